@@ -1,0 +1,229 @@
+//! The records under one key. A host keeps them as one document, newest first.
+
+use crate::digest::{Key, RecordId};
+use crate::envelope::{self, Frame};
+use crate::fence::Reader;
+use crate::files::Files;
+use crate::observation::{self, Observation};
+use crate::outputs::{OutputTree, RestorePlan};
+use crate::reason::{Cause, Reason};
+use crate::record::{Record, Situation};
+use crate::survey::Survey;
+
+const RECORD: &str = "autocache 1 record";
+
+/// Bounds the cost of a miss, which tries them all.
+pub const MAX_CANDIDATES: usize = 16;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Candidate {
+    pub id: RecordId,
+    /// The bytes that it takes in the document.
+    pub size: u64,
+    pub record: Record,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Candidates {
+    pub intact: Vec<Candidate>,
+    /// Some part of the document could not be read.
+    pub damaged: bool,
+}
+
+/// Decodes one candidate at a time, with its bytes. Each `None` is damage.
+fn each(key: Key, mut document: &[u8]) -> impl Iterator<Item = Option<(Candidate, &[u8])>> {
+    let next = move || {
+        if document.is_empty() {
+            return None;
+        }
+        let Some(frame) = Frame::take(&mut document) else {
+            document = &[];
+            return Some(None);
+        };
+        let record = frame
+            .open::<Record>(RECORD)
+            .filter(|record| record.key == key && is_sound(record));
+        let (id, size) = (
+            RecordId::from_bytes(frame.checksum),
+            frame.bytes.len() as u64,
+        );
+        Some(record.map(|record| (Candidate { id, size, record }, frame.bytes)))
+    };
+    std::iter::from_fn(next).take(MAX_CANDIDATES)
+}
+
+fn is_sound(record: &Record) -> bool {
+    record.trees.iter().all(OutputTree::is_sound)
+}
+
+pub fn read(key: Key, document: &[u8]) -> Candidates {
+    let mut candidates = Candidates::default();
+    for candidate in each(key, document) {
+        match candidate {
+            Some((candidate, _)) => candidates.intact.push(candidate),
+            None => candidates.damaged = true,
+        }
+    }
+    candidates
+}
+
+/// A key's document with a new record at its head.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Admitted {
+    pub document: Vec<u8>,
+    pub id: RecordId,
+    /// The bytes that the new record takes.
+    pub size: u64,
+}
+
+/// Adds `record`. It drops damage, the candidates that `record` would always hide, and the oldest past the cap.
+pub fn admit(document: &[u8], record: &Record) -> Admitted {
+    let mut new = envelope::seal(RECORD, record);
+    let id =
+        RecordId::from_bytes(Frame::take(&mut &new[..]).map_or([0; 32], |frame| frame.checksum));
+    let size = new.len() as u64;
+    let others = each(record.key, document)
+        .flatten()
+        .filter(|(old, _)| !applies_alike(&old.record, record));
+    for (_, bytes) in others.take(MAX_CANDIDATES - 1) {
+        new.extend_from_slice(bytes);
+    }
+    Admitted {
+        document: new,
+        id,
+        size,
+    }
+}
+
+fn applies_alike(one: &Record, other: &Record) -> bool {
+    let same_tree = |(one, other): (&OutputTree, &OutputTree)| {
+        (&one.named, one.through_link, &one.kept, &one.deletions)
+            == (
+                &other.named,
+                other.through_link,
+                &other.kept,
+                &other.deletions,
+            )
+    };
+    (&one.conditions, &one.observations) == (&other.conditions, &other.observations)
+        && one.trees.iter().zip(&other.trees).all(same_tree)
+}
+
+/// The document without `unwanted` and without damage. It may be empty.
+pub fn without(key: Key, document: &[u8], unwanted: &[RecordId]) -> Vec<u8> {
+    let wanted = each(key, document)
+        .flatten()
+        .filter(|(candidate, _)| !unwanted.contains(&candidate.id));
+    wanted.map(|(_, bytes)| bytes).collect::<Vec<_>>().concat()
+}
+
+/// A look-up's question.
+#[derive(Debug, Clone, Copy)]
+pub struct Lookup<'a> {
+    pub key: Key,
+    /// The key's candidates. Empty when it has none.
+    pub document: &'a [u8],
+    pub situation: Situation,
+    /// What is at the declared outputs now. A record may write nowhere else.
+    pub outputs: &'a [Survey],
+    /// What an earlier look-up of this step returned in [`Verdict::fences`].
+    pub fences: &'a [u8],
+    pub now: i64,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Verdict {
+    /// It is a hit if the host finds its blobs intact.
+    pub matched: Option<Match>,
+    /// The candidates that were tried in vain, newest first.
+    pub rejected: Vec<Rejection>,
+    /// The fences to keep for next time, if they changed.
+    pub fences: Option<Vec<u8>>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Match {
+    pub id: RecordId,
+    pub record: Record,
+    pub plans: Vec<RestorePlan>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Rejection {
+    /// `None` for a damaged candidate.
+    pub id: Option<RecordId>,
+    pub reasons: Vec<Reason>,
+}
+
+/// Finds the newest candidate that applies.
+pub fn select(files: &dyn Files, lookup: &Lookup) -> Verdict {
+    let mut reader = Reader::new(files, lookup.fences, lookup.now);
+    let mut verdict = Verdict::default();
+    for candidate in each(lookup.key, lookup.document) {
+        let Some((Candidate { id, record, .. }, _)) = candidate else {
+            verdict.rejected.push(Rejection {
+                id: None,
+                reasons: vec![Cause::Damaged.reason()],
+            });
+            continue;
+        };
+        match check(&mut reader, &record, lookup) {
+            Ok(plans) => {
+                verdict.matched = Some(Match { id, record, plans });
+                break;
+            }
+            Err(reasons) => verdict.rejected.push(Rejection {
+                id: Some(id),
+                reasons,
+            }),
+        }
+    }
+    Verdict {
+        fences: reader.finish(),
+        ..verdict
+    }
+}
+
+fn check(
+    reader: &mut Reader,
+    record: &Record,
+    lookup: &Lookup,
+) -> Result<Vec<RestorePlan>, Vec<Reason>> {
+    if let Some(reason) = record.conditions.unmet(&lookup.situation) {
+        return Err(vec![reason]);
+    }
+    if !record
+        .trees
+        .iter()
+        .map(|tree| &tree.named)
+        .eq(lookup.outputs.iter().map(|survey| &survey.named))
+    {
+        return Err(vec![
+            Cause::Damaged.reason().because("it names other outputs"),
+        ]);
+    }
+    let plans: Result<Vec<_>, _> = record
+        .trees
+        .iter()
+        .zip(lookup.outputs)
+        .map(|(tree, survey)| tree.plan(survey))
+        .collect();
+    let plans = plans.map_err(|reason| vec![reason])?;
+    let mut reasons = observation::broken(reader, &record.observations);
+    let kept: Vec<Observation> = record
+        .trees
+        .iter()
+        .flat_map(OutputTree::observations)
+        .collect();
+    let note = "the stored run found it among its outputs, and kept it or its mode";
+    reasons.extend(
+        observation::broken(reader, &kept)
+            .into_iter()
+            .map(|reason| reason.because(note)),
+    );
+    if reasons.is_empty() {
+        Ok(plans)
+    } else {
+        Err(reasons)
+    }
+}

@@ -1,0 +1,198 @@
+//! The one trait through which hosts ask for decisions.
+
+use crate::candidates::{self, Admitted, Candidates, Lookup, Rejection, Verdict};
+use crate::digest::{ContentHash, Digest, Key, RecordId};
+use crate::explain;
+use crate::fence::FenceKind;
+use crate::files::Files;
+use crate::fingerprint::{Dependency, Fingerprint, Part, Step};
+use crate::gc::{self, GcPlan, LeastRecentlyUsed, Limits, Usage};
+use crate::inputs::{self, Declared, Scan, ScanError};
+use crate::outputs::{self, OutputTree};
+use crate::path::Path;
+use crate::reason::Reason;
+use crate::record::Record;
+use crate::survey::{self, Survey};
+use crate::verification::{self, Entry, FileFence, Owner};
+
+/// Plain data in and out, as in the WIT world. Every implementation gives identical bytes.
+pub trait Core: Send + Sync {
+    fn digest(&self, bytes: &[u8]) -> Digest;
+    fn content(&self, source: &[u8]) -> ContentHash;
+    fn fingerprint(
+        &self,
+        content: ContentHash,
+        context: &[Part],
+        dependencies: &[Dependency],
+    ) -> Fingerprint;
+    fn key(&self, fingerprint: &Fingerprint) -> Key;
+
+    /// See [`inputs::scan`].
+    fn scan(
+        &self,
+        files: &dyn Files,
+        declared: &Declared,
+        fences: &[u8],
+        now: i64,
+    ) -> Result<Scan, ScanError>;
+    /// See [`inputs::disturbed`].
+    fn disturbed(&self, before: &Scan, after: &Scan, outputs: &[Path]) -> Option<Reason>;
+    /// See [`survey::survey`].
+    fn survey(&self, files: &dyn Files, declared: &Declared) -> Result<Vec<Survey>, Reason>;
+    /// See [`survey::baseline`].
+    fn baseline(
+        &self,
+        files: &dyn Files,
+        declared: &Declared,
+        now: i64,
+    ) -> Result<Vec<Survey>, Reason>;
+    /// See [`outputs::settle`].
+    fn settle(
+        &self,
+        files: &dyn Files,
+        declared: &Declared,
+        baseline: &[Survey],
+        umask: u32,
+    ) -> Result<Vec<OutputTree>, Reason>;
+
+    /// See [`candidates::select`].
+    fn select(&self, files: &dyn Files, lookup: &Lookup) -> Verdict;
+    /// See [`candidates::read`].
+    fn candidates(&self, key: Key, document: &[u8]) -> Candidates;
+    /// See [`candidates::admit`].
+    fn admit(&self, document: &[u8], record: &Record) -> Admitted;
+    /// See [`candidates::without`].
+    fn without(&self, key: Key, document: &[u8], unwanted: &[RecordId]) -> Vec<u8>;
+
+    /// See [`explain::last_run`].
+    fn last_run(&self, step: &Step, record: Option<RecordId>) -> Vec<u8>;
+    /// See [`explain::explain`].
+    fn explain(&self, step: &Step, last_run: &[u8], rejected: &[Rejection]) -> Vec<Reason>;
+
+    /// See [`verification::fence`].
+    fn fence(&self, files: &dyn Files, paths: &[Path], kind: FenceKind, now: i64)
+    -> Vec<FileFence>;
+    /// See [`verification::current`].
+    fn current(&self, files: &dyn Files, entries: &[&[FileFence]]) -> Vec<bool>;
+    /// See [`verification::encode`].
+    fn encode_verification(&self, owner: &Owner, entries: &[Entry]) -> Vec<u8>;
+    /// See [`verification::parse`].
+    fn parse_verification(&self, owner: &Owner, document: &[u8]) -> Vec<Entry>;
+
+    /// [`gc::plan`] with the default policy.
+    fn plan_gc(&self, usage: &Usage, limits: &Limits) -> GcPlan;
+}
+
+/// This crate, linked into the host.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Linked;
+
+impl Core for Linked {
+    fn digest(&self, bytes: &[u8]) -> Digest {
+        Digest::of(bytes)
+    }
+
+    fn content(&self, source: &[u8]) -> ContentHash {
+        ContentHash::of_source(source)
+    }
+
+    fn fingerprint(
+        &self,
+        content: ContentHash,
+        context: &[Part],
+        dependencies: &[Dependency],
+    ) -> Fingerprint {
+        Fingerprint::new(content, context, dependencies)
+    }
+
+    fn key(&self, fingerprint: &Fingerprint) -> Key {
+        fingerprint.key()
+    }
+
+    fn scan(
+        &self,
+        files: &dyn Files,
+        declared: &Declared,
+        fences: &[u8],
+        now: i64,
+    ) -> Result<Scan, ScanError> {
+        inputs::scan(files, declared, fences, now)
+    }
+
+    fn disturbed(&self, before: &Scan, after: &Scan, outputs: &[Path]) -> Option<Reason> {
+        inputs::disturbed(before, after, outputs)
+    }
+
+    fn survey(&self, files: &dyn Files, declared: &Declared) -> Result<Vec<Survey>, Reason> {
+        survey::survey(files, declared)
+    }
+
+    fn baseline(
+        &self,
+        files: &dyn Files,
+        declared: &Declared,
+        now: i64,
+    ) -> Result<Vec<Survey>, Reason> {
+        survey::baseline(files, declared, now)
+    }
+
+    fn settle(
+        &self,
+        files: &dyn Files,
+        declared: &Declared,
+        baseline: &[Survey],
+        umask: u32,
+    ) -> Result<Vec<OutputTree>, Reason> {
+        outputs::settle(files, declared, baseline, umask)
+    }
+
+    fn select(&self, files: &dyn Files, lookup: &Lookup) -> Verdict {
+        candidates::select(files, lookup)
+    }
+
+    fn candidates(&self, key: Key, document: &[u8]) -> Candidates {
+        candidates::read(key, document)
+    }
+
+    fn admit(&self, document: &[u8], record: &Record) -> Admitted {
+        candidates::admit(document, record)
+    }
+
+    fn without(&self, key: Key, document: &[u8], unwanted: &[RecordId]) -> Vec<u8> {
+        candidates::without(key, document, unwanted)
+    }
+
+    fn last_run(&self, step: &Step, record: Option<RecordId>) -> Vec<u8> {
+        explain::last_run(step, record)
+    }
+
+    fn explain(&self, step: &Step, last_run: &[u8], rejected: &[Rejection]) -> Vec<Reason> {
+        explain::explain(step, last_run, rejected)
+    }
+
+    fn fence(
+        &self,
+        files: &dyn Files,
+        paths: &[Path],
+        kind: FenceKind,
+        now: i64,
+    ) -> Vec<FileFence> {
+        verification::fence(files, paths, kind, now)
+    }
+
+    fn current(&self, files: &dyn Files, entries: &[&[FileFence]]) -> Vec<bool> {
+        verification::current(files, entries)
+    }
+
+    fn encode_verification(&self, owner: &Owner, entries: &[Entry]) -> Vec<u8> {
+        verification::encode(owner, entries)
+    }
+
+    fn parse_verification(&self, owner: &Owner, document: &[u8]) -> Vec<Entry> {
+        verification::parse(owner, document)
+    }
+
+    fn plan_gc(&self, usage: &Usage, limits: &Limits) -> GcPlan {
+        gc::plan(usage, limits, &LeastRecentlyUsed)
+    }
+}

@@ -1,0 +1,105 @@
+//! Expands an input that is a pattern.
+
+use std::collections::VecDeque;
+
+use rustc_hash::FxHashSet;
+
+use crate::files::{Files, Kind, Links, Stat, present};
+use crate::inputs::{LeftOut, ScanError, children, with_stats};
+use crate::path::Path;
+use crate::reason::unreadable;
+
+pub(crate) fn is_pattern(text: &[u8]) -> bool {
+    text.iter().any(|byte| b"*?[{".contains(byte))
+}
+
+/// Matches one name against `*`, `?`, `[a-z]` and `{a,b}`. A leading dot is an ordinary character.
+pub(crate) fn matches(pattern: &[u8], name: &[u8]) -> bool {
+    if !is_pattern(pattern) {
+        return pattern == name;
+    }
+    // The library reads a leading `!` as negation, which would turn an input into all the others.
+    let escape: &[u8] = if pattern.starts_with(b"!") {
+        b"\\"
+    } else {
+        b""
+    };
+    fast_glob::glob_match([escape, pattern].concat(), name)
+}
+
+/// The paths that match `pattern`, sorted. The parts that it shares with the current `folder` are plain names.
+pub(crate) fn expand(
+    files: &dyn Files,
+    pattern: &Path,
+    folder: &Path,
+    left_out: &LeftOut,
+) -> Result<Vec<(Path, Stat)>, ScanError> {
+    let plain = pattern
+        .parts()
+        .zip(folder.parts())
+        .take_while(|(ours, theirs)| ours == theirs)
+        .count();
+    let count = pattern.parts().count();
+    let mut found = vec![Path::new(if pattern.is_absolute() { "/" } else { "" })];
+    for (index, part) in pattern.parts().enumerate() {
+        found = match part {
+            _ if index < plain || !is_pattern(part) => {
+                found.iter().map(|path| path.join(part)).collect()
+            }
+            // An input folder is read whole, so a final `**` has nothing left to do.
+            b"**" if index + 1 == count => found,
+            b"**" => folders_beneath(files, found, left_out)?,
+            _ => matching_children(files, &found, part)?,
+        };
+    }
+    found.retain(|path| !left_out.is_in_store(path));
+    found.sort_unstable();
+    found.dedup();
+    Ok(with_stats(files, found)?)
+}
+
+fn matching_children(
+    files: &dyn Files,
+    folders: &[Path],
+    pattern: &[u8],
+) -> Result<Vec<Path>, ScanError> {
+    let mut found = children(files, folders)?;
+    found.retain(|path| {
+        path.parts()
+            .next_back()
+            .is_some_and(|name| name != b".git" && matches(pattern, name))
+    });
+    Ok(found)
+}
+
+/// `starts` and every folder beneath them. Links are followed, but not into a folder that the walk is already inside.
+fn folders_beneath(
+    files: &dyn Files,
+    starts: Vec<Path>,
+    left_out: &LeftOut,
+) -> Result<Vec<Path>, ScanError> {
+    let mut folders = Vec::new();
+    let mut batches = VecDeque::from([(starts, FxHashSet::default())]);
+    while let Some((paths, above)) = batches.pop_front() {
+        let stats = files.stat(&paths.iter().collect::<Vec<_>>(), Links::Follow);
+        for (path, stat) in paths.into_iter().zip(stats) {
+            let stat = present(stat).map_err(|error| unreadable(&path, error))?;
+            let Some(stat) = stat.filter(|stat| stat.kind == Kind::Folder) else {
+                continue;
+            };
+            let mut above = above.clone();
+            if stat
+                .identity()
+                .is_some_and(|identity| !above.insert(identity))
+            {
+                continue;
+            }
+            let mut inside = matching_children(files, std::slice::from_ref(&path), b"*")?;
+            inside.retain(|child| !left_out.contains(child));
+            batches.push_back((inside, above));
+            folders.push(path);
+            ScanError::check_count(folders.len())?;
+        }
+    }
+    Ok(folders)
+}

@@ -1,0 +1,189 @@
+//! Where a step runs, and how that place is kept out of a shared record.
+
+use memchr::memmem::Finder;
+
+use crate::digest::{Digest, Fields};
+use crate::path::{FOLDER_MARKER, Path, ROOT_MARKER};
+
+/// The root and the current folder of a step.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Place {
+    /// Absolute, with no link in it.
+    pub root: Path,
+    /// Absolute, with no link in it.
+    pub folder: Path,
+    /// Other spellings of the root that the step can learn, as through a link in `$PWD`.
+    pub root_aliases: Vec<Path>,
+    /// Other spellings of the current folder.
+    pub folder_aliases: Vec<Path>,
+}
+
+impl Place {
+    /// Differs between any two places that a step could tell apart.
+    pub fn id(&self) -> Digest {
+        let mut fields = Fields::default();
+        for path in [&self.root, &self.folder]
+            .into_iter()
+            .chain(&self.root_aliases)
+            .chain(&self.folder_aliases)
+        {
+            fields.push(path);
+        }
+        Digest::from_bytes(fields.hash("autocache 1 place"))
+    }
+
+    /// The current folder relative to the root, or its marker.
+    pub fn current(&self) -> Path {
+        Path::new(self.folder.strip(&self.root).unwrap_or(FOLDER_MARKER))
+    }
+
+    /// Each spelling of this place with its marker, longest first.
+    fn spellings(&self) -> Vec<(&Path, &'static [u8])> {
+        let roots = [&self.root].into_iter().chain(&self.root_aliases);
+        let mut all: Vec<_> = roots.map(|path| (path, ROOT_MARKER)).collect();
+        if !self.folder.is_within(&self.root) {
+            all.extend(
+                [&self.folder]
+                    .into_iter()
+                    .chain(&self.folder_aliases)
+                    .map(|path| (path, FOLDER_MARKER)),
+            );
+        }
+        all.sort_by_key(|(path, _)| std::cmp::Reverse(path.as_bytes().len()));
+        all
+    }
+
+    /// Turns a path as the user spelled it into one that names the same file in any checkout.
+    pub fn locate(&self, spelled: &[u8]) -> Path {
+        let spelled = Path::new(spelled);
+        let mut parts = spelled.parts().filter(|part| *part != b".").peekable();
+        if spelled.is_absolute() {
+            let path = parts.fold(Path::new("/"), |path, part| path.join(part));
+            let marked = self.spellings().into_iter().find_map(|(spelling, marker)| {
+                let anchor = if marker == ROOT_MARKER {
+                    Path::default()
+                } else {
+                    Path::new(marker)
+                };
+                Some(anchor.join(path.strip(spelling)?))
+            });
+            return marked.unwrap_or(path);
+        }
+        // Only a leading `..` can be cancelled: the current folder has no link in it, but the rest may.
+        let mut start = self.current();
+        while let Some(parent) = start.parent()
+            && parts.next_if(|part| *part == b"..").is_some()
+        {
+            start = parent;
+        }
+        parts.fold(start, |path, part| path.join(part))
+    }
+
+    /// The absolute spelling of `path`.
+    pub fn absolute(&self, path: &Path) -> Path {
+        match path.strip(&Path::new(FOLDER_MARKER)) {
+            Some(rest) => self.folder.join(rest),
+            None if path.is_absolute() => path.clone(),
+            None => self.root.join(path),
+        }
+    }
+
+    /// Puts markers where a path in `argument` starts with this place, as in `-I/src/app/include`.
+    pub fn mark(&self, argument: &[u8]) -> Vec<u8> {
+        let spellings = self.spellings();
+        let mut marked = Vec::with_capacity(argument.len());
+        let mut at = 0;
+        while at < argument.len() {
+            let found = spellings.iter().find(|(spelling, _)| {
+                let spelling = spelling.as_bytes();
+                spelling != b"/"
+                    && argument[at..]
+                        .strip_prefix(spelling)
+                        .is_some_and(ends_a_name)
+                    && precedes_a_path(&argument[..at])
+            });
+            let (length, text) = found.map_or((1, &argument[at..=at]), |(path, marker)| {
+                (path.as_bytes().len(), *marker)
+            });
+            marked.extend_from_slice(text);
+            at += length;
+        }
+        marked
+    }
+
+    /// Starts a search for this place in one stream of bytes.
+    pub fn search(&self) -> PlaceSearch {
+        let spellings = self
+            .spellings()
+            .into_iter()
+            .map(|(path, _)| path)
+            .chain(&self.folder_aliases);
+        let finders: Vec<_> = spellings
+            .map(|path| Finder::new(path.as_bytes()).into_owned())
+            .collect();
+        let overlap = finders
+            .iter()
+            .map(|finder| finder.needle().len())
+            .max()
+            .unwrap_or(0);
+        PlaceSearch {
+            finders,
+            overlap,
+            tail: Vec::new(),
+            found: false,
+        }
+    }
+}
+
+fn is_delimiter(byte: &u8) -> bool {
+    b" \t\n=:,;'\"<>|&()@".contains(byte)
+}
+
+fn ends_a_name(after: &[u8]) -> bool {
+    after
+        .first()
+        .is_none_or(|byte| *byte == b'/' || is_delimiter(byte))
+}
+
+/// Whether a path can start after `before`: at the start of a word, or straight after an option's letters.
+fn precedes_a_path(before: &[u8]) -> bool {
+    match before.rsplit(is_delimiter).next() {
+        None | Some([]) => true,
+        Some([b'-', letters @ ..]) => letters.iter().all(u8::is_ascii_alphabetic),
+        Some(_) => false,
+    }
+}
+
+/// Looks for any spelling of a place in bytes that arrive in pieces.
+#[derive(Debug, Clone)]
+pub struct PlaceSearch {
+    finders: Vec<Finder<'static>>,
+    overlap: usize,
+    tail: Vec<u8>,
+    found: bool,
+}
+
+impl PlaceSearch {
+    pub fn feed(&mut self, piece: &[u8]) {
+        if self.found {
+            return;
+        }
+        let edge = piece.len().min(self.overlap);
+        self.tail.extend_from_slice(&piece[..edge]);
+        self.found = self.finders.iter().any(|finder| {
+            finder
+                .find(&self.tail)
+                .or_else(|| finder.find(piece))
+                .is_some()
+        });
+        if piece.len() > edge {
+            self.tail = piece[piece.len() - edge..].to_vec();
+        }
+        self.tail
+            .drain(..self.tail.len().saturating_sub(self.overlap));
+    }
+
+    pub fn found(&self) -> bool {
+        self.found
+    }
+}

@@ -7,15 +7,15 @@ use crate::fence::FenceKind;
 use crate::files::Files;
 use crate::fingerprint::{Dependency, Fingerprint, Part, Step};
 use crate::gc::{self, GcPlan, LeastRecentlyUsed, Limits, Usage};
-use crate::inputs::{self, Declared, Scan, ScanError};
-use crate::outputs::{self, OutputTree};
+use crate::observation;
 use crate::path::Path;
 use crate::reason::Reason;
 use crate::record::Record;
-use crate::survey::{self, Survey};
 use crate::verification::{self, Entry, FileFence, Owner};
 
 /// Plain data in and out, as in the WIT world. Every implementation gives identical bytes.
+///
+/// Decisions that only a host with processes needs, such as scanning declared inputs, are plain functions of this crate.
 pub trait Core: Send + Sync {
     fn digest(&self, bytes: &[u8]) -> Digest;
     fn content(&self, source: &[u8]) -> ContentHash;
@@ -27,33 +27,8 @@ pub trait Core: Send + Sync {
     ) -> Fingerprint;
     fn key(&self, fingerprint: &Fingerprint) -> Key;
 
-    /// See [`inputs::scan`].
-    fn scan(
-        &self,
-        files: &dyn Files,
-        declared: &Declared,
-        fences: &[u8],
-        now: i64,
-    ) -> Result<Scan, ScanError>;
-    /// See [`inputs::disturbed`].
-    fn disturbed(&self, before: &Scan, after: &Scan, outputs: &[Path]) -> Option<Reason>;
-    /// See [`survey::survey`].
-    fn survey(&self, files: &dyn Files, declared: &Declared) -> Result<Vec<Survey>, Reason>;
-    /// See [`survey::baseline`].
-    fn baseline(
-        &self,
-        files: &dyn Files,
-        declared: &Declared,
-        now: i64,
-    ) -> Result<Vec<Survey>, Reason>;
-    /// See [`outputs::settle`].
-    fn settle(
-        &self,
-        files: &dyn Files,
-        declared: &Declared,
-        baseline: &[Survey],
-        umask: u32,
-    ) -> Result<Vec<OutputTree>, Reason>;
+    /// See [`observation::listing`].
+    fn listing(&self, names: &[Vec<u8>]) -> Digest;
 
     /// See [`candidates::select`].
     fn select(&self, files: &dyn Files, lookup: &Lookup) -> Verdict;
@@ -109,41 +84,8 @@ impl Core for Linked {
         fingerprint.key()
     }
 
-    fn scan(
-        &self,
-        files: &dyn Files,
-        declared: &Declared,
-        fences: &[u8],
-        now: i64,
-    ) -> Result<Scan, ScanError> {
-        inputs::scan(files, declared, fences, now)
-    }
-
-    fn disturbed(&self, before: &Scan, after: &Scan, outputs: &[Path]) -> Option<Reason> {
-        inputs::disturbed(before, after, outputs)
-    }
-
-    fn survey(&self, files: &dyn Files, declared: &Declared) -> Result<Vec<Survey>, Reason> {
-        survey::survey(files, declared)
-    }
-
-    fn baseline(
-        &self,
-        files: &dyn Files,
-        declared: &Declared,
-        now: i64,
-    ) -> Result<Vec<Survey>, Reason> {
-        survey::baseline(files, declared, now)
-    }
-
-    fn settle(
-        &self,
-        files: &dyn Files,
-        declared: &Declared,
-        baseline: &[Survey],
-        umask: u32,
-    ) -> Result<Vec<OutputTree>, Reason> {
-        outputs::settle(files, declared, baseline, umask)
+    fn listing(&self, names: &[Vec<u8>]) -> Digest {
+        observation::listing(names.to_vec())
     }
 
     fn select(&self, files: &dyn Files, lookup: &Lookup) -> Verdict {

@@ -46,7 +46,7 @@ pub enum Kind {
 }
 
 /// What a host knows of a file without reading it. Times are nanoseconds since the Unix epoch.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Stat {
     pub kind: Kind,
     /// The permission bits, `0o7777` at most.

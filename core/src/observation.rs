@@ -38,6 +38,10 @@ pub enum State {
     Mode(u32),
     /// Whatever a scan of the path as an input finds.
     Tree(ContentHash),
+    /// Anything of this kind.
+    Kind(Kind),
+    /// Nothing, or a regular file that the step replaced unseen.
+    Replaceable,
 }
 
 impl State {
@@ -52,6 +56,8 @@ impl State {
             Self::Alias(_) => "alias",
             Self::Mode(_) => "mode",
             Self::Tree(_) => "tree",
+            Self::Kind(_) => "kind",
+            Self::Replaceable => "replaceable",
         }
     }
 
@@ -59,7 +65,8 @@ impl State {
         fields.push(self.label());
         match self {
             Self::File { digest, mode } => fields.push(digest.as_bytes()).push(mode.to_le_bytes()),
-            Self::Absent | Self::Folder => fields,
+            Self::Absent | Self::Folder | Self::Replaceable => fields,
+            Self::Kind(kind) => fields.push([*kind as u8]),
             Self::Listing(digest) => fields.push(digest.as_bytes()),
             Self::Link(target) => fields.push(target),
             Self::Alias(path) => fields.push(path),
@@ -131,7 +138,7 @@ fn differs(
             inputs::tree(reader, path) == Ok(*content),
             Cause::FileChanged,
         ),
-        (State::Absent, Err(FileError::Absent)) => None,
+        (State::Absent | State::Replaceable, Err(FileError::Absent)) => None,
         (State::Absent, Ok(_)) => Some(Cause::FileAdded),
         (_, Err(FileError::Absent)) => Some(Cause::FileRemoved),
         (_, Err(FileError::Other(_))) => Some(Cause::Unreadable),
@@ -139,6 +146,8 @@ fn differs(
         (State::File { mode, .. } | State::Mode(mode), Ok(stat)) => {
             unless(stat.mode == *mode, Cause::ModeChanged)
         }
+        (State::Kind(kind), Ok(stat)) => unless(stat.kind == *kind, Cause::FileChanged),
+        (State::Replaceable, Ok(stat)) => unless(stat.kind == Kind::File, Cause::OutputKindChanged),
         (State::Folder, Ok(stat)) => unless(stat.kind == Kind::Folder, Cause::FileChanged),
         (State::Listing(names), Ok(_)) => unless(
             files.list_one(path).map(listing) == Ok(*names),

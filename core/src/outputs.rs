@@ -62,7 +62,7 @@ pub struct Deletion {
 }
 
 /// What a host does beneath one path to repeat a run: the deletions, then the outputs.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RestorePlan {
     pub base: Path,
     pub deletions: Vec<Deletion>,

@@ -94,6 +94,7 @@ causes! {
     NoInputs "no-inputs" "no input was declared; name what the command reads with --in",
     NotFound "command-not-found" "the command `{}` could not be started",
     Failed "failed" "the step failed with {}",
+    PluginStopped "plugin-stopped" "{}",
     Interrupted "interrupted" "the step was interrupted",
     Outlived "outlived" "the step left a process running",
     InputDisturbed "input-disturbed" "`{}` changed while the step ran",

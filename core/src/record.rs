@@ -150,7 +150,7 @@ pub struct Binding {
 }
 
 /// The facts that [`Conditions`] are tested against.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Situation {
     pub streams: Streams,
     pub stdin: Stdin,

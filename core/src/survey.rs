@@ -1,6 +1,7 @@
 //! What lies at a step's declared outputs at one moment.
 
 use rustc_hash::FxHashSet;
+use serde::{Deserialize, Serialize};
 
 use crate::digest::Digest;
 use crate::fence::Fence;
@@ -13,7 +14,7 @@ use crate::reason::{Cause, Reason, unreadable};
 const MAX_LINKS: usize = 40;
 
 /// What lies at and beneath one path that the user named.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Survey {
     pub named: Path,
     /// The named path's own stat data, when it is a link.
@@ -24,7 +25,7 @@ pub struct Survey {
     pub found: Vec<Found>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Found {
     /// Relative to the base, which is itself the empty path.
     pub path: Path,

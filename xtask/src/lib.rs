@@ -1,0 +1,3 @@
+//! Fixtures that the development tasks and the end-to-end tests share.
+
+pub mod lua;

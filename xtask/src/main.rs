@@ -1,1 +1,51 @@
-fn main() {}
+//! Development tasks, run as `cargo xtask TASK`.
+
+mod bench;
+mod cargo;
+mod demo;
+mod process;
+mod scratch;
+mod setup;
+mod store;
+mod test;
+
+use std::process::ExitCode;
+
+const USAGE: &str = "\
+Usage: cargo xtask TASK
+
+  setup           install what the tests need and this machine lacks
+  test [FILTER]   check formatting, lints and the WebAssembly build, then run the tests
+  demo            build Lua cold, then from the cache in a second checkout
+  bench [FILTER]  measure beside the peers; FILTER is part of a group's name";
+
+fn main() -> ExitCode {
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    let arguments: Vec<&str> = arguments.iter().map(String::as_str).collect();
+    let result = match arguments[..] {
+        ["help" | "--help" | "-h"] | [_, "--help" | "-h"] => {
+            println!("{USAGE}");
+            Ok(())
+        }
+        ["setup"] => setup::run().map(drop),
+        ["test"] => test::run(None),
+        ["test", filter] => test::run(Some(filter)),
+        ["demo"] => demo::run(),
+        ["bench"] => bench::run(""),
+        ["bench", filter] => bench::run(filter),
+        [bench::peak::TASK, report, program, ref arguments @ ..] => {
+            bench::peak::launch(report, program, arguments)
+        }
+        _ => {
+            eprintln!("{USAGE}");
+            return ExitCode::from(2);
+        }
+    };
+    match result {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("xtask: error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! Timing that a machine's drift cannot tilt: the sides take turns, and the median counts.
+
+use std::path::Path;
+use std::process::Command;
+use std::time::{Duration, Instant};
+use std::{fs, io, thread};
+
+use anyhow::{Result, ensure};
+
+use crate::process::Run;
+
+/// Files younger than this get no fence from AutoCache, and are read on every run.
+pub const FENCE_AGE: Duration = Duration::from_millis(200);
+
+/// The same for the peers. ccache's inode cache passes over files younger than two seconds, and
+/// git reads again those that are from the same second as its index.
+pub const PEER_AGE: Duration = Duration::from_millis(2100);
+
+#[derive(Clone, Copy)]
+pub struct Rounds {
+    pub warm_up: u64,
+    pub timed: u64,
+}
+
+impl Rounds {
+    /// How often each side runs.
+    pub const fn total(self) -> u64 {
+        self.warm_up + self.timed
+    }
+}
+
+/// One turn of one side: it prepares, then returns how long the work itself took.
+pub type Side<'a> = &'a mut dyn FnMut() -> Result<Duration>;
+
+/// Runs the sides in turn (A, B, A, B) and returns the median of each one's timed rounds.
+pub fn interleave<const N: usize>(rounds: Rounds, mut sides: [Side; N]) -> Result<[Duration; N]> {
+    let mut samples = [const { Vec::new() }; N];
+    for round in 0..rounds.total() {
+        for (side, samples) in sides.iter_mut().zip(&mut samples) {
+            let time = side()?;
+            if round >= rounds.warm_up {
+                samples.push(time);
+            }
+        }
+    }
+    Ok(samples.map(|mut samples| {
+        samples.sort();
+        (samples[(samples.len() - 1) / 2] + samples[samples.len() / 2]) / 2
+    }))
+}
+
+/// The wall time of a whole process that must succeed, with its output going into pipes.
+pub fn time(command: &mut Command) -> Result<Duration> {
+    Ok(time_and_read(command)?.0)
+}
+
+/// Like [`time`], for a process that has to make `output` anew.
+pub fn time_making(output: &Path, command: &mut Command) -> Result<Duration> {
+    discard(output)?;
+    let time = time(command)?;
+    ensure!(output.exists(), "{} was not made", output.display());
+    Ok(time)
+}
+
+/// Like [`time`], with what the process printed.
+pub fn time_and_read(command: &mut Command) -> Result<(Duration, String)> {
+    let start = Instant::now();
+    let printed = command.read()?;
+    Ok((start.elapsed(), printed))
+}
+
+/// Waits until the files made so far are on disk, so that writing them back disturbs no
+/// measurement, and at least `age` old.
+pub fn settle(age: Duration) -> Result<()> {
+    let start = Instant::now();
+    Command::new("sync").run()?;
+    thread::sleep(age.saturating_sub(start.elapsed()));
+    Ok(())
+}
+
+/// Removes the file or folder that an earlier turn made, if there was one.
+pub fn discard(path: &Path) -> io::Result<()> {
+    match fs::symlink_metadata(path) {
+        Ok(found) if found.is_dir() => fs::remove_dir_all(path),
+        Ok(_) => fs::remove_file(path),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        Err(error) => Err(error),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sides_take_turns_and_the_warm_up_does_not_count() -> Result<()> {
+        let turns = std::cell::RefCell::new([900, 900, 1, 30, 50, 10, 2, 20].into_iter());
+        let side = || Ok(Duration::from_secs(turns.borrow_mut().next().unwrap()));
+        let rounds = Rounds {
+            warm_up: 1,
+            timed: 3,
+        };
+        let medians = interleave(rounds, [&mut { side }, &mut { side }])?;
+        assert_eq!(medians, [2, 20].map(Duration::from_secs));
+        Ok(())
+    }
+}

@@ -1,0 +1,49 @@
+//! Peak memory while 1 GB is stored and restored, as a file and as standard output.
+
+use std::fs;
+use std::process::Command;
+
+use anyhow::{Result, ensure};
+
+use super::table::Row;
+use super::{Bench, measure, peak};
+
+const BYTES: u64 = 1_000_000_000;
+const LIMIT: u64 = 32_000_000;
+
+pub fn rows(bench: &Bench) -> Result<Vec<Row>> {
+    let root = bench.scratch.root("project")?;
+    fs::write(root.join("input"), "")?;
+    let output = root.join("output");
+    let peak_of = |command: &Command| {
+        measure::discard(&output)?;
+        let peak = peak::measure(command)?;
+        let made = peak.stdout_bytes + fs::metadata(&output).map_or(0, |file| file.len());
+        ensure!(made == BYTES, "the step left {made} bytes, not {BYTES}");
+        Ok(peak.bytes)
+    };
+
+    let mut rows = Vec::new();
+    for (what, options, redirection) in [
+        ("a 1 GB output", &["--out", "output"][..], "> output"),
+        ("1 GB of stdout", &[], ""),
+    ] {
+        let script = format!("head -c {BYTES} /dev/zero {redirection}");
+        let alone = peak_of(bench.scratch.command("sh", &root).args(["-c", &script]))?;
+        let store = bench.store("store");
+        let mut step = store.autocache(&root);
+        step.args(["run", "--in", "input"])
+            .args(options)
+            .args(["--", "sh", "-c", &script]);
+        for (outcome, hits) in [("a miss", 0), ("a hit", 1)] {
+            let ours = peak_of(&step)?;
+            store.expect(hits, 1)?;
+            // A figure that the step alone reaches may be the step's or the launcher's.
+            let bound = if ours > alone { "" } else { " (upper bound)" };
+            let work = format!("Peak memory, {outcome} with {what}{bound}");
+            rows.push(Row::memory(&work, ours, ("the step alone", alone), LIMIT));
+        }
+        measure::discard(&store.folder)?;
+    }
+    Ok(rows)
+}

@@ -1,0 +1,103 @@
+//! `cargo xtask bench`: AutoCache beside its peers, in one run, as a Markdown table.
+//!
+//! A group of rows is one file with a `rows` function, named in [`GROUPS`]. It gets a scratch
+//! folder of its own, times its sides with [`measure`], and fails unless each side did the work
+//! that its row claims.
+
+mod cold;
+mod fingerprint;
+mod gc;
+mod hit;
+mod lookup;
+mod machine;
+mod measure;
+mod memory;
+pub mod peak;
+mod peers;
+mod probe;
+mod put;
+mod table;
+mod tree;
+
+use std::path::Path;
+use std::time::Instant;
+
+use anyhow::{Result, ensure};
+
+use crate::scratch::Scratch;
+use crate::store::{self, Store};
+use peers::Peers;
+use table::Row;
+
+type Group = fn(&Bench) -> Result<Vec<Row>>;
+
+const GROUPS: &[(&str, Group)] = &[
+    ("hit", hit::rows),
+    ("tree", tree::rows),
+    ("cold", cold::rows),
+    ("lookup", lookup::rows),
+    ("put", put::rows),
+    ("fingerprint", fingerprint::rows),
+    ("gc", gc::rows),
+    ("memory", memory::rows),
+];
+
+/// What a group works with.
+struct Bench<'a> {
+    autocache: &'a Path,
+    peers: &'a Peers,
+    scratch: Scratch,
+}
+
+impl Bench<'_> {
+    fn store(&self, name: &str) -> Store<'_> {
+        Store::new(self.autocache, &self.scratch, name)
+    }
+}
+
+/// Runs the groups whose name holds `filter`. A missed target is a result; a group that could not
+/// be measured is an error, reported once the others have run.
+pub fn run(filter: &str) -> Result<()> {
+    let groups: Vec<_> = GROUPS
+        .iter()
+        .filter(|(name, _)| name.contains(filter))
+        .collect();
+    let names: Vec<_> = GROUPS.iter().map(|(name, _)| *name).collect();
+    ensure!(
+        !groups.is_empty(),
+        "no group matches {filter:?}; there are {}",
+        names.join(", ")
+    );
+
+    let autocache = store::build_program()?;
+    let peers = Peers::default();
+    let (mut rows, mut failed) = (Vec::new(), Vec::new());
+    for (name, group) in groups {
+        eprintln!("xtask: measuring {name}");
+        let start = Instant::now();
+        let scratch = Scratch::new()?;
+        let result = group(&Bench {
+            autocache: &autocache,
+            peers: &peers,
+            scratch,
+        });
+        match result {
+            Ok(measured) => {
+                eprintln!("xtask: {name} took {:.1?}", start.elapsed());
+                rows.extend(measured);
+            }
+            Err(error) => {
+                eprintln!("xtask: error: {name}: {error:#}");
+                failed.push(*name);
+            }
+        }
+    }
+
+    println!("{}", table::render(&rows));
+    println!("Machine: {}.", machine::describe());
+    if let Some(versions) = peers.versions() {
+        println!("Programs: {versions}.");
+    }
+    ensure!(failed.is_empty(), "could not measure {}", failed.join(", "));
+    Ok(())
+}

@@ -1,0 +1,30 @@
+//! `autocache-probe`, which does the work that needs the library in process.
+
+use std::process::Command;
+
+use anyhow::{Result, ensure};
+
+use super::Bench;
+use crate::cargo;
+use crate::process::Run;
+use crate::store::Store;
+
+pub fn command(bench: &Bench) -> Result<Command> {
+    let program = cargo::build_release("autocache-probe", "autocache-probe")?;
+    Ok(bench.scratch.command(program, &bench.scratch.path("")))
+}
+
+/// Gives a new store `count` distinct entries of `bytes` each.
+pub fn fill(bench: &Bench, store: &Store, count: u64, bytes: u64) -> Result<()> {
+    command(bench)?
+        .arg("fill")
+        .arg(&store.folder)
+        .args([count.to_string(), bytes.to_string()])
+        .read()?;
+    let [entries] = store.stats(["entries"])?;
+    ensure!(
+        entries == count,
+        "the store was given {count} entries, but holds {entries}"
+    );
+    Ok(())
+}

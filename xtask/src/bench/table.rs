@@ -1,0 +1,113 @@
+//! Results, their targets, and the table that shows both.
+
+use std::time::Duration;
+
+/// What a time should be, relative to the peer's.
+#[derive(Clone, Copy)]
+pub enum Target {
+    /// Ours divided by the peer's is at most this.
+    AtMost(f64),
+    /// The peer's divided by ours is at least this.
+    TimesAsFast(f64),
+}
+
+pub struct Row {
+    work: String,
+    ours: String,
+    peer: String,
+    ratio: String,
+    target: String,
+    is_met: bool,
+}
+
+impl Row {
+    pub fn time(work: &str, ours: Duration, peer: (&str, Duration), target: Target) -> Self {
+        let (peer_name, peer) = peer;
+        let ratio = ours.div_duration_f64(peer);
+        let (ratio, target, is_met) = match target {
+            Target::AtMost(limit) => (
+                format!("{ratio:.2}"),
+                format!("at most {limit}"),
+                ratio <= limit,
+            ),
+            Target::TimesAsFast(times) => (
+                format!("{ratio:.2} ({:.1} times as fast)", ratio.recip()),
+                format!("at least {times} times as fast"),
+                ratio.recip() >= times,
+            ),
+        };
+        Self {
+            work: work.to_owned(),
+            ours: format!("{ours:.2?}"),
+            peer: format!("{peer_name}: {peer:.2?}"),
+            ratio,
+            target,
+            is_met,
+        }
+    }
+
+    /// Peak memory in bytes, held to a limit of its own. The peer is there for scale.
+    pub fn memory(work: &str, ours: u64, peer: (&str, u64), limit: u64) -> Self {
+        let megabytes = |bytes| bytes as f64 / 1e6;
+        Self {
+            work: work.to_owned(),
+            ours: format!("{:.1} MB", megabytes(ours)),
+            peer: format!("{}: {:.1} MB", peer.0, megabytes(peer.1)),
+            ratio: "-".to_owned(),
+            target: format!("under {} MB", megabytes(limit)),
+            is_met: ours < limit,
+        }
+    }
+}
+
+pub fn render(rows: &[Row]) -> String {
+    let mut lines = vec![["Work", "AutoCache", "Peer", "Ratio", "Target", "Result"]];
+    for row in rows {
+        let result = if row.is_met { "met" } else { "missed" };
+        lines.push([
+            &row.work,
+            &row.ours,
+            &row.peer,
+            &row.ratio,
+            &row.target,
+            result,
+        ]);
+    }
+    let widths: [usize; 6] = std::array::from_fn(|column| {
+        lines
+            .iter()
+            .map(|line| line[column].chars().count())
+            .max()
+            .unwrap_or(0)
+    });
+    let rule = widths.map(|width| "-".repeat(width));
+    lines.insert(1, rule.each_ref().map(String::as_str));
+
+    let mut table = String::new();
+    for line in lines {
+        for (cell, width) in line.iter().zip(widths) {
+            table += &format!("| {cell:width$} ");
+        }
+        table += "|\n";
+    }
+    table
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_kind_of_target_is_met_or_missed() {
+        let time = |ours, target| {
+            let peer = ("peer", Duration::from_millis(100));
+            Row::time("work", Duration::from_millis(ours), peer, target).is_met
+        };
+        assert!(time(59, Target::AtMost(0.6)));
+        assert!(!time(61, Target::AtMost(0.6)));
+        assert!(time(14, Target::TimesAsFast(7.0)));
+        assert!(!time(15, Target::TimesAsFast(7.0)));
+        assert!(Row::memory("work", 31, ("peer", 1), 32).is_met);
+        assert!(!Row::memory("work", 32, ("peer", 1), 32).is_met);
+    }
+}

@@ -1,0 +1,38 @@
+//! `cargo xtask setup`: installs what the tests need, and only what is missing.
+
+pub mod conda;
+pub mod programs;
+pub mod wasm;
+
+use std::env;
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::{Context, Result};
+
+use crate::cargo;
+use crate::process::Run;
+
+/// Returns the `rustc` that can build for [`wasm::TARGET`].
+pub fn run() -> Result<PathBuf> {
+    for (subcommand, component) in [("fmt", "rustfmt"), ("clippy", "clippy")] {
+        if cargo::command(&[subcommand, "--version"]).read().is_err() {
+            Command::new("rustup")
+                .args(["component", "add", component])
+                .run_aloud()
+                .with_context(|| format!("this Rust toolchain lacks {component}"))?;
+        }
+    }
+    programs::provide_all(programs::FOR_TESTS)?;
+    wasm::provide()
+}
+
+/// The per-user folder for whatever is not installed system-wide. Deleting it is safe.
+pub fn folder() -> Result<PathBuf> {
+    let caches = env::var_os("XDG_CACHE_HOME")
+        .filter(|folder| !folder.is_empty())
+        .map(PathBuf::from)
+        .or_else(|| Some(env::home_dir()?.join(".cache")))
+        .context("there is no home folder; set XDG_CACHE_HOME")?;
+    Ok(std::path::absolute(caches)?.join("autocache-dev"))
+}

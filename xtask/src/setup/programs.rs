@@ -1,0 +1,145 @@
+//! Programs that the tasks run, and where each can be had.
+
+use std::ffi::OsString;
+use std::io::IsTerminal;
+use std::path::PathBuf;
+use std::process::Command;
+use std::{env, fs};
+
+use anyhow::{Context, Result, bail};
+
+use super::conda;
+use crate::cargo;
+use crate::process::Run;
+
+/// What the tests run, beyond Rust and a C compiler.
+pub const FOR_TESTS: &[Program] = &[
+    MAKE,
+    Program::new("ninja", "ninja-build").conda("ninja"),
+    #[cfg(target_os = "linux")]
+    Program::new("mkfs.xfs", "xfsprogs"),
+];
+
+pub const MAKE: Program = Program::new("make", "make").conda("make");
+
+/// A program, and the packages that hold it in the order they are preferred.
+#[derive(Clone, Copy)]
+pub struct Program {
+    name: &'static str,
+    debian: &'static str,
+    conda: Option<&'static str>,
+    crate_name: Option<&'static str>,
+}
+
+impl Program {
+    pub const fn new(name: &'static str, debian: &'static str) -> Self {
+        Self {
+            name,
+            debian,
+            conda: None,
+            crate_name: None,
+        }
+    }
+
+    pub const fn conda(mut self, package: &'static str) -> Self {
+        self.conda = Some(package);
+        self
+    }
+
+    pub const fn crate_name(mut self, name: &'static str) -> Self {
+        self.crate_name = Some(name);
+        self
+    }
+
+    /// The program's path, after installing it if it is missing.
+    pub fn provide(self) -> Result<PathBuf> {
+        provide_all(&[self])?;
+        self.find()
+    }
+
+    fn find(self) -> Result<PathBuf> {
+        which::which_in(self.name, Some(search_path()?), env::current_dir()?)
+            .with_context(|| format!("{} is not on the PATH", self.name))
+    }
+
+    fn install_for_user(self) -> Result<()> {
+        let prefix = prefixes()?.join(self.name);
+        match (self.conda, self.crate_name) {
+            (Some(package), _) if conda::is_available() => conda::install(&prefix, &[package]),
+            (_, Some(name)) => cargo::command(&["install", "--locked", name, "--root"])
+                .arg(prefix)
+                .run_aloud(),
+            _ => bail!(
+                "{} is missing and cannot be installed from here; install it (Debian's package \
+                 is {}) and run this again",
+                self.name,
+                self.debian
+            ),
+        }
+    }
+}
+
+/// Installs those of `programs` that are missing: system-wide if apt can be used, else per user.
+pub fn provide_all(programs: &[Program]) -> Result<()> {
+    let missing: Vec<_> = programs
+        .iter()
+        .filter(|program| program.find().is_err())
+        .collect();
+    if missing.is_empty() {
+        return Ok(());
+    }
+    if let Some(apt_get) = apt_get() {
+        let apt_get = |action| {
+            let mut command = Command::new(apt_get[0]);
+            command.args(&apt_get[1..]).args([action, "-qq", "--yes"]);
+            command
+        };
+        // One unreachable source fails the update, and need not be the one that we install from.
+        if let Err(error) = apt_get("update").run_aloud() {
+            eprintln!("xtask: warning: {error:#}");
+        }
+        apt_get("install")
+            .arg("--no-install-recommends")
+            .args(missing.iter().map(|program| program.debian))
+            .run_aloud()?;
+    } else {
+        missing
+            .iter()
+            .try_for_each(|program| program.install_for_user())?;
+    }
+    missing
+        .iter()
+        .try_for_each(|program| program.find().map(drop))
+}
+
+/// The PATH, then the system's administration folders, then what was installed per user.
+pub fn search_path() -> Result<OsString> {
+    let mut folders: Vec<_> = env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect();
+    let mut ours = Vec::new();
+    for prefix in fs::read_dir(prefixes()?).into_iter().flatten() {
+        ours.push(prefix?.path().join("bin"));
+    }
+    ours.sort();
+    folders.extend(["/usr/sbin".into(), "/sbin".into()]);
+    Ok(env::join_paths(folders.into_iter().chain(ours))?)
+}
+
+fn prefixes() -> Result<PathBuf> {
+    Ok(super::folder()?.join("programs"))
+}
+
+/// The words that start `apt-get` as root, if this user has a way to.
+fn apt_get() -> Option<&'static [&'static str]> {
+    const WORDS: &[&str] = &["sudo", "env", "DEBIAN_FRONTEND=noninteractive", "apt-get"];
+    which::which("apt-get").ok()?;
+    if Command::new("id").arg("-u").read().ok()?.trim() == "0" {
+        return Some(&WORDS[1..]);
+    }
+    let mut sudo = Command::new("sudo");
+    if std::io::stdin().is_terminal() {
+        sudo.args(["-p", "Password for %u, to install packages with apt-get: "]);
+    } else {
+        sudo.arg("--non-interactive");
+    }
+    sudo.arg("true").read().is_ok().then_some(WORDS)
+}

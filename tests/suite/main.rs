@@ -1,0 +1,5 @@
+//! Black-box tests of the built `autocache` command. Build it first, as `cargo xtask test` does.
+#![cfg(target_os = "linux")]
+
+mod harness;
+mod run;

@@ -44,3 +44,9 @@ pub fn noise(seed: &str, length: usize) -> Vec<u8> {
 pub fn assert_holds(text: &str, part: &str) {
     assert!(text.contains(part), "expected {part:?} in:\n{text}");
 }
+
+/// Tells the developer of a case that this machine cannot stage, past the test runner's capture.
+pub fn note(text: &str) {
+    use std::io::Write;
+    let _ = writeln!(std::io::stderr(), "note: {text}");
+}

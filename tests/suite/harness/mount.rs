@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::process::Command;
 
-use super::Folder;
+use super::{Folder, note};
 
 const INSIDE: &str = "AUTOCACHE_TEST_HAS_PRIVATE_MOUNTS";
 
@@ -55,8 +55,7 @@ impl<'w> Mount<'w> {
     /// A file system with reflinks. Only root can mount one: others get `None` and a printed note.
     pub fn xfs(mounts: &PrivateMounts, at: &Folder<'w>) -> Option<Mount<'w>> {
         if !mounts.as_real_root {
-            let note = b"note: reflinks are not tested, because mounting XFS needs root\n";
-            std::io::stderr().write_all(note).unwrap();
+            note("reflinks are not tested: mounting XFS needs root");
             return None;
         }
         let script = r#"truncate -s 300M "$0.xfs"; mkfs.xfs -q -m reflink=1 "$0.xfs"

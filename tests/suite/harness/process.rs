@@ -1,9 +1,10 @@
 //! A running command, and what it left when it ended.
 
 use std::fmt;
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::os::fd::OwnedFd;
+use std::path::Path;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
@@ -75,6 +76,17 @@ impl Process {
     pub fn await_output(&self, text: &str) {
         wait_until(&format!("{text:?} from {}", self.label), || {
             String::from_utf8_lossy(&self.stdout.bytes()).contains(text)
+        });
+    }
+
+    /// Waits until the process holds a file in `folder` open.
+    #[track_caller]
+    pub fn await_open_file_in(&self, folder: &Path) {
+        let descriptors = format!("/proc/{}/fd", self.child.id());
+        wait_until(&format!("{} to open {folder:?}", self.label), || {
+            let entries = fs::read_dir(&descriptors).unwrap().flatten();
+            let mut files = entries.filter_map(|entry| entry.path().read_link().ok());
+            files.any(|file| file.starts_with(folder) && file != folder)
         });
     }
 

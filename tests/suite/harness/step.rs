@@ -119,6 +119,15 @@ impl<'w> Step<'w> {
         self.expect(Outcome::Bypass)
     }
 
+    /// Removes `output`, and expects a hit, which the oracle shows to have brought it back.
+    #[track_caller]
+    pub fn restores(&self, output: &str) -> Finished {
+        self.folder.remove(output);
+        let finished = self.hit();
+        assert!(self.folder.has(output), "{output} was not restored");
+        finished
+    }
+
     /// A miss whose reasons hold `cause`, and then a hit. Gives the miss.
     #[track_caller]
     pub fn miss_because(&self, cause: &str) -> Finished {

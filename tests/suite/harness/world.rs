@@ -23,6 +23,20 @@ pub struct Counts {
     pub bypasses: u64,
 }
 
+impl Counts {
+    pub fn of(hits: u64, misses: u64, bypasses: u64) -> Counts {
+        Counts {
+            hits,
+            misses,
+            bypasses,
+        }
+    }
+
+    pub fn total(self) -> u64 {
+        self.hits + self.misses + self.bypasses
+    }
+}
+
 /// A temporary folder with `home/`, `tmp/`, `bin/` (first on the PATH, with `autocache` in it),
 /// the store, and whatever a test adds. Commands see no variable of the caller's but the PATH.
 pub struct World {
@@ -128,11 +142,7 @@ impl World {
     pub fn counts(&self) -> Counts {
         let stats = self.stats();
         let count = |name| stats[name].as_u64().expect(name);
-        Counts {
-            hits: count("hits"),
-            misses: count("misses"),
-            bypasses: count("bypasses"),
-        }
+        Counts::of(count("hits"), count("misses"), count("bypasses"))
     }
 
     /// A shell command that adds one to [`World::runs`], in a file outside every checkout.

@@ -91,6 +91,7 @@ causes! {
     OutputKindChanged "output-kind-changed" "the output `{}` is not the kind of file that the stored run met",
     RestoreFailed "restore-failed" "the stored result could not be restored",
 
+    Disabled "disabled" "the cache is turned off",
     NoInputs "no-inputs" "no input was declared; name what the command reads with --in",
     NotFound "command-not-found" "the command `{}` could not be started",
     Failed "failed" "the step failed with {}",
@@ -107,6 +108,7 @@ causes! {
     SpecialFile "special-file" "`{}` is a device, a FIFO or a socket",
     Unreadable "unreadable" "`{}` cannot be read",
     TooManyPaths "too-many-paths" "the step has more than {} inputs or outputs",
+    TooManyTurns "too-many-turns" "stdout and stderr took more than {} turns",
     TooLarge "too-large" "the result is larger than the cache's limit",
     CacheTrouble "cache-trouble" "the cache could not be used",
 }

@@ -1,1 +1,38 @@
-fn main() {}
+//! The `autocache` command: arguments and printing.
+
+mod arguments;
+mod commands;
+mod output;
+mod progress;
+mod table;
+
+use autocache::CacheError;
+use autocache::internal::Exit;
+use clap::Parser;
+
+use arguments::{Arguments, Command};
+use commands::{Status, config, digest, entries, explain, maintain, named, run, stats};
+
+fn main() {
+    let status = match Arguments::parse().command {
+        Command::Run(arguments) => run::run(arguments).map(|exit| exit.end_process()),
+        Command::Explain(arguments) => explain::explain(&arguments),
+        Command::Stats(arguments) => stats::stats(&arguments),
+        Command::List(arguments) => entries::list(&arguments),
+        Command::Inspect(arguments) => entries::inspect(&arguments),
+        Command::Put(arguments) => named::put(arguments),
+        Command::Get(arguments) => named::get(arguments),
+        Command::Remove(arguments) => named::remove(&arguments),
+        Command::Digest(arguments) => digest::digest(&arguments),
+        Command::Verify(arguments) => maintain::verify(&arguments),
+        Command::Prune(arguments) => maintain::prune(&arguments),
+        Command::Clear(arguments) => maintain::clear(&arguments),
+        Command::Config(arguments) => config::config(&arguments),
+        Command::Completions(arguments) => config::completions(&arguments),
+    };
+    let status = status.unwrap_or_else(|error: CacheError| {
+        output::error(error);
+        Status::WrongCall
+    });
+    Exit::Code(status as i32).end_process()
+}

@@ -1,0 +1,139 @@
+//! `list` and `inspect`.
+
+use autocache::CacheError;
+use autocache::internal::{Entry, Filter, Store, named_key};
+use serde_json::{Value, json};
+
+use super::{Result, Status, answered, open_store, record};
+use crate::arguments::{Inspect, List};
+use crate::output::{self, age, seconds, size};
+use crate::table::{Align, table};
+
+/// How much of a key `list` shows.
+const SHORT_KEY: usize = 12;
+/// Fewer digits than this would too often match a key by chance.
+const MIN_PREFIX: usize = 6;
+const MAX_NAME: usize = 80;
+
+pub fn list(arguments: &List) -> Result {
+    let (kind, project) = (arguments.kind.as_deref(), arguments.project.as_deref());
+    let entries = answered(open_store()?.entries(&Filter {
+        kind,
+        project,
+        limit: arguments.limit,
+        ..Filter::default()
+    })?);
+    arguments.format.print(
+        || json!({ "entries": entries.iter().map(to_json).collect::<Vec<_>>() }),
+        || text(&entries),
+    );
+    Ok(Status::Success)
+}
+
+pub(super) fn to_json(entry: &Entry) -> Value {
+    json!({
+        "key": entry.key,
+        "name": entry.labels.name,
+        "type": entry.labels.kind,
+        "project": entry.labels.project,
+        "size_bytes": entry.size,
+        "duration_ms": entry.duration / 1_000_000,
+        "created_at": seconds(entry.created),
+        "last_used_at": seconds(entry.last_used),
+        "hits": entry.uses,
+    })
+}
+
+fn text(entries: &[Entry]) -> String {
+    use Align::{Left, Right};
+    if entries.is_empty() {
+        return "No entries.\n".into();
+    }
+    let header = ["KEY", "TYPE", "PROJECT", "SIZE", "HITS", "USED", "NAME"].map(String::from);
+    let rows = entries.iter().map(|entry| {
+        let [kind, project, name] = [
+            &entry.labels.kind,
+            &entry.labels.project,
+            &entry.labels.name,
+        ]
+        .map(|label| {
+            if label.chars().count() > MAX_NAME {
+                format!("{label:.MAX_NAME$}…")
+            } else {
+                label.clone()
+            }
+        });
+        [
+            format!("{:.SHORT_KEY$}", entry.key),
+            kind,
+            project,
+            size(entry.size),
+            entry.uses.to_string(),
+            age(entry.last_used),
+            name,
+        ]
+    });
+    table(
+        "",
+        [Left, Left, Left, Right, Right, Right, Left],
+        [header].into_iter().chain(rows),
+    )
+}
+
+/// The most recently used entry with the key that `put` was given, else with a key that starts with `text`.
+pub(super) fn find_by_key(store: &Store, text: &str) -> Result<Option<Entry>> {
+    let by_prefix = |prefix: &str| {
+        store
+            .entries(&Filter {
+                key_prefix: Some(prefix),
+                ..Filter::default()
+            })
+            .map(answered)
+    };
+    let mut found = by_prefix(&named_key(text).to_string())?;
+    if found.is_empty() && (MIN_PREFIX..=64).contains(&text.len()) {
+        found = by_prefix(text)?;
+    }
+    if found.iter().any(|entry| entry.key != found[0].key) {
+        return Err(CacheError::Invalid(format!(
+            "several keys start with `{text}`; give more digits"
+        )));
+    }
+    Ok(found.into_iter().next())
+}
+
+pub fn inspect(arguments: &Inspect) -> Result {
+    let store = open_store()?;
+    let by_name = Filter {
+        name: Some(&arguments.entry),
+        limit: Some(1),
+        ..Filter::default()
+    };
+    let entry = match find_by_key(&store, &arguments.entry)? {
+        Some(entry) => Some(entry),
+        None => answered(store.entries(&by_name)?).pop(),
+    };
+    let found = entry.and_then(|entry| {
+        let candidate = store
+            .candidates(entry.key)
+            .intact
+            .into_iter()
+            .find(|candidate| candidate.id == entry.id)?;
+        Some((entry, candidate.record))
+    });
+    let Some((entry, record)) = found else {
+        output::note(format_args!(
+            "no entry has the key or name `{}`",
+            arguments.entry
+        ));
+        arguments
+            .format
+            .print(|| json!({ "found": false }), String::new);
+        return Ok(Status::Negative);
+    };
+    arguments.format.print(
+        || record::to_json(&entry, &record),
+        || record::text(&entry, &record),
+    );
+    Ok(Status::Success)
+}

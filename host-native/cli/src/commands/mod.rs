@@ -1,0 +1,47 @@
+//! One module for each group of commands.
+
+pub mod config;
+pub mod digest;
+pub mod entries;
+pub mod explain;
+pub mod maintain;
+pub mod named;
+mod record;
+pub mod run;
+pub mod stats;
+
+use autocache::CacheError;
+use autocache::internal::{Answer, Flags, Settings, Store};
+
+use crate::output;
+
+/// How every command but a step exits.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Status {
+    Success = 0,
+    /// A miss, or damage found.
+    Negative = 1,
+    WrongCall = 2,
+}
+
+impl Status {
+    fn success_if(holds: bool) -> Self {
+        if holds { Self::Success } else { Self::Negative }
+    }
+}
+
+pub type Result<T = Status> = std::result::Result<T, CacheError>;
+
+fn open_store() -> Result<Store> {
+    Settings::load(Flags::default())?.open_store()
+}
+
+/// Takes an answer from the index, with a warning if it had to do without.
+fn answered<T>(answer: Answer<T>) -> T {
+    if let Some(trouble) = answer.trouble {
+        output::warning(format_args!(
+            "{trouble}; counts and use times cover only recent steps"
+        ));
+    }
+    answer.value
+}

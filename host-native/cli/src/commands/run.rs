@@ -1,0 +1,101 @@
+//! `run`.
+
+use autocache::internal::core::command::Sharing;
+use autocache::internal::core::environment::EnvironmentRules;
+use autocache::internal::core::reason::Cause;
+use autocache::internal::{self, Exit, Finish, Flags, Report, Reuse, RunRequest, Settings};
+
+use super::Result;
+use crate::{arguments, output};
+
+pub fn run(arguments: arguments::Run) -> Result<Exit> {
+    let flags = Flags {
+        root: arguments.root,
+        project: arguments.project,
+        link: arguments.link.map(Into::into),
+        max_size: None,
+    };
+    let settings = Settings::load(flags)?;
+    let request = RunRequest {
+        command: arguments.command,
+        inputs: arguments.inputs,
+        outputs: arguments.outputs,
+        extra_key: arguments.key,
+        environment: EnvironmentRules {
+            strict: arguments.strict_env,
+            keyed: arguments.env,
+            ignored: arguments.ignore_env,
+        },
+        key_stdin: arguments.stdin,
+        sharing: if arguments.relocatable {
+            Sharing::Relocatable
+        } else {
+            Sharing::Bound
+        },
+        reuse: match (arguments.force, arguments.check) {
+            (true, _) => Reuse::Force,
+            (_, true) => Reuse::Check,
+            _ => Reuse::Allowed,
+        },
+        name: arguments.name,
+    };
+    Ok(finish(
+        internal::run(&request, &settings)?,
+        arguments.verbose || settings.debug,
+    ))
+}
+
+/// Says what the user should hear of a step, and runs it if that is still to do.
+pub fn finish(finish: Finish, verbose: bool) -> Exit {
+    match finish {
+        Finish::Done(report) => {
+            tell(&report, verbose);
+            report.exit
+        }
+        Finish::Uncached(report, command) => {
+            tell(&report, verbose);
+            command.run().unwrap_or_else(|(exit, message)| {
+                output::error(message);
+                exit
+            })
+        }
+    }
+}
+
+fn tell(report: &Report, verbose: bool) {
+    let name = &report.name;
+    report.error.iter().for_each(output::error);
+    if let Some(warning) = &report.warning {
+        output::warning(warning);
+    } else if let Some(reason) = report
+        .reasons
+        .first()
+        .filter(|reason| reason.is(Cause::NoInputs) && !verbose)
+    {
+        output::warning(format_args!("not cached: {reason}"));
+    }
+    match report.differences.as_deref() {
+        Some([]) if verbose => output::note(format_args!(
+            "{name}: --check: the same as the stored result"
+        )),
+        Some([]) | None => {}
+        Some(names) => names.iter().for_each(|differing| {
+            output::warning(format_args!(
+                "--check: {differing} differs from the stored result"
+            ))
+        }),
+    }
+    if verbose {
+        let reasons: Vec<&str> = report
+            .reasons
+            .iter()
+            .map(|reason| reason.message.as_str())
+            .collect();
+        let separator = if reasons.is_empty() { "" } else { ": " };
+        output::note(format_args!(
+            "{} {name}{separator}{}",
+            report.outcome.label(),
+            reasons.join("; ")
+        ));
+    }
+}

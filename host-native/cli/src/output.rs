@@ -1,0 +1,95 @@
+//! Prints results and messages, and puts sizes and times in human units.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::time::Duration;
+
+use autocache::internal::{Exit, now};
+use serde_json::Value;
+
+use crate::arguments::Format;
+use crate::commands::Status;
+
+/// Writes a result to stdout. A reader that has seen enough, as `head` has, ends us quietly.
+pub fn print(text: impl Display) {
+    let mut stdout = io::BufWriter::new(io::stdout().lock());
+    match write!(stdout, "{text}").and_then(|()| stdout.flush()) {
+        Ok(()) => {}
+        Err(cause) if cause.kind() == io::ErrorKind::BrokenPipe => Exit::SUCCESS.end_process(),
+        Err(cause) => {
+            error(format_args!("cannot write to stdout: {cause}"));
+            Exit::Code(Status::WrongCall as i32).end_process()
+        }
+    }
+}
+
+impl Format {
+    /// Prints a result in the form that was asked for.
+    pub fn print(self, json: impl FnOnce() -> Value, text: impl FnOnce() -> String) {
+        if self.json {
+            print(format_args!("{:#}\n", json()))
+        } else {
+            print(text())
+        }
+    }
+}
+
+/// One line on stderr, in one write so that parallel steps do not mix theirs.
+pub fn note(message: impl Display) {
+    // With stderr gone there is nowhere to say so.
+    let _ =
+        io::stderr().write_all(format!("autocache: {}\n", plain(&message.to_string())).as_bytes());
+}
+
+pub fn warning(message: impl Display) {
+    note(format_args!("warning: {message}"));
+}
+
+pub fn error(message: impl Display) {
+    note(format_args!("error: {message}"));
+}
+
+/// Escapes control characters, so that a file's name cannot move the cursor or start a line.
+pub fn plain(text: &str) -> String {
+    text.chars()
+        .fold(String::with_capacity(text.len()), |mut plain, character| {
+            if character.is_control() {
+                plain.extend(character.escape_default());
+            } else {
+                plain.push(character);
+            }
+            plain
+        })
+}
+
+pub fn size(bytes: u64) -> String {
+    bytesize::ByteSize(bytes).display().si().to_string()
+}
+
+pub fn count(number: u64, one: &str, many: &str) -> String {
+    format!("{number} {}", if number == 1 { one } else { many })
+}
+
+pub fn duration(time: Duration) -> String {
+    match time.as_secs() {
+        0 => format!("{} ms", time.as_millis()),
+        1..60 => format!("{:.1} s", time.as_secs_f64()),
+        seconds @ 60..3600 => format!("{} min {} s", seconds / 60, seconds % 60),
+        seconds => format!("{} h {} min", seconds / 3600, seconds / 60 % 60),
+    }
+}
+
+/// A time in nanoseconds as whole seconds since the epoch, which is how JSON has it.
+pub fn seconds(time: i64) -> i64 {
+    time / 1_000_000_000
+}
+
+pub fn age(time: i64) -> String {
+    match seconds(now().saturating_sub(time)) {
+        ..=0 => "just now".into(),
+        seconds @ 1..60 => format!("{seconds} s ago"),
+        seconds @ 60..3600 => format!("{} min ago", seconds / 60),
+        seconds @ 3600..172_800 => format!("{} h ago", seconds / 3600),
+        seconds => format!("{} days ago", seconds / 86_400),
+    }
+}

@@ -1,0 +1,106 @@
+//! Hashes a file, and copies it on the way, in bounded memory.
+
+use std::fs::File;
+use std::io::{self, Read, Write};
+
+use autocache_core::digest::Digest;
+use autocache_core::record::Blob;
+use cap_std::fs::{Dir, OpenOptions};
+
+use crate::platform;
+
+/// Stays in the processor's second-level cache.
+const PIECE: u64 = 128 << 10;
+/// From this size on, threads repay their start.
+const THREADED_SIZE: u64 = 16 << 20;
+const THREADED_PIECE: u64 = 4 << 20;
+
+/// Reads `source`, which is about `size` bytes long, to its end. `each` sees every piece.
+pub(crate) fn hash(
+    mut source: impl Read,
+    size: u64,
+    mut each: impl FnMut(&[u8]) -> io::Result<()> + Send,
+) -> io::Result<Blob> {
+    let threaded = size >= THREADED_SIZE && has_threads();
+    let limit = if threaded {
+        THREADED_PIECE
+    } else {
+        size.clamp(4096, PIECE)
+    };
+    let mut buffer = vec![0; limit as usize];
+    let mut hasher = blake3::Hasher::new();
+    loop {
+        let piece = match source.read(&mut buffer) {
+            Ok(0) => {
+                return Ok(Blob {
+                    digest: Digest::from_bytes(hasher.finalize().into()),
+                    size: hasher.count(),
+                });
+            }
+            Ok(length) => &buffer[..length],
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
+            Err(error) => return Err(error),
+        };
+        if threaded {
+            rayon::join(|| each(piece), || hasher.update_rayon(piece)).0?;
+        } else {
+            hasher.update(piece);
+            each(piece)?;
+        }
+    }
+}
+
+/// Starts the thread pool. Where threads cannot be had, as under a limit on processes, work goes on without them.
+pub(crate) fn has_threads() -> bool {
+    use std::error::Error;
+    static STARTED: std::sync::OnceLock<bool> = std::sync::OnceLock::new();
+    // An error with no source means that the program has started the pool itself.
+    *STARTED.get_or_init(|| {
+        rayon::ThreadPoolBuilder::new()
+            .build_global()
+            .err()
+            .is_none_or(|error| error.source().is_none())
+    })
+}
+
+/// How a file is duplicated.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Method {
+    /// A reflink where the file system has them.
+    CloneOrCopy,
+    Copy,
+}
+
+/// Makes `name` in `folder` from `source`, and hashes the bytes that it got. `inspect` sees them.
+pub(crate) fn duplicate(
+    source: &File,
+    size: u64,
+    (folder, name): (&Dir, &str),
+    method: Method,
+    inspect: &mut (dyn FnMut(&[u8]) + Send),
+) -> io::Result<(File, Blob)> {
+    let create = || {
+        Ok(folder
+            .open_with(
+                name,
+                OpenOptions::new().read(true).write(true).create_new(true),
+            )?
+            .into_std())
+    };
+    let (mut file, cloned) = match method {
+        Method::CloneOrCopy => platform::clone_or_create(source, folder, name, create)?,
+        Method::Copy => (create()?, false),
+    };
+    let blob = if cloned {
+        hash(&file, size, |piece| {
+            inspect(piece);
+            Ok(())
+        })
+    } else {
+        hash(source, size, |piece| {
+            inspect(piece);
+            file.write_all(piece)
+        })
+    };
+    Ok((file, blob?))
+}

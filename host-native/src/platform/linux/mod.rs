@@ -1,0 +1,54 @@
+//! Linux.
+
+#[cfg(feature = "command")]
+pub(super) mod process;
+
+use std::fs::File;
+use std::io;
+use std::os::fd::OwnedFd;
+
+use autocache_core::files::Stat;
+use cap_std::fs::Dir;
+use rustix::fs::{AtFlags, StatxFlags, StatxTimestamp};
+
+use super::unix::files::{kind, timestamp};
+
+pub(super) fn stat(folder: &OwnedFd, path: &[u8], flags: AtFlags) -> io::Result<Stat> {
+    let stat = rustix::fs::statx(
+        folder,
+        path,
+        flags | AtFlags::NO_AUTOMOUNT,
+        StatxFlags::BASIC_STATS | StatxFlags::BTIME,
+    )?;
+    let has = |field: StatxFlags| stat.stx_mask & field.bits() != 0;
+    let time = |time: StatxTimestamp| timestamp(time.tv_sec, time.tv_nsec.into());
+    Ok(Stat {
+        kind: kind(stat.stx_mode.into()),
+        mode: u32::from(stat.stx_mode) & 0o7777,
+        size: stat.stx_size,
+        mtime: time(stat.stx_mtime),
+        ctime: has(StatxFlags::CTIME).then(|| time(stat.stx_ctime)),
+        birth: has(StatxFlags::BTIME).then(|| time(stat.stx_btime)),
+        inode: has(StatxFlags::INO).then_some(stat.stx_ino),
+        device: Some(rustix::fs::makedev(stat.stx_dev_major, stat.stx_dev_minor)),
+    })
+}
+
+/// Makes `name` in `folder`: a reflink of `source` (true), or else the empty file that `create` makes.
+pub(crate) fn clone_or_create(
+    source: &File,
+    _folder: &Dir,
+    _name: &str,
+    create: impl FnOnce() -> io::Result<File>,
+) -> io::Result<(File, bool)> {
+    let file = create()?;
+    let cloned = rustix::fs::ioctl_ficlone(&file, source).is_ok();
+    Ok((file, cloned))
+}
+
+pub(super) fn parent_of(pid: u32) -> Option<u32> {
+    let status = std::fs::read(format!("/proc/{pid}/status")).ok()?;
+    String::from_utf8_lossy(&status)
+        .lines()
+        .find_map(|line| line.strip_prefix("PPid:")?.trim().parse().ok())
+}

@@ -1,0 +1,57 @@
+//! What only Linux can tell about a running step.
+
+use std::io;
+use std::os::fd::{BorrowedFd, OwnedFd};
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+
+use rustix::fs::inotify::{self, CreateFlags, WatchFlags};
+use rustix::pipe::{SpliceFlags, fcntl_setpipe_size, tee};
+use rustix::process::{Signal, getpid, set_child_subreaper, set_parent_process_death_signal};
+
+/// Makes the step die with us, since `SIGKILL` cannot be passed on, and makes its orphans our children.
+#[allow(unsafe_code)]
+pub(in crate::platform) fn tie_to_us(command: &mut Command) {
+    // Without it an orphan goes unseen, as on other systems.
+    let _ = set_child_subreaper(Some(getpid()));
+    // SAFETY: the closure makes one system call, and allocates nothing.
+    unsafe { command.pre_exec(|| Ok(set_parent_process_death_signal(Some(Signal::KILL))?)) };
+}
+
+/// Whether the terminal sent a signal, in which case the step has it too.
+pub(in crate::platform) fn is_from_terminal(info: &libc::siginfo_t) -> bool {
+    info.si_code == libc::SI_KERNEL
+}
+
+/// Sees a step read standard input, a regular file, in ways that leave its offset alone: `/dev/stdin` opens it anew.
+pub(in crate::platform) struct FileWatch(OwnedFd);
+
+impl FileWatch {
+    pub(in crate::platform) fn start() -> io::Result<Self> {
+        let events = inotify::init(CreateFlags::CLOEXEC)?;
+        inotify::add_watch(
+            &events,
+            "/proc/self/fd/0",
+            WatchFlags::ACCESS | WatchFlags::OPEN,
+        )?;
+        Ok(Self(events))
+    }
+
+    pub(in crate::platform) fn saw_a_read(&self) -> bool {
+        rustix::io::ioctl_fionread(&self.0) != Ok(0)
+    }
+}
+
+/// Shrinks a pipe to one buffer, so that it is writable only when its reader has taken everything.
+pub(in crate::platform) fn hold_one_piece(pipe: BorrowedFd) -> io::Result<()> {
+    Ok(fcntl_setpipe_size(pipe, 1).map(drop)?)
+}
+
+/// Copies the first bytes of one pipe to another, and leaves them in the first.
+pub(in crate::platform) fn copy_unread(
+    from: BorrowedFd,
+    to: BorrowedFd,
+    most: usize,
+) -> io::Result<usize> {
+    Ok(tee(from, to, most, SpliceFlags::NONBLOCK)?)
+}

@@ -1,0 +1,49 @@
+//! Everything that differs between operating systems. `unix` holds what Linux and macOS share.
+
+#[cfg(target_os = "linux")]
+mod linux;
+#[cfg(target_os = "macos")]
+mod macos;
+#[cfg(unix)]
+mod unix;
+#[cfg(windows)]
+mod windows;
+
+use std::fs::{File, Metadata};
+use std::io;
+use std::path::Path;
+
+#[cfg(target_os = "linux")]
+use linux as system;
+#[cfg(target_os = "macos")]
+use macos as system;
+#[cfg(unix)]
+use unix as family;
+#[cfg(windows)]
+use {windows as family, windows as system};
+
+pub(crate) use family::files::*;
+#[cfg(feature = "command")]
+pub(crate) use family::process::*;
+pub(crate) use system::clone_or_create;
+
+/// Opens a file to read. Anything but a regular file is an error, and does not block.
+pub(crate) fn open_regular(path: &Path) -> io::Result<(File, Metadata)> {
+    let file = open_without_blocking(path)?;
+    let metadata = file.metadata()?;
+    if metadata.is_file() {
+        Ok((file, metadata))
+    } else {
+        Err(io::Error::other("it is not a regular file"))
+    }
+}
+
+/// Whether the process `pid` is our parent, or its parent, and so on.
+pub(crate) fn is_ancestor(pid: u32) -> bool {
+    /// Ends the walk where reused ids form a cycle.
+    const MAX_DEPTH: usize = 1024;
+    let parents = std::iter::successors(system::parent_of(std::process::id()), |&pid| {
+        system::parent_of(pid)
+    });
+    parents.take(MAX_DEPTH).any(|parent| parent == pid)
+}

@@ -1,0 +1,130 @@
+//! Paths, modes and links.
+
+use std::ffi::OsStr;
+use std::fs::{File, Metadata, OpenOptions, Permissions};
+use std::io;
+use std::os::fd::OwnedFd;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use autocache_core::files::{Kind, Links, Stat};
+use cap_std::fs::Dir;
+use rustix::fs::{AtFlags, FileType, Mode, OFlags, RenameFlags};
+
+use crate::platform::system;
+
+pub(crate) fn path_to_bytes(path: &Path) -> Vec<u8> {
+    path.as_os_str().as_bytes().to_vec()
+}
+
+pub(crate) fn path_from_bytes(bytes: &[u8]) -> PathBuf {
+    OsStr::from_bytes(bytes).into()
+}
+
+/// An open folder, which spares each `stat` the walk to it.
+#[derive(Debug)]
+pub(crate) struct Anchor(OwnedFd);
+
+impl Anchor {
+    pub(crate) fn open(path: &Path) -> io::Result<Self> {
+        Ok(Self(rustix::fs::open(
+            path,
+            OFlags::DIRECTORY | OFlags::CLOEXEC,
+            Mode::empty(),
+        )?))
+    }
+
+    pub(crate) fn stat(&self, path: &[u8], links: Links) -> io::Result<Stat> {
+        system::stat(
+            &self.0,
+            path,
+            if links == Links::Keep {
+                AtFlags::SYMLINK_NOFOLLOW
+            } else {
+                AtFlags::empty()
+            },
+        )
+    }
+}
+
+pub(in crate::platform) fn kind(mode: rustix::fs::RawMode) -> Kind {
+    match FileType::from_raw_mode(mode) {
+        FileType::RegularFile => Kind::File,
+        FileType::Directory => Kind::Folder,
+        FileType::Symlink => Kind::Link,
+        _ => Kind::Special,
+    }
+}
+
+pub(in crate::platform) fn timestamp(seconds: i64, nanos: i64) -> i64 {
+    seconds
+        .saturating_mul(crate::clock::SECOND)
+        .saturating_add(nanos)
+}
+
+pub(in crate::platform) fn open_without_blocking(path: &Path) -> io::Result<File> {
+    OpenOptions::new()
+        .read(true)
+        .custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY)
+        .open(path)
+}
+
+pub(crate) fn mode(metadata: &Metadata) -> u32 {
+    metadata.mode() & 0o7777
+}
+
+/// `current` with its permission bits set to `mode`.
+pub(crate) fn permissions(
+    _current: impl FnOnce() -> io::Result<Metadata>,
+    mode: u32,
+) -> io::Result<Permissions> {
+    Ok(Permissions::from_mode(mode))
+}
+
+/// Whether two paths lead to one file.
+pub(crate) fn same_file(one: &Path, other: &Path) -> bool {
+    let identity = |path: &Path| {
+        path.metadata()
+            .map(|metadata| (metadata.dev(), metadata.ino()))
+            .ok()
+    };
+    identity(one).is_some_and(|one| Some(one) == identity(other))
+}
+
+/// How many names an open file has.
+pub(crate) fn link_count(file: &File) -> io::Result<u64> {
+    Ok(file.metadata()?.nlink())
+}
+
+pub(crate) fn symlink(target: &Path, folder: &Dir, name: &str) -> io::Result<()> {
+    folder.symlink_contents(target, name)
+}
+
+/// Swaps two names in one step. Not every file system can.
+pub(crate) fn exchange((from, one): (&Dir, &Path), (to, other): (&Dir, &Path)) -> io::Result<()> {
+    Ok(rustix::fs::renameat_with(
+        from,
+        one,
+        to,
+        other,
+        RenameFlags::EXCHANGE,
+    )?)
+}
+
+/// Closes a program that was just written, so that running it cannot fail with `ETXTBSY`.
+///
+/// A child that another thread has forked holds our descriptor until it calls `exec`. A lock lasts as long as any copy of
+/// the descriptor, so getting the lock again proves that all are closed.
+pub(crate) fn close_program(file: File, reopen: impl FnOnce() -> io::Result<File>) {
+    if file.try_lock().is_ok() {
+        drop(file);
+        // Without the lock the program is still whole; only the rare race is left.
+        let _ = reopen().and_then(|file| file.lock_shared());
+    }
+}
+
+/// Sets the modification time of a file that is open for reading.
+pub(crate) fn touch(file: &File, _path: &Path, time: std::time::SystemTime) -> io::Result<()> {
+    file.set_modified(time)
+}

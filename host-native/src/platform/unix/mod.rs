@@ -1,0 +1,11 @@
+//! What Linux and macOS share.
+
+pub(crate) mod files;
+#[cfg(feature = "command")]
+pub(crate) mod process;
+#[cfg(feature = "command")]
+mod signals;
+#[cfg(feature = "command")]
+mod stdin;
+#[cfg(feature = "command")]
+mod streams;

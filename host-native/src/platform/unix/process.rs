@@ -1,0 +1,145 @@
+//! Starts a step and sees it to its end.
+
+use std::ffi::OsStr;
+use std::io;
+use std::os::fd::AsFd;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use autocache_core::reason::Cause;
+use autocache_core::record::{Stdin, Stream, Streams};
+use rustix::fs::{Access, Mode};
+use rustix::io::retry_on_intr;
+use rustix::process::{Pid, WaitId, WaitIdOptions, WaitOptions, wait, waitid};
+
+pub(crate) use super::signals::{Signals, die_by};
+use super::stdin::Watch;
+pub(crate) use super::stdin::stdin_state;
+use super::streams::{Channels, GRACE};
+pub(crate) use super::streams::{streams, write_stream};
+use crate::platform::system::process::tie_to_us;
+use crate::run::{Ended, Input};
+use crate::step::Exit;
+
+/// How a step ends that writes to a pipe with no reader.
+pub(crate) const BROKEN_PIPE: Exit = Exit::Signal(libc::SIGPIPE);
+/// Where `execvp` looks when `PATH` is unset.
+pub(crate) const DEFAULT_PATH: &str = "/bin:/usr/bin";
+
+/// Call this before any thread makes files: the mask can be read only by setting it.
+pub(crate) fn umask() -> u32 {
+    let mask = rustix::process::umask(Mode::RWXG | Mode::RWXO);
+    rustix::process::umask(mask);
+    mask.bits() as _
+}
+
+/// The current folder, with no link in it.
+pub(crate) fn current_folder() -> io::Result<PathBuf> {
+    std::env::current_dir()
+}
+
+/// The program that the system would run for `path`.
+pub(crate) fn as_program(path: PathBuf) -> Option<PathBuf> {
+    (rustix::fs::access(&path, Access::EXEC_OK).is_ok() && path.is_file()).then_some(path)
+}
+
+/// A command that runs `program` under the name `name`.
+pub(crate) fn command(program: &Path, name: &OsStr) -> Command {
+    let mut command = Command::new(program);
+    command.arg0(name);
+    command
+}
+
+/// Becomes `command`. It returns only if that cannot start.
+pub(crate) fn become_command(mut command: Command) -> io::Result<Exit> {
+    Err(command.exec())
+}
+
+/// Runs `command`, passing its output on and to `capture`. An error means that it never started.
+pub(crate) fn supervise(
+    mut command: Command,
+    streams: Streams,
+    input: Input,
+    capture: &mut dyn FnMut(Stream, &[u8]),
+) -> io::Result<Ended> {
+    let channels = Channels::connect(&mut command, streams)?;
+    let watch = match input {
+        Input::Watched => Some(Watch::connect(&mut command)),
+        Input::Ignored => None,
+        Input::Fed(bytes) => crate::run::feed(&mut command, bytes).map(|()| None)?,
+    };
+    let (ended, end) = io::pipe()?;
+    // A shell can leave us children, as for `> >(tee log)`. Then the step's orphans cannot be told from them.
+    let had_children = has_children();
+    tie_to_us(&mut command);
+    // Were it ignored, the system would discard the step's exit status.
+    super::signals::reset(libc::SIGCHLD);
+    let signals = Signals::catch();
+    let step = Pid::from_child(&command.spawn()?);
+    signals.forward_to(step.as_raw_nonzero().get());
+    // The command holds the step's ends of the streams, which would never close.
+    drop(command);
+    let (exit, relayed, stdin) = std::thread::scope(|scope| {
+        let exit = scope.spawn(|| {
+            let exit = wait_for(step);
+            signals.stop_forwarding();
+            drop(end);
+            exit
+        });
+        let stdin = watch.map(|watch| scope.spawn(|| watch.follow(ended.as_fd())));
+        let relayed = channels.relay(ended.as_fd(), capture);
+        let stdin = stdin.map_or(Ok(Stdin::Unread), |thread| {
+            thread.join().expect("following stdin does not panic")
+        });
+        (exit.join().expect("waiting does not panic"), relayed, stdin)
+    });
+    let disturbed = if signals.caught().is_some() {
+        Some(Cause::Interrupted.reason())
+    } else {
+        (exit == Exit::SUCCESS && (relayed.held_open || !had_children && children_outlive()))
+            .then(|| Cause::Outlived.reason())
+    };
+    Ok(Ended {
+        exit,
+        disturbed,
+        lost: relayed.lost,
+        stdin,
+    })
+}
+
+/// Reaps orphans on the way, as `init` would: a step may wait for one to vanish.
+fn wait_for(step: Pid) -> Exit {
+    loop {
+        match retry_on_intr(|| wait(WaitOptions::empty())) {
+            Ok(Some((pid, status))) if pid == step => {
+                return status
+                    .terminating_signal()
+                    .map_or(Exit::Code(status.exit_status().unwrap_or(1)), Exit::Signal);
+            }
+            Ok(_) => {}
+            Err(_) => return Exit::Code(1),
+        }
+    }
+}
+
+fn has_children() -> bool {
+    waitid(
+        WaitId::All,
+        WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT,
+    )
+    .is_ok()
+}
+
+fn children_outlive() -> bool {
+    let started = Instant::now();
+    loop {
+        match retry_on_intr(|| wait(WaitOptions::NOHANG)) {
+            Err(_) => return false,
+            Ok(Some(_)) => {}
+            Ok(None) if started.elapsed() > GRACE => return true,
+            Ok(None) => std::thread::sleep(Duration::from_millis(2)),
+        }
+    }
+}

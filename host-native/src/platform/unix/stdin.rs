@@ -1,0 +1,206 @@
+//! Passes standard input to a step, and finds out whether the step took any of it.
+
+use std::io::{self, IsTerminal, PipeReader, PipeWriter, Write};
+use std::os::fd::{AsFd, BorrowedFd};
+use std::process::Command;
+use std::time::Duration;
+
+use autocache_core::reason::{Cause, Reason};
+use autocache_core::record::Stdin;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::fs::FileType;
+use rustix::io::{Errno, ioctl_fionread, retry_on_intr};
+use rustix::net::{RecvFlags, recv};
+use rustix::stdio::stdin;
+
+use crate::platform::system::process::{FileWatch, copy_unread, hold_one_piece};
+
+/// What one buffer of a pipe is sure to hold.
+const PIECE: usize = 4096;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Source {
+    /// A terminal or `/dev/null`.
+    Nothing,
+    File,
+    Pipe,
+    Socket,
+    Other,
+}
+
+fn source() -> Source {
+    let Ok(stat) = rustix::fs::fstat(stdin()) else {
+        return Source::Other;
+    };
+    match FileType::from_raw_mode(stat.st_mode) {
+        FileType::RegularFile => Source::File,
+        FileType::Fifo => Source::Pipe,
+        FileType::Socket => Source::Socket,
+        FileType::CharacterDevice
+            if rustix::fs::stat("/dev/null").is_ok_and(|null| null.st_rdev == stat.st_rdev)
+                || stdin().is_terminal() =>
+        {
+            Source::Nothing
+        }
+        _ => Source::Other,
+    }
+}
+
+/// The state of standard input, after waiting up to `patience` for an idle one to show more.
+pub(crate) fn stdin_state(patience: Duration) -> Stdin {
+    match source() {
+        Source::Nothing => Stdin::Empty,
+        Source::File if rustix::io::pread(stdin(), &mut [0], 0) == Ok(0) => Stdin::Empty,
+        Source::File | Source::Other => Stdin::Unread,
+        Source::Pipe | Source::Socket => {
+            let timeout = Timespec::try_from(patience).unwrap_or_default();
+            match retry_on_intr(|| {
+                poll(&mut [PollFd::new(&stdin(), PollFlags::IN)], Some(&timeout))
+            }) {
+                Ok(0) => Stdin::Idle,
+                Ok(_) if ioctl_fionread(stdin()) == Ok(0) => Stdin::Empty,
+                _ => Stdin::Unread,
+            }
+        }
+    }
+}
+
+pub(super) enum Watch {
+    Empty,
+    File {
+        state: Stdin,
+        offset: u64,
+        reads: Option<FileWatch>,
+    },
+    Relay(Relay),
+    Unwatched,
+}
+
+impl Watch {
+    pub(super) fn connect(command: &mut Command) -> Self {
+        let state = stdin_state(Duration::ZERO);
+        let watch = match (source(), state) {
+            (Source::File, _) => Self::file(state),
+            (_, Stdin::Empty) => Ok(Self::Empty),
+            (source @ (Source::Pipe | Source::Socket), _) => {
+                Relay::connect(command, source, state).map(Self::Relay)
+            }
+            _ => Ok(Self::Unwatched),
+        };
+        watch.unwrap_or(Self::Unwatched)
+    }
+
+    fn file(state: Stdin) -> io::Result<Self> {
+        let reads = (state != Stdin::Empty).then(FileWatch::start).transpose()?;
+        Ok(Self::File {
+            state,
+            offset: rustix::fs::tell(stdin())?,
+            reads,
+        })
+    }
+
+    /// Waits until `ended` is readable. Returns the standard inputs that the run stands for.
+    pub(super) fn follow(self, ended: BorrowedFd) -> Result<Stdin, Reason> {
+        match self {
+            Self::Empty => Ok(Stdin::Empty),
+            Self::Unwatched => Err(Cause::StdinUnwatched.reason()),
+            Self::Relay(relay) => relay
+                .run(ended)
+                .unwrap_or_else(|error| Err(Cause::StdinUnwatched.reason().because(error))),
+            Self::File {
+                state,
+                offset,
+                reads,
+            } => {
+                let waited =
+                    retry_on_intr(|| poll(&mut [PollFd::new(&ended, PollFlags::IN)], None));
+                let untouched = waited.is_ok() && rustix::fs::tell(stdin()) == Ok(offset);
+                if untouched && !reads.is_some_and(|reads| reads.saw_a_read()) {
+                    Ok(state)
+                } else {
+                    Err(Cause::StdinConsumed.reason())
+                }
+            }
+        }
+    }
+}
+
+/// Offers the step a copy of what waits in a pipe or socket, and takes from the original only what the step took.
+/// The rest stays for the next reader, as in a `while read` loop.
+pub(super) struct Relay {
+    source: Source,
+    state: Stdin,
+    /// How much was offered before the step started.
+    offered: Option<usize>,
+    /// A copy of the step's end, which shows how much it left.
+    reader: PipeReader,
+    writer: PipeWriter,
+}
+
+impl Relay {
+    fn connect(command: &mut Command, source: Source, state: Stdin) -> io::Result<Self> {
+        let (reader, writer) = io::pipe()?;
+        hold_one_piece(writer.as_fd())?;
+        let mut relay = Self {
+            source,
+            state,
+            offered: None,
+            reader: reader.try_clone()?,
+            writer,
+        };
+        // A step that only polls must find the data there from its start.
+        relay.offered = relay.offer().ok();
+        command.stdin(reader);
+        Ok(relay)
+    }
+
+    fn run(mut self, ended: BorrowedFd) -> io::Result<Result<Stdin, Reason>> {
+        let mut consumed = false;
+        while self.offered.is_some() || ready_before(ended, stdin(), PollFlags::IN)? {
+            let offered = match self.offered.take().map_or_else(|| self.offer(), Ok) {
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => continue,
+                Ok(0) => {
+                    self.state = Stdin::Empty;
+                    break;
+                }
+                offered => offered?,
+            };
+            let going_on = ready_before(ended, self.writer.as_fd(), PollFlags::OUT)?;
+            let taken = offered.saturating_sub(ioctl_fionread(&self.reader)? as usize);
+            consumed |= taken > 0;
+            // Another reader of the same pipe may have been quicker, and a read must not wait for more.
+            let waiting = taken.min(ioctl_fionread(stdin())? as usize);
+            if waiting > 0 {
+                retry_on_intr(|| rustix::io::read(stdin(), &mut [0; PIECE][..waiting]))?;
+            }
+            if !going_on {
+                break;
+            }
+        }
+        Ok(if consumed {
+            Err(Cause::StdinConsumed.reason())
+        } else {
+            Ok(self.state)
+        })
+    }
+
+    fn offer(&mut self) -> io::Result<usize> {
+        if self.source == Source::Pipe {
+            return copy_unread(stdin(), self.writer.as_fd(), PIECE);
+        }
+        let mut piece = [0; PIECE];
+        let length = match recv(stdin(), &mut piece, RecvFlags::PEEK | RecvFlags::DONTWAIT) {
+            Err(Errno::CONNRESET) => 0,
+            received => received?.0,
+        };
+        self.writer.write_all(&piece[..length])?;
+        Ok(length)
+    }
+}
+
+/// Waits for `fd`. False if the step ended first.
+fn ready_before(ended: BorrowedFd, fd: BorrowedFd, event: PollFlags) -> io::Result<bool> {
+    let mut fds = [PollFd::new(&ended, PollFlags::IN), PollFd::new(&fd, event)];
+    retry_on_intr(|| poll(&mut fds, None))?;
+    Ok(fds[0].revents().is_empty())
+}

@@ -1,0 +1,213 @@
+//! Carries a step's stdout and stderr to ours, through pipes or pseudo-terminals.
+
+use std::io::{self, IsTerminal};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use autocache_core::record::{Sink, Stream, Streams};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::fs::{Mode, OFlags};
+use rustix::io::{Errno, FdFlags, retry_on_intr};
+use rustix::termios::{self, OptionalActions, OutputModes};
+use rustix::{pty, stdio};
+
+/// How long output may go on after the step has ended, as from `> >(tee log)`.
+pub(super) const GRACE: Duration = Duration::from_millis(100);
+/// More than this cannot have been waiting in a pipe when the step ended.
+const MAX_BUFFERED: usize = 4 << 20;
+
+fn ours(stream: Stream) -> BorrowedFd<'static> {
+    match stream {
+        Stream::Stdout => stdio::stdout(),
+        Stream::Stderr => stdio::stderr(),
+    }
+}
+
+/// What our own stdout and stderr are.
+pub(crate) fn streams() -> Streams {
+    let sink = |fd: BorrowedFd| match termios::tcgetwinsize(fd) {
+        Ok(size) if fd.is_terminal() => Sink::Terminal {
+            columns: size.ws_col,
+        },
+        _ => Sink::Pipe,
+    };
+    let identity = |fd: BorrowedFd| rustix::fs::fstat(fd).map(|stat| (stat.st_dev, stat.st_ino));
+    if identity(stdio::stdout()) == identity(stdio::stderr()) {
+        Streams::Merged(sink(stdio::stdout()))
+    } else {
+        Streams::Apart {
+            stdout: sink(stdio::stdout()),
+            stderr: sink(stdio::stderr()),
+        }
+    }
+}
+
+/// Writes to our own stream with no buffer, and waits if its owner made it non-blocking.
+pub(crate) fn write_stream(stream: Stream, mut bytes: &[u8]) -> io::Result<()> {
+    let fd = ours(stream);
+    while !bytes.is_empty() {
+        match retry_on_intr(|| rustix::io::write(fd, bytes)) {
+            Err(Errno::AGAIN) => drop(retry_on_intr(|| {
+                poll(&mut [PollFd::new(&fd, PollFlags::OUT)], None)
+            })?),
+            written => bytes = &bytes[written?..],
+        }
+    }
+    Ok(())
+}
+
+/// Our end of one of the step's streams.
+struct Channel {
+    stream: Stream,
+    sink: Sink,
+    reader: OwnedFd,
+}
+
+impl Channel {
+    /// Returns the step's end as well.
+    fn open(stream: Stream, sink: Sink) -> io::Result<(Self, OwnedFd)> {
+        if sink == Sink::Pipe {
+            let (reader, writer) = io::pipe()?;
+            return Ok((
+                Self {
+                    stream,
+                    sink,
+                    reader: reader.into(),
+                },
+                writer.into(),
+            ));
+        }
+        let reader = pty::openpt(pty::OpenptFlags::RDWR | pty::OpenptFlags::NOCTTY)?;
+        rustix::io::fcntl_setfd(&reader, FdFlags::CLOEXEC)?;
+        pty::grantpt(&reader)?;
+        pty::unlockpt(&reader)?;
+        let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
+        let writer = rustix::fs::open(pty::ptsname(&reader, Vec::new())?, flags, Mode::empty())?;
+        // The real terminal turns "\n" into "\r\n". Doing it here as well would do it twice.
+        let mut modes = termios::tcgetattr(ours(stream))?;
+        modes.output_modes.remove(OutputModes::OPOST);
+        termios::tcsetattr(&writer, OptionalActions::Now, &modes)?;
+        termios::tcsetwinsize(&writer, termios::tcgetwinsize(ours(stream))?)?;
+        Ok((
+            Self {
+                stream,
+                sink,
+                reader,
+            },
+            writer,
+        ))
+    }
+
+    /// Passes on what is waiting, and returns it. Empty is the end.
+    fn relay<'a>(&self, buffer: &'a mut [u8]) -> io::Result<&'a [u8]> {
+        if self.sink != Sink::Pipe {
+            // Follows a window that is resized. A terminal that has gone shows in the write below.
+            let _ = termios::tcgetwinsize(ours(self.stream))
+                .and_then(|size| termios::tcsetwinsize(&self.reader, size));
+        }
+        let length = match retry_on_intr(|| rustix::io::read(&self.reader, &mut *buffer)) {
+            // A pseudo-terminal's way to say that its last writer has gone.
+            Err(Errno::IO) => 0,
+            length => length?,
+        };
+        write_stream(self.stream, &buffer[..length])?;
+        Ok(&buffer[..length])
+    }
+}
+
+pub(super) struct Channels(Vec<Channel>);
+
+#[derive(Default)]
+pub(super) struct Relayed {
+    /// Some output could not be passed on.
+    pub lost: Option<io::Error>,
+    /// A process that the step left behind still holds a stream.
+    pub held_open: bool,
+}
+
+impl Channels {
+    pub(super) fn connect(command: &mut Command, streams: Streams) -> io::Result<Self> {
+        let (channels, stdout, stderr) = match streams {
+            Streams::Merged(sink) => {
+                let (channel, writer) = Channel::open(Stream::Stdout, sink)?;
+                (vec![channel], writer.try_clone()?, writer)
+            }
+            Streams::Apart { stdout, stderr } => {
+                let (first, stdout) = Channel::open(Stream::Stdout, stdout)?;
+                let (second, stderr) = Channel::open(Stream::Stderr, stderr)?;
+                (vec![first, second], stdout, stderr)
+            }
+        };
+        command.stdout(stdout).stderr(stderr);
+        Ok(Self(channels))
+    }
+
+    /// Relays until the streams end, or until shortly after `ended` becomes readable.
+    pub(super) fn relay(
+        mut self,
+        ended: BorrowedFd,
+        capture: &mut dyn FnMut(Stream, &[u8]),
+    ) -> Relayed {
+        let mut relayed = Relayed::default();
+        let mut buffer = vec![0; 64 << 10];
+        // Once the step has ended: the time and the bytes that are still allowed. A slow reader of our output uses up neither.
+        let mut left: Option<(Duration, usize)> = None;
+        while !self.0.is_empty() && left.is_none_or(|(_, bytes)| bytes > 0) {
+            let watched = self
+                .0
+                .iter()
+                .map(|channel| channel.reader.as_fd())
+                .chain(left.is_none().then_some(ended));
+            let mut fds: Vec<PollFd> = watched
+                .map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN))
+                .collect();
+            let timeout = left.and_then(|(time, _)| Timespec::try_from(time).ok());
+            let started = Instant::now();
+            if !matches!(retry_on_intr(|| poll(&mut fds, timeout.as_ref())), Ok(1..)) {
+                break;
+            }
+            let mut ready = fds
+                .iter()
+                .map(|fd| !fd.revents().is_empty())
+                .collect::<Vec<_>>()
+                .into_iter();
+            left = left.map(|(time, bytes)| (time.saturating_sub(started.elapsed()), bytes));
+            // Dropping a channel closes it, so the step's next write fails as it would have without us.
+            self.0.retain(|channel| {
+                match (ready.next() == Some(true)).then(|| channel.relay(&mut buffer)) {
+                    None => true,
+                    Some(Ok([])) => false,
+                    Some(Ok(bytes)) => {
+                        capture(channel.stream, bytes);
+                        left =
+                            left.map(|(time, allowed)| (time, allowed.saturating_sub(bytes.len())));
+                        true
+                    }
+                    Some(Err(error)) => {
+                        relayed.lost = Some(error);
+                        false
+                    }
+                }
+            });
+            if ready.next() == Some(true) {
+                left = Some((GRACE, MAX_BUFFERED));
+            }
+        }
+        relayed.held_open = !self.0.is_empty();
+        self.0.into_iter().for_each(hand_over);
+        relayed
+    }
+}
+
+/// Leaves `cat` to carry on with a stream that outlives the step, so that we can end when the step does.
+fn hand_over(channel: Channel) {
+    if let Ok(output) = ours(channel.stream).try_clone_to_owned() {
+        // If it cannot start, the stream is closed, and only the process left behind can tell.
+        let _ = Command::new("cat")
+            .stdin(channel.reader)
+            .stdout(output)
+            .stderr(Stdio::null())
+            .spawn();
+    }
+}

@@ -1,0 +1,205 @@
+//! A hit: candidates, check, restore, replay.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::time::Duration;
+
+use autocache_core::candidates::{Lookup, Match, Rejection, Verdict};
+use autocache_core::reason::{Cause, Reason};
+use autocache_core::record::{Situation, Stdin, Stream, Transcript};
+use autocache_core::survey;
+
+use super::{Attempt, Exit, Fences, Report, Reuse};
+use crate::store::{Note, Restore, RestoreError};
+use crate::{clock, platform};
+
+/// A parent that gives us a pipe for standard input often closes it just after we start.
+const STDIN_PATIENCE: Duration = Duration::from_millis(30);
+
+#[derive(Default)]
+pub(super) struct Miss {
+    /// The candidates as they were read.
+    pub document: Vec<u8>,
+    pub rejected: Vec<Rejection>,
+    /// Set when the cause is known without a comparison with the last run.
+    pub reasons: Option<Vec<Reason>>,
+    /// The record that would have been a hit, but for `--force` or `--check`.
+    pub passed_over: Option<Box<Match>>,
+}
+
+impl Attempt<'_> {
+    pub(super) fn try_hit(&self) -> Result<Report, Miss> {
+        let document = self
+            .reporter
+            .unless_trouble(self.store.document(self.key))
+            .unwrap_or_default();
+        if document.is_empty() {
+            return Err(Miss::default());
+        }
+        let (reason, passed_over) = match self.select(&document) {
+            Ok(Verdict {
+                matched: None,
+                rejected,
+                ..
+            }) => {
+                return Err(Miss {
+                    document,
+                    rejected,
+                    ..Miss::default()
+                });
+            }
+            Ok(Verdict {
+                matched: Some(found),
+                ..
+            }) => match self.choices.reuse {
+                Reuse::Force => (Cause::Forced.about("--force"), Some(found.into())),
+                Reuse::Check => (Cause::Forced.about("--check"), Some(found.into())),
+                Reuse::Allowed => match self.restore(&found) {
+                    Ok(exit) => return Ok(self.count_hit(&found, exit)),
+                    Err(reason) => (reason, None),
+                },
+            },
+            Err(reason) => (reason, None),
+        };
+        Err(Miss {
+            document,
+            rejected: Vec::new(),
+            reasons: Some(vec![reason]),
+            passed_over,
+        })
+    }
+
+    fn select(&self, document: &[u8]) -> Result<Verdict, Reason> {
+        let now = clock::now();
+        let outputs = survey::survey(self.files, self.declared)?;
+        let mut fences = Fences::load(
+            self.store,
+            &self.choices,
+            self.reporter.identity.id(),
+            Note::ObservedFences,
+        );
+        let lookup = Lookup {
+            key: self.key,
+            document,
+            situation: self.situation,
+            outputs: &outputs,
+            fences: &fences.document,
+            now,
+        };
+        let mut verdict = self.store.core.select(self.files, &lookup);
+        let wants_stdin_closed = verdict
+            .rejected
+            .iter()
+            .flat_map(|rejection| &rejection.reasons)
+            .any(|reason| reason.is(Cause::StdinNotEmpty));
+        if verdict.matched.is_none() && wants_stdin_closed && self.situation.stdin == Stdin::Idle {
+            let situation = Situation {
+                stdin: platform::stdin_state(STDIN_PATIENCE),
+                ..self.situation
+            };
+            verdict = self.store.core.select(
+                self.files,
+                &Lookup {
+                    situation,
+                    ..lookup
+                },
+            );
+        }
+        fences.update(verdict.fences.take(), self.reporter);
+        Ok(verdict)
+    }
+
+    /// After an error nothing has been written or printed, so the step can still run.
+    fn restore(&self, found: &Match) -> Result<Exit, Reason> {
+        let replay = Replay::open(self, &found.record.transcript)?;
+        if !found.plans.is_empty() {
+            // Dying between two renames would leave some outputs old and some new.
+            let signals = platform::Signals::catch();
+            // Without a claim the outputs are still right; only a step that runs beside us would not hear of them.
+            let claim = self.claim();
+            let restored = self.place_outputs(found);
+            drop(claim);
+            if let Some(signal) = signals.caught() {
+                return Ok(Exit::Signal(signal));
+            }
+            restored.map_err(|error| match error {
+                RestoreError::Damaged(_) => Cause::Damaged.reason().because(error),
+                RestoreError::Failed(_) => Cause::RestoreFailed.reason().because(error),
+            })?;
+        }
+        Ok(replay.print().map_or_else(
+            |error| self.reporter.output_lost(&error),
+            |()| Exit::SUCCESS,
+        ))
+    }
+
+    fn place_outputs(&self, found: &Match) -> Result<(), RestoreError> {
+        let mut restore = Restore::new(&self.store.blobs);
+        for plan in &found.plans {
+            restore.stage(&(self.resolve)(&plan.base), plan, self.choices.link)?;
+        }
+        if restore.has_links() {
+            self.reporter.unless_trouble(self.store.set_note(
+                self.reporter.identity.id(),
+                Note::Linked,
+                &[],
+            ));
+        }
+        Ok(restore.commit()?)
+    }
+
+    fn count_hit(&self, found: &Match, exit: Exit) -> Report {
+        if !self
+            .store
+            .last_run_was(self.reporter.identity.id(), found.id)
+        {
+            self.remember(Some(found.id));
+        }
+        self.reporter.hit(self.store, found, exit)
+    }
+}
+
+/// A transcript whose blobs are open and intact.
+struct Replay<'a> {
+    transcript: &'a Transcript,
+    stdout: Option<File>,
+    stderr: Option<File>,
+}
+
+impl<'a> Replay<'a> {
+    fn open(attempt: &Attempt, transcript: &'a Transcript) -> Result<Self, Reason> {
+        let open = |blob| {
+            attempt
+                .store
+                .blobs
+                .open(blob)
+                .ok_or_else(|| Cause::Damaged.reason().because("what the step printed"))
+        };
+        Ok(Self {
+            transcript,
+            stdout: transcript.stdout.map(open).transpose()?,
+            stderr: transcript.stderr.map(open).transpose()?,
+        })
+    }
+
+    fn print(self) -> io::Result<()> {
+        let mut buffer = Vec::new();
+        for turn in &self.transcript.order {
+            let file = if turn.stream == Stream::Stdout {
+                &self.stdout
+            } else {
+                &self.stderr
+            };
+            let mut rest = file
+                .as_ref()
+                .ok_or(io::ErrorKind::InvalidData)?
+                .take(turn.length);
+            while rest.limit() > 0 {
+                buffer.resize(rest.limit().min(128 << 10) as usize, 0);
+                rest.read_exact(&mut buffer)?;
+                platform::write_stream(turn.stream, &buffer)?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,163 @@
+//! Files' bytes, each stored once under its digest. No blob is trusted before it has been hashed.
+
+use std::fs::File;
+use std::io::{self, Seek, Write};
+use std::path::{Path, PathBuf};
+
+use autocache_core::digest::Digest;
+use autocache_core::record::Blob;
+use cap_std::fs::Dir;
+
+use super::layout::{self, BLOBS, TEMPORARIES, Temporary};
+use crate::copy::{self, Method};
+use crate::error::{Doing, Result};
+use crate::platform;
+
+#[derive(Debug, Clone)]
+pub struct Blobs {
+    pub(super) store: PathBuf,
+}
+
+/// A blob in a temporary file, which goes when this is dropped.
+#[derive(Debug)]
+pub struct StagedBlob {
+    temporary: Temporary,
+    pub blob: Blob,
+}
+
+/// The mode of a blob that was first stored from a file with `mode`. It is what a hard link shows.
+pub(super) fn blob_mode(mode: u32) -> u32 {
+    mode & 0o555 | 0o400
+}
+
+fn seal(file: File, temporary: Temporary, blob: Blob, mode: u32) -> io::Result<StagedBlob> {
+    file.set_permissions(platform::permissions(|| file.metadata(), blob_mode(mode))?)?;
+    if mode & 0o111 != 0 {
+        platform::close_program(file, || File::open(temporary.path()));
+    }
+    Ok(StagedBlob { temporary, blob })
+}
+
+impl Blobs {
+    pub(crate) fn new(store: &Path) -> Self {
+        Self {
+            store: store.into(),
+        }
+    }
+
+    pub fn path(&self, digest: Digest) -> PathBuf {
+        layout::sharded(&self.store, BLOBS, digest)
+    }
+
+    /// Copies the file at `path`, and returns its mode as well. `inspect` sees every byte.
+    pub fn stage_file(
+        &self,
+        path: &Path,
+        inspect: &mut (dyn FnMut(&[u8]) + Send),
+    ) -> Result<(StagedBlob, u32)> {
+        let (source, metadata) = platform::open_regular(path).doing("read", path)?;
+        let mode = platform::mode(&metadata);
+        let temporary = Temporary::reserve(&self.store);
+        let folder = self.store.join(TEMPORARIES);
+        let mut stage = || {
+            let open = || Dir::open_ambient_dir(&folder, cap_std::ambient_authority());
+            let folder = layout::with_parents(&self.store, temporary.path(), open)?;
+            let name = temporary
+                .path()
+                .file_name()
+                .unwrap_or_default()
+                .to_string_lossy();
+            copy::duplicate(
+                &source,
+                metadata.len(),
+                (&folder, &name),
+                Method::CloneOrCopy,
+                inspect,
+            )
+        };
+        let staged = stage().and_then(|(file, blob)| seal(file, temporary, blob, mode));
+        Ok((staged.doing("write to", folder)?, mode))
+    }
+
+    pub fn stage_bytes(&self, bytes: &[u8], mode: u32) -> Result<StagedBlob> {
+        let mut writer = self.writer()?;
+        writer.write(bytes)?;
+        writer.finish(mode)
+    }
+
+    /// For bytes that arrive in pieces.
+    pub fn writer(&self) -> Result<BlobWriter> {
+        let (temporary, file) =
+            Temporary::create(&self.store).doing("write to", self.store.join(TEMPORARIES))?;
+        Ok(BlobWriter {
+            temporary,
+            file,
+            hasher: blake3::Hasher::new(),
+        })
+    }
+
+    /// Moves a staged blob into place, over any file that is there.
+    pub(crate) fn publish(&self, staged: StagedBlob) -> Result<()> {
+        let path = self.path(staged.blob.digest);
+        if path.is_dir() {
+            layout::remove(&path)?;
+        }
+        staged
+            .temporary
+            .rename(&self.store, &path)
+            .doing("write", path)
+    }
+
+    /// Opens a blob that has the right size. Its bytes are not checked yet.
+    pub(super) fn open_unchecked(&self, blob: Blob) -> Option<(File, u32)> {
+        let (file, metadata) = platform::open_regular(&self.path(blob.digest)).ok()?;
+        (metadata.len() == blob.size).then(|| (file, platform::mode(&metadata)))
+    }
+
+    /// Opens a blob at its start, if it is intact. The handle outlives eviction.
+    pub fn open(&self, blob: Blob) -> Option<File> {
+        let (mut file, _) = self.open_unchecked(blob)?;
+        (is_intact(&file, blob) && file.rewind().is_ok()).then_some(file)
+    }
+
+    pub fn is_intact(&self, blob: Blob) -> bool {
+        self.open_unchecked(blob)
+            .is_some_and(|(file, _)| is_intact(&file, blob))
+    }
+
+    /// A blob's bytes, if it is intact.
+    pub fn read(&self, blob: Blob) -> Option<Vec<u8>> {
+        let (file, _) = self.open_unchecked(blob)?;
+        let mut bytes = Vec::with_capacity(usize::try_from(blob.size).ok()?);
+        (copy::hash(file, blob.size, |piece| bytes.write_all(piece)).ok()? == blob).then_some(bytes)
+    }
+}
+
+pub(super) fn is_intact(file: &File, blob: Blob) -> bool {
+    copy::hash(file, blob.size, |_| Ok(())).is_ok_and(|found| found == blob)
+}
+
+#[derive(Debug)]
+pub struct BlobWriter {
+    temporary: Temporary,
+    file: File,
+    hasher: blake3::Hasher,
+}
+
+impl BlobWriter {
+    pub fn write(&mut self, bytes: &[u8]) -> Result<()> {
+        self.hasher.update(bytes);
+        self.file
+            .write_all(bytes)
+            .doing("write", self.temporary.path())
+    }
+
+    pub fn finish(self, mode: u32) -> Result<StagedBlob> {
+        let blob = Blob {
+            digest: Digest::from_bytes(self.hasher.finalize().into()),
+            size: self.hasher.count(),
+        };
+        let path = self.temporary.path().to_owned();
+        seal(self.file, self.temporary, blob, mode).doing("write", path)
+    }
+}

@@ -1,0 +1,252 @@
+//! Garbage collection: carries out `core`'s plan in small batches. Hits go on throughout.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use autocache_core::digest::{Key, RecordId};
+use autocache_core::gc::{self, GcEntry, GcPlan, Limits, Usage};
+use rusqlite::params;
+
+use super::catalogue::{Catalogue, unsigned};
+use super::entries::{Upkeep, WRITE_PATIENCE};
+use super::index::{Indexed, PATIENCE};
+use super::layout::{self, BLOBS, RECORDS, STEPS, Temporary};
+use super::locks::{Access, Gauge};
+use super::sweep::Extent;
+use super::{Progress, QUIET, Store};
+use crate::clock;
+use crate::error::{CacheError, Doing, Result, if_found};
+
+/// Entries evicted under one hold of the write lock.
+const BATCH: usize = 128;
+/// A round misses what was stored or used while it worked, so another may follow.
+const ROUNDS: usize = 4;
+/// How long a step that has ended waits to collect.
+const STEP_PATIENCE: Duration = Duration::from_secs(1);
+/// How long `prune` waits for another collector.
+const COLLECTOR_PATIENCE: Duration = Duration::from_secs(600);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Collection {
+    Evict,
+    DryRun,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Collected {
+    pub entries: u64,
+    /// Shared blobs that stay are not counted. Swept files are.
+    pub freed: u64,
+    /// The store's size afterwards.
+    pub size: u64,
+}
+
+impl Store {
+    /// Does work that has come due, unless another process is at it.
+    pub fn keep_up(&self, upkeep: Upkeep) -> Result<()> {
+        match upkeep {
+            Upkeep::None => Ok(()),
+            Upkeep::Fold => match self.with_index(Duration::ZERO, |catalogue| catalogue.catch_up())
+            {
+                Err(CacheError::Locked(_)) => Ok(()),
+                result => result,
+            },
+            Upkeep::Collect => {
+                for _ in 0..ROUNDS {
+                    let Ok(collector) = self.lock("collect", Access::Exclusive, Duration::ZERO)
+                    else {
+                        break;
+                    };
+                    self.with_index(STEP_PATIENCE, |catalogue| {
+                        let gauge = catalogue.exclusively(WRITE_PATIENCE, |lock| {
+                            Ok(lock.gauge().unwrap_or_default())
+                        })?;
+                        let is_due = self.is_over_limit(Gauge {
+                            size: catalogue.size()?,
+                            ..gauge
+                        });
+                        if is_due {
+                            catalogue.evict(QUIET)?;
+                        }
+                        catalogue.sweep(Extent::Briefly, QUIET)
+                    })?;
+                    drop(collector);
+                    // Writers that found the lock held have left their share to us.
+                    if !self
+                        .write_lock(WRITE_PATIENCE)?
+                        .gauge()
+                        .is_some_and(|gauge| self.is_over_limit(gauge))
+                    {
+                        break;
+                    }
+                }
+                Ok(())
+            }
+        }
+    }
+
+    /// Brings the store within its limit, and sweeps all of it.
+    pub fn prune(&self, collection: Collection, progress: Progress) -> Result<Collected> {
+        if collection == Collection::DryRun {
+            let (usage, _) = self.read_index(usage)?.value;
+            let plan = self.plan(&usage);
+            return Ok(Collected {
+                entries: plan.evict.len() as u64,
+                freed: plan.size_before - plan.size_after,
+                size: plan.size_after,
+            });
+        }
+        let _collector = self.lock("collect", Access::Exclusive, COLLECTOR_PATIENCE)?;
+        self.with_index(PATIENCE, |catalogue| {
+            catalogue.catch_up()?;
+            let swept = catalogue.sweep(Extent::Whole, progress)?;
+            let collected = catalogue.evict(progress)?;
+            Ok(Collected {
+                freed: collected.freed + swept,
+                ..collected
+            })
+        })
+    }
+
+    fn plan(&self, usage: &Usage) -> GcPlan {
+        let limits = Limits {
+            max_size: self.max_size,
+            recent: self.recent,
+            now: clock::now(),
+        };
+        match &self.policy {
+            Some(policy) => gc::plan(usage, &limits, policy.as_ref()),
+            None => self.core.plan_gc(usage, &limits),
+        }
+    }
+
+    /// Removes every entry and note. The counts stay.
+    pub fn clear(&self, progress: Progress) -> Result<Collected> {
+        let mut discarded = Vec::new();
+        let cleared = self.with_index(PATIENCE, |catalogue| {
+            catalogue.exclusively(PATIENCE, |_| {
+                let freed = catalogue.size()?;
+                let entries = catalogue.execute("DELETE FROM entries", [])? as u64;
+                catalogue
+                    .db
+                    .execute_batch("DELETE FROM blobs; DELETE FROM runs")?;
+                // Renamed now and deleted later, so that writers wait only a moment.
+                for area in [RECORDS, BLOBS, STEPS] {
+                    let (path, aside) = (self.folder.join(area), Temporary::reserve(&self.folder));
+                    let moved = layout::with_parents(&self.folder, aside.path(), || {
+                        std::fs::rename(&path, aside.path())
+                    });
+                    if_found(moved).doing("remove", path)?;
+                    discarded.push(aside);
+                }
+                Ok(Collected {
+                    entries,
+                    freed,
+                    size: 0,
+                })
+            })
+        })?;
+        for shard in 0..=u8::MAX {
+            progress("removing", shard.into(), 256);
+            discarded
+                .iter()
+                .try_for_each(|aside| layout::remove(&layout::shard(aside.path(), "", shard)))?;
+        }
+        Ok(cleared)
+    }
+}
+
+impl Catalogue<'_> {
+    fn evict(&self, progress: Progress) -> Indexed<Collected> {
+        let (usage, rows) = usage(&self.db)?;
+        let plan = self.store.plan(&usage);
+        let mut collected = Collected {
+            size: self.size()?,
+            ..Collected::default()
+        };
+        for (batch, done) in plan.evict.chunks(BATCH).zip((0..).step_by(BATCH)) {
+            progress("evicting", done, plan.evict.len() as u64);
+            self.exclusively(WRITE_PATIENCE, |lock| {
+                let before = self.size()?;
+                for &index in batch {
+                    // An entry that was hit since the plan was made stays.
+                    let unused = params![
+                        rows[index as usize],
+                        usage.entries[index as usize].last_used
+                    ];
+                    let found = self.rows(
+                        "SELECT key, record FROM entries WHERE id = ? AND last_used = ?",
+                        unused,
+                        |row| {
+                            Ok((
+                                Key::from_bytes(row.get(0)?),
+                                RecordId::from_bytes(row.get(1)?),
+                            ))
+                        },
+                    )?;
+                    for (key, id) in found {
+                        self.store.remove_candidates(lock, key, &[id])?;
+                        collected.entries += 1;
+                    }
+                }
+                self.release(lock)?;
+                collected.size = self.size()?;
+                collected.freed += before.saturating_sub(collected.size);
+                Ok(())
+            })?;
+        }
+        let lock = self.store.write_lock(WRITE_PATIENCE)?;
+        lock.gauge().into_iter().for_each(|gauge| {
+            lock.set_gauge(Gauge {
+                collected_to: collected.size,
+                ..gauge
+            })
+        });
+        Ok(collected)
+    }
+}
+
+/// Everything in the store, and the row of each entry.
+fn usage(db: &rusqlite::Connection) -> rusqlite::Result<(Usage, Vec<i64>)> {
+    // One snapshot for all three tables.
+    let _reading = db.unchecked_transaction()?;
+    let (mut usage, mut entry_rows, mut blob_rows) = (Usage::default(), Vec::new(), Vec::new());
+    let each = |sql: &str, read: &mut dyn FnMut(&rusqlite::Row) -> rusqlite::Result<()>| {
+        db.prepare(sql)?
+            .query_map([], read)?
+            .collect::<rusqlite::Result<()>>()
+    };
+    each("SELECT id, size FROM blobs ORDER BY id", &mut |row| {
+        blob_rows.push(row.get::<_, i64>(0)?);
+        usage.blobs.push(unsigned(row, 1)?);
+        Ok(())
+    })?;
+    let mut kinds: HashMap<String, Arc<str>> = HashMap::new();
+    each(
+        "SELECT id, kind, created, last_used, uses, duration, size, record_size FROM entries ORDER BY id",
+        &mut |row| {
+            let mut entry = GcEntry::default();
+            entry.kind = kinds
+                .entry(row.get(1)?)
+                .or_insert_with_key(|kind| kind.as_str().into())
+                .clone();
+            (entry.created, entry.last_used) = (row.get(2)?, row.get(3)?);
+            (entry.uses, entry.duration) = (unsigned(row, 4)?, unsigned(row, 5)?);
+            (entry.size, entry.record_size) = (unsigned(row, 6)?, unsigned(row, 7)?);
+            entry_rows.push(row.get::<_, i64>(0)?);
+            usage.entries.push(entry);
+            Ok(())
+        },
+    )?;
+    each("SELECT entry, blob FROM refs", &mut |row| {
+        if let (Ok(entry), Ok(blob)) = (
+            entry_rows.binary_search(&row.get(0)?),
+            blob_rows.binary_search(&row.get(1)?),
+        ) {
+            usage.entries[entry].blobs.push(blob as u32);
+        }
+        Ok(())
+    })?;
+    Ok((usage, entry_rows))
+}

@@ -1,0 +1,69 @@
+//! Turns an output that is a hard link into the store back into a file of its own, before a tool writes to it in place.
+
+use std::fs;
+use std::io::{self, Seek};
+use std::path::Path;
+
+use cap_std::fs::Dir;
+
+use super::Blobs;
+use super::layout::unique_name;
+use crate::copy::{self, Method};
+use crate::error::{Doing, Result};
+use crate::platform;
+
+/// Which read-only files are taken for links of ours.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Suspect {
+    /// Those that are one of the store's blobs.
+    Blobs,
+    /// All, where the step is known to use hard links: the blob may have been evicted since.
+    AllReadOnly,
+}
+
+impl Blobs {
+    /// Replaces the file at the absolute `path` by a writable copy with the same bytes and time, if it is `suspect`.
+    pub fn detach(&self, path: &Path, suspect: Suspect, umask: u32) -> Result<()> {
+        let is_read_only = path
+            .symlink_metadata()
+            .is_ok_and(|found| found.is_file() && found.permissions().readonly());
+        if !is_read_only {
+            return Ok(());
+        }
+        let detach = || -> io::Result<()> {
+            let (mut source, metadata) = platform::open_regular(path)?;
+            if suspect == Suspect::Blobs {
+                let is_blob = platform::link_count(&source)? > 1
+                    && platform::same_file(
+                        path,
+                        &self.path(copy::hash(&source, metadata.len(), |_| Ok(()))?.digest),
+                    );
+                if !is_blob {
+                    return Ok(());
+                }
+                source.rewind()?;
+            }
+            let (folder, name) = (path.parent().unwrap_or(path), unique_name());
+            let open = Dir::open_ambient_dir(folder, cap_std::ambient_authority())?;
+            let replace = || {
+                let (file, _) = copy::duplicate(
+                    &source,
+                    metadata.len(),
+                    (&open, &name),
+                    Method::CloneOrCopy,
+                    &mut |_| {},
+                )?;
+                file.set_modified(metadata.modified()?)?;
+                let mode = platform::mode(&metadata);
+                file.set_permissions(platform::permissions(
+                    || file.metadata(),
+                    mode | (mode >> 1 & 0o222 & !umask),
+                )?)?;
+                platform::close_program(file, || fs::File::open(folder.join(&name)));
+                fs::rename(folder.join(&name), path)
+            };
+            replace().inspect_err(|_| drop(open.remove_file(&name)))
+        };
+        detach().doing("detach the hard link", path)
+    }
+}

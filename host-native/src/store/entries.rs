@@ -1,0 +1,171 @@
+//! Adds and removes entries. Blobs arrive before their record, and leave after it.
+
+use std::fs;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use autocache_core::digest::{Key, RecordId};
+use autocache_core::gc::Recent;
+use autocache_core::record::Record;
+
+use super::journal::{Backlog, Counted, Event};
+use super::layout::{self, RECORDS};
+use super::locks::{Gauge, WriteLock};
+use super::{StagedBlob, Store};
+use crate::error::{CacheError, Doing, Result, if_found};
+
+/// The write lock is held for milliseconds, so a wait this long means that its holder is stopped.
+pub(super) const WRITE_PATIENCE: Duration = Duration::from_secs(5);
+
+/// A record, and the blobs that it names.
+#[derive(Debug)]
+pub struct Draft {
+    pub record: Record,
+    pub blobs: Vec<StagedBlob>,
+}
+
+/// Work that has come due. The caller does it with [`Store::keep_up`], once nobody is waiting for the step.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[must_use]
+pub enum Upkeep {
+    None,
+    /// Fold the journal in, if that needs no wait.
+    Fold,
+    /// Fold, collect and sweep.
+    Collect,
+}
+
+impl Store {
+    pub(super) fn document_path(&self, key: Key) -> PathBuf {
+        layout::sharded(&self.folder, RECORDS, key)
+    }
+
+    /// The candidates of `key`, as `core` reads them. Empty if there are none.
+    pub fn document(&self, key: Key) -> Result<Vec<u8>> {
+        let path = self.document_path(key);
+        Ok(if_found(fs::read(&path))
+            .doing("read", path)?
+            .unwrap_or_default())
+    }
+
+    /// Makes `draft` the newest candidate of its key.
+    pub fn commit(&self, draft: Draft) -> Result<(RecordId, Upkeep)> {
+        let Draft { record, mut blobs } = draft;
+        let alone = self.core.admit(&[], &record);
+        let (id, size) = (
+            alone.id,
+            alone.size + record.blobs().iter().map(|blob| blob.size).sum::<u64>(),
+        );
+        if size > self.max_size {
+            return Err(CacheError::TooLarge {
+                size,
+                limit: self.max_size,
+            });
+        }
+        blobs.sort_unstable_by_key(|staged| staged.blob.digest);
+        blobs.dedup_by_key(|staged| staged.blob.digest);
+        // An intact blob stays, since outputs may be links to it. Hashing is too slow for under the lock.
+        let intact: Vec<bool> = blobs
+            .iter()
+            .map(|staged| self.blobs.is_intact(staged.blob))
+            .collect();
+        let mut spare = Vec::new();
+
+        let lock = self.write_lock(WRITE_PATIENCE)?;
+        let mut added = alone.size;
+        for (staged, intact) in blobs.into_iter().zip(intact) {
+            if intact && self.blobs.path(staged.blob.digest).exists() {
+                spare.push(staged);
+            } else {
+                added += staged.blob.size;
+                self.blobs.publish(staged)?;
+            }
+        }
+        let old = self.document(record.key).unwrap_or_default();
+        let document = if old.is_empty() {
+            alone.document
+        } else {
+            self.core.admit(&old, &record).document
+        };
+        let backlog = self.replace_document(&lock, record.key, &document)?;
+        let gauge = lock.gauge().map(|gauge| Gauge {
+            size: gauge.size.saturating_add(added),
+            ..gauge
+        });
+        gauge.into_iter().for_each(|gauge| lock.set_gauge(gauge));
+        drop(lock);
+        let is_due =
+            backlog == Backlog::Large || gauge.is_none_or(|gauge| self.is_over_limit(gauge));
+        Ok((
+            id,
+            if is_due {
+                Upkeep::Collect
+            } else {
+                Upkeep::None
+            },
+        ))
+    }
+
+    pub(super) fn is_over_limit(&self, gauge: Gauge) -> bool {
+        // Where protection keeps the store over its limit, planning again after every store would find nothing to evict.
+        let is_stuck = self.recent == Recent::Protected && gauge.collected_to > self.max_size;
+        gauge.size
+            > if is_stuck {
+                gauge.collected_to.saturating_add(self.max_size / 20)
+            } else {
+                self.max_size
+            }
+    }
+
+    pub(super) fn replace_document(
+        &self,
+        _lock: &WriteLock,
+        key: Key,
+        document: &[u8],
+    ) -> Result<Backlog> {
+        let path = self.document_path(key);
+        if document.is_empty() || path.is_dir() {
+            layout::remove(&path)?;
+        }
+        if !document.is_empty() {
+            layout::write(&self.folder, &path, document)?;
+        }
+        self.append(&Event::Changed(key))
+    }
+
+    /// Removes some of a key's candidates, and any damage. Their blobs go at the next fold.
+    pub(super) fn remove_candidates(
+        &self,
+        lock: &WriteLock,
+        key: Key,
+        unwanted: &[RecordId],
+    ) -> Result<()> {
+        let document = self
+            .core
+            .without(key, &self.document(key).unwrap_or_default(), unwanted);
+        self.replace_document(lock, key, &document).map(drop)
+    }
+
+    /// Removes one of a key's candidates.
+    pub fn forget(&self, key: Key, id: RecordId) -> Result<()> {
+        self.remove_candidates(&self.write_lock(WRITE_PATIENCE)?, key, &[id])
+    }
+
+    /// Removes all of a key's candidates. False if it had none.
+    pub fn forget_all(&self, key: Key) -> Result<bool> {
+        let exists = self.document_path(key).exists();
+        if exists {
+            self.replace_document(&self.write_lock(WRITE_PATIENCE)?, key, &[])?;
+        }
+        Ok(exists)
+    }
+
+    /// Counts a step. It waits for no lock and opens no database.
+    pub fn count(&self, step: Counted) -> Result<Upkeep> {
+        Ok(if self.append(&Event::Step(step))? == Backlog::Large {
+            Upkeep::Fold
+        } else {
+            Upkeep::None
+        })
+    }
+}

@@ -1,0 +1,199 @@
+//! Opens `index.db`, and rebuilds it from the records when it is missing or damaged.
+//!
+//! Each operation has a connection of its own, and holds `locks/index` shared. Only a rebuild holds it alone, since
+//! deleting a database that another process has open would damage the next one.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use rusqlite::{Connection, ErrorCode, OpenFlags};
+
+use super::Store;
+use super::catalogue::Catalogue;
+use super::layout;
+use super::locks::Access;
+use crate::error::{CacheError, Result};
+
+const FILE: &str = "index.db";
+const SCHEMA: &str = include_str!("schema.sql");
+const VERSION: i64 = 1;
+
+/// How long a command that the user typed waits for another writer.
+pub(super) const PATIENCE: Duration = Duration::from_secs(10);
+/// How long a reader waits before it does without the index.
+const READ_PATIENCE: Duration = Duration::from_secs(3);
+
+#[derive(Debug)]
+pub(super) enum Fault {
+    /// There is no index of this version.
+    Missing,
+    Sql(rusqlite::Error),
+    Cache(CacheError),
+}
+
+pub(super) type Indexed<T> = Result<T, Fault>;
+
+impl From<rusqlite::Error> for Fault {
+    fn from(error: rusqlite::Error) -> Self {
+        Self::Sql(error)
+    }
+}
+
+impl From<CacheError> for Fault {
+    fn from(error: CacheError) -> Self {
+        Self::Cache(error)
+    }
+}
+
+impl Fault {
+    /// Anything that is not the machine's doing, down to a row of the wrong shape, is damage.
+    fn is_damage(&self) -> bool {
+        use ErrorCode::*;
+        let Self::Sql(error) = self else { return false };
+        !matches!(
+            error.sqlite_error_code(),
+            Some(
+                DatabaseBusy
+                    | DatabaseLocked
+                    | FileLockingProtocolFailed
+                    | DiskFull
+                    | SystemIoFailure
+                    | CannotOpen
+                    | PermissionDenied
+                    | OutOfMemory
+                    | ReadOnly
+            )
+        )
+    }
+}
+
+/// An answer from the index.
+#[derive(Debug)]
+pub struct Answer<T> {
+    pub value: T,
+    /// Why the index could not be used. Then `value` comes from the records, and its counts only from the journal.
+    pub trouble: Option<CacheError>,
+}
+
+impl Store {
+    fn index_path(&self) -> PathBuf {
+        self.folder.join(FILE)
+    }
+
+    /// Runs `work` on the index. If that turns out to be damaged, it is rebuilt and `work` runs again.
+    pub(super) fn with_index<T>(
+        &self,
+        patience: Duration,
+        mut work: impl FnMut(&Catalogue) -> Indexed<T>,
+    ) -> Result<T> {
+        let mut attempt = || -> Indexed<T> {
+            let _shared = self.lock("index", Access::Shared, patience)?;
+            work(&Catalogue::new(self, self.connect(patience)?))
+        };
+        let result = match attempt() {
+            Err(fault) if matches!(fault, Fault::Missing) || fault.is_damage() => {
+                self.rebuild(&fault, patience).and_then(|()| attempt())
+            }
+            result => result,
+        };
+        result.map_err(|fault| self.describe(fault))
+    }
+
+    /// Answers `query` from an index that is up to date. A locked, read-only or full store still answers.
+    pub(super) fn read_index<T>(
+        &self,
+        query: impl Fn(&Connection) -> rusqlite::Result<T>,
+    ) -> Result<Answer<T>> {
+        let on_disk = self.with_index(READ_PATIENCE, |catalogue| {
+            catalogue.catch_up()?;
+            Ok(query(&catalogue.db)?)
+        });
+        let trouble = match on_disk {
+            Ok(value) => {
+                return Ok(Answer {
+                    value,
+                    trouble: None,
+                });
+            }
+            Err(trouble) => Some(trouble),
+        };
+        let in_memory = || -> Indexed<T> {
+            let catalogue = self.populate(Connection::open_in_memory()?)?;
+            catalogue.fold()?;
+            Ok(query(&catalogue.db)?)
+        };
+        Ok(Answer {
+            value: in_memory().map_err(|fault| self.describe(fault))?,
+            trouble,
+        })
+    }
+
+    fn describe(&self, fault: Fault) -> CacheError {
+        let path = self.index_path();
+        match fault {
+            Fault::Cache(error) => error,
+            Fault::Sql(error) if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) => {
+                CacheError::Locked(path)
+            }
+            Fault::Sql(error) => CacheError::Index {
+                path,
+                message: error.to_string(),
+            },
+            Fault::Missing => CacheError::Index {
+                path,
+                message: "it was removed while it was being rebuilt".into(),
+            },
+        }
+    }
+
+    fn open_database(&self, flags: OpenFlags, patience: Duration) -> rusqlite::Result<Connection> {
+        let flags = flags | OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+        let db = Connection::open_with_flags(self.index_path(), flags)?;
+        db.busy_timeout(patience)?;
+        // A power cut may damage the index, which costs a rebuild and no entry.
+        db.execute_batch(
+            "PRAGMA synchronous = OFF; PRAGMA temp_store = MEMORY; PRAGMA cache_size = -16000",
+        )?;
+        Ok(db)
+    }
+
+    fn connect(&self, patience: Duration) -> Indexed<Connection> {
+        if !self.index_path().is_file() {
+            return Err(Fault::Missing);
+        }
+        let db = self.open_database(OpenFlags::empty(), patience)?;
+        if db.pragma_query_value(None, "user_version", |row| row.get::<_, i64>(0))? == VERSION {
+            Ok(db)
+        } else {
+            Err(Fault::Missing)
+        }
+    }
+
+    fn rebuild(&self, fault: &Fault, patience: Duration) -> Indexed<()> {
+        let _alone = self.lock("index", Access::Exclusive, patience)?;
+        if matches!(fault, Fault::Missing) && self.connect(patience).is_ok() {
+            // Another process got here first.
+            return Ok(());
+        }
+        for suffix in ["-wal", "-shm", "-journal", ""] {
+            layout::remove(&self.folder.join(format!("{FILE}{suffix}")))?;
+        }
+        let db = self.open_database(OpenFlags::SQLITE_OPEN_CREATE, patience)?;
+        db.pragma_update(None, "journal_mode", "WAL")?;
+        self.populate(db).map(drop)
+    }
+
+    /// One transaction, so that an index with a version has every record in it.
+    fn populate(&self, db: Connection) -> Indexed<Catalogue<'_>> {
+        let catalogue = Catalogue::new(self, db);
+        let transaction = catalogue.begin()?;
+        transaction.execute_batch(SCHEMA)?;
+        for shard in 0..=u8::MAX {
+            for key in self.keys_in(shard)?.named {
+                catalogue.catalogue(key)?;
+            }
+        }
+        transaction.commit()?;
+        Ok(catalogue)
+    }
+}

@@ -1,0 +1,204 @@
+//! The journal: one appended line for each step and each change, which the index folds in later.
+//!
+//! Appending takes no lock. A line is one `write` with a newline on both sides, so one that a full disk cut short spoils
+//! no other. The index remembers how far it has read each file, in the same transaction as what it read, so every line
+//! counts once. A file is known by its first line, and keeps that identity when it is renamed.
+
+use std::fs::{self, File, OpenOptions};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use autocache_core::digest::{Digest, Key, RecordId};
+use autocache_core::reason::Reason;
+use serde::{Deserialize, Serialize};
+
+use super::Store;
+use super::layout::{self, JOURNAL};
+use crate::clock;
+use crate::error::{Doing, Result, if_found};
+
+const LIVE: &str = "live";
+/// Whoever takes the journal past a multiple of this folds it in.
+const FOLD_EVERY: u64 = 512 << 10;
+/// A process that opened the file before it was retired may still append to it.
+const RETIRED_FOR: Duration = Duration::from_secs(120);
+/// No line that we write comes near this.
+const MAX_LINE: u64 = 1 << 20;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Outcome {
+    Hit,
+    /// It ran, and was stored.
+    Miss,
+    /// It ran, and was not stored.
+    Bypass,
+}
+
+impl Outcome {
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Hit => "hit",
+            Self::Miss => "miss",
+            Self::Bypass => "bypass",
+        }
+    }
+}
+
+/// One step, for the statistics.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Counted {
+    pub outcome: Outcome,
+    pub project: String,
+    /// The record that was hit.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub used: Option<(Key, RecordId)>,
+    /// The nanoseconds that the hit saved.
+    #[serde(default)]
+    pub saved: u64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub run: Option<Run>,
+}
+
+/// What `explain` shows of a step.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Run {
+    pub step: Digest,
+    pub folder: String,
+    pub name: String,
+    pub command: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub reasons: Vec<Reason>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Event {
+    /// The records under this key are not what they were.
+    Changed(Key),
+    Step(Counted),
+}
+
+/// Whether the journal has grown enough to be folded in.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Backlog {
+    Small,
+    Large,
+}
+
+impl Store {
+    pub(super) fn append(&self, event: &Event) -> Result<Backlog> {
+        let path = self.folder.join(JOURNAL).join(LIVE);
+        let append = || {
+            let mut line = Vec::with_capacity(512);
+            line.push(b'\n');
+            serde_json::to_writer(&mut line, &(clock::now(), event))?;
+            line.push(b'\n');
+            let mut file = layout::with_parents(&self.folder, &path, || {
+                OpenOptions::new().append(true).create(true).open(&path)
+            })?;
+            file.write_all(&line)?;
+            let is_large = file.stream_position()? % FOLD_EVERY < line.len() as u64;
+            Ok(if is_large {
+                Backlog::Large
+            } else {
+                Backlog::Small
+            })
+        };
+        append().doing("write", &path)
+    }
+
+    /// Opens every file of the journal, oldest first.
+    pub(super) fn journal_files(&self) -> Result<Vec<JournalFile>> {
+        let folder = self.folder.join(JOURNAL);
+        // Retired files are named by their time in digits, which sort before the live one's name.
+        let mut names = layout::names(&folder).doing("list", &folder)?;
+        names.sort_unstable();
+        let open = |name: &String| {
+            JournalFile::open(&folder.join(name))
+                .doing("read", folder.join(name))
+                .transpose()
+        };
+        names.iter().filter_map(open).collect()
+    }
+}
+
+pub(super) struct JournalFile {
+    pub id: Digest,
+    path: PathBuf,
+    /// Nothing had been added for a long time when it was opened.
+    was_quiet: bool,
+    reader: BufReader<File>,
+}
+
+impl JournalFile {
+    /// `None` if it has no whole line yet.
+    fn open(path: &Path) -> io::Result<Option<Self>> {
+        let Some(file) = if_found(File::open(path))? else {
+            return Ok(None);
+        };
+        let (mut reader, mut first) = (BufReader::new(file), Vec::new());
+        let is_whole = read_line(&mut reader, &mut first)? && read_line(&mut reader, &mut first)?;
+        Ok(is_whole.then(|| Self {
+            id: Digest::of(first),
+            path: path.into(),
+            was_quiet: layout::is_older(path, RETIRED_FOR),
+            reader,
+        }))
+    }
+
+    /// Passes on each event after `offset` with its time, and returns the offset to go on from.
+    pub(super) fn read_from<E: From<crate::CacheError>>(
+        &mut self,
+        offset: u64,
+        mut each: impl FnMut(i64, Event) -> Result<(), E>,
+    ) -> Result<u64, E> {
+        let length = self
+            .reader
+            .get_ref()
+            .metadata()
+            .doing("read", &self.path)?
+            .len();
+        // A file that was cut short goes on from its new end.
+        let mut offset = self
+            .reader
+            .seek(SeekFrom::Start(offset.min(length)))
+            .doing("read", &self.path)?;
+        let mut line = Vec::new();
+        while offset < length && read_line(&mut self.reader, &mut line).doing("read", &self.path)? {
+            offset += line.len() as u64;
+            if line.len() > 1
+                && let Ok((time, event)) = serde_json::from_slice(&line)
+            {
+                each(time, event)?;
+            }
+            line.clear();
+        }
+        Ok(offset)
+    }
+
+    /// Call once all up to `offset` is safe in the index. Failing here only leaves the file for the next fold.
+    pub(super) fn tidy(self, offset: u64) {
+        if !self.path.ends_with(LIVE) {
+            if self.was_quiet {
+                let _ = fs::remove_file(&self.path);
+            }
+        } else if offset >= FOLD_EVERY {
+            let _ = OpenOptions::new()
+                .append(true)
+                .open(&self.path)
+                .and_then(|file| file.set_modified(std::time::SystemTime::now()));
+            let _ = fs::rename(
+                &self.path,
+                self.path.with_file_name(format!("{:020}", clock::now())),
+            );
+        }
+    }
+}
+
+/// Appends a line to `line`. False for one that is still being written.
+fn read_line(reader: &mut impl BufRead, line: &mut Vec<u8>) -> io::Result<bool> {
+    let length = reader.take(MAX_LINE).read_until(b'\n', line)?;
+    Ok(length as u64 == MAX_LINE || length > 0 && line.ends_with(b"\n"))
+}

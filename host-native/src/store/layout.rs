@@ -1,0 +1,196 @@
+//! The store's folder: what marks it as ours, and how files get into it.
+
+use std::fmt::Display;
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use autocache_core::path::STAGED_PREFIX;
+
+use crate::error::{CacheError, Doing, Result, if_found};
+use crate::platform;
+
+const FORMAT_FILE: &str = "format";
+const FORMAT: &str = "autocache store 1\n";
+const TAG_FILE: &str = "CACHEDIR.TAG";
+const TAG: &str = "Signature: 8a477f597d28d172789f06886806bc55\n# AutoCache keeps build results here. Backups can skip them.\n";
+
+pub(super) const BLOBS: &str = "blobs";
+pub(super) const RECORDS: &str = "records";
+pub(super) const STEPS: &str = "steps";
+pub(super) const JOURNAL: &str = "journal";
+pub(super) const LOCKS: &str = "locks";
+pub(super) const STEP_LOCKS: &str = "locks/steps";
+pub(super) const CLAIMS: &str = "locks/claims";
+pub(super) const TEMPORARIES: &str = "tmp";
+
+/// Makes sure that `folder` is a store that this release can use, and returns its real path.
+pub(super) fn adopt(folder: &Path) -> Result<PathBuf> {
+    let format = fs::read(folder.join(FORMAT_FILE)).unwrap_or_default();
+    if format != FORMAT.as_bytes() {
+        mark(folder, &String::from_utf8_lossy(&format))?;
+    }
+    dunce::canonicalize(folder).doing("open", folder)
+}
+
+/// The tag is the first file in a new store, so a folder that many processes are marking at once is empty or has it.
+fn mark(folder: &Path, format: &str) -> Result<()> {
+    fs::create_dir_all(folder).doing("create the cache folder", folder)?;
+    let is_empty = names(folder)
+        .doing("list", folder)?
+        .iter()
+        .all(|name| name.starts_with(STAGED_PREFIX));
+    let is_tagged = fs::read(folder.join(TAG_FILE)).is_ok_and(|tag| tag == TAG.as_bytes());
+    if !(is_empty || is_tagged || format.starts_with(FORMAT.trim_end_matches("1\n"))) {
+        return Err(CacheError::NotAStore(folder.into()));
+    }
+    if format
+        .split_whitespace()
+        .last()
+        .and_then(|version| version.parse::<u64>().ok())
+        > Some(1)
+    {
+        return Err(CacheError::NewerFormat(folder.into()));
+    }
+    let private = platform::permissions(|| folder.metadata(), 0o700);
+    private
+        .and_then(|private| fs::set_permissions(folder, private))
+        .doing("set the mode of", folder)?;
+    for (name, text) in [(TAG_FILE, TAG), (FORMAT_FILE, FORMAT)] {
+        let temporary = Temporary::at(folder.join(unique_name()));
+        let path = folder.join(name);
+        fs::write(temporary.path(), text)
+            .and_then(|()| temporary.rename(folder, &path))
+            .doing("write", &path)?;
+    }
+    Ok(())
+}
+
+/// `area/ab/ab…`, for a name that starts with a hash in hex.
+pub(super) fn sharded(store: &Path, area: &str, name: impl Display) -> PathBuf {
+    let name = name.to_string();
+    [store, area.as_ref(), name[..2].as_ref(), name.as_ref()]
+        .into_iter()
+        .collect()
+}
+
+pub(super) fn shard(store: &Path, area: &str, shard: u8) -> PathBuf {
+    store.join(area).join(format!("{shard:02x}"))
+}
+
+/// The names in `folder`, which may be missing.
+pub(super) fn names(folder: &Path) -> io::Result<Vec<String>> {
+    let entries = if_found(fs::read_dir(folder))?.into_iter().flatten();
+    entries
+        .map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned()))
+        .collect()
+}
+
+pub(super) fn is_older(path: &Path, age: Duration) -> bool {
+    let modified = path
+        .symlink_metadata()
+        .and_then(|metadata| metadata.modified());
+    modified.is_ok_and(|time| time.elapsed().is_ok_and(|elapsed| elapsed > age))
+}
+
+/// Removes whatever is at `path`, if anything is.
+pub(super) fn remove(path: &Path) -> Result<()> {
+    let removed = fs::remove_file(path).or_else(|error| {
+        if path.is_dir() {
+            fs::remove_dir_all(path)
+        } else {
+            Err(error)
+        }
+    });
+    if_found(removed).map(drop).doing("remove", path)
+}
+
+/// Calls `create`, and once more after making the folders between `store` and `path` if they were missing.
+///
+/// It never makes the store's own folder: one that the user has just deleted would come back without its tag.
+pub(super) fn with_parents<T>(
+    store: &Path,
+    path: &Path,
+    mut create: impl FnMut() -> io::Result<T>,
+) -> io::Result<T> {
+    if let Some(created) = if_found(create())? {
+        return Ok(created);
+    }
+    let parents: Vec<&Path> = path
+        .ancestors()
+        .skip(1)
+        .take_while(|parent| *parent != store)
+        .collect();
+    for parent in parents.into_iter().rev() {
+        fs::create_dir(parent)
+            .or_else(|error| if parent.is_dir() { Ok(()) } else { Err(error) })?;
+    }
+    create()
+}
+
+pub(crate) fn unique_name() -> String {
+    // The generator's seed is only a clock and a thread's number, which two processes can share.
+    format!(
+        "{STAGED_PREFIX}{:x}-{:016x}",
+        std::process::id(),
+        fastrand::u64(..)
+    )
+}
+
+/// A path that is removed on drop, unless it was renamed.
+#[derive(Debug)]
+pub(super) struct Temporary {
+    path: PathBuf,
+    renamed: bool,
+}
+
+impl Temporary {
+    fn at(path: PathBuf) -> Self {
+        Self {
+            path,
+            renamed: false,
+        }
+    }
+
+    /// A fresh name. Nothing is there yet.
+    pub(super) fn reserve(store: &Path) -> Self {
+        Self::at(store.join(TEMPORARIES).join(unique_name()))
+    }
+
+    pub(super) fn create(store: &Path) -> io::Result<(Self, File)> {
+        let temporary = Self::reserve(store);
+        let file = with_parents(store, &temporary.path, || File::create_new(&temporary.path))?;
+        Ok((temporary, file))
+    }
+
+    pub(super) fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub(super) fn rename(mut self, store: &Path, to: &Path) -> io::Result<()> {
+        with_parents(store, to, || fs::rename(&self.path, to))?;
+        self.renamed = true;
+        Ok(())
+    }
+}
+
+impl Drop for Temporary {
+    fn drop(&mut self) {
+        if !self.renamed {
+            // What is left is swept later.
+            let _ = remove(&self.path);
+        }
+    }
+}
+
+/// Replaces `path` in one step, so that a reader sees the old bytes or the new.
+pub(super) fn write(store: &Path, path: &Path, bytes: &[u8]) -> Result<()> {
+    let write = || {
+        let (temporary, mut file) = Temporary::create(store)?;
+        file.write_all(bytes)?;
+        drop(file);
+        temporary.rename(store, path)
+    };
+    write().doing("write", path)
+}

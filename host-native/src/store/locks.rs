@@ -1,0 +1,165 @@
+//! File locks. The system frees one when its holder dies, and every wait is bounded.
+
+use std::fs::{self, File, OpenOptions, TryLockError};
+use std::io::{Read, Seek, Write};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use autocache_core::digest::Key;
+
+use super::Store;
+use super::layout::{self, LOCKS, STEP_LOCKS};
+use crate::error::{CacheError, Doing, Result};
+use crate::platform;
+
+#[derive(Debug, Clone, Copy)]
+pub(super) enum Access {
+    Shared,
+    Exclusive,
+}
+
+/// Calls `attempt` until it gives something or `patience` runs out.
+fn keep_trying<T>(
+    patience: Duration,
+    mut attempt: impl FnMut() -> Result<Option<T>>,
+) -> Result<Option<T>> {
+    const LONGEST_PAUSE: Duration = Duration::from_millis(10);
+    let started = Instant::now();
+    loop {
+        let result = attempt()?;
+        if result.is_some() || started.elapsed() >= patience {
+            return Ok(result);
+        }
+        std::thread::sleep((started.elapsed() / 8).min(LONGEST_PAUSE));
+    }
+}
+
+/// A held lock.
+#[derive(Debug)]
+pub(super) struct Lock(File);
+
+impl Drop for Lock {
+    fn drop(&mut self) {
+        // Closing is not enough while a child that another thread forked has the descriptor.
+        let _ = self.0.unlock();
+    }
+}
+
+impl Store {
+    fn try_lock(&self, path: &Path, access: Access) -> Result<Option<Lock>> {
+        let open = || {
+            OpenOptions::new()
+                .read(true)
+                .write(true)
+                .create(true)
+                .truncate(false)
+                .open(path)
+        };
+        let file = layout::with_parents(&self.folder, path, open).doing("open", path)?;
+        let locked = match access {
+            Access::Shared => file.try_lock_shared(),
+            Access::Exclusive => file.try_lock(),
+        };
+        match locked {
+            Ok(()) => Ok(Some(Lock(file))),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(error)) => Err(error).doing("lock", path),
+        }
+    }
+
+    pub(super) fn lock(&self, name: &str, access: Access, patience: Duration) -> Result<Lock> {
+        let path = self.folder.join(LOCKS).join(name);
+        keep_trying(patience, || self.try_lock(&path, access))?.ok_or(CacheError::Locked(path))
+    }
+
+    /// Taken to add or remove records and blobs, and only for the renames: files are written before it.
+    pub(super) fn write_lock(&self, patience: Duration) -> Result<WriteLock> {
+        self.lock("write", Access::Exclusive, patience)
+            .map(WriteLock)
+    }
+
+    /// Waits for any other process that is running the step with `key`.
+    ///
+    /// `None` means that the wait ran out, or that the holder is our own ancestor and is waiting for us.
+    pub fn lock_step(&self, key: Key, patience: Duration) -> Result<Option<StepLock>> {
+        let path = self.folder.join(STEP_LOCKS).join(key.to_string());
+        // Beside the lock, since on Windows a locked file cannot be read.
+        let holder = path.with_extension("holder");
+        let mut stranger = None;
+        let locked = keep_trying(patience, || {
+            match self.try_lock(&path, Access::Exclusive)? {
+                // A holder removes the file as it lets go, and a lock on that file excludes nobody.
+                Some(lock) => Ok(platform::link_count(&lock.0)
+                    .is_ok_and(|links| links > 0)
+                    .then_some(Some(lock))),
+                None => {
+                    let pid = fs::read_to_string(&holder)
+                        .ok()
+                        .and_then(|pid| pid.parse().ok());
+                    let is_new = std::mem::replace(&mut stranger, pid) != pid;
+                    Ok((is_new && pid.is_some_and(platform::is_ancestor)).then_some(None))
+                }
+            }
+        })?;
+        let Some(lock) = locked.flatten() else {
+            return Ok(None);
+        };
+        let lock = StepLock {
+            paths: [holder, path],
+            _lock: lock,
+        };
+        fs::write(&lock.paths[0], std::process::id().to_string()).doing("write", &lock.paths[0])?;
+        Ok(Some(lock))
+    }
+}
+
+/// Held while a step runs, so that others with the same key wait and then hit.
+#[derive(Debug)]
+pub struct StepLock {
+    paths: [PathBuf; 2],
+    _lock: Lock,
+}
+
+impl Drop for StepLock {
+    fn drop(&mut self) {
+        for path in &self.paths {
+            // What is left is swept later.
+            let _ = fs::remove_file(path);
+        }
+    }
+}
+
+/// The write lock. Its file holds the [`Gauge`].
+pub(super) struct WriteLock(Lock);
+
+/// Lets a writer tell whether to collect without opening the index.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(super) struct Gauge {
+    /// At least the store's size: exact at the last fold, plus all that was stored since.
+    pub size: u64,
+    /// The size that the last collection left.
+    pub collected_to: u64,
+}
+
+impl WriteLock {
+    /// `None` if it was never written, or is damaged.
+    pub(super) fn gauge(&self) -> Option<Gauge> {
+        let (mut file, mut words) = (&self.0.0, [[0; 8]; 3]);
+        file.rewind()
+            .and_then(|()| file.read_exact(words.as_flattened_mut()))
+            .ok()?;
+        let [size, collected_to, check] = words.map(u64::from_le_bytes);
+        (check == !(size ^ collected_to)).then_some(Gauge { size, collected_to })
+    }
+
+    pub(super) fn set_gauge(&self, Gauge { size, collected_to }: Gauge) {
+        let (mut file, words) = (
+            &self.0.0,
+            [size, collected_to, !(size ^ collected_to)].map(u64::to_le_bytes),
+        );
+        // An overwrite needs no space. If the first write fails there is no gauge, and the next writer asks the index.
+        let _ = file
+            .rewind()
+            .and_then(|()| file.write_all(words.as_flattened()));
+    }
+}

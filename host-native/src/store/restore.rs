@@ -1,0 +1,364 @@
+//! Puts a record's outputs in place: all of them or none.
+//!
+//! Every file is first staged near its destination and checked against its digest. Only then does anything that the user
+//! can see change, by renames that are undone if a later one fails. Beneath a named path no link is followed.
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use autocache_core::files::Kind;
+use autocache_core::outputs::{Made, RestorePlan};
+use autocache_core::record::Blob;
+use cap_fs_ext::DirExt;
+use cap_std::ambient_authority;
+use cap_std::fs::Dir;
+
+use super::Blobs;
+use super::blobs::{blob_mode, is_intact};
+use super::layout::unique_name;
+use crate::copy::{self, Method};
+use crate::error::{CacheError, Doing, if_found};
+use crate::platform;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum LinkMode {
+    /// A reflink, else a copy.
+    #[default]
+    Auto,
+    Copy,
+    /// A read-only hard link to the blob, else as `Auto`.
+    Hard,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum RestoreError {
+    #[error("the stored copy of `{}` is damaged or missing", .0.display())]
+    Damaged(PathBuf),
+    #[error(transparent)]
+    Failed(#[from] CacheError),
+}
+
+/// A folder that exists, at or above the destinations of one plan. Files are staged in it.
+struct Anchor {
+    folder: Dir,
+    path: PathBuf,
+}
+
+impl Anchor {
+    /// Calls `act` with the folder that holds `path`, and its name there.
+    fn at<T>(&self, path: &Path, act: impl FnOnce(&Dir, &Path) -> io::Result<T>) -> io::Result<T> {
+        let mut parts: Vec<&OsStr> = path.iter().collect();
+        let name = parts.pop().unwrap_or(".".as_ref());
+        let mut folder: Option<Dir> = None;
+        for part in parts {
+            folder = Some(
+                folder
+                    .as_ref()
+                    .unwrap_or(&self.folder)
+                    .open_dir_nofollow(part)?,
+            );
+        }
+        act(folder.as_ref().unwrap_or(&self.folder), name.as_ref())
+    }
+}
+
+/// One change, with a path relative to its anchor.
+enum Change {
+    /// Moves a file or link to this staged name.
+    Remove(String),
+    RemoveFolder,
+    MakeFolder(Option<u32>),
+    /// Moves this staged name to the path.
+    Place(String),
+}
+
+enum Undo {
+    /// Move this staged name back to the path.
+    PutBack(String),
+    Remove,
+    RemoveFolder,
+    MakeFolder(cap_std::fs::Permissions),
+}
+
+/// A restore in progress. Dropping it removes what it staged.
+pub struct Restore<'a> {
+    blobs: &'a Blobs,
+    changes: Vec<(Arc<Anchor>, PathBuf, Change)>,
+    /// Every staged name that may hold a file.
+    litter: Vec<(Arc<Anchor>, String)>,
+    anchors: Vec<Arc<Anchor>>,
+    linked: bool,
+}
+
+impl<'a> Restore<'a> {
+    pub fn new(blobs: &'a Blobs) -> Self {
+        Self {
+            blobs,
+            changes: Vec::new(),
+            litter: Vec::new(),
+            anchors: Vec::new(),
+            linked: false,
+        }
+    }
+
+    /// Whether some output is a hard link into the store.
+    pub fn has_links(&self) -> bool {
+        self.linked
+    }
+
+    /// Stages `plan`, whose base is the absolute path `base`.
+    pub fn stage(
+        &mut self,
+        base: &Path,
+        plan: &RestorePlan,
+        link: LinkMode,
+    ) -> Result<(), RestoreError> {
+        let is_folder = plan
+            .outputs
+            .first()
+            .is_some_and(|output| output.path.is_empty() && output.made.kind() == Kind::Folder);
+        let stays = is_folder
+            && !plan
+                .deletions
+                .iter()
+                .any(|deletion| deletion.path.is_empty());
+        let (anchor, base) = self.anchor(base, stays)?;
+        let beneath = |path: &[u8]| {
+            base.iter()
+                .chain(&platform::path_from_bytes(path))
+                .collect::<PathBuf>()
+        };
+        for parent in base
+            .ancestors()
+            .skip(1)
+            .filter(|parent| !parent.as_os_str().is_empty())
+            .collect::<Vec<_>>()
+            .into_iter()
+            .rev()
+        {
+            self.changes
+                .push((anchor.clone(), parent.into(), Change::MakeFolder(None)));
+        }
+        for deletion in &plan.deletions {
+            let change = if deletion.kind == Kind::Folder {
+                Change::RemoveFolder
+            } else {
+                Change::Remove(self.reserve(&anchor))
+            };
+            self.changes
+                .push((anchor.clone(), beneath(deletion.path.as_bytes()), change));
+        }
+        for output in &plan.outputs {
+            let path = beneath(output.path.as_bytes());
+            let shown = || anchor.path.join(&path);
+            let change = match &output.made {
+                Made::Folder { mode } => Change::MakeFolder(*mode),
+                Made::Link(target) => {
+                    let name = self.reserve(&anchor);
+                    platform::symlink(&platform::path_from_bytes(target), &anchor.folder, &name)
+                        .doing("write", shown())?;
+                    Change::Place(name)
+                }
+                Made::File { blob, mode } => {
+                    // Compilers and make rewrite dependency files in place.
+                    let link = if link == LinkMode::Hard && path.extension() == Some("d".as_ref()) {
+                        LinkMode::Auto
+                    } else {
+                        link
+                    };
+                    let name = self
+                        .stage_file(&anchor, *blob, *mode, link)
+                        .doing("write", shown())?;
+                    Change::Place(name.ok_or_else(|| RestoreError::Damaged(shown()))?)
+                }
+            };
+            self.changes.push((anchor.clone(), path, change));
+        }
+        Ok(())
+    }
+
+    /// Opens the nearest folder that exists: `base` itself if it `stays` one, else one above it. Returns `base` relative to it.
+    fn anchor(&mut self, base: &Path, stays: bool) -> Result<(Arc<Anchor>, PathBuf), CacheError> {
+        for above in base.ancestors().skip(usize::from(!stays)) {
+            let rest = base.strip_prefix(above).unwrap_or(base).to_owned();
+            if let Some(anchor) = self.anchors.iter().find(|anchor| anchor.path == above) {
+                return Ok((anchor.clone(), rest));
+            }
+            if let Some(folder) =
+                if_found(Dir::open_ambient_dir(above, ambient_authority())).doing("open", above)?
+            {
+                let anchor = Arc::new(Anchor {
+                    folder,
+                    path: above.into(),
+                });
+                self.anchors.push(anchor.clone());
+                return Ok((anchor, rest));
+            }
+        }
+        Err(io::Error::from(io::ErrorKind::NotFound)).doing("open a folder above", base)
+    }
+
+    fn reserve(&mut self, anchor: &Arc<Anchor>) -> String {
+        let name = unique_name();
+        self.litter.push((anchor.clone(), name.clone()));
+        name
+    }
+
+    /// Returns the staged name, or `None` if the blob is damaged.
+    fn stage_file(
+        &mut self,
+        anchor: &Arc<Anchor>,
+        blob: Blob,
+        mode: u32,
+        link: LinkMode,
+    ) -> io::Result<Option<String>> {
+        let Some((source, stored_mode)) = self.blobs.open_unchecked(blob) else {
+            return Ok(None);
+        };
+        // An empty file would soon run into the limit on links, and stamps are touched in place.
+        if link == LinkMode::Hard
+            && blob.size > 0
+            && stored_mode == blob_mode(mode)
+            && mode <= 0o777
+        {
+            let name = self.reserve(anchor);
+            if let Ok(file) = self.link(anchor, blob, &name) {
+                self.linked = true;
+                return Ok(is_intact(&file, blob).then_some(name));
+            }
+        }
+        let name = self.reserve(anchor);
+        let method = if link == LinkMode::Copy {
+            Method::Copy
+        } else {
+            Method::CloneOrCopy
+        };
+        let (file, copied) = copy::duplicate(
+            &source,
+            blob.size,
+            (&anchor.folder, &name),
+            method,
+            &mut |_| {},
+        )?;
+        file.set_permissions(platform::permissions(|| file.metadata(), mode)?)?;
+        if mode & 0o111 != 0 {
+            platform::close_program(file, || Ok(anchor.folder.open(&name)?.into_std()));
+        }
+        Ok((copied == blob).then_some(name))
+    }
+
+    fn link(&self, anchor: &Anchor, blob: Blob, name: &str) -> io::Result<File> {
+        let path = anchor.path.join(name);
+        std::fs::hard_link(self.blobs.path(blob.digest), &path)?;
+        // With the blob's old time, make would take what was built from this output for newer than it.
+        let file = File::open(&path)?;
+        platform::touch(&file, &path, SystemTime::now())?;
+        Ok(file)
+    }
+
+    /// Makes the staged changes. After an error, everything is as it was.
+    pub fn commit(mut self) -> Result<(), CacheError> {
+        let changes = std::mem::take(&mut self.changes);
+        let mut done = Vec::new();
+        let mut result = changes.iter().try_for_each(|(anchor, path, change)| {
+            let mut log = |undo: Undo| done.push((anchor, path, undo));
+            anchor
+                .at(path, |folder, name| {
+                    self.apply(anchor, (folder, name), change, &mut log)
+                })
+                .doing("restore", anchor.path.join(path))
+        });
+        // Children first, since a folder's mode may shut us out of it.
+        for (anchor, path, change) in changes.iter().rev() {
+            if let (Ok(()), Change::MakeFolder(Some(mode))) = (&result, change) {
+                result = anchor
+                    .at(path, |folder, name| set_folder_mode(folder, name, *mode))
+                    .doing("set the mode of", anchor.path.join(path));
+            }
+        }
+        if result.is_err() {
+            for (anchor, path, undo) in done.into_iter().rev() {
+                // The step runs next, and meets whatever could not be undone.
+                let _ = anchor.at(path, |folder, name| match undo {
+                    Undo::PutBack(staged) => anchor.folder.rename(staged, folder, name),
+                    Undo::Remove => folder.remove_file(name),
+                    Undo::RemoveFolder => folder.remove_dir(name),
+                    Undo::MakeFolder(mode) => folder
+                        .create_dir(name)
+                        .and_then(|()| folder.set_permissions(name, mode)),
+                });
+            }
+        }
+        result
+    }
+
+    fn apply(
+        &mut self,
+        anchor: &Arc<Anchor>,
+        (folder, name): (&Dir, &Path),
+        change: &Change,
+        log: &mut dyn FnMut(Undo),
+    ) -> io::Result<()> {
+        let found = if_found(folder.symlink_metadata(name))?;
+        match (change, found) {
+            (Change::Remove(_) | Change::RemoveFolder, None) => {}
+            (Change::MakeFolder(_), Some(found)) if found.is_dir() => {}
+            (Change::Remove(_) | Change::Place(_), Some(found)) if found.is_dir() => {
+                return Err(io::ErrorKind::IsADirectory.into());
+            }
+            (Change::Remove(aside), Some(_)) => {
+                folder.rename(name, &anchor.folder, aside)?;
+                log(Undo::PutBack(aside.clone()));
+            }
+            (Change::RemoveFolder, Some(found)) => {
+                folder.remove_dir(name)?;
+                log(Undo::MakeFolder(found.permissions()));
+            }
+            (Change::MakeFolder(_), _) => match folder.create_dir(name) {
+                Ok(()) => log(Undo::RemoveFolder),
+                // Another step of a parallel build has just made it.
+                Err(_)
+                    if folder
+                        .symlink_metadata(name)
+                        .is_ok_and(|found| found.is_dir()) => {}
+                Err(error) => return Err(error),
+            },
+            (Change::Place(staged), None) => {
+                anchor.folder.rename(staged, folder, name)?;
+                log(Undo::Remove);
+            }
+            (Change::Place(staged), Some(_)) => {
+                if platform::exchange((&anchor.folder, staged.as_ref()), (folder, name)).is_ok() {
+                    log(Undo::PutBack(staged.clone()));
+                } else {
+                    let aside = self.reserve(anchor);
+                    folder.rename(name, &anchor.folder, &aside)?;
+                    log(Undo::PutBack(aside));
+                    anchor.folder.rename(staged, folder, name)?;
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+fn set_folder_mode(parent: &Dir, name: &Path, mode: u32) -> io::Result<()> {
+    let folder = parent.open_dir_nofollow(name)?;
+    let permissions =
+        platform::permissions(|| folder.try_clone()?.into_std_file().metadata(), mode)?;
+    folder.set_permissions(".", cap_std::fs::Permissions::from_std(permissions))
+}
+
+impl Drop for Restore<'_> {
+    fn drop(&mut self) {
+        for (anchor, name) in &self.litter {
+            // Most names have been renamed away. Scans pass over any that stay.
+            let _ = anchor.folder.remove_file(name);
+        }
+    }
+}

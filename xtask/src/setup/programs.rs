@@ -16,6 +16,11 @@ use crate::process::Run;
 pub const FOR_TESTS: &[Program] = &[
     MAKE,
     Program::new("ninja", "ninja-build").conda("ninja"),
+    Program::new("g++", "g++"),
+    Program::new("clang", "clang").conda("clangxx"),
+    Program::new("cmake", "cmake").conda("cmake"),
+    Program::new("meson", "meson").conda("meson"),
+    Program::new("python3", "python3").conda("python"),
     #[cfg(target_os = "linux")]
     Program::new("mkfs.xfs", "xfsprogs"),
 ];

@@ -248,7 +248,8 @@ impl Walk {
                 State::Link(target.map_err(|error| unreadable(&path, error))?),
                 Some(&link),
             );
-            let Some(behind) = present(behind).map_err(|error| unreadable(&path, error))? else {
+            // A link that dangles, loops or is barred leads nowhere for the step either.
+            let Ok(behind) = behind else {
                 self.note(path, State::Absent, None);
                 continue;
             };

@@ -26,6 +26,7 @@ pub mod internal {
     pub use crate::clock::now;
     pub use crate::digest::digest_path;
     pub use crate::disk::{Disk, core_path, native_path};
+    pub use crate::platform::{open_regular, stdin_state, streams, umask, write_stream};
     pub use crate::run::*;
     pub use crate::settings::*;
     pub use crate::step::*;

@@ -24,11 +24,11 @@ use {windows as family, windows as system};
 
 pub(crate) use family::files::*;
 #[cfg(feature = "command")]
-pub(crate) use family::process::*;
+pub use family::process::*;
 pub(crate) use system::clone_or_create;
 
 /// Opens a file to read. Anything but a regular file is an error, and does not block.
-pub(crate) fn open_regular(path: &Path) -> io::Result<(File, Metadata)> {
+pub fn open_regular(path: &Path) -> io::Result<(File, Metadata)> {
     let file = open_without_blocking(path)?;
     let metadata = file.metadata()?;
     if metadata.is_file() {

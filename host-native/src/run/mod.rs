@@ -191,7 +191,7 @@ impl CommandStep<'_> {
                 ))
             }),
         };
-        let (mut inputs, (mut tool, tool_digest), stdin) = match scanned {
+        let (mut inputs, (tool, tool_digest), stdin) = match scanned {
             Ok(scanned) => scanned,
             Err(reason) => return Ok(self.uncached(reason, input)),
         };
@@ -226,10 +226,19 @@ impl CommandStep<'_> {
             choices: self.choices,
             umask: self.umask,
         };
-        Ok(Finish::Done(attempt.perform(|baseline| {
-            inputs.scan.observations = attempt.step.inputs.clone();
-            self.execute(&attempt, input, baseline, [&mut inputs, &mut tool])
-        })))
+        let stood_still = || {
+            // The observations went into the step, so that a hit copies none.
+            let before = Scan {
+                observations: attempt.step.inputs.clone(),
+                ..inputs.scan.clone()
+            };
+            self.stood_still(&inputs, &before)
+                .and_then(|()| self.stood_still(&tool, &tool.scan))
+        };
+        let run = |baseline: &[Survey]| self.execute(&attempt, input, baseline, &stood_still);
+        Ok(Finish::Done(
+            attempt.perform_while(|| stood_still().is_ok(), run),
+        ))
     }
 
     fn watch(&self, declared: Declared, id: Digest) -> Result<Watched<'_>, ScanError> {
@@ -303,7 +312,7 @@ impl CommandStep<'_> {
         attempt: &Attempt,
         input: Input,
         baseline: &[Survey],
-        watched: [&mut Watched; 2],
+        stood_still: &dyn Fn() -> Result<(), Reason>,
     ) -> Ran {
         let is_shared = self.request.sharing == Sharing::Relocatable;
         let mut capture = Capture::new(
@@ -322,9 +331,7 @@ impl CommandStep<'_> {
         let result = stdin.and_then(|stdin| {
             let trees = outputs::settle(&self.disk, &self.declared, baseline, self.umask)?;
             let captured = capture.finish(&trees, attempt.resolve)?;
-            watched
-                .into_iter()
-                .try_for_each(|watched| self.stood_still(watched))?;
+            stood_still()?;
             let conditions = Conditions {
                 streams: Some(if captured.transcript.order.is_empty() {
                     streams.at_any_width()
@@ -351,8 +358,8 @@ impl CommandStep<'_> {
         Ran { exit, result }
     }
 
-    fn stood_still(&self, watched: &mut Watched) -> Result<(), Reason> {
-        let mut after = inputs::scan(
+    fn stood_still(&self, watched: &Watched, before: &Scan) -> Result<(), Reason> {
+        let after = inputs::scan(
             &self.disk,
             &watched.declared,
             &watched.fences.document,
@@ -365,8 +372,8 @@ impl CommandStep<'_> {
             ScanError::Uncacheable(reason) => reason,
         })?;
         // Files that were too young for a fence before the run often have one now.
-        watched.fences.update(after.fences.take(), &self.reporter);
-        inputs::disturbed(&watched.scan, &after, &self.declared.outputs).map_or(Ok(()), Err)
+        watched.fences.keep(after.fences.as_deref(), &self.reporter);
+        inputs::disturbed(before, &after, &self.declared.outputs).map_or(Ok(()), Err)
     }
 
     /// Runs the command with no key.

@@ -26,9 +26,16 @@ impl<'a> Fences<'a> {
 
     /// Keeps what a scan or a look-up learned.
     pub fn update(&mut self, learned: Option<Vec<u8>>, reporter: &Reporter) {
-        if let (Some((id, note)), Some(learned)) = (self.note, learned) {
-            reporter.unless_trouble(self.store.set_note(id, note, &learned));
+        self.keep(learned.as_deref(), reporter);
+        if let Some(learned) = learned.filter(|_| self.note.is_some()) {
             self.document = learned;
+        }
+    }
+
+    /// As [`Self::update`], for later processes only.
+    pub fn keep(&self, learned: Option<&[u8]>, reporter: &Reporter) {
+        if let (Some((id, note)), Some(learned)) = (self.note, learned) {
+            reporter.unless_trouble(self.store.set_note(id, note, learned));
         }
     }
 }

@@ -76,6 +76,15 @@ pub struct Ran {
 impl Attempt<'_> {
     /// Restores the step's result, or calls `run` with what was at the outputs before it.
     pub fn perform(&self, run: impl FnOnce(&[Survey]) -> Ran) -> Report {
+        self.perform_while(|| true, run)
+    }
+
+    /// As [`Self::perform`], for a key made from files. After a wait, `key_holds` says whether they are still as they were.
+    pub fn perform_while(
+        &self,
+        key_holds: impl FnOnce() -> bool,
+        run: impl FnOnce(&[Survey]) -> Ran,
+    ) -> Report {
         let mut miss = match self.try_hit() {
             Ok(report) => return report,
             Err(miss) => miss,
@@ -88,6 +97,7 @@ impl Attempt<'_> {
             .store
             .document(self.key)
             .is_ok_and(|document| document != miss.document)
+            && key_holds()
         {
             miss = match self.try_hit() {
                 Ok(report) => return report,

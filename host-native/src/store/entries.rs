@@ -43,9 +43,11 @@ impl Store {
     /// The candidates of `key`, as `core` reads them. Empty if there are none.
     pub fn document(&self, key: Key) -> Result<Vec<u8>> {
         let path = self.document_path(key);
-        Ok(if_found(fs::read(&path))
-            .doing("read", path)?
-            .unwrap_or_default())
+        Ok(match if_found(fs::read(&path)).doing("read", path)? {
+            // We never write an empty file, so it has to read as damage and not as absence.
+            Some(document) if document.is_empty() => vec![0],
+            document => document.unwrap_or_default(),
+        })
     }
 
     /// Makes `draft` the newest candidate of its key.

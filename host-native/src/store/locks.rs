@@ -34,6 +34,18 @@ fn keep_trying<T>(
     }
 }
 
+fn try_lock(file: &File, path: &Path, access: Access) -> Result<bool> {
+    let locked = match access {
+        Access::Shared => file.try_lock_shared(),
+        Access::Exclusive => file.try_lock(),
+    };
+    match locked {
+        Ok(()) => Ok(true),
+        Err(TryLockError::WouldBlock) => Ok(false),
+        Err(TryLockError::Error(error)) => Err(error).doing("lock", path),
+    }
+}
+
 /// A held lock.
 #[derive(Debug)]
 pub(super) struct Lock(File);
@@ -46,7 +58,7 @@ impl Drop for Lock {
 }
 
 impl Store {
-    fn try_lock(&self, path: &Path, access: Access) -> Result<Option<Lock>> {
+    fn open_lock(&self, path: &Path) -> Result<File> {
         let open = || {
             OpenOptions::new()
                 .read(true)
@@ -55,21 +67,16 @@ impl Store {
                 .truncate(false)
                 .open(path)
         };
-        let file = layout::with_parents(&self.folder, path, open).doing("open", path)?;
-        let locked = match access {
-            Access::Shared => file.try_lock_shared(),
-            Access::Exclusive => file.try_lock(),
-        };
-        match locked {
-            Ok(()) => Ok(Some(Lock(file))),
-            Err(TryLockError::WouldBlock) => Ok(None),
-            Err(TryLockError::Error(error)) => Err(error).doing("lock", path),
-        }
+        layout::with_parents(&self.folder, path, open).doing("open", path)
     }
 
     pub(super) fn lock(&self, name: &str, access: Access, patience: Duration) -> Result<Lock> {
         let path = self.folder.join(LOCKS).join(name);
-        keep_trying(patience, || self.try_lock(&path, access))?.ok_or(CacheError::Locked(path))
+        let file = self.open_lock(&path)?;
+        let locked = keep_trying(patience, || {
+            Ok(try_lock(&file, &path, access)?.then_some(()))
+        })?;
+        locked.map(|()| Lock(file)).ok_or(CacheError::Locked(path))
     }
 
     /// Taken to add or remove records and blobs, and only for the renames: files are written before it.
@@ -85,28 +92,28 @@ impl Store {
         let path = self.folder.join(STEP_LOCKS).join(key.to_string());
         // Beside the lock, since on Windows a locked file cannot be read.
         let holder = path.with_extension("holder");
-        let mut stranger = None;
+        let (mut file, mut stranger) = (self.open_lock(&path)?, None);
         let locked = keep_trying(patience, || {
-            match self.try_lock(&path, Access::Exclusive)? {
-                // A holder removes the file as it lets go, and a lock on that file excludes nobody.
-                Some(lock) => Ok(platform::link_count(&lock.0)
-                    .is_ok_and(|links| links > 0)
-                    .then_some(Some(lock))),
-                None => {
-                    let pid = fs::read_to_string(&holder)
-                        .ok()
-                        .and_then(|pid| pid.parse().ok());
-                    let is_new = std::mem::replace(&mut stranger, pid) != pid;
-                    Ok((is_new && pid.is_some_and(platform::is_ancestor)).then_some(None))
-                }
+            if !try_lock(&file, &path, Access::Exclusive)? {
+                let pid = fs::read_to_string(&holder)
+                    .ok()
+                    .and_then(|pid| pid.parse().ok());
+                let is_new = std::mem::replace(&mut stranger, pid) != pid;
+                return Ok((is_new && pid.is_some_and(platform::is_ancestor)).then_some(false));
             }
+            // A holder removes the file as it lets go, and a lock on that file excludes nobody.
+            if platform::link_count(&file).doing("lock", &path)? > 0 {
+                return Ok(Some(true));
+            }
+            file = self.open_lock(&path)?;
+            Ok(None)
         })?;
-        let Some(lock) = locked.flatten() else {
+        if locked != Some(true) {
             return Ok(None);
-        };
+        }
         let lock = StepLock {
             paths: [holder, path],
-            _lock: lock,
+            _lock: Lock(file),
         };
         fs::write(&lock.paths[0], std::process::id().to_string()).doing("write", &lock.paths[0])?;
         Ok(Some(lock))

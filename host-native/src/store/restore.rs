@@ -5,17 +5,18 @@
 
 use std::ffi::OsStr;
 use std::fs::File;
-use std::io;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use autocache_core::digest::Digest;
 use autocache_core::files::Kind;
 use autocache_core::outputs::{Made, RestorePlan};
 use autocache_core::record::Blob;
 use cap_fs_ext::DirExt;
 use cap_std::ambient_authority;
-use cap_std::fs::Dir;
+use cap_std::fs::{Dir, OpenOptions};
 
 use super::Blobs;
 use super::blobs::{blob_mode, is_intact};
@@ -50,6 +51,24 @@ struct Anchor {
 }
 
 impl Anchor {
+    /// Gives a staged file its mode.
+    fn close(&self, file: File, name: &str, mode: u32) -> io::Result<()> {
+        file.set_permissions(platform::permissions(|| file.metadata(), mode)?)?;
+        if mode & 0o111 != 0 {
+            platform::close_program(file, || Ok(self.folder.open(name)?.into_std()));
+        }
+        Ok(())
+    }
+
+    fn link(&self, blob: &Path, name: &str) -> io::Result<File> {
+        let path = self.path.join(name);
+        std::fs::hard_link(blob, &path)?;
+        // With the blob's old time, make would take what was built from this output for newer than it.
+        let file = File::open(&path)?;
+        platform::touch(&file, &path, SystemTime::now())?;
+        Ok(file)
+    }
+
     /// Calls `act` with the folder that holds `path`, and its name there.
     fn at<T>(&self, path: &Path, act: impl FnOnce(&Dir, &Path) -> io::Result<T>) -> io::Result<T> {
         let mut parts: Vec<&OsStr> = path.iter().collect();
@@ -85,9 +104,13 @@ enum Undo {
     MakeFolder(cap_std::fs::Permissions),
 }
 
+/// Gives the bytes that a digest names, if they are at hand.
+pub type InMemory<'a> = &'a dyn Fn(Digest) -> Option<&'a [u8]>;
+
 /// A restore in progress. Dropping it removes what it staged.
 pub struct Restore<'a> {
-    blobs: &'a Blobs,
+    blobs: Option<&'a Blobs>,
+    memory: Option<InMemory<'a>>,
     changes: Vec<(Arc<Anchor>, PathBuf, Change)>,
     /// Every staged name that may hold a file.
     litter: Vec<(Arc<Anchor>, String)>,
@@ -97,8 +120,14 @@ pub struct Restore<'a> {
 
 impl<'a> Restore<'a> {
     pub fn new(blobs: &'a Blobs) -> Self {
+        Self::from_sources(Some(blobs), None)
+    }
+
+    /// For files that may be in no store. `memory` is asked first.
+    pub fn from_sources(blobs: Option<&'a Blobs>, memory: Option<InMemory<'a>>) -> Self {
         Self {
             blobs,
+            memory,
             changes: Vec::new(),
             litter: Vec::new(),
             anchors: Vec::new(),
@@ -217,7 +246,19 @@ impl<'a> Restore<'a> {
         mode: u32,
         link: LinkMode,
     ) -> io::Result<Option<String>> {
-        let Some((source, stored_mode)) = self.blobs.open_unchecked(blob) else {
+        if let Some(bytes) = self.memory.and_then(|memory| memory(blob.digest)) {
+            let name = self.reserve(anchor);
+            let mut file = anchor
+                .folder
+                .open_with(&name, OpenOptions::new().write(true).create_new(true))?
+                .into_std();
+            file.write_all(bytes)?;
+            return anchor.close(file, &name, mode).map(|()| Some(name));
+        }
+        let Some((blobs, (source, stored_mode))) = self
+            .blobs
+            .and_then(|blobs| Some((blobs, blobs.open_unchecked(blob)?)))
+        else {
             return Ok(None);
         };
         // An empty file would soon run into the limit on links, and stamps are touched in place.
@@ -227,7 +268,7 @@ impl<'a> Restore<'a> {
             && mode <= 0o777
         {
             let name = self.reserve(anchor);
-            if let Ok(file) = self.link(anchor, blob, &name) {
+            if let Ok(file) = anchor.link(&blobs.path(blob.digest), &name) {
                 self.linked = true;
                 return Ok(is_intact(&file, blob).then_some(name));
             }
@@ -245,20 +286,8 @@ impl<'a> Restore<'a> {
             method,
             &mut |_| {},
         )?;
-        file.set_permissions(platform::permissions(|| file.metadata(), mode)?)?;
-        if mode & 0o111 != 0 {
-            platform::close_program(file, || Ok(anchor.folder.open(&name)?.into_std()));
-        }
+        anchor.close(file, &name, mode)?;
         Ok((copied == blob).then_some(name))
-    }
-
-    fn link(&self, anchor: &Anchor, blob: Blob, name: &str) -> io::Result<File> {
-        let path = anchor.path.join(name);
-        std::fs::hard_link(self.blobs.path(blob.digest), &path)?;
-        // With the blob's old time, make would take what was built from this output for newer than it.
-        let file = File::open(&path)?;
-        platform::touch(&file, &path, SystemTime::now())?;
-        Ok(file)
     }
 
     /// Makes the staged changes. After an error, everything is as it was.

@@ -16,9 +16,9 @@ use rustix::process::{Pid, WaitId, WaitIdOptions, WaitOptions, wait, waitid};
 
 pub(crate) use super::signals::{Signals, die_by};
 use super::stdin::Watch;
-pub(crate) use super::stdin::stdin_state;
+pub use super::stdin::stdin_state;
 use super::streams::{Channels, GRACE};
-pub(crate) use super::streams::{streams, write_stream};
+pub use super::streams::{streams, write_stream};
 use crate::platform::system::process::tie_to_us;
 use crate::run::{Ended, Input};
 use crate::step::Exit;
@@ -29,7 +29,7 @@ pub(crate) const BROKEN_PIPE: Exit = Exit::Signal(libc::SIGPIPE);
 pub(crate) const DEFAULT_PATH: &str = "/bin:/usr/bin";
 
 /// Call this before any thread makes files: the mask can be read only by setting it.
-pub(crate) fn umask() -> u32 {
+pub fn umask() -> u32 {
     let mask = rustix::process::umask(Mode::RWXG | Mode::RWXO);
     rustix::process::umask(mask);
     mask.bits() as _

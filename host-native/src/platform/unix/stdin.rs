@@ -47,7 +47,7 @@ fn source() -> Source {
 }
 
 /// The state of standard input, after waiting up to `patience` for an idle one to show more.
-pub(crate) fn stdin_state(patience: Duration) -> Stdin {
+pub fn stdin_state(patience: Duration) -> Stdin {
     match source() {
         Source::Nothing => Stdin::Empty,
         Source::File if rustix::io::pread(stdin(), &mut [0], 0) == Ok(0) => Stdin::Empty,

@@ -25,7 +25,7 @@ fn ours(stream: Stream) -> BorrowedFd<'static> {
 }
 
 /// What our own stdout and stderr are.
-pub(crate) fn streams() -> Streams {
+pub fn streams() -> Streams {
     let sink = |fd: BorrowedFd| match termios::tcgetwinsize(fd) {
         Ok(size) if fd.is_terminal() => Sink::Terminal {
             columns: size.ws_col,
@@ -44,7 +44,7 @@ pub(crate) fn streams() -> Streams {
 }
 
 /// Writes to our own stream with no buffer, and waits if its owner made it non-blocking.
-pub(crate) fn write_stream(stream: Stream, mut bytes: &[u8]) -> io::Result<()> {
+pub fn write_stream(stream: Stream, mut bytes: &[u8]) -> io::Result<()> {
     let fd = ours(stream);
     while !bytes.is_empty() {
         match retry_on_intr(|| rustix::io::write(fd, bytes)) {

@@ -73,6 +73,12 @@ impl Call {
         words.split_whitespace().fold(self, Call::arg)
     }
 
+    /// Puts a command in front that runs this one, such as `prlimit`.
+    pub fn behind(mut self, wrapper: &[&str]) -> Call {
+        self.line.splice(..0, wrapper.iter().map(OsString::from));
+        self
+    }
+
     pub fn env(mut self, name: &str, value: impl Into<OsString>) -> Call {
         self.env.insert(name.into(), value.into());
         self

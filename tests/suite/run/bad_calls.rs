@@ -32,13 +32,14 @@ fn a_wrong_run_does_not_start_the_step() {
         ("--out=", "--out"),
         ("--link soft", "soft"),
         ("--root nowhere", "nowhere"),
-        ("--env NAME", "--strict-env"),
+        ("--env NAME=value", "NAME=value"),
         ("--no-such-option", "--no-such-option"),
     ] {
         refused(&step.with(options).call(), cause);
     }
     for (name, value) in [
         ("AUTO_CACHE_MAX_SIZE", "plenty"),
+        ("AUTO_CACHE_MAX_SIZE", "0"),
         ("AUTO_CACHE_MAX_SIZE", "-1GB"),
         ("AUTO_CACHE_MAX_SIZE", "99999999999999999999TB"),
         ("AUTO_CACHE_ENABLED", "perhaps"),

@@ -245,7 +245,7 @@ fn verify_finds_damage_and_repair_removes_only_that() {
         let report = world.autocache("verify").exits(1);
         assert_holds(&(report.out() + &report.err()), "--repair");
         assert_eq!(is_valid(1), false);
-        world.autocache("verify --repair").run();
+        world.autocache("verify --repair").succeeds();
         assert_eq!(is_valid(0), true);
         assert_eq!(world.stat("entries"), 1);
         sound.restores("result.txt");

@@ -107,13 +107,17 @@ fn list_filters_and_its_keys_can_be_inspected_and_removed() {
     assert_eq!(names(""), ["make-lib.rs", "make-main.c", "make-main.o"]);
     assert_eq!(names("--project alpha"), ["make-main.c", "make-main.o"]);
     assert_eq!(names("--project from-file"), ["make-lib.rs"]);
-    assert_eq!(names("--type object"), ["make-main.o"]);
-    assert_eq!(names("--type c --project alpha"), ["make-main.c"]);
+    app.autocache("put main main.o --type object").succeeds();
+    assert_eq!(names("--type object"), ["main"]);
+    assert!(names("--type object --project alpha").is_empty());
     assert_eq!(names("--limit 2").len(), 2);
     assert!(names("--project nobody").is_empty());
     assert_holds(&world.autocache("list").succeeds().out(), "make-main.o");
 
-    let entry = list(&world, "--project from-file").remove(0);
+    let entry = list(&world, "--project from-file")
+        .into_iter()
+        .find(|entry| entry["name"] == "make-lib.rs")
+        .unwrap();
     assert!(entry["size_bytes"].as_u64().unwrap() >= app.stat("lib.rs").len());
     let key = entry["key"].as_str().unwrap();
     for words in [key, "make-lib.rs", "make-lib.rs --json"] {

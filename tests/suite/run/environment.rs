@@ -171,3 +171,11 @@ fn no_value_of_a_variable_reaches_the_store_or_a_report() {
     search("API_TOKEN").exits(0);
     search(SECRET).exits(1);
 }
+
+#[test]
+fn a_named_variable_is_keyed_even_if_it_would_be_left_out() {
+    let world = World::new();
+    let (_, step) = scripted(&world, "--env MAKEFLAGS", "echo $MAKEFLAGS");
+    step.env("MAKEFLAGS", "-j1").miss();
+    step.env("MAKEFLAGS", "-j2").miss_because("MAKEFLAGS");
+}

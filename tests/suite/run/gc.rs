@@ -45,23 +45,34 @@ fn the_store_keeps_to_its_limit_by_itself_and_the_least_recently_used_go() {
 }
 
 #[test]
-fn unprotected_entries_go_down_to_80_percent_and_recent_ones_to_95() {
-    for (setting, left) in [
-        ("", 19),
-        ("protect_recent = 'never'", 16),
-        ("protect_recent = 'always'", 21),
-    ] {
+fn old_entries_go_down_to_80_percent_and_recent_ones_to_95_unless_protected() {
+    const DAY_IN_NANOSECONDS: i64 = 86_400_000_000_000;
+    // Each entry is 4.9% of the limit, so the 21st goes over it.
+    for (days_unused, protect_recent, left) in
+        [(8, false, 16), (8, true, 16), (6, false, 19), (6, true, 21)]
+    {
         let world = World::new();
         let top = world.top();
-        top.write(
-            "home/.config/autocache/autocache.toml",
-            format!("max_size = '2MB'\n{setting}"),
-        );
-        for n in 0..21 {
+        let settings = format!("max_size = '2MB'\nprotect_recent = {protect_recent}");
+        top.write("home/.config/autocache/autocache.toml", settings);
+        let put = |n: u32| {
             top.write("file", noise(&n.to_string(), 98_000));
             top.autocache(&format!("put key-{n} file")).succeeds();
-        }
-        assert_eq!(world.stat("entries"), left, "{setting}");
+        };
+        (0..20).for_each(put);
+        assert_eq!(world.stat("entries"), 20);
+        let index = rusqlite::Connection::open(world.store().path("index.db")).unwrap();
+        let age = "UPDATE entries SET last_used = last_used - ?";
+        index
+            .execute(age, [days_unused * DAY_IN_NANOSECONDS])
+            .unwrap();
+        put(20);
+        assert_eq!(
+            world.stat("entries"),
+            left,
+            "{days_unused} {protect_recent}"
+        );
+        top.autocache("get key-20 file").succeeds();
     }
 }
 
@@ -126,13 +137,13 @@ fn prune_frees_space_and_a_dry_run_only_says_so() {
         (2, 200_000)
     );
     for report in [planned, done] {
-        assert_eq!(report["evicted"], 2, "{report}");
+        assert_eq!(report["removed_entries"], 2, "{report}");
         assert!((200_000..220_000).contains(&report["freed_bytes"].as_u64().unwrap()));
     }
     steps[0].restores("result.txt");
     steps[3].restores("result.txt");
     steps[1].miss_because("evicted");
-    world.autocache("prune --max-size 0").succeeds();
+    world.autocache("prune --max-size 1").succeeds();
     assert_eq!((world.stat("entries"), bytes_of_blobs(&world)), (0, 0));
 }
 

@@ -154,3 +154,20 @@ fn a_blob_that_may_not_be_linked_gets_a_copy() {
         assert_restored_as_copy(&app, &step);
     }
 }
+
+#[test]
+fn outputs_are_detached_before_a_run_that_is_not_cached() {
+    let world = World::new();
+    let (app, step) = linking(&world, "app");
+    step.miss();
+    let overwrite = |options| app.step(options, "echo other >result.txt").without_oracle();
+    for uncached in [
+        overwrite("--out result.txt"),
+        overwrite("--in source.txt --out result.txt").env("AUTO_CACHE_ENABLED", "0"),
+    ] {
+        step.hit();
+        assert!(is_linked(&app, "result.txt"));
+        uncached.call().succeeds();
+        assert_eq!(app.read(world.blob("one\n")), "one\n");
+    }
+}

@@ -99,12 +99,23 @@ fn a_hit_deletes_nothing_that_the_step_would_have_kept() {
 }
 
 #[test]
-fn a_rewrite_with_the_same_bytes_and_times_is_still_an_output() {
-    let world = World::new();
-    let (app, step) = scripted(&world, "--out dist", "cp -p source.txt dist/result.txt");
-    app.sh("mkdir dist; touch -d 2001-01-01 source.txt; cp -p source.txt dist/result.txt");
-    step.miss();
-    step.restores("dist/result.txt");
+fn an_output_whose_size_and_mtime_stood_still_has_to_be_there_for_a_hit() {
+    // From outside, the first looks just like the second.
+    for (script, code) in [
+        ("cp -p source.txt dist/result.txt", 0),
+        ("chmod u+w dist/result.txt", 1),
+    ] {
+        let world = World::new();
+        let (app, step) = scripted(&world, "--out dist", script);
+        app.sh("mkdir dist; touch -d 2001-01-01 source.txt; cp -p source.txt dist/result.txt");
+        step.miss_because("first run");
+        app.remove("dist/result.txt");
+        assert_eq!(step.judged().0.status.code(), Some(code));
+        assert_eq!(world.counts().hits, 1);
+        if code == 0 {
+            step.restores("dist/result.txt");
+        }
+    }
 }
 
 #[test]

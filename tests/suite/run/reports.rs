@@ -174,3 +174,23 @@ fn a_report_into_a_closed_pipe_ends_quietly() {
         assert_eq!(world.top().shell(&script).run().err(), "", "{command}");
     }
 }
+
+#[test]
+fn a_name_cannot_steer_the_terminal() {
+    let world = World::new();
+    let (app, step) = copying(&world, "app");
+    let name = "red\x1b[31m";
+    step.option("--name", name)
+        .option("--project", name)
+        .arg(name)
+        .miss();
+    let inspect = app.autocache("inspect").arg(name);
+    for report in ["list", "stats", "explain"]
+        .map(|words| app.autocache(words))
+        .iter()
+        .chain([&inspect])
+    {
+        let finished = report.succeeds();
+        assert!(!finished.stdout.contains(&0x1b), "{finished}");
+    }
+}

@@ -202,3 +202,32 @@ fn outputs_are_restored_across_file_systems() {
         an_edit_in_place_stays_local(&world, "other", |_| ());
     });
 }
+
+#[test]
+fn a_restore_that_is_cut_off_changes_no_output_and_leaves_no_litter() {
+    let world = World::new();
+    let script = "mkdir -p dist; echo new >dist/a; cp source.txt dist/b; echo new >dist/c";
+    let (app, step) = scripted(&world, "--out dist --link copy", script);
+    app.write("source.txt", noise("large", 1 << 20));
+    step.miss();
+    app.sh("echo old | tee dist/a dist/b dist/c");
+    // A write past the limit raises SIGXFSZ.
+    step.call().behind(&["prlimit", "--fsize=100000"]).run();
+    assert_eq!(app.read("dist/c"), "old\n");
+    step.judged();
+    assert_eq!(app.folder("dist").tree().files().len(), 3);
+}
+
+#[test]
+fn many_outputs_need_few_descriptors() {
+    let world = World::new();
+    let script = "for n in $(seq 300); do mkdir -p dist/$n; echo $n >dist/$n/file; done";
+    let (app, step) = scripted(&world, "--out dist", script);
+    let call = step.call().behind(&["prlimit", "--nofile=64"]);
+    call.succeeds();
+    let built = app.tree();
+    app.remove("dist");
+    call.succeeds();
+    app.tree().assert_same_as(&built);
+    assert_eq!((world.runs(), world.counts().hits), (1, 1));
+}

@@ -103,7 +103,7 @@ fn a_store_of_a_newer_format_is_left_alone() {
     let world = World::new();
     let (app, step) = copying(&world, "app");
     step.miss();
-    world.store().sh("sed -i 's/[0-9][0-9]*/999/' FORMAT");
+    world.store().sh("sed -i 's/[0-9][0-9]*/999/' format");
     is_left_alone(&app, &step);
 }
 
@@ -217,4 +217,14 @@ fn a_store_that_vanishes_during_a_run_fails_no_step() {
         step.judged();
         step.restores("result.txt");
     }
+}
+
+#[test]
+fn a_file_size_limit_that_only_the_cache_meets_fails_no_step() {
+    let world = World::new();
+    let (_, step) = scripted(&world, "", "seq 200000");
+    let limited = step.call().behind(&["prlimit", "--fsize=100000"]);
+    assert_eq!(limited.succeeds().out().lines().count(), 200_000);
+    step.miss();
+    step.hit();
 }

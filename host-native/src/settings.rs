@@ -10,10 +10,9 @@ use serde::de::{DeserializeOwned, Deserializer, Error as _};
 
 use crate::error::{CacheError, Doing, Result, if_found};
 use crate::platform;
-use crate::step::find_root;
 use crate::store::{DEFAULT_MAX_SIZE, LinkMode, Store, home_store};
 
-pub(crate) const FILE_NAME: &str = "autocache.toml";
+const FILE_NAME: &str = "autocache.toml";
 const MAX_FILE_SIZE: u64 = 1 << 20;
 const DEFAULT_LOCK_WAIT: u64 = 300;
 
@@ -133,6 +132,20 @@ fn variable<T>(
     ))
 }
 
+pub(crate) fn fences_variable() -> Result<(&'static str, Option<bool>)> {
+    variable("AUTO_CACHE_FENCES", parse_switch)
+}
+
+/// The nearest folder at or above `start` with `autocache.toml` or `.git`.
+pub fn find_root(start: &Path) -> Option<PathBuf> {
+    let is_root = |folder: &&Path| {
+        [FILE_NAME, ".git"]
+            .iter()
+            .any(|name| folder.join(name).symlink_metadata().is_ok())
+    };
+    start.ancestors().find(is_root).map(Path::to_owned)
+}
+
 /// The user's own settings file.
 pub fn user_file() -> Option<PathBuf> {
     let folder =
@@ -200,32 +213,63 @@ impl Settings {
     }
 
     /// Looks for the root upward from `start`, and not from the current folder.
-    pub fn load_from(flags: Flags, start: Option<&Path>) -> Result<Self> {
+    pub fn load_from(mut flags: Flags, start: Option<&Path>) -> Result<Self> {
         let mut origins = Origins::default();
         let folder = platform::current_folder().doing("find", "the current folder")?;
         let root = match origins.pick(
             "root",
             [
-                ("--root", flags.root),
+                ("--root", flags.root.take()),
                 ("AUTO_CACHE_ROOT", path_variable("AUTO_CACHE_ROOT")),
             ],
         ) {
             Some(root) => dunce::canonicalize(root.join(".")).doing("use as the root", root)?,
             None => find_root(start.unwrap_or(&folder)).unwrap_or_else(|| folder.clone()),
         };
-        let (project_path, user_path) = (root.join(FILE_NAME), user_file());
+        Self::in_root(
+            flags,
+            origins,
+            folder,
+            root.clone(),
+            Some(root.join(FILE_NAME)),
+        )
+    }
+
+    /// The settings that do not depend on a project, for a program that embeds the library.
+    pub(crate) fn of_user() -> Result<Self> {
+        Self::in_root(
+            Flags::default(),
+            Origins::default(),
+            PathBuf::new(),
+            PathBuf::new(),
+            None,
+        )
+    }
+
+    fn in_root(
+        flags: Flags,
+        mut origins: Origins,
+        folder: PathBuf,
+        root: PathBuf,
+        project_path: Option<PathBuf>,
+    ) -> Result<Self> {
+        let user_path = user_file();
         let user: UserFile = user_path
             .as_deref()
             .map(|path| read_file(path, ""))
             .transpose()?
             .unwrap_or_default();
         let hint = "; a project's file may set only these, and the rest belong in the user's file";
-        let project: ProjectFile = if Some(&project_path) == user_path.as_ref() {
-            ProjectFile::default()
-        } else {
-            read_file(&project_path, hint)?
-        };
-        let user_path = user_path.unwrap_or_default();
+        let project_path = project_path.filter(|path| Some(path) != user_path.as_ref());
+        let project: ProjectFile = project_path
+            .as_deref()
+            .map(|path| read_file(path, hint))
+            .transpose()?
+            .unwrap_or_default();
+        let (project_path, user_path) = (
+            project_path.unwrap_or_default(),
+            user_path.unwrap_or_default(),
+        );
         let (in_project, in_user) = (
             &*project_path.to_string_lossy(),
             &*user_path.to_string_lossy(),
@@ -282,13 +326,7 @@ impl Settings {
                 .pick("link", [("--link", flags.link), (in_user, user.link)])
                 .unwrap_or_default(),
             fences: origins
-                .pick(
-                    "fences",
-                    [
-                        variable("AUTO_CACHE_FENCES", parse_switch)?,
-                        (in_user, user.fences),
-                    ],
-                )
+                .pick("fences", [fences_variable()?, (in_user, user.fences)])
                 .unwrap_or(true),
             protect_recent: origins
                 .pick("protect_recent", [(in_user, user.protect_recent)])

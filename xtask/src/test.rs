@@ -17,6 +17,8 @@ pub fn run(filter: Option<&str>) -> Result<()> {
 
     cargo(&["fmt", "--all", "--check"]).run_aloud()?;
     cargo(&["clippy", "--workspace", "--all-targets", "--", "-Dwarnings"]).run_aloud()?;
+    // The library as a caller gets it, without the feature that the command turns on.
+    cargo(&["clippy", "--package=autocache", "--", "-Dwarnings"]).run_aloud()?;
     cargo(&[
         "build",
         "--package=autocache-core",

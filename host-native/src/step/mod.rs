@@ -21,7 +21,7 @@ use autocache_core::survey::{self, Survey};
 
 pub use capture::{Capture, Captured};
 pub use fences::Fences;
-pub use place::{find_place, find_root};
+pub use place::find_place;
 pub use report::{Exit, Identity, Report, Reporter};
 
 use crate::clock;

@@ -1,4 +1,4 @@
-//! Finds the root and the current folder.
+//! Finds every spelling of the root and the current folder.
 
 use std::path::{Path, PathBuf};
 
@@ -6,17 +6,6 @@ use autocache_core::place::Place;
 
 use crate::disk::core_path;
 use crate::platform;
-use crate::settings::FILE_NAME;
-
-/// The nearest folder at or above `start` with `autocache.toml` or `.git`.
-pub fn find_root(start: &Path) -> Option<PathBuf> {
-    let is_root = |folder: &&Path| {
-        [FILE_NAME, ".git"]
-            .iter()
-            .any(|name| folder.join(name).symlink_metadata().is_ok())
-    };
-    start.ancestors().find(is_root).map(Path::to_owned)
-}
 
 /// Both paths are absolute, with no link in them.
 pub fn find_place(root: &Path, folder: &Path) -> Place {

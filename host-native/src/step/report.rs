@@ -15,11 +15,10 @@ use autocache_core::record::Labels;
 
 use crate::error::Result;
 use crate::platform;
-use crate::store::{Counted, Outcome, Run, Store, Upkeep};
+use crate::store::{Counted, Outcome, Run, Store, Upkeep, cut};
 
-/// Names, commands and reasons are cut to these lengths, which keeps the journal's lines short.
+/// A command is cut to this length where it serves as a label.
 const MAX_LABEL: usize = 300;
-const MAX_MESSAGE: usize = 2000;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Exit {
@@ -66,14 +65,6 @@ pub struct Identity {
     command: String,
 }
 
-fn cut(mut text: String, most: usize) -> String {
-    if text.len() > most {
-        text.truncate(text.floor_char_boundary(most));
-        text.push('…');
-    }
-    text
-}
-
 impl Identity {
     /// `command` is not empty. A step with no `name` is called after its first output, else its command.
     pub fn new(
@@ -84,10 +75,7 @@ impl Identity {
         outputs: &[Path],
         command: &[Vec<u8>],
     ) -> Self {
-        let shown = cut(
-            String::from_utf8_lossy(&command.join(&b' ')).into_owned(),
-            MAX_LABEL,
-        );
+        let shown = cut(&String::from_utf8_lossy(&command.join(&b' ')), MAX_LABEL);
         let unnamed = || {
             outputs.first().map_or_else(
                 || shown.clone(),
@@ -212,20 +200,7 @@ impl Reporter {
             ..
         } = &self.identity;
         if let Some(store) = store {
-            let short = |reason: &Reason| {
-                Reason::from_parts(
-                    reason.kind.clone(),
-                    cut(reason.subject.clone(), MAX_MESSAGE),
-                    cut(reason.message.clone(), MAX_MESSAGE),
-                )
-            };
-            let run = Run {
-                step: self.identity.id(),
-                folder: folder.clone(),
-                name: cut(labels.name.clone(), MAX_MESSAGE),
-                command: command.clone(),
-                reasons: reasons.iter().map(short).collect(),
-            };
+            let run = Run::new(self.identity.id(), folder, &labels.name, command, &reasons);
             let counted = store.count(Counted {
                 outcome,
                 project: labels.project.clone(),

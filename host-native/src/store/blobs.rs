@@ -25,6 +25,22 @@ pub struct StagedBlob {
     pub blob: Blob,
 }
 
+/// Bytes to store.
+#[derive(Debug, Clone, Copy)]
+pub enum Content<'a> {
+    File(&'a Path),
+    Bytes(&'a [u8]),
+}
+
+impl Content<'_> {
+    pub(super) fn size(self) -> Result<u64> {
+        match self {
+            Self::File(path) => Ok(path.metadata().doing("read", path)?.len()),
+            Self::Bytes(bytes) => Ok(bytes.len() as u64),
+        }
+    }
+}
+
 /// The mode of a blob that was first stored from a file with `mode`. It is what a hard link shows.
 pub(super) fn blob_mode(mode: u32) -> u32 {
     mode & 0o555 | 0o400
@@ -47,6 +63,14 @@ impl Blobs {
 
     pub fn path(&self, digest: Digest) -> PathBuf {
         layout::sharded(&self.store, BLOBS, digest)
+    }
+
+    /// Returns the mode to restore it with as well.
+    pub fn stage(&self, content: Content) -> Result<(StagedBlob, u32)> {
+        match content {
+            Content::File(path) => self.stage_file(path, &mut |_| {}),
+            Content::Bytes(bytes) => Ok((self.stage_bytes(bytes, 0o644)?, 0o644)),
+        }
     }
 
     /// Copies the file at `path`, and returns its mode as well. `inspect` sees every byte.

@@ -9,10 +9,11 @@ use rayon::prelude::*;
 use rusqlite::{Connection, OptionalExtension, Transaction, TransactionBehavior, params};
 
 use super::index::{Fault, Indexed};
-use super::journal::{Counted, Event, JournalFile, Outcome};
+use super::journal::JournalFile;
 use super::locks::{Gauge, WriteLock};
+use super::tally::Tally;
 use super::{Store, layout};
-use crate::clock::DAY;
+use crate::clock::{self, DAY};
 use crate::copy;
 use crate::error::CacheError;
 
@@ -113,22 +114,20 @@ impl<'a> Catalogue<'a> {
             Ok((Digest::from_bytes(row.get(0)?), unsigned(row, 1)?))
         })?;
         let mut known: BTreeMap<Digest, u64> = known.into_iter().collect();
-        let mut files = Vec::new();
+        let (mut files, mut tally) = (Vec::new(), Tally::default());
         for mut file in self.store.journal_files()? {
             let start = known.get(&file.id).copied().unwrap_or(0);
-            let offset = file.read_from(start, |time, event| match event {
-                Event::Changed(key) => self.catalogue(key).map(drop),
-                Event::Step(step) => self.count(time, &step),
-            })?;
+            let offset = file.read_from(start, |time, event| tally.add(time, event))?;
             if offset != start {
                 known.insert(file.id, offset);
                 self.execute(
                     "REPLACE INTO journals VALUES (?, ?, ?)",
-                    params![file.id.as_bytes(), signed(offset), crate::clock::now()],
+                    params![file.id.as_bytes(), signed(offset), clock::now()],
                 )?;
             }
             files.push((file, offset));
         }
+        tally.write(self)?;
         // A file that is being renamed can be missed by a listing, so its place is kept for a while.
         for id in known
             .keys()
@@ -136,7 +135,7 @@ impl<'a> Catalogue<'a> {
         {
             self.execute(
                 "DELETE FROM journals WHERE id = ? AND folded < ?",
-                params![id.as_bytes(), crate::clock::now() - DAY],
+                params![id.as_bytes(), clock::now() - DAY],
             )?;
         }
         Ok(files)
@@ -205,42 +204,6 @@ impl<'a> Catalogue<'a> {
                     row.get(0)
                 })?;
             self.execute("INSERT OR IGNORE INTO refs VALUES (?, ?)", [entry, blob])?;
-        }
-        Ok(())
-    }
-
-    fn count(&self, time: i64, step: &Counted) -> Indexed<()> {
-        let is = |outcome: Outcome| step.outcome == outcome;
-        self.execute(
-            "INSERT INTO counts VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT DO UPDATE
-             SET hits = hits + ?3, misses = misses + ?4, bypasses = bypasses + ?5, saved = saved + ?6",
-            params![time / DAY, step.project, is(Outcome::Hit), is(Outcome::Miss), is(Outcome::Bypass), signed(step.saved / 1000)],
-        )?;
-        if let Some((key, id)) = step.used {
-            // A hit can reach the journal before the line of the store that it hit.
-            if !self.listed(key)?.iter().any(|(_, listed)| *listed == id) {
-                self.catalogue(key)?;
-            }
-            self.execute(
-                "UPDATE entries SET uses = uses + 1, last_used = max(last_used, ?) WHERE key = ? AND record = ?",
-                params![time, key.as_bytes(), id.as_bytes()],
-            )?;
-        }
-        if let Some(run) = &step.run {
-            let reasons = serde_json::to_string(&run.reasons).unwrap_or_default();
-            self.execute(
-                "INSERT INTO runs VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7) ON CONFLICT DO UPDATE
-                 SET time = ?2, name = ?4, command = ?5, outcome = ?6, reasons = ?7",
-                params![
-                    run.step.as_bytes(),
-                    time,
-                    run.folder,
-                    run.name,
-                    run.command,
-                    step.outcome.label(),
-                    reasons
-                ],
-            )?;
         }
         Ok(())
     }

@@ -9,6 +9,7 @@ use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use autocache_core::candidates::Candidate;
 use autocache_core::digest::{Digest, Key, RecordId};
 use autocache_core::reason::Reason;
 use serde::{Deserialize, Serialize};
@@ -61,6 +62,23 @@ pub struct Counted {
     pub run: Option<Run>,
 }
 
+impl Counted {
+    /// `hit` is the record that was used, whose whole duration counts as saved.
+    pub fn new(outcome: Outcome, project: &str, hit: Option<&Candidate>) -> Self {
+        let (used, saved) = (
+            hit.map(|hit| (hit.record.key, hit.id)),
+            hit.map_or(0, |hit| hit.record.duration),
+        );
+        Self {
+            outcome,
+            project: project.into(),
+            used,
+            saved,
+            run: None,
+        }
+    }
+}
+
 /// What `explain` shows of a step.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Run {
@@ -70,6 +88,36 @@ pub struct Run {
     pub command: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub reasons: Vec<Reason>,
+}
+
+impl Run {
+    /// Long texts are cut, which keeps the journal's lines short.
+    pub fn new(step: Digest, folder: &str, name: &str, command: &str, reasons: &[Reason]) -> Self {
+        const MOST: usize = 2000;
+        let short = |reason: &Reason| {
+            Reason::from_parts(
+                reason.kind.clone(),
+                cut(&reason.subject, MOST),
+                cut(&reason.message, MOST),
+            )
+        };
+        Self {
+            step,
+            folder: folder.into(),
+            name: cut(name, MOST),
+            command: cut(command, MOST),
+            reasons: reasons.iter().map(short).collect(),
+        }
+    }
+}
+
+/// At most `most` bytes of `text`, and a mark if there was more.
+pub fn cut(text: &str, most: usize) -> String {
+    if text.len() > most {
+        format!("{}…", &text[..text.floor_char_boundary(most)])
+    } else {
+        text.into()
+    }
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -149,11 +197,11 @@ impl JournalFile {
     }
 
     /// Passes on each event after `offset` with its time, and returns the offset to go on from.
-    pub(super) fn read_from<E: From<crate::CacheError>>(
+    pub(super) fn read_from(
         &mut self,
         offset: u64,
-        mut each: impl FnMut(i64, Event) -> Result<(), E>,
-    ) -> Result<u64, E> {
+        mut each: impl FnMut(i64, Event),
+    ) -> Result<u64> {
         let length = self
             .reader
             .get_ref()
@@ -171,7 +219,7 @@ impl JournalFile {
             if line.len() > 1
                 && let Ok((time, event)) = serde_json::from_slice(&line)
             {
-                each(time, event)?;
+                each(time, event);
             }
             line.clear();
         }

@@ -34,6 +34,10 @@ pub(super) fn adopt(folder: &Path) -> Result<PathBuf> {
     dunce::canonicalize(folder).doing("open", folder)
 }
 
+pub(crate) fn is_store(folder: &Path) -> bool {
+    fs::read(folder.join(TAG_FILE)).is_ok_and(|tag| tag == TAG.as_bytes())
+}
+
 /// The tag is the first file in a new store, so a folder that many processes are marking at once is empty or has it.
 fn mark(folder: &Path, format: &str) -> Result<()> {
     fs::create_dir_all(folder).doing("create the cache folder", folder)?;
@@ -41,8 +45,7 @@ fn mark(folder: &Path, format: &str) -> Result<()> {
         .doing("list", folder)?
         .iter()
         .all(|name| name.starts_with(STAGED_PREFIX));
-    let is_tagged = fs::read(folder.join(TAG_FILE)).is_ok_and(|tag| tag == TAG.as_bytes());
-    if !(is_empty || is_tagged || format.starts_with(FORMAT.trim_end_matches("1\n"))) {
+    if !(is_empty || is_store(folder) || format.starts_with(FORMAT.trim_end_matches("1\n"))) {
         return Err(CacheError::NotAStore(folder.into()));
     }
     if format

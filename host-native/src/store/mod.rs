@@ -18,6 +18,7 @@ mod notes;
 mod queries;
 mod restore;
 mod sweep;
+mod tally;
 mod verify;
 
 use std::path::{Path, PathBuf};
@@ -26,16 +27,17 @@ use std::sync::Arc;
 use autocache_core::gc::{GcPolicy, Recent};
 use autocache_core::{Core, Linked};
 
-pub use blobs::{BlobWriter, Blobs, StagedBlob};
+pub use blobs::{BlobWriter, Blobs, Content, StagedBlob};
 #[cfg(feature = "command")]
 pub use claims::Claim;
 pub use collect::{Collected, Collection};
 pub use detach::Suspect;
 pub use entries::{Draft, Upkeep};
 pub use index::Answer;
-pub use journal::{Counted, Outcome, Run};
+pub use journal::{Counted, Outcome, Run, cut};
+pub(crate) use layout::{is_store, unique_name};
 pub use locks::StepLock;
-pub use named::{PLAIN_FILE, named_key};
+pub use named::{Named, PLAIN_FILE, Stored, named_key};
 pub use notes::Note;
 pub use queries::{Entry, Filter, LatestRun, Statistics, Totals};
 pub use restore::{LinkMode, Restore, RestoreError};

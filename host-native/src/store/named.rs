@@ -1,15 +1,16 @@
 //! Entries that a caller stores and fetches by a key of its own, with no step behind them.
 
 use std::path::Path;
+use std::time::Duration;
 
 use autocache_core::candidates::Candidate;
-use autocache_core::digest::{ContentHash, Key};
+use autocache_core::digest::{ContentHash, Key, RecordId};
 use autocache_core::fingerprint::{Part, Step, label};
 use autocache_core::outputs::{Made, Output, RestorePlan};
 use autocache_core::record::{Artifact, Labels, Record};
 
 use super::entries::Upkeep;
-use super::{Counted, Draft, LinkMode, Outcome, Restore, RestoreError, Store};
+use super::{Content, Counted, Draft, LinkMode, Outcome, Restore, RestoreError, Store};
 use crate::clock;
 use crate::error::{CacheError, Doing, Result};
 
@@ -28,33 +29,78 @@ pub fn named_key(name: &str) -> Key {
     named_step(name).key()
 }
 
+/// What an entry under `labels.caller_key` says of itself.
+#[derive(Debug, Clone)]
+pub struct Named {
+    pub labels: Labels,
+    /// What the caller's key was made from, as far as we know it.
+    pub step: Step,
+    pub took: Duration,
+}
+
+impl Named {
+    pub fn new(labels: Labels) -> Self {
+        Self {
+            step: named_step(&labels.caller_key),
+            labels,
+            took: Duration::ZERO,
+        }
+    }
+}
+
+#[derive(Debug)]
+pub struct Stored {
+    pub id: RecordId,
+    pub artifacts: Vec<Artifact>,
+    pub upkeep: Upkeep,
+}
+
 impl Store {
-    /// Stores `file` under `labels.caller_key`, in place of what was there.
-    pub fn put_named(&self, file: &Path, labels: Labels) -> Result<(Artifact, Upkeep)> {
-        let size = file.metadata().doing("read", file)?.len();
+    /// Stores `files` as one entry, in place of what was under the caller's key.
+    pub fn put_named(
+        &self,
+        Named { labels, step, took }: Named,
+        files: &[(&str, Content)],
+    ) -> Result<Stored> {
+        let size = files
+            .iter()
+            .map(|(_, content)| content.size())
+            .sum::<Result<u64>>()?;
         if size > self.max_size {
             return Err(CacheError::TooLarge {
                 size,
                 limit: self.max_size,
             });
         }
-        let (staged, mode) = self.blobs.stage_file(file, &mut |_| {})?;
-        let step = named_step(&labels.caller_key);
-        let mut record = Record::new(step.key(), step, labels, clock::now(), 0);
-        let artifact = Artifact {
-            name: String::new(),
-            blob: staged.blob,
-            mode,
-        };
-        record.artifacts.push(artifact.clone());
-        Ok((
-            artifact,
-            self.commit(Draft {
-                record,
-                blobs: vec![staged],
-            })?
-            .1,
-        ))
+        let (mut artifacts, mut blobs) = (Vec::new(), Vec::new());
+        for &(name, content) in files {
+            let (staged, mode) = self.blobs.stage(content)?;
+            artifacts.push(Artifact {
+                name: name.into(),
+                blob: staged.blob,
+                mode,
+            });
+            blobs.push(staged);
+        }
+        let record = Record::new(
+            named_key(&labels.caller_key),
+            step,
+            labels,
+            clock::now(),
+            took.as_nanos() as u64,
+        );
+        let (id, upkeep) = self.commit(Draft {
+            record: Record {
+                artifacts: artifacts.clone(),
+                ..record
+            },
+            blobs,
+        })?;
+        Ok(Stored {
+            id,
+            artifacts,
+            upkeep,
+        })
     }
 
     /// The entry under a caller's key. Its blobs are not checked yet.
@@ -64,17 +110,15 @@ impl Store {
 
     /// Counts a look-up by key as a hit on `found`, or a miss.
     pub fn count_lookup(&self, project: &str, found: Option<&Candidate>) -> Result<Upkeep> {
-        self.count(Counted {
-            outcome: if found.is_some() {
+        self.count(Counted::new(
+            if found.is_some() {
                 Outcome::Hit
             } else {
                 Outcome::Miss
             },
-            project: project.into(),
-            used: found.map(|found| (found.record.key, found.id)),
-            saved: found.map_or(0, |found| found.record.duration),
-            run: None,
-        })
+            project,
+            found,
+        ))
     }
 
     /// Writes each artifact to its path, all or none. False if a blob is damaged.

@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 
 use autocache_core::digest::{Digest, Key, RecordId};
-use autocache_core::record::Labels;
+use autocache_core::record::{Labels, Record};
 use rusqlite::types::Value;
 use rusqlite::{Connection, params, params_from_iter};
 
-use super::Store;
 use super::catalogue::{signed, unsigned};
 use super::index::{Answer, PATIENCE};
 use super::journal::{Outcome, Run};
+use super::{Store, named_key};
 use crate::clock::{self, DAY};
 use crate::error::Result;
 
@@ -51,6 +51,17 @@ pub struct Entry {
     pub uses: u64,
 }
 
+impl Entry {
+    /// A step's or a module's name, else the caller's key.
+    pub fn name(&self) -> &str {
+        if self.labels.name.is_empty() {
+            &self.labels.caller_key
+        } else {
+            &self.labels.name
+        }
+    }
+}
+
 /// Selects entries. Each field that is set has to match.
 #[derive(Debug, Clone, Default)]
 pub struct Filter<'a> {
@@ -60,6 +71,8 @@ pub struct Filter<'a> {
     pub source: Option<&'a str>,
     /// The first hex digits of the key.
     pub key_prefix: Option<&'a str>,
+    /// Only entries that were stored under a caller's key.
+    pub named_only: bool,
     pub limit: Option<u64>,
 }
 
@@ -117,6 +130,11 @@ impl Store {
                     .map_or(Value::Null, |key: Key| key.as_bytes().to_vec().into())
             }));
         }
+        if filter.named_only {
+            // The empty string is a key like any other.
+            sql += " AND (caller_key <> '' OR key = ?)";
+            values.push(named_key("").as_bytes().to_vec().into());
+        }
         sql += " ORDER BY last_used DESC LIMIT ?";
         values.push(filter.limit.map_or(-1, signed).into());
         self.read_index(|db| {
@@ -124,6 +142,14 @@ impl Store {
                 .query_map(params_from_iter(&values), entry)?
                 .collect()
         })
+    }
+
+    /// The record of a listed entry, unless it has gone since.
+    pub fn record(&self, entry: &Entry) -> Option<Record> {
+        let mut candidates = self.candidates(entry.key).intact.into_iter();
+        candidates
+            .find(|candidate| candidate.id == entry.id)
+            .map(|candidate| candidate.record)
     }
 
     /// The latest run of each step in or under `folder`, newest first.

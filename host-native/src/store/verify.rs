@@ -38,6 +38,12 @@ pub struct Verified {
     pub orphans: Vec<PathBuf>,
 }
 
+impl Verified {
+    pub fn is_valid(&self) -> bool {
+        self.corrupted.is_empty() && self.orphans.is_empty()
+    }
+}
+
 /// What looked wrong while other processes were at work. Each is looked at again under the write lock.
 #[derive(Default)]
 struct Suspects {

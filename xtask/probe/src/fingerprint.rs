@@ -3,34 +3,26 @@
 use std::hint::black_box;
 
 use anyhow::Result;
-use autocache::internal::core::digest::{ContentHash, InterfaceHash};
-use autocache::internal::core::fingerprint::{
-    Dependency, DependencyHash, Fingerprint, Part, label,
+use autocache::{
+    CompilationTarget, Dependency, Fingerprint, InterfaceHash, ToolIdentity, TranspilationLang,
 };
 
 use crate::measure::{content, pair};
 
 pub fn measure() -> Result<()> {
     let source = content(0, 100_000);
-    let context = [
-        Part::named(label::TOOL, "a2c", [1; 32]),
-        Part::new(label::TARGET, "c"),
-        Part::new(label::ARGUMENT, "-O2"),
-    ];
-    let dependency = |number: u8| Dependency {
-        name: format!("std:module{number}").into(),
-        hash: DependencyHash::Interface(InterfaceHash::from_bytes([number; 32])),
+    let target =
+        CompilationTarget::transpilation(TranspilationLang::C, ToolIdentity::new("a2c", "1.0"))
+            .with_flags(["-O2"]);
+    let dependency = |number: u8| {
+        Dependency::interface(
+            format!("std:module{number}"),
+            InterfaceHash::from_bytes([number; 32]),
+        )
     };
     let dependencies: Vec<Dependency> = (0..10).map(dependency).collect();
     let ours = |_| {
-        black_box(
-            Fingerprint::new(
-                ContentHash::of_source(black_box(&source)),
-                &context,
-                &dependencies,
-            )
-            .key(),
-        );
+        black_box(Fingerprint::compute(black_box(&source), &target, &dependencies).target_hash());
         Ok(())
     };
     pair(20_000, ours, |_| {

@@ -33,7 +33,8 @@ pub fn list(arguments: &List) -> Result {
 pub(super) fn to_json(entry: &Entry) -> Value {
     json!({
         "key": entry.key,
-        "name": entry.labels.name,
+        "name": entry.name(),
+        "caller_key": entry.labels.caller_key,
         "type": entry.labels.kind,
         "project": entry.labels.project,
         "size_bytes": entry.size,
@@ -51,18 +52,14 @@ fn text(entries: &[Entry]) -> String {
     }
     let header = ["KEY", "TYPE", "PROJECT", "SIZE", "HITS", "USED", "NAME"].map(String::from);
     let rows = entries.iter().map(|entry| {
-        let [kind, project, name] = [
-            &entry.labels.kind,
-            &entry.labels.project,
-            &entry.labels.name,
-        ]
-        .map(|label| {
-            if label.chars().count() > MAX_NAME {
-                format!("{label:.MAX_NAME$}…")
-            } else {
-                label.clone()
-            }
-        });
+        let [kind, project, name] =
+            [&entry.labels.kind, &entry.labels.project, entry.name()].map(|label| {
+                if label.chars().count() > MAX_NAME {
+                    format!("{label:.MAX_NAME$}…")
+                } else {
+                    label.into()
+                }
+            });
         [
             format!("{:.SHORT_KEY$}", entry.key),
             kind,
@@ -113,14 +110,7 @@ pub fn inspect(arguments: &Inspect) -> Result {
         Some(entry) => Some(entry),
         None => answered(store.entries(&by_name)?).pop(),
     };
-    let found = entry.and_then(|entry| {
-        let candidate = store
-            .candidates(entry.key)
-            .intact
-            .into_iter()
-            .find(|candidate| candidate.id == entry.id)?;
-        Some((entry, candidate.record))
-    });
+    let found = entry.and_then(|entry| store.record(&entry).map(|record| (entry, record)));
     let Some((entry, record)) = found else {
         output::note(format_args!(
             "no entry has the key or name `{}`",

@@ -31,7 +31,7 @@ pub fn verify(arguments: &Verify) -> Result {
         Repair::Report
     };
     let found = with_progress(|progress| store.verify(depth, repair, progress))?;
-    let is_valid = found.corrupted.is_empty() && found.orphans.is_empty();
+    let is_valid = found.is_valid();
     let json = || {
         json!({
             "metadata_entries": found.entries,

@@ -1,7 +1,7 @@
 //! `put`, `get` and `remove`.
 
 use autocache::internal::core::record::Labels;
-use autocache::internal::{Flags, PLAIN_FILE, Settings, named_key};
+use autocache::internal::{Content, Flags, Named, PLAIN_FILE, Settings, Upkeep, named_key};
 use serde_json::json;
 
 use super::{Result, Status, entries, open_store};
@@ -16,14 +16,14 @@ pub fn put(arguments: Put) -> Result {
     let store = settings.open_store()?;
     let key = named_key(&arguments.key);
     let labels = Labels {
-        name: arguments.key.clone(),
         project: settings.project,
         kind: arguments.kind.unwrap_or(PLAIN_FILE.into()),
         caller_key: arguments.key,
-        source: String::new(),
+        ..Labels::default()
     };
-    let (artifact, upkeep) = store.put_named(&arguments.file, labels)?;
-    store.keep_up(upkeep).unwrap_or_else(output::warning);
+    let stored = store.put_named(Named::new(labels), &[("", Content::File(&arguments.file))])?;
+    store.keep_up(stored.upkeep).unwrap_or_else(output::warning);
+    let artifact = &stored.artifacts[0];
     arguments.format.print(
         || json!({ "key": key, "digest": artifact.blob.digest, "size_bytes": artifact.blob.size }),
         String::new,
@@ -68,9 +68,7 @@ pub fn remove(arguments: &Remove) -> Result {
         || entries::find_by_key(&store, &arguments.key)?
             .map_or(Ok(false), |entry| store.forget_all(entry.key))?;
     if removed {
-        store
-            .keep_up(autocache::internal::Upkeep::Fold)
-            .unwrap_or_else(output::warning);
+        store.keep_up(Upkeep::Fold).unwrap_or_else(output::warning);
     } else {
         output::note(format_args!("no entry has the key `{}`", arguments.key));
     }

@@ -201,7 +201,7 @@ pub(super) fn text(entry: &Entry, record: &Record) -> String {
     use Align::{Left, Right};
     let summary = [
         ("Key", entry.key.to_string()),
-        ("Name", entry.labels.name.clone()),
+        ("Name", entry.name().into()),
         ("Type", entry.labels.kind.clone()),
         ("Project", entry.labels.project.clone()),
         ("Size", size(entry.size)),

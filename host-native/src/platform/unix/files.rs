@@ -22,6 +22,11 @@ pub(crate) fn path_from_bytes(bytes: &[u8]) -> PathBuf {
     OsStr::from_bytes(bytes).into()
 }
 
+/// The current folder, with no link in it.
+pub(crate) fn current_folder() -> io::Result<PathBuf> {
+    std::env::current_dir()
+}
+
 /// An open folder, which spares each `stat` the walk to it.
 #[derive(Debug)]
 pub(crate) struct Anchor(OwnedFd);

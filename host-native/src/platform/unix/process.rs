@@ -35,11 +35,6 @@ pub fn umask() -> u32 {
     mask.bits() as _
 }
 
-/// The current folder, with no link in it.
-pub(crate) fn current_folder() -> io::Result<PathBuf> {
-    std::env::current_dir()
-}
-
 /// The program that the system would run for `path`.
 pub(crate) fn as_program(path: PathBuf) -> Option<PathBuf> {
     (rustix::fs::access(&path, Access::EXEC_OK).is_ok() && path.is_file()).then_some(path)

@@ -1,0 +1,306 @@
+//! Lets the result of a slow check of files stand while `stat` shows them unchanged. The rules are `core`'s.
+
+mod document;
+mod state;
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, PoisonError, RwLock};
+
+use autocache_core::fence::FenceKind;
+use autocache_core::verification::{Entry, FileFence, Owner};
+use autocache_core::{Core, Linked};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+pub use state::{Sources, States, VerifiedState};
+
+use crate::disk::{Disk, core_path};
+use crate::settings::fences_variable;
+
+/// Remembers the results of deep checks, in memory (tier 1) and in a document in the checked tree (tier 2).
+///
+/// Only a deep check produces a result. An entry lets one stand while every file that it came from has the same stat data,
+/// so losing either tier costs time and never changes an answer. Nothing here fails: whatever is wrong means a deep check.
+///
+/// Entries belong to a root and an *identity*: a string that stands for everything else that a result depends on, such as
+/// the checker's version and options. Another identity sees none of them, and replaces them all.
+///
+/// [`Self::verify`] does everything. The other calls are its parts, for a caller that wants, say, threads of its own.
+///
+/// ```
+/// use autocache::VerificationCache;
+///
+/// # let folder = tempfile::tempdir()?;
+/// # let root = folder.path();
+/// # std::fs::write(root.join("poem.txt"), "one\ntwo\n")?;
+/// let cache = VerificationCache::<usize>::new(".checked");
+/// let lines = cache.verify(root, "line counter 1", ["poem.txt"], |name, sources| {
+///     std::fs::read_to_string(sources.path(name)).map(|text| text.lines().count())
+/// })?;
+/// assert_eq!(lines, [2]);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Debug)]
+pub struct VerificationCache<T> {
+    document: PathBuf,
+    /// `None` when fences are turned off.
+    kind: Option<FenceKind>,
+    roots: RwLock<HashMap<PathBuf, Remembered<T>>>,
+}
+
+#[derive(Debug)]
+struct Remembered<T> {
+    identity: String,
+    states: Arc<States<T>>,
+}
+
+/// One spelling for each root.
+fn real(root: &Path) -> PathBuf {
+    dunce::canonicalize(root)
+        .or_else(|_| std::path::absolute(root))
+        .unwrap_or_else(|_| root.into())
+}
+
+impl<T: Clone + PartialEq + Serialize + DeserializeOwned> VerificationCache<T> {
+    /// A cache whose document is at the relative path `document` in each root. `AUTO_CACHE_FENCES=0` turns its fences off.
+    pub fn new(document: impl Into<PathBuf>) -> Self {
+        // A value that cannot be read errs on the safe side.
+        let fences = fences_variable().is_ok_and(|(_, on)| on != Some(false));
+        Self {
+            document: document.into(),
+            kind: fences.then_some(FenceKind::Source),
+            roots: RwLock::default(),
+        }
+    }
+
+    /// Chooses what fences compare. Documents that were written with another kind are not read.
+    #[must_use]
+    pub fn with_fences(self, kind: FenceKind) -> Self {
+        Self {
+            kind: self.kind.and(Some(kind)),
+            ..self
+        }
+    }
+
+    /// Checks deeply every time. For network mounts and writers that use `mmap`, where stat data can lag behind bytes.
+    #[must_use]
+    pub fn without_fences(self) -> Self {
+        Self { kind: None, ..self }
+    }
+
+    /// The result for each of `names`, in order: the remembered one if it is current, else from `check`.
+    ///
+    /// The first error of `check` ends the call. The results before it are kept; errors never are.
+    pub fn verify<E>(
+        &self,
+        root: impl AsRef<Path>,
+        identity: &str,
+        names: impl IntoIterator<Item = impl AsRef<str>>,
+        mut check: impl FnMut(&str, &mut Sources) -> Result<T, E>,
+    ) -> Result<Vec<T>, E> {
+        let root = real(root.as_ref());
+        let (disk, known) = (self.disk(&root), self.warm_states(&root, identity));
+        let names: Vec<_> = names.into_iter().collect();
+        let states: Vec<Option<&VerifiedState<T>>> =
+            names.iter().map(|name| known.get(name.as_ref())).collect();
+        let current = are_current(
+            disk.as_ref(),
+            states
+                .iter()
+                .map(|state| state.map_or(&[][..], |state| &state.fences)),
+        );
+        let mut fresh = States::new();
+        let results = names
+            .iter()
+            .zip(states)
+            .zip(current)
+            .map(|((name, state), is_current)| match state {
+                Some(state) if is_current => Ok(state.result.clone()),
+                _ => {
+                    let state = self.check(&root, disk.as_ref(), |sources| {
+                        check(name.as_ref(), sources)
+                    })?;
+                    let result = state.result.clone();
+                    fresh.extend((!state.fences.is_empty()).then(|| (name.as_ref().into(), state)));
+                    Ok(result)
+                }
+            });
+        let results = results.collect();
+        if !fresh.is_empty() {
+            // Entries that were not asked for stay only while they are current, so those of deleted files go.
+            let others: Vec<_> = known
+                .iter()
+                .filter(|(name, _)| !fresh.contains_key(*name))
+                .collect();
+            let current = are_current(
+                disk.as_ref(),
+                others.iter().map(|(_, state)| &state.fences[..]),
+            );
+            fresh.extend(
+                others
+                    .into_iter()
+                    .zip(current)
+                    .filter(|(_, current)| *current)
+                    .map(|((name, state), _)| (name.clone(), state.clone())),
+            );
+            self.persist_states(&root, identity, &fresh);
+            self.remember_states(&root, identity, fresh);
+        }
+        results
+    }
+
+    /// Runs one deep check, whatever is remembered, and returns its result with its fences.
+    pub fn deep_check<E>(
+        &self,
+        root: impl AsRef<Path>,
+        check: impl FnOnce(&mut Sources) -> Result<T, E>,
+    ) -> Result<VerifiedState<T>, E> {
+        let root = real(root.as_ref());
+        self.check(&root, self.disk(&root).as_ref(), check)
+    }
+
+    fn check<E>(
+        &self,
+        root: &Path,
+        disk: Option<&Disk>,
+        check: impl FnOnce(&mut Sources) -> Result<T, E>,
+    ) -> Result<VerifiedState<T>, E> {
+        let mut sources = Sources {
+            root,
+            fencing: disk.zip(self.kind),
+            fences: Vec::new(),
+        };
+        check(&mut sources).map(|result| sources.finish(result))
+    }
+
+    /// `None` if nothing in `root` can be fenced.
+    fn disk(&self, root: &Path) -> Option<Disk> {
+        self.kind
+            .and_then(|_| Disk::new(root.into(), root.into()).ok())
+    }
+
+    /// Whether `state` has fences and all of them hold in `root`. It is the one test for both tiers.
+    pub fn entry_is_still_current(&self, root: impl AsRef<Path>, state: &VerifiedState<T>) -> bool {
+        are_current(self.disk(root.as_ref()).as_ref(), [&state.fences[..]]) == [true]
+    }
+
+    /// Tier 1's entries, as one whole map. They have not been tested.
+    pub fn cached_states(&self, root: impl AsRef<Path>, identity: &str) -> Arc<States<T>> {
+        let root = real(root.as_ref());
+        let roots = self.roots.read().unwrap_or_else(PoisonError::into_inner);
+        roots
+            .get(&root)
+            .filter(|known| known.identity == identity)
+            .map_or_else(Arc::default, |known| known.states.clone())
+    }
+
+    /// Replaces tier 1's entries for `root`, whatever identity they had.
+    pub fn remember_states(
+        &self,
+        root: impl AsRef<Path>,
+        identity: &str,
+        states: impl Into<Arc<States<T>>>,
+    ) {
+        let (root, remembered) = (
+            real(root.as_ref()),
+            Remembered {
+                identity: identity.into(),
+                states: states.into(),
+            },
+        );
+        self.roots
+            .write()
+            .unwrap_or_else(PoisonError::into_inner)
+            .insert(root, remembered);
+    }
+
+    fn owner(&self, root: &Path, identity: &str) -> Owner {
+        let kind = if self.kind == Some(FenceKind::SizeAndMtime) {
+            "size and mtime"
+        } else {
+            "source"
+        };
+        Owner {
+            root: core_path(root),
+            identity: format!("{kind}: {identity}"),
+        }
+    }
+
+    /// Tier 2's entries, untested: all of them, or none if anything is wrong with one. It creates nothing.
+    pub fn load_persisted_states(&self, root: impl AsRef<Path>, identity: &str) -> States<T> {
+        let root = real(root.as_ref());
+        let entries = Linked.parse_verification(
+            &self.owner(&root, identity),
+            &document::read(&root.join(&self.document)),
+        );
+        let mut states = States::with_capacity(entries.len());
+        let is_whole = entries.into_iter().all(|entry| {
+            VerifiedState::from_entry(entry)
+                .is_some_and(|(name, state)| states.insert(name, state).is_none())
+        });
+        if is_whole { states } else { States::new() }
+    }
+
+    /// Replaces the document in one step, with no lock: the last writer wins. False if it could not be written.
+    ///
+    /// It never creates a folder. It leaves out entries with no fences, and results that JSON would not give back unchanged.
+    pub fn persist_states(
+        &self,
+        root: impl AsRef<Path>,
+        identity: &str,
+        states: &States<T>,
+    ) -> bool {
+        let root = real(root.as_ref());
+        let mut entries: Vec<Entry> = states
+            .iter()
+            .filter_map(|(name, state)| state.to_entry(name))
+            .collect();
+        entries.sort_unstable_by(|one, other| one.name.cmp(&other.name));
+        document::write(
+            &root.join(&self.document),
+            &Linked.encode_verification(&self.owner(&root, identity), &entries),
+        )
+    }
+
+    /// Tier 1's entries, or if it has none, tier 2's, which it then keeps. They have not been tested.
+    pub fn warm_states(&self, root: impl AsRef<Path>, identity: &str) -> Arc<States<T>> {
+        let cached = self.cached_states(&root, identity);
+        if !cached.is_empty() || self.kind.is_none() {
+            return cached;
+        }
+        let loaded = Arc::new(self.load_persisted_states(&root, identity));
+        if !loaded.is_empty() {
+            self.remember_states(root, identity, loaded.clone());
+        }
+        loaded
+    }
+
+    /// Empties tier 1 for one root, or for all. It touches no file.
+    pub fn clear(&self, root: Option<&Path>) {
+        let root = root.map(real);
+        self.roots
+            .write()
+            .unwrap_or_else(PoisonError::into_inner)
+            .retain(|known, _| root.as_ref().is_some_and(|root| known != root));
+    }
+
+    /// How many roots tier 1 has entries for.
+    pub fn tracked_output_count(&self) -> usize {
+        self.roots
+            .read()
+            .unwrap_or_else(PoisonError::into_inner)
+            .len()
+    }
+}
+
+fn are_current<'a>(
+    disk: Option<&Disk>,
+    entries: impl IntoIterator<Item = &'a [FileFence]>,
+) -> Vec<bool> {
+    let entries: Vec<&[FileFence]> = entries.into_iter().collect();
+    disk.map_or_else(
+        || vec![false; entries.len()],
+        |disk| Linked.current(disk, &entries),
+    )
+}

@@ -1,0 +1,81 @@
+//! Sums up the journal's lines, so that many about one entry or step cost one write to the index.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use autocache_core::digest::{Digest, Key, RecordId};
+use rusqlite::params;
+
+use super::catalogue::{Catalogue, signed};
+use super::index::Indexed;
+use super::journal::{Event, Outcome, Run};
+use crate::clock::DAY;
+
+#[derive(Default)]
+pub(super) struct Tally {
+    changed: BTreeSet<Key>,
+    /// By project and day: hits, misses, bypasses and the microseconds saved.
+    counts: BTreeMap<(String, i64), [u64; 4]>,
+    /// How often each record was hit, and when last.
+    uses: HashMap<(Key, RecordId), (i64, i64)>,
+    runs: HashMap<Digest, (i64, Outcome, Run)>,
+}
+
+impl Tally {
+    pub(super) fn add(&mut self, time: i64, event: Event) {
+        let step = match event {
+            Event::Step(step) => step,
+            Event::Changed(key) => {
+                self.changed.insert(key);
+                return;
+            }
+        };
+        let counts = self.counts.entry((step.project, time / DAY)).or_default();
+        counts[step.outcome as usize] += 1;
+        counts[3] = counts[3].saturating_add(step.saved / 1000);
+        if let Some(record) = step.used {
+            let (count, last) = self.uses.entry(record).or_default();
+            (*count, *last) = (*count + 1, time.max(*last));
+        }
+        self.runs
+            .extend(step.run.map(|run| (run.step, (time, step.outcome, run))));
+    }
+
+    pub(super) fn write(self, index: &Catalogue) -> Indexed<()> {
+        for key in self.changed {
+            index.catalogue(key)?;
+        }
+        for ((project, day), counts) in self.counts {
+            let [hits, misses, bypasses, saved] = counts.map(signed);
+            index.execute(
+                "INSERT INTO counts VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT DO UPDATE
+                 SET hits = hits + ?3, misses = misses + ?4, bypasses = bypasses + ?5, saved = saved + ?6",
+                params![day, project, hits, misses, bypasses, saved],
+            )?;
+        }
+        for ((key, id), (count, last)) in self.uses {
+            let sql = "UPDATE entries SET uses = uses + ?, last_used = max(last_used, ?) WHERE key = ? AND record = ?";
+            let update = || index.execute(sql, params![count, last, key.as_bytes(), id.as_bytes()]);
+            // A hit can reach the journal before the line of the store that it hit.
+            if update()? == 0 {
+                index.catalogue(key)?;
+                update()?;
+            }
+        }
+        for (step, (time, outcome, run)) in self.runs {
+            let reasons = serde_json::to_string(&run.reasons).unwrap_or_default();
+            index.execute(
+                "REPLACE INTO runs VALUES (?, ?, ?, ?, ?, ?, ?)",
+                params![
+                    step.as_bytes(),
+                    time,
+                    run.folder,
+                    run.name,
+                    run.command,
+                    outcome.label(),
+                    reasons
+                ],
+            )?;
+        }
+        Ok(())
+    }
+}

@@ -79,6 +79,11 @@ impl Call {
         self
     }
 
+    /// Undoes the ignoring of signals that tests inherit from `nohup` or a shell's `&`.
+    pub fn interruptible(self) -> Call {
+        self.behind(&["env", "--default-signal"])
+    }
+
     pub fn env(mut self, name: &str, value: impl Into<OsString>) -> Call {
         self.env.insert(name.into(), value.into());
         self

@@ -64,11 +64,11 @@ impl<'w> Mount<'w> {
         Some(Mount(at.clone()))
     }
 
-    /// Changes options of the mount: `ro`, `size=64m`.
+    /// Changes flags of the mount, such as `ro` or `rw`.
     pub fn remount(&self, options: &str) {
         let mount = self.0.world.top().call("mount").arg("-o");
         mount
-            .arg(format!("remount,{options}"))
+            .arg(format!("remount,bind,{options}"))
             .arg(self.0.path(""))
             .succeeds();
     }

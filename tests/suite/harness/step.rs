@@ -101,7 +101,7 @@ impl<'w> Step<'w> {
     }
 
     pub fn spawn(&self) -> Process {
-        self.call().spawn()
+        self.call().interruptible().spawn()
     }
 
     #[track_caller]

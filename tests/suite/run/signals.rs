@@ -105,6 +105,7 @@ fn control_c_at_a_terminal_interrupts_the_step() {
             .arg(format!("trap 'echo caught; exit 0' INT; {gate}"))
             .stdin(Input::Terminal)
             .streams(streams)
+            .interruptible()
             .spawn();
         gate.await_arrivals(1);
         running.type_in("\x03");

@@ -38,6 +38,9 @@ mod digest;
 mod disk;
 mod error;
 mod library;
+#[doc(hidden)]
+#[cfg(feature = "command")]
+pub mod message;
 mod platform;
 #[cfg(feature = "command")]
 mod run;
@@ -62,7 +65,10 @@ pub mod internal {
     pub use crate::clock::now;
     pub use crate::digest::digest_path;
     pub use crate::disk::{Disk, core_path, native_path};
-    pub use crate::platform::{open_regular, stdin_state, streams, umask, write_stream};
+    pub use crate::message;
+    pub use crate::platform::{
+        become_command, open_regular, stdin_state, streams, umask, uninterrupted, write_stream,
+    };
     pub use crate::run::*;
     pub use crate::settings::*;
     pub use crate::step::*;

@@ -19,6 +19,12 @@ pub struct Arguments {
 pub enum Command {
     /// Run a command, or restore what it did last time
     Run(Run),
+    /// Run a WASI plugin in a sandbox, or restore what it did last time
+    #[command(disable_help_flag = true)]
+    Plugin {
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<OsString>,
+    },
     /// Say why the latest steps in or under this folder missed or were not cached
     Explain(Explain),
     /// Show hits, misses, the time saved and the cache's size

@@ -11,11 +11,12 @@ use autocache::internal::Exit;
 use clap::Parser;
 
 use arguments::{Arguments, Command};
-use commands::{Status, config, digest, entries, explain, maintain, named, run, stats};
+use commands::{Status, config, digest, entries, explain, maintain, named, plugin, run, stats};
 
 fn main() {
     let status = match Arguments::parse().command {
         Command::Run(arguments) => run::run(arguments).map(|exit| exit.end_process()),
+        Command::Plugin { .. } => plugin::hand_over().map(|exit| exit.end_process()),
         Command::Explain(arguments) => explain::explain(&arguments),
         Command::Stats(arguments) => stats::stats(&arguments),
         Command::List(arguments) => entries::list(&arguments),

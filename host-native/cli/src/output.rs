@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::io::{self, Write};
 use std::time::Duration;
 
+pub use autocache::internal::message::{error, note, plain, warning};
 use autocache::internal::{Exit, now};
 use serde_json::Value;
 
@@ -32,34 +33,6 @@ impl Format {
             print(text())
         }
     }
-}
-
-/// One line on stderr, in one write so that parallel steps do not mix theirs.
-pub fn note(message: impl Display) {
-    // With stderr gone there is nowhere to say so.
-    let _ =
-        io::stderr().write_all(format!("autocache: {}\n", plain(&message.to_string())).as_bytes());
-}
-
-pub fn warning(message: impl Display) {
-    note(format_args!("warning: {message}"));
-}
-
-pub fn error(message: impl Display) {
-    note(format_args!("error: {message}"));
-}
-
-/// Escapes control characters, so that a file's name cannot move the cursor or start a line.
-pub fn plain(text: &str) -> String {
-    text.chars()
-        .fold(String::with_capacity(text.len()), |mut plain, character| {
-            if character.is_control() {
-                plain.extend(character.escape_default());
-            } else {
-                plain.push(character);
-            }
-            plain
-        })
 }
 
 pub fn size(bytes: u64) -> String {

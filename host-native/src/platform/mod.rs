@@ -27,6 +27,13 @@ pub(crate) use family::files::*;
 pub use family::process::*;
 pub(crate) use system::clone_or_create;
 
+/// Holds back the signals that would end us until `work` is done, and returns the one that came.
+#[cfg(feature = "command")]
+pub fn uninterrupted<T>(work: impl FnOnce() -> T) -> (T, Option<i32>) {
+    let signals = Signals::catch();
+    (work(), signals.caught())
+}
+
 /// Opens a file to read. Anything but a regular file is an error, and does not block.
 pub fn open_regular(path: &Path) -> io::Result<(File, Metadata)> {
     let file = open_without_blocking(path)?;

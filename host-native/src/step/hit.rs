@@ -114,12 +114,12 @@ impl Attempt<'_> {
         let replay = Replay::open(self, &found.record.transcript)?;
         if !found.plans.is_empty() {
             // Dying between two renames would leave some outputs old and some new.
-            let signals = platform::Signals::catch();
-            // Without a claim the outputs are still right; only a step that runs beside us would not hear of them.
-            let claim = self.claim();
-            let restored = self.place_outputs(found);
-            drop(claim);
-            if let Some(signal) = signals.caught() {
+            let (restored, signal) = platform::uninterrupted(|| {
+                // Without a claim the outputs are still right; only a step that runs beside us would not hear of them.
+                let _claim = self.claim();
+                self.place_outputs(found)
+            });
+            if let Some(signal) = signal {
                 return Ok(Exit::Signal(signal));
             }
             restored.map_err(|error| match error {

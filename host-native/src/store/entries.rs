@@ -164,10 +164,18 @@ impl Store {
 
     /// Counts a step. It waits for no lock and opens no database.
     pub fn count(&self, step: Counted) -> Result<Upkeep> {
-        Ok(if self.append(&Event::Step(step))? == Backlog::Large {
-            Upkeep::Fold
-        } else {
-            Upkeep::None
+        self.note_event(&Event::Step(step))
+    }
+
+    /// Keeps an entry from looking idle, and counts no step.
+    pub fn count_use(&self, key: Key, id: RecordId) -> Result<Upkeep> {
+        self.note_event(&Event::Used(key, id))
+    }
+
+    fn note_event(&self, event: &Event) -> Result<Upkeep> {
+        Ok(match self.append(event)? {
+            Backlog::Large => Upkeep::Fold,
+            Backlog::Small => Upkeep::None,
         })
     }
 }

@@ -126,6 +126,8 @@ pub(super) enum Event {
     /// The records under this key are not what they were.
     Changed(Key),
     Step(Counted),
+    /// An entry was used by a step that has one of its own.
+    Used(Key, RecordId),
 }
 
 /// Whether the journal has grown enough to be folded in.

@@ -24,6 +24,7 @@ impl Tally {
     pub(super) fn add(&mut self, time: i64, event: Event) {
         let step = match event {
             Event::Step(step) => step,
+            Event::Used(key, id) => return self.add_use(time, (key, id)),
             Event::Changed(key) => {
                 self.changed.insert(key);
                 return;
@@ -33,11 +34,15 @@ impl Tally {
         counts[step.outcome as usize] += 1;
         counts[3] = counts[3].saturating_add(step.saved / 1000);
         if let Some(record) = step.used {
-            let (count, last) = self.uses.entry(record).or_default();
-            (*count, *last) = (*count + 1, time.max(*last));
+            self.add_use(time, record);
         }
         self.runs
             .extend(step.run.map(|run| (run.step, (time, step.outcome, run))));
+    }
+
+    fn add_use(&mut self, time: i64, record: (Key, RecordId)) {
+        let (count, last) = self.uses.entry(record).or_default();
+        (*count, *last) = (*count + 1, time.max(*last));
     }
 
     pub(super) fn write(self, index: &Catalogue) -> Indexed<()> {

@@ -6,6 +6,7 @@ pub mod entries;
 pub mod explain;
 pub mod maintain;
 pub mod named;
+pub mod plugin;
 mod record;
 pub mod run;
 pub mod stats;

@@ -2,8 +2,8 @@
 
 use autocache::internal::core::command::Sharing;
 use autocache::internal::core::environment::EnvironmentRules;
-use autocache::internal::core::reason::Cause;
-use autocache::internal::{self, Exit, Finish, Flags, Report, Reuse, RunRequest, Settings};
+use autocache::internal::message::tell;
+use autocache::internal::{self, Exit, Finish, Flags, Reuse, RunRequest, Settings};
 
 use super::Result;
 use crate::{arguments, output};
@@ -59,43 +59,5 @@ pub fn finish(finish: Finish, verbose: bool) -> Exit {
                 exit
             })
         }
-    }
-}
-
-fn tell(report: &Report, verbose: bool) {
-    let name = &report.name;
-    report.error.iter().for_each(output::error);
-    if let Some(warning) = &report.warning {
-        output::warning(warning);
-    } else if let Some(reason) = report
-        .reasons
-        .first()
-        .filter(|reason| reason.is(Cause::NoInputs) && !verbose)
-    {
-        output::warning(format_args!("not cached: {reason}"));
-    }
-    match report.differences.as_deref() {
-        Some([]) if verbose => output::note(format_args!(
-            "{name}: --check: the same as the stored result"
-        )),
-        Some([]) | None => {}
-        Some(names) => names.iter().for_each(|differing| {
-            output::warning(format_args!(
-                "--check: {differing} differs from the stored result"
-            ))
-        }),
-    }
-    if verbose {
-        let reasons: Vec<&str> = report
-            .reasons
-            .iter()
-            .map(|reason| reason.message.as_str())
-            .collect();
-        let separator = if reasons.is_empty() { "" } else { ": " };
-        output::note(format_args!(
-            "{} {name}{separator}{}",
-            report.outcome.label(),
-            reasons.join("; ")
-        ));
     }
 }

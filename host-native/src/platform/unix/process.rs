@@ -48,7 +48,7 @@ pub(crate) fn command(program: &Path, name: &OsStr) -> Command {
 }
 
 /// Becomes `command`. It returns only if that cannot start.
-pub(crate) fn become_command(mut command: Command) -> io::Result<Exit> {
+pub fn become_command(mut command: Command) -> io::Result<Exit> {
     Err(command.exec())
 }
 

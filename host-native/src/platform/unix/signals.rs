@@ -4,6 +4,7 @@
 
 use std::ffi::{c_int, c_void};
 use std::sync::atomic::{AtomicI32, Ordering::SeqCst};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::platform::system::process::is_from_terminal;
 
@@ -38,11 +39,16 @@ fn send(signal: c_int) {
     }
 }
 
-/// Catches signals until it is dropped. There is one at a time in a process.
-pub(crate) struct Signals(Vec<(c_int, libc::sigaction)>);
+/// Catches signals until it is dropped. Threads take turns, or one would put back the other's handler.
+pub(crate) struct Signals {
+    old: Vec<(c_int, libc::sigaction)>,
+    _turn: MutexGuard<'static, ()>,
+}
 
 impl Signals {
     pub(crate) fn catch() -> Self {
+        static TURN: Mutex<()> = Mutex::new(());
+        let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
         CAUGHT.store(0, SeqCst);
         let install = |signal: c_int| {
             // SAFETY: all zeros is a valid `sigaction`, and the handler only uses atomics and `kill`.
@@ -57,7 +63,10 @@ impl Signals {
                     .then_some((signal, old))
             }
         };
-        Self(SIGNALS.into_iter().filter_map(install).collect())
+        Self {
+            old: SIGNALS.into_iter().filter_map(install).collect(),
+            _turn,
+        }
     }
 
     pub(crate) fn caught(&self) -> Option<i32> {
@@ -79,7 +88,7 @@ impl Signals {
 impl Drop for Signals {
     fn drop(&mut self) {
         self.stop_forwarding();
-        for (signal, old) in &self.0 {
+        for (signal, old) in &self.old {
             // SAFETY: `old` is what the system gave us for this signal.
             unsafe { libc::sigaction(*signal, old, std::ptr::null_mut()) };
         }

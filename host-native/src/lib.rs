@@ -67,7 +67,8 @@ pub mod internal {
     pub use crate::disk::{Disk, core_path, native_path};
     pub use crate::message;
     pub use crate::platform::{
-        become_command, open_regular, stdin_state, streams, umask, uninterrupted, write_stream,
+        become_command, open_regular, stdin_state, streams, survive_file_limit, umask,
+        uninterrupted, write_stream,
     };
     pub use crate::run::*;
     pub use crate::settings::*;

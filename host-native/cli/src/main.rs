@@ -14,6 +14,7 @@ use arguments::{Arguments, Command};
 use commands::{Status, config, digest, entries, explain, maintain, named, plugin, run, stats};
 
 fn main() {
+    autocache::internal::survive_file_limit();
     let status = match Arguments::parse().command {
         Command::Run(arguments) => run::run(arguments).map(|exit| exit.end_process()),
         Command::Plugin { .. } => plugin::hand_over().map(|exit| exit.end_process()),

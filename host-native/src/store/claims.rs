@@ -3,21 +3,19 @@
 //! Each writes its paths to a file, locks it, and only then reads the others' files. So of any two that overlap in time,
 //! at least one sees the other, and it marks both.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use autocache_core::reason::{Cause, Reason};
 
 use super::Store;
-use super::layout::{self, CLAIMS};
+use super::layout::{self, CLAIMS, Temporary};
 use crate::error::{Doing, Result};
 use crate::platform;
 
 const MARK: &str = "shared";
-/// An unlocked claim that is younger may be one that is just being made.
-const ABANDONED_AFTER: Duration = Duration::from_secs(10);
 
 /// Says that this process is writing to some paths, until it is dropped.
 #[derive(Debug)]
@@ -46,31 +44,31 @@ impl Store {
         let folder = self.folder.join(CLAIMS);
         let name = format!("{}-{:016x}", std::process::id(), fastrand::u64(..));
         let path = folder.join(&name);
-        let file = layout::with_parents(&self.folder, &path, || File::create_new(&path))
-            .doing("write", &path)?;
-        let mut claim = Claim { path, _file: file };
         let text = ours
             .iter()
             .map(|path| platform::path_to_bytes(path))
             .collect::<Vec<_>>()
             .join(&0);
-        claim
-            ._file
-            .write_all(&text)
-            .and_then(|()| claim._file.lock_shared())
-            .doing("write", &claim.path)?;
+        // It appears whole and locked, so a claim that is not locked has lost its owner.
+        let publish = || {
+            let (temporary, mut file) = Temporary::create(&self.folder)?;
+            file.write_all(&text).and_then(|()| file.lock_shared())?;
+            temporary.rename(&self.folder, &path).map(|()| file)
+        };
+        let claim = Claim {
+            _file: publish().doing("write", &path)?,
+            path,
+        };
 
         for other in layout::names(&folder).doing("list", &folder)? {
-            let Some((pid, _)) = other
-                .split_once('-')
-                .filter(|_| other != name && !other.ends_with(MARK))
-            else {
+            let pid = other.split_once('-').and_then(|(pid, _)| pid.parse().ok());
+            let Some(pid) = pid.filter(|_| other != name && !other.ends_with(MARK)) else {
                 continue;
             };
             let other = folder.join(&other);
             // What a step nested in another writes is the outer step's own work.
-            if let Some(shared) = overlap(&other, &ours)
-                && !pid.parse().is_ok_and(platform::is_ancestor)
+            if let Some(shared) = live_paths(&other, pid).and_then(|theirs| overlap(theirs, &ours))
+                && !platform::is_ancestor(pid)
             {
                 for claim in [&claim.path, &other] {
                     let mark = claim.with_extension(MARK);
@@ -82,33 +80,56 @@ impl Store {
     }
 }
 
-/// The innermost path that both the live claim in the file `other` and `ours`, which are sorted, cover.
-fn overlap(other: &Path, ours: &[PathBuf]) -> Option<PathBuf> {
-    let (mut file, mut text) = (File::open(other).ok()?, Vec::new());
+/// The paths of the claim in the file `claim`. If its owner has died, it is cleared up instead.
+fn live_paths(claim: &Path, pid: u32) -> Option<Vec<PathBuf>> {
+    let (mut file, mut text) = (File::open(claim).ok()?, Vec::new());
     file.read_to_end(&mut text).ok()?;
-    let shared = text
+    let paths = text
         .split(|&byte| byte == 0)
         .filter(|path| !path.is_empty())
         .map(platform::path_from_bytes)
-        .find_map(|theirs| {
-            let beneath = ours
-                .get(ours.partition_point(|path| *path < theirs))
-                .filter(|path| path.starts_with(&theirs))
-                .cloned();
-            let is_inside = theirs.ancestors().any(|above| {
-                ours.binary_search_by(|path| path.as_path().cmp(above))
-                    .is_ok()
-            });
-            beneath.or(is_inside.then_some(theirs))
-        });
+        .collect();
     if file.try_lock().is_err() {
-        return shared;
+        return Some(paths);
     }
-    if layout::is_older(other, ABANDONED_AFTER) {
-        // If it stays, it only costs the next claim a look.
-        let _ = fs::remove_file(other);
+    // An owner that ends well has removed the file before it lets go.
+    if fs::remove_file(claim).is_ok() {
+        remove_staged(&paths, pid);
     }
     None
+}
+
+/// Removes what a killed restore had staged: in a claimed folder, or in the nearest folder above a claimed path.
+fn remove_staged(paths: &[PathBuf], pid: u32) {
+    let folders: BTreeSet<&Path> = paths
+        .iter()
+        .flat_map(|path| path.ancestors().filter(|folder| folder.is_dir()).take(2))
+        .collect();
+    for folder in folders {
+        for name in layout::names(folder)
+            .unwrap_or_default()
+            .iter()
+            .filter(|name| name.starts_with(&layout::staged_by(pid)))
+        {
+            // Scans pass over one that stays.
+            let _ = fs::remove_file(folder.join(name));
+        }
+    }
+}
+
+/// The innermost path that both `theirs` and `ours`, which are sorted, cover.
+fn overlap(theirs: Vec<PathBuf>, ours: &[PathBuf]) -> Option<PathBuf> {
+    theirs.into_iter().find_map(|theirs| {
+        let beneath = ours
+            .get(ours.partition_point(|path| *path < theirs))
+            .filter(|path| path.starts_with(&theirs))
+            .cloned();
+        let is_inside = theirs.ancestors().any(|above| {
+            ours.binary_search_by(|path| path.as_path().cmp(above))
+                .is_ok()
+        });
+        beneath.or(is_inside.then_some(theirs))
+    })
 }
 
 impl Claim {

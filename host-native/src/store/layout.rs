@@ -132,11 +132,16 @@ pub(super) fn with_parents<T>(
     create()
 }
 
+/// How the temporary names that one process makes begin.
+pub(super) fn staged_by(pid: u32) -> String {
+    format!("{STAGED_PREFIX}{pid:x}-")
+}
+
 pub(crate) fn unique_name() -> String {
     // The generator's seed is only a clock and a thread's number, which two processes can share.
     format!(
-        "{STAGED_PREFIX}{:x}-{:016x}",
-        std::process::id(),
+        "{}{:016x}",
+        staged_by(std::process::id()),
         fastrand::u64(..)
     )
 }

@@ -14,6 +14,7 @@ use rustix::fs::{Access, Mode};
 use rustix::io::retry_on_intr;
 use rustix::process::{Pid, WaitId, WaitIdOptions, WaitOptions, wait, waitid};
 
+pub use super::signals::survive_file_limit;
 pub(crate) use super::signals::{Signals, die_by};
 use super::stdin::Watch;
 pub use super::stdin::stdin_state;

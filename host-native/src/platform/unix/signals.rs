@@ -95,6 +95,17 @@ impl Drop for Signals {
     }
 }
 
+/// Makes a write past `ulimit -f` fail, where it would end the process: the cache may meet a limit that the step does not.
+pub fn survive_file_limit() {
+    extern "C" fn do_nothing(_signal: c_int) {}
+    // SAFETY: the handler does nothing. Unlike ignoring the signal, it does not pass to the step.
+    unsafe {
+        if libc::signal(libc::SIGXFSZ, do_nothing as *const () as usize) == libc::SIG_IGN {
+            libc::signal(libc::SIGXFSZ, libc::SIG_IGN);
+        }
+    }
+}
+
 /// Puts a signal back to its default action.
 pub(super) fn reset(signal: c_int) {
     // SAFETY: the default action runs none of our code.

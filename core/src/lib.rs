@@ -43,6 +43,8 @@ pub mod reason;
 #[doc(hidden)]
 pub mod record;
 #[doc(hidden)]
+pub mod summary;
+#[doc(hidden)]
 pub mod survey;
 #[doc(hidden)]
 pub mod verification;

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use autocache_core::command::{Command, Sharing};
-use autocache_core::digest::Digest;
+use autocache_core::digest::{ContentHash, Digest};
 use autocache_core::environment::EnvironmentRules;
 use autocache_core::fingerprint::{Part, Step};
 use autocache_core::inputs::{self, Declared, Scan, ScanError};
@@ -17,7 +17,7 @@ use autocache_core::place::Place;
 use autocache_core::reason::{Cause, Reason};
 use autocache_core::record::{Binding, Conditions, Record, Situation, Stdin, Streams};
 use autocache_core::survey::{self, Survey};
-use autocache_core::{outputs, path};
+use autocache_core::{outputs, path, summary};
 
 pub(crate) use launch::feed;
 pub use launch::{Bare, Ended, Input, Launch};
@@ -176,37 +176,73 @@ impl CommandStep<'_> {
         } else {
             (Input::Watched, Ok(None))
         };
-        let scanned = match self.watch(self.declared.clone(), self.reporter.identity.id()) {
-            Err(ScanError::Uncacheable(reason)) => Err(reason),
-            Err(wrong) => {
+        let keyed = self.watch_tool().and_then(|(tool, digest)| {
+            Ok((
+                tool,
+                self.context(digest, stdin.map_err(|error| self.reporter.trouble(error))?),
+            ))
+        });
+        let resolve = |path: &path::Path| self.disk.resolve(path);
+        if let (Ok((_, context)), Some(content)) = (&keyed, self.recall())
+            && let Some(report) = self
+                .attempt(
+                    Step {
+                        content,
+                        ..Step::of_context(context.clone())
+                    },
+                    &resolve,
+                )
+                .hit()
+        {
+            return Ok(Finish::Done(report));
+        }
+        let (mut inputs, (tool, context)) = match (
+            self.watch(self.declared.clone(), self.reporter.identity.id()),
+            keyed,
+        ) {
+            (Ok(inputs), Ok(keyed)) => (inputs, keyed),
+            (Err(ScanError::Uncacheable(reason)), _) | (Ok(_), Err(reason)) => {
+                return Ok(self.uncached(reason, input));
+            }
+            (Err(wrong), _) => {
                 return Err(CacheError::Invalid(
                     format!("--in: {wrong}").replace("<folder>/", ""),
                 ));
             }
-            Ok(inputs) => self.watch_tool().and_then(|tool| {
-                Ok((
-                    inputs,
-                    tool,
-                    stdin.map_err(|error| self.reporter.trouble(error))?,
-                ))
-            }),
         };
-        let (mut inputs, (tool, tool_digest), stdin) = match scanned {
-            Ok(scanned) => scanned,
-            Err(reason) => return Ok(self.uncached(reason, input)),
-        };
+        let observations = std::mem::take(&mut inputs.scan.observations);
         let step = Step {
             content: inputs.scan.content,
-            inputs: std::mem::take(&mut inputs.scan.observations),
-            context: self.context(tool_digest, stdin),
-            dependencies: Vec::new(),
+            inputs: observations,
+            ..Step::of_context(context)
         };
+        let attempt = self.attempt(step, &resolve);
+        let stood_still = || {
+            // The observations went into the step, so that a hit copies none.
+            let before = Scan {
+                observations: attempt.step.inputs.clone(),
+                ..inputs.scan.clone()
+            };
+            self.stood_still(&inputs, &before)
+                .and_then(|()| self.stood_still(&tool, &tool.scan))
+        };
+        let run = |baseline: &[Survey]| self.execute(&attempt, input, baseline, &stood_still);
+        Ok(Finish::Done(
+            attempt.perform_while(|| stood_still().is_ok(), run),
+        ))
+    }
+
+    fn attempt<'a>(
+        &'a self,
+        step: Step,
+        resolve: &'a dyn Fn(&path::Path) -> PathBuf,
+    ) -> Attempt<'a> {
         let core = &self.store.core;
-        let attempt = Attempt {
+        Attempt {
             store: &self.store,
             reporter: &self.reporter,
             files: &self.disk,
-            resolve: &|path| self.disk.resolve(path),
+            resolve,
             declared: &self.declared,
             key: core.key(&core.fingerprint(step.content, &step.context, &step.dependencies)),
             step,
@@ -225,25 +261,28 @@ impl CommandStep<'_> {
             },
             choices: self.choices,
             umask: self.umask,
-        };
-        let stood_still = || {
-            // The observations went into the step, so that a hit copies none.
-            let before = Scan {
-                observations: attempt.step.inputs.clone(),
-                ..inputs.scan.clone()
-            };
-            self.stood_still(&inputs, &before)
-                .and_then(|()| self.stood_still(&tool, &tool.scan))
-        };
-        let run = |baseline: &[Survey]| self.execute(&attempt, input, baseline, &stood_still);
-        Ok(Finish::Done(
-            attempt.perform_while(|| stood_still().is_ok(), run),
-        ))
+        }
+    }
+
+    /// The content of the inputs, if the summary of their last scan still stands.
+    fn recall(&self) -> Option<ContentHash> {
+        let summary = Fences::load(
+            &self.store,
+            &self.choices,
+            self.reporter.identity.id(),
+            Note::Summary,
+        );
+        summary::recall(&self.disk, &self.declared, &summary.document, clock::now())
     }
 
     fn watch(&self, declared: Declared, id: Digest) -> Result<Watched<'_>, ScanError> {
         let mut fences = Fences::load(&self.store, &self.choices, id, Note::InputFences);
-        let mut scan = inputs::scan(&self.disk, &declared, &fences.document, clock::now())?;
+        let (mut scan, summary) =
+            summary::scan(&self.disk, &declared, &fences.document, clock::now())?;
+        if let Some(summary) = summary.filter(|_| self.choices.fences) {
+            self.reporter
+                .unless_trouble(self.store.set_note(id, Note::Summary, &summary));
+        }
         fences.update(scan.fences.take(), &self.reporter);
         Ok(Watched {
             declared,

@@ -28,6 +28,11 @@ pub(super) struct Miss {
 }
 
 impl Attempt<'_> {
+    /// Restores the step's result if it can. It needs only the key, and a miss leaves no trace.
+    pub fn hit(&self) -> Option<Report> {
+        self.try_hit().ok()
+    }
+
     pub(super) fn try_hit(&self) -> Result<Report, Miss> {
         let document = self
             .reporter
@@ -153,7 +158,7 @@ impl Attempt<'_> {
             .store
             .last_run_was(self.reporter.identity.id(), found.id)
         {
-            self.remember(Some(found.id));
+            self.remember(&found.record.step, Some(found.id));
         }
         self.reporter.hit(self.store, found, exit)
     }

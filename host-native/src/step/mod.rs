@@ -121,7 +121,7 @@ impl Attempt<'_> {
         let stored = baseline
             .and(result)
             .and_then(|draft| undisturbed.and_then(|()| self.commit(draft)));
-        self.remember(stored.as_ref().ok().copied());
+        self.remember(&self.step, stored.as_ref().ok().copied());
         drop(lock);
 
         let report = match stored {
@@ -225,8 +225,8 @@ impl Attempt<'_> {
     }
 
     /// Keeps this run for the next miss to be compared with.
-    fn remember(&self, record: Option<RecordId>) {
-        let note = self.store.core.last_run(&self.step, record);
+    fn remember(&self, step: &Step, record: Option<RecordId>) {
+        let note = self.store.core.last_run(step, record);
         self.reporter
             .unless_trouble(self.store.set_last_run(&self.reporter.identity.ids, &note));
     }

@@ -14,6 +14,8 @@ use crate::error::Result;
 pub enum Note {
     /// The fences of its declared inputs, or of a tool.
     InputFences,
+    /// A summary of the last scan of its inputs, if they are many.
+    Summary,
     /// The fences of its records' observations.
     ObservedFences,
     /// What its last run was, for `explain`.
@@ -26,6 +28,7 @@ impl Store {
     fn note_path(&self, step: Digest, note: Note) -> PathBuf {
         let extension = match note {
             Note::InputFences => "inputs",
+            Note::Summary => "summary",
             Note::ObservedFences => "observed",
             Note::LastRun => "last",
             Note::Linked => "linked",

@@ -194,3 +194,19 @@ fn every_run_is_right_while_collection_loops_at_a_tiny_limit() {
     step.miss();
     step.restores("result.txt");
 }
+
+#[test]
+fn a_replaced_result_leaves_no_blob_behind() {
+    for store in [
+        "autocache put key varying",
+        "autocache run --force --in source.txt --out copy -- cp varying copy",
+    ] {
+        let world = World::new();
+        let (app, _) = copying(&world, "app");
+        app.sh(&format!(
+            "for n in 1 2 3 4; do echo $n >varying; {store}; done"
+        ));
+        world.autocache("verify").succeeds();
+        assert_eq!((world.stat("entries"), bytes_of_blobs(&world)), (1, 2));
+    }
+}

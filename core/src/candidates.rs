@@ -215,7 +215,8 @@ fn check(
         .iter()
         .flat_map(OutputTree::observations)
         .collect();
-    let note = "the stored run found it among its outputs, and kept it or its mode";
+    let note =
+        "the stored run found it among its outputs, and kept it, kept its mode or deleted it";
     reasons.extend(
         observation::broken(reader, &kept)
             .into_iter()

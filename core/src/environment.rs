@@ -3,7 +3,7 @@
 use crate::fingerprint::{Part, label};
 use crate::glob;
 
-/// These differ from shell to shell, and no build should depend on them. `docs/commands.md` lists them too.
+/// These differ from shell to shell, and no build should depend on them. `docs/run.md` lists them too.
 const UNKEYED: &[&str] = &[
     "_",
     "ALACRITTY_WINDOW_ID",

@@ -68,7 +68,6 @@ pub trait GcPolicy: Send + Sync {
 
 /// The default policy.
 #[derive(Debug, Clone, Copy, Default)]
-#[non_exhaustive]
 pub struct LeastRecentlyUsed;
 
 impl GcPolicy for LeastRecentlyUsed {

@@ -42,6 +42,8 @@ pub enum State {
     Kind(Kind),
     /// Nothing, or a regular file that the step replaced unseen.
     Replaceable,
+    /// Nothing, or a regular file with these bytes: one that the step deleted.
+    Deletable(Digest),
 }
 
 impl State {
@@ -58,6 +60,7 @@ impl State {
             Self::Tree(_) => "tree",
             Self::Kind(_) => "kind",
             Self::Replaceable => "replaceable",
+            Self::Deletable(_) => "deletable",
         }
     }
 
@@ -67,7 +70,7 @@ impl State {
             Self::File { digest, mode } => fields.push(digest.as_bytes()).push(mode.to_le_bytes()),
             Self::Absent | Self::Folder | Self::Replaceable => fields,
             Self::Kind(kind) => fields.push([*kind as u8]),
-            Self::Listing(digest) => fields.push(digest.as_bytes()),
+            Self::Listing(digest) | Self::Deletable(digest) => fields.push(digest.as_bytes()),
             Self::Link(target) => fields.push(target),
             Self::Alias(path) => fields.push(path),
             Self::Mode(mode) => fields.push(mode.to_le_bytes()),
@@ -107,7 +110,9 @@ pub fn broken(reader: &mut Reader, observations: &[Observation]) -> Vec<Reason> 
     for (observation, stat) in observations.iter().zip(&stats) {
         if let Some(cause) = differs(reader, observation, stat) {
             reasons.push(cause.about(&observation.path));
-        } else if let (State::File { digest, .. }, Ok(stat)) = (&observation.state, stat) {
+        } else if let (State::File { digest, .. } | State::Deletable(digest), Ok(stat)) =
+            (&observation.state, stat)
+        {
             to_read.push((&observation.path, stat));
             expected.push(*digest);
         }
@@ -138,7 +143,7 @@ fn differs(
             inputs::tree(reader, path) == Ok(*content),
             Cause::FileChanged,
         ),
-        (State::Absent | State::Replaceable, Err(FileError::Absent)) => None,
+        (State::Absent | State::Replaceable | State::Deletable(_), Err(FileError::Absent)) => None,
         (State::Absent, Ok(_)) => Some(Cause::FileAdded),
         (_, Err(FileError::Absent)) => Some(Cause::FileRemoved),
         (_, Err(FileError::Other(_))) => Some(Cause::Unreadable),
@@ -147,7 +152,9 @@ fn differs(
             unless(stat.mode == *mode, Cause::ModeChanged)
         }
         (State::Kind(kind), Ok(stat)) => unless(stat.kind == *kind, Cause::FileChanged),
-        (State::Replaceable, Ok(stat)) => unless(stat.kind == Kind::File, Cause::OutputKindChanged),
+        (State::Replaceable | State::Deletable(_), Ok(stat)) => {
+            unless(stat.kind == Kind::File, Cause::OutputKindChanged)
+        }
         (State::Folder, Ok(stat)) => unless(stat.kind == Kind::Folder, Cause::FileChanged),
         (State::Listing(names), Ok(_)) => unless(
             files.list_one(path).map(listing) == Ok(*names),

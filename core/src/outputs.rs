@@ -191,6 +191,18 @@ fn compare(
     }
     tree.outputs.reverse();
     tree.kept.reverse();
+    // The run may have chosen what to delete by its bytes, so a hit deletes no other.
+    let remaining: FxHashSet<&Path> = is.iter().map(|(path, _)| *path).collect();
+    for found in before
+        .found
+        .iter()
+        .filter(|found| !remaining.contains(&found.path))
+    {
+        tree.kept.extend(found.digest.map(|digest| Observation {
+            path: found.path.clone(),
+            state: State::Deletable(digest),
+        }));
+    }
     Ok(tree)
 }
 
@@ -286,10 +298,11 @@ impl OutputTree {
         let unfollowed = (survey.link.is_some() && !self.through_link).then(|| survey.unfollowed());
         let survey = unfollowed.as_ref().unwrap_or(survey);
         let mut known: FxHashMap<&Path, Kind> = FxHashMap::default();
-        known.extend(self.kept.iter().map(|kept| match kept.state {
-            State::File { .. } => (&kept.path, Kind::File),
-            State::Tree(_) => (&kept.path, Kind::Link),
-            _ => (&kept.path, Kind::Folder),
+        known.extend(self.kept.iter().filter_map(|kept| match kept.state {
+            State::Deletable(_) => None,
+            State::File { .. } => Some((&kept.path, Kind::File)),
+            State::Tree(_) => Some((&kept.path, Kind::Link)),
+            _ => Some((&kept.path, Kind::Folder)),
         }));
         known.extend(
             self.outputs

@@ -119,7 +119,8 @@ impl Place {
             .map(|(path, _)| path)
             .chain(&self.folder_aliases);
         let finders: Vec<_> = spellings
-            .map(|path| Finder::new(path.as_bytes()).into_owned())
+            .flat_map(|path| written_forms(path.as_bytes()))
+            .map(|form| Finder::new(&form).into_owned())
             .collect();
         let overlap = finders
             .iter()
@@ -133,6 +134,17 @@ impl Place {
             found: false,
         }
     }
+}
+
+/// How a tool may write an absolute path. Windows's `/C:/src/app` shows with either slash, doubled in a string literal, and any drive.
+fn written_forms(path: &[u8]) -> Vec<Vec<u8>> {
+    let [b'/', _, b':', rest @ ..] = path else {
+        return vec![path.into()];
+    };
+    let parts: Vec<&[u8]> = rest.split(|&byte| byte == b'/').collect();
+    ["/", r"\", r"\\"]
+        .map(|slash| parts.join(slash.as_bytes()))
+        .into()
 }
 
 fn is_delimiter(byte: &u8) -> bool {

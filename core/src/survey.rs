@@ -30,7 +30,7 @@ pub struct Found {
     /// Relative to the base, which is itself the empty path.
     pub path: Path,
     pub stat: Stat,
-    /// Set by [`baseline`] for a file so young that a write might not move its times.
+    /// Set by [`baseline`] for a file that the run may delete, and for one so young that a write might not move its times.
     pub digest: Option<Digest>,
 }
 
@@ -63,11 +63,17 @@ pub fn survey(files: &dyn Files, declared: &Declared) -> Result<Vec<Survey>, Rea
 pub fn baseline(files: &dyn Files, declared: &Declared, now: i64) -> Result<Vec<Survey>, Reason> {
     let mut surveys = survey(files, declared)?;
     for Survey { base, found, .. } in &mut surveys {
-        let is_young = |found: &&mut Found| {
-            found.stat.kind == Kind::File && !Fence::of(&found.stat).is_settled(now)
-        };
-        for found in found.iter_mut().filter(is_young) {
-            found.digest = files.digest_one(&base.join(&found.path)).ok();
+        let mut wanted: Vec<&mut Found> = found
+            .iter_mut()
+            .filter(|found| found.stat.kind == Kind::File)
+            .collect();
+        wanted.retain(|found| !found.path.is_empty() || !Fence::of(&found.stat).is_settled(now));
+        let paths: Vec<Path> = wanted.iter().map(|found| base.join(&found.path)).collect();
+        for (found, digest) in wanted
+            .into_iter()
+            .zip(files.digest(&paths.iter().collect::<Vec<_>>()))
+        {
+            found.digest = digest.ok();
         }
     }
     Ok(surveys)

@@ -1,5 +1,6 @@
 //! The file capability over the real file system.
 
+use std::borrow::Cow;
 use std::io;
 use std::path::PathBuf;
 
@@ -14,6 +15,9 @@ use crate::{copy, platform};
 /// Below these counts, starting threads costs more than it saves.
 const THREADED_STATS: usize = 1500;
 const THREADED_READS: usize = 64;
+const STATS_PER_SHARE: usize = 256;
+/// Opening a folder costs about as much as this many paths save by it.
+const MIN_RUN: usize = 8;
 
 /// Files as a process sees them from one root. Links may lead anywhere, as they do for the step.
 #[derive(Debug)]
@@ -43,6 +47,39 @@ impl Disk {
         })
     }
 
+    /// Opens a folder once for a run of paths in it. That spares each the walk, and threads their contention for the root.
+    fn stat_into(&self, paths: &[&Path], links: Links, stats: &mut [FileResult<Stat>]) {
+        let mut stats = stats.iter_mut();
+        for run in paths.chunk_by(|one, other| folder_of(one) == folder_of(other)) {
+            let folder = folder_of(run[0]);
+            let anchor = (run.len() >= MIN_RUN && !folder.is_empty())
+                .then(|| self.root.open_beneath(&self.spelled(folder)).ok())
+                .flatten();
+            for (path, stat) in run.iter().map(|path| path.as_bytes()).zip(&mut stats) {
+                let found = match &anchor {
+                    Some(anchor) if path.len() > folder.len() => {
+                        anchor.stat(&path[folder.len()..], links)
+                    }
+                    _ => self.root.stat(&self.spelled(path), links),
+                };
+                *stat = found.map_err(file_error);
+            }
+        }
+    }
+
+    /// A path as the system takes it from the root.
+    fn spelled<'a>(&self, path: &'a [u8]) -> Cow<'a, [u8]> {
+        match path {
+            [] => Cow::Borrowed(b"."),
+            marked if marked.starts_with(FOLDER_MARKER) => {
+                core_path(&self.resolve(&Path::new(marked)))
+                    .into_bytes()
+                    .into()
+            }
+            plain => plain.into(),
+        }
+    }
+
     /// Where `path` is.
     pub fn resolve(&self, path: &Path) -> PathBuf {
         let (start, rest) = match path.as_bytes().strip_prefix(FOLDER_MARKER) {
@@ -57,17 +94,24 @@ impl Disk {
     }
 }
 
+/// Up to and including the last slash.
+fn folder_of(path: &Path) -> &[u8] {
+    &path.as_bytes()[..memchr::memrchr(b'/', path.as_bytes()).map_or(0, |slash| slash + 1)]
+}
+
+fn file_error(error: io::Error) -> FileError {
+    match error.kind() {
+        io::ErrorKind::NotFound | io::ErrorKind::NotADirectory => FileError::Absent,
+        _ => FileError::Other(error.to_string()),
+    }
+}
+
 fn each<T: Send>(
     paths: &[&Path],
     threaded_from: usize,
     call: impl Fn(&Path) -> io::Result<T> + Sync,
 ) -> Vec<FileResult<T>> {
-    let answer = |path: &&Path| {
-        call(path).map_err(|error| match error.kind() {
-            io::ErrorKind::NotFound | io::ErrorKind::NotADirectory => FileError::Absent,
-            _ => FileError::Other(error.to_string()),
-        })
-    };
+    let answer = |path: &&Path| call(path).map_err(file_error);
     if paths.len() >= threaded_from && copy::has_threads() {
         paths.par_iter().map(answer).collect()
     } else {
@@ -77,13 +121,16 @@ fn each<T: Send>(
 
 impl Files for Disk {
     fn stat(&self, paths: &[&Path], links: Links) -> Vec<FileResult<Stat>> {
-        each(paths, THREADED_STATS, |path| match path.as_bytes() {
-            [] => self.root.stat(b".", links),
-            marked if marked.starts_with(FOLDER_MARKER) => self
-                .root
-                .stat(core_path(&self.resolve(path)).as_bytes(), links),
-            plain => self.root.stat(plain, links),
-        })
+        let mut stats = vec![Err(FileError::Absent); paths.len()];
+        if paths.len() >= THREADED_STATS && copy::has_threads() {
+            let shares = paths
+                .par_chunks(STATS_PER_SHARE)
+                .zip(stats.par_chunks_mut(STATS_PER_SHARE));
+            shares.for_each(|(paths, stats)| self.stat_into(paths, links, stats));
+        } else {
+            self.stat_into(paths, links, &mut stats);
+        }
+        stats
     }
 
     fn list(&self, paths: &[&Path]) -> Vec<FileResult<Vec<Vec<u8>>>> {

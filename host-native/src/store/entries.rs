@@ -1,12 +1,13 @@
 //! Adds and removes entries. Blobs arrive before their record, and leave after it.
 
+use std::collections::HashSet;
 use std::fs;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use autocache_core::digest::{Key, RecordId};
 use autocache_core::gc::Recent;
-use autocache_core::record::Record;
+use autocache_core::record::{Blob, Record};
 
 use super::journal::{Backlog, Counted, Event};
 use super::layout::{self, RECORDS};
@@ -16,6 +17,9 @@ use crate::error::{CacheError, Doing, Result, if_found};
 
 /// The write lock is held for milliseconds, so a wait this long means that its holder is stopped.
 pub(super) const WRITE_PATIENCE: Duration = Duration::from_secs(5);
+
+/// Keeps a line of the journal well within its limit.
+const BLOBS_PER_LINE: usize = 1000;
 
 /// A record, and the blobs that it names.
 #[derive(Debug)]
@@ -89,7 +93,7 @@ impl Store {
         } else {
             self.core.admit(&old, &record).document
         };
-        let backlog = self.replace_document(&lock, record.key, &document)?;
+        let backlog = self.replace_document(&lock, record.key, &old, &document)?;
         let gauge = lock.gauge().map(|gauge| Gauge {
             size: gauge.size.saturating_add(added),
             ..gauge
@@ -119,10 +123,11 @@ impl Store {
             }
     }
 
-    pub(super) fn replace_document(
+    fn replace_document(
         &self,
         _lock: &WriteLock,
         key: Key,
+        old: &[u8],
         document: &[u8],
     ) -> Result<Backlog> {
         let path = self.document_path(key);
@@ -132,7 +137,26 @@ impl Store {
         if !document.is_empty() {
             layout::write(&self.folder, &path, document)?;
         }
-        self.append(&Event::Changed(key))
+        let mut backlog = self.append(&Event::Changed(key))?;
+        if !old.is_empty() {
+            // A record that came and went between two folds was never in the index, and nor were its blobs.
+            let blobs = |document| {
+                self.core
+                    .candidates(key, document)
+                    .intact
+                    .into_iter()
+                    .flat_map(|candidate| candidate.record.blobs())
+            };
+            let kept: HashSet<Blob> = blobs(document).collect();
+            for released in blobs(old)
+                .filter(|blob| !kept.contains(blob))
+                .collect::<Vec<_>>()
+                .chunks(BLOBS_PER_LINE)
+            {
+                backlog = backlog.max(self.append(&Event::Released(released.into()))?);
+            }
+        }
+        Ok(backlog)
     }
 
     /// Removes some of a key's candidates, and any damage. Their blobs go at the next fold.
@@ -142,10 +166,9 @@ impl Store {
         key: Key,
         unwanted: &[RecordId],
     ) -> Result<()> {
-        let document = self
-            .core
-            .without(key, &self.document(key).unwrap_or_default(), unwanted);
-        self.replace_document(lock, key, &document).map(drop)
+        let old = self.document(key).unwrap_or_default();
+        self.replace_document(lock, key, &old, &self.core.without(key, &old, unwanted))
+            .map(drop)
     }
 
     /// Removes one of a key's candidates.
@@ -157,7 +180,8 @@ impl Store {
     pub fn forget_all(&self, key: Key) -> Result<bool> {
         let exists = self.document_path(key).exists();
         if exists {
-            self.replace_document(&self.write_lock(WRITE_PATIENCE)?, key, &[])?;
+            let lock = self.write_lock(WRITE_PATIENCE)?;
+            self.replace_document(&lock, key, &self.document(key).unwrap_or_default(), &[])?;
         }
         Ok(exists)
     }

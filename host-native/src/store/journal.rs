@@ -12,6 +12,7 @@ use std::time::Duration;
 use autocache_core::candidates::Candidate;
 use autocache_core::digest::{Digest, Key, RecordId};
 use autocache_core::reason::Reason;
+use autocache_core::record::Blob;
 use serde::{Deserialize, Serialize};
 
 use super::Store;
@@ -125,13 +126,15 @@ pub fn cut(text: &str, most: usize) -> String {
 pub(super) enum Event {
     /// The records under this key are not what they were.
     Changed(Key),
+    /// Records that used these blobs have gone.
+    Released(Vec<Blob>),
     Step(Counted),
     /// An entry was used by a step that has one of its own.
     Used(Key, RecordId),
 }
 
 /// Whether the journal has grown enough to be folded in.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Backlog {
     Small,
     Large,

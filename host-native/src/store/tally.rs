@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use autocache_core::digest::{Digest, Key, RecordId};
+use autocache_core::record::Blob;
 use rusqlite::params;
 
 use super::catalogue::{Catalogue, signed};
@@ -13,6 +14,7 @@ use crate::clock::DAY;
 #[derive(Default)]
 pub(super) struct Tally {
     changed: BTreeSet<Key>,
+    released: Vec<Blob>,
     /// By project and day: hits, misses, bypasses and the microseconds saved.
     counts: BTreeMap<(String, i64), [u64; 4]>,
     /// How often each record was hit, and when last.
@@ -25,6 +27,7 @@ impl Tally {
         let step = match event {
             Event::Step(step) => step,
             Event::Used(key, id) => return self.add_use(time, (key, id)),
+            Event::Released(blobs) => return self.released.extend(blobs),
             Event::Changed(key) => {
                 self.changed.insert(key);
                 return;
@@ -48,6 +51,12 @@ impl Tally {
     pub(super) fn write(self, index: &Catalogue) -> Indexed<()> {
         for key in self.changed {
             index.catalogue(key)?;
+        }
+        for blob in self.released {
+            index.execute(
+                "INSERT OR IGNORE INTO blobs (digest, size) VALUES (?, ?)",
+                params![blob.digest.as_bytes(), signed(blob.size)],
+            )?;
         }
         for ((project, day), counts) in self.counts {
             let [hits, misses, bypasses, saved] = counts.map(signed);

@@ -363,3 +363,29 @@ fn a_fifo_as_input_is_left_to_the_step() {
     assert_eq!(world.counts(), Counts::of(0, 0, 2));
     assert_holds(&app.reasons(), "feed");
 }
+
+#[test]
+fn every_kind_of_change_among_many_inputs_is_a_miss() {
+    let world = World::new();
+    let app = world.checkout("app");
+    app.sh("mkdir -p src/empty; for n in $(seq 250); do echo $n >src/$n; done; echo 1 >behind; ln -s ../behind src/link");
+    let step = app.step("--in src", "ls -R src; cat src/7 src/link");
+    step.miss();
+    for (change, cause) in [
+        (
+            "cp -p src/7 time; echo 8 >src/7; touch -r time src/7",
+            "src/7",
+        ),
+        ("touch src/empty/new", "src/empty/new"),
+        ("mv src/9 src/nine", "src/nine"),
+        ("echo 2 >behind", "src/link"),
+    ] {
+        // The first hit on files that are old enough writes the summary, and the second stands on it.
+        std::thread::sleep(std::time::Duration::from_millis(100));
+        step.hit();
+        step.hit();
+        app.sh(change);
+        step.miss_because(cause);
+    }
+    assert_ne!(world.store().sh("find steps -name '*.summary'"), "");
+}

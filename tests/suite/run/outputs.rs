@@ -230,3 +230,17 @@ fn steps_with_their_own_files_in_one_folder_are_stored() {
     steps[0].restores("dist/a");
     steps[1].restores("dist/ab");
 }
+
+#[test]
+fn a_hit_deletes_only_the_bytes_that_the_run_deleted() {
+    let world = World::new();
+    let script = "mkdir -p dist; find dist -size 0 -delete; cp source.txt dist/result";
+    let (app, step) = scripted(&world, "--out dist", script);
+    app.write("dist/notes", "");
+    step.miss();
+    app.write("dist/notes", "");
+    step.hit();
+    app.write("dist/notes", "keep me");
+    step.miss_because("dist/notes");
+    assert_eq!(app.read("dist/notes"), "keep me");
+}

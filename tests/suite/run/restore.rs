@@ -231,3 +231,21 @@ fn many_outputs_need_few_descriptors() {
     app.tree().assert_same_as(&built);
     assert_eq!((world.runs(), world.counts().hits), (1, 1));
 }
+
+#[test]
+fn what_a_killed_restore_had_staged_is_removed_by_the_next_step() {
+    let world = World::new();
+    let (app, step) = scripted(
+        &world,
+        "--out dist",
+        "mkdir -p dist; cp source.txt dist/result",
+    );
+    step.miss();
+    // What process 255 leaves when it is killed: a claim that nobody holds, and a staged file.
+    world
+        .store()
+        .write("locks/claims/255-0", app.path("dist").to_str().unwrap());
+    app.write("dist/.autocache-staged-ff-0", "half");
+    step.without_oracle().hit();
+    assert_eq!(app.sh("ls -A dist"), "result\n");
+}

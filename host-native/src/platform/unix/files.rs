@@ -40,6 +40,15 @@ impl Anchor {
         )?))
     }
 
+    pub(crate) fn open_beneath(&self, path: &[u8]) -> io::Result<Self> {
+        Ok(Self(rustix::fs::openat(
+            &self.0,
+            path,
+            OFlags::DIRECTORY | OFlags::CLOEXEC,
+            Mode::empty(),
+        )?))
+    }
+
     pub(crate) fn stat(&self, path: &[u8], links: Links) -> io::Result<Stat> {
         system::stat(
             &self.0,

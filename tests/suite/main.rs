@@ -2,4 +2,5 @@
 #![cfg(target_os = "linux")]
 
 mod harness;
+mod library;
 mod run;

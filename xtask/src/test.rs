@@ -30,7 +30,7 @@ pub fn run(filter: Option<&str>) -> Result<()> {
     // The end-to-end tests run the workspace's programs, which `cargo test` does not build for
     // them. With `--tests`, dependencies get the features they have under `cargo test`, and so
     // are compiled once.
-    cargo(&["build", "--workspace", "--bins", "--tests"]).run_aloud()?;
+    cargo(&["build", "--workspace", "--bins", "--examples", "--tests"]).run_aloud()?;
     // A filter before the `--` would leave out the doctests.
     cargo(&["test", "--workspace", "--no-fail-fast", "--"])
         .args(filter)

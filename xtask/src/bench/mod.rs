@@ -8,6 +8,7 @@ mod cold;
 mod fingerprint;
 mod gc;
 mod hit;
+mod library;
 mod lookup;
 mod machine;
 mod measure;
@@ -18,6 +19,7 @@ mod probe;
 mod put;
 mod table;
 mod tree;
+mod verification;
 
 use std::path::Path;
 use std::time::Instant;
@@ -40,6 +42,8 @@ const GROUPS: &[(&str, Group)] = &[
     ("fingerprint", fingerprint::rows),
     ("gc", gc::rows),
     ("memory", memory::rows),
+    ("library", library::rows),
+    ("verification", verification::rows),
 ];
 
 /// What a group works with.

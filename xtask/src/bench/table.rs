@@ -9,6 +9,8 @@ pub enum Target {
     AtMost(f64),
     /// The peer's divided by ours is at least this.
     TimesAsFast(f64),
+    /// The ratio is only reported.
+    None,
 }
 
 pub struct Row {
@@ -30,6 +32,7 @@ impl Row {
                 format!("at most {limit}"),
                 ratio <= limit,
             ),
+            Target::None => (format!("{ratio:.2}"), String::new(), true),
             Target::TimesAsFast(times) => (
                 format!("{ratio:.2} ({:.1} times as fast)", ratio.recip()),
                 format!("at least {times} times as fast"),
@@ -43,6 +46,17 @@ impl Row {
             ratio,
             target,
             is_met,
+        }
+    }
+
+    /// Peak memory in bytes, held to a multiple of the peer's.
+    pub fn memory_ratio(work: &str, ours: u64, peer: (&str, u64), limit: f64) -> Self {
+        let ratio = ours as f64 / peer.1 as f64;
+        Self {
+            ratio: format!("{ratio:.2}"),
+            target: format!("at most {limit}"),
+            is_met: ratio <= limit,
+            ..Self::memory(work, ours, peer, 0)
         }
     }
 
@@ -63,7 +77,11 @@ impl Row {
 pub fn render(rows: &[Row]) -> String {
     let mut lines = vec![["Work", "AutoCache", "Peer", "Ratio", "Target", "Result"]];
     for row in rows {
-        let result = if row.is_met { "met" } else { "missed" };
+        let result = match row.is_met {
+            _ if row.target.is_empty() => "",
+            true => "met",
+            false => "missed",
+        };
         lines.push([
             &row.work,
             &row.ours,

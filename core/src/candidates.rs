@@ -9,6 +9,7 @@ use crate::outputs::{OutputTree, RestorePlan};
 use crate::reason::{Cause, Reason};
 use crate::record::{Record, Situation};
 use crate::survey::Survey;
+use crate::trace;
 
 const RECORD: &str = "autocache 1 record";
 
@@ -191,6 +192,9 @@ fn check(
 ) -> Result<Vec<RestorePlan>, Vec<Reason>> {
     if let Some(reason) = record.conditions.unmet(&lookup.situation) {
         return Err(vec![reason]);
+    }
+    if trace::is_traced(&record.step) {
+        return trace::check(reader, record);
     }
     if !record
         .trees

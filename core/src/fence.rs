@@ -190,6 +190,29 @@ impl<'a> Reader<'a> {
         digests
     }
 
+    /// Whether a fence says that the claims with this `digest` held of a folder's names as they are now.
+    pub(crate) fn vouches_for_folder(&mut self, name: &[u8], stat: &Stat, digest: Digest) -> bool {
+        self.known.get_mut(name).is_some_and(|known| {
+            let holds = (known.fence, known.digest) == (Fence::of(stat), digest);
+            known.used |= holds;
+            holds
+        })
+    }
+
+    /// Keeps such claims, which were tested after `stat` was taken. No file's path may equal `name`.
+    pub(crate) fn fence_folder(&mut self, name: Vec<u8>, stat: &Stat, digest: Digest) {
+        let fence = Fence::of(stat);
+        if fence.ctime.is_some() && fence.is_settled(self.now) {
+            let known = Known {
+                fence,
+                digest,
+                used: true,
+            };
+            self.known.insert(Cow::Owned(name), known);
+            self.learned = true;
+        }
+    }
+
     /// The document to keep for next time, if it has gained a fence. It drops those that went unused.
     pub fn finish(self) -> Option<Vec<u8>> {
         self.learned.then(|| {

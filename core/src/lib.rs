@@ -11,6 +11,8 @@
 pub mod candidates;
 #[doc(hidden)]
 pub mod command;
+#[doc(hidden)]
+pub mod compiler;
 mod contract;
 #[doc(hidden)]
 pub mod digest;
@@ -46,6 +48,8 @@ pub mod record;
 pub mod summary;
 #[doc(hidden)]
 pub mod survey;
+#[doc(hidden)]
+pub mod trace;
 #[doc(hidden)]
 pub mod verification;
 

@@ -8,6 +8,7 @@ use crate::files::{FileError, FileResult, Kind, Links, Stat};
 use crate::inputs;
 use crate::path::{Path, STAGED_PREFIX};
 use crate::reason::{Cause, Reason};
+use crate::trace::Seen;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Observation {
@@ -44,6 +45,8 @@ pub enum State {
     Replaceable,
     /// Nothing, or a regular file with these bytes: one that the step deleted.
     Deletable(Digest),
+    /// Something that only a tracer learns.
+    Traced(Seen),
 }
 
 impl State {
@@ -61,6 +64,7 @@ impl State {
             Self::Kind(_) => "kind",
             Self::Replaceable => "replaceable",
             Self::Deletable(_) => "deletable",
+            Self::Traced(seen) => seen.label(),
         }
     }
 
@@ -75,6 +79,7 @@ impl State {
             Self::Alias(path) => fields.push(path),
             Self::Mode(mode) => fields.push(mode.to_le_bytes()),
             Self::Tree(content) => fields.push(content.as_bytes()),
+            Self::Traced(seen) => fields.push(seen.to_bytes()),
         };
     }
 }
@@ -144,6 +149,7 @@ fn differs(
             Cause::FileChanged,
         ),
         (State::Absent | State::Replaceable | State::Deletable(_), Err(FileError::Absent)) => None,
+        (State::Traced(_), _) => Some(Cause::Damaged),
         (State::Absent, Ok(_)) => Some(Cause::FileAdded),
         (_, Err(FileError::Absent)) => Some(Cause::FileRemoved),
         (_, Err(FileError::Other(_))) => Some(Cause::Unreadable),

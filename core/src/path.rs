@@ -123,4 +123,5 @@ pub fn show(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes)
         .replace("\0root", "<root>")
         .replace("\0folder", "<folder>")
+        .replace('\0', "")
 }

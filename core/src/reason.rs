@@ -92,7 +92,6 @@ causes! {
     RestoreFailed "restore-failed" "the stored result could not be restored",
 
     Disabled "disabled" "the cache is turned off",
-    NoInputs "no-inputs" "no input was declared; name what the command reads with --in",
     NotFound "command-not-found" "the command `{}` could not be started",
     Failed "failed" "the step failed with {}",
     PluginStopped "plugin-stopped" "{}",
@@ -111,6 +110,23 @@ causes! {
     TooManyTurns "too-many-turns" "stdout and stderr took more than {} turns",
     TooLarge "too-large" "the result is larger than the cache's limit",
     CacheTrouble "cache-trouble" "the cache could not be used",
+
+    TimeChanged "time-changed" "the modification time of `{}` changed, and clang's precompiled headers depend on it",
+    NotShared "not-shared" "the stored result belongs to another checkout, because of `{}`",
+    NoTracer "no-tracer" "the step cannot be traced here; name what it reads with --in",
+    Nested "nested" "the step is part of another, which is being traced",
+    DisplayChanged "display-changed" "the stored run printed diagnostics, and TERM, COLUMNS or a colour setting differs",
+    TracerGained "tracer-gained" "the stored result was made without a tracer, and there is one now",
+    Untraceable "untraceable" "the step {}, which the tracer cannot account for; name what it reads with --in",
+    SystemPath "system-path" "the step used `{}`, which the tracer cannot account for; name what it reads with --in",
+    InheritedFile "inherited-file" "the step used `{}` through a descriptor that it was handed open",
+    Privileged "privileged" "`{}` cannot gain its privileges while it is traced; name what the step reads with --in",
+    WroteOutside "wrote-outside" "the step changed `{}`, which is outside the root and every --out",
+    HardLinked "hard-linked" "the output `{}` is a hard link to another file",
+    UnexpectedOutput "unexpected-output" "the compiler wrote `{}`, which its arguments do not name",
+    NotUnderstood "not-understood" "`{}` is not cached",
+    ReadsClock "reads-clock" "the source expands `{}`, which is the time",
+    Unseen "unseen" "the dependency file does not show all that `{}` reads, and there is no tracer here",
 }
 
 impl Cause {

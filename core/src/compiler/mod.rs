@@ -1,0 +1,30 @@
+//! What `autocache cc` knows of gcc and clang.
+
+mod arguments;
+mod context;
+mod dependency_file;
+mod inference;
+mod options;
+mod parser;
+mod response;
+mod review;
+mod roles;
+mod sharing;
+mod words;
+
+pub use arguments::{Compile, Language};
+pub use context::{Compiler, Driver, Invocation};
+pub use dependency_file::{Family, Template, prerequisites};
+pub use inference::rivals;
+pub use response::expand_response_files;
+pub use review::{Review, Text, Watch};
+
+use crate::path::show;
+use crate::reason::{Cause, Reason};
+
+/// The reason that an argument makes a command run uncached. `why` follows "it".
+fn not_understood(argument: &[u8], why: &str) -> Reason {
+    Cause::NotUnderstood
+        .about(show(argument))
+        .because(format_args!("it {why}"))
+}

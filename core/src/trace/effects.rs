@@ -1,0 +1,145 @@
+//! What a traced step wrote and deleted, as trees that a host can restore.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::entry::{Id, Sight, TOP};
+use super::findings::{Ended, Scope, Writes};
+use super::ledger::Ledger;
+use crate::files::{Files, Kind, Stat};
+use crate::outputs::{Deletion, Made, Output, OutputTree};
+use crate::path::Path;
+use crate::reason::{Cause, Reason, unreadable};
+use crate::record::Blob;
+
+impl Ledger {
+    /// One tree for each changed path that lies beneath no other.
+    pub(super) fn trees(
+        &self,
+        files: &dyn Files,
+        after: &[Sight],
+        declared: &[Id],
+        scope: &Scope,
+    ) -> Result<Vec<OutputTree>, Reason> {
+        let is_changed = |id: Id| {
+            Ended {
+                entry: &self.entries[id],
+                after: &after[id],
+            }
+            .is_changed(self.started)
+        };
+        let mut groups: BTreeMap<Id, BTreeSet<Id>> = BTreeMap::new();
+        for id in (0..self.entries.len()).filter(|&id| is_changed(id)) {
+            self.check_allowed(id, &after[id], declared, scope)?;
+            let mut line: Vec<Id> = self.lineage(id).collect();
+            while line.pop_if(|&mut above| !is_changed(above)).is_some() {}
+            groups.entry(line[line.len() - 1]).or_default().extend(line);
+        }
+        let mut trees = Vec::new();
+        for (top, members) in groups {
+            let base = &self.entries[top];
+            let name = base
+                .touched
+                .and_then(|(_, route)| route.name(&self.place, &base.path));
+            let named = (base.role.map(|role| Path::new(role.file)).or(name))
+                .filter(|_| !self.place.root.is_within(&base.path))
+                .ok_or_else(|| Cause::WroteOutside.about(&base.path))?;
+            let mut tree = OutputTree {
+                named,
+                ..OutputTree::default()
+            };
+            for id in members {
+                let entry = &self.entries[id];
+                let path = Path::new(entry.path.strip(&base.path).unwrap_or_default());
+                if let Some(kind) = entry
+                    .before
+                    .kind()
+                    .filter(|&kind| Some(kind) != after[id].kind())
+                {
+                    tree.deletions.push(Deletion {
+                        path: path.clone(),
+                        kind,
+                    });
+                }
+                let made = match after[id].stat() {
+                    None => continue,
+                    Some(stat) if is_changed(id) => self.made(files, id, stat)?,
+                    Some(_) => Made::Folder { mode: None },
+                };
+                tree.outputs.push(Output { path, made });
+            }
+            tree.deletions.reverse();
+            trees.push(tree);
+        }
+        trees.sort_unstable_by(|one, other| one.named.cmp(&other.named));
+        Ok(trees)
+    }
+
+    /// An entry, its folder, and so on up to a child of `/`.
+    pub(super) fn lineage(&self, id: Id) -> impl Iterator<Item = Id> {
+        std::iter::successors(Some(id), |&id| {
+            Some(self.entries[id].parent).filter(|&parent| parent != TOP)
+        })
+    }
+
+    fn check_allowed(
+        &self,
+        id: Id,
+        after: &Sight,
+        declared: &[Id],
+        scope: &Scope,
+    ) -> Result<(), Reason> {
+        let entry = &self.entries[id];
+        let is_in_root = entry.path.is_within(&self.place.root);
+        let refusal = match scope.writes {
+            _ if *after == Sight::Denied => Cause::Unreadable,
+            _ if scope.store.is_some_and(|store| entry.path.is_within(store)) => {
+                Cause::WroteOutside
+            }
+            // gcc removes the counts of an earlier build when it writes coverage notes.
+            Writes::Expected
+                if entry.expected.is_some()
+                    || (*after == Sight::Absent && entry.name().ends_with(b".gcda")) =>
+            {
+                return Ok(());
+            }
+            Writes::Expected => Cause::UnexpectedOutput,
+            Writes::Root(_)
+                if is_in_root || self.lineage(id).any(|above| declared.contains(&above)) =>
+            {
+                return Ok(());
+            }
+            Writes::Root(_)
+                if declared
+                    .iter()
+                    .any(|&output| self.lineage(output).any(|above| above == id)) =>
+            {
+                return Ok(());
+            }
+            Writes::Root(_) => Cause::WroteOutside,
+        };
+        Err(refusal.about(if is_in_root {
+            self.shown(id)
+        } else {
+            entry.path.clone()
+        }))
+    }
+
+    fn made(&self, files: &dyn Files, id: Id, stat: &Stat) -> Result<Made, Reason> {
+        let path = &self.entries[id].path;
+        let failed = |error| unreadable(&self.shown(id), error);
+        Ok(match stat.kind {
+            Kind::File => Made::File {
+                blob: Blob {
+                    digest: files.digest_one(path).map_err(failed)?,
+                    size: stat.size,
+                },
+                mode: stat.mode,
+            },
+            Kind::Folder => Made::Folder {
+                mode: Some(stat.mode),
+            },
+            Kind::Link => Made::Link(files.read_link_one(path).map_err(failed)?),
+            Kind::Special => return Err(Cause::SpecialFile.about(self.shown(id))),
+        })
+    }
+}

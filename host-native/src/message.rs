@@ -44,7 +44,7 @@ pub fn tell(report: &Report, verbose: bool) {
     } else if let Some(reason) = report
         .reasons
         .first()
-        .filter(|reason| reason.is(Cause::NoInputs) && !verbose)
+        .filter(|reason| reason.is(Cause::NoTracer) && !verbose)
     {
         warning(format_args!("not cached: {reason}"));
     }

@@ -19,6 +19,8 @@ pub struct Arguments {
 pub enum Command {
     /// Run a command, or restore what it did last time
     Run(Run),
+    /// Run gcc or clang, or restore what it compiled last time
+    Cc(Cc),
     /// Run a WASI plugin in a sandbox, or restore what it did last time
     #[command(disable_help_flag = true)]
     Plugin {
@@ -82,12 +84,15 @@ impl From<Link> for LinkMode {
 
 #[derive(Debug, Args)]
 pub struct Run {
-    /// An input: a file, a folder or a glob; repeatable
+    /// An input: a file, a folder or a glob; repeatable. With none, the command is traced
     #[arg(long = "in", value_name = "PATH|GLOB")]
     pub inputs: Vec<PathBuf>,
     /// An output file or folder; repeatable
     #[arg(long = "out", value_name = "PATH")]
     pub outputs: Vec<PathBuf>,
+    /// Trace the command as well as taking --in
+    #[arg(long)]
+    pub trace: bool,
     /// Extra key material; repeatable
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     pub key: Vec<OsString>,
@@ -129,6 +134,13 @@ pub struct Run {
     pub verbose: bool,
     /// The command and its arguments
     #[arg(required = true, trailing_var_arg = true, value_hint = ValueHint::CommandWithArguments)]
+    pub command: Vec<OsString>,
+}
+
+#[derive(Debug, Args)]
+pub struct Cc {
+    /// The compiler and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_name = "COMPILER", value_hint = ValueHint::CommandWithArguments)]
     pub command: Vec<OsString>,
 }
 

@@ -11,11 +11,16 @@ use autocache::internal::Exit;
 use clap::Parser;
 
 use arguments::{Arguments, Command};
-use commands::{Status, config, digest, entries, explain, maintain, named, plugin, run, stats};
+use commands::{Status, cc, config, digest, entries, explain, maintain, named, plugin, run, stats};
 
 fn main() {
     autocache::internal::survive_file_limit();
-    let status = match Arguments::parse().command {
+    let command = cc::called_as_compiler().map_or_else(
+        || Arguments::parse().command,
+        |command| Command::Cc(arguments::Cc { command }),
+    );
+    let status = match command {
+        Command::Cc(arguments) => cc::cc(arguments.command).map(|exit| exit.end_process()),
         Command::Run(arguments) => run::run(arguments).map(|exit| exit.end_process()),
         Command::Plugin { .. } => plugin::hand_over().map(|exit| exit.end_process()),
         Command::Explain(arguments) => explain::explain(&arguments),

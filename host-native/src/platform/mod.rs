@@ -9,6 +9,18 @@ mod unix;
 #[cfg(windows)]
 mod windows;
 
+#[cfg(feature = "command")]
+#[cfg_attr(
+    all(
+        target_os = "linux",
+        target_pointer_width = "64",
+        target_endian = "little",
+        any(target_arch = "x86_64", target_arch = "aarch64")
+    ),
+    path = "linux/tracer/mod.rs"
+)]
+pub(crate) mod tracer;
+
 use std::fs::{File, Metadata};
 use std::io;
 use std::path::Path;

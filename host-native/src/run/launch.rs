@@ -74,8 +74,18 @@ impl Launch {
         };
         Self {
             words: words.into(),
-            program: find_program(words[0].as_ref()),
+            program: find_programs(words[0].as_ref()).next(),
             hidden,
+        }
+    }
+
+    /// For a program that the caller has found, to be run under the name `called`.
+    pub(super) fn of(words: &[OsString], called: OsString, program: PathBuf) -> Self {
+        let words = [called].into_iter().chain(words[1..].iter().cloned());
+        Self {
+            words: words.collect(),
+            program: Some(program),
+            hidden: Vec::new(),
         }
     }
 
@@ -86,11 +96,16 @@ impl Launch {
 
     /// With no program, the system's own search gives the error that a shell would.
     pub fn command(&self) -> Command {
+        let mut command = self.without_arguments();
+        command.args(&self.words[1..]);
+        command
+    }
+
+    pub(super) fn without_arguments(&self) -> Command {
         let mut command = platform::command(
             self.program().unwrap_or(self.words[0].as_ref()),
             &self.words[0],
         );
-        command.args(&self.words[1..]);
         self.hidden.iter().fold(&mut command, Command::env_remove);
         command
     }
@@ -107,12 +122,24 @@ impl Launch {
         input: Input,
         capture: &mut dyn FnMut(Stream, &[u8]),
     ) -> (Exit, Result<Stdin, Reason>) {
+        self.supervise_as(self.command(), reporter, streams, input, capture)
+    }
+
+    /// The same for a [`Self::command`] that the caller has prepared further.
+    pub(super) fn supervise_as(
+        &self,
+        command: Command,
+        reporter: &Reporter,
+        streams: Streams,
+        input: Input,
+        capture: &mut dyn FnMut(Stream, &[u8]),
+    ) -> (Exit, Result<Stdin, Reason>) {
         let Ended {
             exit,
             disturbed,
             lost,
             stdin,
-        } = match platform::supervise(self.command(), streams, input, capture) {
+        } = match platform::supervise(command, streams, input, capture) {
             Ok(ended) => ended,
             Err(error) => {
                 let (exit, reason) = reporter.not_started(self.words[0].display(), &error);
@@ -135,27 +162,25 @@ impl Launch {
     }
 }
 
-fn find_program(name: &Path) -> Option<PathBuf> {
-    if name
-        .as_os_str()
-        .as_encoded_bytes()
+/// The programs that `name` may lead to, in the order that the system tries them.
+pub(super) fn find_programs(name: &Path) -> impl Iterator<Item = PathBuf> {
+    let bytes = name.as_os_str().as_encoded_bytes();
+    let mut folders = vec![PathBuf::new()];
+    if !bytes
         .iter()
         .any(|&byte| std::path::is_separator(byte.into()))
     {
-        return platform::as_program(name.into());
+        let path = std::env::var_os("PATH").unwrap_or_else(|| platform::DEFAULT_PATH.into());
+        folders = std::env::split_paths(&path).collect();
+        // An empty entry is the current folder, and a bare name would be searched for again.
+        let empty = folders
+            .iter_mut()
+            .filter(|folder| folder.as_os_str().is_empty());
+        empty.for_each(|folder| folder.push("."));
     }
-    let path = std::env::var_os("PATH").unwrap_or_else(|| platform::DEFAULT_PATH.into());
-    // An empty entry is the current folder, and a bare name would be searched for again.
-    let folders = std::env::split_paths(&path).map(|folder| {
-        if folder.as_os_str().is_empty() {
-            ".".into()
-        } else {
-            folder
-        }
-    });
     folders
         .into_iter()
-        .find_map(|folder: PathBuf| platform::as_program(folder.join(name)))
+        .filter_map(move |folder| platform::as_program(folder.join(name)))
 }
 
 /// A command that runs with nothing between it and the user.

@@ -1,7 +1,9 @@
-//! `autocache run`: caches any command by its declared inputs and outputs.
+//! `autocache run`: caches any command by its inputs and outputs, declared or traced.
 
+mod cc;
 mod launch;
 mod stdin;
+mod traced;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -17,8 +19,9 @@ use autocache_core::place::Place;
 use autocache_core::reason::{Cause, Reason};
 use autocache_core::record::{Binding, Conditions, Record, Situation, Stdin, Streams};
 use autocache_core::survey::{self, Survey};
-use autocache_core::{outputs, path, summary};
+use autocache_core::{outputs, path, summary, trace};
 
+pub use cc::{cc, is_compiler_name};
 pub(crate) use launch::feed;
 pub use launch::{Bare, Ended, Input, Launch};
 
@@ -42,6 +45,8 @@ pub struct RunRequest {
     pub command: Vec<OsString>,
     pub inputs: Vec<PathBuf>,
     pub outputs: Vec<PathBuf>,
+    /// Trace the command even though it has inputs.
+    pub trace: bool,
     pub extra_key: Vec<OsString>,
     pub environment: EnvironmentRules,
     /// Read standard input whole, and key on it.
@@ -61,6 +66,18 @@ pub enum Finish {
 
 /// An error is a wrong call, and then the command has not run.
 pub fn run(request: &RunRequest, settings: &Settings) -> Result<Finish> {
+    let launch = |rules: &EnvironmentRules| Launch::new(&request.command, rules);
+    start(request, settings, KIND, launch, |step| step.look_up())
+}
+
+/// Calls `look_up` with the step, unless the cache is off or cannot be opened.
+fn start(
+    request: &RunRequest,
+    settings: &Settings,
+    kind: &str,
+    launch: impl FnOnce(&EnvironmentRules) -> Launch,
+    look_up: impl FnOnce(&CommandStep) -> Result<Finish>,
+) -> Result<Finish> {
     let place = find_place(&settings.root, &settings.folder);
     let locate = |paths: &[PathBuf]| {
         paths
@@ -81,7 +98,7 @@ pub fn run(request: &RunRequest, settings: &Settings) -> Result<Finish> {
         .collect();
     let reporter = Reporter::new(Identity::new(
         &place,
-        KIND,
+        kind,
         &settings.project,
         request.name.as_deref(),
         &declared.outputs,
@@ -90,7 +107,7 @@ pub fn run(request: &RunRequest, settings: &Settings) -> Result<Finish> {
     let mut rules = request.environment.clone();
     rules.keyed.extend_from_slice(&settings.env);
     rules.ignored.extend_from_slice(&settings.ignore_env);
-    let launch = Launch::new(&request.command, &rules);
+    let launch = launch(&rules);
 
     let without_store = |reason| {
         Ok(Finish::Uncached(
@@ -98,6 +115,10 @@ pub fn run(request: &RunRequest, settings: &Settings) -> Result<Finish> {
             launch.bare(),
         ))
     };
+    // A hit inside a traced step would hide from the outer record what the command reads.
+    if platform::tracer::is_watched() {
+        return without_store(Cause::Nested.reason());
+    }
     // A cache that is turned off is never created. One that exists may still have links among the outputs.
     if !settings.enabled
         && !settings
@@ -138,7 +159,7 @@ pub fn run(request: &RunRequest, settings: &Settings) -> Result<Finish> {
         umask: platform::umask(),
     };
     if settings.enabled {
-        step.look_up()
+        look_up(&step)
     } else {
         Ok(step.uncached(Cause::Disabled.reason(), Input::Ignored))
     }
@@ -167,9 +188,6 @@ struct Watched<'a> {
 
 impl CommandStep<'_> {
     fn look_up(&self) -> Result<Finish> {
-        if self.declared.inputs.is_empty() && !self.request.key_stdin {
-            return Ok(self.uncached(Cause::NoInputs.reason(), Input::Ignored));
-        }
         // Before the scan: whatever writes to our standard input may be writing the inputs too.
         let (input, stdin) = if self.request.key_stdin {
             stdin::read_whole()
@@ -226,7 +244,10 @@ impl CommandStep<'_> {
             self.stood_still(&inputs, &before)
                 .and_then(|()| self.stood_still(&tool, &tool.scan))
         };
-        let run = |baseline: &[Survey]| self.execute(&attempt, input, baseline, &stood_still);
+        let run = |baseline: &[Survey]| match self.is_traced() {
+            true => self.execute_traced(&attempt, input, &stood_still),
+            false => self.execute(&attempt, input, baseline, &stood_still),
+        };
         Ok(Finish::Done(
             attempt.perform_while(|| stood_still().is_ok(), run),
         ))
@@ -342,7 +363,9 @@ impl CommandStep<'_> {
             stdin,
             extra: &extra,
         };
-        command.context()
+        let mut context = command.context();
+        context.extend(self.is_traced().then(trace::part));
+        context
     }
 
     /// Runs the command for real, and makes its record.

@@ -9,7 +9,7 @@ use autocache_core::reason::{Cause, Reason};
 use autocache_core::record::{Situation, Stdin, Stream, Transcript};
 use autocache_core::survey;
 
-use super::{Attempt, Exit, Fences, Report, Reuse};
+use super::{Attempt, Exit, Report, Reuse, Rewrite};
 use crate::store::{Note, Restore, RestoreError};
 use crate::{clock, platform};
 
@@ -30,10 +30,10 @@ pub(super) struct Miss {
 impl Attempt<'_> {
     /// Restores the step's result if it can. It needs only the key, and a miss leaves no trace.
     pub fn hit(&self) -> Option<Report> {
-        self.try_hit().ok()
+        self.try_hit(&|_| None).ok()
     }
 
-    pub(super) fn try_hit(&self) -> Result<Report, Miss> {
+    pub(super) fn try_hit(&self, rewrite: Rewrite) -> Result<Report, Miss> {
         let document = self
             .reporter
             .unless_trouble(self.store.document(self.key))
@@ -59,7 +59,7 @@ impl Attempt<'_> {
             }) => match self.choices.reuse {
                 Reuse::Force => (Cause::Forced.about("--force"), Some(found.into())),
                 Reuse::Check => (Cause::Forced.about("--check"), Some(found.into())),
-                Reuse::Allowed => match self.restore(&found) {
+                Reuse::Allowed => match self.restore(&found, rewrite) {
                     Ok(exit) => return Ok(self.count_hit(&found, exit)),
                     Err(reason) => (reason, None),
                 },
@@ -76,13 +76,12 @@ impl Attempt<'_> {
 
     fn select(&self, document: &[u8]) -> Result<Verdict, Reason> {
         let now = clock::now();
-        let outputs = survey::survey(self.files, self.declared)?;
-        let mut fences = Fences::load(
-            self.store,
-            &self.choices,
-            self.reporter.identity.id(),
-            Note::ObservedFences,
-        );
+        let outputs = if self.is_traced() {
+            Vec::new()
+        } else {
+            survey::survey(self.files, self.declared)?
+        };
+        let mut fences = self.observed_fences();
         let lookup = Lookup {
             key: self.key,
             document,
@@ -115,14 +114,16 @@ impl Attempt<'_> {
     }
 
     /// After an error nothing has been written or printed, so the step can still run.
-    fn restore(&self, found: &Match) -> Result<Exit, Reason> {
+    fn restore(&self, found: &Match, rewrite: Rewrite) -> Result<Exit, Reason> {
         let replay = Replay::open(self, &found.record.transcript)?;
         if !found.plans.is_empty() {
             // Dying between two renames would leave some outputs old and some new.
             let (restored, signal) = platform::uninterrupted(|| {
                 // Without a claim the outputs are still right; only a step that runs beside us would not hear of them.
-                let _claim = self.claim();
-                self.place_outputs(found)
+                let _claim = self
+                    .store
+                    .claim(found.plans.iter().map(|plan| (self.resolve)(&plan.base)));
+                self.place_outputs(found, rewrite)
             });
             if let Some(signal) = signal {
                 return Ok(Exit::Signal(signal));
@@ -138,10 +139,14 @@ impl Attempt<'_> {
         ))
     }
 
-    fn place_outputs(&self, found: &Match) -> Result<(), RestoreError> {
+    fn place_outputs(&self, found: &Match, rewrite: Rewrite) -> Result<(), RestoreError> {
         let mut restore = Restore::new(&self.store.blobs);
-        for plan in &found.plans {
-            restore.stage(&(self.resolve)(&plan.base), plan, self.choices.link)?;
+        if self.is_traced() {
+            self.stage_traced(&mut restore, found, rewrite)?;
+        } else {
+            for plan in &found.plans {
+                restore.stage(&(self.resolve)(&plan.base), plan, self.choices.link)?;
+            }
         }
         if restore.has_links() {
             self.reporter.unless_trouble(self.store.set_note(

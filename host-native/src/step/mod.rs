@@ -5,6 +5,7 @@ mod fences;
 mod hit;
 mod place;
 mod report;
+mod traced;
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -24,6 +25,7 @@ pub use fences::Fences;
 pub use place::find_place;
 pub use report::{Exit, Identity, Report, Reporter};
 
+use self::traced::Rewrite;
 use crate::clock;
 use crate::error::CacheError;
 use crate::store::{Claim, Draft, LinkMode, Note, Store, Suspect};
@@ -85,7 +87,17 @@ impl Attempt<'_> {
         key_holds: impl FnOnce() -> bool,
         run: impl FnOnce(&[Survey]) -> Ran,
     ) -> Report {
-        let mut miss = match self.try_hit() {
+        self.perform_rewriting(key_holds, &|_| None, run)
+    }
+
+    /// As [`Self::perform_while`], for a traced step whose artifacts are made into files for each hit.
+    pub(crate) fn perform_rewriting(
+        &self,
+        key_holds: impl FnOnce() -> bool,
+        rewrite: Rewrite,
+        run: impl FnOnce(&[Survey]) -> Ran,
+    ) -> Report {
+        let mut miss = match self.try_hit(rewrite) {
             Ok(report) => return report,
             Err(miss) => miss,
         };
@@ -99,7 +111,7 @@ impl Attempt<'_> {
             .is_ok_and(|document| document != miss.document)
             && key_holds()
         {
-            miss = match self.try_hit() {
+            miss = match self.try_hit(rewrite) {
                 Ok(report) => return report,
                 Err(miss) => miss,
             };
@@ -116,6 +128,7 @@ impl Attempt<'_> {
         let undisturbed = claim.and_then(|claim| {
             claim
                 .and_then(|claim| claim.is_shared())
+                .filter(|_| !self.is_traced())
                 .map_or(Ok(()), Err)
         });
         let stored = baseline

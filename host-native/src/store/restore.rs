@@ -211,6 +211,25 @@ impl<'a> Restore<'a> {
         Ok(())
     }
 
+    /// Stages a file that is made anew for each hit, at the absolute `path`.
+    pub fn stage_bytes(
+        &mut self,
+        path: &Path,
+        bytes: &[u8],
+        mode: u32,
+    ) -> Result<(), RestoreError> {
+        let (anchor, rest) = self.anchor(path, false)?;
+        let name = self.reserve(&anchor);
+        let write = || {
+            let mut file = File::create_new(anchor.path.join(&name))?;
+            io::Write::write_all(&mut file, bytes)?;
+            file.set_permissions(platform::permissions(|| file.metadata(), mode)?)
+        };
+        write().doing("write", path)?;
+        self.changes.push((anchor, rest, Change::Place(name)));
+        Ok(())
+    }
+
     /// Opens the nearest folder that exists: `base` itself if it `stays` one, else one above it. Returns `base` relative to it.
     fn anchor(&mut self, base: &Path, stays: bool) -> Result<(Arc<Anchor>, PathBuf), CacheError> {
         for above in base.ancestors().skip(usize::from(!stays)) {

@@ -1,5 +1,6 @@
 //! One module for each group of commands.
 
+pub mod cc;
 pub mod config;
 pub mod digest;
 pub mod entries;

@@ -20,6 +20,7 @@ pub fn run(arguments: arguments::Run) -> Result<Exit> {
         command: arguments.command,
         inputs: arguments.inputs,
         outputs: arguments.outputs,
+        trace: arguments.trace,
         extra_key: arguments.key,
         environment: EnvironmentRules {
             strict: arguments.strict_env,

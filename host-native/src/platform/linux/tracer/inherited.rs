@@ -1,0 +1,85 @@
+//! Descriptors beyond the standard three that a step is handed, as by `3<file` or `<(command)`.
+
+use std::os::fd::RawFd;
+use std::os::unix::fs::MetadataExt;
+use std::{fs, io};
+
+use autocache_core::reason::Cause;
+use autocache_core::trace::Ledger;
+
+use super::tracee::{Tracee, survives_exec};
+
+/// Keeps the filter within the kernel's limit.
+const MOST: usize = 64;
+
+/// Each with its device and inode. Most steps never use theirs, so only a use keeps a step from being stored.
+pub(super) struct Inherited(Vec<(RawFd, (u64, u64))>);
+
+fn identity(path: &str) -> Option<(u64, u64)> {
+    fs::metadata(path).ok().map(|file| (file.dev(), file.ino()))
+}
+
+impl Inherited {
+    pub(super) fn find(ledger: &mut Ledger) -> io::Result<Self> {
+        let us = Tracee(std::process::id());
+        let names = fs::read_dir("/proc/self/fd")?
+            .flatten()
+            .map(|entry| entry.file_name());
+        let numbers: Vec<RawFd> = names
+            .filter_map(|name| name.to_str()?.parse().ok())
+            .collect();
+        let job_server = job_server();
+        let handed = numbers
+            .into_iter()
+            .filter(|&number| number > 2 && survives_exec(number) && !job_server.contains(&number));
+        let mut found: Vec<_> = handed
+            .filter_map(|number| Some((number, identity(&us.descriptor_link(number))?)))
+            .collect();
+        found.retain(|&(_, file)| Some(file) != identity("/dev/null"));
+        if found.len() > MOST {
+            ledger.refuse(
+                Cause::Untraceable.about(format_args!("was handed more than {MOST} open files")),
+            );
+            found.clear();
+        }
+        // Opening `/dev/stdin` again reads a file without moving the offset that shows it was read.
+        let stdin = fs::metadata(us.descriptor_link(0))
+            .ok()
+            .filter(fs::Metadata::is_file);
+        for (device, inode) in found
+            .iter()
+            .map(|&(_, file)| file)
+            .chain(stdin.map(|file| (file.dev(), file.ino())))
+        {
+            ledger.inherit(device, inode);
+        }
+        Ok(Self(found))
+    }
+
+    pub(super) fn descriptors(&self) -> Vec<RawFd> {
+        self.0.iter().map(|&(number, _)| number).collect()
+    }
+
+    /// Whether a descriptor is still the one that the step was handed, and not another with its number.
+    pub(super) fn holds(&self, tracee: Tracee, number: RawFd) -> bool {
+        identity(&tracee.descriptor_link(number))
+            .is_some_and(|file| self.0.contains(&(number, file)))
+    }
+}
+
+/// make's pipe of job tokens, which says nothing about a result.
+fn job_server() -> Vec<RawFd> {
+    let flags = std::env::var("MAKEFLAGS").unwrap_or_default();
+    let pairs = flags.split(' ').filter_map(|flag| {
+        flag.strip_prefix("--jobserver-auth=")
+            .or(flag.strip_prefix("--jobserver-fds="))
+    });
+    let is_pipe = |number: &RawFd| {
+        fs::read_link(format!("/proc/self/fd/{number}")).is_ok_and(|target| !target.is_absolute())
+    };
+    pairs
+        .flat_map(|pair| pair.split(','))
+        .filter_map(|number| number.parse().ok())
+        .filter(is_pipe)
+        .collect()
+}

@@ -1,0 +1,265 @@
+//! The kernel's side of seccomp user notification: installing the filter, and answering calls.
+#![allow(unsafe_code)]
+
+use std::io::{self, IoSlice, IoSliceMut};
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+use std::ptr;
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::{Errno, retry_on_intr};
+use rustix::net::{
+    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
+    SendAncillaryMessage, SendFlags, recvmsg, sendmsg,
+};
+
+/// `SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP` (Linux 6.6): hand the processor straight to the other side.
+const SYNC_WAKE_UP: libc::c_ulong = 1;
+
+/// Whether a child of ours can have a listener that reports the end of its last process (Linux 5.8).
+pub(super) fn can_listen() -> bool {
+    let system = rustix::system::uname();
+    let release = system.release().to_string_lossy();
+    let version = release.split(|c: char| !c.is_ascii_digit()).take(2);
+    if version
+        .map(|number| number.parse().unwrap_or(0u32))
+        .lt([5, 8])
+    {
+        return false;
+    }
+    // SAFETY: this only asks for the calling thread's mode.
+    if unsafe { libc::prctl(libc::PR_GET_SECCOMP) } == 0 {
+        return true;
+    }
+    // A filter above us may forbid the call, or have the one listener. A thread's own filter ends with it.
+    let trial = std::thread::Builder::new().spawn(|| load(&mut [super::filter::ALLOW]).is_ok());
+    trial.is_ok_and(|thread| thread.join().unwrap_or(false))
+}
+
+/// Whether another `autocache` is tracing this process.
+pub(crate) fn is_watched() -> bool {
+    // SAFETY: the name is a C string.
+    unsafe {
+        libc::syscall(
+            libc::SYS_faccessat,
+            super::calls::NO_FOLDER,
+            c"autocache".as_ptr(),
+            0,
+        ) == 0
+    }
+}
+
+/// Makes `command` install `program` and send its listener over `socket`, just before its `exec`.
+/// If that is refused, one byte comes without a listener and the command runs unwatched.
+pub(super) fn install(
+    command: &mut Command,
+    mut program: Vec<libc::sock_filter>,
+    socket: UnixStream,
+) {
+    let hook = move || {
+        let listener = load(&mut program);
+        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+        let mut control = SendAncillaryBuffer::new(&mut space);
+        let rights = listener.as_ref().map(|listener| [listener.as_fd()]);
+        if let Ok(rights) = &rights {
+            control.push(SendAncillaryMessage::ScmRights(rights));
+        }
+        sendmsg(
+            &socket,
+            &[IoSlice::new(&[0])],
+            &mut control,
+            SendFlags::NOSIGNAL,
+        )?;
+        // Closing our copy before `exec` means that the step cannot wait on a dead tracer.
+        drop(listener);
+        Ok(())
+    };
+    // SAFETY: between fork and exec the hook only makes system calls; it takes no lock and
+    // allocates nothing.
+    unsafe { command.pre_exec(hook) };
+}
+
+fn load(program: &mut [libc::sock_filter]) -> io::Result<OwnedFd> {
+    rustix::thread::set_no_new_privs(true)?;
+    let program = libc::sock_fprog {
+        len: program.len() as u16,
+        filter: program.as_mut_ptr(),
+    };
+    let basic = libc::SECCOMP_FILTER_FLAG_NEW_LISTENER | libc::SECCOMP_FILTER_FLAG_SPEC_ALLOW;
+    // The second flag, from Linux 5.19, keeps a signal from failing a call that we are looking at.
+    for flags in [basic | libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV, basic] {
+        // SAFETY: `program` points at `len` live instructions.
+        let result = unsafe {
+            libc::syscall(
+                libc::SYS_seccomp,
+                libc::SECCOMP_SET_MODE_FILTER,
+                flags,
+                &program,
+            )
+        };
+        if result >= 0 {
+            // SAFETY: the kernel has just made this descriptor for us.
+            return Ok(unsafe { OwnedFd::from_raw_fd(result as i32) });
+        }
+    }
+    Err(io::Error::last_os_error())
+}
+
+pub(super) struct Listener(OwnedFd);
+
+pub(super) enum Event {
+    Call(libc::seccomp_notif),
+    /// No process is left under the filter.
+    Ended,
+    /// The other descriptor became readable, or the time ran out.
+    Stopped,
+}
+
+/// What came from the child that `install` prepared.
+pub(super) enum Handover {
+    Listener(Listener),
+    Refused,
+    NeverStarted,
+}
+
+impl Listener {
+    pub(super) fn receive(socket: &UnixStream) -> io::Result<Handover> {
+        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+        let mut control = RecvAncillaryBuffer::new(&mut space);
+        let message = retry_on_intr(|| {
+            recvmsg(
+                socket,
+                &mut [IoSliceMut::new(&mut [0])],
+                &mut control,
+                RecvFlags::CMSG_CLOEXEC,
+            )
+        })?;
+        let descriptor = control.drain().find_map(|message| match message {
+            RecvAncillaryMessage::ScmRights(mut rights) => rights.next(),
+            _ => None,
+        });
+        let Some(descriptor) = descriptor else {
+            return Ok(if message.bytes == 0 {
+                Handover::NeverStarted
+            } else {
+                Handover::Refused
+            });
+        };
+        // SAFETY: this request takes a plain integer. An older kernel refuses it and is slower.
+        unsafe {
+            libc::ioctl(
+                descriptor.as_raw_fd(),
+                libc::SECCOMP_IOCTL_NOTIF_SET_FLAGS,
+                SYNC_WAKE_UP,
+            )
+        };
+        Ok(Handover::Listener(Self(descriptor)))
+    }
+
+    /// Waits for the next call, or for `stop` or `timeout`.
+    pub(super) fn next(
+        &self,
+        stop: Option<BorrowedFd>,
+        timeout: Option<&Timespec>,
+    ) -> io::Result<Event> {
+        loop {
+            let mut waits = [self.0.as_fd(), stop.unwrap_or(self.0.as_fd())]
+                .map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN));
+            let count = 1 + usize::from(stop.is_some());
+            retry_on_intr(|| poll(&mut waits[..count], timeout))?;
+            let ready = waits[0].revents();
+            if ready.contains(PollFlags::HUP) {
+                return Ok(Event::Ended);
+            }
+            if ready.is_empty() || !waits[1].revents().is_empty() {
+                return Ok(Event::Stopped);
+            }
+            if !ready.contains(PollFlags::IN) {
+                continue;
+            }
+            // SAFETY: all zeroes is a valid `seccomp_notif`, and the one that the kernel asks for.
+            let mut call: libc::seccomp_notif = unsafe { std::mem::zeroed() };
+            // SAFETY: the request's size is that of `call`, which the kernel fills.
+            if unsafe {
+                libc::ioctl(
+                    self.0.as_raw_fd(),
+                    libc::SECCOMP_IOCTL_NOTIF_RECV,
+                    &mut call,
+                )
+            } == 0
+            {
+                return Ok(Event::Call(call));
+            }
+            let error = io::Error::last_os_error();
+            // ENOENT: a signal took the call back. It comes again if it is restarted.
+            if !matches!(
+                Errno::from_io_error(&error),
+                Some(Errno::NOENT | Errno::INTR)
+            ) {
+                return Err(error);
+            }
+        }
+    }
+
+    /// Lets the kernel carry the call out.
+    pub(super) fn resume(&self, id: u64) {
+        self.send(id, libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32);
+    }
+
+    /// Makes the call return 0 without carrying it out.
+    pub(super) fn succeed(&self, id: u64) {
+        self.send(id, 0);
+    }
+
+    fn send(&self, id: u64, flags: u32) {
+        let mut answer = libc::seccomp_notif_resp {
+            id,
+            val: 0,
+            error: 0,
+            flags,
+        };
+        // Any failure but EINTR means that the caller is gone.
+        // SAFETY: the request's size is that of `answer`.
+        while unsafe {
+            libc::ioctl(
+                self.0.as_raw_fd(),
+                libc::SECCOMP_IOCTL_NOTIF_SEND,
+                &mut answer,
+            )
+        } != 0
+            && io::Error::last_os_error().kind() == io::ErrorKind::Interrupted
+        {}
+    }
+
+    /// Leaves a process that answers for whatever the step left running, and ends with the last of
+    /// it. With no listener, their calls would fail with `ENOSYS`.
+    pub(super) fn stay_behind(self) {
+        // SAFETY: the child only makes system calls, takes no lock, allocates nothing and never
+        // returns. It owns its copy of the descriptor table, and uses only the listener from it.
+        unsafe {
+            if libc::fork() != 0 {
+                return;
+            }
+            // Keep nothing that another process may wait on: pipes, locks, the terminal, a mount.
+            libc::setsid();
+            libc::chdir(c"/".as_ptr());
+            let mut signals = MaybeUninit::uninit();
+            libc::sigfillset(signals.as_mut_ptr());
+            libc::sigprocmask(libc::SIG_BLOCK, signals.as_ptr(), ptr::null_mut());
+            libc::dup2(self.0.as_raw_fd(), 0);
+            if libc::syscall(libc::SYS_close_range, 1, u32::MAX, 0) != 0 {
+                for descriptor in 1..1024 {
+                    libc::close(descriptor);
+                }
+            }
+            let listener = Self(OwnedFd::from_raw_fd(0));
+            while let Ok(Event::Call(call)) = listener.next(None, None) {
+                listener.resume(call.id);
+            }
+            libc::_exit(0);
+        }
+    }
+}

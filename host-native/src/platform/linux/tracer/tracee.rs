@@ -1,0 +1,90 @@
+//! Looking into a thread that waits for the tracer's answer.
+#![allow(unsafe_code)]
+
+use std::ffi::c_void;
+use std::io;
+
+/// The kernel's `PATH_MAX`, and a size that divides every page size.
+const PATH_MAX: usize = 4096;
+
+#[derive(Clone, Copy)]
+pub(super) struct Tracee(pub(super) u32);
+
+impl Tracee {
+    /// Fills `buffer`, or as much of it as is mapped.
+    pub(super) fn read(self, address: u64, buffer: &mut [u8]) -> io::Result<usize> {
+        let (local, remote) = vectors(buffer.as_mut_ptr(), address, buffer.len());
+        // SAFETY: the kernel writes at most `buffer.len()` bytes, into `buffer`.
+        let count = unsafe { libc::process_vm_readv(self.0 as i32, &local, 1, &remote, 1, 0) };
+        usize::try_from(count).map_err(|_| io::Error::last_os_error())
+    }
+
+    /// The bytes up to a NUL. One that is too long for the kernel reads as `ENAMETOOLONG`.
+    pub(super) fn read_text(self, address: u64) -> io::Result<Vec<u8>> {
+        let mut text = Vec::new();
+        while text.len() < PATH_MAX {
+            // Most paths are short, and the next page may not be mapped.
+            let (start, next) = (text.len(), address.wrapping_add(text.len() as u64));
+            text.resize(start + (PATH_MAX - next as usize % PATH_MAX).min(256), 0);
+            self.read(next, &mut text[start..])?;
+            if let Some(end) = memchr::memchr(0, &text[start..]) {
+                text.truncate(start + end);
+                return Ok(text);
+            }
+        }
+        Err(io::Error::from_raw_os_error(libc::ENAMETOOLONG))
+    }
+
+    /// Adds `SA_RESTART` to the `sigaction` at `address`, which is about to handle `SIGCHLD`.
+    ///
+    /// A call that waits for the tracer can be interrupted, even `stat`, which programs do not
+    /// expect. dash handles `SIGCHLD` without that flag, so a stage of a pipeline that ended would
+    /// make a look-up along PATH fail. C libraries pass the kernel a private copy of the structure.
+    pub(super) fn restart_calls_after_signal(self, address: u64) -> io::Result<()> {
+        let mut action = [[0u8; 8]; 2];
+        self.read(address, action.as_flattened_mut())?;
+        let [handler, flags] = action.map(u64::from_ne_bytes);
+        let restarting = flags | libc::SA_RESTART as u64;
+        if handler <= libc::SIG_IGN as u64 || flags == restarting {
+            return Ok(());
+        }
+        let mut bytes = restarting.to_ne_bytes();
+        let (local, remote) = vectors(bytes.as_mut_ptr(), address + 8, bytes.len());
+        // SAFETY: in this process the kernel only reads `bytes`.
+        match unsafe { libc::process_vm_writev(self.0 as i32, &local, 1, &remote, 1, 0) } {
+            -1 => Err(io::Error::last_os_error()),
+            _ => Ok(()),
+        }
+    }
+
+    /// The path under `/proc` of one of its descriptors, or of its current folder.
+    pub(super) fn descriptor_link(self, descriptor: i32) -> String {
+        match descriptor {
+            libc::AT_FDCWD => format!("/proc/{}/cwd", self.0),
+            _ => format!("/proc/{}/fd/{descriptor}", self.0),
+        }
+    }
+}
+
+fn vectors(local: *mut u8, remote: u64, iov_len: usize) -> (libc::iovec, libc::iovec) {
+    let vector = |iov_base| libc::iovec { iov_base, iov_len };
+    (vector(local.cast()), vector(remote as *mut c_void))
+}
+
+/// Whether one of this process's own descriptors is open and passes to the programs that it starts.
+pub(super) fn survives_exec(descriptor: i32) -> bool {
+    // SAFETY: this only asks for flags, and a number that is not open gives an error.
+    unsafe { libc::fcntl(descriptor, libc::F_GETFD) == 0 }
+}
+
+/// False where `/proc` is missing or another namespace's, or a policy forbids reading a child's memory.
+pub(super) fn can_look_into_children() -> bool {
+    let (us, byte) = (std::process::id(), 0u8);
+    let yama = std::fs::read("/proc/sys/kernel/yama/ptrace_scope").unwrap_or_default();
+    let is_forbidden =
+        yama.starts_with(b"3") || (yama.starts_with(b"2") && !rustix::process::geteuid().is_root());
+    !is_forbidden
+        && std::fs::read_link("/proc/self")
+            .is_ok_and(|shown| shown.as_os_str() == us.to_string().as_str())
+        && Tracee(us).read(&raw const byte as u64, &mut [0]).is_ok()
+}

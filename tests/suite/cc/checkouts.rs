@@ -1,0 +1,183 @@
+//! A compile in a second checkout. The oracle shows that no path of the first comes along.
+
+use super::{for_each_compiler, project};
+use crate::harness::{Folder, World};
+use crate::trace::Watched;
+
+fn pair(world: &World) -> [Folder<'_>; 2] {
+    ["one/app", "two/a second checkout, with a longer #name$"].map(|name| project(world, name))
+}
+
+/// Compiles in both, and expects the second to hit, or to miss for `cause`.
+#[track_caller]
+fn second([first, second]: &[Folder; 2], line: &str, cause: Option<&str>) {
+    println!("{line}");
+    Watched::cc(first, line).miss();
+    match cause {
+        None => Watched::cc(second, line).hit(),
+        Some(cause) => Watched::cc(second, line).miss_because(cause),
+    };
+    Watched::cc(first, line).hit();
+}
+
+#[test]
+fn relative_and_absolute_paths_are_shared_with_their_dependency_files() {
+    for_each_compiler(|world, cc| {
+        let apps = pair(world);
+        for app in &apps {
+            app.write(
+                "a.c",
+                "#include <value.h>\n#include <stdio.h>\nint value(void) { return VALUE; }\n",
+            );
+            app.write("arguments", format!("'-I{}'", app.path("inc").display()));
+        }
+        for options in [
+            "-Iinc -c a.c -MD",
+            "-I%/inc -c %/a.c -o %/a.o -MD -MP",
+            "-isystem %/inc -c a.c -MMD -MQ %/a.o",
+            "@arguments -c a.c",
+        ] {
+            second(&apps, &format!("{cc} {options}"), None);
+        }
+        apps[1].write("inc/value.h", "#define VALUE 2\n");
+        Watched::cc(&apps[1], &format!("{cc} -I%/inc -c %/a.c -o %/a.o -MD -MP"))
+            .miss_because("`inc/value.h` changed");
+    });
+}
+
+#[test]
+fn a_build_folder_outside_the_root_is_shared() {
+    for_each_compiler(|world, cc| {
+        for (name, build, is_first) in [
+            ("one/app", "one/build", true),
+            ("two/other", "two/deeper/out", false),
+        ] {
+            let (app, build) = (project(world, name), world.top().folder(build));
+            build.write("generated/value.h", "#define VALUE 3\n");
+            let step = Watched::cc(&build, &format!("{cc} -I%/generated -MD -o a.o -c"))
+                .arg(app.path("a.c").to_str().unwrap());
+            if is_first {
+                step.miss();
+            } else {
+                step.hit();
+                build.write("generated/value.h", "#define VALUE 4\n");
+                step.miss_because("generated/value.h");
+            }
+        }
+    });
+}
+
+#[test]
+fn debug_information_needs_a_prefix_map() {
+    for_each_compiler(|world, cc| {
+        let apps = pair(world);
+        for options in ["-g", "-g -gz", "-fsanitize=undefined"] {
+            second(
+                &apps,
+                &format!("{cc} -Iinc -c a.c {options}"),
+                Some("-ffile-prefix-map"),
+            );
+            second(
+                &apps,
+                &format!("{cc} -Iinc -c a.c {options} -ffile-prefix-map=%=."),
+                None,
+            );
+        }
+        second(
+            &apps,
+            &format!("{cc} -I%/inc -c %/a.c -g -ffile-prefix-map=%=."),
+            None,
+        );
+        second(
+            &apps,
+            &format!("{cc} -Iinc -c a.c --coverage -frandom-seed=1 -ffile-prefix-map=%=."),
+            Some("--coverage"),
+        );
+        second(
+            &apps,
+            &format!("{cc} -Iinc -c %/a.c -flto -frandom-seed=1 -ffile-prefix-map=%=."),
+            Some("-flto"),
+        );
+    });
+}
+
+#[test]
+fn the_files_name_needs_a_prefix_map_even_where_the_object_hides_it() {
+    for_each_compiler(|world, cc| {
+        let apps = pair(world);
+        for value in [
+            "__FILE__[1]",
+            "sizeof __FILE__",
+            "__builtin_strlen(__builtin_FILE())",
+        ] {
+            apps.iter()
+                .for_each(|app| app.write("inc/value.h", format!("#define VALUE {value}\n")));
+            second(&apps, &format!("{cc} -O2 -Iinc -c a.c"), None);
+            second(
+                &apps,
+                &format!("{cc} -O2 -Iinc -c %/a.c"),
+                Some("-ffile-prefix-map"),
+            );
+            second(
+                &apps,
+                &format!("{cc} -O2 -Iinc -c %/a.c -ffile-prefix-map=%=."),
+                None,
+            );
+        }
+    });
+}
+
+#[test]
+fn a_warning_that_names_the_root_is_not_shared() {
+    for_each_compiler(|world, cc| {
+        let apps = pair(world);
+        apps.iter()
+            .for_each(|app| app.write("inc/value.h", "#warning old\n#define VALUE 1\n"));
+        second(&apps, &format!("{cc} -Iinc -c a.c"), None);
+        second(&apps, &format!("{cc} -I%/inc -c a.c"), Some("stderr"));
+    });
+}
+
+#[test]
+fn a_header_outside_the_root_is_the_asking_checkouts_own() {
+    let world = World::new();
+    let apps = pair(&world);
+    apps.iter()
+        .zip(1..)
+        .for_each(|(app, n)| app.write("../vendor/value.h", format!("#define VALUE {n}\n")));
+    second(&apps, "gcc -I../vendor -c a.c", Some("../vendor/value.h"));
+    second(&apps, "gcc -I%/../vendor -c a.c", Some("../vendor/value.h"));
+}
+
+#[test]
+fn the_first_checkouts_path_in_a_source_or_a_variable_stays_that_checkouts() {
+    let world = World::new();
+    let [first, second] = pair(&world);
+    let header = first.path("inc/value.h");
+    let steps = |app| {
+        let step = |source| Watched::cc(app, &format!("gcc -c {source}"));
+        [
+            step("b.c"),
+            step("c.c").arg(format!("-DHEADER={header:?}")),
+            step("a.c").env("CPATH", first.path("inc").to_str().unwrap()),
+        ]
+    };
+    for app in [&first, &second] {
+        app.write("b.c", format!("#include {header:?}\nint b = VALUE;\n"));
+        app.write("c.c", "#include HEADER\nint c = VALUE;\n");
+    }
+    steps(&first).iter().for_each(|step| drop(step.miss()));
+    first.write("inc/value.h", "#define VALUE 2\n");
+    steps(&second).iter().for_each(|step| drop(step.miss()));
+}
+
+#[test]
+fn debug_information_follows_the_spelling_in_pwd() {
+    let world = World::new();
+    let app = project(&world, "app");
+    world.top().sh("ln -s app alias");
+    let step = Watched::cc(&app, "gcc -g -Iinc -c a.c");
+    step.miss();
+    step.env("PWD", world.path("alias").to_str().unwrap())
+        .miss_because("PWD");
+}

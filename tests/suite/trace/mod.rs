@@ -1,0 +1,11 @@
+//! `autocache run` with nothing declared.
+
+mod checkouts;
+mod inputs;
+mod limits;
+mod outputs;
+mod processes;
+mod tools;
+mod watched;
+
+pub use watched::{Watched, let_files_settle};

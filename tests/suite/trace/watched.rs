@@ -1,0 +1,279 @@
+//! A traced step or a compile, judged by how it was counted and by the bare command.
+//!
+//! Such a step cannot count its own runs, since any mark that it left would be an output. So a hit
+//! is run where starting a process is fatal. The bare command runs at the very same path, on a copy.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+
+use crate::harness::{Call, Counts, Finished, Folder, Outcome, Streams, assert_holds};
+
+/// `confine.c`, built.
+static CONFINE: LazyLock<PathBuf> = LazyLock::new(|| {
+    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("suite/trace/confine.c");
+    let version = blake3::hash(include_bytes!("confine.c")).to_hex();
+    let program = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("confine-{}", &version[..8]));
+    if !program.exists() {
+        let unfinished = program.with_extension(std::process::id().to_string());
+        assert!(
+            Command::new("gcc")
+                .arg(source)
+                .arg("-o")
+                .arg(&unfinished)
+                .status()
+                .unwrap()
+                .success()
+        );
+        fs::rename(unfinished, &program).unwrap();
+    }
+    program
+});
+
+/// The methods that change a step give a changed copy.
+#[derive(Clone)]
+pub struct Watched<'w> {
+    folder: Folder<'w>,
+    /// What goes before the bare command.
+    front: Vec<String>,
+    bare: Vec<String>,
+    env: Vec<(String, String)>,
+    streams: Streams,
+    has_oracle: bool,
+    hits_alone: bool,
+    confinement: Option<&'static str>,
+}
+
+fn words(line: &str) -> Vec<String> {
+    line.split_whitespace().map(String::from).collect()
+}
+
+impl<'w> Watched<'w> {
+    fn new(folder: &Folder<'w>, front: &str, bare: Vec<String>) -> Self {
+        Self {
+            folder: folder.clone(),
+            front: words(front),
+            bare,
+            env: Vec::new(),
+            streams: Streams::TwoPipes,
+            has_oracle: true,
+            hits_alone: true,
+            confinement: None,
+        }
+    }
+
+    /// `autocache run OPTIONS -- COMMAND`, both split at spaces.
+    pub fn run(folder: &Folder<'w>, options: &str, command: &str) -> Self {
+        Self::new(
+            folder,
+            &format!("autocache run {options} --"),
+            words(command),
+        )
+    }
+
+    /// `autocache run OPTIONS -- sh -ec SCRIPT`.
+    pub fn script(folder: &Folder<'w>, options: &str, script: &str) -> Self {
+        Self::run(folder, options, "sh -ec").arg(script)
+    }
+
+    /// `autocache cc COMMAND`, split at spaces. Then `%` becomes the checkout's absolute path.
+    pub fn cc(folder: &Folder<'w>, command: &str) -> Self {
+        let here = folder.path("");
+        let root = here
+            .ancestors()
+            .find(|above| above.join(".git").exists())
+            .unwrap_or(&here);
+        let bare = words(command)
+            .into_iter()
+            .map(|word| word.replace('%', root.to_str().unwrap()));
+        Self::new(folder, "autocache cc", bare.collect())
+    }
+
+    fn changed(&self, change: impl FnOnce(&mut Self)) -> Self {
+        let mut step = self.clone();
+        change(&mut step);
+        step
+    }
+
+    pub fn arg(&self, argument: impl Into<String>) -> Self {
+        self.changed(|step| step.bare.push(argument.into()))
+    }
+
+    pub fn env(&self, name: &str, value: impl Into<String>) -> Self {
+        self.changed(|step| step.env.push((name.into(), value.into())))
+    }
+
+    pub fn streams(&self, streams: Streams) -> Self {
+        self.changed(|step| step.streams = streams)
+    }
+
+    /// For a command whose result differs from run to run.
+    pub fn without_oracle(&self) -> Self {
+        self.changed(|step| step.has_oracle = false)
+    }
+
+    /// For a hit that has to start a process. The test shows in another way that the step did not run.
+    pub fn with_processes(&self) -> Self {
+        self.changed(|step| step.hits_alone = false)
+    }
+
+    /// Runs under one of `confine.c`'s filters.
+    pub fn confined(&self, how: &'static str) -> Self {
+        self.changed(|step| step.confinement = Some(how))
+    }
+
+    fn call_of(&self, line: &[String]) -> Call {
+        let call = line[1..]
+            .iter()
+            .fold(self.folder.call(&line[0]), Call::arg)
+            .streams(self.streams);
+        self.env
+            .iter()
+            .fold(call, |call, (name, value)| call.env(name, value))
+    }
+
+    fn confined_call(&self, extra: Option<&str>) -> Call {
+        let filters = extra.into_iter().chain(self.confinement);
+        let front = filters.flat_map(|how| [CONFINE.to_str().unwrap().to_owned(), how.to_owned()]);
+        self.call_of(
+            &front
+                .chain(self.front.clone())
+                .chain(self.bare.clone())
+                .collect::<Vec<_>>(),
+        )
+    }
+
+    /// The whole command line, to run with no checks.
+    pub fn call(&self) -> Call {
+        self.confined_call(None)
+    }
+
+    #[track_caller]
+    pub fn hit(&self) -> Finished {
+        self.expect(Outcome::Hit).exited(0)
+    }
+
+    #[track_caller]
+    pub fn miss(&self) -> Finished {
+        self.expect(Outcome::Miss).exited(0)
+    }
+
+    /// A miss whose reasons hold `cause`, and then a hit. Gives the miss.
+    #[track_caller]
+    pub fn miss_because(&self, cause: &str) -> Finished {
+        let finished = self.miss();
+        assert_holds(&self.folder.reasons(), cause);
+        self.hit();
+        finished
+    }
+
+    /// A bypass whose reasons hold `cause`.
+    #[track_caller]
+    pub fn bypass_because(&self, cause: &str) -> Finished {
+        let finished = self.expect(Outcome::Bypass);
+        assert_holds(&self.folder.reasons(), cause);
+        finished
+    }
+
+    /// A miss; then, with these outputs removed, a hit that brings them back.
+    #[track_caller]
+    pub fn is_cached(&self, outputs: &str) {
+        self.miss();
+        outputs
+            .split_whitespace()
+            .for_each(|output| self.folder.remove(output));
+        self.hit();
+        assert!(
+            outputs
+                .split_whitespace()
+                .all(|output| self.folder.has(output))
+        );
+    }
+
+    #[track_caller]
+    fn expect(&self, outcome: Outcome) -> Finished {
+        let (found, finished) =
+            self.judge((outcome == Outcome::Hit && self.hits_alone).then_some("alone"));
+        assert!(
+            found == outcome,
+            "expected a {outcome:?}, found a {found:?}\n{finished}\nexplain: {}",
+            self.explain()
+        );
+        finished
+    }
+
+    /// Runs the step against the oracle, and gives how it was counted.
+    #[track_caller]
+    pub fn outcome(&self) -> Outcome {
+        self.judge(None).0
+    }
+
+    fn explain(&self) -> String {
+        self.folder.autocache("explain").run().out()
+    }
+
+    #[track_caller]
+    fn judge(&self, filter: Option<&str>) -> (Outcome, Finished) {
+        let world = self.folder.world;
+        let here = self.folder.path("");
+        let scene = world.top().folder(
+            here.strip_prefix(world.path(""))
+                .unwrap()
+                .iter()
+                .next()
+                .unwrap(),
+        );
+        let oracle = self.has_oracle.then(|| {
+            let (path, aside) = (scene.path(""), world.path("aside"));
+            fs::rename(&path, &aside).unwrap();
+            world
+                .top()
+                .call("cp")
+                .arg("-a")
+                .arg(&aside)
+                .arg(&path)
+                .succeeds();
+            let result = (self.call_of(&self.bare).run(), scene.tree());
+            fs::remove_dir_all(&path).unwrap();
+            fs::rename(&aside, &path).unwrap();
+            result
+        });
+        let before = world.counts();
+        let finished = self.confined_call(filter).run();
+        if filter.is_some() && finished.status.code().is_none() {
+            self.call().run();
+            panic!(
+                "expected a hit, but a process was started\n{finished}\nexplain: {}",
+                self.explain()
+            );
+        }
+        if let Some((bare, tree)) = oracle {
+            let is_same = (finished.status, &finished.stdout, &finished.stderr)
+                == (bare.status, &bare.stdout, &bare.stderr);
+            assert!(is_same, "cached: {finished}\nbare: {bare}");
+            scene.tree().assert_same_as(&tree);
+        }
+        let Counts {
+            hits,
+            misses,
+            bypasses,
+        } = world.counts();
+        let outcome = match (
+            hits - before.hits,
+            misses - before.misses,
+            bypasses - before.bypasses,
+        ) {
+            (1, 0, 0) => Outcome::Hit,
+            (0, 1, 0) => Outcome::Miss,
+            (0, 0, 1) => Outcome::Bypass,
+            counted => panic!("one step was counted as {counted:?}\n{finished}"),
+        };
+        (outcome, finished)
+    }
+}
+
+/// Lets every file grow old enough for a fence, so that later hits rest on stat data alone.
+pub fn let_files_settle() {
+    std::thread::sleep(std::time::Duration::from_millis(80));
+}

@@ -1,0 +1,317 @@
+//! `autocache cc` beside ccache and sccache: hits, a second checkout and a cold build.
+
+use std::ffi::OsString;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use xtask::lua;
+
+use super::measure::{self, FENCE_AGE, PEER_AGE, Rounds};
+use super::table::{Row, Target};
+use super::{Bench, peers};
+use crate::process::Run;
+use crate::setup::programs::{MAKE, Program};
+use crate::store::MAKE_ARGUMENTS;
+
+const HITS: Rounds = Rounds {
+    warm_up: 20,
+    timed: 301,
+};
+const REBUILDS: Rounds = Rounds {
+    warm_up: 1,
+    timed: 15,
+};
+const COLD_BUILDS: Rounds = Rounds {
+    warm_up: 1,
+    timed: 7,
+};
+const HEADERS: usize = 400;
+const CXX: Program = Program::new("g++", "g++");
+const SCCACHE: Program = Program::new("sccache", "sccache").conda("sccache");
+
+pub fn hit_rows(bench: &Bench) -> Result<Vec<Row>> {
+    let caches = Caches::start(bench)?;
+    let checkout = bench.scratch.path("lua");
+    lua::checkout(&checkout)?;
+    let project = bench.scratch.root("cpp")?;
+    write_cpp_project(bench, &project)?;
+    measure::settle(PEER_AGE)?;
+
+    let mut rows = Vec::new();
+    let lua = (
+        "cc: a hit on a Lua file",
+        &checkout,
+        "cc -DLUA_USE_POSIX -O2 -Wall -c src/lvm.c",
+        0.6,
+    );
+    let cpp = (
+        "cc: a hit on C++ with 400 headers",
+        &project,
+        "g++ -Iinclude -O2 -c main.cpp",
+        0.5,
+    );
+    for (work, folder, compile, limit) in [lua, cpp] {
+        let objects = ["ours.o", "ccache.o", "sccache.o"].map(|name| folder.join(name));
+        let mut commands = [0, 1, 2].map(|side| {
+            let mut command = caches.command(&caches.launchers[side][0], folder);
+            command
+                .args(&caches.launchers[side][1..])
+                .args(compile.split(' '));
+            command
+                .arg("-o")
+                .arg(objects[side].file_name().unwrap_or_default());
+            command
+        });
+        commands
+            .iter_mut()
+            .try_for_each(|command| command.read().map(drop))?;
+        measure::settle(FENCE_AGE)?;
+        let [ours, ccache, sccache] = &mut commands;
+        let [ours, ccache, sccache] = measure::interleave(
+            HITS,
+            [
+                &mut || measure::time_making(&objects[0], ours),
+                &mut || measure::time_making(&objects[1], ccache),
+                &mut || measure::time_making(&objects[2], sccache),
+            ],
+        )?;
+        ensure!(
+            fs::read(&objects[0])? == fs::read(&objects[1])?,
+            "the objects differ"
+        );
+        rows.push(Row::time(
+            work,
+            ours,
+            ("ccache", ccache),
+            Target::AtMost(limit),
+        ));
+        rows.push(Row::time(
+            work,
+            ours,
+            ("sccache", sccache),
+            Target::AtMost(1.0),
+        ));
+    }
+    bench.store("store").expect(2 * HITS.total(), 2)?;
+    caches.expect_ccache("direct_cache_hit", 2 * HITS.total())?;
+    caches.expect_sccache_hits(2 * HITS.total())?;
+    Ok(rows)
+}
+
+pub fn build_rows(bench: &Bench) -> Result<Vec<Row>> {
+    let caches = Caches::start(bench)?;
+    let store = bench.store("store");
+    let first = bench.scratch.path("first");
+    let compiles = lua::checkout(&first)? - 1;
+    measure::settle(PEER_AGE)?;
+
+    let cold = |side: usize, cache: &str| {
+        measure::discard(&bench.scratch.path(cache))?;
+        caches.make(Some(side), &first)
+    };
+    let [ours, bare, ccache] = measure::interleave(
+        COLD_BUILDS,
+        [
+            &mut || cold(0, "store"),
+            &mut || caches.make(None, &first),
+            &mut || cold(1, "ccache"),
+        ],
+    )?;
+    ensure!(
+        store.stats(["hits", "misses"])? == [0, compiles],
+        "the cold build did not miss throughout"
+    );
+    caches.expect_ccache("cache_miss", compiles)?;
+    let work = "cc: a cold Lua build, all misses";
+    let mut rows = vec![
+        Row::time(work, ours, ("the bare build", bare), Target::AtMost(1.05)),
+        Row::time(work, ours, ("ccache", ccache), Target::AtMost(1.0)),
+    ];
+
+    caches.make(Some(2), &first)?;
+    let mut checkouts = Vec::new();
+    for number in 0..REBUILDS.total() {
+        checkouts.push(bench.scratch.path(&format!("checkout-{number}")));
+        lua::checkout(&checkouts[number as usize])?;
+    }
+    measure::settle(PEER_AGE)?;
+    let rebuild = |side| {
+        let (caches, mut fresh) = (&caches, checkouts.iter());
+        move || caches.make(Some(side), fresh.next().expect("a checkout for each round"))
+    };
+    let [ours, ccache, sccache] = measure::interleave(
+        REBUILDS,
+        [&mut rebuild(0), &mut rebuild(1), &mut rebuild(2)],
+    )?;
+    let hits = compiles * REBUILDS.total();
+    ensure!(
+        store.stats(["hits", "misses"])? == [hits, compiles],
+        "a fresh checkout missed"
+    );
+    caches.expect_ccache("direct_cache_hit", hits)?;
+    let work = "cc: a whole Lua rebuild in a fresh checkout";
+    rows.push(Row::time(
+        work,
+        ours,
+        ("ccache with base_dir", ccache),
+        Target::AtMost(1.0),
+    ));
+    rows.push(Row::time(
+        work,
+        ours,
+        ("sccache", sccache),
+        Target::AtMost(1.0),
+    ));
+    Ok(rows)
+}
+
+/// Part of the standard library, and as many headers of its own as make [`HEADERS`] in all.
+fn write_cpp_project(bench: &Bench, project: &Path) -> Result<()> {
+    let mut source = ["algorithm", "iostream", "map", "memory", "string", "vector"]
+        .map(|name| format!("#include <{name}>\n"))
+        .concat();
+    fs::write(project.join("main.cpp"), &source)?;
+    let rule = bench
+        .scratch
+        .command(bench.peers.program(CXX)?, project)
+        .args(["-O2", "-M", "main.cpp"])
+        .read()?;
+    let standard: std::collections::BTreeSet<_> = rule
+        .split_whitespace()
+        .filter(|word| word.starts_with('/'))
+        .collect();
+    fs::create_dir(project.join("include"))?;
+    for number in standard.len()..HEADERS {
+        let text = format!("inline std::string name{number}() {{ return \"{number}\"; }}\n");
+        fs::write(project.join(format!("include/part{number}.h")), text)?;
+        source += &format!("#include <part{number}.h>\n");
+    }
+    source += "int main() { std::map<std::string, int> counts; std::cout << ++counts[\"a\"]; }\n";
+    Ok(fs::write(project.join("main.cpp"), source)?)
+}
+
+/// The three caches, each with a folder in the scratch folder. sccache's server lives as long as this does.
+struct Caches<'a> {
+    bench: &'a Bench<'a>,
+    make: PathBuf,
+    /// What goes before the compiler: for AutoCache, ccache and sccache.
+    launchers: [Vec<OsString>; 3],
+    server: Option<Child>,
+}
+
+impl<'a> Caches<'a> {
+    fn start(bench: &'a Bench<'a>) -> Result<Self> {
+        bench.peers.program(peers::CC)?;
+        let launchers = [
+            vec![bench.autocache.into(), "cc".into()],
+            vec![bench.peers.ccache()?.into()],
+            vec![sccache(bench)?.into()],
+        ];
+        let mut caches = Self {
+            bench,
+            make: bench.peers.program(MAKE)?,
+            launchers,
+            server: None,
+        };
+        let mut server = caches.command(&caches.launchers[2][0], &bench.scratch.path(""));
+        server
+            .env("SCCACHE_START_SERVER", "1")
+            .env("SCCACHE_NO_DAEMON", "1");
+        caches.server = Some(server.stdin(Stdio::null()).stdout(Stdio::null()).spawn()?);
+        let start = Instant::now();
+        while !bench.scratch.path("sccache.socket").exists() {
+            ensure!(
+                start.elapsed() < Duration::from_secs(30),
+                "sccache's server did not start"
+            );
+            std::thread::sleep(Duration::from_millis(10));
+        }
+        Ok(caches)
+    }
+
+    fn command(&self, program: impl AsRef<std::ffi::OsStr>, folder: &Path) -> Command {
+        let scratch = &self.bench.scratch;
+        let mut command = scratch.command(program, folder);
+        // The user's own settings could send sccache to a remote store.
+        for (name, _) in
+            std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"SCCACHE_"))
+        {
+            command.env_remove(name);
+        }
+        for (name, path) in [
+            ("AUTO_CACHE_DIR", "store"),
+            ("CCACHE_DIR", "ccache"),
+            ("CCACHE_CONFIGPATH", "ccache.conf"),
+            ("CCACHE_BASEDIR", ""),
+            ("SCCACHE_DIR", "sccache"),
+            ("SCCACHE_SERVER_UDS", "sccache.socket"),
+        ] {
+            command.env(name, scratch.path(path));
+        }
+        command
+    }
+
+    /// Times a Lua build from nothing, through one of the caches or bare.
+    fn make(&self, side: Option<usize>, checkout: &Path) -> Result<Duration> {
+        let mut compiler = OsString::from("CC=");
+        for word in side.iter().flat_map(|&side| &self.launchers[side]) {
+            compiler.extend(["'".as_ref(), word.as_os_str(), "' ".as_ref()]);
+        }
+        compiler.push("cc");
+        let mut make = self.command(&self.make, checkout);
+        measure::time_making(
+            &checkout.join(lua::BUILD_FOLDER),
+            make.args(MAKE_ARGUMENTS).arg(compiler),
+        )
+    }
+
+    fn ask(&self, side: usize, arguments: &[&str]) -> Result<String> {
+        self.command(&self.launchers[side][0], &self.bench.scratch.path(""))
+            .args(arguments)
+            .read()
+    }
+
+    fn expect_ccache(&self, counter: &str, count: u64) -> Result<()> {
+        let (counters, wanted) = (
+            self.ask(1, &["--print-stats"])?,
+            format!("{counter}\t{count}"),
+        );
+        ensure!(
+            counters.lines().any(|line| line == wanted),
+            "ccache's {counter} should be {count}:\n{counters}"
+        );
+        Ok(())
+    }
+
+    fn expect_sccache_hits(&self, count: u64) -> Result<()> {
+        let report: serde_json::Value =
+            serde_json::from_str(&self.ask(2, &["--show-stats", "--stats-format=json"])?)?;
+        let hits = &report["stats"]["cache_hits"]["counts"]["C/C++"];
+        ensure!(*hits == count, "sccache hit {hits} times, not {count}");
+        Ok(())
+    }
+}
+
+impl Drop for Caches<'_> {
+    fn drop(&mut self) {
+        if let Some(server) = &mut self.server {
+            let _ = server.kill().and_then(|()| server.wait());
+        }
+    }
+}
+
+/// conda-forge's where it can be had: a distribution's is often years older.
+fn sccache(bench: &Bench) -> Result<PathBuf> {
+    use crate::setup::{self, conda};
+    let prefix = setup::folder()?.join("peers/sccache");
+    if !conda::is_installed(&prefix, &["sccache"]) {
+        if !conda::is_available() {
+            return bench.peers.program(SCCACHE);
+        }
+        conda::install(&prefix, &["sccache"])?;
+    }
+    bench.peers.note_version(prefix.join("bin/sccache"))
+}

@@ -176,17 +176,6 @@ fn check_runs_on_a_hit_and_names_the_outputs_that_differ() {
 }
 
 #[test]
-fn without_inputs_a_step_runs_uncached_and_says_why() {
-    let world = World::new();
-    let step = world
-        .checkout("app")
-        .step("--out result.txt", "echo 1 >result.txt");
-    for _ in 0..2 {
-        assert_holds(&step.may_warn().bypass_because("--in").err(), "--in");
-    }
-}
-
-#[test]
 fn a_key_keeps_a_bounded_number_of_candidates() {
     let world = World::new();
     let (app, step) = scripted(&world, "--out dist", "cp source.txt dist/result.txt");

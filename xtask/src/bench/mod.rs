@@ -4,6 +4,7 @@
 //! folder of its own, times its sides with [`measure`], and fails unless each side did the work
 //! that its row claims.
 
+mod cc;
 mod cold;
 mod fingerprint;
 mod gc;
@@ -40,6 +41,8 @@ const GROUPS: &[(&str, Group)] = &[
     ("fingerprint", fingerprint::rows),
     ("gc", gc::rows),
     ("memory", memory::rows),
+    ("cc-hit", cc::hit_rows),
+    ("cc-build", cc::build_rows),
 ];
 
 /// What a group works with.

@@ -63,7 +63,7 @@ impl Peers {
         (!versions.is_empty()).then(|| versions.join("; "))
     }
 
-    fn note_version(&self, program: PathBuf) -> Result<PathBuf> {
+    pub fn note_version(&self, program: PathBuf) -> Result<PathBuf> {
         let name = program.file_stem().unwrap_or_default().to_string_lossy();
         let printed = Command::new(&program)
             .arg("--version")

@@ -1,6 +1,8 @@
 //! Black-box tests of the built `autocache` command. Build it first, as `cargo xtask test` does.
 #![cfg(target_os = "linux")]
 
+mod cc;
 mod harness;
 mod library;
 mod run;
+mod trace;

@@ -31,8 +31,33 @@ pub struct Candidates {
     pub damaged: bool,
 }
 
+/// A record's declared inputs are stored after the rest of it. The key covers them, so a hit need not decode them.
+#[derive(Clone, Copy, PartialEq)]
+enum Inputs {
+    Read,
+    Skip,
+}
+
+fn decode(frame: &Frame, inputs: Inputs) -> Option<Record> {
+    let (mut record, rest): (Record, _) = frame.open_start(RECORD)?;
+    if inputs == Inputs::Read {
+        record.step.inputs = postcard::from_bytes(rest).ok()?;
+    }
+    Some(record)
+}
+
+fn encode(record: &Record) -> Vec<u8> {
+    let mut start = record.clone();
+    let inputs = std::mem::take(&mut start.step.inputs);
+    envelope::seal(RECORD, &(start, inputs))
+}
+
 /// Decodes one candidate at a time, with its bytes. Each `None` is damage.
-fn each(key: Key, mut document: &[u8]) -> impl Iterator<Item = Option<(Candidate, &[u8])>> {
+fn each(
+    key: Key,
+    mut document: &[u8],
+    inputs: Inputs,
+) -> impl Iterator<Item = Option<(Candidate, &[u8])>> {
     let next = move || {
         if document.is_empty() {
             return None;
@@ -41,9 +66,7 @@ fn each(key: Key, mut document: &[u8]) -> impl Iterator<Item = Option<(Candidate
             document = &[];
             return Some(None);
         };
-        let record = frame
-            .open::<Record>(RECORD)
-            .filter(|record| record.key == key && is_sound(record));
+        let record = decode(&frame, inputs).filter(|record| record.key == key && is_sound(record));
         let (id, size) = (
             RecordId::from_bytes(frame.checksum),
             frame.bytes.len() as u64,
@@ -59,7 +82,7 @@ fn is_sound(record: &Record) -> bool {
 
 pub fn read(key: Key, document: &[u8]) -> Candidates {
     let mut candidates = Candidates::default();
-    for candidate in each(key, document) {
+    for candidate in each(key, document, Inputs::Read) {
         match candidate {
             Some((candidate, _)) => candidates.intact.push(candidate),
             None => candidates.damaged = true,
@@ -79,11 +102,11 @@ pub struct Admitted {
 
 /// Adds `record`. It drops damage, the candidates that `record` would always hide, and the oldest past the cap.
 pub fn admit(document: &[u8], record: &Record) -> Admitted {
-    let mut new = envelope::seal(RECORD, record);
+    let mut new = encode(record);
     let id =
         RecordId::from_bytes(Frame::take(&mut &new[..]).map_or([0; 32], |frame| frame.checksum));
     let size = new.len() as u64;
-    let others = each(record.key, document)
+    let others = each(record.key, document, Inputs::Skip)
         .flatten()
         .filter(|(old, _)| !applies_alike(&old.record, record));
     for (_, bytes) in others.take(MAX_CANDIDATES - 1) {
@@ -112,7 +135,7 @@ fn applies_alike(one: &Record, other: &Record) -> bool {
 
 /// The document without `unwanted` and without damage. It may be empty.
 pub fn without(key: Key, document: &[u8], unwanted: &[RecordId]) -> Vec<u8> {
-    let wanted = each(key, document)
+    let wanted = each(key, document, Inputs::Skip)
         .flatten()
         .filter(|(candidate, _)| !unwanted.contains(&candidate.id));
     wanted.map(|(_, bytes)| bytes).collect::<Vec<_>>().concat()
@@ -145,6 +168,7 @@ pub struct Verdict {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Match {
     pub id: RecordId,
+    /// Without its declared inputs.
     pub record: Record,
     pub plans: Vec<RestorePlan>,
 }
@@ -160,7 +184,7 @@ pub struct Rejection {
 pub fn select(files: &dyn Files, lookup: &Lookup) -> Verdict {
     let mut reader = Reader::new(files, lookup.fences, lookup.now);
     let mut verdict = Verdict::default();
-    for candidate in each(lookup.key, lookup.document) {
+    for candidate in each(lookup.key, lookup.document, Inputs::Skip) {
         let Some((Candidate { id, record, .. }, _)) = candidate else {
             verdict.rejected.push(Rejection {
                 id: None,

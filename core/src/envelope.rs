@@ -38,18 +38,16 @@ impl<'a> Frame<'a> {
         })
     }
 
-    pub fn open<T: Deserialize<'a>>(&self, context: &str) -> Option<T> {
+    /// Reads the start of the body, and returns the rest of it too.
+    pub fn open_start<T: Deserialize<'a>>(&self, context: &str) -> Option<(T, &'a [u8])> {
         let body = &self.bytes[HEADER..];
-        if hash_as(context, body) != self.checksum {
-            return None;
-        }
-        let (value, rest) = postcard::take_from_bytes(body).ok()?;
-        rest.is_empty().then_some(value)
+        (hash_as(context, body) == self.checksum).then(|| postcard::take_from_bytes(body).ok())?
     }
 }
 
 /// Reads a document that is exactly one frame.
 pub(crate) fn open<'a, T: Deserialize<'a>>(context: &str, mut bytes: &'a [u8]) -> Option<T> {
     let frame = Frame::take(&mut bytes)?;
-    bytes.is_empty().then(|| frame.open(context))?
+    let (value, rest) = frame.open_start(context)?;
+    (bytes.is_empty() && rest.is_empty()).then_some(value)
 }

@@ -125,6 +125,7 @@ fn input_changes(old: &[Observation], new: &[Observation]) -> Vec<Reason> {
             {
                 Cause::ModeChanged
             }
+            ([State::Folder, ..], [State::Folder, ..]) => Cause::ModeChanged,
             _ => Cause::FileChanged,
         };
         cause.about(path)

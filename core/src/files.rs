@@ -18,6 +18,9 @@ pub trait Files {
     fn read_link(&self, paths: &[&Path]) -> Vec<FileResult<Vec<u8>>>;
 }
 
+/// Paths in one call, of very many: enough for a host's threads, and few enough to reuse the memory.
+pub(crate) const BATCH: usize = 4096;
+
 pub type FileResult<T> = Result<T, FileError>;
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]

@@ -14,6 +14,8 @@ use crate::survey::outermost;
 /// The most files, folders and links that a step's inputs, or its outputs, may come to.
 pub const MAX_PATHS: usize = 2_000_000;
 
+const USUAL_FOLDER_MODE: u32 = 0o755;
+
 /// The files that a step declares.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Declared {
@@ -43,6 +45,10 @@ pub enum ScanError {
     Missing(Path),
     #[error("the input pattern `{0}` matches nothing")]
     NoMatch(Path),
+    #[error(
+        "the input pattern `{0}` has a class such as `[[:digit:]]`; write a range such as `[0-9]`"
+    )]
+    NamedClass(Path),
     /// The step can run, but not be cached.
     #[error("{0}")]
     Uncacheable(#[from] Reason),
@@ -222,6 +228,10 @@ impl Walk {
         }
         if !left_out.above_outputs.contains(path) {
             self.note(path.clone(), State::Folder, None);
+            // `cp -a` and `tar` carry a folder's mode along. The root's is the checkout's own affair.
+            if stat.mode != USUAL_FOLDER_MODE && !path.is_empty() {
+                self.note(path.clone(), State::Mode(stat.mode), None);
+            }
         }
     }
 
@@ -311,7 +321,12 @@ pub fn disturbed(before: &Scan, after: &Scan, outputs: &[Path]) -> Option<Reason
     };
     let changed = seen(before).find(|(name, state)| is.get(name) != Some(state));
     let added = || seen(after).find(|(name, _)| !was.contains_key(name) && !is_own_output(name.0));
-    changed
-        .or_else(added)
-        .map(|((path, _), _)| Cause::InputDisturbed.about(path))
+    let (name, (state, _)) = changed.or_else(added)?;
+    let reason = Cause::InputDisturbed.about(name.0);
+    let only_stat = was.contains_key(&name) && is.get(&name).is_some_and(|(now, _)| *now == state);
+    Some(if only_stat {
+        reason.because("it is as it was, but was written, touched or hard-linked")
+    } else {
+        reason
+    })
 }

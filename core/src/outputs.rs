@@ -20,7 +20,7 @@ pub struct OutputTree {
     pub through_link: bool,
     /// Parents come before their children.
     pub outputs: Vec<Output>,
-    /// Children come before their parents.
+    /// Children come before their parents. An output is here too if the run replaced the mode that it found.
     pub deletions: Vec<Deletion>,
     /// What the run left alone or inherited. It has to be there for a hit.
     pub kept: Vec<Observation>,
@@ -46,6 +46,15 @@ pub enum Made {
 }
 
 impl Made {
+    /// The mode that a restore sets.
+    fn mode(&self) -> Option<u32> {
+        match self {
+            Self::File { mode, .. } => Some(*mode),
+            Self::Link(_) => None,
+            Self::Folder { mode } => *mode,
+        }
+    }
+
     pub fn kind(&self) -> Kind {
         match self {
             Self::File { .. } => Kind::File,
@@ -118,11 +127,15 @@ fn compare(
         .iter()
         .map(|found| (&found.path, found.stat.kind))
         .collect();
-    let gone = before
+    let modes: FxHashMap<&Path, u32> = after
         .found
         .iter()
-        .rev()
-        .filter(|found| !is.contains(&(&found.path, found.stat.kind)));
+        .map(|found| (&found.path, found.stat.mode))
+        .collect();
+    let gone = before.found.iter().rev().filter(|found| {
+        !is.contains(&(&found.path, found.stat.kind))
+            || modes.get(&found.path) != Some(&found.stat.mode)
+    });
     let deletions = gone
         .map(|found| Deletion {
             path: found.path.clone(),
@@ -192,11 +205,10 @@ fn compare(
     tree.outputs.reverse();
     tree.kept.reverse();
     // The run may have chosen what to delete by its bytes, so a hit deletes no other.
-    let remaining: FxHashSet<&Path> = is.iter().map(|(path, _)| *path).collect();
     for found in before
         .found
         .iter()
-        .filter(|found| !remaining.contains(&found.path))
+        .filter(|found| !modes.contains_key(&found.path))
     {
         tree.kept.extend(found.digest.map(|digest| Observation {
             path: found.path.clone(),
@@ -314,10 +326,25 @@ impl OutputTree {
             .iter()
             .map(|gone| (&gone.path, gone.kind))
             .collect();
+        let modes: FxHashMap<&Path, u32> = self
+            .outputs
+            .iter()
+            .filter_map(|output| Some((&output.path, output.made.mode()?)))
+            .collect();
         let mut deletions = Vec::new();
         for Found { path, stat, .. } in survey.found.iter().rev() {
             match known.get(path) {
-                Some(kind) if *kind == stat.kind => {}
+                Some(kind) if *kind == stat.kind => {
+                    // A step that writes in place would keep this mode. A read-only file may be our own hard link.
+                    let fits = |mode: &u32| {
+                        stat.mode == *mode || stat.kind == Kind::File && stat.mode == mode & !0o222
+                    };
+                    if !modes.get(path).is_none_or(fits) && !deleted.contains(&(path, stat.kind)) {
+                        return Err(Cause::ModeChanged
+                            .about(self.named.join(path))
+                            .because("the step may keep an output's mode"));
+                    }
+                }
                 _ if deleted.contains(&(path, stat.kind)) => deletions.push(Deletion {
                     path: path.clone(),
                     kind: stat.kind,

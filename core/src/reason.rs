@@ -85,7 +85,7 @@ causes! {
     OptionChanged "option-changed" "the option `{}` changed",
     ContextChanged "context-changed" "the {} changed",
     StreamsChanged "streams-changed" "stdout and stderr differ from the stored run's: a terminal or not, its width, or one file or two",
-    StdinNotEmpty "stdin-not-empty" "standard input is open or has data, and the stored run's was empty; `</dev/null` or --stdin settles it",
+    StdinNotEmpty "stdin-not-empty" "standard input is not what the stored run had: it is open, has data, or is another file; `</dev/null` or --stdin settles it",
     OtherCheckout "other-checkout" "the stored result belongs to another checkout, whose path shows in `{}`",
     UnknownOutput "unknown-output" "`{}` is among the outputs, and the stored run did not meet it",
     OutputKindChanged "output-kind-changed" "the output `{}` is not the kind of file that the stored run met",

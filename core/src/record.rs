@@ -121,8 +121,8 @@ impl Streams {
     }
 }
 
-/// What is known of standard input without taking any of it. Each state stands for itself and those before it.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+/// What is known of standard input without taking any of it.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Stdin {
     /// At its end, or a terminal.
     Empty,
@@ -131,6 +131,15 @@ pub enum Stdin {
     /// There is something to read. A run that left it all there did not want any.
     #[default]
     Unread,
+    /// A regular file, by a hash of its bytes and its offset. A step can learn its size, or map it, without reading it.
+    File(Digest),
+}
+
+impl Stdin {
+    /// Whether a run that had this input answers for one that has `other`.
+    fn stands_for(self, other: Self) -> bool {
+        self == other || matches!((self, other), (Self::Unread, _) | (Self::Idle, Self::Empty))
+    }
 }
 
 /// When a record applies, apart from its observations. The default is always.
@@ -180,7 +189,7 @@ impl Conditions {
         {
             Some(Cause::StreamsChanged.reason())
         } else {
-            (now.stdin > self.stdin).then(|| Cause::StdinNotEmpty.reason())
+            (!self.stdin.stands_for(now.stdin)).then(|| Cause::StdinNotEmpty.reason())
         }
     }
 }

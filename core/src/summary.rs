@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::digest::{ContentHash, Digest, Fields};
 use crate::envelope;
 use crate::fence::Fence;
-use crate::files::{FileError, FileResult, Files, Kind, Links, Stat};
+use crate::files::{BATCH, FileError, FileResult, Files, Kind, Links, Stat};
 use crate::inputs::{self, Declared, Scan, ScanError};
 use crate::observation::listing;
 use crate::path::Path;
@@ -20,8 +20,6 @@ const DOCUMENT: &str = "autocache 1 summary";
 
 /// A smaller scan takes less time than writing its summary.
 const MIN_PATHS: usize = 200;
-/// Paths in one call on the host: enough for its threads, and few enough to reuse the memory.
-const BATCH: usize = 4096;
 
 #[derive(Serialize, Deserialize)]
 struct Summary {
@@ -66,6 +64,7 @@ impl Answers {
             if let Ok(stat) = stat {
                 let (device, inode) = stat.identity().unwrap_or_default();
                 words[..3].copy_from_slice(&[stat.kind as u64, device, inode]);
+                words[3] = stat.mode.into();
                 // A folder's times move with its names, which are tested apart.
                 if stat.kind != Kind::Folder {
                     words[3..].copy_from_slice(&[

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::envelope;
 use crate::fence::{Fence, FenceKind};
-use crate::files::{Files, Links};
+use crate::files::{BATCH, Files, Links};
 use crate::path::Path;
 
 /// The version changes when the rules change, not only the shape.
@@ -78,7 +78,9 @@ pub fn current(files: &dyn Files, entries: &[&[FileFence]]) -> Vec<bool> {
         .flatten()
         .map(|fenced| &fenced.path)
         .collect();
-    let mut stats = files.stat(&paths, Links::Follow).into_iter();
+    let mut stats = paths
+        .chunks(BATCH)
+        .flat_map(|batch| files.stat(batch, Links::Follow));
     let is_current = |fences: &&[FileFence]| {
         let holding = fences
             .iter()

@@ -61,6 +61,33 @@ fn folders_and_patterns_cover_what_the_manual_says() {
 }
 
 #[test]
+fn a_pattern_matches_characters_and_names_that_look_like_patterns() {
+    let files = Memory::with(&["b.c", "é.c", "éé.c", "[id]/a.c", "d/a.c"].map(|name| (name, "")));
+    for pattern in ["?.c", "[éb].c", "[a-ü].c", "[id]/*.c"] {
+        assert_eq!(
+            scan(&files, &declared(&[pattern], &[]))
+                .unwrap()
+                .observations
+                .len(),
+            2,
+            "{pattern}"
+        );
+    }
+    assert!(matches!(
+        scan(&files, &declared(&["{[[:digit:]],b}.c"], &[])),
+        Err(ScanError::NamedClass(_))
+    ));
+}
+
+#[test]
+fn a_folders_mode_is_an_input() {
+    let (mut files, declared) = (project(), declared(&["src"], &[]));
+    let before = scan(&files, &declared).unwrap().content;
+    files.stat_mut("src/deep").mode = 0o700;
+    assert_ne!(scan(&files, &declared).unwrap().content, before);
+}
+
+#[test]
 fn a_missing_input_and_an_empty_pattern_are_wrong_calls() {
     assert_eq!(
         scan(&project(), &declared(&["b.c"], &[])),

@@ -428,7 +428,7 @@ impl CommandStep<'_> {
             clock::now(),
         )
         .map_err(|error| match error {
-            ScanError::Missing(path) | ScanError::NoMatch(path) => {
+            ScanError::Missing(path) | ScanError::NoMatch(path) | ScanError::NamedClass(path) => {
                 Cause::InputDisturbed.about(path)
             }
             ScanError::Uncacheable(reason) => reason,

@@ -163,7 +163,16 @@ impl Attempt<'_> {
             .store
             .last_run_was(self.reporter.identity.id(), found.id)
         {
-            self.remember(&found.record.step, Some(found.id));
+            // Neither the match nor a step that a summary vouched for lists the inputs.
+            for whole in self
+                .store
+                .candidates(self.key)
+                .intact
+                .iter()
+                .filter(|whole| whole.id == found.id)
+            {
+                self.remember(&whole.record.step, Some(found.id));
+            }
         }
         self.reporter.hit(self.store, found, exit)
     }

@@ -1,7 +1,7 @@
 //! Files' bytes, each stored once under its digest. No blob is trusted before it has been hashed.
 
 use std::fs::File;
-use std::io::{self, Seek, Write};
+use std::io::{self, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 
 use autocache_core::digest::Digest;
@@ -151,9 +151,9 @@ impl Blobs {
 
     /// A blob's bytes, if it is intact.
     pub fn read(&self, blob: Blob) -> Option<Vec<u8>> {
-        let (file, _) = self.open_unchecked(blob)?;
-        let mut bytes = Vec::with_capacity(usize::try_from(blob.size).ok()?);
-        (copy::hash(file, blob.size, |piece| bytes.write_all(piece)).ok()? == blob).then_some(bytes)
+        let (mut file, _) = self.open_unchecked(blob)?;
+        let mut bytes = vec![0; usize::try_from(blob.size).ok()?];
+        (file.read_exact(&mut bytes).is_ok() && Digest::of(&bytes) == blob.digest).then_some(bytes)
     }
 }
 

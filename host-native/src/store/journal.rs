@@ -7,7 +7,8 @@
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
 use autocache_core::candidates::Candidate;
 use autocache_core::digest::{Digest, Key, RecordId};
@@ -140,17 +141,36 @@ pub(super) enum Backlog {
     Large,
 }
 
+/// Keeps the journal open for a moment, since opening it costs more than a look-up's line.
+#[derive(Default)]
+pub(super) struct Appender(Mutex<Option<(Instant, Arc<File>)>>);
+
+impl Appender {
+    /// Far less than a retired file is kept for.
+    const OPEN_FOR: Duration = Duration::from_millis(50);
+
+    fn file(&self, open: impl FnOnce() -> io::Result<File>) -> io::Result<Arc<File>> {
+        let mut kept = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        match &*kept {
+            Some((since, file)) if since.elapsed() < Self::OPEN_FOR => Ok(file.clone()),
+            _ => Ok(kept.insert((Instant::now(), Arc::new(open()?))).1.clone()),
+        }
+    }
+}
+
 impl Store {
     pub(super) fn append(&self, event: &Event) -> Result<Backlog> {
-        let path = self.folder.join(JOURNAL).join(LIVE);
+        let path = || self.folder.join(JOURNAL).join(LIVE);
         let append = || {
             let mut line = Vec::with_capacity(512);
             line.push(b'\n');
             serde_json::to_writer(&mut line, &(clock::now(), event))?;
             line.push(b'\n');
-            let mut file = layout::with_parents(&self.folder, &path, || {
-                OpenOptions::new().append(true).create(true).open(&path)
+            let file = self.appender.file(|| {
+                let open = || OpenOptions::new().append(true).create(true).open(path());
+                layout::with_parents(&self.folder, &path(), open)
             })?;
+            let mut file = &*file;
             file.write_all(&line)?;
             let is_large = file.stream_position()? % FOLD_EVERY < line.len() as u64;
             Ok(if is_large {
@@ -159,7 +179,7 @@ impl Store {
                 Backlog::Small
             })
         };
-        append().doing("write", &path)
+        append().or_else(|error| Err(error).doing("write", path()))
     }
 
     /// Opens every file of the journal, oldest first.

@@ -61,10 +61,11 @@ pub fn home_store() -> Result<PathBuf> {
     Ok(home.join(".auto").join("cache"))
 }
 
-/// A handle on a store. It holds no open file and no connection, so it is cheap to clone and to share.
+/// A handle on a store. It holds no connection, so it is cheap to clone and to share.
 #[derive(Clone)]
 pub struct Store {
     folder: PathBuf,
+    appender: Arc<journal::Appender>,
     pub blobs: Blobs,
     pub core: Arc<dyn Core>,
     pub max_size: u64,
@@ -80,6 +81,7 @@ impl Store {
         Ok(Self {
             blobs: Blobs::new(&folder),
             folder,
+            appender: Arc::default(),
             core: Arc::new(Linked),
             max_size: DEFAULT_MAX_SIZE,
             recent: Recent::Yield,

@@ -244,3 +244,20 @@ fn a_hit_deletes_only_the_bytes_that_the_run_deleted() {
     step.miss_because("dist/notes");
     assert_eq!(app.read("dist/notes"), "keep me");
 }
+
+#[test]
+fn a_mode_that_the_user_gave_an_output_ends_up_as_the_bare_command_leaves_it() {
+    for (script, target) in [
+        ("cp source.txt dist/a", "dist/a"),
+        ("rm -f dist/a; cp source.txt dist/a", "dist/a"),
+        ("cp source.txt dist/a", "dist"),
+    ] {
+        let world = World::new();
+        let (app, step) = scripted(&world, "--out dist", &format!("mkdir -p dist; {script}"));
+        step.miss();
+        app.sh(&format!("chmod 700 {target}"));
+        step.miss_because("mode");
+        app.sh(&format!("chmod 700 {target}"));
+        step.hit();
+    }
+}

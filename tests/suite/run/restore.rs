@@ -32,13 +32,16 @@ fn an_output_that_was_changed_is_repaired() {
         "echo edited >result.txt",
         "touch -r result.txt ../time; echo eno >result.txt; touch -r ../time result.txt",
         ": >result.txt",
-        "chmod +x result.txt",
-        "chmod 400 result.txt",
     ] {
         step.hit();
         app.sh(change);
         step.hit();
     }
+    // Only a run can show whether the step keeps a mode that it finds.
+    app.sh("chmod +x result.txt");
+    step.miss_because("mode");
+    app.sh("chmod 400 result.txt");
+    step.hit();
 }
 
 #[test]

@@ -87,9 +87,20 @@ fn a_step_that_ignores_its_input_is_cached_and_never_waits_for_it() {
 }
 
 #[test]
+fn a_run_that_only_asked_a_files_size_stands_for_that_file_alone() {
+    let world = World::new();
+    let (_, step) = scripted(&world, "", "perl -e 'print -s STDIN'");
+    for text in ["one", "three"] {
+        let [file, _] = file_and_pipe(&world, text);
+        step.stdin(file.clone()).miss();
+        step.stdin(file).hit();
+    }
+}
+
+#[test]
 fn unread_input_is_left_for_the_next_reader() {
     for (command, expected, counts) in [
-        ("echo step", "1\nstep\n2\n3\n", Counts::of(3, 1, 0)),
+        ("echo step", "1\nstep\n2\n3\n", Counts::of(2, 2, 0)),
         (
             "read line; echo step $line",
             "1\nstep 2\n3\n",

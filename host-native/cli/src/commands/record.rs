@@ -1,5 +1,6 @@
 //! Shows one record, for `inspect`.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use autocache::internal::Entry;
@@ -102,9 +103,11 @@ fn sections(record: &Record) -> [(&'static str, Vec<Item>); 4] {
         .collect();
     let (mut outputs, mut deletions) = (Vec::new(), Vec::new());
     for tree in &record.trees {
+        let written: HashSet<_> = tree.outputs.iter().map(|output| &output.path).collect();
         deletions.extend(
             tree.deletions
                 .iter()
+                .filter(|deletion| !written.contains(&deletion.path))
                 .map(|deletion| Item::new(tree.named.join(&deletion.path), "deleted")),
         );
         outputs.extend(tree.outputs.iter().map(|output| {

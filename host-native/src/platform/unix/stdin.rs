@@ -5,6 +5,7 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::process::Command;
 use std::time::Duration;
 
+use autocache_core::digest::Digest;
 use autocache_core::reason::{Cause, Reason};
 use autocache_core::record::Stdin;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -50,8 +51,8 @@ fn source() -> Source {
 pub fn stdin_state(patience: Duration) -> Stdin {
     match source() {
         Source::Nothing => Stdin::Empty,
-        Source::File if rustix::io::pread(stdin(), &mut [0], 0) == Ok(0) => Stdin::Empty,
-        Source::File | Source::Other => Stdin::Unread,
+        Source::File => file_state().unwrap_or(Stdin::Unread),
+        Source::Other => Stdin::Unread,
         Source::Pipe | Source::Socket => {
             let timeout = Timespec::try_from(patience).unwrap_or_default();
             match retry_on_intr(|| {
@@ -63,6 +64,21 @@ pub fn stdin_state(patience: Duration) -> Stdin {
             }
         }
     }
+}
+
+fn file_state() -> io::Result<Stdin> {
+    let (mut hasher, mut piece) = (blake3::Hasher::new(), vec![0; 64 << 10]);
+    // `pread` leaves the offset for the step.
+    while let length @ 1.. =
+        retry_on_intr(|| rustix::io::pread(stdin(), &mut piece[..], hasher.count()))?
+    {
+        hasher.update(&piece[..length]);
+    }
+    if hasher.count() == 0 {
+        return Ok(Stdin::Empty);
+    }
+    hasher.update(&rustix::fs::tell(stdin())?.to_le_bytes());
+    Ok(Stdin::File(Digest::from_bytes(hasher.finalize().into())))
 }
 
 pub(super) enum Watch {

@@ -82,7 +82,8 @@ impl Channel {
         rustix::io::fcntl_setfd(&reader, FdFlags::CLOEXEC)?;
         pty::grantpt(&reader)?;
         pty::unlockpt(&reader)?;
-        let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
+        // A pager that reads keys from its stderr would wait for ever, since none arrive here.
+        let flags = OFlags::WRONLY | OFlags::NOCTTY | OFlags::CLOEXEC;
         let writer = rustix::fs::open(pty::ptsname(&reader, Vec::new())?, flags, Mode::empty())?;
         // The real terminal turns "\n" into "\r\n". Doing it here as well would do it twice.
         let mut modes = termios::tcgetattr(ours(stream))?;

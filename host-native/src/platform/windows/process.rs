@@ -153,7 +153,7 @@ pub fn stdin_state(_patience: Duration) -> Stdin {
 fn stdin_verdict((state, offset): (Stdin, Option<u64>)) -> Result<Stdin, Reason> {
     match offset {
         Some(_) if stdin_offset() != offset => Err(Cause::StdinConsumed.reason()),
-        None if state != Stdin::Empty => Err(Cause::StdinUnwatched.reason()),
+        _ if state != Stdin::Empty => Err(Cause::StdinUnwatched.reason()),
         _ => Ok(state),
     }
 }

@@ -5,4 +5,5 @@ mod cc;
 mod harness;
 mod library;
 mod run;
+mod torture;
 mod trace;

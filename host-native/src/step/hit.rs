@@ -1,12 +1,11 @@
 //! A hit: candidates, check, restore, replay.
 
-use std::fs::File;
 use std::io::{self, Read};
 use std::time::Duration;
 
 use autocache_core::candidates::{Lookup, Match, Rejection, Verdict};
 use autocache_core::reason::{Cause, Reason};
-use autocache_core::record::{Situation, Stdin, Stream, Transcript};
+use autocache_core::record::{Blob, Situation, Stdin, Transcript};
 use autocache_core::survey;
 
 use super::{Attempt, Exit, Report, Reuse, Rewrite};
@@ -15,6 +14,9 @@ use crate::{clock, platform};
 
 /// A parent that gives us a pipe for standard input often closes it just after we start.
 const STDIN_PATIENCE: Duration = Duration::from_millis(30);
+
+/// Printed output up to this size is read once. More is checked in one pass and replayed in another.
+const IN_MEMORY: u64 = 4 << 20;
 
 #[derive(Default)]
 pub(super) struct Miss {
@@ -141,6 +143,7 @@ impl Attempt<'_> {
 
     fn place_outputs(&self, found: &Match, rewrite: Rewrite) -> Result<(), RestoreError> {
         let mut restore = Restore::new(&self.store.blobs);
+        restore.spare_links();
         if self.is_traced() {
             self.stage_traced(&mut restore, found, rewrite)?;
         } else {
@@ -181,37 +184,36 @@ impl Attempt<'_> {
 /// A transcript whose blobs are open and intact.
 struct Replay<'a> {
     transcript: &'a Transcript,
-    stdout: Option<File>,
-    stderr: Option<File>,
+    /// stdout, then stderr.
+    streams: [Box<dyn Read>; 2],
 }
 
 impl<'a> Replay<'a> {
     fn open(attempt: &Attempt, transcript: &'a Transcript) -> Result<Self, Reason> {
-        let open = |blob| {
-            attempt
-                .store
-                .blobs
-                .open(blob)
-                .ok_or_else(|| Cause::Damaged.reason().because("what the step printed"))
+        let blobs = &attempt.store.blobs;
+        let open = |blob: Option<Blob>| -> Option<Box<dyn Read>> {
+            Some(match blob {
+                None => Box::new(io::empty()),
+                Some(blob) if blob.size <= IN_MEMORY => {
+                    Box::new(io::Cursor::new(blobs.read(blob)?))
+                }
+                Some(blob) => Box::new(blobs.open(blob)?),
+            })
         };
+        let streams = open(transcript.stdout).zip(open(transcript.stderr));
         Ok(Self {
             transcript,
-            stdout: transcript.stdout.map(open).transpose()?,
-            stderr: transcript.stderr.map(open).transpose()?,
+            streams: streams
+                .ok_or_else(|| Cause::Damaged.reason().because("what the step printed"))?
+                .into(),
         })
     }
 
-    fn print(self) -> io::Result<()> {
+    fn print(mut self) -> io::Result<()> {
         let mut buffer = Vec::new();
         for turn in &self.transcript.order {
-            let file = if turn.stream == Stream::Stdout {
-                &self.stdout
-            } else {
-                &self.stderr
-            };
-            let mut rest = file
-                .as_ref()
-                .ok_or(io::ErrorKind::InvalidData)?
+            let mut rest = self.streams[turn.stream as usize]
+                .by_ref()
                 .take(turn.length);
             while rest.limit() > 0 {
                 buffer.resize(rest.limit().min(128 << 10) as usize, 0);

@@ -14,7 +14,7 @@ use autocache_core::digest::Digest;
 use autocache_core::files::Kind;
 use autocache_core::outputs::{Made, RestorePlan};
 use autocache_core::record::Blob;
-use cap_fs_ext::DirExt;
+use cap_fs_ext::{DirExt, MetadataExt};
 use cap_std::ambient_authority;
 use cap_std::fs::{Dir, OpenOptions};
 
@@ -116,6 +116,7 @@ pub struct Restore<'a> {
     litter: Vec<(Arc<Anchor>, String)>,
     anchors: Vec<Arc<Anchor>>,
     linked: bool,
+    spares_links: bool,
 }
 
 impl<'a> Restore<'a> {
@@ -132,7 +133,13 @@ impl<'a> Restore<'a> {
             litter: Vec::new(),
             anchors: Vec::new(),
             linked: false,
+            spares_links: false,
         }
+    }
+
+    /// Makes the restore fail where it would replace a file that the user has hard-linked. A step might write through that link.
+    pub fn spare_links(&mut self) {
+        self.spares_links = true;
     }
 
     /// Whether some output is a hard link into the store.
@@ -379,6 +386,12 @@ impl<'a> Restore<'a> {
             (Change::Place(staged), None) => {
                 anchor.folder.rename(staged, folder, name)?;
                 log(Undo::Remove);
+            }
+            // Our own links are read-only.
+            (Change::Place(_), Some(found))
+                if self.spares_links && found.nlink() > 1 && !found.permissions().readonly() =>
+            {
+                return Err(io::Error::other("it is a hard link to another file"));
             }
             (Change::Place(staged), Some(_)) => {
                 if platform::exchange((&anchor.folder, staged.as_ref()), (folder, name)).is_ok() {

@@ -261,3 +261,15 @@ fn a_mode_that_the_user_gave_an_output_ends_up_as_the_bare_command_leaves_it() {
         step.hit();
     }
 }
+
+#[test]
+fn a_hard_link_that_the_user_made_to_an_output_is_left_to_the_step() {
+    let world = World::new();
+    let (app, step) = scripted(&world, "--out result", "cat source.txt >result");
+    step.miss();
+    app.sh("echo old >result; ln result other-name");
+    step.miss_because("hard link");
+    assert_eq!(app.read("other-name"), "one\n");
+    app.remove("other-name");
+    step.hit();
+}

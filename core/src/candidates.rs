@@ -6,6 +6,7 @@ use crate::fence::Reader;
 use crate::files::Files;
 use crate::observation::{self, Observation};
 use crate::outputs::{OutputTree, RestorePlan};
+use crate::plugin;
 use crate::reason::{Cause, Reason};
 use crate::record::{Record, Situation};
 use crate::survey::Survey;
@@ -184,6 +185,7 @@ pub struct Rejection {
 pub fn select(files: &dyn Files, lookup: &Lookup) -> Verdict {
     let mut reader = Reader::new(files, lookup.fences, lookup.now);
     let mut verdict = Verdict::default();
+    let mut holding = plugin::Holding::default();
     for candidate in each(lookup.key, lookup.document, Inputs::Skip) {
         let Some((Candidate { id, record, .. }, _)) = candidate else {
             verdict.rejected.push(Rejection {
@@ -192,7 +194,7 @@ pub fn select(files: &dyn Files, lookup: &Lookup) -> Verdict {
             });
             continue;
         };
-        match check(&mut reader, &record, lookup) {
+        match check(&mut reader, &mut holding, &record, lookup) {
             Ok(plans) => {
                 verdict.matched = Some(Match { id, record, plans });
                 break;
@@ -211,6 +213,7 @@ pub fn select(files: &dyn Files, lookup: &Lookup) -> Verdict {
 
 fn check(
     reader: &mut Reader,
+    holding: &mut plugin::Holding,
     record: &Record,
     lookup: &Lookup,
 ) -> Result<Vec<RestorePlan>, Vec<Reason>> {
@@ -219,6 +222,9 @@ fn check(
     }
     if trace::is_traced(&record.step) {
         return trace::check(reader, record);
+    }
+    if plugin::is_run(&record.step) {
+        return plugin::check(reader, holding, record);
     }
     if !record
         .trees

@@ -41,6 +41,8 @@ pub mod path;
 #[doc(hidden)]
 pub mod place;
 #[doc(hidden)]
+pub mod plugin;
+#[doc(hidden)]
 pub mod reason;
 #[doc(hidden)]
 pub mod record;

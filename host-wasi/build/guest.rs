@@ -1,0 +1,70 @@
+//! Builds a crate of this workspace into WebAssembly. The build script and `xtask` both compile this file.
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, bail, ensure};
+
+const TARGET: &str = "wasm32-unknown-unknown";
+
+/// Builds `package` into a module. `folder` is cargo's target folder for it.
+pub fn module(workspace: &Path, folder: &Path, package: &str) -> Result<Vec<u8>> {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo
+        .current_dir(workspace)
+        .args([
+            "rustc",
+            "--locked",
+            "--lib",
+            "--crate-type=cdylib",
+            "--profile=guest",
+        ])
+        .args(["--target", TARGET, "--package", package, "--target-dir"])
+        .arg(folder)
+        .env("RUSTC", rustc()?)
+        .env("CARGO_ENCODED_RUSTFLAGS", "-Ctarget-feature=+simd128")
+        // Under `cargo clippy` this names clippy's driver, which belongs to another compiler.
+        .env_remove("RUSTC_WORKSPACE_WRAPPER")
+        // A separate build folder would be the outer cargo's, which holds its lock.
+        .env("CARGO_BUILD_BUILD_DIR", folder);
+    let built = cargo.output().context("cannot start cargo")?;
+    let errors = String::from_utf8_lossy(&built.stderr);
+    ensure!(
+        built.status.success(),
+        "cannot build {package} for {TARGET}:\n{errors}"
+    );
+    let file = folder.join(format!("{TARGET}/guest/{}.wasm", package.replace('-', "_")));
+    std::fs::read(&file).with_context(|| format!("cannot read {}", file.display()))
+}
+
+/// Wraps a module that `wit-bindgen` has described.
+pub fn component(module: &[u8]) -> Result<Vec<u8>> {
+    wit_component::ComponentEncoder::default()
+        .validate(true)
+        .module(module)?
+        .encode()
+}
+
+/// A compiler that has the target's standard library: cargo's own, or that of `cargo xtask setup`.
+fn rustc() -> Result<PathBuf> {
+    let own = env::var_os("RUSTC").map_or_else(|| "rustc".into(), PathBuf::from);
+    let caches = env::var_os("XDG_CACHE_HOME")
+        .filter(|folder| !folder.is_empty())
+        .map(PathBuf::from);
+    let caches = caches.or_else(|| Some(env::home_dir()?.join(".cache")));
+    let installed = caches.map(|caches| caches.join("autocache-dev/rust-wasm32/bin/rustc"));
+    for rustc in [own].into_iter().chain(installed) {
+        let asked = Command::new(&rustc)
+            .args(["--print", "target-libdir", "--target", TARGET])
+            .output();
+        if asked
+            .is_ok_and(|said| Path::new(String::from_utf8_lossy(&said.stdout).trim_end()).is_dir())
+        {
+            return Ok(rustc);
+        }
+    }
+    bail!(
+        "Rust's standard library for {TARGET} is missing; run `cargo xtask setup` or `rustup target add {TARGET}`"
+    )
+}

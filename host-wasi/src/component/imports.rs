@@ -1,0 +1,90 @@
+//! The component's one import, answered by whichever [`Files`] the current call was given.
+
+use std::ptr::NonNull;
+
+use autocache_core::files::{FileError, FileResult, Files};
+use autocache_core::path::Path;
+use wasmtime::Store;
+
+use super::convert::{Convert, lift};
+use super::wit::{files, types};
+
+/// A store's data has to be `'static`, so it cannot hold the caller's reference as one.
+#[derive(Default)]
+pub(super) struct Imports(Option<NonNull<dyn Files>>);
+
+// SAFETY: the pointer is set only for the length of `lend`, which keeps the store on its thread.
+#[allow(unsafe_code)]
+unsafe impl Send for Imports {}
+
+/// Runs `call` with `files` as the component's files.
+pub(super) fn lend<T>(
+    store: &mut Store<Imports>,
+    files: &dyn Files,
+    call: impl FnOnce(&mut Store<Imports>) -> T,
+) -> T {
+    struct Loan<'a>(&'a mut Store<Imports>);
+    impl Drop for Loan<'_> {
+        fn drop(&mut self) {
+            self.0.data_mut().0 = None;
+        }
+    }
+    // SAFETY: only the lifetime changes, and the loan clears the pointer before that lifetime ends.
+    #[allow(unsafe_code)]
+    let files =
+        unsafe { std::mem::transmute::<NonNull<dyn Files + '_>, NonNull<dyn Files>>(files.into()) };
+    let loan = Loan(store);
+    loan.0.data_mut().0 = Some(files);
+    call(loan.0)
+}
+
+type Answers<T> = Vec<Result<T, files::FileError>>;
+
+impl Imports {
+    fn ask<T, W>(
+        &self,
+        paths: Vec<Vec<u8>>,
+        question: impl FnOnce(&dyn Files, &[&Path]) -> Vec<FileResult<T>>,
+        lower: impl Fn(T) -> W,
+    ) -> Answers<W> {
+        let Some(files) = self.0 else {
+            return Vec::new();
+        };
+        let paths: Vec<Path> = lift(paths);
+        // SAFETY: the pointer is set, so `lend` is further up this stack and holds the reference.
+        #[allow(unsafe_code)]
+        let answers = question(unsafe { files.as_ref() }, &paths.iter().collect::<Vec<_>>());
+        answers
+            .into_iter()
+            .map(|answer| answer.map(&lower).map_err(FileError::lower))
+            .collect()
+    }
+}
+
+impl types::Host for Imports {}
+
+impl files::Host for Imports {
+    fn stat(&mut self, paths: Vec<Vec<u8>>, links: files::Links) -> Answers<files::FileStat> {
+        self.ask(
+            paths,
+            |files, paths| files.stat(paths, lift(links)),
+            Convert::lower,
+        )
+    }
+
+    fn names(&mut self, paths: Vec<Vec<u8>>) -> Answers<Vec<Vec<u8>>> {
+        self.ask(paths, |files, paths| files.list(paths), |names| names)
+    }
+
+    fn digest(&mut self, paths: Vec<Vec<u8>>) -> Answers<Vec<u8>> {
+        self.ask(paths, |files, paths| files.digest(paths), Convert::lower)
+    }
+
+    fn read_link(&mut self, paths: Vec<Vec<u8>>) -> Answers<Vec<u8>> {
+        self.ask(
+            paths,
+            |files, paths| files.read_link(paths),
+            |target| target,
+        )
+    }
+}

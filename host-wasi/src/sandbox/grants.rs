@@ -1,0 +1,326 @@
+//! The granted folders, joined into the one tree that a guest sees before it writes anything.
+//!
+//! A run looks through this, and so does the check of a record. Both therefore speak of guest
+//! paths, which have no leading `/` here; the top is the empty path.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::{Component, Path, PathBuf};
+
+pub(super) use autocache_core::files::Kind;
+use autocache_core::files::Stat;
+use autocache_core::path::STAGED_PREFIX;
+use cap_fs_ext::{DirExt, FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
+use cap_std::ambient_authority;
+use cap_std::fs::{Dir, File, OpenOptions};
+
+use super::path::{self, GuestPath};
+use super::stat;
+use crate::PluginError;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Access {
+    Read,
+    Write,
+}
+
+/// A folder that the caller named.
+#[derive(Clone, Debug)]
+pub(crate) struct Grant {
+    pub folder: PathBuf,
+    /// Where the guest sees it, if not under the name that the caller used.
+    pub seen_as: Option<PathBuf>,
+    pub access: Access,
+}
+
+pub(crate) type Listing = BTreeMap<Vec<u8>, Kind>;
+
+/// A granted folder, or one on the way to it. The guest sees a folder here whatever the disk has.
+pub(crate) struct Mount {
+    /// `None` if there is no real folder, as before the first write to an output.
+    dir: Option<Dir>,
+    pub real: PathBuf,
+    pub access: Access,
+    /// Whether the guest's `..` is the real one, so that a link may climb out of here.
+    pub is_in_place: bool,
+}
+
+/// Guests must not see the store: it holds the entries of other plugins and projects.
+struct Hidden {
+    real: PathBuf,
+    stat: Stat,
+}
+
+pub(crate) struct Grants {
+    mounts: BTreeMap<GuestPath, Mount>,
+    store: Option<Hidden>,
+}
+
+impl Grants {
+    /// Resolves every named folder, once. `folder` becomes the guest's `/`.
+    pub fn open(
+        folder: &Path,
+        grants: &[Grant],
+        store: Option<&Path>,
+    ) -> Result<Self, PluginError> {
+        let mut this = Self {
+            mounts: BTreeMap::new(),
+            store: store.and_then(Hidden::find),
+        };
+        let top = Grant {
+            folder: ".".into(),
+            seen_as: None,
+            access: Access::Read,
+        };
+        for grant in std::iter::once(&top).chain(grants) {
+            this.mount(folder, grant)
+                .map_err(|error| PluginError::Grant {
+                    path: grant.folder.clone(),
+                    why: error.to_string(),
+                })?;
+        }
+        for path in this.mounts.keys().cloned().collect::<Vec<_>>() {
+            this.mount_ancestors(&path)?;
+        }
+        Ok(this)
+    }
+
+    fn mount(&mut self, base: &Path, grant: &Grant) -> io::Result<()> {
+        let refuse = |why: &str| Err(io::Error::other(why));
+        let real = resolve(&base.join(&grant.folder))?;
+        if let Some(store) = &self.store {
+            if real.starts_with(&store.real) {
+                return refuse("it is inside the cache");
+            }
+            if grant.access == Access::Write && store.real.starts_with(&real) {
+                return refuse("the cache is inside it, and no plugin may write there");
+            }
+        }
+        let dir = match Dir::open_ambient_dir(&real, ambient_authority()) {
+            Err(error) if is_absence(&error) && grant.access == Access::Write => None,
+            opened => Some(opened?),
+        };
+        let path = path::seen_from_top(grant.seen_as.as_ref().unwrap_or(&grant.folder));
+        if let Some(mount) = self.mounts.get_mut(&path) {
+            if mount.real != real {
+                return refuse(
+                    "the plugin already sees another folder there; rename it with FOLDER::NAME",
+                );
+            }
+            mount.access = mount.access.max(grant.access);
+            return Ok(());
+        }
+        let descends = |part| matches!(part, Component::Normal(_) | Component::CurDir);
+        let mount = Mount {
+            dir,
+            real,
+            access: grant.access,
+            is_in_place: !path.is_empty()
+                && grant.seen_as.is_none()
+                && grant.folder.components().all(descends),
+        };
+        self.mounts.insert(path, mount);
+        Ok(())
+    }
+
+    fn mount_ancestors(&mut self, path: &[u8]) -> Result<(), PluginError> {
+        let Some((above, name)) = path::split(path) else {
+            return Ok(());
+        };
+        self.mount_ancestors(above)?;
+        if self.mounts.contains_key(path) {
+            return Ok(());
+        }
+        let parent = &self.mounts[above];
+        let refuse = |why: String| PluginError::Grant {
+            path: String::from_utf8_lossy(path).into_owned().into(),
+            why,
+        };
+        let name = path::to_real(name).map_err(|error| refuse(error.to_string()))?;
+        let dir = match (&parent.dir, self.kind(path)) {
+            (Some(dir), Ok(Some(Kind::Folder))) => Some(
+                dir.open_dir_nofollow(name)
+                    .map_err(|error| refuse(error.to_string()))?,
+            ),
+            (_, Ok(Some(_))) if parent.access == Access::Write => {
+                return Err(refuse(
+                    "it leads to another grant, but is not a folder".into(),
+                ));
+            }
+            _ => None,
+        };
+        let mount = Mount {
+            dir,
+            real: parent.real.join(name),
+            access: parent.access,
+            is_in_place: true,
+        };
+        self.mounts.insert(path.to_vec(), mount);
+        Ok(())
+    }
+
+    /// Every mount, parents first.
+    pub fn mounts(&self) -> &BTreeMap<GuestPath, Mount> {
+        &self.mounts
+    }
+
+    pub fn outputs(&self) -> impl Iterator<Item = (&GuestPath, &Mount)> {
+        self.mounts
+            .iter()
+            .filter(|(_, mount)| mount.access == Access::Write)
+    }
+
+    /// The innermost mount that holds `path`, after its own path and before the path within it.
+    pub fn locate<'p>(&self, path: &'p [u8]) -> (&[u8], &Mount, &'p [u8]) {
+        let mut mounts = self.mounts.iter().rev();
+        let found = mounts.find_map(|(at, mount)| Some((&at[..], mount, path::within(at, path)?)));
+        found.expect("the top is always mounted")
+    }
+
+    fn reach<'p>(&self, path: &'p [u8]) -> io::Result<(&Dir, &'p Path)> {
+        let (_, mount, rest) = self.locate(path);
+        let dir = mount.dir.as_ref().ok_or(io::ErrorKind::NotFound)?;
+        Ok((
+            dir,
+            path::to_real(if rest.is_empty() { b"." } else { rest })?,
+        ))
+    }
+
+    pub fn looker(&self) -> Looker<'_> {
+        Looker {
+            grants: self,
+            folder: None,
+        }
+    }
+
+    pub fn kind(&self, path: &[u8]) -> io::Result<Option<Kind>> {
+        Ok(self.looker().stat(path)?.map(|found| found.kind))
+    }
+
+    pub fn read_link(&self, path: &[u8]) -> io::Result<Vec<u8>> {
+        let (dir, rest) = self.reach(path)?;
+        Ok(path::from_real(dir.read_link_contents(rest)?.as_os_str()))
+    }
+
+    /// A link to a folder is not one.
+    pub fn list(&self, path: &[u8]) -> io::Result<Listing> {
+        let mut listing = Listing::new();
+        if self
+            .mounts
+            .get(path)
+            .is_none_or(|mount| mount.dir.is_some())
+        {
+            let (dir, rest) = self.reach(path)?;
+            let store_name = self.store.as_ref().and_then(|store| store.real.file_name());
+            for entry in dir.open_dir_nofollow(rest)?.entries()? {
+                let entry = entry?;
+                let real_name = entry.file_name();
+                let name = path::from_real(&real_name);
+                let kind = match stat::kind(entry.file_type()?) {
+                    // Another step is in the middle of a restore.
+                    _ if name.starts_with(STAGED_PREFIX.as_bytes()) => None,
+                    kind if kind != Kind::Special && Some(&*real_name) != store_name => Some(kind),
+                    // Some file systems leave kinds out of their listings.
+                    _ => self.kind(&path::join(path, &name))?,
+                };
+                listing.extend(kind.map(|kind| (name, kind)));
+            }
+        }
+        for (above, name) in self.mounts.keys().filter_map(|at| path::split(at)) {
+            if above == path {
+                listing.insert(name.to_vec(), Kind::Folder);
+            }
+        }
+        Ok(listing)
+    }
+
+    /// Opens a regular file. Anything that took its place is an error, never a wait.
+    pub fn open_file(&self, path: &[u8]) -> io::Result<(File, Stat)> {
+        let (dir, rest) = self.reach(path)?;
+        let mut options = OpenOptions::new();
+        options.read(true).follow(FollowSymlinks::No).nonblock(true);
+        let file = dir.open_with(rest, &options)?;
+        let metadata = file.metadata()?;
+        if !metadata.is_file() {
+            return Err(io::Error::other("not a regular file"));
+        }
+        Ok((file, stat::of(&metadata)))
+    }
+}
+
+/// Takes the stat data of many paths, and is quickest if those of one folder come together.
+pub(crate) struct Looker<'a> {
+    grants: &'a Grants,
+    folder: Option<(GuestPath, Dir)>,
+}
+
+impl Looker<'_> {
+    /// What is at `path`. A link at its end is not followed.
+    pub fn stat(&mut self, path: &[u8]) -> io::Result<Option<Stat>> {
+        let is_mount = self.grants.mounts.contains_key(path);
+        let Some((above, name)) = path::split(path).filter(|_| !is_mount) else {
+            return Ok(Some(stat::MOUNT));
+        };
+        match self
+            .enter(above)
+            .and_then(|dir| dir.symlink_metadata(path::to_real(name)?))
+        {
+            Ok(found) => {
+                let is_seen = |found: &Stat| {
+                    !self
+                        .grants
+                        .store
+                        .as_ref()
+                        .is_some_and(|store| store.is(found))
+                };
+                Ok(Some(stat::of(&found)).filter(is_seen))
+            }
+            Err(error) if is_absence(&error) => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
+    fn enter(&mut self, folder: &[u8]) -> io::Result<&Dir> {
+        let (dir, rest) = self.grants.reach(folder)?;
+        if rest == Path::new(".") {
+            return Ok(dir);
+        }
+        let entered = match self.folder.take().filter(|(path, _)| path == folder) {
+            Some(entered) => entered,
+            None => (folder.to_vec(), dir.open_dir(rest)?),
+        };
+        Ok(&self.folder.insert(entered).1)
+    }
+}
+
+impl Hidden {
+    fn find(store: &Path) -> Option<Self> {
+        let real = std::fs::canonicalize(store).ok()?;
+        let found = Dir::open_ambient_dir(&real, ambient_authority())
+            .ok()?
+            .dir_metadata()
+            .ok()?;
+        Some(Self {
+            real,
+            stat: stat::of(&found),
+        })
+    }
+
+    fn is(&self, found: &Stat) -> bool {
+        (found.device, found.inode) == (self.stat.device, self.stat.inode)
+    }
+}
+
+fn is_absence(error: &io::Error) -> bool {
+    error.kind() == io::ErrorKind::NotFound
+}
+
+/// The path without links, as far as it exists.
+fn resolve(path: &Path) -> io::Result<PathBuf> {
+    match (std::fs::canonicalize(path), path.parent(), path.file_name()) {
+        (Err(error), Some(parent), Some(name)) if is_absence(&error) => {
+            Ok(resolve(parent)?.join(name))
+        }
+        (resolved, ..) => resolved,
+    }
+}

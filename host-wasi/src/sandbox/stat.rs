@@ -1,0 +1,71 @@
+//! Stat data as the core wants it.
+
+use autocache_core::files::{Kind, Stat};
+use cap_fs_ext::MetadataExt;
+use cap_std::fs::{FileType, Metadata};
+
+pub(super) fn kind(kind: FileType) -> Kind {
+    if kind.is_file() {
+        Kind::File
+    } else if kind.is_dir() {
+        Kind::Folder
+    } else if kind.is_symlink() {
+        Kind::Link
+    } else {
+        Kind::Special
+    }
+}
+
+/// All that can be said of a folder that may not be on the disk.
+pub(super) const MOUNT: Stat = Stat {
+    kind: Kind::Folder,
+    mode: 0,
+    size: 0,
+    mtime: 0,
+    ctime: None,
+    birth: None,
+    inode: None,
+    device: None,
+};
+
+pub(super) fn of(found: &Metadata) -> Stat {
+    let (mode, mtime, ctime) = mode_and_times(found);
+    Stat {
+        kind: kind(found.file_type()),
+        mode,
+        size: found.len(),
+        mtime,
+        ctime,
+        birth: None,
+        inode: Some(found.ino()),
+        device: Some(found.dev()),
+    }
+}
+
+#[cfg(unix)]
+fn mode_and_times(found: &Metadata) -> (u32, i64, Option<i64>) {
+    use cap_std::fs::MetadataExt as Unix;
+    let time = |seconds: i64, nanoseconds| {
+        seconds
+            .saturating_mul(1_000_000_000)
+            .saturating_add(nanoseconds)
+    };
+    let mtime = time(Unix::mtime(found), Unix::mtime_nsec(found));
+    let ctime = time(Unix::ctime(found), Unix::ctime_nsec(found));
+    (Unix::mode(found) & 0o7777, mtime, Some(ctime))
+}
+
+/// With no ctime a file gets no fence, and is read for every look-up.
+#[cfg(windows)]
+fn mode_and_times(found: &Metadata) -> (u32, i64, Option<i64>) {
+    let mode = if found.permissions().readonly() {
+        0o444
+    } else {
+        0o666
+    };
+    let since = found
+        .modified()
+        .ok()
+        .and_then(|time| time.into_std().duration_since(std::time::UNIX_EPOCH).ok());
+    (mode, since.map_or(0, |since| since.as_nanos() as i64), None)
+}

@@ -1,0 +1,81 @@
+//! The guest's standard streams, passed through as they are recorded.
+
+use std::io::{self, Cursor, Read};
+use std::sync::Arc;
+
+use autocache::internal::write_stream;
+use autocache_core::record::Stream;
+
+use super::fault::Errno;
+
+/// What the guest did with this process's standard input.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum StdinUse {
+    #[default]
+    Untouched,
+    FoundEmpty,
+    Consumed,
+}
+
+#[derive(Default)]
+pub(crate) struct Printed {
+    bytes: Vec<u8>,
+    /// Each stream's turn, and where in `bytes` it ends.
+    ends: Vec<(Stream, usize)>,
+    /// Some of it could not be passed on, and the guest was told so.
+    pub was_lost: bool,
+}
+
+impl Printed {
+    pub fn turns(&self) -> impl Iterator<Item = (Stream, &[u8])> {
+        self.ends.iter().scan(0, |start, &(stream, end)| {
+            Some((stream, &self.bytes[std::mem::replace(start, end)..end]))
+        })
+    }
+}
+
+pub(super) struct Streams {
+    /// Stands in for this process's standard input.
+    given: Option<Cursor<Arc<[u8]>>>,
+    pub stdin: StdinUse,
+    pub printed: Printed,
+}
+
+impl Streams {
+    pub fn new(given: Option<Arc<[u8]>>) -> Self {
+        Self {
+            given: given.map(Cursor::new),
+            stdin: StdinUse::default(),
+            printed: Printed::default(),
+        }
+    }
+
+    /// `buffer` is not empty.
+    pub fn read(&mut self, buffer: &mut [u8]) -> Result<usize, Errno> {
+        let read = match &mut self.given {
+            Some(given) => given.read(buffer),
+            None => {
+                let read = io::stdin().read(buffer);
+                let used = if matches!(read, Ok(0)) {
+                    StdinUse::FoundEmpty
+                } else {
+                    StdinUse::Consumed
+                };
+                self.stdin = self.stdin.max(used);
+                read
+            }
+        };
+        read.map_err(|error| Errno::from(&error))
+    }
+
+    pub fn write(&mut self, stream: Stream, bytes: &[u8]) -> Result<(), Errno> {
+        let printed = &mut self.printed;
+        printed.bytes.extend_from_slice(bytes);
+        printed.ends.pop_if(|(last, _)| *last == stream);
+        printed.ends.push((stream, printed.bytes.len()));
+        write_stream(stream, bytes).map_err(|error| {
+            printed.was_lost = true;
+            Errno::from(&error)
+        })
+    }
+}

@@ -1,0 +1,137 @@
+//! What a finished run did to its grants.
+
+use std::collections::BTreeMap;
+
+use super::resolve::MAX_PATH;
+use super::{Body, NodeId, Standing, TOP, Tree};
+use crate::PluginError;
+use crate::sandbox::grants::{Access, Kind};
+use crate::sandbox::path::{self, GuestPath};
+use crate::sandbox::witness::{Found, Log};
+
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum Change {
+    /// A file, a link, or a folder whose entries were removed by earlier changes.
+    Remove(Kind),
+    Folder,
+    File {
+        bytes: Vec<u8>,
+        /// The file that this is a new version of, if the guest read that. It lends its mode.
+        source: Option<GuestPath>,
+    },
+    Link(Vec<u8>),
+}
+
+impl Tree {
+    /// What the guest saw, and its changes in an order in which they can be made.
+    pub(in crate::sandbox) fn finish(
+        mut self,
+    ) -> Result<(Log, Vec<(GuestPath, Change)>), PluginError> {
+        let present = self.present()?;
+        let mut changes = Vec::new();
+        for (path, found) in self.witness.log.found.iter().rev() {
+            let was = match found {
+                Found::File => Kind::File,
+                Found::Folder => Kind::Folder,
+                Found::Link(_) => Kind::Link,
+                Found::Absent | Found::Special | Found::Replaced => continue,
+            };
+            if present.get(path).is_none_or(|&id| self.kind(id) != was) {
+                changes.push((path.clone(), Change::Remove(was)));
+            }
+        }
+        for (path, &id) in &present {
+            let has_moved = self.nodes[id.0].origin.as_ref() != Some(path);
+            if let (true, Body::Link(target)) = (has_moved, &self.nodes[id.0].body) {
+                self.check_link(&present, path, target)?;
+            }
+        }
+        let mut log = self.witness.log;
+        for (path, id) in present {
+            let node = &mut self.nodes[id.0];
+            let change = match &mut node.body {
+                Body::Written(bytes) => {
+                    if self.replaced_unseen.contains(&path) {
+                        log.found.insert(path.clone(), Found::Replaced);
+                    }
+                    Change::File {
+                        bytes: std::mem::take(bytes),
+                        source: node
+                            .origin
+                            .take()
+                            .filter(|origin| log.sources.contains_key(origin)),
+                    }
+                }
+                Body::Link(target) if node.origin.as_ref() != Some(&path) => {
+                    Change::Link(std::mem::take(target))
+                }
+                Body::Folder(folder)
+                    if folder.access == Access::Write
+                        && log.found.get(&path) != Some(&Found::Folder) =>
+                {
+                    Change::Folder
+                }
+                _ => continue,
+            };
+            changes.push((path, change));
+        }
+        Ok((log, changes))
+    }
+
+    /// Every node that was loaded or made and still has a name.
+    fn present(&mut self) -> Result<BTreeMap<GuestPath, NodeId>, PluginError> {
+        let mut present = BTreeMap::new();
+        let mut pending = vec![(GuestPath::new(), TOP)];
+        while let Some((path, id)) = pending.pop() {
+            if path.len() > MAX_PATH {
+                return Err(refusal(&path, "its path is too long"));
+            }
+            self.budget.spend_entry(&path)?;
+            if let Body::Folder(folder) = &self.nodes[id.0].body {
+                let children = folder.children.iter();
+                pending.extend(
+                    children.filter_map(|(name, id)| Some((path::join(&path, name), (*id)?))),
+                );
+            }
+            present.insert(path, id);
+        }
+        Ok(present)
+    }
+
+    /// Refuses to leave a link on disk that points out of its grant, for some other tool to follow.
+    /// A `..` after a name is refused too: where it leads depends on whether that name is a link.
+    fn check_link(
+        &self,
+        present: &BTreeMap<GuestPath, NodeId>,
+        path: &[u8],
+        target: &[u8],
+    ) -> Result<(), PluginError> {
+        let mut folder = path::split(path).map(|(above, _)| present[above]);
+        let mut is_inside = !target.starts_with(b"/");
+        for name in target.split(|&byte| byte == b'/') {
+            match (name, folder.and_then(|id| self.folder(id).ok())) {
+                (b"" | b".", _) => {}
+                (b"..", Some(here)) if here.standing != Standing::Boundary => {
+                    folder = Some(here.parent)
+                }
+                (b"..", _) => is_inside = false,
+                _ => folder = None,
+            }
+        }
+        if is_inside {
+            Ok(())
+        } else {
+            Err(refusal(
+                path,
+                "it is a link that could lead out of the granted folders",
+            ))
+        }
+    }
+}
+
+fn refusal(path: &[u8], why: &'static str) -> PluginError {
+    PluginError::Refused {
+        path: String::from_utf8_lossy(path).into_owned(),
+        why,
+    }
+}

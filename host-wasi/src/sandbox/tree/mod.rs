@@ -1,0 +1,266 @@
+//! The guest's file system: the grants, loaded as the guest asks, with its writes on top.
+//!
+//! Writes stay in memory. [`Tree::finish`] turns them into a list of changes.
+
+mod changes;
+mod edit;
+mod file;
+mod resolve;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+pub(crate) use changes::Change;
+pub(super) use file::{Handle, Open};
+pub(super) use resolve::Follow;
+
+use super::fault::{Errno, Outcome};
+use super::grants::{Access, Grants, Kind};
+use super::limits::{Budget, Loan};
+use super::path::{self, GuestPath};
+use super::witness::{Found, Witness};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct NodeId(usize);
+
+pub(super) const TOP: NodeId = NodeId(0);
+
+struct Node {
+    inode: u64,
+    /// Where it was found. `None` for what the guest made.
+    origin: Option<GuestPath>,
+    body: Body,
+}
+
+enum Body {
+    /// A file whose bytes are still those at its origin.
+    Source,
+    Written(Vec<u8>),
+    Folder(Folder),
+    Link(Vec<u8>),
+    Special,
+}
+
+struct Folder {
+    parent: NodeId,
+    /// Names that were looked up or changed. Any other is as it is at the folder's origin.
+    children: BTreeMap<Vec<u8>, Option<NodeId>>,
+    access: Access,
+    standing: Standing,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Standing {
+    Ordinary,
+    /// Part of the grants' layout: it cannot be moved or removed.
+    Mount,
+    /// A mount that no link may climb out of.
+    Boundary,
+    Removed,
+}
+
+pub(super) struct Stat {
+    pub kind: Kind,
+    pub inode: u64,
+    pub size: u64,
+}
+
+pub(super) struct Entry {
+    pub name: Vec<u8>,
+    pub kind: Kind,
+    pub inode: u64,
+}
+
+/// A listing that the guest is reading, which changes to the folder must not shift.
+pub(super) struct Listed {
+    pub entries: Vec<Entry>,
+    _loan: Loan,
+}
+
+pub(super) struct Tree {
+    nodes: Vec<Node>,
+    witness: Witness,
+    /// Paths that were first touched to put a whole new file there. The guest learnt only that it
+    /// could, so it does not matter whether there was an older file.
+    replaced_unseen: BTreeSet<GuestPath>,
+    /// How many nodes the guest has made. Their inode numbers must not depend on what was found.
+    made: u64,
+    pub budget: Budget,
+}
+
+impl Tree {
+    pub fn new(grants: Arc<Grants>, budget: Budget) -> Self {
+        let mut tree = Self {
+            nodes: Vec::new(),
+            witness: Witness::new(grants.clone()),
+            replaced_unseen: BTreeSet::new(),
+            made: 0,
+            budget,
+        };
+        let mut ids = BTreeMap::new();
+        for (at, mount) in grants.mounts() {
+            let place = path::split(at).map(|(above, name)| (ids[above], name));
+            let folder = Folder {
+                parent: place.map_or(TOP, |(parent, _)| parent),
+                children: BTreeMap::new(),
+                access: mount.access,
+                standing: if mount.is_in_place {
+                    Standing::Mount
+                } else {
+                    Standing::Boundary
+                },
+            };
+            let id = tree.add(Some(at.clone()), Body::Folder(folder));
+            ids.insert(&at[..], id);
+            if let Some((parent, name)) = place {
+                tree.set_child(parent, name, Some(id));
+            }
+        }
+        tree
+    }
+
+    pub fn kind(&self, id: NodeId) -> Kind {
+        match self.nodes[id.0].body {
+            Body::Source | Body::Written(_) => Kind::File,
+            Body::Folder(_) => Kind::Folder,
+            Body::Link(_) => Kind::Link,
+            Body::Special => Kind::Special,
+        }
+    }
+
+    pub fn inode(&self, id: NodeId) -> u64 {
+        self.nodes[id.0].inode
+    }
+
+    pub fn stat(&mut self, id: NodeId) -> Outcome<Stat> {
+        let node = &self.nodes[id.0];
+        let size = match (&node.body, &node.origin) {
+            (Body::Source, Some(origin)) => self.witness.size(origin)?,
+            (Body::Written(bytes) | Body::Link(bytes), _) => bytes.len() as u64,
+            _ => 0,
+        };
+        Ok(Stat {
+            kind: self.kind(id),
+            inode: node.inode,
+            size,
+        })
+    }
+
+    /// A folder's entries in the order of their names' bytes, without `.` and `..`.
+    pub fn open_listing(&mut self, id: NodeId) -> Outcome<Listed> {
+        let entries = self.list(id)?;
+        let bytes = entries
+            .iter()
+            .map(|entry| size_of::<Entry>() + entry.name.len())
+            .sum::<usize>();
+        let _loan = self.budget.borrow_memory(bytes as u64)?;
+        Ok(Listed { entries, _loan })
+    }
+
+    fn list(&mut self, id: NodeId) -> Outcome<Vec<Entry>> {
+        self.folder(id)?;
+        let mut entries = BTreeMap::new();
+        if let Some(origin) = &self.nodes[id.0].origin {
+            for (name, &kind) in self.witness.list(origin)? {
+                entries.insert(name.clone(), (kind, inode_at(&path::join(origin, name))));
+            }
+        }
+        for (name, child) in &self.folder(id)?.children {
+            match *child {
+                Some(child) => entries.insert(name.clone(), (self.kind(child), self.inode(child))),
+                None => entries.remove(name),
+            };
+        }
+        let entry = |(name, (kind, inode))| Entry { name, kind, inode };
+        Ok(entries.into_iter().map(entry).collect())
+    }
+
+    pub fn read_link(&mut self, from: NodeId, path: &[u8]) -> Outcome<Vec<u8>> {
+        let id = self.find(from, path, Follow::No)?;
+        match &self.nodes[id.0].body {
+            // That would show the guest a real path.
+            Body::Link(target) if target.starts_with(b"/") => Err(Errno::NotPermitted.into()),
+            Body::Link(target) => Ok(target.clone()),
+            _ => Err(Errno::Invalid.into()),
+        }
+    }
+
+    fn folder(&self, id: NodeId) -> Result<&Folder, Errno> {
+        match &self.nodes[id.0].body {
+            Body::Folder(folder) => Ok(folder),
+            _ => Err(Errno::NotFolder),
+        }
+    }
+
+    fn child(&mut self, parent: NodeId, name: &[u8]) -> Outcome<Option<NodeId>> {
+        let folder = self.folder(parent)?;
+        if let Some(&known) = folder.children.get(name) {
+            return Ok(known);
+        }
+        let access = folder.access;
+        let Some(origin) = &self.nodes[parent.0].origin else {
+            return Ok(None);
+        };
+        let listing = self.witness.log.listings.get(origin);
+        if listing.is_some_and(|names| !names.contains_key(name)) {
+            return Ok(None);
+        }
+        let path = path::join(origin, name);
+        self.budget.spend_entry(&path)?;
+        let body = match self.witness.look(&path)? {
+            Found::Absent => None,
+            Found::File | Found::Replaced => Some(Body::Source),
+            Found::Folder => Some(Body::folder(parent, access)),
+            Found::Link(target) => Some(Body::Link(target)),
+            Found::Special => Some(Body::Special),
+        };
+        let child = body.map(|body| self.add(Some(path), body));
+        self.set_child(parent, name, child);
+        Ok(child)
+    }
+
+    fn set_child(&mut self, parent: NodeId, name: &[u8], child: Option<NodeId>) {
+        if let Body::Folder(folder) = &mut self.nodes[parent.0].body {
+            folder.children.insert(name.to_vec(), child);
+        }
+    }
+
+    /// A node that the guest makes is numbered by [`Tree::make`].
+    fn add(&mut self, origin: Option<GuestPath>, body: Body) -> NodeId {
+        let inode = origin.as_deref().map_or(0, inode_at);
+        self.nodes.push(Node {
+            inode,
+            origin,
+            body,
+        });
+        NodeId(self.nodes.len() - 1)
+    }
+
+    fn make(&mut self, parent: NodeId, name: &[u8], body: Body) -> Outcome<NodeId> {
+        self.budget.spend_entry(name)?;
+        let id = self.add(None, body);
+        self.made += 1;
+        self.nodes[id.0].inode = self.made;
+        self.set_child(parent, name, Some(id));
+        Ok(id)
+    }
+}
+
+impl Body {
+    fn folder(parent: NodeId, access: Access) -> Self {
+        Self::Folder(Folder {
+            parent,
+            children: BTreeMap::new(),
+            access,
+            standing: Standing::Ordinary,
+        })
+    }
+}
+
+/// The inode number of what was found at `path`. Bit 62 keeps it apart from those of new nodes,
+/// and bit 63 is clear for guests that hold it in a signed integer.
+fn inode_at(path: &[u8]) -> u64 {
+    let mut bytes = [0; 8];
+    bytes.copy_from_slice(&blake3::hash(path).as_bytes()[..8]);
+    u64::from_le_bytes(bytes) >> 2 | 1 << 62
+}

@@ -1,0 +1,129 @@
+//! Following a guest's path, one name at a time. The system never follows a link for us.
+
+use super::{Body, NodeId, Standing, Tree};
+use crate::sandbox::fault::{Errno, Outcome};
+use crate::sandbox::grants::Kind;
+
+// Linux's limits.
+pub(super) const MAX_PATH: usize = 4095;
+const MAX_NAME: usize = 255;
+const MAX_LINKS: usize = 40;
+
+/// Whether a link at the end of a path is followed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(in crate::sandbox) enum Follow {
+    Yes,
+    No,
+}
+
+/// Where a path leads.
+pub(super) struct Place {
+    pub folder: NodeId,
+    /// Empty if the path ended in `.` or `..`.
+    pub name: Vec<u8>,
+    pub node: Option<NodeId>,
+    /// Whether this is the first that the run has had to do with the name.
+    pub is_first_look: bool,
+    /// Whether the path ended in a `/`.
+    pub wants_folder: bool,
+}
+
+struct Step {
+    name: Vec<u8>,
+    is_from_link: bool,
+}
+
+impl Tree {
+    pub(in crate::sandbox) fn find(
+        &mut self,
+        from: NodeId,
+        path: &[u8],
+        follow: Follow,
+    ) -> Outcome<NodeId> {
+        Ok(self
+            .resolve(from, path, follow)?
+            .node
+            .ok_or(Errno::NotFound)?)
+    }
+
+    pub(super) fn resolve(&mut self, from: NodeId, path: &[u8], follow: Follow) -> Outcome<Place> {
+        let mut steps = Vec::new();
+        push_steps(&mut steps, path, false)?;
+        let mut wants_folder = path.ends_with(b"/");
+        let mut folder = from;
+        let mut links = 0;
+        while let Some(Step { name, is_from_link }) = steps.pop() {
+            let here = self.folder(folder)?;
+            if name == b".." {
+                // The guest's own `..` stops at the top, as in any file system. A link's would
+                // then lead somewhere else than it does on disk.
+                if is_from_link && here.standing == Standing::Boundary {
+                    return Err(Errno::NotPermitted.into());
+                }
+                folder = here.parent;
+                continue;
+            }
+            if name == b"." {
+                continue;
+            }
+            let is_first_look = !here.children.contains_key(&name);
+            let is_last = steps.is_empty();
+            let node = self.child(folder, &name)?;
+            if let Some(Body::Link(target)) = node.map(|id| &self.nodes[id.0].body)
+                && (!is_last || wants_folder || follow == Follow::Yes)
+            {
+                links += 1;
+                if links > MAX_LINKS {
+                    return Err(Errno::Loop.into());
+                }
+                wants_folder |= is_last && target.ends_with(b"/");
+                push_steps(&mut steps, target, true)?;
+            } else if !is_last {
+                folder = node.ok_or(Errno::NotFound)?;
+            } else if wants_folder && node.is_some_and(|id| self.kind(id) != Kind::Folder) {
+                return Err(Errno::NotFolder.into());
+            } else {
+                return Ok(Place {
+                    folder,
+                    name,
+                    node,
+                    is_first_look,
+                    wants_folder,
+                });
+            }
+        }
+        Ok(Place {
+            folder,
+            name: Vec::new(),
+            node: Some(folder),
+            is_first_look: false,
+            wants_folder,
+        })
+    }
+}
+
+pub(super) fn check_path(path: &[u8]) -> Result<(), Errno> {
+    match path {
+        [] => Err(Errno::NotFound),
+        // WASI has no absolute paths: a guest's C library makes them relative to a grant.
+        [b'/', ..] => Err(Errno::NotPermitted),
+        _ if path.len() > MAX_PATH => Err(Errno::NameTooLong),
+        _ if path.contains(&0) => Err(Errno::Invalid),
+        _ => Ok(()),
+    }
+}
+
+fn push_steps(steps: &mut Vec<Step>, path: &[u8], is_from_link: bool) -> Result<(), Errno> {
+    check_path(path)?;
+    for name in path
+        .rsplit(|&byte| byte == b'/')
+        .filter(|name| !name.is_empty())
+    {
+        if name.len() > MAX_NAME {
+            return Err(Errno::NameTooLong);
+        }
+        let name = name.to_vec();
+        steps.push(Step { name, is_from_link });
+    }
+    Ok(())
+}

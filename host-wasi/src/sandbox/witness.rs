@@ -1,0 +1,192 @@
+//! The run's only way to the disk, which remembers every answer.
+//!
+//! Nothing is asked twice, and bytes that are read again are checked against their first hash. So
+//! the log is what the guest saw, whatever happens to the disk meanwhile.
+
+use std::collections::{BTreeMap, HashMap};
+use std::io::{self, Read, Seek, SeekFrom};
+use std::sync::Arc;
+
+use autocache_core::files::Stat;
+
+use super::fault::Errno;
+use super::grants::{Grants, Kind, Listing};
+use super::path::GuestPath;
+
+/// Files are held, and checked when they are read again, in pieces of this size.
+const PIECE: u64 = 1 << 20;
+
+/// At most this many bytes of input stay in memory.
+const HELD: usize = 64 << 20;
+
+/// What a look-up found.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Found {
+    Absent,
+    File,
+    Folder,
+    Link(Vec<u8>),
+    Special,
+    /// A file or nothing, which the guest replaced without learning which.
+    Replaced,
+}
+
+/// A file that the guest read or measured.
+pub(crate) struct Source {
+    pub digest: blake3::Hash,
+    /// Taken before the first byte was read.
+    pub stat: Stat,
+    size: u64,
+    pieces: Vec<blake3::Hash>,
+}
+
+/// Why the log cannot stand for the run.
+#[derive(Debug)]
+pub(crate) enum Doubt {
+    Changed(GuestPath),
+    Unreadable(GuestPath, io::Error),
+}
+
+#[derive(Default)]
+pub(crate) struct Log {
+    pub found: BTreeMap<GuestPath, Found>,
+    pub sources: BTreeMap<GuestPath, Source>,
+    pub listings: BTreeMap<GuestPath, Listing>,
+    pub doubt: Option<Doubt>,
+}
+
+pub(super) struct Witness {
+    pub grants: Arc<Grants>,
+    pub log: Log,
+    held: HashMap<blake3::Hash, Vec<u8>>,
+    held_bytes: usize,
+}
+
+impl Witness {
+    pub fn new(grants: Arc<Grants>) -> Self {
+        Self {
+            grants,
+            log: Log::default(),
+            held: HashMap::new(),
+            held_bytes: 0,
+        }
+    }
+
+    pub fn look(&mut self, path: &[u8]) -> Result<Found, Errno> {
+        let found = look(&self.grants, path).map_err(|error| self.fail(path, error))?;
+        self.log.found.insert(path.to_vec(), found.clone());
+        Ok(found)
+    }
+
+    pub fn list(&mut self, path: &[u8]) -> Result<&Listing, Errno> {
+        if !self.log.listings.contains_key(path) {
+            let listing = self
+                .grants
+                .list(path)
+                .map_err(|error| self.fail(path, error))?;
+            self.log.listings.insert(path.to_vec(), listing);
+        }
+        Ok(&self.log.listings[path])
+    }
+
+    pub fn size(&mut self, path: &[u8]) -> Result<u64, Errno> {
+        if !self.log.sources.contains_key(path) {
+            let source = self.digest(path).map_err(|error| self.fail(path, error))?;
+            self.log.sources.insert(path.to_vec(), source);
+        }
+        Ok(self.log.sources[path].size)
+    }
+
+    /// Fills `buffer`, unless the file ends first.
+    pub fn read(&mut self, path: &[u8], offset: u64, buffer: &mut [u8]) -> Result<usize, Errno> {
+        let left = self.size(path)?.saturating_sub(offset);
+        let wanted = left.min(buffer.len() as u64) as usize;
+        let mut done = 0;
+        while done < wanted {
+            let at = offset + done as u64;
+            let piece = &self.piece(path, at / PIECE)?[(at % PIECE) as usize..];
+            let count = piece.len().min(wanted - done);
+            buffer[done..done + count].copy_from_slice(&piece[..count]);
+            done += count;
+        }
+        Ok(done)
+    }
+
+    fn digest(&mut self, path: &[u8]) -> io::Result<Source> {
+        let (mut file, stat) = self.grants.open_file(path)?;
+        let mut whole = blake3::Hasher::new();
+        let mut pieces = Vec::new();
+        let mut size = 0;
+        loop {
+            let piece = read_piece(&mut file, stat.size.saturating_sub(size))?;
+            let is_last = (piece.len() as u64) < PIECE;
+            whole.update(&piece);
+            let hash = if size == 0 {
+                whole.finalize()
+            } else {
+                blake3::hash(&piece)
+            };
+            size += piece.len() as u64;
+            pieces.push(hash);
+            self.hold(hash, piece);
+            if is_last {
+                return Ok(Source {
+                    digest: whole.finalize(),
+                    stat,
+                    size,
+                    pieces,
+                });
+            }
+        }
+    }
+
+    fn piece(&mut self, path: &[u8], index: u64) -> Result<&[u8], Errno> {
+        let hash = self.log.sources[path].pieces[index as usize];
+        if !self.held.contains_key(&hash) {
+            let read = self.grants.open_file(path).and_then(|(mut file, _)| {
+                file.seek(SeekFrom::Start(index * PIECE))?;
+                read_piece(&mut file, PIECE)
+            });
+            let piece = read.map_err(|error| self.fail(path, error))?;
+            if blake3::hash(&piece) != hash {
+                self.log.doubt = Some(Doubt::Changed(path.to_vec()));
+                return Err(Errno::Io);
+            }
+            self.hold(hash, piece);
+        }
+        Ok(&self.held[&hash])
+    }
+
+    fn hold(&mut self, hash: blake3::Hash, piece: Vec<u8>) {
+        if self.held_bytes + piece.len() > HELD {
+            self.held.clear();
+            self.held_bytes = 0;
+        }
+        self.held_bytes += piece.len();
+        self.held.insert(hash, piece);
+    }
+
+    fn fail(&mut self, path: &[u8], error: io::Error) -> Errno {
+        let errno = Errno::from(&error);
+        self.log
+            .doubt
+            .get_or_insert(Doubt::Unreadable(path.to_vec(), error));
+        errno
+    }
+}
+
+pub(crate) fn look(grants: &Grants, path: &[u8]) -> io::Result<Found> {
+    Ok(match grants.kind(path)? {
+        None => Found::Absent,
+        Some(Kind::File) => Found::File,
+        Some(Kind::Folder) => Found::Folder,
+        Some(Kind::Link) => Found::Link(grants.read_link(path)?),
+        Some(Kind::Special) => Found::Special,
+    })
+}
+
+fn read_piece(file: &mut impl Read, expected: u64) -> io::Result<Vec<u8>> {
+    let mut piece = Vec::with_capacity(expected.min(PIECE) as usize);
+    file.take(PIECE).read_to_end(&mut piece)?;
+    Ok(piece)
+}

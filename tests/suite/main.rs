@@ -4,5 +4,6 @@
 mod cc;
 mod harness;
 mod library;
+mod plugin;
 mod run;
 mod trace;

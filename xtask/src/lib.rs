@@ -1,3 +1,5 @@
 //! Fixtures that the development tasks and the end-to-end tests share.
 
+pub mod esbuild;
+pub mod guests;
 pub mod lua;

@@ -3,6 +3,7 @@
 mod bench;
 mod cargo;
 mod demo;
+mod package;
 mod process;
 mod scratch;
 mod setup;
@@ -17,7 +18,9 @@ Usage: cargo xtask TASK
   setup           install what the tests need and this machine lacks
   test [FILTER]   check formatting, lints and the WebAssembly build, then run the tests
   demo            build Lua cold, then from the cache in a second checkout
-  bench [FILTER]  measure beside the peers; FILTER is part of a group's name";
+  bench [FILTER]  measure beside the peers; FILTER is part of a group's name
+  example-plugin  build the example plugin, and print its path
+  package         make the crates' archives";
 
 fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
@@ -30,6 +33,10 @@ fn main() -> ExitCode {
         ["setup"] => setup::run().map(drop),
         ["test"] => test::run(None),
         ["test", filter] => test::run(Some(filter)),
+        ["example-plugin"] => setup::wasm::provide()
+            .and_then(|_| xtask::guests::markdown())
+            .map(|path| println!("{}", path.display())),
+        ["package"] => package::run(),
         ["demo"] => demo::run(),
         ["bench"] => bench::run(""),
         ["bench", filter] => bench::run(filter),

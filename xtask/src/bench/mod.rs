@@ -16,6 +16,7 @@ mod measure;
 mod memory;
 pub mod peak;
 mod peers;
+mod plugin;
 mod probe;
 mod put;
 mod table;
@@ -47,6 +48,7 @@ const GROUPS: &[(&str, Group)] = &[
     ("verification", verification::rows),
     ("cc-hit", cc::hit_rows),
     ("cc-build", cc::build_rows),
+    ("plugin", plugin::rows),
 ];
 
 /// What a group works with.

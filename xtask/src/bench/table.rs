@@ -60,6 +60,18 @@ impl Row {
         }
     }
 
+    /// A file's size in bytes, held to a limit.
+    pub fn size(work: &str, ours: u64, limit: u64) -> Self {
+        Self {
+            work: work.to_owned(),
+            ours: format!("{} KB", ours / 1000),
+            peer: "-".to_owned(),
+            ratio: "-".to_owned(),
+            target: format!("under {} KB", limit / 1000),
+            is_met: ours < limit,
+        }
+    }
+
     /// Peak memory in bytes, held to a limit of its own. The peer is there for scale.
     pub fn memory(work: &str, ours: u64, peer: (&str, u64), limit: u64) -> Self {
         let megabytes = |bytes| bytes as f64 / 1e6;

@@ -15,6 +15,7 @@ use crate::process::Run;
 /// What the tests run, beyond Rust and a C compiler.
 pub const FOR_TESTS: &[Program] = &[
     MAKE,
+    Program::new("npm", "npm").conda("nodejs"),
     Program::new("ninja", "ninja-build").conda("ninja"),
     Program::new("g++", "g++"),
     Program::new("clang", "clang").conda("clangxx"),

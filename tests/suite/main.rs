@@ -4,6 +4,7 @@
 mod cc;
 mod harness;
 mod library;
+mod plugin;
 mod run;
 mod torture;
 mod trace;

@@ -3,6 +3,7 @@
 use std::io;
 use std::process::Command;
 
+use autocache_core::compiler::Driver;
 use autocache_core::files::Files;
 use autocache_core::reason::{Cause, Reason};
 use autocache_core::trace::Ledger;
@@ -23,7 +24,7 @@ pub(crate) fn is_watched() -> bool {
 }
 
 impl Tracer {
-    pub(crate) fn attach(_: &mut Command, _: impl Files, _: Ledger) -> io::Result<Self> {
+    pub(crate) fn attach(_: &mut Command, _: impl Files, _: Ledger, _: Driver) -> io::Result<Self> {
         Err(io::Error::other(Cause::NoTracer.reason()))
     }
 

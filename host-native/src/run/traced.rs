@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use autocache_core::command::Sharing;
+use autocache_core::compiler::Driver;
 use autocache_core::fence::Reader;
 use autocache_core::outputs::Made;
 use autocache_core::path::Path;
@@ -44,7 +45,7 @@ impl CommandStep<'_> {
         );
         let ledger = Ledger::new(&self.disk, self.place.clone(), clock::now());
         let (exit, run) = if tracer::is_available() {
-            self.trace(attempt, ledger, capture, input)
+            self.trace(attempt, ledger, capture, input, Driver::Opaque)
         } else {
             let (exit, _) = self.launch.supervise(
                 &self.reporter,
@@ -114,13 +115,14 @@ impl CommandStep<'_> {
         ledger: Ledger,
         mut capture: Capture<'a>,
         input: Input,
+        driver: Driver,
     ) -> (Exit, Result<Run<'a>, Reason>) {
         let mut command = self.launch.command();
         let [root, folder] =
             [&self.place.root, &self.place.folder].map(|path| native_path(path.as_bytes()));
         let tracer = Disk::new(root, folder)
             .map_err(std::io::Error::other)
-            .and_then(|disk| Tracer::attach(&mut command, disk, ledger));
+            .and_then(|disk| Tracer::attach(&mut command, disk, ledger, driver));
         let started = Instant::now();
         let print = &mut |stream, bytes: &[u8]| capture.print(stream, bytes);
         let (exit, stdin) = self.launch.supervise_as(

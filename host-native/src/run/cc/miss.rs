@@ -48,7 +48,13 @@ impl CommandStep<'_> {
             }
             (
                 Watch::Tracer,
-                self.trace(attempt, ledger, capture, Input::Ignored),
+                self.trace(
+                    attempt,
+                    ledger,
+                    capture,
+                    Input::Ignored,
+                    invocation.compiler.driver,
+                ),
             )
         } else {
             (

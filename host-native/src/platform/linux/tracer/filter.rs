@@ -2,6 +2,7 @@
 
 use std::os::fd::RawFd;
 
+use autocache_core::compiler::Driver;
 use libc::{BPF_ABS, BPF_JEQ, BPF_JGE, BPF_JMP, BPF_K, BPF_LD, BPF_RET, BPF_W, sock_filter};
 
 use super::calls;
@@ -20,7 +21,7 @@ const ARGUMENTS: u32 = 16;
 pub(super) const ALLOW: sock_filter = statement(BPF_RET | BPF_K, libc::SECCOMP_RET_ALLOW);
 
 /// `inherited` are descriptors through which the step could reach files without naming them.
-pub(super) fn program(inherited: &[RawFd]) -> Vec<sock_filter> {
+pub(super) fn program(inherited: &[RawFd], driver: Driver) -> Vec<sock_filter> {
     let notify = statement(BPF_RET | BPF_K, libc::SECCOMP_RET_USER_NOTIF);
     let mut program = vec![
         load(ARCHITECTURE),
@@ -31,6 +32,16 @@ pub(super) fn program(inherited: &[RawFd]) -> Vec<sock_filter> {
         jump(BPF_JGE, calls::FIRST_UNKNOWN as u32, 0, 1),
         notify,
     ];
+    if driver == Driver::Known {
+        // This is how glibc spells `fstat`. Only an unknown program might pass a path with the flag.
+        program.extend([
+            jump(BPF_JEQ, libc::SYS_newfstatat as u32, 0, 4),
+            load(ARGUMENTS + 8 * 3),
+            jump(BPF_JEQ, libc::AT_EMPTY_PATH as u32, 0, 1),
+            ALLOW,
+            notify,
+        ]);
+    }
     // A plain chain will do: the kernel remembers which numbers are always allowed, and the busiest calls come first.
     let watched: Vec<_> = calls::watched().collect();
     for (index, &number) in watched.iter().enumerate() {

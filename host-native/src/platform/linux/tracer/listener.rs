@@ -3,11 +3,13 @@
 
 use std::io::{self, IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
+use std::os::unix::thread::JoinHandleExt;
 use std::process::Command;
 use std::ptr;
+use std::thread::JoinHandle;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::{Errno, retry_on_intr};
@@ -108,14 +110,37 @@ fn load(program: &mut [libc::sock_filter]) -> io::Result<OwnedFd> {
     Err(io::Error::last_os_error())
 }
 
+/// Lets [`interrupt`] reach the calling thread, whatever mask this process inherited.
+pub(super) fn accept_interrupts() {
+    let mut signals = MaybeUninit::uninit();
+    // SAFETY: the set is filled in before it is read.
+    unsafe {
+        libc::sigemptyset(signals.as_mut_ptr());
+        libc::sigaddset(signals.as_mut_ptr(), libc::SIGURG);
+        libc::pthread_sigmask(libc::SIG_UNBLOCK, signals.as_ptr(), ptr::null_mut());
+    }
+}
+
+/// Ends a thread's wait in [`Listener::take`], if it is waiting. The signal is one that does nothing by default.
+pub(super) fn interrupt<T>(thread: &JoinHandle<T>) {
+    extern "C" fn do_nothing(_signal: libc::c_int) {}
+    // SAFETY: all zeroes is a valid `sigaction`, with no `SA_RESTART`, and the handler does nothing.
+    // A thread that has not been joined has a valid id.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        action.sa_sigaction = do_nothing as *const () as usize;
+        libc::sigaction(libc::SIGURG, &action, ptr::null_mut());
+        libc::pthread_kill(thread.as_pthread_t() as _, libc::SIGURG);
+    }
+}
+
 pub(super) struct Listener(OwnedFd);
 
 pub(super) enum Event {
     Call(libc::seccomp_notif),
     /// No process is left under the filter.
     Ended,
-    /// The other descriptor became readable, or the time ran out.
-    Stopped,
+    Nothing,
 }
 
 /// What came from the child that `install` prepared.
@@ -159,49 +184,40 @@ impl Listener {
         Ok(Handover::Listener(Self(descriptor)))
     }
 
-    /// Waits for the next call, or for `stop` or `timeout`.
-    pub(super) fn next(
-        &self,
-        stop: Option<BorrowedFd>,
-        timeout: Option<&Timespec>,
-    ) -> io::Result<Event> {
-        loop {
-            let mut waits = [self.0.as_fd(), stop.unwrap_or(self.0.as_fd())]
-                .map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN));
-            let count = 1 + usize::from(stop.is_some());
-            retry_on_intr(|| poll(&mut waits[..count], timeout))?;
-            let ready = waits[0].revents();
-            if ready.contains(PollFlags::HUP) {
-                return Ok(Event::Ended);
-            }
-            if ready.is_empty() || !waits[1].revents().is_empty() {
-                return Ok(Event::Stopped);
-            }
-            if !ready.contains(PollFlags::IN) {
-                continue;
-            }
-            // SAFETY: all zeroes is a valid `seccomp_notif`, and the one that the kernel asks for.
-            let mut call: libc::seccomp_notif = unsafe { std::mem::zeroed() };
-            // SAFETY: the request's size is that of `call`, which the kernel fills.
-            if unsafe {
-                libc::ioctl(
-                    self.0.as_raw_fd(),
-                    libc::SECCOMP_IOCTL_NOTIF_RECV,
-                    &mut call,
-                )
-            } == 0
-            {
-                return Ok(Event::Call(call));
-            }
-            let error = io::Error::last_os_error();
-            // ENOENT: a signal took the call back. It comes again if it is restarted.
-            if !matches!(
-                Errno::from_io_error(&error),
-                Some(Errno::NOENT | Errno::INTR)
-            ) {
-                return Err(error);
-            }
+    /// Waits for a call. `None` if it was taken back, or this thread was interrupted. Before Linux
+    /// 6.11 the end of the last process does not end the wait.
+    pub(super) fn take(&self) -> io::Result<Option<libc::seccomp_notif>> {
+        // SAFETY: all zeroes is a valid `seccomp_notif`, and the one that the kernel asks for.
+        let mut call: libc::seccomp_notif = unsafe { std::mem::zeroed() };
+        // SAFETY: the request's size is that of `call`, which the kernel fills.
+        if unsafe {
+            libc::ioctl(
+                self.0.as_raw_fd(),
+                libc::SECCOMP_IOCTL_NOTIF_RECV,
+                &mut call,
+            )
+        } == 0
+        {
+            return Ok(Some(call));
         }
+        let error = io::Error::last_os_error();
+        match Errno::from_io_error(&error) {
+            Some(Errno::NOENT | Errno::INTR) => Ok(None),
+            _ => Err(error),
+        }
+    }
+
+    /// Waits for a call or for the end. It takes one more system call than [`Self::take`].
+    pub(super) fn next(&self, timeout: Option<&Timespec>) -> io::Result<Event> {
+        let mut waits = [PollFd::new(&self.0, PollFlags::IN)];
+        retry_on_intr(|| poll(&mut waits, timeout))?;
+        Ok(match waits[0].revents() {
+            ready if ready.contains(PollFlags::HUP) => Event::Ended,
+            ready if ready.contains(PollFlags::IN) => {
+                self.take()?.map_or(Event::Nothing, Event::Call)
+            }
+            _ => Event::Nothing,
+        })
     }
 
     /// Lets the kernel carry the call out.
@@ -256,10 +272,13 @@ impl Listener {
                 }
             }
             let listener = Self(OwnedFd::from_raw_fd(0));
-            while let Ok(Event::Call(call)) = listener.next(None, None) {
-                listener.resume(call.id);
+            loop {
+                match listener.next(None) {
+                    Ok(Event::Call(call)) => listener.resume(call.id),
+                    Ok(Event::Nothing) => {}
+                    Ok(Event::Ended) | Err(_) => libc::_exit(0),
+                }
             }
-            libc::_exit(0);
         }
     }
 }

@@ -10,13 +10,14 @@ mod watcher;
 
 use std::io;
 use std::net::Shutdown;
-use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::process::Command;
-use std::sync::LazyLock;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, LazyLock};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
+use autocache_core::compiler::Driver;
 use autocache_core::files::Files;
 use autocache_core::reason::{Cause, Reason};
 use autocache_core::trace::Ledger;
@@ -41,6 +42,13 @@ pub(crate) fn is_available() -> bool {
 pub(crate) struct Tracer {
     socket: UnixStream,
     thread: JoinHandle<io::Result<Trace>>,
+    flags: Arc<Flags>,
+}
+
+#[derive(Default)]
+struct Flags {
+    has_step_ended: AtomicBool,
+    has_tracer_heard: AtomicBool,
 }
 
 pub(crate) struct Trace {
@@ -55,22 +63,35 @@ impl Tracer {
         command: &mut Command,
         files: impl Files + Send + 'static,
         mut ledger: Ledger,
+        driver: Driver,
     ) -> io::Result<Self> {
         let inherited = Inherited::find(&mut ledger)?;
         let (ours, theirs) = UnixStream::pair()?;
         let socket = theirs.try_clone()?;
-        let program = filter::program(&inherited.descriptors());
+        let program = filter::program(&inherited.descriptors(), driver);
+        let flags = Arc::new(Flags::default());
+        let shared = flags.clone();
         // The child's `exec` is a watched call, so the thread has to be there before the spawn returns.
         let thread = std::thread::Builder::new()
-            .spawn(move || serve(&ours, Watcher::new(&files, ledger, inherited)))?;
+            .spawn(move || serve(&ours, Watcher::new(&files, ledger, inherited), &shared))?;
         listener::install(command, program, theirs);
-        Ok(Self { socket, thread })
+        Ok(Self {
+            socket,
+            thread,
+            flags,
+        })
     }
 
     /// Call it when the command has ended or failed to start.
     pub(crate) fn finish(self) -> io::Result<Trace> {
         // This fails only if the thread has ended already.
         let _ = self.socket.shutdown(Shutdown::Both);
+        self.flags.has_step_ended.store(true, Ordering::SeqCst);
+        // A signal that comes just before the thread starts to wait is lost, so it is repeated.
+        while !self.thread.is_finished() && !self.flags.has_tracer_heard.load(Ordering::SeqCst) {
+            listener::interrupt(&self.thread);
+            std::thread::sleep(Duration::from_micros(50));
+        }
         self.thread
             .join()
             .map_err(|_| io::Error::other("the tracer stopped"))?
@@ -78,31 +99,45 @@ impl Tracer {
 }
 
 /// On any way out the listener closes or stays behind, so no process waits for an answer in vain.
-fn serve(socket: &UnixStream, mut watcher: Watcher) -> io::Result<Trace> {
+fn serve(socket: &UnixStream, mut watcher: Watcher, flags: &Flags) -> io::Result<Trace> {
+    listener::accept_interrupts();
     let listener = match Listener::receive(socket)? {
         Handover::Listener(listener) => listener,
         Handover::Refused => return Err(io::Error::other("the system refused the seccomp filter")),
         Handover::NeverStarted => return Ok(watcher.into_trace()),
     };
-    let mut deadline: Option<Instant> = None;
-    loop {
-        let left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
-        let timeout = left.and_then(|left| Timespec::try_from(left).ok());
-        match listener.next(left.is_none().then(|| socket.as_fd()), timeout.as_ref()) {
-            Ok(Event::Ended) => break,
-            Ok(Event::Call(call)) => watcher.answer(&listener, &call),
-            Ok(Event::Stopped) if deadline.is_none() => deadline = Some(Instant::now() + GRACE),
-            Ok(Event::Stopped) => {}
-            Err(error) => {
-                listener.stay_behind();
-                return Err(error);
-            }
-        }
-        if left == Some(Duration::ZERO) {
-            watcher.refuse(Cause::Outlived.reason());
-            listener.stay_behind();
-            break;
+    let has_ended = answer_all(&listener, &mut watcher, flags);
+    if !matches!(has_ended, Ok(true)) {
+        watcher.refuse(Cause::Outlived.reason());
+        listener.stay_behind();
+    }
+    has_ended.map(|_| watcher.into_trace())
+}
+
+/// Returns whether every process ended, with the step or just after it.
+fn answer_all(listener: &Listener, watcher: &mut Watcher, flags: &Flags) -> io::Result<bool> {
+    while !flags.has_step_ended.load(Ordering::SeqCst) {
+        let event = match listener.take()? {
+            Some(call) => Event::Call(call),
+            None => listener.next(Some(&Timespec::default()))?,
+        };
+        match event {
+            Event::Call(call) => watcher.answer(listener, &call),
+            Event::Ended => return Ok(true),
+            Event::Nothing => {}
         }
     }
-    Ok(watcher.into_trace())
+    flags.has_tracer_heard.store(true, Ordering::SeqCst);
+    let deadline = Instant::now() + GRACE;
+    loop {
+        let left = deadline.saturating_duration_since(Instant::now());
+        match listener.next(Some(&Timespec::try_from(left).unwrap_or_default()))? {
+            Event::Call(call) => watcher.answer(listener, &call),
+            Event::Ended => return Ok(true),
+            Event::Nothing => {}
+        }
+        if left.is_zero() {
+            return Ok(false);
+        }
+    }
 }

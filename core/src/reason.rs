@@ -112,6 +112,7 @@ causes! {
     CacheTrouble "cache-trouble" "the cache could not be used",
 
     TimeChanged "time-changed" "the modification time of `{}` changed, and clang's precompiled headers depend on it",
+    TwinChanged "twin-changed" "`{}` and a header with the same bytes became or ceased to be one file for `#pragma once`",
     NotShared "not-shared" "the stored result belongs to another checkout, because of `{}`",
     NoTracer "no-tracer" "the step cannot be traced here; name what it reads with --in",
     Nested "nested" "the step is part of another, which is being traced",

@@ -166,6 +166,8 @@ impl<'a> Review<'a> {
         let mut arguments: Vec<Vec<u8>> = ["-E", "-P", "-w"].map(Vec::from).into();
         arguments.extend(macros.map(|(name, word)| format!("-D{name}=\"{word}\"").into_bytes()));
         arguments.extend(compile.preprocessor_arguments().map(Vec::from));
+        // At level 3 gcc would print every definition, ours included.
+        arguments.extend(compile.find(&["-g3", "-ggdb3"]).map(|_| b"-g1".to_vec()));
         let words = Words::new(
             CLOCKS
                 .map(|(_, word)| word)

@@ -203,6 +203,12 @@ fn differs(files: &dyn Files, observation: &Observation, stat: &FileResult<Stat>
         State::Traced(seen @ Seen::File { .. }) => {
             unless(is_file && Seen::any_file(stat) == *seen, Cause::FileChanged)
         }
+        State::Traced(Seen::Twin { of, likeness }) => unless(
+            files
+                .stat_one(of, Links::Keep)
+                .is_ok_and(|twin| Seen::likeness(stat, &twin) == *likeness),
+            Cause::TwinChanged,
+        ),
         State::Traced(Seen::Modified(time)) => unless(stat.mtime == *time, Cause::TimeChanged),
         State::Traced(Seen::Entries { digest, except }) => {
             let is_own = |name: &[u8]| except.binary_search_by(|own| own[..].cmp(name)).is_ok();

@@ -120,6 +120,9 @@ impl Ledger {
                 }));
             }
         }
+        if scope.writes == Writes::Expected {
+            observations.extend(self.twins()?);
+        }
         // The names in one folder stand together, so that a check can take them at once.
         observations.sort_by_cached_key(|observation| {
             (observation.path.parent(), observation.path.clone())

@@ -14,6 +14,7 @@ mod seen;
 mod system;
 #[cfg(test)]
 mod tests;
+mod twins;
 mod walk;
 
 pub use call::{Act, Expected, Follow, Rename, Request, Role};

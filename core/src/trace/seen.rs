@@ -29,6 +29,9 @@ pub enum Seen {
     Modified(i64),
     /// The digest of the [`Circumstance`] that the path names.
     Circumstance(Digest),
+    /// How a header compares with another that has the same bytes. Under `#pragma once` clang takes
+    /// them for one if they are one file, and gcc if they were modified in the same second.
+    Twin { of: Path, likeness: [bool; 2] },
 }
 
 impl Seen {
@@ -40,6 +43,7 @@ impl Seen {
             Self::Denied => "denied",
             Self::Modified(_) => "modified",
             Self::Circumstance(_) => "circumstance",
+            Self::Twin { .. } => "twin",
         }
     }
 
@@ -50,6 +54,14 @@ impl Seen {
 
     pub fn from_bytes(bytes: &[u8]) -> Option<Self> {
         postcard::from_bytes(bytes).ok()
+    }
+
+    pub(super) fn likeness(one: &Stat, other: &Stat) -> [bool; 2] {
+        let second = |stat: &Stat| stat.mtime.div_euclid(1_000_000_000);
+        [
+            one.identity() == other.identity(),
+            second(one) == second(other),
+        ]
     }
 
     pub(super) fn any_file(stat: &Stat) -> Self {

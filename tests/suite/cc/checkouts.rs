@@ -85,7 +85,7 @@ fn debug_information_needs_a_prefix_map() {
         }
         second(
             &apps,
-            &format!("{cc} -I%/inc -c %/a.c -g -ffile-prefix-map=%=."),
+            &format!("{cc} -I%/inc -c %/a.c -g3 -ffile-prefix-map=%=."),
             None,
         );
         second(

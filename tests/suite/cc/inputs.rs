@@ -40,6 +40,22 @@ fn a_header_that_is_only_asked_about_is_an_input() {
 }
 
 #[test]
+fn two_headers_that_pragma_once_comes_to_take_for_one_are_a_miss() {
+    for_each_compiler(|world, cc| {
+        let app = world.checkout("app");
+        app.write(
+            "a.c",
+            "int f(int n) {\n#include \"one.h\"\n#include \"two.h\"\nreturn n; }\n",
+        );
+        app.sh("printf '#pragma once\\nn++;\\n' | tee one.h >two.h; touch -d 2001-01-01 one.h");
+        let step = Watched::cc(&app, &format!("{cc} -c a.c"));
+        step.is_cached("a.o");
+        app.sh("ln -f one.h two.h");
+        step.miss_because("#pragma once");
+    });
+}
+
+#[test]
 fn a_file_embedded_by_the_assembler_is_an_input() {
     for_each_compiler(|world, cc| {
         let app = world.checkout("app");

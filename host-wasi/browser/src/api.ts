@@ -1,0 +1,103 @@
+/** Bytes, or text that stands for its UTF-8. */
+export type Content = string | Uint8Array;
+
+/** How to open a cache. */
+export interface CacheOptions {
+  /** Caches of different names share nothing. Letters, digits, `_` and `-`. The default is `default`. */
+  readonly name?: string;
+  /** In bytes. The default is 500 MB. */
+  readonly maxSize?: number;
+  /** How long to wait for another tab that runs the same step. The default is a minute. */
+  readonly lockWaitMs?: number;
+}
+
+/** What is known before a step runs. Whatever else its work depends on must be read through `Work`. */
+export interface Step {
+  /** A miss is explained by comparison with the last run of this name. It is no part of the key. */
+  readonly name: string;
+  /** `identity` must change whenever the tool may behave differently: a digest of its bytes is best. */
+  readonly tool: { readonly name: string; readonly identity: Content };
+  /** Their order counts. */
+  readonly arguments?: readonly string[];
+  /** What the work may read, by paths such as `src/main.c`. They are copied when `run` is called. */
+  readonly files?: Readonly<Record<string, Content>>;
+  /** The path of the one of `files` that the step is about. Its whole content is in the key. */
+  readonly source?: string;
+  /** Ends a wait for another tab. A run during which it fires is not stored. */
+  readonly signal?: AbortSignal;
+}
+
+/** Given to the function that does a step's work. Its result stands while all that it asked here holds. */
+export interface Work {
+  /** Why the step runs. */
+  readonly reasons: readonly Reason[];
+  /** A file's bytes, or `undefined` if there is no such file. */
+  read(path: string): Uint8Array<ArrayBuffer> | undefined;
+  /** The sorted names in a folder, by default the root, or `undefined` if there is no such folder. */
+  list(folder?: string): string[] | undefined;
+  /** Leaves the time so far, such as that of loading the tool, out of the time that a hit saves. */
+  restartClock(): void;
+}
+
+/** Does a step's work and returns its outputs by name. If it throws, nothing is stored. */
+export type Perform = (
+  work: Work,
+) => Readonly<Record<string, Content>> | Promise<Readonly<Record<string, Content>>>;
+
+/** A `miss` ran and was stored. A `bypass` ran and was not. */
+export type Outcome = "hit" | "miss" | "bypass";
+
+/** Why a step ran, or was not stored. */
+export interface Reason {
+  /** A name for programs, such as `file-changed`. Expect kinds that you do not know. */
+  readonly kind: string;
+  /** The path, argument or tool at fault. Empty where there is none. */
+  readonly subject: string;
+  /** A sentence for people. Its wording may change. */
+  readonly message: string;
+}
+
+/** How a step went. */
+export interface Report {
+  readonly name: string;
+  readonly outcome: Outcome;
+  /** Empty for a hit, and never otherwise. */
+  readonly reasons: readonly Reason[];
+}
+
+/** How a step went, and what it made. */
+export interface StepResult extends Report {
+  readonly outputs: Record<string, Uint8Array<ArrayBuffer>>;
+  /** For a hit, how long the stored run took. Otherwise 0. */
+  readonly timeSavedMs: number;
+}
+
+/** Counts since the cache was last cleared, over all tabs. */
+export interface Stats {
+  readonly hits: number;
+  readonly misses: number;
+  readonly bypasses: number;
+  readonly entries: number;
+  readonly sizeBytes: number;
+  readonly maxSizeBytes: number;
+  readonly timeSavedMs: number;
+}
+
+/** What `prune` evicted. */
+export interface Pruned {
+  readonly entries: number;
+  readonly freedBytes: number;
+}
+
+/** A cache in this origin's storage. Trouble with the storage never fails `run`; the other calls reject. */
+export interface Cache {
+  /** Returns the step's stored outputs, or else calls `perform` and stores what it returns. */
+  run(step: Step, perform: Perform): Promise<StepResult>;
+  /** The latest run of each step, newest first, or only that of the step `name`. */
+  explain(name?: string): Promise<Report[]>;
+  stats(): Promise<Stats>;
+  /** Evicts the least recently used entries if the cache is over `maxSize`, by default its own limit. */
+  prune(options?: { readonly maxSize?: number }): Promise<Pruned>;
+  /** Removes every entry, count and report. */
+  clear(): Promise<void>;
+}

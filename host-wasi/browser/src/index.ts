@@ -1,0 +1,2 @@
+export { openCache } from "./cache.js";
+export type * from "./api.js";

@@ -1,0 +1,15 @@
+/**
+ * Waits until no other tab, worker or call holds `name`, and returns the function that lets go of it.
+ * The browser frees the claims of a tab that closes. A claim only saves work, so a wait that ends
+ * any other way is no error: the caller goes on without it.
+ */
+export async function claim(name: string, waitMs: number, signal?: AbortSignal): Promise<() => void> {
+  const patience = AbortSignal.any([AbortSignal.timeout(waitMs), ...(signal ? [signal] : [])]);
+  try {
+    return await new Promise((granted, refused) => {
+      navigator.locks.request(name, { signal: patience }, () => new Promise<void>(granted)).catch(refused);
+    });
+  } catch {
+    return () => undefined;
+  }
+}

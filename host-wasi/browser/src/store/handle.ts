@@ -1,0 +1,20 @@
+/** Something open that the browser may take away at any time, as it does when it evicts an origin. */
+export class Handle<T> {
+  readonly #open: () => Promise<T>;
+  #opened: Promise<T> | undefined;
+
+  constructor(open: () => Promise<T>) {
+    this.#open = open;
+  }
+
+  /** If `action` fails, it gets one more try with a new handle. */
+  async use<R>(action: (opened: T) => Promise<R>): Promise<R> {
+    const tried = (this.#opened ??= this.#open());
+    try {
+      return await action(await tried);
+    } catch {
+      if (this.#opened === tried) this.#opened = this.#open();
+      return action(await this.#opened);
+    }
+  }
+}

@@ -1,0 +1,51 @@
+import { add, type Database, type Note } from "./database.js";
+
+/** Long enough to gather a burst of hits, and short enough that a closed tab seldom loses a count. */
+const DELAY_MS = 25;
+
+export interface Line extends Note {
+  /** The id in hex of the record that was hit. */
+  readonly used?: string;
+  readonly timeSavedMs: number;
+}
+
+/** Gathers how steps went and writes that in batches, so that a hit waits for no write. */
+export class Journal {
+  readonly #database: Database;
+  #lines: Line[] = [];
+  #written = Promise.resolve();
+
+  constructor(database: Database) {
+    this.#database = database;
+  }
+
+  append(line: Line): void {
+    if (this.#lines.push(line) === 1) setTimeout(() => void this.flush(), DELAY_MS);
+  }
+
+  /** Never fails: lost lines cost counts and explanations, and no result. */
+  flush(): Promise<void> {
+    const lines = this.#lines.splice(0);
+    if (lines.length > 0) this.#written = this.#written.then(() => this.#write(lines)).catch(() => undefined);
+    return this.#written;
+  }
+
+  async #write(lines: readonly Line[]): Promise<void> {
+    const sums = { hit: 0, miss: 0, bypass: 0, timeSavedMs: 0 };
+    for (const line of lines) {
+      sums[line.report.outcome] += 1;
+      sums.timeSavedMs += line.timeSavedMs;
+    }
+    await this.#database.write((transaction) =>
+      Promise.all([
+        ...lines.flatMap(({ report, lastRun, time, used }) => [
+          transaction.objectStore("steps").put({ report, lastRun, time } satisfies Note, report.name),
+          ...(used === undefined ? [] : [transaction.objectStore("uses").put(time, used)]),
+        ]),
+        ...(Object.keys(sums) as (keyof typeof sums)[])
+          .filter((total) => sums[total] > 0)
+          .map((total) => add(transaction, total, sums[total])),
+      ]),
+    );
+  }
+}

@@ -1,0 +1,50 @@
+// Checks of what a caller passes. A value that is converted on its way to the core could make two
+// different steps look alike, so it is refused instead.
+import type { Content, Step } from "./api.js";
+
+export function checkText(what: string, text: unknown): void {
+  if (typeof text !== "string") throw new TypeError(`autocache: ${what} must be a string`);
+  if (!text.isWellFormed()) throw new TypeError(`autocache: ${what} holds half of a surrogate pair`);
+}
+
+export function checkAmount(what: string, amount: number): void {
+  if (!Number.isSafeInteger(amount) || amount < 0) {
+    throw new RangeError(`autocache: ${what} must be a whole number, 0 or more, and is ${amount}`);
+  }
+}
+
+/** Paths have one spelling, or a file could be observed as absent under another. */
+export function checkPath(path: string): void {
+  checkText("a path", path);
+  if (/(^|\/)\.{0,2}(\/|$)/.test(path)) {
+    throw new TypeError(
+      `autocache: the path \`${path}\` must be relative, with no empty, \`.\` or \`..\` part`,
+    );
+  }
+}
+
+function checkContent(what: string, content: unknown): asserts content is Content {
+  if (typeof content !== "string" && !(content instanceof Uint8Array)) {
+    throw new TypeError(`autocache: ${what} must be a string or a Uint8Array`);
+  }
+}
+
+/** The entries of an object of named contents. A `Map` would pass for an empty one. */
+export function checkedEntries(what: string, contents: unknown): [string, Content][] {
+  if (Object.prototype.toString.call(contents) !== "[object Object]") {
+    throw new TypeError(`autocache: ${what} must be a plain object of strings and Uint8Arrays`);
+  }
+  return Object.entries(contents as Record<string, unknown>).map(([name, content]) => {
+    checkText(`a name in ${what}`, name);
+    checkContent(`\`${name}\` in ${what}`, content);
+    return [name, content];
+  });
+}
+
+export function checkStep(step: Partial<Step>): void {
+  checkText("a step's name", step.name);
+  checkText("tool.name", step.tool?.name);
+  checkContent("tool.identity", step.tool?.identity);
+  if (typeof step.tool.identity === "string") checkText("tool.identity", step.tool.identity);
+  for (const argument of step.arguments ?? []) checkText("an argument", argument);
+}

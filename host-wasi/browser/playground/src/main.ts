@@ -1,0 +1,123 @@
+// Joins the project, the cache, the compiler and the page.
+import { openCache } from "../../src/index.js";
+import { build, type Span } from "./build.js";
+import { Compiler } from "./compiler.js";
+import { problemsIn, type Problem } from "./problems.js";
+import { runProgram } from "./program.js";
+import { Project } from "./project.js";
+import { byId, enable, onClick } from "./view/dom.js";
+import { Editor } from "./view/editor.js";
+import { FileList } from "./view/files.js";
+import { clearOutput, print, showEnding, showProblems } from "./view/output.js";
+import { showStats } from "./view/stats.js";
+import { showProgress, showTimeline } from "./view/timeline.js";
+
+const REDRAW_MS = 100;
+
+const opening = openCache({ name: "playground" });
+const compiler = new Compiler();
+const project = new Project((error) => {
+  notify(
+    error === undefined ? "" : "This browser's storage is full or turned off: a reload will lose your edits.",
+  );
+});
+const editor = new Editor(byId("editor", HTMLElement), project);
+const files = new FileList(project, editor);
+const status = byId("status", HTMLElement);
+
+/** Ends the build or the program that is running. */
+let running: AbortController | undefined;
+
+const buildButton = onClick("build", buildAndRun);
+const stopButton = onClick("stop", () => running?.abort());
+onClick("clear", async () => {
+  const cache = await opening;
+  await cache.clear().catch((error: unknown) => {
+    notify(`The cache could not be cleared: ${String(error)}`);
+  });
+  await showStats(cache);
+});
+addEventListener(
+  "keydown",
+  (event) => {
+    if (event.key !== "Enter" || !(event.ctrlKey || event.metaKey)) return;
+    event.preventDefault();
+    event.stopPropagation();
+    buildButton.click();
+  },
+  // Before the editor, which has a use of its own for these keys.
+  { capture: true },
+);
+addEventListener("focus", () => void opening.then(showStats));
+void opening.then(showStats);
+
+async function buildAndRun(): Promise<void> {
+  running?.abort();
+  const own = (running = new AbortController());
+  enable(stopButton, true);
+  clearOutput();
+
+  const program = await buildProject(own.signal);
+  void opening.then(showStats);
+  let ending = "Not run";
+  if (program && !own.signal.aborted) {
+    showEnding("Running…");
+    ending = await runProgram(program, own.signal, print);
+  }
+  if (running !== own) return;
+  showEnding(ending);
+  enable(stopButton, false);
+}
+
+async function buildProject(signal: AbortSignal): Promise<Uint8Array | undefined> {
+  const snapshot = project.snapshot();
+  const spans: Span[] = [];
+  const draw = () => {
+    showTimeline(spans);
+  };
+  status.textContent = "Building…";
+  enable(buildButton, false);
+  report([]);
+  draw();
+  const redrawing = setInterval(draw, REDRAW_MS);
+
+  let program: Uint8Array | undefined;
+  try {
+    program = await build(
+      { cache: await opening, compiler, signal, spans, onProgress: showProgress },
+      snapshot,
+    );
+  } catch (error) {
+    if (!signal.aborted) print(`${error instanceof Error ? error.message : String(error)}\n`);
+  }
+
+  clearInterval(redrawing);
+  draw();
+  const log = spans.map(({ log }) => log).join("");
+  print(log);
+  report(problemsIn(log));
+  status.textContent = !program && signal.aborted ? "Stopped" : summary(spans);
+  enable(buildButton, true);
+  return program;
+}
+
+function summary(spans: readonly Span[]): string {
+  const count = (...states: Span["state"][]) => spans.filter(({ state }) => states.includes(state)).length;
+  const failed = count("failed") > 0 ? `, ${count("failed")} failed` : "";
+  return `${count("hit")} cached, ${count("miss", "bypass")} built${failed}`;
+}
+
+function report(problems: readonly Problem[]): void {
+  editor.mark(problems);
+  showProblems(problems, (problem) => {
+    if (project.read(problem.file) === undefined) return;
+    files.open(problem.file);
+    editor.focus(problem);
+  });
+}
+
+function notify(text: string): void {
+  const notice = byId("notice", HTMLElement);
+  if (notice.textContent !== text) notice.textContent = text;
+  notice.hidden = text === "";
+}

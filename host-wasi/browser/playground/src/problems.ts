@@ -1,0 +1,26 @@
+/** One of the compiler's complaints. */
+export interface Problem {
+  readonly file: string;
+  readonly line: number;
+  readonly column: number;
+  readonly severity: "error" | "warning";
+  readonly message: string;
+}
+
+const DIAGNOSTIC = /^(?! *\d* \|)(?:\.\/)?(.+?):(\d+):(\d+): (?:fatal )?(error|warning): (.*)$/gm;
+
+/** The problems in what clang printed. One in a header counts once, however many sources include it. */
+export function problemsIn(log: string): Problem[] {
+  const problems = new Map<string, Problem>();
+  for (const [, file = "", line, column, severity, message = ""] of log.matchAll(DIAGNOSTIC)) {
+    const problem: Problem = {
+      file,
+      line: Number(line),
+      column: Number(column),
+      severity: severity === "error" ? "error" : "warning",
+      message,
+    };
+    problems.set(JSON.stringify(problem), problem);
+  }
+  return [...problems.values()];
+}

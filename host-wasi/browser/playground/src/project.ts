@@ -1,0 +1,108 @@
+// The project's files. Each is one item of local storage, so two tabs can edit two files.
+
+const PREFIX = "autocache-playground/";
+const MAX_NAME_LENGTH = 80;
+
+const SAMPLE = Object.entries(
+  import.meta.glob<string>("../sample/*", { query: "?raw", import: "default", eager: true }),
+).map(([path, text]) => [path.replace("../sample/", ""), text] as const);
+
+/** Why `name` cannot be a file's, if it cannot. */
+export function objection(name: string): string | undefined {
+  if (!/.\.[ch]$/s.test(name)) return "A name ends in .c or .h.";
+  if (/[/\\\p{Cc}\p{Cs}]/u.test(name)) return "A name holds no slash, backslash or control character.";
+  if (/^[-@]/.test(name)) return "The compiler would take a name that starts with - or @ for an option.";
+  if (name.length > MAX_NAME_LENGTH) return `A name has at most ${MAX_NAME_LENGTH} characters.`;
+  return undefined;
+}
+
+export class Project {
+  /** Called when another tab has changed a file. */
+  onOutsideChange: () => void = () => undefined;
+  readonly #files = new Map<string, string>();
+  /** Names whose latest state is not in storage. The sample's are, until the first edit. */
+  readonly #unsaved = new Set<string>();
+  readonly #onSave: (error?: unknown) => void;
+
+  /** `onSave` hears of each attempt to save, with its error if it failed. */
+  constructor(onSave: (error?: unknown) => void) {
+    this.#onSave = onSave;
+    try {
+      for (const [key, text] of Object.entries<string>(localStorage)) this.#adopt(key, text);
+    } catch (error) {
+      onSave(error);
+    }
+    if (this.#files.size === 0) this.#addSample();
+    addEventListener("storage", ({ key, newValue }) => {
+      if (key === null) for (const name of this.#files.keys()) this.#unsaved.add(name);
+      else if (this.#adopt(key, newValue)) this.onOutsideChange();
+    });
+  }
+
+  get names(): string[] {
+    return [...this.#files.keys()].sort();
+  }
+
+  read(name: string): string | undefined {
+    return this.#files.get(name);
+  }
+
+  /** A copy, which later edits leave alone. */
+  snapshot(): Record<string, string> {
+    return Object.fromEntries(this.#files);
+  }
+
+  write(name: string, text: string): void {
+    this.#files.set(name, text);
+    this.#save(name);
+  }
+
+  remove(name: string): void {
+    this.#files.delete(name);
+    this.#save(name);
+  }
+
+  rename(from: string, to: string): void {
+    this.write(to, this.read(from) ?? "");
+    this.remove(from);
+  }
+
+  restoreSample(): void {
+    const old = this.names;
+    this.#files.clear();
+    this.#addSample();
+    this.#save(...old);
+  }
+
+  #addSample(): void {
+    for (const [name, text] of SAMPLE) {
+      this.#files.set(name, text);
+      this.#unsaved.add(name);
+    }
+  }
+
+  #adopt(key: string, text: string | null): boolean {
+    const name = key.slice(PREFIX.length);
+    if (!key.startsWith(PREFIX) || objection(name) !== undefined) return false;
+    if (text === null) this.#files.delete(name);
+    else this.#files.set(name, text);
+    this.#unsaved.delete(name);
+    return true;
+  }
+
+  /** Stops at the first failure, so a renamed file keeps its old item until the new one is there. */
+  #save(...names: string[]): void {
+    for (const name of names) this.#unsaved.add(name);
+    try {
+      for (const name of this.#unsaved) {
+        const text = this.#files.get(name);
+        if (text === undefined) localStorage.removeItem(PREFIX + name);
+        else localStorage.setItem(PREFIX + name, text);
+        this.#unsaved.delete(name);
+      }
+      this.#onSave();
+    } catch (error) {
+      this.#onSave(error);
+    }
+  }
+}

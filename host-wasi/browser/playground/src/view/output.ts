@@ -1,0 +1,42 @@
+import type { Problem } from "../problems.js";
+import { byId, element } from "./dom.js";
+
+const output = byId("output", HTMLElement);
+let waiting = "";
+
+/** Adds text with the next frame, since a program can print faster than a page can lay it out. */
+export function print(text: string): void {
+  if (waiting === "") requestAnimationFrame(flush);
+  waiting += text;
+}
+
+function flush(): void {
+  const isAtEnd = output.scrollHeight - output.scrollTop - output.clientHeight < 4;
+  const follows = isAtEnd && output.scrollHeight > output.clientHeight;
+  if (waiting !== "") output.append(waiting);
+  waiting = "";
+  if (follows) output.scrollTop = output.scrollHeight;
+}
+
+export function showEnding(ending: string): void {
+  flush();
+  byId("ending", HTMLElement).textContent = ending;
+}
+
+export function clearOutput(): void {
+  waiting = "";
+  output.replaceChildren();
+  showEnding("");
+}
+
+export function showProblems(problems: readonly Problem[], reveal: (problem: Problem) => void): void {
+  const items = problems.map((problem) => {
+    const place = element("b", "", `${problem.file}:${problem.line}`);
+    const button = element("button", problem.severity, place, ` ${problem.severity}: ${problem.message}`);
+    button.onclick = () => {
+      reveal(problem);
+    };
+    return element("li", "", button);
+  });
+  byId("problems", HTMLElement).replaceChildren(...items);
+}

@@ -1,0 +1,60 @@
+// Puts the package, and a few things to do with it, where `page.evaluate` finds them.
+import { openDB } from "idb";
+import { openCache, type Cache, type Step } from "../../src/index.js";
+import { answers } from "./conformance.js";
+
+const text = (bytes?: Uint8Array) => new TextDecoder().decode(bytes);
+
+/**
+ * A tiny compiler: each word of `main` that starts with `#` is replaced by the file of that name,
+ * from `local/` if it is there and else from `system/`.
+ */
+async function expand(cache: Cache, files: Record<string, string>, change: Partial<Step> = {}) {
+  let ran = false as boolean;
+  const step = {
+    name: "expand",
+    tool: { name: "expander", identity: "1" },
+    source: "main",
+    files,
+    ...change,
+  };
+  const { outcome, reasons, outputs } = await cache.run(step, (work) => {
+    ran = true;
+    const include = (_: string, name: string) =>
+      text(work.read(`local/${name}`) ?? work.read(`system/${name}`));
+    return { out: text(work.read(step.source)).replace(/#(\w+)/g, include) };
+  });
+  return {
+    outcome,
+    ran,
+    out: text(outputs.out),
+    why: reasons.map(({ kind, subject }) => `${kind} ${subject}`.trim()),
+  };
+}
+
+async function blobFolder() {
+  return (await navigator.storage.getDirectory()).getDirectoryHandle("autocache-default");
+}
+
+async function blobs() {
+  const files = [];
+  for await (const file of (await blobFolder()).values()) if (file.kind === "file") files.push(file);
+  return files;
+}
+
+const tools = {
+  openCache,
+  openDB,
+  answers,
+  expand,
+  text,
+  blobFolder,
+  blobs,
+  tool: { name: "tool", identity: "1" },
+  startWorker: () => new Worker(new URL("./worker.ts", import.meta.url), { type: "module" }),
+};
+
+declare global {
+  var kit: typeof tools;
+}
+globalThis.kit = tools;

@@ -1,0 +1,45 @@
+// The playground, driven as a user drives it.
+import { expect, type Page } from "@playwright/test";
+
+export async function press(page: Page, name: string): Promise<void> {
+  await page.getByRole("button", { name, exact: true }).click();
+}
+
+/** Builds, and returns what the status then reads. */
+export async function build(page: Page): Promise<string | null> {
+  await press(page, "Build");
+  return built(page);
+}
+
+export async function built(page: Page): Promise<string | null> {
+  await expect(page.getByRole("status")).toHaveText(/cached/);
+  return page.getByRole("status").textContent();
+}
+
+export async function expectOutput(page: Page, text: string): Promise<void> {
+  await expect(page.getByRole("log")).toContainText(text);
+}
+
+export function step(page: Page, name: string) {
+  const steps = page.getByRole("list", { name: "Timeline" }).getByRole("listitem");
+  return steps.filter({ has: page.locator(".name").getByText(name, { exact: true }) });
+}
+
+/** Replaces the text of the file `name` in one edit. */
+export async function write(page: Page, name: string, text: string): Promise<void> {
+  await press(page, name);
+  await page.getByRole("textbox", { name: `Source of ${name}` }).press("ControlOrMeta+a");
+  await page.keyboard.insertText(text);
+}
+
+export async function undo(page: Page, name: string): Promise<void> {
+  await press(page, name);
+  await page.getByRole("textbox", { name: `Source of ${name}` }).press("ControlOrMeta+z");
+}
+
+/** Presses `button`, and answers its question with a file's name. */
+export async function name(page: Page, button: "New file" | "Rename", name: string): Promise<void> {
+  await press(page, button);
+  await page.getByRole("textbox", { name: "File name" }).fill(name);
+  await page.keyboard.press("Enter");
+}

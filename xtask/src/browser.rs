@@ -1,0 +1,77 @@
+//! The npm package in `host-wasi/browser`: building it, and its part of `cargo xtask test`.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use xtask::guests;
+
+use crate::process::Run;
+use crate::setup::programs::{self, CHROMIUM, NPM};
+use crate::setup::wasm;
+
+pub fn folder() -> PathBuf {
+    guests::workspace().join("host-wasi/browser")
+}
+
+/// Builds the core component and returns its path.
+pub fn component() -> Result<PathBuf> {
+    wasm::provide()?;
+    guests::core_component()
+}
+
+/// Builds the package around the current core, and the playground around the package.
+pub fn build() -> Result<()> {
+    install()?;
+    script("build")?
+        .env("AUTO_CACHE_COMPONENT", component()?)
+        .run_aloud()?;
+    script("playground")?.run_aloud()
+}
+
+/// Checks formatting, lints and types, then runs the tests whose names hold `filter`.
+pub fn test(filter: Option<&str>) -> Result<()> {
+    build()?;
+    script("lint")?.run_aloud()?;
+    let mut tests = in_chromium("test")?;
+    if let Some(filter) = filter {
+        tests.args(["--", "--pass-with-no-tests", "--grep", filter]);
+    }
+    tests.run_aloud()
+}
+
+/// One of the package's scripts that drives a browser.
+pub fn in_chromium(name: &str) -> Result<Command> {
+    let mut command = script(name)?;
+    command.env("AUTO_CACHE_CHROMIUM", CHROMIUM.provide()?);
+    Ok(command)
+}
+
+/// `program`, in the package's folder, with whatever `setup` installed on its PATH.
+pub fn command(program: &Path) -> Result<Command> {
+    let mut command = Command::new(program);
+    command
+        .current_dir(folder())
+        .env("PATH", programs::search_path()?);
+    Ok(command)
+}
+
+fn script(name: &str) -> Result<Command> {
+    let mut command = command(&NPM.provide()?)?;
+    command.args(["run", "--silent", name]);
+    Ok(command)
+}
+
+/// `npm ci` starts from nothing each time, so it is run only for a lock file that it has not met.
+fn install() -> Result<()> {
+    let lock = fs::read(folder().join("package-lock.json")).context("cannot read npm's lock")?;
+    let installed = folder().join("node_modules/.installed-lock");
+    if !fs::read(&installed).is_ok_and(|installed| installed == lock) {
+        command(&NPM.provide()?)?
+            .args(["ci", "--include=dev", "--no-audit", "--no-fund"])
+            .run_aloud()?;
+        fs::write(installed, lock)?;
+    }
+    Ok(())
+}

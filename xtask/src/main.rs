@@ -1,9 +1,11 @@
 //! Development tasks, run as `cargo xtask TASK`.
 
 mod bench;
+mod browser;
 mod cargo;
 mod demo;
 mod package;
+mod playground;
 mod process;
 mod scratch;
 mod setup;
@@ -19,6 +21,9 @@ Usage: cargo xtask TASK
   test [FILTER]   check formatting, lints and the WebAssembly build, then run the tests
   demo            build Lua cold, then from the cache in a second checkout
   bench [FILTER]  measure beside the peers; FILTER is part of a group's name
+  playground [--port N] [--no-serve]
+                  build the browser playground, and serve it on 127.0.0.1
+  component       build the core component, and print its path
   example-plugin  build the example plugin, and print its path
   package         make the crates' archives";
 
@@ -33,6 +38,8 @@ fn main() -> ExitCode {
         ["setup"] => setup::run().map(drop),
         ["test"] => test::run(None),
         ["test", filter] => test::run(Some(filter)),
+        ["playground", ref options @ ..] => playground::run(options),
+        ["component"] => browser::component().map(|path| println!("{}", path.display())),
         ["example-plugin"] => setup::wasm::provide()
             .and_then(|_| xtask::guests::markdown())
             .map(|path| println!("{}", path.display())),

@@ -2,9 +2,9 @@
 
 use anyhow::Result;
 
-use crate::cargo;
 use crate::process::Run;
 use crate::setup::{self, programs, wasm};
+use crate::{browser, cargo};
 
 pub fn run(filter: Option<&str>) -> Result<()> {
     let wasm_rustc = setup::run()?;
@@ -34,5 +34,6 @@ pub fn run(filter: Option<&str>) -> Result<()> {
     // A filter before the `--` would leave out the doctests.
     cargo(&["test", "--workspace", "--no-fail-fast", "--"])
         .args(filter)
-        .run_aloud()
+        .run_aloud()?;
+    browser::test(filter)
 }

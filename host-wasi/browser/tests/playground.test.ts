@@ -145,7 +145,7 @@ test.describe.serial("one visit", () => {
 
   test("clearing the cache empties it", async () => {
     await press(page, "Clear cache");
-    await expect(page.getByRole("region", { name: "Cache" })).toContainText("Cache size0 B");
+    await expect(page.getByRole("region", { name: "Cache" })).toContainText(/Cache size\s*0 B/);
     expect(await build(page)).toBe("0 cached, 5 built");
   });
 });

@@ -4,6 +4,7 @@
 //! folder of its own, times its sides with [`measure`], and fails unless each side did the work
 //! that its row claims.
 
+mod browser;
 mod cc;
 mod cold;
 mod fingerprint;
@@ -49,6 +50,7 @@ const GROUPS: &[(&str, Group)] = &[
     ("cc-hit", cc::hit_rows),
     ("cc-build", cc::build_rows),
     ("plugin", plugin::rows),
+    ("browser", browser::rows),
 ];
 
 /// What a group works with.

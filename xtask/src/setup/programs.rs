@@ -15,7 +15,9 @@ use crate::process::Run;
 /// What the tests run, beyond Rust and a C compiler.
 pub const FOR_TESTS: &[Program] = &[
     MAKE,
-    Program::new("npm", "npm").conda("nodejs"),
+    NODE,
+    NPM,
+    CHROMIUM,
     Program::new("ninja", "ninja-build").conda("ninja"),
     Program::new("g++", "g++"),
     Program::new("clang", "clang").conda("clangxx"),
@@ -27,6 +29,9 @@ pub const FOR_TESTS: &[Program] = &[
 ];
 
 pub const MAKE: Program = Program::new("make", "make").conda("make");
+pub const NODE: Program = Program::new("node", "nodejs").conda("nodejs");
+pub const NPM: Program = Program::new("npm", "npm").conda("nodejs");
+pub const CHROMIUM: Program = Program::new("chromium", "chromium");
 
 /// A program, and the packages that hold it in the order they are preferred.
 #[derive(Clone, Copy)]

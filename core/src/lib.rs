@@ -47,6 +47,8 @@ pub mod reason;
 #[doc(hidden)]
 pub mod record;
 #[doc(hidden)]
+pub mod remote;
+#[doc(hidden)]
 pub mod summary;
 #[doc(hidden)]
 pub mod survey;

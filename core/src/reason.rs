@@ -90,6 +90,11 @@ causes! {
     UnknownOutput "unknown-output" "`{}` is among the outputs, and the stored run did not meet it",
     OutputKindChanged "output-kind-changed" "the output `{}` is not the kind of file that the stored run met",
     RestoreFailed "restore-failed" "the stored result could not be restored",
+    RemoteUnavailable "remote-unavailable" "the remote could not be used",
+    RemoteUntrusted "remote-untrusted" "no trusted key signed the remote's result",
+    RemoteRefused "remote-refused" "the remote's result was refused",
+    RemoteExpired "remote-expired" "the remote's result, or a file of it, has been evicted there",
+    NotSent "not-sent" "`{}` was not sent",
 
     Disabled "disabled" "the cache is turned off",
     NotFound "command-not-found" "the command `{}` could not be started",

@@ -42,6 +42,7 @@ mod library;
 #[cfg(feature = "command")]
 pub mod message;
 mod platform;
+mod remote;
 #[cfg(feature = "command")]
 mod run;
 mod settings;
@@ -74,4 +75,8 @@ pub mod internal {
     pub use crate::settings::*;
     pub use crate::step::*;
     pub use crate::store::*;
+
+    pub mod remote {
+        pub use crate::remote::*;
+    }
 }

@@ -10,6 +10,7 @@ use serde::de::{DeserializeOwned, Deserializer, Error as _};
 
 use crate::error::{CacheError, Doing, Result, if_found};
 use crate::platform;
+use crate::remote::{Remote, parse_keys, parse_url};
 use crate::store::{DEFAULT_MAX_SIZE, LinkMode, Store, home_store};
 
 const FILE_NAME: &str = "autocache.toml";
@@ -39,6 +40,8 @@ pub struct Settings {
     pub fences: bool,
     pub protect_recent: bool,
     pub lock_wait: Duration,
+    pub compress: bool,
+    pub remote: Option<Remote>,
     pub project: String,
     pub env: Vec<String>,
     pub ignore_env: Vec<String>,
@@ -67,6 +70,13 @@ struct UserFile {
     fences: Option<bool>,
     protect_recent: Option<bool>,
     lock_wait: Option<u64>,
+    compress: Option<bool>,
+    remote: Option<String>,
+    remote_read_only: Option<bool>,
+    remote_timeout: Option<u64>,
+    remote_token_file: Option<PathBuf>,
+    signing_key_file: Option<PathBuf>,
+    trusted_keys: Option<Vec<String>>,
     env: Option<Vec<String>>,
     ignore_env: Option<Vec<String>>,
 }
@@ -205,6 +215,62 @@ impl Origins {
         self.0.insert(setting, origin.into());
         Some(value)
     }
+
+    fn remote(
+        &mut self,
+        user: &UserFile,
+        in_user: &str,
+        locate: impl Fn(PathBuf) -> PathBuf,
+    ) -> Result<Option<Remote>> {
+        let wrong = |cause| CacheError::Invalid(format!("{in_user}: {cause}"));
+        let url = user
+            .remote
+            .as_deref()
+            .map(parse_url)
+            .transpose()
+            .map_err(wrong)?;
+        let Some(url) = self.pick(
+            "remote",
+            [variable("AUTO_CACHE_REMOTE", parse_url)?, (in_user, url)],
+        ) else {
+            return Ok(None);
+        };
+        let keys = user
+            .trusted_keys
+            .as_ref()
+            .map(|keys| parse_keys(&keys.join(" ")));
+        let keys = [
+            variable("AUTO_CACHE_TRUSTED_KEYS", parse_keys)?,
+            (in_user, keys.transpose().map_err(wrong)?),
+        ];
+        let read_only = [
+            variable("AUTO_CACHE_REMOTE_READ_ONLY", parse_switch)?,
+            (in_user, user.remote_read_only),
+        ];
+        let timeouts = [
+            variable("AUTO_CACHE_REMOTE_TIMEOUT", parse_seconds)?,
+            (in_user, user.remote_timeout),
+        ];
+        let timeout = self
+            .pick("remote_timeout", timeouts)
+            .unwrap_or(Remote::DEFAULT_TIMEOUT);
+        if !(1..=3600).contains(&timeout) {
+            return Err(CacheError::Invalid(format!(
+                "{}: the remote's timeout is from 1 to 3600 seconds",
+                self.0["remote_timeout"]
+            )));
+        }
+        let mut file =
+            |name, path: &Option<PathBuf>| self.pick(name, [(in_user, path.clone().map(&locate))]);
+        Ok(Some(Remote {
+            url,
+            timeout: Duration::from_secs(timeout),
+            token_file: file("remote_token_file", &user.remote_token_file),
+            signing_key_file: file("signing_key_file", &user.signing_key_file),
+            read_only: self.pick("remote_read_only", read_only).unwrap_or(false),
+            trusted_keys: self.pick("trusted_keys", keys).unwrap_or_default(),
+        }))
+    }
 }
 
 impl Settings {
@@ -274,12 +340,12 @@ impl Settings {
             &*project_path.to_string_lossy(),
             &*user_path.to_string_lossy(),
         );
-        let user_dir = user
-            .dir
-            .map(|dir| match (dir.strip_prefix("~"), std::env::home_dir()) {
-                (Ok(rest), Some(home)) => home.join(rest),
-                _ => user_path.with_file_name("").join(dir),
-            });
+        let locate = |path: PathBuf| match (path.strip_prefix("~"), std::env::home_dir()) {
+            (Ok(rest), Some(home)) => home.join(rest),
+            _ => user_path.with_file_name("").join(path),
+        };
+        let remote = origins.remote(&user, in_user, locate)?;
+        let user_dir = user.dir.map(locate);
         let sizes = [
             ("--max-size", flags.max_size),
             variable("AUTO_CACHE_MAX_SIZE", parse_size)?,
@@ -336,6 +402,16 @@ impl Settings {
                     .pick("lock_wait", waits)
                     .unwrap_or(DEFAULT_LOCK_WAIT),
             ),
+            compress: origins
+                .pick(
+                    "compress",
+                    [
+                        variable("AUTO_CACHE_COMPRESS", parse_switch)?,
+                        (in_user, user.compress),
+                    ],
+                )
+                .unwrap_or(false),
+            remote,
             project: name.unwrap_or_else(|| {
                 root.file_name()
                     .unwrap_or(root.as_os_str())
@@ -361,6 +437,8 @@ impl Settings {
         let dir = self.dir.clone().map_or_else(home_store, Ok)?;
         let mut store = Store::open(&dir)?;
         store.max_size = self.max_size;
+        store.compress = self.compress;
+        store.remote.clone_from(&self.remote);
         store.recent = if self.protect_recent {
             Recent::Protected
         } else {

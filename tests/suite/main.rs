@@ -5,6 +5,7 @@ mod cc;
 mod harness;
 mod library;
 mod plugin;
+mod remote;
 mod run;
 mod torture;
 mod trace;

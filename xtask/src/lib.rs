@@ -3,3 +3,4 @@
 pub mod esbuild;
 pub mod guests;
 pub mod lua;
+pub mod servers;

@@ -24,6 +24,8 @@ pub struct Ledger {
     pub(super) inherited: Vec<(u64, u64)>,
     /// Paths in `/proc` that the key stands for.
     pub(super) keyed: Vec<Path>,
+    /// Absolute paths, as the step spells them, whose look-ups say nothing while no file is there.
+    passed_over: Vec<Path>,
     /// A path whose counterpart in another checkout is not known.
     pub(super) pinned: Option<Path>,
     pub(super) refusal: Option<Reason>,
@@ -46,6 +48,7 @@ impl Ledger {
             }],
             inherited: Vec::new(),
             keyed: Vec::new(),
+            passed_over: Vec::new(),
             pinned: None,
             refusal: None,
         }
@@ -59,6 +62,20 @@ impl Ledger {
     /// Lets the step read a path in `/proc` or `/sys` whose meaning is in its key.
     pub fn allow(&mut self, path: Path) {
         self.keyed.push(path);
+    }
+
+    /// Leaves out the step's look-ups of `paths` that find no file. The key stands for them, or they cannot matter.
+    pub fn pass_over(&mut self, paths: Vec<Path>) {
+        self.passed_over = paths;
+    }
+
+    fn is_passed_over(&self, files: &dyn Files, spelled: &[u8], act: Act) -> bool {
+        let mut paths = self.passed_over.iter();
+        matches!(act, Act::Probe | Act::Stat | Act::Run)
+            && paths.any(|path| path.as_bytes() == spelled)
+            && !files
+                .stat_one(&Path::new(spelled), Links::Follow)
+                .is_ok_and(|stat| stat.kind == Kind::File)
     }
 
     /// Names a file that the step replaces whatever it finds there.
@@ -108,6 +125,9 @@ impl Ledger {
 
     /// Notes a call on one path. Returns the regular file that it reaches, if it does.
     pub fn access(&mut self, files: &dyn Files, request: Request, act: Act) -> Option<&Path> {
+        if self.is_passed_over(files, request.path, act) {
+            return None;
+        }
         let id = self.attempt(|ledger| {
             let Some((id, route)) = ledger.walk(files, request, act)? else {
                 return Ok(None);

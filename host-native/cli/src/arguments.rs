@@ -7,6 +7,8 @@ use autocache::internal::{LinkMode, parse_size};
 use clap::builder::NonEmptyStringValueParser;
 use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint};
 
+use crate::commands::remote::{Keygen, Transfer};
+
 /// A build cache that every project on this machine shares
 #[derive(Debug, Parser)]
 #[command(name = "autocache", version)]
@@ -49,6 +51,12 @@ pub enum Command {
     Prune(Prune),
     /// Remove every entry
     Clear(Clear),
+    /// Wait for uploads, send what the remote lacks of this project's build, and list that for `pull`
+    Push(Transfer),
+    /// Fetch what this project's latest pushed build used
+    Pull(Transfer),
+    /// Make a key for signing results, and print its public half
+    Keygen(Keygen),
     /// Show the settings in force, and where each comes from
     Config(Format),
     /// Print a completion script for a shell

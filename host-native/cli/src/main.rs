@@ -11,7 +11,9 @@ use autocache::internal::Exit;
 use clap::Parser;
 
 use arguments::{Arguments, Command};
-use commands::{Status, cc, config, digest, entries, explain, maintain, named, plugin, run, stats};
+use commands::{
+    Status, cc, config, digest, entries, explain, maintain, named, plugin, remote, run, stats,
+};
 
 fn main() {
     autocache::internal::survive_file_limit();
@@ -34,6 +36,9 @@ fn main() {
         Command::Verify(arguments) => maintain::verify(&arguments),
         Command::Prune(arguments) => maintain::prune(&arguments),
         Command::Clear(arguments) => maintain::clear(&arguments),
+        Command::Push(arguments) => remote::push(&arguments),
+        Command::Pull(arguments) => remote::pull(&arguments),
+        Command::Keygen(arguments) => remote::keygen(&arguments),
         Command::Config(arguments) => config::config(&arguments),
         Command::Completions(arguments) => config::completions(&arguments),
     };

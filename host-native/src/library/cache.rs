@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use autocache_core::gc::GcPolicy;
+use autocache_core::reason::Reason;
 use autocache_core::record::{Blob, Labels};
 
 use super::upkeep::Background;
@@ -108,12 +109,7 @@ impl AutoCache {
     ///
     /// Eviction may remove the file at any time; [`Self::open`] and [`Self::get_bytes`] are safe from that.
     pub fn get(&self, key: &str) -> Option<PathBuf> {
-        self.fetch(key, |blob| {
-            self.store
-                .blobs
-                .is_intact(blob)
-                .then(|| self.store.blobs.path(blob.digest))
-        })
+        self.fetch(key, |blob| self.store.blobs.intact_path(blob))
     }
 
     /// The entry's file, open at its start. It stays readable after eviction, and counts as a use.
@@ -126,19 +122,35 @@ impl AutoCache {
         self.fetch(key, |blob| self.store.blobs.read(blob))
     }
 
-    fn fetch<T>(&self, key: &str, take: impl FnOnce(Blob) -> Option<T>) -> Option<T> {
-        let found = self.enabled.then(|| self.store.find_named(key))?;
-        let value = found
-            .as_ref()
-            .and_then(|found| take(found.record.artifacts.first()?.blob));
+    fn fetch<T>(&self, key: &str, take: impl Fn(Blob) -> Option<T>) -> Option<T> {
+        let look = || {
+            let found = self.store.find_named(key);
+            let artifact = found
+                .as_ref()
+                .and_then(|found| found.record.artifacts.first());
+            (artifact.and_then(|artifact| take(artifact.blob)), found)
+        };
+        let (mut value, mut found) = self.enabled.then(look)?;
+        let remote = value.is_none() && self.ask_remote(key, None).is_ok();
+        if remote {
+            (value, found) = look();
+        }
         let project = found
             .as_ref()
             .map_or("", |found| &found.record.labels.project);
-        self.keep_up(
-            self.store
-                .count_lookup(project, found.as_ref().filter(|_| value.is_some())),
-        );
+        self.keep_up(self.store.count_lookup(
+            project,
+            found.as_ref().filter(|_| value.is_some()),
+            remote,
+        ));
         value
+    }
+
+    /// Brings the entry from the remote into the store, or says why not.
+    pub(super) fn ask_remote(&self, key: &str, project: Option<&str>) -> Result<(), Vec<Reason>> {
+        let fetched = self.store.fetch_named(key, project);
+        self.keep_up(Ok(fetched.upkeep.ok_or(fetched.reasons)?));
+        Ok(())
     }
 
     /// Takes what counting a look-up returned. A store that cannot count, being full or read-only, still answers.

@@ -103,8 +103,8 @@ impl<'a> Module<'a> {
         take: impl Fn(&[Artifact]) -> Result<Option<T>>,
     ) -> Result<Option<T>> {
         Ok(self
-            .try_hit(take)?
-            .map_err(|reasons| self.count(Outcome::Miss, None, &reasons))
+            .try_anywhere(take)?
+            .map_err(|reasons| self.count(Outcome::Miss, None, false, &reasons))
             .ok())
     }
 
@@ -114,9 +114,27 @@ impl<'a> Module<'a> {
             .unwrap_or(None)
     }
 
-    /// Counts a hit. A miss comes with its reasons, and is not counted yet.
+    /// As [`Self::try_hit`], asking the remote after a local miss.
+    fn try_anywhere<T>(
+        &self,
+        take: impl Fn(&[Artifact]) -> Result<Option<T>>,
+    ) -> Result<Result<T, Vec<Reason>>> {
+        let cache = &self.view.cache;
+        match self.try_hit(false, &take)? {
+            Err(reasons) if cache.enabled => {
+                match cache.ask_remote(&self.key, Some(self.view.project())) {
+                    Ok(()) => self.try_hit(true, take),
+                    Err(more) => Ok(Err([reasons, more].concat())),
+                }
+            }
+            tried => Ok(tried),
+        }
+    }
+
+    /// Counts a hit, as a `remote` one if so. A miss comes with its reasons, and is not counted yet.
     fn try_hit<T>(
         &self,
+        remote: bool,
         take: impl Fn(&[Artifact]) -> Result<Option<T>>,
     ) -> Result<Result<T, Vec<Reason>>> {
         if !self.view.cache.enabled {
@@ -136,7 +154,7 @@ impl<'a> Module<'a> {
         if !self.store.last_run_was(self.id, found.id) {
             self.remember(found.id);
         }
-        self.count(Outcome::Hit, Some(found), &[]);
+        self.count(Outcome::Hit, Some(found), remote, &[]);
         Ok(Ok(value))
     }
 
@@ -158,7 +176,7 @@ impl<'a> Module<'a> {
         let _ = self.store.set_last_run(&[self.id], &note);
     }
 
-    fn count(&self, outcome: Outcome, hit: Option<&Candidate>, reasons: &[Reason]) {
+    fn count(&self, outcome: Outcome, hit: Option<&Candidate>, remote: bool, reasons: &[Reason]) {
         if self.view.cache.enabled {
             let run = Run::new(
                 self.id,
@@ -169,6 +187,7 @@ impl<'a> Module<'a> {
             );
             self.view.cache.keep_up(self.store.count(Counted {
                 run: Some(run),
+                remote,
                 ..Counted::new(outcome, self.view.project(), hit)
             }));
         }
@@ -207,10 +226,7 @@ impl<'a> Module<'a> {
         build: impl FnOnce() -> Result<T, E>,
         files: impl for<'v> FnOnce(&'v T) -> Vec<(&'static str, Content<'v>)>,
     ) -> Result<Built<T>, E> {
-        let try_hit = || {
-            self.try_hit(|artifacts| Ok(read(artifacts)))
-                .unwrap_or_else(|error| Err(vec![trouble(error)]))
-        };
+        let take = |artifacts: &[Artifact]| Ok(read(artifacts));
         let hit = |value| {
             Ok(Built {
                 value,
@@ -218,7 +234,7 @@ impl<'a> Module<'a> {
                 reasons: Vec::new(),
             })
         };
-        if let Ok(value) = try_hit() {
+        if let Ok(Ok(value)) = self.try_hit(false, take) {
             return hit(value);
         }
         let cache = &self.view.cache;
@@ -226,9 +242,10 @@ impl<'a> Module<'a> {
             .enabled
             .then(|| self.store.lock_step(named_key(&self.key), cache.lock_wait));
         // Whoever held the lock may have stored the result.
-        let mut reasons = match try_hit() {
-            Ok(value) => return hit(value),
-            Err(reasons) => reasons,
+        let mut reasons = match self.try_anywhere(take) {
+            Ok(Ok(value)) => return hit(value),
+            Ok(Err(reasons)) => reasons,
+            Err(error) => vec![trouble(error)],
         };
         let started = Instant::now();
         let built = build();
@@ -244,7 +261,7 @@ impl<'a> Module<'a> {
             Outcome::Bypass
         };
         reasons.splice(..0, stored.err());
-        self.count(outcome, None, &reasons);
+        self.count(outcome, None, false, &reasons);
         Ok(Built {
             value: built?,
             hit: false,
@@ -282,10 +299,7 @@ impl<'a> Module<'a> {
 
     /// The artifact's file in the store, if it is intact.
     pub(super) fn path(&self, artifact: &Artifact) -> Option<PathBuf> {
-        self.store
-            .blobs
-            .is_intact(artifact.blob)
-            .then(|| self.store.blobs.path(artifact.blob.digest))
+        self.store.blobs.intact_path(artifact.blob)
     }
 
     /// The artifact's bytes, if they are intact.

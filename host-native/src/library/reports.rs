@@ -17,6 +17,8 @@ pub struct CacheStatistics {
     pub max_size_bytes: u64,
     /// Look-ups that found their entry.
     pub hits: u64,
+    /// Those of the hits that were fetched from a remote.
+    pub remote_hits: u64,
     /// Look-ups that did not.
     pub misses: u64,
     /// Steps that ran and could not be stored.
@@ -36,6 +38,7 @@ impl CacheStatistics {
             size_bytes: totals.size,
             max_size_bytes,
             hits: totals.hits,
+            remote_hits: totals.remote_hits,
             misses: totals.misses,
             bypasses: totals.bypasses,
             hit_rate: totals.hit_rate(),

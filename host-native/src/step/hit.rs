@@ -76,7 +76,7 @@ impl Attempt<'_> {
         })
     }
 
-    fn select(&self, document: &[u8]) -> Result<Verdict, Reason> {
+    pub(super) fn select(&self, document: &[u8]) -> Result<Verdict, Reason> {
         let now = clock::now();
         let outputs = if self.is_traced() {
             Vec::new()

@@ -4,6 +4,7 @@ mod capture;
 mod fences;
 mod hit;
 mod place;
+mod remote;
 mod report;
 mod traced;
 
@@ -84,7 +85,7 @@ impl Attempt<'_> {
     /// As [`Self::perform`], for a key made from files. After a wait, `key_holds` says whether they are still as they were.
     pub fn perform_while(
         &self,
-        key_holds: impl FnOnce() -> bool,
+        key_holds: impl Fn() -> bool,
         run: impl FnOnce(&[Survey]) -> Ran,
     ) -> Report {
         self.perform_rewriting(key_holds, &|_| None, run)
@@ -93,7 +94,7 @@ impl Attempt<'_> {
     /// As [`Self::perform_while`], for a traced step whose artifacts are made into files for each hit.
     pub(crate) fn perform_rewriting(
         &self,
-        key_holds: impl FnOnce() -> bool,
+        key_holds: impl Fn() -> bool,
         rewrite: Rewrite,
         run: impl FnOnce(&[Survey]) -> Ran,
     ) -> Report {
@@ -116,7 +117,19 @@ impl Attempt<'_> {
                 Err(miss) => miss,
             };
         }
+        let fetched = if miss.passed_over.is_none() {
+            self.fetch()
+        } else {
+            Err(Vec::new())
+        };
+        if fetched.is_ok() && key_holds() {
+            miss = match self.try_hit(rewrite) {
+                Ok(report) => return report,
+                Err(miss) => miss,
+            };
+        }
         let mut reasons = miss.reasons.unwrap_or_else(|| self.explain(&miss.rejected));
+        reasons.extend(fetched.err().into_iter().flatten());
 
         let claim = self.claim();
         let baseline = self.prepare_outputs();
@@ -234,6 +247,7 @@ impl Attempt<'_> {
             error => self.reporter.trouble(error),
         })?;
         self.reporter.owe(upkeep);
+        self.share(id);
         Ok(id)
     }
 

@@ -123,6 +123,8 @@ pub struct Reporter {
     warning: OnceCell<String>,
     error: OnceCell<String>,
     upkeep: Cell<Upkeep>,
+    /// The step has taken a record from the remote.
+    pub(super) fetched: Cell<bool>,
 }
 
 impl Reporter {
@@ -133,6 +135,7 @@ impl Reporter {
             warning: OnceCell::new(),
             error: OnceCell::new(),
             upkeep: Cell::new(Upkeep::None),
+            fetched: Cell::new(false),
         }
     }
 
@@ -140,6 +143,12 @@ impl Reporter {
     pub fn trouble(&self, error: impl Display) -> Reason {
         self.warning.get_or_init(|| error.to_string());
         Cause::CacheTrouble.reason().because(error)
+    }
+
+    pub(super) fn warn(&self, warning: Option<String>) {
+        if let Some(warning) = warning {
+            self.warning.get_or_init(|| warning);
+        }
     }
 
     /// Notes trouble that the step can do without.
@@ -211,6 +220,7 @@ impl Reporter {
                         .saturating_sub(self.started.elapsed().as_nanos() as u64)
                 }),
                 run: Some(run),
+                remote: self.fetched.get(),
             });
             self.owe(self.unless_trouble(counted).unwrap_or(Upkeep::None));
             self.unless_trouble(store.keep_up(self.upkeep.replace(Upkeep::None)));

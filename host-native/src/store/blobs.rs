@@ -1,5 +1,6 @@
 //! Files' bytes, each stored once under its digest. No blob is trusted before it has been hashed.
 
+use std::cmp::Ordering;
 use std::fs::File;
 use std::io::{self, Read, Seek, Write};
 use std::path::{Path, PathBuf};
@@ -21,8 +22,14 @@ pub struct Blobs {
 /// A blob in a temporary file, which goes when this is dropped.
 #[derive(Debug)]
 pub struct StagedBlob {
-    temporary: Temporary,
+    pub(super) temporary: Temporary,
     pub blob: Blob,
+}
+
+impl StagedBlob {
+    pub fn read(&self) -> Option<Vec<u8>> {
+        std::fs::read(self.temporary.path()).ok()
+    }
 }
 
 /// Bytes to store.
@@ -135,7 +142,12 @@ impl Blobs {
     /// Opens a blob that has the right size. Its bytes are not checked yet.
     pub(super) fn open_unchecked(&self, blob: Blob) -> Option<(File, u32)> {
         let (file, metadata) = platform::open_regular(&self.path(blob.digest)).ok()?;
-        (metadata.len() == blob.size).then(|| (file, platform::mode(&metadata)))
+        match metadata.len().cmp(&blob.size) {
+            Ordering::Equal => Some((file, platform::mode(&metadata))),
+            // No file has the mode of nothing, so none is ever linked to a compressed blob.
+            Ordering::Less => Some((self.expand(file, blob)?, 0)),
+            Ordering::Greater => None,
+        }
     }
 
     /// Opens a blob at its start, if it is intact. The handle outlives eviction.
@@ -147,6 +159,11 @@ impl Blobs {
     pub fn is_intact(&self, blob: Blob) -> bool {
         self.open_unchecked(blob)
             .is_some_and(|(file, _)| is_intact(&file, blob))
+    }
+
+    /// The file that holds a blob's plain bytes, if it is intact.
+    pub fn intact_path(&self, blob: Blob) -> Option<PathBuf> {
+        (self.is_plain(blob) && self.is_intact(blob)).then(|| self.path(blob.digest))
     }
 
     /// A blob's bytes, if it is intact.

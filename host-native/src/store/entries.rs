@@ -70,11 +70,21 @@ impl Store {
         }
         blobs.sort_unstable_by_key(|staged| staged.blob.digest);
         blobs.dedup_by_key(|staged| staged.blob.digest);
+        let may_compress = self.compress && !record.trees.is_empty();
         // An intact blob stays, since outputs may be links to it. Hashing is too slow for under the lock.
         let intact: Vec<bool> = blobs
             .iter()
-            .map(|staged| self.blobs.is_intact(staged.blob))
+            .map(|staged| may_compress || self.blobs.is_plain(staged.blob))
+            .zip(&blobs)
+            .map(|(may_stay, staged)| may_stay && self.blobs.is_intact(staged.blob))
             .collect();
+        if may_compress {
+            let compress = |(staged, &intact): (StagedBlob, &bool)| match intact {
+                true => staged,
+                false => self.blobs.compress(staged),
+            };
+            blobs = blobs.into_iter().zip(&intact).map(compress).collect();
+        }
         let mut spare = Vec::new();
 
         let lock = self.write_lock(WRITE_PATIENCE)?;

@@ -60,6 +60,9 @@ pub struct Counted {
     /// The nanoseconds that the hit saved.
     #[serde(default)]
     pub saved: u64,
+    /// The step fetched its record from a remote.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub remote: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub run: Option<Run>,
 }
@@ -76,6 +79,7 @@ impl Counted {
             project: project.into(),
             used,
             saved,
+            remote: false,
             run: None,
         }
     }

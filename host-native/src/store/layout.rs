@@ -21,8 +21,9 @@ pub(super) const RECORDS: &str = "records";
 pub(super) const STEPS: &str = "steps";
 pub(super) const JOURNAL: &str = "journal";
 pub(super) const LOCKS: &str = "locks";
-pub(super) const STEP_LOCKS: &str = "locks/steps";
+pub(crate) const STEP_LOCKS: &str = "locks/steps";
 pub(super) const CLAIMS: &str = "locks/claims";
+pub(crate) const REMOTE: &str = "remote";
 pub(super) const TEMPORARIES: &str = "tmp";
 
 /// Makes sure that `folder` is a store that this release can use, and returns its real path.
@@ -83,7 +84,7 @@ pub(super) fn shard(store: &Path, area: &str, shard: u8) -> PathBuf {
 }
 
 /// The names in `folder`, which may be missing.
-pub(super) fn names(folder: &Path) -> io::Result<Vec<String>> {
+pub(crate) fn names(folder: &Path) -> io::Result<Vec<String>> {
     let entries = if_found(fs::read_dir(folder))?.into_iter().flatten();
     entries
         .map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned()))
@@ -98,7 +99,7 @@ pub(super) fn is_older(path: &Path, age: Duration) -> bool {
 }
 
 /// Removes whatever is at `path`, if anything is.
-pub(super) fn remove(path: &Path) -> Result<()> {
+pub(crate) fn remove(path: &Path) -> Result<()> {
     let removed = fs::remove_file(path).or_else(|error| {
         if path.is_dir() {
             fs::remove_dir_all(path)
@@ -112,7 +113,7 @@ pub(super) fn remove(path: &Path) -> Result<()> {
 /// Calls `create`, and once more after making the folders between `store` and `path` if they were missing.
 ///
 /// It never makes the store's own folder: one that the user has just deleted would come back without its tag.
-pub(super) fn with_parents<T>(
+pub(crate) fn with_parents<T>(
     store: &Path,
     path: &Path,
     mut create: impl FnMut() -> io::Result<T>,
@@ -193,7 +194,7 @@ impl Drop for Temporary {
 }
 
 /// Replaces `path` in one step, so that a reader sees the old bytes or the new.
-pub(super) fn write(store: &Path, path: &Path, bytes: &[u8]) -> Result<()> {
+pub(crate) fn write(store: &Path, path: &Path, bytes: &[u8]) -> Result<()> {
     let write = || {
         let (temporary, mut file) = Temporary::create(store)?;
         file.write_all(bytes)?;

@@ -13,7 +13,7 @@ use crate::error::{CacheError, Doing, Result};
 use crate::platform;
 
 #[derive(Debug, Clone, Copy)]
-pub(super) enum Access {
+pub(crate) enum Access {
     Shared,
     Exclusive,
 }
@@ -48,7 +48,7 @@ fn try_lock(file: &File, path: &Path, access: Access) -> Result<bool> {
 
 /// A held lock.
 #[derive(Debug)]
-pub(super) struct Lock(File);
+pub struct Lock(File);
 
 impl Drop for Lock {
     fn drop(&mut self) {
@@ -70,7 +70,7 @@ impl Store {
         layout::with_parents(&self.folder, path, open).doing("open", path)
     }
 
-    pub(super) fn lock(&self, name: &str, access: Access, patience: Duration) -> Result<Lock> {
+    pub(crate) fn lock(&self, name: &str, access: Access, patience: Duration) -> Result<Lock> {
         let path = self.folder.join(LOCKS).join(name);
         let file = self.open_lock(&path)?;
         let locked = keep_trying(patience, || {

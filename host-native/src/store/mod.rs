@@ -7,12 +7,13 @@ mod catalogue;
 #[cfg(feature = "command")]
 mod claims;
 mod collect;
+mod compressed;
 mod detach;
 mod entries;
 mod index;
 mod journal;
-mod layout;
-mod locks;
+pub(crate) mod layout;
+pub(crate) mod locks;
 mod named;
 mod notes;
 mod queries;
@@ -31,6 +32,7 @@ pub use blobs::{BlobWriter, Blobs, Content, StagedBlob};
 #[cfg(feature = "command")]
 pub use claims::Claim;
 pub use collect::{Collected, Collection};
+pub use compressed::MAX_WINDOW_LOG;
 pub use detach::Suspect;
 pub use entries::{Draft, Upkeep};
 pub use index::Answer;
@@ -44,6 +46,7 @@ pub use restore::{LinkMode, Restore, RestoreError};
 pub use verify::{Depth, Repair, Verified};
 
 use crate::error::{CacheError, Result};
+use crate::remote::Remote;
 
 /// 10 GB.
 pub const DEFAULT_MAX_SIZE: u64 = 10_000_000_000;
@@ -72,6 +75,9 @@ pub struct Store {
     pub recent: Recent,
     /// `None` is least recently used.
     pub policy: Option<Arc<dyn GcPolicy>>,
+    /// Whether steps' outputs are kept compressed.
+    pub compress: bool,
+    pub remote: Option<Remote>,
 }
 
 impl Store {
@@ -86,6 +92,8 @@ impl Store {
             max_size: DEFAULT_MAX_SIZE,
             recent: Recent::Yield,
             policy: None,
+            compress: false,
+            remote: None,
         })
     }
 

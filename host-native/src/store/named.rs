@@ -53,6 +53,8 @@ pub struct Stored {
     pub id: RecordId,
     pub artifacts: Vec<Artifact>,
     pub upkeep: Upkeep,
+    /// Trouble with the remote.
+    pub warning: Option<String>,
 }
 
 impl Store {
@@ -89,6 +91,7 @@ impl Store {
             clock::now(),
             took.as_nanos() as u64,
         );
+        let key = record.key;
         let (id, upkeep) = self.commit(Draft {
             record: Record {
                 artifacts: artifacts.clone(),
@@ -100,6 +103,7 @@ impl Store {
             id,
             artifacts,
             upkeep,
+            warning: self.share(key, id),
         })
     }
 
@@ -109,16 +113,21 @@ impl Store {
     }
 
     /// Counts a look-up by key as a hit on `found`, or a miss.
-    pub fn count_lookup(&self, project: &str, found: Option<&Candidate>) -> Result<Upkeep> {
-        self.count(Counted::new(
-            if found.is_some() {
-                Outcome::Hit
-            } else {
-                Outcome::Miss
-            },
-            project,
-            found,
-        ))
+    pub fn count_lookup(
+        &self,
+        project: &str,
+        found: Option<&Candidate>,
+        remote: bool,
+    ) -> Result<Upkeep> {
+        let outcome = if found.is_some() {
+            Outcome::Hit
+        } else {
+            Outcome::Miss
+        };
+        self.count(Counted {
+            remote,
+            ..Counted::new(outcome, project, found)
+        })
     }
 
     /// Writes each artifact to its path, all or none. False if a blob is damaged.

@@ -20,12 +20,18 @@ pub struct Totals {
     /// For the whole store a shared blob counts once. For a project it counts with each entry.
     pub size: u64,
     pub hits: u64,
+    /// Those of the hits that fetched their record.
+    pub remote_hits: u64,
     pub misses: u64,
     pub bypasses: u64,
     pub saved: std::time::Duration,
 }
 
 impl Totals {
+    pub fn local_hits(&self) -> u64 {
+        self.hits.saturating_sub(self.remote_hits)
+    }
+
     /// The share of hits among steps that could be cached, or 0 when there were none.
     pub fn hit_rate(&self) -> f64 {
         self.hits as f64 / (self.hits + self.misses).max(1) as f64
@@ -36,6 +42,8 @@ impl Totals {
 pub struct Statistics {
     pub total: Totals,
     pub projects: BTreeMap<String, Totals>,
+    /// The counts of each day since the epoch that had steps.
+    pub days: BTreeMap<i64, Totals>,
 }
 
 /// One record, as the index lists it.
@@ -86,8 +94,17 @@ pub struct LatestRun {
 impl Store {
     /// With `days`, the counts cover today and the days before it, in UTC.
     pub fn statistics(&self, days: Option<u32>) -> Result<Answer<Statistics>> {
+        self.statistics_of(None, days)
+    }
+
+    /// With a `project`, the counts are its alone.
+    pub fn statistics_of(
+        &self,
+        project: Option<&str>,
+        days: Option<u32>,
+    ) -> Result<Answer<Statistics>> {
         let first_day = days.map_or(i64::MIN, |days| clock::now() / DAY - i64::from(days) + 1);
-        self.read_index(|db| statistics(db, first_day))
+        self.read_index(|db| statistics(db, project, first_day))
     }
 
     /// Sets the counts of one project, or of all, to zero.
@@ -165,11 +182,12 @@ impl Store {
     }
 }
 
-fn statistics(db: &Connection, first_day: i64) -> rusqlite::Result<Statistics> {
+fn statistics(db: &Connection, only: Option<&str>, first_day: i64) -> rusqlite::Result<Statistics> {
     let _reading = db.unchecked_transaction()?;
     let Statistics {
         mut total,
         mut projects,
+        mut days,
     } = Statistics::default();
     total.size = db.query_row("SELECT size FROM total", [], |row| unsigned(row, 0))?;
     let mut stored = db.prepare("SELECT project, entries, size FROM projects WHERE entries > 0")?;
@@ -180,17 +198,26 @@ fn statistics(db: &Connection, first_day: i64) -> rusqlite::Result<Statistics> {
         total.entries += project.entries;
     }
     let mut counted =
-        db.prepare("SELECT project, hits, misses, bypasses, saved FROM counts WHERE day >= ?")?;
-    let mut rows = counted.query([first_day])?;
+        db.prepare("SELECT project, hits, misses, bypasses, saved, remote, day FROM counts WHERE day >= ?1 AND (?2 IS NULL OR project = ?2)")?;
+    let mut rows = counted.query(params![first_day, only])?;
     while let Some(row) = rows.next()? {
-        for totals in [projects.entry(row.get(0)?).or_default(), &mut total] {
+        for totals in [
+            projects.entry(row.get(0)?).or_default(),
+            days.entry(row.get(6)?).or_default(),
+            &mut total,
+        ] {
+            totals.remote_hits += unsigned(row, 5)?;
             totals.hits += unsigned(row, 1)?;
             totals.misses += unsigned(row, 2)?;
             totals.bypasses += unsigned(row, 3)?;
             totals.saved += std::time::Duration::from_micros(unsigned(row, 4)?);
         }
     }
-    Ok(Statistics { total, projects })
+    Ok(Statistics {
+        total,
+        projects,
+        days,
+    })
 }
 
 fn entry(row: &rusqlite::Row) -> rusqlite::Result<Entry> {

@@ -68,6 +68,7 @@ CREATE TABLE counts (
     misses   INTEGER NOT NULL,
     bypasses INTEGER NOT NULL,
     saved    INTEGER NOT NULL, -- microseconds
+    remote   INTEGER NOT NULL, -- the hits that came from a remote
     PRIMARY KEY (day, project)
 ) STRICT, WITHOUT ROWID;
 

@@ -15,8 +15,8 @@ use crate::clock::DAY;
 pub(super) struct Tally {
     changed: BTreeSet<Key>,
     released: Vec<Blob>,
-    /// By project and day: hits, misses, bypasses and the microseconds saved.
-    counts: BTreeMap<(String, i64), [u64; 4]>,
+    /// By project and day: hits, misses, bypasses, the microseconds saved and remote hits.
+    counts: BTreeMap<(String, i64), [u64; 5]>,
     /// How often each record was hit, and when last.
     uses: HashMap<(Key, RecordId), (i64, i64)>,
     runs: HashMap<Digest, (i64, Outcome, Run)>,
@@ -36,6 +36,7 @@ impl Tally {
         let counts = self.counts.entry((step.project, time / DAY)).or_default();
         counts[step.outcome as usize] += 1;
         counts[3] = counts[3].saturating_add(step.saved / 1000);
+        counts[4] += u64::from(step.remote && step.outcome == Outcome::Hit);
         if let Some(record) = step.used {
             self.add_use(time, record);
         }
@@ -59,11 +60,11 @@ impl Tally {
             )?;
         }
         for ((project, day), counts) in self.counts {
-            let [hits, misses, bypasses, saved] = counts.map(signed);
+            let [hits, misses, bypasses, saved, remote] = counts.map(signed);
             index.execute(
-                "INSERT INTO counts VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT DO UPDATE
-                 SET hits = hits + ?3, misses = misses + ?4, bypasses = bypasses + ?5, saved = saved + ?6",
-                params![day, project, hits, misses, bypasses, saved],
+                "INSERT INTO counts VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7) ON CONFLICT DO UPDATE
+                 SET hits = hits + ?3, misses = misses + ?4, bypasses = bypasses + ?5, saved = saved + ?6, remote = remote + ?7",
+                params![day, project, hits, misses, bypasses, saved, remote],
             )?;
         }
         for ((key, id), (count, last)) in self.uses {

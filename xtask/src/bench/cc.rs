@@ -304,7 +304,7 @@ impl Drop for Caches<'_> {
 }
 
 /// conda-forge's where it can be had: a distribution's is often years older.
-fn sccache(bench: &Bench) -> Result<PathBuf> {
+pub fn sccache(bench: &Bench) -> Result<PathBuf> {
     use crate::setup::{self, conda};
     let prefix = setup::folder()?.join("peers/sccache");
     if !conda::is_installed(&prefix, &["sccache"]) {

@@ -20,6 +20,7 @@ mod peers;
 mod plugin;
 mod probe;
 mod put;
+mod remote;
 mod table;
 mod tree;
 mod verification;
@@ -51,6 +52,9 @@ const GROUPS: &[(&str, Group)] = &[
     ("cc-build", cc::build_rows),
     ("plugin", plugin::rows),
     ("browser", browser::rows),
+    ("remote-hit", remote::hit_rows),
+    ("remote-build", remote::build_rows),
+    ("remote-memory", remote::memory_rows),
 ];
 
 /// What a group works with.

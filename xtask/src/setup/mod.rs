@@ -2,6 +2,7 @@
 
 pub mod conda;
 pub mod programs;
+pub mod servers;
 pub mod wasm;
 
 use std::env;
@@ -24,6 +25,7 @@ pub fn run() -> Result<PathBuf> {
         }
     }
     programs::provide_all(programs::FOR_TESTS)?;
+    servers::provide()?;
     wasm::provide()
 }
 

@@ -135,12 +135,12 @@ pub fn search_path() -> Result<OsString> {
     Ok(env::join_paths(folders.into_iter().chain(ours))?)
 }
 
-fn prefixes() -> Result<PathBuf> {
+pub fn prefixes() -> Result<PathBuf> {
     Ok(super::folder()?.join("programs"))
 }
 
 /// The words that start `apt-get` as root, if this user has a way to.
-fn apt_get() -> Option<&'static [&'static str]> {
+pub fn apt_get() -> Option<&'static [&'static str]> {
     const WORDS: &[&str] = &["sudo", "env", "DEBIAN_FRONTEND=noninteractive", "apt-get"];
     which::which("apt-get").ok()?;
     if Command::new("id").arg("-u").read().ok()?.trim() == "0" {

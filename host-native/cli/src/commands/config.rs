@@ -1,5 +1,8 @@
 //! `config` and `completions`.
 
+use std::path::PathBuf;
+
+use autocache::internal::remote::public_key_text;
 use autocache::internal::{Flags, Settings, user_file};
 use clap::CommandFactory;
 use serde_json::{Value, json};
@@ -11,6 +14,9 @@ use crate::table::{Align, table};
 
 pub fn config(format: &Format) -> Result {
     let settings = Settings::load(Flags::default())?;
+    let remote = settings.remote.as_ref();
+    let keys = remote.iter().flat_map(|remote| &remote.trusted_keys);
+    let shown = |path: &Option<PathBuf>| Some(path.as_ref()?.display().to_string());
     let values = [
         (
             "dir",
@@ -23,6 +29,25 @@ pub fn config(format: &Format) -> Result {
         ("fences", json!(settings.fences)),
         ("protect_recent", json!(settings.protect_recent)),
         ("lock_wait", json!(settings.lock_wait.as_secs())),
+        ("compress", json!(settings.compress)),
+        ("remote", json!(remote.map(|remote| &remote.url))),
+        (
+            "remote_read_only",
+            json!(remote.map(|remote| remote.read_only)),
+        ),
+        (
+            "remote_timeout",
+            json!(remote.map(|remote| remote.timeout.as_secs())),
+        ),
+        (
+            "remote_token_file",
+            json!(remote.and_then(|remote| shown(&remote.token_file))),
+        ),
+        (
+            "signing_key_file",
+            json!(remote.and_then(|remote| shown(&remote.signing_key_file))),
+        ),
+        ("trusted_keys", keys.copied().map(public_key_text).collect()),
         ("root", json!(settings.root.to_string_lossy())),
         ("project", json!(settings.project)),
         ("env", json!(settings.env)),

@@ -5,10 +5,12 @@ pub mod config;
 pub mod digest;
 pub mod entries;
 pub mod explain;
+mod history;
 pub mod maintain;
 pub mod named;
 pub mod plugin;
 mod record;
+pub mod remote;
 pub mod run;
 pub mod stats;
 

@@ -23,6 +23,7 @@ pub fn put(arguments: Put) -> Result {
     };
     let stored = store.put_named(Named::new(labels), &[("", Content::File(&arguments.file))])?;
     store.keep_up(stored.upkeep).unwrap_or_else(output::warning);
+    stored.warning.iter().for_each(output::warning);
     let artifact = &stored.artifacts[0];
     arguments.format.print(
         || json!({ "key": key, "digest": artifact.blob.digest, "size_bytes": artifact.blob.size }),
@@ -37,14 +38,23 @@ pub fn get(arguments: Get) -> Result {
         ..Flags::default()
     })?;
     let store = settings.open_store()?;
-    let stored = store.find_named(&arguments.key);
+    let mut stored = store.find_named(&arguments.key);
+    let mut remote = false;
+    if stored.is_none() {
+        let fetched = store.fetch_named(&arguments.key, Some(&settings.project));
+        fetched.warning.iter().for_each(output::warning);
+        if let Some(upkeep) = fetched.upkeep {
+            store.keep_up(upkeep).unwrap_or_else(output::warning);
+            (stored, remote) = (store.find_named(&arguments.key), true);
+        }
+    }
     let artifact = stored
         .as_ref()
         .and_then(|stored| stored.record.artifacts.first());
     let found = artifact.map_or(Ok(false), |artifact| {
         store.restore_artifacts(&[(artifact, &arguments.file)], settings.link)
     })?;
-    let counted = store.count_lookup(&settings.project, stored.as_ref().filter(|_| found));
+    let counted = store.count_lookup(&settings.project, stored.as_ref().filter(|_| found), remote);
     counted
         .and_then(|upkeep| store.keep_up(upkeep))
         .unwrap_or_else(output::warning);

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use autocache::internal::{Statistics, Store, Totals};
 use serde_json::{Value, json};
 
-use super::{Result, Status, answered, open_store};
+use super::{Result, Status, answered, history, open_store};
 use crate::arguments::Stats;
 use crate::output::{self, duration, size};
 use crate::table::{Align, fields, table};
@@ -15,7 +15,8 @@ pub fn stats(arguments: &Stats) -> Result {
     if arguments.zero {
         store.zero_counts(arguments.project.as_deref())?;
     }
-    let mut statistics = answered(store.statistics(arguments.days)?);
+    let mut statistics =
+        answered(store.statistics_of(arguments.project.as_deref(), arguments.days)?);
     if let Some(project) = &arguments.project {
         statistics.projects.retain(|name, _| name == project);
         statistics.total = statistics
@@ -29,7 +30,10 @@ pub fn stats(arguments: &Stats) -> Result {
     } else {
         arguments.format.print(
             || to_json(&statistics, &store),
-            || text(&statistics, &store),
+            || {
+                text(&statistics, &store)
+                    + &history::text(&statistics.days, arguments.days.is_some(), rate)
+            },
         );
     }
     Ok(Status::Success)
@@ -39,6 +43,8 @@ fn to_json(statistics: &Statistics, store: &Store) -> Value {
     let totals = |totals: &Totals| {
         json!({
             "hits": totals.hits,
+            "local_hits": totals.local_hits(),
+            "remote_hits": totals.remote_hits,
             "misses": totals.misses,
             "bypasses": totals.bypasses,
             "hit_rate": totals.hit_rate(),
@@ -52,9 +58,18 @@ fn to_json(statistics: &Statistics, store: &Store) -> Value {
         project["project"] = name.as_str().into();
         project
     };
+    let day = |(&day, counts): (&i64, &Totals)| {
+        let mut counts = totals(counts);
+        counts["date"] = history::date(day).into();
+        if let Some(fields) = counts.as_object_mut() {
+            fields.retain(|name, _| name != "entries" && name != "size_bytes");
+        }
+        counts
+    };
     let mut all = totals(&statistics.total);
     all["max_size_bytes"] = store.max_size.into();
     all["projects"] = statistics.projects.iter().map(project).collect();
+    all["days"] = statistics.days.iter().map(day).collect();
     all
 }
 
@@ -66,9 +81,22 @@ fn rate(totals: &Totals) -> String {
     }
 }
 
-fn text(Statistics { total, projects }: &Statistics, store: &Store) -> String {
+fn text(
+    Statistics {
+        total, projects, ..
+    }: &Statistics,
+    store: &Store,
+) -> String {
+    let hits = match total.remote_hits {
+        0 => total.hits.to_string(),
+        remote => format!(
+            "{} ({} local, {remote} remote)",
+            total.hits,
+            total.local_hits()
+        ),
+    };
     let summary = [
-        ("Hits", total.hits.to_string()),
+        ("Hits", hits),
         ("Misses", total.misses.to_string()),
         ("Not cached", total.bypasses.to_string()),
         ("Hit rate", rate(total)),
@@ -152,6 +180,12 @@ fn prometheus(statistics: &Statistics, store: &Store) -> String {
         "counter",
         "Steps that were restored.",
         by_project(|totals| totals.hits as f64),
+    );
+    family(
+        "remote_hits_total",
+        "counter",
+        "Those of the hits that were fetched from a remote.",
+        by_project(|totals| totals.remote_hits as f64),
     );
     family(
         "misses_total",

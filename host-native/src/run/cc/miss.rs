@@ -40,6 +40,7 @@ impl CommandStep<'_> {
             if invocation.processor.is_some() {
                 ledger.allow(Path::new("/proc/cpuinfo"));
             }
+            ledger.pass_over(super::searches::of_this_machine(&invocation));
             // Standard input is no part of a compile, so one that opens `/dev/stdin` is not stored.
             let files: &dyn Files = &self.disk;
             let stdin = files.stat_one(&Path::new("/proc/self/fd/0"), Links::Follow);

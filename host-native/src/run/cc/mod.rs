@@ -2,6 +2,7 @@
 
 mod compiler;
 mod miss;
+mod searches;
 mod surroundings;
 mod untraced;
 

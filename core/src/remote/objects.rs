@@ -1,0 +1,168 @@
+//! The three kinds of object on a remote. A host compresses them and moves them.
+//!
+//! Names are flat, since many servers make no folders for a PUT, and start with the format's version.
+
+use serde::{Deserialize, Serialize};
+use serde_bytes::ByteBuf;
+
+use crate::candidates::MAX_CANDIDATES;
+use crate::digest::{Digest, Fields, Key, hash_as};
+use crate::envelope;
+use crate::record::{Blob, Record};
+
+const OFFERS: &str = "autocache 1 remote key";
+const BUILD: &str = "autocache 1 remote build";
+
+/// The most that a key's offers, or a build's list, may take before compression.
+pub const MAX_DOCUMENT: usize = 16 << 20;
+/// So many bytes of a record's smallest blobs travel with it, which spares a small result a second round trip.
+pub const INLINE_BYTES: u64 = 64 << 10;
+
+pub fn key_name(key: Key) -> String {
+    format!("v1-key-{key}")
+}
+
+pub fn blob_name(digest: Digest) -> String {
+    format!("v1-blob-{digest}")
+}
+
+pub fn build_name(project: &str, platform: &str) -> String {
+    let mut fields = Fields::default();
+    fields.push(project).push(platform);
+    format!("v1-build-{}", Digest::from_bytes(fields.hash(BUILD)))
+}
+
+/// Tells apart the records of one key that apply in different cases. A collision only costs a miss.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Variant([u8; 8]);
+
+impl Variant {
+    pub fn of(record: &Record) -> Self {
+        let trees = record.trees.iter();
+        let trees = trees.map(|tree| (&tree.named, tree.through_link, &tree.kept, &tree.deletions));
+        let case = (
+            &record.conditions,
+            &record.observations,
+            Vec::from_iter(trees),
+        );
+        let hash = hash_as("autocache 1 variant", &encode(&case));
+        Self(std::array::from_fn(|at| hash[at]))
+    }
+}
+
+fn encode(value: &impl Serialize) -> Vec<u8> {
+    postcard::to_extend(value, Vec::new()).expect("records hold only plain data")
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Signature {
+    /// An Ed25519 public key.
+    pub signer: [u8; 32],
+    #[serde(with = "serde_bytes")]
+    pub bytes: Vec<u8>,
+}
+
+/// A record as a remote holds it. Nothing in it is checked yet.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Offer {
+    record: ByteBuf,
+    pub signature: Option<Signature>,
+    inline: Vec<ByteBuf>,
+}
+
+impl Offer {
+    /// `inline` is the bytes of the blobs that [`Self::split`] chose.
+    pub fn new(record: &Record, inline: Vec<Vec<u8>>) -> Self {
+        Self {
+            record: encode(record).into(),
+            signature: None,
+            inline: inline.into_iter().map(ByteBuf::from).collect(),
+        }
+    }
+
+    /// The blobs that travel with `record`, and those that are objects of their own.
+    pub fn split(record: &Record) -> (Vec<Blob>, Vec<Blob>) {
+        let (mut blobs, mut total) = (record.blobs(), 0_u64);
+        blobs.sort_by_key(|blob| blob.size);
+        blobs.into_iter().partition(|blob| {
+            total = total.saturating_add(blob.size);
+            total <= INLINE_BYTES
+        })
+    }
+
+    /// What a signature is over. The record holds its key and every blob's digest, so it covers those too.
+    pub fn message(&self) -> [u8; 32] {
+        hash_as("autocache 1 signed record", &self.record)
+    }
+
+    /// `None` if it is no record of `key`.
+    pub fn record(&self, key: Key) -> Option<Record> {
+        let record: Record = postcard::from_bytes(&self.record).ok()?;
+        (record.key == key).then_some(record)
+    }
+
+    /// The blobs that came with the record, each under the digest that its bytes really have.
+    pub fn inline(&self) -> impl Iterator<Item = (Blob, &[u8])> {
+        self.inline.iter().map(|bytes| {
+            let (digest, size) = (Digest::of(bytes), bytes.len() as u64);
+            (Blob { digest, size }, &bytes[..])
+        })
+    }
+
+    pub fn signer(&self) -> Option<[u8; 32]> {
+        self.signature.as_ref().map(|signature| signature.signer)
+    }
+}
+
+/// The object under a key: its records, newest first.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Offers(pub Vec<Offer>);
+
+impl Offers {
+    pub fn from_bytes(bytes: &[u8]) -> Option<Self> {
+        envelope::open::<Self>(OFFERS, bytes).filter(|offers| offers.0.len() <= MAX_CANDIDATES)
+    }
+
+    /// The object with `new` at its head, or `None` if that alone is too large.
+    ///
+    /// An offer replaces only its own signer's, or an unsigned one: its readers may not be the other's. Where room is
+    /// short, unsigned offers go first, and then the oldest.
+    pub fn with(self, key: Key, new: Offer) -> Option<Vec<u8>> {
+        let (variant, signer) = (Variant::of(&new.record(key)?), new.signer());
+        let stays = |old: &Offer| {
+            let is_replaceable = old.signer().is_none_or(|old| Some(old) == signer);
+            old.record(key)
+                .is_some_and(|old| !is_replaceable || Variant::of(&old) != variant)
+        };
+        let others = self.0.into_iter().filter(stays);
+        let mut offers = Self([new].into_iter().chain(others).collect());
+        loop {
+            let bytes = envelope::seal(OFFERS, &offers);
+            if offers.0.len() <= MAX_CANDIDATES && bytes.len() <= MAX_DOCUMENT {
+                return Some(bytes);
+            }
+            let others = &offers.0[1..];
+            let unsigned = others.iter().rposition(|old| old.signature.is_none());
+            offers
+                .0
+                .remove(1 + unsigned.or(others.len().checked_sub(1))?);
+        }
+    }
+}
+
+/// The records that one build used. It is only a hint of what to fetch, so it needs no signature.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Build(pub Vec<(Key, Variant)>);
+
+impl Build {
+    /// As many as fit in [`MAX_DOCUMENT`].
+    pub const MAX_RECORDS: usize = 400_000;
+
+    pub fn from_bytes(bytes: &[u8]) -> Option<Self> {
+        envelope::open(BUILD, bytes)
+    }
+
+    pub fn to_bytes(&self) -> Vec<u8> {
+        envelope::seal(BUILD, self)
+    }
+}

@@ -1,0 +1,360 @@
+//! What a record from a remote may do. It passes here before it enters a store, where it is like any other.
+//!
+//! A record is believed about nothing. But a key is the hash of its step, so a record whose step hashes to its key says
+//! truly what any call with that key names as its outputs. That lets one be judged before the call that will use it.
+
+use rustc_hash::FxHashSet;
+
+use super::Offer;
+use crate::compiler::Template;
+use crate::fingerprint::{Part, Step, label};
+use crate::observation::State;
+use crate::outputs::{Made, OutputTree};
+use crate::path::{FOLDER_MARKER, Path, show};
+use crate::reason::{Cause, Reason};
+use crate::record::{Blob, Record, Stream};
+use crate::trace;
+
+/// How a compile's record names its object and its dependency file.
+const ROLES: [&[u8]; 2] = [b"\0<object>", b"\0<dependency file>"];
+/// Their files are endless, or block.
+const SYSTEM_FOLDERS: [&[u8]; 3] = [b"proc", b"sys", b"dev"];
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Trust {
+    /// A trusted key signed the record.
+    Signed,
+    Unsigned,
+}
+
+/// With `trusted` keys, only their records count. `verify` takes a public key, a message and its signature.
+pub fn trust(
+    offer: &Offer,
+    trusted: &[[u8; 32]],
+    verify: impl FnOnce(&[u8], &[u8], &[u8]) -> bool,
+) -> Result<Trust, Reason> {
+    let why = match &offer.signature {
+        _ if trusted.is_empty() => return Ok(Trust::Unsigned),
+        None => "it has no signature",
+        Some(signature) if !trusted.contains(&signature.signer) => "another key signed it",
+        Some(signature) if verify(&signature.signer, &offer.message(), &signature.bytes) => {
+            return Ok(Trust::Signed);
+        }
+        Some(_) => "its signature is wrong",
+    };
+    Err(Cause::RemoteUntrusted.reason().because(why))
+}
+
+/// What a record is judged by, beyond its own key.
+#[derive(Debug, Clone, Copy)]
+pub struct Scope<'a> {
+    pub trust: Trust,
+    /// What the asking compile writes, if there is one. Its key does not list that.
+    pub compiled: &'a [Path],
+    /// The store's folder, which may lie in the root.
+    pub store: Option<&'a Path>,
+    /// The record's key is the one that its `caller_key` label gives.
+    pub is_named: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum FrontEnd {
+    Run,
+    Compile,
+    Plugin,
+}
+
+impl FrontEnd {
+    fn of(step: &Step) -> Option<Self> {
+        let part = step.context.first()?;
+        match &part.value[..] {
+            _ if part.label != label::FRONT_END => None,
+            b"run" => Some(Self::Run),
+            b"cc" => Some(Self::Compile),
+            b"plugin" => Some(Self::Plugin),
+            _ => None,
+        }
+    }
+}
+
+/// Whether records of this kind travel at all. A plugin's machine code must not: it runs with no sandbox.
+pub fn is_shareable(record: &Record, is_named: bool) -> bool {
+    is_named || FrontEnd::of(&record.step).is_some()
+}
+
+fn refuse<T>(why: impl std::fmt::Display) -> Result<T, Reason> {
+    Err(Cause::RemoteRefused.reason().because(why))
+}
+
+/// Refuses a record whole, or lets it in. One of a compile has to pass [`review_artifact`] as well.
+pub fn review(record: &Record, scope: &Scope) -> Result<(), Reason> {
+    if !is_consistent(record) {
+        return refuse("it contradicts itself");
+    }
+    for artifact in &record.artifacts {
+        review_mode(&artifact.name, artifact.mode, 0o777)?;
+    }
+    if scope.is_named {
+        return match record.trees.is_empty() && record.observations.is_empty() {
+            true => Ok(()),
+            false => refuse("an entry under a caller's key names no paths"),
+        };
+    }
+    let front_end = FrontEnd::of(&record.step).filter(|_| record.step.key() == record.key);
+    let Some(front_end) = front_end else {
+        return refuse("it is not the record of a step with this key");
+    };
+    if front_end != FrontEnd::Compile && !record.artifacts.is_empty() {
+        return refuse("it holds files that belong at no output");
+    }
+    review_observations(record, front_end)?;
+    let outputs = Outputs::of(record, front_end, scope);
+    record
+        .trees
+        .iter()
+        .try_for_each(|tree| outputs.review(tree))
+}
+
+/// A compile's artifact is a dependency file, whose own bytes say where it goes.
+pub fn review_artifact(record: &Record, scope: &Scope, bytes: &[u8]) -> Result<(), Reason> {
+    match Template::from_bytes(bytes) {
+        Some(template) => Outputs::of(record, FrontEnd::Compile, scope).compiles(&template.path),
+        None => refuse("its dependency file is damaged"),
+    }
+}
+
+/// A transcript is replayed after the outputs are in place, when it is too late to find it short.
+fn is_consistent(record: &Record) -> bool {
+    let transcript = &record.transcript;
+    let adds_up = |stream: Stream, blob: Option<Blob>| {
+        let mut turns = transcript.order.iter().filter(|turn| turn.stream == stream);
+        let total = turns.try_fold(0_u64, |total, turn| {
+            total.checked_add(turn.length).filter(|_| blob.is_some())
+        });
+        total == Some(blob.map_or(0, |blob| blob.size))
+    };
+    let blobs = record.blobs();
+    let total = blobs
+        .iter()
+        .try_fold(0_u64, |total, blob| total.checked_add(blob.size));
+    adds_up(Stream::Stdout, transcript.stdout)
+        && adds_up(Stream::Stderr, transcript.stderr)
+        && total.is_some()
+        && blobs
+            .windows(2)
+            .all(|pair| pair[0].digest != pair[1].digest)
+}
+
+fn review_mode(name: impl std::fmt::Display, mode: u32, allowed: u32) -> Result<(), Reason> {
+    match mode & !allowed {
+        0 => Ok(()),
+        _ => refuse(format_args!("it gives `{name}` the mode {mode:o}")),
+    }
+}
+
+fn review_observations(record: &Record, front_end: FrontEnd) -> Result<(), Reason> {
+    let may_observe = front_end == FrontEnd::Plugin || trace::is_traced(&record.step);
+    for observation in &record.observations {
+        let path = &observation.path;
+        let is_system = front_end != FrontEnd::Plugin
+            && path.is_absolute()
+            && path
+                .parts()
+                .next()
+                .is_some_and(|top| SYSTEM_FOLDERS.contains(&top));
+        if !may_observe || (is_system && matches!(observation.state, State::File { .. })) {
+            return refuse(format_args!("it would have `{path}` read"));
+        }
+    }
+    Ok(())
+}
+
+/// Whether a name is `.git` on some file system, or is more than one name on Windows.
+fn is_forbidden(name: &[u8]) -> bool {
+    let stem = name.split(|&byte| byte == b':').next().unwrap_or(name);
+    let end = stem.iter().rposition(|byte| !b". ".contains(byte));
+    let stem = &stem[..end.map_or(0, |end| end + 1)];
+    stem.eq_ignore_ascii_case(b".git")
+        || stem.eq_ignore_ascii_case(b"git~1")
+        || name.contains(&b'\\')
+        || matches!(name, [drive, b':', ..] if drive.is_ascii_alphabetic())
+}
+
+/// Where one record may write.
+struct Outputs<'a> {
+    front_end: FrontEnd,
+    scope: &'a Scope<'a>,
+    step: &'a Step,
+    /// What the call's own arguments name.
+    named: Vec<Path>,
+    /// Paths that a hit finds not to be links.
+    no_links: FxHashSet<Path>,
+}
+
+impl<'a> Outputs<'a> {
+    fn of(record: &'a Record, front_end: FrontEnd, scope: &'a Scope<'a>) -> Self {
+        let context = &record.step.context;
+        let is_output = |part: &&Part| part.label == label::OPTION && part.name == b"--out";
+        let named = context
+            .iter()
+            .filter(is_output)
+            .map(|part| match front_end {
+                FrontEnd::Plugin => Path::new(part.value.strip_prefix(b"/").unwrap_or(&part.value)),
+                _ => Path::new(&part.value[..]),
+            });
+        let observed = record.observations.iter();
+        let observed = observed.filter(|seen| matches!(seen.state, State::Folder | State::Absent));
+        // The current folder has no link in it, so a tracer does not note the way there.
+        let current = context.iter().filter(|part| part.label == label::FOLDER);
+        let current = current.map(|part| Path::new(&part.value[..]));
+        let current = current.flat_map(|folder| folder.ancestors().chain([folder]));
+        Self {
+            front_end,
+            scope,
+            step: &record.step,
+            named: named.collect(),
+            no_links: observed
+                .map(|seen| seen.path.clone())
+                .chain(current)
+                .collect(),
+        }
+    }
+
+    fn compiles(&self, path: &Path) -> Result<(), Reason> {
+        // Such a key is shared by calls that name other outputs than this one does.
+        let is_role =
+            |part: &Part| part.label == label::ARGUMENT && part.value.ends_with(b"<output>");
+        let has_roles = self.step.context.iter().any(is_role);
+        let is_signed_in_root = self.scope.trust == Trust::Signed && path.is_plain();
+        let is_named = !has_roles && (self.scope.compiled.contains(path) || is_signed_in_root);
+        if !(ROLES.contains(&path.as_bytes()) || is_named) {
+            return refuse(format_args!(
+                "it writes `{path}`, which this call does not name"
+            ));
+        }
+        self.may_change(path, path.as_bytes())
+    }
+
+    /// The path that the user named, or else the root, at or above `path`.
+    fn granted(&self, path: &Path) -> Option<Path> {
+        let holds = |named: &&Path| match self.front_end {
+            FrontEnd::Run if trace::is_traced(self.step) => path
+                .strip(named)
+                .is_some_and(|rest| Path::new(rest).is_plain()),
+            _ => path == *named,
+        };
+        let named = self.named.iter().filter(holds);
+        let named = named.max_by_key(|named| named.as_bytes().len()).cloned();
+        let may_write_root = self.scope.trust == Trust::Signed
+            && self.front_end == FrontEnd::Run
+            && trace::is_traced(self.step);
+        named.or_else(|| {
+            let folder = Path::new(FOLDER_MARKER);
+            let rest = path.strip(&folder).map(Path::new);
+            let top = if rest.is_some() {
+                folder
+            } else {
+                Path::default()
+            };
+            (may_write_root && rest.as_ref().unwrap_or(path).is_plain()).then_some(top)
+        })
+    }
+
+    fn review(&self, tree: &OutputTree) -> Result<(), Reason> {
+        let named = &tree.named;
+        if !tree.is_sound() {
+            return refuse(format_args!(
+                "a path of it leaves `{named}`, or lies beneath a link"
+            ));
+        }
+        if self.front_end == FrontEnd::Compile {
+            return match (&tree.outputs[..], &tree.deletions[..]) {
+                ([output], []) if let Made::File { mode, .. } = output.made => {
+                    self.compiles(named).and(review_mode(named, mode, 0o777))
+                }
+                ([], [gone]) if gone.path.is_empty() => self.compiles(named),
+                _ => refuse(format_args!(
+                    "it makes `{named}` something other than a file"
+                )),
+            };
+        }
+        let Some(granted) = self.granted(named) else {
+            return refuse(format_args!(
+                "it writes `{named}`, which this call does not name; --out or a trusted key's signature allows that"
+            ));
+        };
+        // A restore follows links down to the tree's own path, and into it if it has children.
+        let mut paths = tree.outputs.iter().map(|output| &output.path);
+        let is_entered = paths.any(|path| !path.is_empty())
+            || tree.deletions.iter().any(|gone| !gone.path.is_empty())
+            || tree
+                .outputs
+                .iter()
+                .any(|output| matches!(output.made, Made::Folder { .. }));
+        let is_replaced =
+            tree.deletions.iter().any(|gone| gone.path.is_empty()) && tree.deletions.len() == 1;
+        let way = named
+            .ancestors()
+            .chain((is_entered && !is_replaced).then(|| named.clone()));
+        let mut way = way.filter(|path| path.as_bytes().len() > granted.as_bytes().len());
+        if let Some(unchecked) = way.find(|path| !self.no_links.contains(path)) {
+            return refuse(format_args!(
+                "it writes beneath `{unchecked}`, which may be a link"
+            ));
+        }
+        let changed = tree.deletions.iter().map(|gone| &gone.path);
+        for path in changed.chain(tree.outputs.iter().map(|output| &output.path)) {
+            let path = named.join(path);
+            self.may_change(&path, path.strip(&granted).unwrap_or(path.as_bytes()))?;
+        }
+        tree.outputs.iter().try_for_each(|output| {
+            let path = named.join(&output.path);
+            match &output.made {
+                Made::File { mode, .. } => review_mode(path, *mode, 0o777),
+                // A folder inherits set-group-ID from its parent, and there it grants nothing.
+                Made::Folder { mode } => review_mode(path, mode.unwrap_or(0), 0o3777),
+                Made::Link(target) => self.may_link(&path, &granted, target),
+            }
+        })
+    }
+
+    /// `chosen` is the end of `path` that the record chose, and not the user.
+    fn may_change(&self, path: &Path, chosen: &[u8]) -> Result<(), Reason> {
+        let store = self
+            .scope
+            .store
+            .filter(|_| self.front_end != FrontEnd::Plugin);
+        if path.parts().any(|name| name == b".git")
+            || Path::new(chosen).parts().any(is_forbidden)
+            || store.is_some_and(|store| path.is_within(store))
+        {
+            return refuse(format_args!("it writes `{path}`, which no remote may"));
+        }
+        Ok(())
+    }
+
+    fn may_link(&self, path: &Path, granted: &Path, target: &[u8]) -> Result<(), Reason> {
+        // A later step with the same output would write wherever the link led.
+        if path == granted && self.scope.trust == Trust::Unsigned {
+            return refuse(format_args!("it makes the output `{path}` itself a link"));
+        }
+        // Where the output's own place in the root is unknown, a link has to stay in the output.
+        let is_placed = self.front_end == FrontEnd::Run && granted.is_plain();
+        let within = if is_placed { None } else { path.strip(granted) };
+        let depth = Path::new(within.unwrap_or(path.as_bytes())).parts().count();
+        let target = Path::new(target);
+        let mut names = target.parts().filter(|name| *name != b".").peekable();
+        let climbs = std::iter::from_fn(|| names.next_if(|name| *name == b"..")).count();
+        // After a name, `..` could climb from wherever another link leads.
+        if target.is_absolute()
+            || climbs >= depth
+            || names.any(|name| name == b".." || is_forbidden(name))
+        {
+            let target = show(target.as_bytes());
+            return refuse(format_args!(
+                "its link `{path}` leads to `{target}`, which may be outside the root"
+            ));
+        }
+        Ok(())
+    }
+}

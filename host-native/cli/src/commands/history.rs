@@ -1,0 +1,116 @@
+//! The part of `stats` that goes by day.
+
+use std::collections::BTreeMap;
+use std::io::{self, IsTerminal};
+
+use autocache::internal::Totals;
+
+use crate::output::duration;
+use crate::table::{Align, table};
+
+/// Without `--days`, a terminal shows this many of the latest days that had steps.
+const USUAL_DAYS: usize = 14;
+const BAR_WIDTH: usize = 20;
+
+/// A day since the epoch, as `2024-02-29`.
+pub fn date(day: i64) -> String {
+    let is_leap = |year: i64| year % 4 == 0 && (year % 100 != 0 || year % 400 == 0);
+    let (mut year, mut month, mut day) = (1970, 1, day.max(0));
+    loop {
+        let length = match month {
+            2 => 28 + i64::from(is_leap(year)),
+            4 | 6 | 9 | 11 => 30,
+            _ => 31,
+        };
+        if day < length {
+            return format!("{year}-{month:02}-{:02}", day + 1);
+        }
+        (year, month, day) = (year + month / 12, month % 12 + 1, day - length);
+    }
+}
+
+/// The share of local hits, of remote hits and of misses.
+fn bar(totals: &Totals) -> String {
+    let steps = (totals.hits + totals.misses).max(1) as f64;
+    let cells = |count: u64| (count as f64 / steps * BAR_WIDTH as f64).round() as usize;
+    let (local, hits) = (cells(totals.local_hits()), cells(totals.hits));
+    [
+        "█".repeat(local),
+        "▒".repeat(hits - local),
+        "·".repeat(BAR_WIDTH - hits),
+    ]
+    .concat()
+}
+
+/// A table of the days, if they were asked for or stdout is a terminal, where it has a chart as well.
+pub fn text(days: &BTreeMap<i64, Totals>, was_asked: bool, rate: fn(&Totals) -> String) -> String {
+    let is_terminal = io::stdout().is_terminal();
+    if days.is_empty() || !(was_asked || is_terminal) {
+        return String::new();
+    }
+    let chart = |text: String| if is_terminal { text } else { String::new() };
+    let legend = chart("█ LOCAL  ▒ REMOTE".into());
+    let header = [
+        "DAY (UTC)",
+        "LOCAL",
+        "REMOTE",
+        "MISSES",
+        "NOT CACHED",
+        "SAVED",
+        "RATE",
+        &legend,
+    ]
+    .map(String::from);
+    let earlier = if was_asked {
+        0
+    } else {
+        days.len().saturating_sub(USUAL_DAYS)
+    };
+    let rows = days.iter().skip(earlier).map(|(&day, totals)| {
+        let counts = [
+            totals.local_hits(),
+            totals.remote_hits,
+            totals.misses,
+            totals.bypasses,
+        ];
+        let [local, remote, misses, bypasses] = counts.map(|count| count.to_string());
+        [
+            date(day),
+            local,
+            remote,
+            misses,
+            bypasses,
+            duration(totals.saved),
+            rate(totals),
+            chart(bar(totals)),
+        ]
+    });
+    let aligns = std::array::from_fn(|column| {
+        if matches!(column, 0 | 7) {
+            Align::Left
+        } else {
+            Align::Right
+        }
+    });
+    format!("\n{}", table("", aligns, [header].into_iter().chain(rows)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn days_become_dates() {
+        let dates = [0, 11_016, 19_782, 20_088, 47_541].map(date);
+        assert_eq!(
+            dates,
+            [
+                "1970-01-01",
+                "2000-02-29",
+                "2024-02-29",
+                "2024-12-31",
+                "2100-03-01"
+            ]
+        );
+    }
+}

@@ -1,0 +1,147 @@
+//! `push`, `pull` and `keygen`. `autocache-remote` does their work.
+
+use std::path::PathBuf;
+
+use autocache::CacheError;
+use autocache::internal::remote::{Asker, Helper, Job, Remote, Reply, Task};
+use autocache::internal::{Flags, Settings, core_path, find_place};
+use clap::Args;
+use serde_json::json;
+
+use super::{Result, Status};
+use crate::arguments::Format;
+use crate::output::{self, count, size};
+use crate::progress::with_progress;
+
+/// More skipped entries than this are counted, and listed only in JSON.
+const MAX_SHOWN: usize = 5;
+
+#[derive(Debug, Args)]
+pub struct Transfer {
+    /// The project whose build it is [default: the root's name]
+    #[arg(long, value_name = "NAME")]
+    project: Option<String>,
+    #[command(flatten)]
+    format: Format,
+}
+
+#[derive(Debug, Args)]
+pub struct Keygen {
+    /// Where to write the secret key; it must not exist
+    file: PathBuf,
+    #[command(flatten)]
+    format: Format,
+}
+
+impl Transfer {
+    fn settings(&self) -> Result<(Settings, Remote)> {
+        let settings = Settings::load(Flags {
+            project: self.project.clone(),
+            ..Flags::default()
+        })?;
+        let remote = settings.remote.clone().ok_or_else(|| {
+            CacheError::Invalid(
+                "no remote is set; name one in AUTO_CACHE_REMOTE, or as `remote` in your settings"
+                    .into(),
+            )
+        })?;
+        Ok((settings, remote))
+    }
+
+    fn perform(
+        &self,
+        job: &Job,
+        remote: &Remote,
+        project: &str,
+        [doing, done]: [&'static str; 2],
+    ) -> Status {
+        let last = with_progress(|progress| {
+            let mut helper = Helper::start(job)?;
+            loop {
+                match helper.answer()? {
+                    Reply::Progress { done, total } => progress(doing, done, total),
+                    last => return Ok::<_, String>(last),
+                }
+            }
+        });
+        let (found, entries, present, skipped, bytes) = match last {
+            Ok(Reply::Moved {
+                entries,
+                present,
+                skipped,
+                bytes,
+            }) => (true, entries, present, skipped, bytes),
+            Ok(_) => (false, 0, 0, Vec::new(), 0),
+            Err(why) => {
+                output::error(format_args!("cannot use the remote {}: {why}", remote.url));
+                return Status::Negative;
+            }
+        };
+        let json = || json!({ "project": project, "entries": entries, "present": present, "skipped": skipped, "bytes": bytes });
+        let text = || {
+            if !found {
+                return format!(
+                    "No build of `{}` has been pushed from this kind of machine.\n",
+                    output::plain(project)
+                );
+            }
+            let mut text = format!(
+                "{done} {} ({}); {present} already there",
+                count(entries, "entry", "entries"),
+                size(bytes)
+            );
+            if !skipped.is_empty() {
+                text += &format!("; {} skipped", skipped.len());
+            }
+            let reasons = skipped.iter().take(MAX_SHOWN);
+            reasons.fold(text + ".\n", |text, reason| {
+                format!("{text}  {}\n", output::plain(&reason.message))
+            })
+        };
+        self.format.print(json, text);
+        // A first CI job has nothing to pull, and must not fail for that.
+        Status::Success
+    }
+}
+
+pub fn push(arguments: &Transfer) -> Result {
+    let (settings, remote) = arguments.settings()?;
+    if remote.read_only {
+        let text = || "The remote is read-only here, so nothing was sent.\n".into();
+        let json = || json!({ "project": settings.project, "entries": 0, "present": 0, "skipped": [], "bytes": 0 });
+        arguments.format.print(json, text);
+        return Ok(Status::Success);
+    }
+    let task = Task::Push {
+        project: settings.project.clone(),
+    };
+    let job = Job::new(&settings.open_store()?, &remote, task);
+    Ok(arguments.perform(&job, &remote, &settings.project, ["pushing", "Sent"]))
+}
+
+pub fn pull(arguments: &Transfer) -> Result {
+    let (settings, remote) = arguments.settings()?;
+    let (store, place) = (
+        settings.open_store()?,
+        find_place(&settings.root, &settings.folder),
+    );
+    let asker = Asker {
+        project: Some(settings.project.clone()),
+        outputs: Vec::new(),
+        store: Some(place.locate(core_path(store.folder()).as_bytes())),
+    };
+    let job = Job::new(&store, &remote, Task::Pull(asker));
+    Ok(arguments.perform(&job, &remote, &settings.project, ["pulling", "Fetched"]))
+}
+
+pub fn keygen(arguments: &Keygen) -> Result {
+    let job = Job::MakeKey(core_path(&arguments.file).into_bytes());
+    let answer = Helper::start(&job).and_then(|mut helper| helper.answer());
+    let Reply::PublicKey(key) = answer.map_err(CacheError::Invalid)? else {
+        return Err(CacheError::Invalid("autocache-remote made no key".into()));
+    };
+    arguments
+        .format
+        .print(|| json!({ "public_key": key }), || format!("{key}\n"));
+    Ok(Status::Success)
+}

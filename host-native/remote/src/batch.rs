@@ -1,0 +1,182 @@
+//! `push` and `pull`: a whole build at a time.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use autocache::Key;
+use autocache::internal::core::reason::Cause;
+use autocache::internal::core::remote::{self, Build, Offers, Variant, build_name, key_name};
+use autocache::internal::remote::{Asker, Mark, Reply};
+use autocache::internal::{Filter, Upkeep, now};
+
+use crate::fetch::is_named;
+use crate::keys::Signer;
+use crate::objects::{Found, Session};
+use crate::upload::{Claim, Outcome};
+use crate::{Result, parallel, reply};
+
+/// A pull mostly waits for round trips.
+const PULLS_AT_ONCE: usize = 16;
+/// A sender's every request has a timeout, so this only covers one that was stopped.
+const SENDER_PATIENCE: Duration = Duration::from_secs(60 * 60);
+
+fn name_of_build(project: &str) -> String {
+    build_name(
+        project,
+        &format!("{}-{}", std::env::consts::ARCH, std::env::consts::OS),
+    )
+}
+
+/// Reports one more of `total` at each call.
+fn progress(total: usize) -> impl Fn() + Sync {
+    let (done, total) = (AtomicU64::new(0), total as u64);
+    move || {
+        reply(&Reply::Progress {
+            done: done.fetch_add(1, Ordering::Relaxed) + 1,
+            total,
+        })
+    }
+}
+
+impl Session<'_> {
+    /// Sends the outbox, and whatever else the project has used since its last push or pull, and then the list of that.
+    pub fn push(&self, project: &str) -> Result<Reply> {
+        let (state, started) = (&self.state, now());
+        let signer = Signer::of(state.remote)?;
+        let _lock = state.lock_uploads(SENDER_PATIENCE)?;
+        let since = state
+            .get(Mark::BuildStart(project))
+            .and_then(|time| time.parse().ok());
+        let filter = Filter {
+            project: Some(project),
+            limit: Some(Build::MAX_RECORDS as u64),
+            ..Filter::default()
+        };
+        let (mut build, mut records) = (Build::default(), BTreeMap::new());
+        for entry in state.store.entries(&filter)?.value {
+            if entry.last_used >= since.unwrap_or(i64::MIN)
+                && let Some(record) = state.store.record(&entry)
+                && remote::is_shareable(&record, is_named(&record))
+            {
+                build.0.push((entry.key, Variant::of(&record)));
+                records.insert((entry.key, entry.id), Claim::Used);
+            }
+        }
+        records.extend(
+            state
+                .outbox()?
+                .into_iter()
+                .map(|record| (record, Claim::Fresh)),
+        );
+        let tick = progress(records.len());
+        let outcomes = self.send_all(records, signer.as_ref(), &tick)?;
+        if !build.0.is_empty() {
+            self.put_document(&name_of_build(project), &build.to_bytes())?;
+        }
+        state.set(Mark::BuildStart(project), &started.to_string())?;
+        Ok(self.summary(outcomes))
+    }
+
+    pub fn pull(&self, asker: &Asker) -> Result<Reply> {
+        let project = asker.project.as_deref().unwrap_or_default();
+        let name = name_of_build(project);
+        let Some(Build(records)) = self
+            .get_document(&name, Build::from_bytes)?
+            .or_fault(&name)?
+        else {
+            return Ok(Reply::NoBuild);
+        };
+        let (tick, taken) = (progress(records.len()), AtomicU64::new(0));
+        let outcomes = parallel::map(PULLS_AT_ONCE, &records, |&(key, variant)| {
+            self.pull_one(key, variant, asker, &taken)
+                .inspect(|_| tick())
+        })?;
+        // So that the build's first steps do not find this work due.
+        self.state.store.keep_up(Upkeep::Collect)?;
+        self.state
+            .set(Mark::BuildStart(project), &now().to_string())?;
+        Ok(self.summary(outcomes))
+    }
+
+    /// `taken` is the bytes of the records that this pull has begun on.
+    fn pull_one(
+        &self,
+        key: Key,
+        variant: Variant,
+        asker: &Asker,
+        taken: &AtomicU64,
+    ) -> Result<Outcome> {
+        let store = self.state.store;
+        let mut stored = store
+            .candidates(key)
+            .intact
+            .into_iter()
+            .map(|stored| stored.record);
+        let stored = stored.find(|record| Variant::of(record) == variant);
+        if stored.is_some_and(|record| {
+            record
+                .blobs()
+                .into_iter()
+                .all(|blob| store.blobs.is_intact(blob))
+        }) {
+            return Ok(Outcome::Present);
+        }
+        let mut why = Cause::RemoteExpired.reason();
+        let offers = match self.get_document(&key_name(key), Offers::from_bytes)? {
+            Found::Intact(offers) => offers.0,
+            Found::Absent => Vec::new(),
+            Found::Damaged => {
+                return Ok(Outcome::Skipped(
+                    Cause::RemoteRefused.reason().because("it is damaged"),
+                ));
+            }
+        };
+        for offer in offers {
+            if offer
+                .record(key)
+                .is_none_or(|record| Variant::of(&record) != variant)
+            {
+                continue;
+            }
+            match self.review(key, offer, asker) {
+                Ok(reviewed) => {
+                    let size: u64 = reviewed.record.blobs().iter().map(|blob| blob.size).sum();
+                    if taken
+                        .fetch_add(size, Ordering::Relaxed)
+                        .saturating_add(size)
+                        > store.max_size
+                    {
+                        return Ok(Outcome::Skipped(
+                            Cause::TooLarge
+                                .reason()
+                                .because("with the rest of the build"),
+                        ));
+                    }
+                    return Ok(self
+                        .take(reviewed, asker)?
+                        .map_or_else(Outcome::Skipped, |_| Outcome::Moved));
+                }
+                Err(reason) => why = reason,
+            }
+        }
+        Ok(Outcome::Skipped(why))
+    }
+
+    fn summary(&self, outcomes: Vec<Outcome>) -> Reply {
+        let (mut entries, mut present, mut skipped) = (0, 0, Vec::new());
+        for outcome in outcomes {
+            match outcome {
+                Outcome::Moved => entries += 1,
+                Outcome::Present => present += 1,
+                Outcome::Skipped(reason) => skipped.push(reason),
+            }
+        }
+        Reply::Moved {
+            entries,
+            present,
+            skipped,
+            bytes: self.client.moved.load(Ordering::Relaxed),
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! Secrets, and Ed25519 keys and signatures.
+
+use std::fs::{self, OpenOptions};
+use std::io::Write;
+use std::path::Path;
+
+use autocache::Digest;
+use autocache::internal::core::remote::{Offer, Signature};
+use autocache::internal::remote::{Remote, public_key_text};
+use ring::rand::{SystemRandom, generate};
+use ring::signature::{ED25519, Ed25519KeyPair, KeyPair, UnparsedPublicKey};
+
+use crate::{Fault, Result};
+
+/// Unlike a public key's, so that neither can be set in the other's place.
+const SECRET_PREFIX: &str = "ed25519-secret:";
+
+/// An empty variable counts as unset.
+pub fn variable(name: &str) -> Option<String> {
+    let value = std::env::var_os(name)?.to_string_lossy().trim().to_owned();
+    (!value.is_empty()).then_some(value)
+}
+
+/// The value of a variable, or else the text of a file.
+pub fn secret(name: &str, file: Option<&Path>) -> Result<Option<String>> {
+    let read = |file: &Path| match fs::read_to_string(file) {
+        Ok(text) => Ok(text.trim().to_owned()),
+        Err(error) => Err(Fault(format!("cannot read `{}`: {error}", file.display()))),
+    };
+    variable(name)
+        .map(Ok)
+        .or_else(|| file.map(read))
+        .transpose()
+}
+
+pub struct Signer(Ed25519KeyPair);
+
+impl Signer {
+    pub fn of(remote: &Remote) -> Result<Option<Self>> {
+        let parse = |text: String| {
+            let seed = text
+                .strip_prefix(SECRET_PREFIX)
+                .and_then(|hex| hex.parse::<Digest>().ok());
+            seed.and_then(|seed| Self::from_seed(seed.as_bytes()))
+                .ok_or_else(|| {
+                    Fault(
+                        "the signing key is not the text of a file that `autocache keygen` wrote"
+                            .into(),
+                    )
+                })
+        };
+        secret("AUTO_CACHE_SIGNING_KEY", remote.signing_key_file.as_deref())?
+            .map(parse)
+            .transpose()
+    }
+
+    fn from_seed(seed: &[u8; 32]) -> Option<Self> {
+        Ed25519KeyPair::from_seed_unchecked(seed).ok().map(Self)
+    }
+
+    pub fn public_key(&self) -> [u8; 32] {
+        std::array::from_fn(|at| self.0.public_key().as_ref()[at])
+    }
+
+    pub fn sign(&self, offer: &Offer) -> Signature {
+        Signature {
+            signer: self.public_key(),
+            bytes: self.0.sign(&offer.message()).as_ref().into(),
+        }
+    }
+}
+
+pub fn verify(key: &[u8], message: &[u8], signature: &[u8]) -> bool {
+    UnparsedPublicKey::new(&ED25519, key)
+        .verify(message, signature)
+        .is_ok()
+}
+
+/// Writes a new secret key to `file`, which must not exist, and returns the public one.
+pub fn make(file: &Path) -> Result<String> {
+    let seed: Option<[u8; 32]> = generate(&SystemRandom::new())
+        .ok()
+        .map(|seed| seed.expose());
+    let (seed, signer) = seed
+        .and_then(|seed| Some((seed, Signer::from_seed(&seed)?)))
+        .ok_or_else(|| Fault("the system gave no random numbers".into()))?;
+    let mut options = OpenOptions::new();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    let opened = options.write(true).create_new(true).open(file);
+    opened
+        .and_then(|mut opened| writeln!(opened, "{SECRET_PREFIX}{}", Digest::from_bytes(seed)))
+        .map_err(|error| Fault(format!("cannot create `{}`: {error}", file.display())))?;
+    Ok(public_key_text(signer.public_key()))
+}

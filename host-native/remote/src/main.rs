@@ -1,0 +1,106 @@
+//! `autocache-remote`: all of AutoCache's network code. The command and the library start it when they need a remote.
+
+mod batch;
+mod client;
+mod deadline;
+mod fetch;
+mod keys;
+mod objects;
+mod parallel;
+mod s3;
+mod upload;
+
+use std::io::{self, BufRead};
+use std::process::ExitCode;
+
+use autocache::internal::remote::{Job, Reply, State, Task, receive, send};
+use autocache::internal::{native_path, survive_file_limit};
+
+use client::Client;
+use deadline::Deadline;
+use objects::Session;
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+/// Why the remote cannot be used, for the user. It never holds a credential.
+#[derive(Debug, Clone)]
+struct Fault(String);
+
+impl<E: std::error::Error> From<E> for Fault {
+    fn from(error: E) -> Self {
+        Self(error.to_string())
+    }
+}
+
+type Result<T, E = Fault> = std::result::Result<T, E>;
+
+fn reply(reply: &Reply) {
+    // Whoever asked has gone, and has no use for an answer.
+    let _ = send(&mut io::stdout().lock(), reply);
+}
+
+fn main() -> ExitCode {
+    let arguments: Vec<_> = std::env::args_os().skip(1).collect();
+    let result = match &arguments[..] {
+        [serve, version] if serve == "--serve" && version == VERSION => {
+            serve_one(&mut io::stdin().lock())
+        }
+        [serve, _] if serve == "--serve" => Err(Fault(format!(
+            "autocache-remote {VERSION} is from another release; install the two together"
+        ))),
+        [version] if version == "--version" => {
+            println!("autocache-remote {VERSION}");
+            Ok(())
+        }
+        _ => {
+            eprintln!(
+                "autocache starts this program when it needs a remote; see `autocache push --help`"
+            );
+            return ExitCode::from(2);
+        }
+    };
+    result.map_or_else(
+        |Fault(why)| {
+            reply(&Reply::Failed(why));
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}
+
+fn serve_one(requests: &mut impl BufRead) -> Result<()> {
+    survive_file_limit();
+    let job: Job = receive(requests)?;
+    let (remote, task) = match &job {
+        Job::OnStore { remote, task, .. } => (remote, task),
+        Job::MakeKey(file) => {
+            return keys::make(&native_path(file)).map(|key| reply(&Reply::PublicKey(key)));
+        }
+    };
+    #[cfg(unix)]
+    if matches!(task, Task::Upload) {
+        upload::step_aside();
+    }
+    let store = job.open_store()?;
+    let state = State::new(&store, remote);
+    let session = |deadline| {
+        let client = Client::new(remote)?;
+        Ok(Session {
+            state: state.clone(),
+            client,
+            deadline,
+        })
+    };
+    let last = match task {
+        Task::Fetch { key, asker, spent } => {
+            let deadline = Deadline::watch(remote.timeout, *spent, store.blobs.clone())?;
+            return session(Some(deadline))?.fetch(*key, asker, requests);
+        }
+        Task::Upload => return upload::in_background(&state, session(None)),
+        Task::Push { project } => session(None)?.push(project)?,
+        Task::Pull(asker) => session(None)?.pull(asker)?,
+    };
+    state.resume();
+    reply(&last);
+    Ok(())
+}

@@ -1,0 +1,149 @@
+//! Documents and blobs to and from the remote: compressed on the way out, bounded and checked on the way in.
+
+use std::io::{self, Cursor, Read};
+
+use autocache::internal::core::record::Blob;
+use autocache::internal::core::remote::{MAX_DOCUMENT, blob_name};
+use autocache::internal::remote::{Mark, State};
+use autocache::internal::{MAX_WINDOW_LOG, StagedBlob};
+
+use crate::client::{Client, Put};
+use crate::deadline::Deadline;
+use crate::{Fault, Result};
+
+/// zstd's level by the size of what it is given. The high ones take milliseconds on a small file and minutes on a large one.
+fn level(size: u64) -> i32 {
+    match size {
+        ..0x2_0000 => 19,
+        0x2_0000..0x100_0000 => 6,
+        _ => 3,
+    }
+}
+
+/// The most that zstd makes of `size` bytes.
+fn compressed_bound(size: u64) -> u64 {
+    size.saturating_add(size / 128 + 1024)
+}
+
+pub struct Session<'a> {
+    pub state: State<'a>,
+    pub client: Client,
+    /// Set when a step is waiting.
+    pub deadline: Option<Deadline>,
+}
+
+pub enum Found<T> {
+    Absent,
+    /// The remote answered, with something else than it was given.
+    Damaged,
+    Intact(T),
+}
+
+impl<T> Found<T> {
+    /// Takes damage as the remote's failure.
+    pub fn or_fault(self, name: &str) -> Result<Option<T>> {
+        match self {
+            Self::Absent => Ok(None),
+            Self::Damaged => Err(Fault(format!("its object {name} is damaged"))),
+            Self::Intact(value) => Ok(Some(value)),
+        }
+    }
+}
+
+impl Session<'_> {
+    /// Passes on at most `most` plain bytes of an object.
+    fn download(
+        &self,
+        name: &str,
+        most: u64,
+        mut take: impl FnMut(&[u8]) -> Result<()>,
+    ) -> Result<Found<()>> {
+        let Some(body) = self.client.get(name, compressed_bound(most))? else {
+            return Ok(Found::Absent);
+        };
+        let mut decoder = zstd::Decoder::new(body)?;
+        decoder.window_log_max(MAX_WINDOW_LOG)?;
+        let (mut buffer, mut total) = (vec![0; 128 << 10], 0);
+        loop {
+            let length = match decoder.read(&mut buffer) {
+                Ok(0) => return Ok(Found::Intact(())),
+                Ok(length) if total + length as u64 <= most => length,
+                Err(error) if is_from_network(&error) => {
+                    return Err(Fault(format!(
+                        "the transfer of its object {name} broke off or stalled"
+                    )));
+                }
+                _ => return Ok(Found::Damaged),
+            };
+            total += length as u64;
+            take(&buffer[..length])?;
+            self.deadline
+                .iter()
+                .for_each(|deadline| deadline.earn(length));
+        }
+    }
+
+    pub fn get_document<T>(&self, name: &str, parse: fn(&[u8]) -> Option<T>) -> Result<Found<T>> {
+        let mut bytes = Vec::new();
+        let found = self.download(name, MAX_DOCUMENT as u64, |piece| {
+            bytes.extend_from_slice(piece);
+            Ok(())
+        });
+        Ok(match found? {
+            Found::Absent => Found::Absent,
+            Found::Damaged => Found::Damaged,
+            Found::Intact(()) => parse(&bytes).map_or(Found::Damaged, Found::Intact),
+        })
+    }
+
+    pub fn put_document(&self, name: &str, bytes: &[u8]) -> Result<Put> {
+        let compressed = zstd::bulk::compress(bytes, level(bytes.len() as u64))?;
+        self.client.put(name, &mut Cursor::new(compressed))
+    }
+
+    /// Stages a blob whose bytes have its digest.
+    pub fn get_blob(&self, blob: Blob, mode: u32) -> Result<Found<StagedBlob>> {
+        let mut writer = self.state.store.blobs.writer()?;
+        let found = self.download(&blob_name(blob.digest), blob.size, |piece| {
+            Ok(writer.write(piece)?)
+        });
+        let staged = writer.finish(mode)?;
+        match found {
+            Ok(Found::Absent) => Ok(Found::Absent),
+            Ok(Found::Intact(())) if staged.blob == blob => Ok(Found::Intact(staged)),
+            _ => {
+                self.state.set(Mark::Damaged(blob.digest), "")?;
+                found.map(|_| Found::Damaged)
+            }
+        }
+    }
+
+    /// Sends a blob unless the remote has it. `None` if the store no longer does.
+    pub fn put_blob(&self, blob: Blob) -> Result<Option<Put>> {
+        let (name, blobs) = (blob_name(blob.digest), &self.state.store.blobs);
+        if self.state.get(Mark::Damaged(blob.digest)).is_none() && self.client.has(&name)? {
+            return Ok(Some(Put::Stored));
+        }
+        let Some(mut plain) = blobs.open(blob) else {
+            return Ok(None);
+        };
+        // A PUT says its length first, so the compressed bytes wait on the disk.
+        let mut encoder = zstd::Encoder::new(blobs.scratch_file()?, level(blob.size))?;
+        encoder.set_pledged_src_size(Some(blob.size))?;
+        io::copy(&mut plain, &mut encoder)?;
+        let put = self.client.put(&name, &mut encoder.finish()?)?;
+        self.state.clear(Mark::Damaged(blob.digest));
+        Ok(Some(put))
+    }
+}
+
+/// zstd's own errors are a text with no kind, or an early end.
+fn is_from_network(error: &io::Error) -> bool {
+    error
+        .get_ref()
+        .is_some_and(|inner| inner.is::<ureq::Error>())
+        || !matches!(
+            error.kind(),
+            io::ErrorKind::Other | io::ErrorKind::UnexpectedEof
+        )
+}

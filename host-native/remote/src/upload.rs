@@ -1,0 +1,183 @@
+//! Sends records to the remote, each after its blobs.
+//!
+//! A key's object is read, added to and written whole. Of two machines that do so at once the later wins, and what it
+//! leaves is valid; the other's record is then a miss, until a push finds it absent.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use autocache::internal::core::digest::RecordId;
+use autocache::internal::core::reason::Cause;
+use autocache::internal::core::record::Record;
+use autocache::internal::core::remote::{self, Offer, Offers, Variant, key_name};
+use autocache::internal::remote::{Direction, Mark, State};
+use autocache::{Key, Reason};
+
+use crate::client::Put;
+use crate::fetch::{BLOBS_AT_ONCE, is_named};
+use crate::keys::{self, Signer};
+use crate::objects::{Found, Session};
+use crate::{Fault, Result, parallel};
+
+/// How many keys are worked on at once.
+pub const KEYS_AT_ONCE: usize = 8;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Claim {
+    /// It was made here just now, and replaces what the remote has for the same case.
+    Fresh,
+    /// It was only used here, and fills a gap.
+    Used,
+}
+
+/// What became of one record.
+pub enum Outcome {
+    Moved,
+    Present,
+    Skipped(Reason),
+}
+
+/// Lets go of what the build handed down, and of the processor.
+#[cfg(unix)]
+#[allow(unsafe_code)]
+pub fn step_aside() {
+    // Whoever reads the other end of an inherited pipe would wait for us.
+    let names = std::fs::read_dir("/dev/fd").into_iter().flatten().flatten();
+    let open: Vec<i32> = names
+        .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+        .collect();
+    for descriptor in open.into_iter().filter(|&descriptor| descriptor > 2) {
+        // SAFETY: this process has one thread and has opened nothing that is still open, so no value owns these.
+        unsafe { libc::close(descriptor) };
+    }
+    // SAFETY: it takes no pointer, and a failure changes nothing.
+    unsafe { libc::nice(10) };
+}
+
+/// Sends the outbox, unless another process is at it. A failure is left for the next step to tell.
+pub fn in_background(state: &State, session: Result<Session>) -> Result<()> {
+    let drain = || {
+        let session = session?;
+        let signer = Signer::of(state.remote)?;
+        // A step that finds the lock held starts no sender, so the outbox is looked at again after each release.
+        while !state.outbox()?.is_empty()
+            && let Ok(_lock) = state.lock_uploads(Duration::from_millis(50))
+        {
+            let fresh = state
+                .outbox()?
+                .into_iter()
+                .map(|record| (record, Claim::Fresh));
+            session.send_all(fresh.collect(), signer.as_ref(), &|| {})?;
+        }
+        Ok(())
+    };
+    drain().or_else(|Fault(why)| {
+        if state.pause(Direction::Upload, &why) {
+            state.set(Mark::Untold, &why)?;
+        }
+        Ok(())
+    })
+}
+
+impl Session<'_> {
+    /// `tick` is called after each record. Those that have left the store are passed over.
+    pub fn send_all(
+        &self,
+        records: BTreeMap<(Key, RecordId), Claim>,
+        signer: Option<&Signer>,
+        tick: &(dyn Fn() + Sync),
+    ) -> Result<Vec<Outcome>> {
+        let records = Vec::from_iter(records);
+        // The records of one key go in turn, since each rewrites the same object.
+        let keys: Vec<_> = records
+            .chunk_by(|one, other| one.0.0 == other.0.0)
+            .collect();
+        let outcomes = parallel::map(KEYS_AT_ONCE, &keys, |of_key| {
+            let stored = self.state.store.candidates(of_key[0].0.0).intact;
+            let mut outcomes = Vec::new();
+            for &(letter @ (_, id), claim) in *of_key {
+                let record = stored
+                    .iter()
+                    .find(|stored| stored.id == id)
+                    .map(|stored| &stored.record);
+                if let Some(record) =
+                    record.filter(|record| remote::is_shareable(record, is_named(record)))
+                {
+                    outcomes.push(self.send(record, claim, signer)?);
+                }
+                self.state.sent(letter)?;
+                tick();
+            }
+            Ok(outcomes)
+        })?;
+        Ok(outcomes.into_iter().flatten().collect())
+    }
+
+    fn send(&self, record: &Record, claim: Claim, signer: Option<&Signer>) -> Result<Outcome> {
+        let skipped = |why: &str| {
+            Ok(Outcome::Skipped(
+                Cause::NotSent.about(&record.labels.name).because(why),
+            ))
+        };
+        let (too_large, gone) = (
+            "it is too large for the remote",
+            "its files are damaged or evicted",
+        );
+        let (name, store) = (key_name(record.key), self.state.store);
+        let read_offers = || match self.get_document(&name, Offers::from_bytes)? {
+            Found::Intact(offers) => Ok::<_, Fault>(offers),
+            Found::Absent | Found::Damaged => Ok(Offers::default()),
+        };
+        let (inline, apart) = Offer::split(record);
+        let mut is_present = false;
+        if claim == Claim::Used {
+            let offers = read_offers()?;
+            let there = offers.0.iter().filter(|offer| self.counts(offer, signer));
+            let mut there = there.filter_map(|offer| offer.record(record.key));
+            match there.find(|there| Variant::of(there) == Variant::of(record)) {
+                Some(there) if there.blobs() != record.blobs() => return Ok(Outcome::Present),
+                found => is_present = found.is_some(),
+            }
+            if !is_present && signer.is_some() && self.state.get(Mark::TookUnsigned).is_some() {
+                return skipped(
+                    "this store has taken unsigned results, so only new ones are signed",
+                );
+            }
+        }
+        // Even under a record that is there, blobs may have expired.
+        for put in parallel::map(BLOBS_AT_ONCE, &apart, |blob| self.put_blob(*blob))? {
+            match put {
+                Some(Put::Stored) => {}
+                Some(Put::TooLarge) => return skipped(too_large),
+                None => return skipped(gone),
+            }
+        }
+        if is_present {
+            return Ok(Outcome::Present);
+        }
+        let Some(inline) = inline
+            .into_iter()
+            .map(|blob| store.blobs.read(blob))
+            .collect()
+        else {
+            return skipped(gone);
+        };
+        let mut offer = Offer::new(record, inline);
+        offer.signature = signer.map(|signer| signer.sign(&offer));
+        let document = read_offers()?.with(record.key, offer);
+        match document
+            .map(|document| self.put_document(&name, &document))
+            .transpose()?
+        {
+            Some(Put::Stored) => Ok(Outcome::Moved),
+            _ => skipped(too_large),
+        }
+    }
+
+    /// Whether an offer serves those who would take ours.
+    fn counts(&self, offer: &Offer, signer: Option<&Signer>) -> bool {
+        let mut trusted = self.state.remote.trusted_keys.clone();
+        trusted.extend(signer.map(Signer::public_key));
+        remote::trust(offer, &trusted, keys::verify).is_ok()
+    }
+}

@@ -1,0 +1,13 @@
+//! A store's side of a remote. The network code is another program's, `autocache-remote`, which a hit never starts.
+
+mod fetch;
+mod helper;
+mod outbox;
+mod settings;
+mod state;
+
+pub use fetch::{Asker, Fetched};
+pub use helper::{Helper, Job, Reply, Task, receive, send};
+pub use settings::{Remote, public_key, public_key_text};
+pub(crate) use settings::{parse_keys, parse_url};
+pub use state::{Direction, Mark, State};

@@ -1,0 +1,70 @@
+//! Which remote a store uses, and how.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use autocache_core::digest::Digest;
+use serde::{Deserialize, Serialize};
+
+const PUBLIC_PREFIX: &str = "ed25519:";
+
+/// It holds no secret: `autocache-remote` reads those for itself.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Remote {
+    pub url: String,
+    pub read_only: bool,
+    pub timeout: Duration,
+    pub trusted_keys: Vec<[u8; 32]>,
+    pub token_file: Option<PathBuf>,
+    pub signing_key_file: Option<PathBuf>,
+}
+
+impl Remote {
+    pub const DEFAULT_TIMEOUT: u64 = 5;
+    /// In the order that the AWS tools read them.
+    pub const ENDPOINT_VARIABLES: [&str; 2] = ["AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"];
+}
+
+/// An error never repeats the text, which may hold a secret.
+pub(crate) fn parse_url(text: &str) -> Result<String, String> {
+    let rest = ["s3://", "http://", "https://"]
+        .iter()
+        .find_map(|scheme| text.strip_prefix(scheme))
+        .ok_or("a remote starts with s3://, http:// or https://")?;
+    let host = rest.split('/').next().unwrap_or_default();
+    if rest.contains(['@', '?', '#']) {
+        Err(
+            "a remote's address holds no password and no query; credentials go in \
+             AUTO_CACHE_REMOTE_TOKEN or the AWS variables"
+                .into(),
+        )
+    } else if host.is_empty() {
+        Err("the remote's address names no host or bucket".into())
+    } else if !rest.bytes().all(|byte| byte.is_ascii_graphic()) {
+        Err("a remote's address is ASCII, with no spaces".into())
+    } else {
+        Ok(text.trim_end_matches('/').into())
+    }
+}
+
+pub fn public_key(text: &str) -> Result<[u8; 32], String> {
+    let key = text.strip_prefix(PUBLIC_PREFIX);
+    let key = key.and_then(|hex| hex.parse::<Digest>().ok());
+    key.map(|key| *key.as_bytes()).ok_or_else(|| {
+        format!("a trusted key is `{PUBLIC_PREFIX}` and 64 hexadecimal digits, as `autocache keygen` prints it")
+    })
+}
+
+pub fn public_key_text(key: [u8; 32]) -> String {
+    format!("{PUBLIC_PREFIX}{}", Digest::from_bytes(key))
+}
+
+/// Keys with commas or spaces between them. None at all is an error, since that would trust everyone.
+pub(crate) fn parse_keys(text: &str) -> Result<Vec<[u8; 32]>, String> {
+    let keys = text.split(|c: char| c == ',' || c.is_whitespace());
+    let keys: Vec<&str> = keys.filter(|key| !key.is_empty()).collect();
+    if keys.is_empty() {
+        return Err("the list of trusted keys is empty".into());
+    }
+    keys.into_iter().map(public_key).collect()
+}

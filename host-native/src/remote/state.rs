@@ -1,0 +1,150 @@
+//! What the processes of one store tell each other about a remote, in `remote/` there.
+
+use std::fs;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use autocache_core::digest::{Digest, Fields};
+
+use super::Remote;
+use crate::error::Result;
+use crate::store::Store;
+use crate::store::layout::{self, REMOTE};
+use crate::store::locks::{Access, Lock};
+
+/// How long steps do without a remote after it has failed.
+const PAUSE: Duration = Duration::from_secs(60);
+const LOCK_PATIENCE: Duration = Duration::from_millis(100);
+/// A failure with one set of credentials says nothing of another.
+const CREDENTIALS: [&str; 5] = [
+    "AUTO_CACHE_REMOTE_TOKEN",
+    "AWS_ACCESS_KEY_ID",
+    "AWS_SECRET_ACCESS_KEY",
+    "AWS_SESSION_TOKEN",
+    "AWS_PROFILE",
+];
+
+/// Each is paused apart, since credentials may allow reading alone.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Direction {
+    Fetch,
+    Upload,
+}
+
+/// A small file of the state.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Mark<'a> {
+    /// Why the remote is paused. Its age says for how much longer.
+    Paused(Direction),
+    /// The failure of an upload, which no step has warned of yet.
+    Untold,
+    /// The milliseconds that slow answers have cost lately.
+    Slow,
+    /// The remote's copy of this blob is wrong, so the next upload replaces it.
+    Damaged(Digest),
+    /// When this project last pushed or pulled, which is when its next build began.
+    BuildStart(&'a str),
+    /// Some record in the store came from a remote, any remote, with no trusted signature.
+    TookUnsigned,
+}
+
+#[derive(Debug, Clone)]
+pub struct State<'a> {
+    pub store: &'a Store,
+    pub remote: &'a Remote,
+    id: String,
+}
+
+/// A short name for `text` and the values of `variables`.
+fn name_for(text: &str, variables: &[&str]) -> String {
+    let mut fields = Fields::default();
+    fields.push(text);
+    for name in variables {
+        fields.push(
+            std::env::var_os(name)
+                .unwrap_or_default()
+                .as_encoded_bytes(),
+        );
+    }
+    format!(
+        "{:.16}",
+        Digest::from_bytes(fields.hash("autocache 1 remote"))
+    )
+}
+
+impl<'a> State<'a> {
+    pub fn new(store: &'a Store, remote: &'a Remote) -> Self {
+        let is_s3 = remote.url.starts_with("s3:");
+        let id = name_for(
+            &remote.url,
+            if is_s3 {
+                &Remote::ENDPOINT_VARIABLES
+            } else {
+                &[]
+            },
+        );
+        Self { store, remote, id }
+    }
+
+    pub(super) fn folder(&self) -> PathBuf {
+        self.store.folder().join(REMOTE).join(&self.id)
+    }
+
+    fn path(&self, mark: Mark) -> PathBuf {
+        let credentials = || name_for(&self.id, &CREDENTIALS);
+        self.folder().join(match mark {
+            Mark::Paused(Direction::Fetch) => format!("paused-{}", credentials()),
+            Mark::Paused(Direction::Upload) => format!("uploads-paused-{}", credentials()),
+            Mark::Untold => "untold".into(),
+            Mark::Slow => "slow".into(),
+            Mark::Damaged(digest) => format!("damaged-{digest}"),
+            Mark::BuildStart(project) => format!("build-{}", name_for(project, &[])),
+            Mark::TookUnsigned => return self.store.folder().join(REMOTE).join("took-unsigned"),
+        })
+    }
+
+    pub fn get(&self, mark: Mark) -> Option<String> {
+        fs::read_to_string(self.path(mark)).ok()
+    }
+
+    /// As [`Self::get`], if it was set within the length of a pause.
+    pub fn recent(&self, mark: Mark) -> Option<String> {
+        let age = self.path(mark).metadata().ok()?.modified().ok()?.elapsed();
+        self.get(mark).filter(|_| age.is_ok_and(|age| age < PAUSE))
+    }
+
+    pub fn set(&self, mark: Mark, text: &str) -> Result<()> {
+        layout::write(self.store.folder(), &self.path(mark), text.as_bytes())
+    }
+
+    /// True for the one process that removed it.
+    pub fn clear(&self, mark: Mark) -> bool {
+        fs::remove_file(self.path(mark)).is_ok()
+    }
+
+    /// True unless another process has just done the same, and so has warned.
+    pub fn pause(&self, direction: Direction, why: &str) -> bool {
+        let _lock = self.store.lock("remote", Access::Exclusive, LOCK_PATIENCE);
+        let is_first = self.recent(Mark::Paused(direction)).is_none();
+        if is_first {
+            // A store that cannot be written has a warning of its own.
+            let _ = self.set(Mark::Paused(direction), why);
+            self.clear(Mark::Slow);
+        }
+        is_first
+    }
+
+    /// Ends both pauses.
+    pub fn resume(&self) {
+        let pauses = [Direction::Fetch, Direction::Upload].map(Mark::Paused);
+        for mark in pauses.into_iter().chain([Mark::Untold, Mark::Slow]) {
+            self.clear(mark);
+        }
+    }
+
+    /// Held by the one process that is sending the outbox.
+    pub fn lock_uploads(&self, patience: Duration) -> Result<Lock> {
+        let name = format!("upload-{}", self.id);
+        self.store.lock(&name, Access::Exclusive, patience)
+    }
+}

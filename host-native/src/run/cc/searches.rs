@@ -1,0 +1,52 @@
+//! The look-ups that a compiler makes only because of this user's PATH and TMPDIR.
+//!
+//! In a record they would tie it to this machine, where another has no such folders, or may not enter them.
+
+use std::env;
+
+use autocache_core::compiler::{Driver, Invocation};
+use autocache_core::path::Path;
+
+use crate::disk::core_path;
+
+/// Clang looks for CUDA's assembler in every compile, and uses it in none that is cached.
+const UNUSED: &str = "ptxas";
+
+pub(super) fn of_this_machine(invocation: &Invocation) -> Vec<Path> {
+    let (compiler, compile) = (invocation.compiler, invocation.compile);
+    if compiler.driver != Driver::Known {
+        return Vec::new();
+    }
+    let search = env::var_os("PATH").unwrap_or_default();
+    let folders: Vec<Path> = env::split_paths(&search)
+        .map(|folder| core_path(&folder))
+        .collect();
+    let called = Some(&compiler.name[..]).filter(|name| !name.contains(&b'/'));
+    let helpers = compile.helper_programs().iter().chain([&UNUSED]);
+    let mut paths = Vec::new();
+    // The key says where PATH leads for each of these, so it has no use for the places before that one.
+    for name in helpers.map(|name| name.as_bytes()).chain(called) {
+        let places = folders.iter().map(|folder| folder.join(name));
+        paths.extend(
+            places.take_while(|place| *place != compiler.path && !compiler.helpers.contains(place)),
+        );
+    }
+    paths.extend(env::var_os("TMPDIR").map(|folder| core_path(folder.as_ref())));
+    // One that the compile names for itself, as a folder of headers, does matter.
+    let variables = invocation
+        .environment
+        .iter()
+        .filter(|variable| variable.name.ends_with(b"PATH") && variable.name != b"PATH");
+    let arguments = compile.arguments.iter().map(|argument| &argument.text);
+    let texts: Vec<&Vec<u8>> = arguments
+        .chain(variables.map(|variable| &variable.value))
+        .collect();
+    let is_named = |path: &Path| {
+        let mut words = texts
+            .iter()
+            .flat_map(|text| text.split(|byte| b":,".contains(byte)));
+        words.any(|word| word.ends_with(path.as_bytes()))
+    };
+    paths.retain(|path| path.is_absolute() && !is_named(path));
+    paths
+}

@@ -1,0 +1,70 @@
+//! The servers that stand for a team's remote, and Prometheus's checker.
+//!
+//! Debian's packages are unpacked and not installed: installing one starts its service, on every interface.
+
+use std::process::Command;
+use std::{env, fs};
+
+use anyhow::{Context, Result, ensure};
+
+use super::{conda, programs};
+use crate::process::Run;
+
+/// Each program, its package, and where the package has it.
+const FROM_DEBIAN: [(&str, &str, &str); 2] = [
+    ("nginx", "nginx", "usr/sbin/nginx"),
+    ("promtool", "prometheus", "usr/bin/promtool"),
+];
+
+pub fn provide() -> Result<()> {
+    let (path, folder) = (programs::search_path()?, env::current_dir()?);
+    let is_missing = |name| which::which_in(name, Some(&path), &folder).is_err();
+    if is_missing("weed") {
+        ensure!(
+            conda::is_available(),
+            "SeaweedFS's `weed` is missing; install it, or micromamba, and run this again"
+        );
+        conda::install(&programs::prefixes()?.join("weed"), &["seaweedfs"])?;
+    }
+    for (name, package, inside) in FROM_DEBIAN
+        .into_iter()
+        .filter(|(name, ..)| is_missing(name))
+    {
+        unpack(name, package, inside).with_context(|| {
+            format!(
+                "{name} is missing; install it (Debian's package is {package}) and run this again"
+            )
+        })?;
+    }
+    Ok(())
+}
+
+fn unpack(name: &str, package: &str, inside: &str) -> Result<()> {
+    let bin = programs::prefixes()?.join(name).join("bin");
+    fs::create_dir_all(&bin)?;
+    let scratch = tempfile::tempdir_in(&bin)?;
+    let download = || {
+        Command::new("apt-get")
+            .args(["download", "-qq", package])
+            .current_dir(&scratch)
+            .run_aloud()
+    };
+    if download().is_err() {
+        let apt_get = programs::apt_get().context("apt's lists cannot be updated from here")?;
+        Command::new(apt_get[0])
+            .args(&apt_get[1..])
+            .args(["update", "-qq"])
+            .run_aloud()?;
+        download()?;
+    }
+    let archive = fs::read_dir(&scratch)?
+        .next()
+        .context("apt-get downloaded nothing")??
+        .path();
+    Command::new("dpkg-deb")
+        .arg("--extract")
+        .arg(archive)
+        .arg(scratch.path())
+        .run()?;
+    Ok(fs::rename(scratch.path().join(inside), bin.join(name))?)
+}

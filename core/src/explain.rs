@@ -152,10 +152,14 @@ fn dependency_changes(old: &[Dependency], new: &[Dependency]) -> Vec<Reason> {
 
 fn context_changes(old: &[Part], new: &[Part]) -> Vec<Reason> {
     let is_run = new.contains(&Part::new(label::FRONT_END, "run"));
-    let mut reasons = Vec::new();
+    let mut reasons = Vec::from_iter(other_tool(old, new));
+    let is_other_tool = !reasons.is_empty();
     for ((label, name), [old, new]) in differing(old, new, |part| {
         ((&part.label[..], &part.name[..]), &part.value[..])
     }) {
+        if is_other_tool && matches!(label, label::TOOL | label::PROGRAM) {
+            continue;
+        }
         let name = show(name);
         let transition = match (&old[..], &new[..]) {
             ([], _) => Some("it is newly set".into()),
@@ -193,6 +197,17 @@ fn context_changes(old: &[Part], new: &[Part]) -> Vec<Reason> {
         });
     }
     reasons
+}
+
+/// One reason for a tool of another name, whose bytes and helpers then go without saying.
+fn other_tool(old: &[Part], new: &[Part]) -> Option<Reason> {
+    let [old, new] = [old, new].map(|parts| parts.iter().find(|part| part.label == label::TOOL));
+    let (old, new) = (&old?.name, &new?.name);
+    (old != new).then(|| {
+        Cause::ToolChanged
+            .about(show(new))
+            .because(format_args!("it was `{}`", show(old)))
+    })
 }
 
 fn only_in(these: &[&[u8]], others: &[&[u8]]) -> String {

@@ -26,6 +26,8 @@ pub mod label {
     pub const FRONT_END: &str = "front-end";
     /// The name that the tool was called by, and the digest of its bytes.
     pub const TOOL: &str = "tool";
+    /// A program's name, and where it is.
+    pub const PROGRAM: &str = "path of";
     pub const TARGET: &str = "target";
     pub const OPT_LEVEL: &str = "opt-level";
     pub const ARGUMENT: &str = "argument";

@@ -31,6 +31,7 @@ pub(super) const OVERRIDES: &[&str] = &[
 const OTHERS: &[&str] = &[
     "GCC_*",
     "CLANG_*",
+    "FORCE_CLANG_*",
     "SOURCE_DATE_EPOCH",
     "LANG",
     "LANGUAGE",
@@ -153,7 +154,7 @@ impl Invocation<'_> {
         ];
         for program in [path].into_iter().chain(helpers).map(Path::as_bytes) {
             parts.push(Part::named(
-                "path of",
+                label::PROGRAM,
                 file_name(program),
                 self.mark_path(program),
             ));

@@ -94,6 +94,17 @@ impl Invocation<'_> {
         })
     }
 
+    /// How a reason spells each role, and this call's path for it.
+    pub fn role_names(&self) -> Vec<(String, String)> {
+        let roles = self.roles().iter();
+        let roles = roles.flat_map(|role| [role.file, role.folder].map(Path::new));
+        let name = |role: Path| {
+            let path = self.cast(&role)?.to_string();
+            Some((role.to_string(), path.trim_end_matches("/.").into()))
+        };
+        roles.filter_map(name).collect()
+    }
+
     /// Stands for the names themselves, in a record whose dependency file could not be freed of them.
     pub fn names(&self) -> Digest {
         let mut fields = Fields::default();

@@ -72,7 +72,7 @@ fn serve_one(requests: &mut impl BufRead) -> Result<()> {
     survive_file_limit();
     let job: Job = receive(requests)?;
     let (remote, task) = match &job {
-        Job::OnStore { remote, task, .. } => (remote, task),
+        Job::OnStore { remote, task, .. } => (remote, &**task),
         Job::MakeKey(file) => {
             return keys::make(&native_path(file)).map(|key| reply(&Reply::PublicKey(key)));
         }

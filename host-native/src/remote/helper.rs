@@ -30,7 +30,7 @@ pub enum Job {
         protect_recent: bool,
         compress: bool,
         remote: Remote,
-        task: Task,
+        task: Box<Task>,
     },
     /// Writes a secret key to this new file.
     MakeKey(Vec<u8>),
@@ -108,7 +108,7 @@ impl Job {
             protect_recent: store.recent == Recent::Protected,
             compress: store.compress,
             remote: remote.clone(),
-            task,
+            task: Box::new(task),
         }
     }
 

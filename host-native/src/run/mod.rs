@@ -1,39 +1,35 @@
 //! `autocache run`: caches any command by its inputs and outputs, declared or traced.
 
 mod cc;
+mod declared;
 mod launch;
+mod look_up;
 mod stdin;
 mod traced;
+mod watched;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
 
-use autocache_core::command::{Command, Sharing};
-use autocache_core::digest::{ContentHash, Digest};
+use autocache_core::command::Sharing;
 use autocache_core::environment::EnvironmentRules;
-use autocache_core::fingerprint::{Part, Step};
-use autocache_core::inputs::{self, Declared, Scan, ScanError};
-use autocache_core::observation::State;
+use autocache_core::inputs::Declared;
 use autocache_core::place::Place;
 use autocache_core::reason::{Cause, Reason};
-use autocache_core::record::{Binding, Conditions, Record, Situation, Stdin, Streams};
-use autocache_core::survey::{self, Survey};
-use autocache_core::{outputs, path, summary, trace};
+use autocache_core::survey;
 
 pub use cc::{cc, is_compiler_name};
 pub(crate) use launch::feed;
 pub use launch::{Bare, Ended, Input, Launch};
 
 use crate::disk::{Disk, core_path};
-use crate::error::{CacheError, Result};
+use crate::error::Result;
+use crate::platform;
 use crate::settings::Settings;
 use crate::step::{
-    Attempt, Capture, Choices, Exit, Fences, Identity, Ran, Report, Reporter, Reuse,
-    detach_outputs, find_place,
+    Capture, Choices, Exit, Identity, Report, Reporter, Reuse, detach_outputs, find_place,
 };
-use crate::store::{Draft, LinkMode, Note, Store, Suspect};
-use crate::{clock, platform};
+use crate::store::{LinkMode, Store, Suspect};
 
 /// The type of the entries that `run` stores.
 const KIND: &str = "command";
@@ -101,7 +97,11 @@ fn start(
         kind,
         &settings.project,
         request.name.as_deref(),
-        &declared.outputs,
+        // A compile that gains a dependency file is still the step that makes this object.
+        match &declared.outputs[..] {
+            [object, ..] if kind == cc::KIND => std::slice::from_ref(object),
+            outputs => outputs,
+        },
         &words,
     ));
     let mut rules = request.environment.clone();
@@ -179,263 +179,14 @@ struct CommandStep<'a> {
     umask: u32,
 }
 
-/// Files that have to stand still while the step runs: its inputs, or its tool.
-struct Watched<'a> {
-    declared: Declared,
-    fences: Fences<'a>,
-    scan: Scan,
-}
-
 impl CommandStep<'_> {
-    fn look_up(&self) -> Result<Finish> {
-        // Before the scan: whatever writes to our standard input may be writing the inputs too.
-        let (input, stdin) = if self.request.key_stdin {
-            stdin::read_whole()
-        } else {
-            (Input::Watched, Ok(None))
-        };
-        let keyed = self.watch_tool().and_then(|(tool, digest)| {
-            Ok((
-                tool,
-                self.context(digest, stdin.map_err(|error| self.reporter.trouble(error))?),
-            ))
-        });
-        let resolve = |path: &path::Path| self.disk.resolve(path);
-        if let (Ok((_, context)), Some(content)) = (&keyed, self.recall())
-            && let Some(report) = self
-                .attempt(
-                    Step {
-                        content,
-                        ..Step::of_context(context.clone())
-                    },
-                    &resolve,
-                )
-                .hit()
-        {
-            return Ok(Finish::Done(report));
-        }
-        let (mut inputs, (tool, context)) = match (
-            self.watch(self.declared.clone(), self.reporter.identity.id()),
-            keyed,
-        ) {
-            (Ok(inputs), Ok(keyed)) => (inputs, keyed),
-            (Err(ScanError::Uncacheable(reason)), _) | (Ok(_), Err(reason)) => {
-                return Ok(self.uncached(reason, input));
-            }
-            (Err(wrong), _) => {
-                return Err(CacheError::Invalid(
-                    format!("--in: {wrong}").replace("<folder>/", ""),
-                ));
-            }
-        };
-        let observations = std::mem::take(&mut inputs.scan.observations);
-        let step = Step {
-            content: inputs.scan.content,
-            inputs: observations,
-            ..Step::of_context(context)
-        };
-        let attempt = self.attempt(step, &resolve);
-        let stood_still = || {
-            // The observations went into the step, so that a hit copies none.
-            let before = Scan {
-                observations: attempt.step.inputs.clone(),
-                ..inputs.scan.clone()
-            };
-            self.stood_still(&inputs, &before)
-                .and_then(|()| self.stood_still(&tool, &tool.scan))
-        };
-        let run = |baseline: &[Survey]| match self.is_traced() {
-            true => self.execute_traced(&attempt, input, &stood_still),
-            false => self.execute(&attempt, input, baseline, &stood_still),
-        };
-        Ok(Finish::Done(
-            attempt.perform_while(|| stood_still().is_ok(), run),
-        ))
+    fn is_shared(&self) -> bool {
+        self.request.sharing == Sharing::Relocatable
     }
 
-    fn attempt<'a>(
-        &'a self,
-        step: Step,
-        resolve: &'a dyn Fn(&path::Path) -> PathBuf,
-    ) -> Attempt<'a> {
-        let core = &self.store.core;
-        Attempt {
-            store: &self.store,
-            reporter: &self.reporter,
-            files: &self.disk,
-            resolve,
-            declared: &self.declared,
-            key: core.key(&core.fingerprint(step.content, &step.context, &step.dependencies)),
-            step,
-            situation: Situation {
-                streams: if self.rules.strict {
-                    Streams::PIPES
-                } else {
-                    platform::streams()
-                },
-                stdin: if self.request.key_stdin {
-                    Stdin::Empty
-                } else {
-                    platform::stdin_state(Duration::ZERO)
-                },
-                place: self.place.id(),
-            },
-            choices: self.choices,
-            umask: self.umask,
-        }
-    }
-
-    /// The content of the inputs, if the summary of their last scan still stands.
-    fn recall(&self) -> Option<ContentHash> {
-        let summary = Fences::load(
-            &self.store,
-            &self.choices,
-            self.reporter.identity.id(),
-            Note::Summary,
-        );
-        summary::recall(&self.disk, &self.declared, &summary.document, clock::now())
-    }
-
-    fn watch(&self, declared: Declared, id: Digest) -> Result<Watched<'_>, ScanError> {
-        let mut fences = Fences::load(&self.store, &self.choices, id, Note::InputFences);
-        let (mut scan, summary) =
-            summary::scan(&self.disk, &declared, &fences.document, clock::now())?;
-        if let Some(summary) = summary.filter(|_| self.choices.fences) {
-            self.reporter
-                .unless_trouble(self.store.set_note(id, Note::Summary, &summary));
-        }
-        fences.update(scan.fences.take(), &self.reporter);
-        Ok(Watched {
-            declared,
-            fences,
-            scan,
-        })
-    }
-
-    /// A tool's fence is kept under its path, so every step that uses the tool shares it.
-    fn watch_tool(&self) -> Result<(Watched<'_>, Digest), Reason> {
-        let name = || path::show(&self.words[0]);
-        let program = core_path(
-            &self.disk.resolve(&self.place.current()).join(
-                self.launch
-                    .program()
-                    .ok_or_else(|| Cause::NotFound.about(name()))?,
-            ),
-        );
-        let id = Digest::of(&program);
-        let tool = self.watch(
-            Declared {
-                inputs: vec![program],
-                ..Declared::default()
-            },
-            id,
-        );
-        let tool = tool.map_err(|error| Cause::Unreadable.about(name()).because(error))?;
-        match tool
-            .scan
-            .observations
-            .last()
-            .map(|observation| &observation.state)
-        {
-            Some(&State::File { digest, .. }) => Ok((tool, digest)),
-            _ => Err(Cause::NotFound.about(name())),
-        }
-    }
-
-    fn context(&self, tool: Digest, stdin: Option<Digest>) -> Vec<Part> {
-        let extra: Vec<Vec<u8>> = self
-            .request
-            .extra_key
-            .iter()
-            .map(|text| text.as_encoded_bytes().to_vec())
-            .collect();
-        let command = Command {
-            name: &self.words[0],
-            tool,
-            arguments: &self.words[1..],
-            environment: &launch::environment(),
-            rules: &self.rules,
-            declared: &self.declared,
-            place: &self.place,
-            sharing: self.request.sharing,
-            platform: &format!("{}-{}", std::env::consts::ARCH, std::env::consts::OS),
-            umask: self.umask,
-            stdin,
-            extra: &extra,
-        };
-        let mut context = command.context();
-        context.extend(self.is_traced().then(trace::part));
-        context
-    }
-
-    /// Runs the command for real, and makes its record.
-    fn execute(
-        &self,
-        attempt: &Attempt,
-        input: Input,
-        baseline: &[Survey],
-        stood_still: &dyn Fn() -> Result<(), Reason>,
-    ) -> Ran {
-        let is_shared = self.request.sharing == Sharing::Relocatable;
-        let mut capture = Capture::new(
-            &self.store,
-            &self.reporter,
-            is_shared.then_some(&self.place),
-        );
-        let streams = attempt.situation.streams;
-        let started = Instant::now();
-        let (exit, stdin) =
-            self.launch
-                .supervise(&self.reporter, streams, input, &mut |stream, bytes| {
-                    capture.print(stream, bytes)
-                });
-        let duration = started.elapsed();
-        let result = stdin.and_then(|stdin| {
-            let trees = outputs::settle(&self.disk, &self.declared, baseline, self.umask)?;
-            let captured = capture.finish(&trees, attempt.resolve)?;
-            stood_still()?;
-            let conditions = Conditions {
-                streams: Some(if captured.transcript.order.is_empty() {
-                    streams.at_any_width()
-                } else {
-                    streams
-                }),
-                stdin,
-                binding: captured.place_shows_in.map(|name| Binding {
-                    place: self.place.id(),
-                    reason: Cause::OtherCheckout.about(name),
-                }),
-            };
-            let record = Record {
-                conditions,
-                trees,
-                transcript: captured.transcript,
-                ..attempt.record(duration)
-            };
-            Ok(Draft {
-                record,
-                blobs: captured.blobs,
-            })
-        });
-        Ran { exit, result }
-    }
-
-    fn stood_still(&self, watched: &Watched, before: &Scan) -> Result<(), Reason> {
-        let after = inputs::scan(
-            &self.disk,
-            &watched.declared,
-            &watched.fences.document,
-            clock::now(),
-        )
-        .map_err(|error| match error {
-            ScanError::Missing(path) | ScanError::NoMatch(path) | ScanError::NamedClass(path) => {
-                Cause::InputDisturbed.about(path)
-            }
-            ScanError::Uncacheable(reason) => reason,
-        })?;
-        // Files that were too young for a fence before the run often have one now.
-        watched.fences.keep(after.fences.as_deref(), &self.reporter);
-        inputs::disturbed(before, &after, &self.declared.outputs).map_or(Ok(()), Err)
+    fn capture(&self) -> Capture<'_> {
+        let place = self.is_shared().then_some(&self.place);
+        Capture::new(&self.store, &self.reporter, place)
     }
 
     /// Runs the command with no key.

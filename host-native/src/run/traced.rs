@@ -2,20 +2,18 @@
 
 use std::time::{Duration, Instant};
 
-use autocache_core::command::Sharing;
 use autocache_core::compiler::Driver;
 use autocache_core::fence::Reader;
 use autocache_core::outputs::Made;
 use autocache_core::path::Path;
 use autocache_core::reason::{Cause, Reason};
-use autocache_core::record::{Binding, Conditions, Record, Stdin};
+use autocache_core::record::{Binding, Stdin};
 use autocache_core::trace::{Findings, Ledger, Scope, Writes};
 
 use super::{CommandStep, Input};
 use crate::disk::{Disk, core_path, native_path};
 use crate::platform::tracer::{self, Tracer};
 use crate::step::{Attempt, Capture, Exit, Ran};
-use crate::store::Draft;
 use crate::{clock, platform};
 
 /// A run that may be stored, as far as its process can tell.
@@ -37,15 +35,9 @@ impl CommandStep<'_> {
         input: Input,
         stood_still: &dyn Fn() -> Result<(), Reason>,
     ) -> Ran {
-        let is_shared = self.request.sharing == Sharing::Relocatable;
-        let capture = Capture::new(
-            &self.store,
-            &self.reporter,
-            is_shared.then_some(&self.place),
-        );
         let ledger = Ledger::new(&self.disk, self.place.clone(), clock::now());
         let (exit, run) = if tracer::is_available() {
-            self.trace(attempt, ledger, capture, input, Driver::Opaque)
+            self.trace(attempt, ledger, self.capture(), input, Driver::Opaque)
         } else {
             let (exit, _) = self.launch.supervise(
                 &self.reporter,
@@ -55,56 +47,21 @@ impl CommandStep<'_> {
             );
             (exit, Err(Cause::NoTracer.reason()))
         };
-        let result = run.and_then(
-            |Run {
-                 ledger,
-                 capture,
-                 stdin,
-                 duration,
-             }| {
-                let Findings {
-                    observations,
-                    trees,
-                    pinned,
-                } = self.close(
-                    attempt,
-                    ledger,
-                    Writes::Root(&self.declared.outputs),
-                    &|_| false,
-                    &|_| false,
-                )?;
-                let captured = capture.finish(&trees, attempt.resolve)?;
-                stood_still()?;
-                let streams = attempt.situation.streams;
-                let shown = captured
-                    .place_shows_in
-                    .map(|name| Cause::OtherCheckout.about(name));
-                let reason = shown.or(pinned.filter(|_| is_shared));
-                let conditions = Conditions {
-                    streams: Some(if captured.transcript.order.is_empty() {
-                        streams.at_any_width()
-                    } else {
-                        streams
-                    }),
-                    stdin,
-                    binding: reason.map(|reason| Binding {
-                        place: attempt.situation.place,
-                        reason,
-                    }),
-                };
-                let record = Record {
-                    conditions,
-                    observations,
-                    trees,
-                    transcript: captured.transcript,
-                    ..attempt.record(duration)
-                };
-                Ok(Draft {
-                    record,
-                    blobs: captured.blobs,
-                })
-            },
-        );
+        let result = run.and_then(|run| {
+            let writes = Writes::Root(&self.declared.outputs);
+            let found = self.close(attempt, run.ledger, writes, &|_| false, &|_| false)?;
+            let mut draft = run
+                .capture
+                .draft(attempt, found.trees, run.stdin, run.duration)?;
+            stood_still()?;
+            draft.record.observations = found.observations;
+            if let Some(reason) = found.pinned.filter(|_| self.is_shared()) {
+                let place = attempt.situation.place;
+                let binding = &mut draft.record.conditions.binding;
+                binding.get_or_insert(Binding { place, reason });
+            }
+            Ok(draft)
+        });
         Ran { exit, result }
     }
 

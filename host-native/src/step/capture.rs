@@ -1,16 +1,19 @@
 //! Copies what a run printed and wrote into staged blobs, and watches those bytes for the checkout's path.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use autocache_core::outputs::{Made, OutputTree};
 use autocache_core::path::Path;
 use autocache_core::place::{Place, PlaceSearch};
 use autocache_core::reason::{Cause, Reason};
-use autocache_core::record::{Blob, Stream, Transcript, Turn};
+use autocache_core::record::{
+    Binding, Blob, Conditions, Record, Situation, Stdin, Stream, Transcript, Turn,
+};
 
-use super::Reporter;
+use super::{Attempt, Reporter};
 use crate::error::CacheError;
-use crate::store::{BlobWriter, StagedBlob, Store};
+use crate::store::{BlobWriter, Draft, StagedBlob, Store};
 
 /// How often stdout and stderr may take turns. It bounds a record's size and our memory.
 const MAX_TURNS: usize = 250_000;
@@ -89,6 +92,41 @@ impl<'a> Capture<'a> {
         } else {
             Ok(())
         }
+    }
+
+    /// The record of a command that made `trees`. If the place shows in what it left, it is bound to that place.
+    pub(crate) fn draft(
+        self,
+        attempt: &Attempt,
+        trees: Vec<OutputTree>,
+        stdin: Stdin,
+        duration: Duration,
+    ) -> Result<Draft, Reason> {
+        let Situation { streams, place, .. } = attempt.situation;
+        let captured = self.finish(&trees, attempt.resolve)?;
+        let is_silent = captured.transcript.order.is_empty();
+        let conditions = Conditions {
+            streams: Some(if is_silent {
+                streams.at_any_width()
+            } else {
+                streams
+            }),
+            stdin,
+            binding: captured.place_shows_in.map(|name| Binding {
+                place,
+                reason: Cause::OtherCheckout.about(name),
+            }),
+        };
+        let record = Record {
+            conditions,
+            trees,
+            transcript: captured.transcript,
+            ..attempt.record(duration)
+        };
+        Ok(Draft {
+            record,
+            blobs: captured.blobs,
+        })
     }
 
     /// Ends the transcript, and stages the files that `trees` name.

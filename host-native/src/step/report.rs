@@ -125,6 +125,8 @@ pub struct Reporter {
     upkeep: Cell<Upkeep>,
     /// The step has taken a record from the remote.
     pub(super) fetched: Cell<bool>,
+    /// Names that a record has for paths, and the paths that the user knows.
+    pub(crate) role_names: OnceCell<Vec<(String, String)>>,
 }
 
 impl Reporter {
@@ -136,6 +138,7 @@ impl Reporter {
             error: OnceCell::new(),
             upkeep: Cell::new(Upkeep::None),
             fetched: Cell::new(false),
+            role_names: OnceCell::new(),
         }
     }
 
@@ -199,9 +202,15 @@ impl Reporter {
         store: Option<&Store>,
         outcome: Outcome,
         exit: Exit,
-        reasons: Vec<Reason>,
+        mut reasons: Vec<Reason>,
         hit: Option<&Match>,
     ) -> Report {
+        for (role, path) in self.role_names.get().into_iter().flatten() {
+            for reason in reasons.iter_mut().filter(|reason| reason.subject == *role) {
+                reason.message = reason.message.replace(role, path);
+                reason.subject.clone_from(path);
+            }
+        }
         let Identity {
             labels,
             folder,

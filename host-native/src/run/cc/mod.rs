@@ -30,7 +30,7 @@ use crate::step::{Attempt, Report, Reuse};
 use crate::{clock, platform};
 
 /// The type of the entries that `cc` stores.
-const KIND: &str = "object";
+pub(super) const KIND: &str = "object";
 const MAX_RESPONSE_FILE: u64 = 16 << 20;
 
 /// A compiler's command line, read.
@@ -154,6 +154,9 @@ impl CommandStep<'_> {
             context: invocation.context()?,
             dependencies: Vec::new(),
         };
+        self.reporter
+            .role_names
+            .get_or_init(|| invocation.role_names());
         let core = &self.store.core;
         let surroundings = Surroundings {
             disk: &self.disk,

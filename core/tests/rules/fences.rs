@@ -114,7 +114,8 @@ fn a_summary_stands_with_no_reading_and_no_listing_and_only_for_its_own_declarat
     let mut files = large_tree();
     let (scan, summary) = summary::scan(&files, &source(), &[], files.now).unwrap();
     let summary = summary.unwrap();
-    (files.reads.take(), files.lists.take());
+    files.reads.take();
+    files.lists.take();
     assert_eq!(
         summary::recall(&files, &source(), &summary, files.now),
         Some(scan.content)

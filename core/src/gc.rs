@@ -22,7 +22,7 @@ pub struct GcEntry {
     pub duration: u64,
     /// Its record and blobs together, in bytes. Other entries may share the blobs.
     pub size: u64,
-    /// The bytes of its record.
+    /// The bytes of its record, and of any blob of its own that `blobs` leaves out.
     #[doc(hidden)]
     pub record_size: u64,
     /// Positions in [`Usage::blobs`], each once.

@@ -1,6 +1,5 @@
 //! Keeps the index in step with the records, by folding the journal into it.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use autocache_core::candidates::{Candidate, Candidates};
@@ -110,16 +109,14 @@ impl<'a> Catalogue<'a> {
 
     /// Reads what is new in the journal. Returns its files, each with how far it is now folded.
     pub(super) fn fold(&self) -> Indexed<Vec<(JournalFile, u64)>> {
-        let known = self.rows("SELECT id, offset FROM journals", [], |row| {
-            Ok((Digest::from_bytes(row.get(0)?), unsigned(row, 1)?))
-        })?;
-        let mut known: BTreeMap<Digest, u64> = known.into_iter().collect();
-        let (mut files, mut tally) = (Vec::new(), Tally::default());
+        let (mut files, mut tally, mut any_new) = (Vec::new(), Tally::default(), false);
         for mut file in self.store.journal_files()? {
-            let start = known.get(&file.id).copied().unwrap_or(0);
+            let sql = "SELECT offset FROM journals WHERE id = ?";
+            let known = self.rows(sql, [file.id.as_bytes()], |row| unsigned(row, 0))?;
+            let start = known.first().copied().unwrap_or(0);
+            any_new |= known.is_empty();
             let offset = file.read_from(start, |time, event| tally.add(time, event))?;
             if offset != start {
-                known.insert(file.id, offset);
                 self.execute(
                     "REPLACE INTO journals VALUES (?, ?, ?)",
                     params![file.id.as_bytes(), signed(offset), clock::now()],
@@ -128,17 +125,21 @@ impl<'a> Catalogue<'a> {
             files.push((file, offset));
         }
         tally.write(self)?;
-        // A file that is being renamed can be missed by a listing, so its place is kept for a while.
-        for id in known
-            .keys()
-            .filter(|id| files.iter().all(|(file, _)| file.id != **id))
-        {
-            self.execute(
-                "DELETE FROM journals WHERE id = ? AND folded < ?",
-                params![id.as_bytes(), clock::now() - DAY],
-            )?;
+        if any_new {
+            self.forget_journals_but(&files)?;
         }
         Ok(files)
+    }
+
+    /// A file that is being renamed can be missed by a listing, so its place is kept for a while.
+    fn forget_journals_but(&self, files: &[(JournalFile, u64)]) -> rusqlite::Result<()> {
+        let sql = "SELECT id FROM journals WHERE folded < ?";
+        for id in self.rows(sql, [clock::now() - DAY], |row| row.get::<_, [u8; 32]>(0))? {
+            if files.iter().all(|(file, _)| *file.id.as_bytes() != id) {
+                self.execute("DELETE FROM journals WHERE id = ?", [id])?;
+            }
+        }
+        Ok(())
     }
 
     /// The row and the id of each candidate that the index lists under `key`.

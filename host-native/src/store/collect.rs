@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use autocache_core::digest::{Key, RecordId};
 use autocache_core::gc::{self, GcEntry, GcPlan, Limits, Usage};
+use rusqlite::config::DbConfig::SQLITE_DBCONFIG_ENABLE_TRIGGER;
 use rusqlite::params;
 
 use super::catalogue::{Catalogue, unsigned};
@@ -127,10 +128,7 @@ impl Store {
         let cleared = self.with_index(PATIENCE, |catalogue| {
             catalogue.exclusively(PATIENCE, |_| {
                 let freed = catalogue.size()?;
-                let entries = catalogue.execute("DELETE FROM entries", [])? as u64;
-                catalogue
-                    .db
-                    .execute_batch("DELETE FROM blobs; DELETE FROM runs")?;
+                let entries = catalogue.empty()?;
                 // Renamed now and deleted later, so that writers wait only a moment.
                 for area in [RECORDS, BLOBS, STEPS] {
                     let (path, aside) = (self.folder.join(area), Temporary::reserve(&self.folder));
@@ -158,13 +156,27 @@ impl Store {
 }
 
 impl Catalogue<'_> {
+    /// Returns how many entries there were. Without its triggers SQLite empties a table by pages, not by rows.
+    fn empty(&self) -> rusqlite::Result<u64> {
+        let triggers = |on| self.db.set_db_config(SQLITE_DBCONFIG_ENABLE_TRIGGER, on);
+        triggers(false)?;
+        let entries = self.execute("DELETE FROM entries", [])? as u64;
+        self.db.execute_batch(
+            "DELETE FROM refs; DELETE FROM blobs; DELETE FROM projects; DELETE FROM runs; UPDATE total SET size = 0",
+        )?;
+        triggers(true).map(|_| entries)
+    }
+
     fn evict(&self, progress: Progress) -> Indexed<Collected> {
-        let (usage, rows) = usage(&self.db)?;
-        let plan = self.store.plan(&usage);
         let mut collected = Collected {
             size: self.size()?,
             ..Collected::default()
         };
+        let (usage, rows) = match collected.size > self.store.max_size {
+            true => usage(&self.db)?,
+            false => Default::default(),
+        };
+        let plan = self.store.plan(&usage);
         for (batch, done) in plan.evict.chunks(BATCH).zip((0..).step_by(BATCH)) {
             progress("evicting", done, plan.evict.len() as u64);
             self.exclusively(WRITE_PATIENCE, |lock| {
@@ -208,6 +220,8 @@ impl Catalogue<'_> {
 }
 
 /// Everything in the store, and the row of each entry.
+///
+/// Only shared blobs are listed. Any other counts with its entry's record, and so takes no memory.
 fn usage(db: &rusqlite::Connection) -> rusqlite::Result<(Usage, Vec<i64>)> {
     // One snapshot for all three tables.
     let _reading = db.unchecked_transaction()?;
@@ -217,14 +231,17 @@ fn usage(db: &rusqlite::Connection) -> rusqlite::Result<(Usage, Vec<i64>)> {
             .query_map([], read)?
             .collect::<rusqlite::Result<()>>()
     };
-    each("SELECT id, size FROM blobs ORDER BY id", &mut |row| {
-        blob_rows.push(row.get::<_, i64>(0)?);
-        usage.blobs.push(unsigned(row, 1)?);
-        Ok(())
-    })?;
+    each(
+        "SELECT id, size FROM blobs WHERE users > 1 ORDER BY id",
+        &mut |row| {
+            blob_rows.push(row.get::<_, i64>(0)?);
+            usage.blobs.push(unsigned(row, 1)?);
+            Ok(())
+        },
+    )?;
     let mut kinds: HashMap<String, Arc<str>> = HashMap::new();
     each(
-        "SELECT id, kind, created, last_used, uses, duration, size, record_size FROM entries ORDER BY id",
+        "SELECT id, kind, created, last_used, uses, duration, size FROM entries ORDER BY id",
         &mut |row| {
             let mut entry = GcEntry::default();
             entry.kind = kinds
@@ -233,18 +250,20 @@ fn usage(db: &rusqlite::Connection) -> rusqlite::Result<(Usage, Vec<i64>)> {
                 .clone();
             (entry.created, entry.last_used) = (row.get(2)?, row.get(3)?);
             (entry.uses, entry.duration) = (unsigned(row, 4)?, unsigned(row, 5)?);
-            (entry.size, entry.record_size) = (unsigned(row, 6)?, unsigned(row, 7)?);
+            entry.size = unsigned(row, 6)?;
+            entry.record_size = entry.size;
             entry_rows.push(row.get::<_, i64>(0)?);
             usage.entries.push(entry);
             Ok(())
         },
     )?;
     each("SELECT entry, blob FROM refs", &mut |row| {
-        if let (Ok(entry), Ok(blob)) = (
-            entry_rows.binary_search(&row.get(0)?),
-            blob_rows.binary_search(&row.get(1)?),
-        ) {
-            usage.entries[entry].blobs.push(blob as u32);
+        if let Ok(blob) = blob_rows.binary_search(&row.get(1)?)
+            && let Ok(entry) = entry_rows.binary_search(&row.get(0)?)
+        {
+            let entry = &mut usage.entries[entry];
+            entry.blobs.push(blob as u32);
+            entry.record_size = entry.record_size.saturating_sub(usage.blobs[blob]);
         }
         Ok(())
     })?;

@@ -46,6 +46,10 @@ impl From<CacheError> for Fault {
 }
 
 impl Fault {
+    fn is_busy(&self) -> bool {
+        matches!(self, Self::Sql(error) if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy))
+    }
+
     /// Anything that is not the machine's doing, down to a row of the wrong shape, is damage.
     fn is_damage(&self) -> bool {
         use ErrorCode::*;
@@ -71,7 +75,8 @@ impl Fault {
 #[derive(Debug)]
 pub struct Answer<T> {
     pub value: T,
-    /// Why the index could not be used. Then `value` comes from the records, and its counts only from the journal.
+    /// Why the index could not be brought up to date. Then `value` is as of the last fold, or else comes from the
+    /// records, with only the counts that the journal still has.
     pub trouble: Option<CacheError>,
 }
 
@@ -105,16 +110,16 @@ impl Store {
         query: impl Fn(&Connection) -> rusqlite::Result<T>,
     ) -> Result<Answer<T>> {
         let on_disk = self.with_index(READ_PATIENCE, |catalogue| {
-            catalogue.catch_up()?;
-            Ok(query(&catalogue.db)?)
+            let trouble = match catalogue.catch_up() {
+                // A writer keeps nobody from reading, which is far quicker than reading every record.
+                Err(fault) if fault.is_busy() => Some(self.describe(fault)),
+                result => result.map(|()| None)?,
+            };
+            let value = query(&catalogue.db)?;
+            Ok(Answer { value, trouble })
         });
         let trouble = match on_disk {
-            Ok(value) => {
-                return Ok(Answer {
-                    value,
-                    trouble: None,
-                });
-            }
+            Ok(answer) => return Ok(answer),
             Err(trouble) => Some(trouble),
         };
         let in_memory = || -> Indexed<T> {
@@ -131,10 +136,8 @@ impl Store {
     fn describe(&self, fault: Fault) -> CacheError {
         let path = self.index_path();
         match fault {
+            _ if fault.is_busy() => CacheError::Locked(path),
             Fault::Cache(error) => error,
-            Fault::Sql(error) if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) => {
-                CacheError::Locked(path)
-            }
             Fault::Sql(error) => CacheError::Index {
                 path,
                 message: error.to_string(),

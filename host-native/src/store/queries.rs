@@ -172,8 +172,9 @@ impl Store {
     /// The latest run of each step in or under `folder`, newest first.
     pub fn latest_runs(&self, folder: &str, name: Option<&str>) -> Result<Answer<Vec<LatestRun>>> {
         let beneath = format!("{}/", folder.trim_end_matches('/'));
+        // The `+` keeps SQLite from visiting every row through the index of times.
         let sql = "SELECT time, outcome, step, folder, name, command, reasons FROM runs
-                   WHERE (folder = ?1 OR instr(folder, ?2) = 1) AND (?3 IS NULL OR name = ?3) ORDER BY time DESC";
+                   WHERE (folder = ?1 OR instr(folder, ?2) = 1) AND (?3 IS NULL OR name = ?3) ORDER BY +time DESC";
         self.read_index(|db| {
             db.prepare(sql)?
                 .query_map(params![folder, beneath, name], latest_run)?

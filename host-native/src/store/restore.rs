@@ -3,6 +3,7 @@
 //! Every file is first staged near its destination and checked against its digest. Only then does anything that the user
 //! can see change, by renames that are undone if a later one fails. Beneath a named path no link is followed.
 
+use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, Write};
@@ -44,18 +45,29 @@ pub enum RestoreError {
     Failed(#[from] CacheError),
 }
 
+/// A traced step may write into thousands of folders, and a process has only so many descriptors.
+const OPEN_ANCHORS: usize = 32;
+
 /// A folder that exists, at or above the destinations of one plan. Files are staged in it.
 struct Anchor {
-    folder: Dir,
+    /// `None` for one that is opened for each use.
+    kept_open: Option<Arc<Dir>>,
     path: PathBuf,
 }
 
 impl Anchor {
+    fn folder(&self) -> io::Result<Arc<Dir>> {
+        match &self.kept_open {
+            Some(folder) => Ok(folder.clone()),
+            None => Dir::open_ambient_dir(&self.path, ambient_authority()).map(Arc::new),
+        }
+    }
+
     /// Gives a staged file its mode.
     fn close(&self, file: File, name: &str, mode: u32) -> io::Result<()> {
         file.set_permissions(platform::permissions(|| file.metadata(), mode)?)?;
         if mode & 0o111 != 0 {
-            platform::close_program(file, || Ok(self.folder.open(name)?.into_std()));
+            platform::close_program(file, || Ok(self.folder()?.open(name)?.into_std()));
         }
         Ok(())
     }
@@ -73,16 +85,11 @@ impl Anchor {
     fn at<T>(&self, path: &Path, act: impl FnOnce(&Dir, &Path) -> io::Result<T>) -> io::Result<T> {
         let mut parts: Vec<&OsStr> = path.iter().collect();
         let name = parts.pop().unwrap_or(".".as_ref());
-        let mut folder: Option<Dir> = None;
+        let mut folder = self.folder()?;
         for part in parts {
-            folder = Some(
-                folder
-                    .as_ref()
-                    .unwrap_or(&self.folder)
-                    .open_dir_nofollow(part)?,
-            );
+            folder = Arc::new(folder.open_dir_nofollow(part)?);
         }
-        act(folder.as_ref().unwrap_or(&self.folder), name.as_ref())
+        act(&folder, name.as_ref())
     }
 }
 
@@ -114,7 +121,7 @@ pub struct Restore<'a> {
     changes: Vec<(Arc<Anchor>, PathBuf, Change)>,
     /// Every staged name that may hold a file.
     litter: Vec<(Arc<Anchor>, String)>,
-    anchors: Vec<Arc<Anchor>>,
+    anchors: HashMap<PathBuf, Arc<Anchor>>,
     linked: bool,
     spares_links: bool,
 }
@@ -131,7 +138,7 @@ impl<'a> Restore<'a> {
             memory,
             changes: Vec::new(),
             litter: Vec::new(),
-            anchors: Vec::new(),
+            anchors: HashMap::new(),
             linked: false,
             spares_links: false,
         }
@@ -196,7 +203,10 @@ impl<'a> Restore<'a> {
                 Made::Folder { mode } => Change::MakeFolder(*mode),
                 Made::Link(target) => {
                     let name = self.reserve(&anchor);
-                    platform::symlink(&platform::path_from_bytes(target), &anchor.folder, &name)
+                    let target = platform::path_from_bytes(target);
+                    anchor
+                        .folder()
+                        .and_then(|folder| platform::symlink(&target, &folder, &name))
                         .doing("write", shown())?;
                     Change::Place(name)
                 }
@@ -241,17 +251,17 @@ impl<'a> Restore<'a> {
     fn anchor(&mut self, base: &Path, stays: bool) -> Result<(Arc<Anchor>, PathBuf), CacheError> {
         for above in base.ancestors().skip(usize::from(!stays)) {
             let rest = base.strip_prefix(above).unwrap_or(base).to_owned();
-            if let Some(anchor) = self.anchors.iter().find(|anchor| anchor.path == above) {
+            if let Some(anchor) = self.anchors.get(above) {
                 return Ok((anchor.clone(), rest));
             }
             if let Some(folder) =
                 if_found(Dir::open_ambient_dir(above, ambient_authority())).doing("open", above)?
             {
                 let anchor = Arc::new(Anchor {
-                    folder,
+                    kept_open: (self.anchors.len() < OPEN_ANCHORS).then(|| Arc::new(folder)),
                     path: above.into(),
                 });
-                self.anchors.push(anchor.clone());
+                self.anchors.insert(above.into(), anchor.clone());
                 return Ok((anchor, rest));
             }
         }
@@ -275,7 +285,7 @@ impl<'a> Restore<'a> {
         if let Some(bytes) = self.memory.and_then(|memory| memory(blob.digest)) {
             let name = self.reserve(anchor);
             let mut file = anchor
-                .folder
+                .folder()?
                 .open_with(&name, OpenOptions::new().write(true).create_new(true))?
                 .into_std();
             file.write_all(bytes)?;
@@ -308,7 +318,7 @@ impl<'a> Restore<'a> {
         let (file, copied) = copy::duplicate(
             &source,
             blob.size,
-            (&anchor.folder, &name),
+            (&*anchor.folder()?, &name),
             method,
             &mut |_| {},
         )?;
@@ -340,7 +350,7 @@ impl<'a> Restore<'a> {
             for (anchor, path, undo) in done.into_iter().rev() {
                 // The step runs next, and meets whatever could not be undone.
                 let _ = anchor.at(path, |folder, name| match undo {
-                    Undo::PutBack(staged) => anchor.folder.rename(staged, folder, name),
+                    Undo::PutBack(staged) => anchor.folder()?.rename(staged, folder, name),
                     Undo::Remove => folder.remove_file(name),
                     Undo::RemoveFolder => folder.remove_dir(name),
                     Undo::MakeFolder(mode) => folder
@@ -359,6 +369,7 @@ impl<'a> Restore<'a> {
         change: &Change,
         log: &mut dyn FnMut(Undo),
     ) -> io::Result<()> {
+        let staging = &*anchor.folder()?;
         let found = if_found(folder.symlink_metadata(name))?;
         match (change, found) {
             (Change::Remove(_) | Change::RemoveFolder, None) => {}
@@ -367,7 +378,7 @@ impl<'a> Restore<'a> {
                 return Err(io::ErrorKind::IsADirectory.into());
             }
             (Change::Remove(aside), Some(_)) => {
-                folder.rename(name, &anchor.folder, aside)?;
+                folder.rename(name, staging, aside)?;
                 log(Undo::PutBack(aside.clone()));
             }
             (Change::RemoveFolder, Some(found)) => {
@@ -384,7 +395,7 @@ impl<'a> Restore<'a> {
                 Err(error) => return Err(error),
             },
             (Change::Place(staged), None) => {
-                anchor.folder.rename(staged, folder, name)?;
+                staging.rename(staged, folder, name)?;
                 log(Undo::Remove);
             }
             // Our own links are read-only.
@@ -394,13 +405,13 @@ impl<'a> Restore<'a> {
                 return Err(io::Error::other("it is a hard link to another file"));
             }
             (Change::Place(staged), Some(_)) => {
-                if platform::exchange((&anchor.folder, staged.as_ref()), (folder, name)).is_ok() {
+                if platform::exchange((staging, staged.as_ref()), (folder, name)).is_ok() {
                     log(Undo::PutBack(staged.clone()));
                 } else {
                     let aside = self.reserve(anchor);
-                    folder.rename(name, &anchor.folder, &aside)?;
+                    folder.rename(name, staging, &aside)?;
                     log(Undo::PutBack(aside));
-                    anchor.folder.rename(staged, folder, name)?;
+                    staging.rename(staged, folder, name)?;
                 }
             }
         }
@@ -419,7 +430,7 @@ impl Drop for Restore<'_> {
     fn drop(&mut self) {
         for (anchor, name) in &self.litter {
             // Most names have been renamed away. Scans pass over any that stay.
-            let _ = anchor.folder.remove_file(name);
+            let _ = anchor.folder().and_then(|folder| folder.remove_file(name));
         }
     }
 }

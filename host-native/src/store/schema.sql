@@ -82,6 +82,7 @@ CREATE TABLE runs (
     outcome TEXT NOT NULL,
     reasons TEXT NOT NULL -- JSON
 ) STRICT;
+CREATE INDEX runs_by_time ON runs (time);
 
 -- How far each file of the journal has been folded in.
 CREATE TABLE journals (

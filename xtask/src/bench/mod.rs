@@ -21,6 +21,7 @@ mod plugin;
 mod probe;
 mod put;
 mod remote;
+mod scale;
 mod table;
 mod tree;
 mod verification;
@@ -55,6 +56,8 @@ const GROUPS: &[(&str, Group)] = &[
     ("remote-hit", remote::hit_rows),
     ("remote-build", remote::build_rows),
     ("remote-memory", remote::memory_rows),
+    ("scale-store", scale::store_rows),
+    ("scale-step", scale::step_rows),
 ];
 
 /// What a group works with.

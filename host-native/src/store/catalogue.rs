@@ -197,7 +197,7 @@ impl<'a> Catalogue<'a> {
         )?;
         let entry = self.db.last_insert_rowid();
         for blob in blobs {
-            let upsert = "INSERT INTO blobs (digest, size, users) VALUES (?, ?, 1) ON CONFLICT DO UPDATE SET users = users + 1 RETURNING id";
+            let upsert = "INSERT INTO blobs (digest, size, users) VALUES (?, ?, 1) ON CONFLICT DO UPDATE SET users = users + 1, size = excluded.size RETURNING id";
             let blob: i64 = self
                 .db
                 .prepare_cached(upsert)?

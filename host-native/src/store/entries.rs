@@ -5,11 +5,11 @@ use std::fs;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use autocache_core::digest::{Key, RecordId};
+use autocache_core::digest::{Digest, Key, RecordId};
 use autocache_core::gc::Recent;
-use autocache_core::record::{Blob, Record};
+use autocache_core::record::Record;
 
-use super::journal::{Backlog, Counted, Event};
+use super::journal::{Backlog, Counted, Event, MAX_TEXT, cut};
 use super::layout::{self, RECORDS};
 use super::locks::{Gauge, WriteLock};
 use super::{StagedBlob, Store};
@@ -156,8 +156,9 @@ impl Store {
                     .intact
                     .into_iter()
                     .flat_map(|candidate| candidate.record.blobs())
+                    .map(|blob| blob.digest)
             };
-            let kept: HashSet<Blob> = blobs(document).collect();
+            let kept: HashSet<Digest> = blobs(document).collect();
             for released in blobs(old)
                 .filter(|blob| !kept.contains(blob))
                 .collect::<Vec<_>>()
@@ -197,7 +198,10 @@ impl Store {
     }
 
     /// Counts a step. It waits for no lock and opens no database.
-    pub fn count(&self, step: Counted) -> Result<Upkeep> {
+    pub fn count(&self, mut step: Counted) -> Result<Upkeep> {
+        if step.project.len() > MAX_TEXT {
+            step.project = cut(&step.project, MAX_TEXT);
+        }
         self.note_event(&Event::Step(step))
     }
 

@@ -3,6 +3,8 @@
 //! Appending takes no lock. A line is one `write` with a newline on both sides, so one that a full disk cut short spoils
 //! no other. The index remembers how far it has read each file, in the same transaction as what it read, so every line
 //! counts once. A file is known by its first line, and keeps that identity when it is renamed.
+//!
+//! Lines have no checksum. So a line only says which records and blobs to look at, and damage can spoil only a count.
 
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
@@ -13,7 +15,6 @@ use std::time::{Duration, Instant};
 use autocache_core::candidates::Candidate;
 use autocache_core::digest::{Digest, Key, RecordId};
 use autocache_core::reason::Reason;
-use autocache_core::record::Blob;
 use serde::{Deserialize, Serialize};
 
 use super::Store;
@@ -28,6 +29,8 @@ const FOLD_EVERY: u64 = 512 << 10;
 const RETIRED_FOR: Duration = Duration::from_secs(120);
 /// No line that we write comes near this.
 const MAX_LINE: u64 = 1 << 20;
+/// A longer text is cut, which keeps the lines short.
+pub(super) const MAX_TEXT: usize = 2000;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -97,21 +100,19 @@ pub struct Run {
 }
 
 impl Run {
-    /// Long texts are cut, which keeps the journal's lines short.
     pub fn new(step: Digest, folder: &str, name: &str, command: &str, reasons: &[Reason]) -> Self {
-        const MOST: usize = 2000;
         let short = |reason: &Reason| {
             Reason::from_parts(
                 reason.kind.clone(),
-                cut(&reason.subject, MOST),
-                cut(&reason.message, MOST),
+                cut(&reason.subject, MAX_TEXT),
+                cut(&reason.message, MAX_TEXT),
             )
         };
         Self {
             step,
             folder: folder.into(),
-            name: cut(name, MOST),
-            command: cut(command, MOST),
+            name: cut(name, MAX_TEXT),
+            command: cut(command, MAX_TEXT),
             reasons: reasons.iter().map(short).collect(),
         }
     }
@@ -132,7 +133,7 @@ pub(super) enum Event {
     /// The records under this key are not what they were.
     Changed(Key),
     /// Records that used these blobs have gone.
-    Released(Vec<Blob>),
+    Released(Vec<Digest>),
     Step(Counted),
     /// An entry was used by a step that has one of its own.
     Used(Key, RecordId),
@@ -242,13 +243,14 @@ impl JournalFile {
             .reader
             .seek(SeekFrom::Start(offset.min(length)))
             .doing("read", &self.path)?;
-        let mut line = Vec::new();
+        let (mut line, now) = (Vec::new(), clock::now());
         while offset < length && read_line(&mut self.reader, &mut line).doing("read", &self.path)? {
             offset += line.len() as u64;
             if line.len() > 1
-                && let Ok((time, event)) = serde_json::from_slice(&line)
+                && let Ok((time, event)) = serde_json::from_slice::<(i64, _)>(&line)
             {
-                each(time, event);
+                // A use in the future would keep its entry from eviction.
+                each(time.min(now).max(0), event);
             }
             line.clear();
         }

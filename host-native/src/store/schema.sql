@@ -23,7 +23,7 @@ CREATE INDEX entries_by_source ON entries (source) WHERE source <> '';
 CREATE TABLE blobs (
     id     INTEGER PRIMARY KEY,
     digest BLOB NOT NULL UNIQUE,
-    size   INTEGER NOT NULL,
+    size   INTEGER NOT NULL, -- 0 until a record states it
     users  INTEGER NOT NULL DEFAULT 0
 ) STRICT;
 CREATE INDEX unused_blobs ON blobs (id) WHERE users = 0;
@@ -56,6 +56,9 @@ CREATE TRIGGER entry_removed AFTER DELETE ON entries BEGIN
 END;
 CREATE TRIGGER blob_added AFTER INSERT ON blobs BEGIN
     UPDATE total SET size = size + new.size;
+END;
+CREATE TRIGGER blob_sized AFTER UPDATE OF size ON blobs WHEN new.size <> old.size BEGIN
+    UPDATE total SET size = size - old.size + new.size;
 END;
 CREATE TRIGGER blob_removed AFTER DELETE ON blobs BEGIN
     UPDATE total SET size = size - old.size;

@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use autocache_core::digest::{Digest, Key, RecordId};
-use autocache_core::record::Blob;
 use rusqlite::params;
 
 use super::catalogue::{Catalogue, signed};
@@ -14,7 +13,7 @@ use crate::clock::DAY;
 #[derive(Default)]
 pub(super) struct Tally {
     changed: BTreeSet<Key>,
-    released: Vec<Blob>,
+    released: Vec<Digest>,
     /// By project and day: hits, misses, bypasses, the microseconds saved and remote hits.
     counts: BTreeMap<(String, i64), [u64; 5]>,
     /// How often each record was hit, and when last.
@@ -53,17 +52,18 @@ impl Tally {
         for key in self.changed {
             index.catalogue(key)?;
         }
-        for blob in self.released {
+        for digest in self.released {
             index.execute(
-                "INSERT OR IGNORE INTO blobs (digest, size) VALUES (?, ?)",
-                params![blob.digest.as_bytes(), signed(blob.size)],
+                "INSERT OR IGNORE INTO blobs (digest, size) VALUES (?, 0)",
+                [digest.as_bytes()],
             )?;
         }
         for ((project, day), counts) in self.counts {
             let [hits, misses, bypasses, saved, remote] = counts.map(signed);
             index.execute(
                 "INSERT INTO counts VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7) ON CONFLICT DO UPDATE
-                 SET hits = hits + ?3, misses = misses + ?4, bypasses = bypasses + ?5, saved = saved + ?6, remote = remote + ?7",
+                 SET hits = hits + ?3, misses = misses + ?4, bypasses = bypasses + ?5, remote = remote + ?7,
+                     saved = min(saved + ?6, 0x7fffffffffffffff)",
                 params![day, project, hits, misses, bypasses, saved, remote],
             )?;
         }

@@ -15,6 +15,16 @@ use super::{Progress, Store, layout};
 use crate::copy;
 use crate::error::Result;
 
+/// SQLite checks its own structure, but not our numbers.
+const INDEX_IS_SOUND: &str = "
+    SELECT 1 FROM pragma_integrity_check(1), total,
+        (SELECT count(*) AS number, total(record_size) AS records, total(size) AS size FROM entries) AS listed,
+        (SELECT total(users) AS users, total(size) AS size FROM blobs) AS held
+    WHERE integrity_check = 'ok'
+        AND total.size = listed.records + held.size
+        AND held.users = (SELECT count(*) FROM refs)
+        AND (listed.number, listed.size) = (SELECT total(entries), total(size) FROM projects)";
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Depth {
     /// Blobs are checked by size alone.
@@ -56,12 +66,8 @@ impl Store {
     /// The index only mirrors the records, so it is always mended.
     pub fn verify(&self, depth: Depth, repair: Repair, progress: Progress) -> Result<Verified> {
         self.with_index(PATIENCE, |catalogue| {
-            // Any other answer is no row, which counts as damage and gets the index rebuilt.
-            catalogue.db.query_row(
-                "SELECT 1 FROM pragma_integrity_check(1) WHERE integrity_check = 'ok'",
-                [],
-                |_| Ok(()),
-            )?;
+            // No row counts as damage, and gets the index rebuilt.
+            catalogue.db.query_row(INDEX_IS_SOUND, [], |_| Ok(()))?;
             catalogue.catch_up()?;
             let (mut verified, mut suspects) = (Verified::default(), Suspects::default());
             for shard in 0..=u8::MAX {

@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeSet, VecDeque};
 
-use rustc_hash::FxHashSet;
+use fast_glob::ErrorKind::{BraceNestingTooDeep, TooManyBraceGroups};
 
 use crate::files::{Files, Kind, Links, Stat, present};
 use crate::inputs::{LeftOut, ScanError, children, with_stats};
 use crate::path::Path;
-use crate::reason::unreadable;
+use crate::reason::{Cause, unreadable};
 
 pub(crate) fn is_pattern(text: &[u8]) -> bool {
     text.iter().any(|byte| b"*?[{".contains(byte))
@@ -57,6 +57,14 @@ pub(crate) fn expand(
     if pattern.as_bytes().windows(3).any(|start| start == b"[[:") {
         return Err(ScanError::NamedClass(pattern.clone()));
     }
+    // The library would pass over some names that such a pattern matches.
+    let mut faults = pattern
+        .parts()
+        .filter_map(|part| fast_glob::validate(part).err());
+    if faults.any(|fault| matches!(fault.kind, BraceNestingTooDeep | TooManyBraceGroups)) {
+        let why = "one name in it has more than 10 groups in braces";
+        return Err(Cause::NotUnderstood.about(pattern).because(why).into());
+    }
     let plain = pattern
         .parts()
         .zip(folder.parts())
@@ -101,27 +109,32 @@ fn folders_beneath(
     starts: Vec<Path>,
     left_out: &LeftOut,
 ) -> Result<Vec<Path>, ScanError> {
-    let mut folders = Vec::new();
-    let mut batches = VecDeque::from([(starts, FxHashSet::default())]);
-    while let Some((paths, above)) = batches.pop_front() {
+    // Beside each folder: its identity, and the position of the folder that it was found in.
+    let (mut folders, mut ways) = (Vec::new(), Vec::<(Option<_>, Option<usize>)>::new());
+    // Links can multiply the ways to a file without bound, so every name that is met counts.
+    let mut met = 0;
+    let mut batches = VecDeque::from([(starts, None)]);
+    while let Some((paths, parent)) = batches.pop_front() {
         let stats = files.stat(&paths.iter().collect::<Vec<_>>(), Links::Follow);
         for (path, stat) in paths.into_iter().zip(stats) {
             let stat = present(stat).map_err(|error| unreadable(&path, error))?;
             let Some(stat) = stat.filter(|stat| stat.kind == Kind::Folder) else {
                 continue;
             };
-            let mut above = above.clone();
-            if stat
-                .identity()
-                .is_some_and(|identity| !above.insert(identity))
-            {
+            let identity = stat.identity();
+            let mut above = std::iter::successors(parent, |&at: &usize| ways[at].1);
+            if identity.is_some() && above.any(|at| ways[at].0 == identity) {
                 continue;
             }
-            let mut inside = matching_children(files, std::slice::from_ref(&path), b"*")?;
-            inside.retain(|child| !left_out.contains(child));
-            batches.push_back((inside, above));
+            let mut inside = children(files, std::slice::from_ref(&path))?;
+            inside.retain(|child| {
+                child.parts().next_back() != Some(b".git") && !left_out.contains(child)
+            });
+            met += inside.len();
+            ScanError::check_count(met)?;
+            batches.push_back((inside, Some(folders.len())));
+            ways.push((identity, parent));
             folders.push(path);
-            ScanError::check_count(folders.len())?;
         }
     }
     Ok(folders)

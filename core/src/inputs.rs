@@ -14,6 +14,9 @@ use crate::survey::outermost;
 /// The most files, folders and links that a step's inputs, or its outputs, may come to.
 pub const MAX_PATHS: usize = 2_000_000;
 
+/// Folders in one call: enough for a host's threads, and few enough to stop soon after [`MAX_PATHS`].
+const FOLDERS_AT_ONCE: usize = 256;
+
 const USUAL_FOLDER_MODE: u32 = 0o755;
 
 /// The files that a step declares.
@@ -120,6 +123,7 @@ pub fn scan(
                     return Err(ScanError::NoMatch(path.clone()));
                 }
                 starts.extend(matches);
+                ScanError::check_count(starts.len())?;
             }
             Ok(None) => return Err(ScanError::Missing(path.clone())),
             Err(error) => return Err(unreadable(path, error).into()),
@@ -281,18 +285,18 @@ impl Walk {
 /// What `folders` hold, each in the order of its names.
 pub(crate) fn children(files: &dyn Files, folders: &[Path]) -> Result<Vec<Path>, Reason> {
     let mut children = Vec::new();
-    for (folder, names) in folders
-        .iter()
-        .zip(files.list(&folders.iter().collect::<Vec<_>>()))
-    {
-        let names = present(names)
-            .map_err(|error| unreadable(folder, error))?
-            .unwrap_or_default();
-        children.extend(
-            sorted_names(names)
-                .into_iter()
-                .map(|name| folder.join(name)),
-        );
+    for batch in folders.chunks(FOLDERS_AT_ONCE) {
+        for (folder, names) in batch.iter().zip(files.list(&Vec::from_iter(batch))) {
+            let names = present(names)
+                .map_err(|error| unreadable(folder, error))?
+                .unwrap_or_default();
+            ScanError::check_count(children.len() + names.len())?;
+            children.extend(
+                sorted_names(names)
+                    .into_iter()
+                    .map(|name| folder.join(name)),
+            );
+        }
     }
     Ok(children)
 }

@@ -4,36 +4,46 @@ use super::not_understood;
 use crate::reason::Reason;
 
 /// More files than any build uses, so that a file which names itself is refused quickly.
-const MOST_FILES: usize = 256;
+const MAX_FILES: usize = 256;
+/// Of all the files together.
+pub const MAX_RESPONSE_BYTES: usize = 16 << 20;
+/// In all the files together. The longest compiles have some thousands.
+const MAX_WORDS: usize = 100_000;
 
-/// Replaces each `@name` by the arguments in that file, which `read` supplies.
+/// Replaces each `@name` by the arguments in that file, which `read` supplies. It may stop once past [`MAX_RESPONSE_BYTES`].
 pub fn expand_response_files(
     arguments: &[Vec<u8>],
     mut read: impl FnMut(&[u8]) -> Option<Vec<u8>>,
 ) -> Result<Vec<Vec<u8>>, Reason> {
     let mut pending: Vec<Vec<u8>> = arguments.iter().rev().cloned().collect();
     let mut expanded = Vec::with_capacity(pending.len());
-    let mut files = 0;
+    let (mut files, mut bytes, mut count) = (0, 0, 0);
     while let Some(argument) = pending.pop() {
         let Some(name) = argument.strip_prefix(b"@") else {
             expanded.push(argument);
             continue;
         };
+        let refuse = |why: &str| not_understood(&argument, why);
+        let within = |found: usize, most: usize, what: &str| match found > most {
+            true => Err(refuse(&format!("leads to more than {most} {what}"))),
+            false => Ok(()),
+        };
         files += 1;
-        let refuse = |why| not_understood(&argument, why);
-        if files > MOST_FILES {
-            return Err(refuse("leads to more than 256 response files"));
-        }
+        within(files, MAX_FILES, "response files")?;
         let text = read(name).ok_or_else(|| refuse("is not a file that can be read"))?;
+        bytes += text.len();
+        within(bytes, MAX_RESPONSE_BYTES, "bytes of response files")?;
         let words = split(&text)
             .ok_or_else(|| refuse("holds text that gcc and clang would split differently"))?;
+        count += words.len();
+        within(count, MAX_WORDS, "arguments")?;
         pending.extend(words.into_iter().rev());
     }
     Ok(expanded)
 }
 
-/// Splits on blanks, with quotes and backslashes. `None` where the two compilers disagree: an
-/// empty or unfinished word, a byte-order mark, or an unusual control character.
+/// Splits on blanks, with quotes and backslashes, and stops once past [`MAX_WORDS`]. `None` where the two
+/// compilers disagree: an empty or unfinished word, a byte-order mark, or an unusual control character.
 fn split(text: &[u8]) -> Option<Vec<Vec<u8>>> {
     if matches!(text, [0xef | 0xfe | 0xff, ..]) || text.iter().any(|b| matches!(b, 0 | 11 | 12)) {
         return None;
@@ -42,7 +52,9 @@ fn split(text: &[u8]) -> Option<Vec<Vec<u8>>> {
     let mut word: Option<Vec<u8>> = None;
     let mut quote = None;
     let mut bytes = text.iter().copied();
-    while let Some(byte) = bytes.next() {
+    while words.len() <= MAX_WORDS
+        && let Some(byte) = bytes.next()
+    {
         match (byte, quote) {
             (b'\\', _) => word.get_or_insert_default().push(bytes.next()?),
             (_, Some(open)) if byte == open => quote = None,

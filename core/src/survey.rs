@@ -117,7 +117,7 @@ impl Survey {
 
     /// Moves the base along the links at the named path, and returns what is there.
     fn resolve(&mut self, files: &dyn Files) -> Result<Option<Stat>, Reason> {
-        for _ in 0..MAX_LINKS {
+        for _ in 0..=MAX_LINKS {
             let failed = |error| unreadable(&self.named, error);
             match present(files.stat_one(&self.base, Links::Keep)).map_err(failed)? {
                 Some(stat) if stat.kind == Kind::Link => {

@@ -1,7 +1,6 @@
 //! Adds and removes entries. Blobs arrive before their record, and leave after it.
 
 use std::collections::HashSet;
-use std::fs;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -10,7 +9,7 @@ use autocache_core::gc::Recent;
 use autocache_core::record::Record;
 
 use super::journal::{Backlog, Counted, Event, MAX_TEXT, cut};
-use super::layout::{self, RECORDS};
+use super::layout::{self, MAX_DOCUMENT, RECORDS};
 use super::locks::{Gauge, WriteLock};
 use super::{StagedBlob, Store};
 use crate::error::{CacheError, Doing, Result, if_found};
@@ -47,7 +46,7 @@ impl Store {
     /// The candidates of `key`, as `core` reads them. Empty if there are none.
     pub fn document(&self, key: Key) -> Result<Vec<u8>> {
         let path = self.document_path(key);
-        Ok(match if_found(fs::read(&path)).doing("read", path)? {
+        Ok(match if_found(layout::read(&path)).doing("read", path)? {
             // We never write an empty file, so it has to read as damage and not as absence.
             Some(document) if document.is_empty() => vec![0],
             document => document.unwrap_or_default(),
@@ -62,11 +61,10 @@ impl Store {
             alone.id,
             alone.size + record.blobs().iter().map(|blob| blob.size).sum::<u64>(),
         );
-        if size > self.max_size {
-            return Err(CacheError::TooLarge {
-                size,
-                limit: self.max_size,
-            });
+        for (size, limit) in [(size, self.max_size), (alone.size, MAX_DOCUMENT)] {
+            if size > limit {
+                return Err(CacheError::TooLarge { size, limit });
+            }
         }
         blobs.sort_unstable_by_key(|staged| staged.blob.digest);
         blobs.dedup_by_key(|staged| staged.blob.digest);
@@ -98,7 +96,7 @@ impl Store {
             }
         }
         let old = self.document(record.key).unwrap_or_default();
-        let document = if old.is_empty() {
+        let document = if old.is_empty() || old.len() as u64 + alone.size > MAX_DOCUMENT {
             alone.document
         } else {
             self.core.admit(&old, &record).document

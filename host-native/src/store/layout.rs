@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -25,6 +25,9 @@ pub(crate) const STEP_LOCKS: &str = "locks/steps";
 pub(super) const CLAIMS: &str = "locks/claims";
 pub(crate) const REMOTE: &str = "remote";
 pub(super) const TEMPORARIES: &str = "tmp";
+
+/// The most that a key's file or a note may take. A record of two million inputs takes about 200 MB.
+pub(super) const MAX_DOCUMENT: u64 = 1 << 30;
 
 /// Makes sure that `folder` is a store that this release can use, and returns its real path.
 pub(super) fn adopt(folder: &Path) -> Result<PathBuf> {
@@ -191,6 +194,18 @@ impl Drop for Temporary {
             let _ = remove(&self.path);
         }
     }
+}
+
+/// A file that is only ever replaced whole.
+pub(super) fn read(path: &Path) -> io::Result<Vec<u8>> {
+    let (file, metadata) = platform::open_regular(path)?;
+    if metadata.len() > MAX_DOCUMENT {
+        return Err(io::Error::other("it is larger than the limit of 1 GiB"));
+    }
+    let mut bytes = Vec::new();
+    bytes.try_reserve_exact(metadata.len() as usize)?;
+    file.take(metadata.len()).read_to_end(&mut bytes)?;
+    Ok(bytes)
 }
 
 /// Replaces `path` in one step, so that a reader sees the old bytes or the new.

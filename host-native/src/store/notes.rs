@@ -37,7 +37,7 @@ impl Store {
     }
 
     pub fn note(&self, step: Digest, note: Note) -> Option<Vec<u8>> {
-        fs::read(self.note_path(step, note)).ok()
+        layout::read(&self.note_path(step, note)).ok()
     }
 
     pub fn set_note(&self, step: Digest, note: Note, bytes: &[u8]) -> Result<()> {

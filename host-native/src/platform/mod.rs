@@ -38,6 +38,14 @@ pub(crate) use family::files::*;
 #[cfg(feature = "command")]
 pub use family::process::*;
 pub(crate) use system::clone_or_create;
+#[cfg(all(unix, feature = "command"))]
+pub(crate) use unix::mapping::surviving_cut_files;
+
+/// Windows lets nobody cut a mapped file, and the library leaves its caller's signals alone.
+#[cfg(not(all(unix, feature = "command")))]
+pub(crate) fn surviving_cut_files<T>(work: impl FnOnce() -> T) -> T {
+    work()
+}
 
 /// Holds back the signals that would end us until `work` is done, and returns the one that came.
 #[cfg(feature = "command")]

@@ -13,6 +13,7 @@ use super::catalogue::Catalogue;
 use super::layout;
 use super::locks::Access;
 use crate::error::{CacheError, Result};
+use crate::platform;
 
 const FILE: &str = "index.db";
 const SCHEMA: &str = include_str!("schema.sql");
@@ -95,12 +96,12 @@ impl Store {
             let _shared = self.lock("index", Access::Shared, patience)?;
             work(&Catalogue::new(self, self.connect(patience)?))
         };
-        let result = match attempt() {
+        let result = platform::surviving_cut_files(|| match attempt() {
             Err(fault) if matches!(fault, Fault::Missing) || fault.is_damage() => {
                 self.rebuild(&fault, patience).and_then(|()| attempt())
             }
             result => result,
-        };
+        });
         result.map_err(|fault| self.describe(fault))
     }
 

@@ -2,6 +2,8 @@
 
 pub(crate) mod files;
 #[cfg(feature = "command")]
+pub(crate) mod mapping;
+#[cfg(feature = "command")]
 pub(crate) mod process;
 #[cfg(feature = "command")]
 mod signals;

@@ -16,7 +16,7 @@ pub use arguments::{Compile, Language};
 pub use context::{Compiler, Driver, Invocation};
 pub use dependency_file::{Family, Template, prerequisites};
 pub use inference::rivals;
-pub use response::expand_response_files;
+pub use response::{MAX_RESPONSE_BYTES, expand_response_files};
 pub use review::{Review, Text, Watch};
 
 use crate::path::show;

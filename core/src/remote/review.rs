@@ -19,6 +19,8 @@ use crate::trace;
 const ROLES: [&[u8]; 2] = [b"\0<object>", b"\0<dependency file>"];
 /// Their files are endless, or block.
 const SYSTEM_FOLDERS: [&[u8]; 3] = [b"proc", b"sys", b"dev"];
+/// For the current folder and each named output, all of whose ancestors are looked at.
+const MAX_PATH: usize = 4096;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Trust {
@@ -107,6 +109,13 @@ pub fn review(record: &Record, scope: &Scope) -> Result<(), Reason> {
     if front_end != FrontEnd::Compile && !record.artifacts.is_empty() {
         return refuse("it holds files that belong at no output");
     }
+    let is_path = |part: &&Part| part.label == label::FOLDER || is_output(part);
+    let mut paths = record.step.context.iter().filter(is_path);
+    if paths.any(|part| part.value.len() > MAX_PATH) {
+        return refuse(format_args!(
+            "it names a path of more than {MAX_PATH} bytes"
+        ));
+    }
     review_observations(record, front_end)?;
     let outputs = Outputs::of(record, front_end, scope);
     record
@@ -180,6 +189,10 @@ fn is_forbidden(name: &[u8]) -> bool {
         || matches!(name, [drive, b':', ..] if drive.is_ascii_alphabetic())
 }
 
+fn is_output(part: &&Part) -> bool {
+    part.label == label::OPTION && part.name == b"--out"
+}
+
 /// Where one record may write.
 struct Outputs<'a> {
     front_end: FrontEnd,
@@ -194,7 +207,6 @@ struct Outputs<'a> {
 impl<'a> Outputs<'a> {
     fn of(record: &'a Record, front_end: FrontEnd, scope: &'a Scope<'a>) -> Self {
         let context = &record.step.context;
-        let is_output = |part: &&Part| part.label == label::OPTION && part.name == b"--out";
         let named = context
             .iter()
             .filter(is_output)
@@ -205,8 +217,8 @@ impl<'a> Outputs<'a> {
         let observed = record.observations.iter();
         let observed = observed.filter(|seen| matches!(seen.state, State::Folder | State::Absent));
         // The current folder has no link in it, so a tracer does not note the way there.
-        let current = context.iter().filter(|part| part.label == label::FOLDER);
-        let current = current.map(|part| Path::new(&part.value[..]));
+        let current = context.iter().find(|part| part.label == label::FOLDER);
+        let current = current.iter().map(|part| Path::new(&part.value[..]));
         let current = current.flat_map(|folder| folder.ancestors().chain([folder]));
         Self {
             front_end,

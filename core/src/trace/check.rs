@@ -1,5 +1,7 @@
 //! Whether a traced record still applies.
 
+use rustc_hash::FxHashSet;
+
 use super::seen::{Circumstance, Seen, digest_of, entries};
 use crate::digest::{Digest, Fields};
 use crate::fence::Reader;
@@ -79,12 +81,12 @@ fn folder_of(path: &Path) -> &[u8] {
 
 fn group(record: &Record) -> (Vec<Names<'_>>, Vec<&Observation>) {
     // A hit changes the folders that it restores into, so a fence there would be rewritten every time.
-    let is_written = |folder: &[u8]| {
-        record
-            .trees
-            .iter()
-            .any(|tree| folder_of(&tree.named) == folder)
-    };
+    let written: FxHashSet<&[u8]> = record
+        .trees
+        .iter()
+        .map(|tree| folder_of(&tree.named))
+        .collect();
+    let is_written = |folder: &[u8]| written.contains(folder);
     let (mut groups, mut singles) = (Vec::new(), Vec::new());
     for run in record
         .observations

@@ -178,6 +178,7 @@ fn rule_6_anything_wrong_discards_the_whole_document() {
     let data = tree(&world);
     for damage in [
         "truncate -s -1 $d",
+        "truncate -s 20G $d",
         ": >$d",
         "echo '{}' >$d",
         "echo >>$d",

@@ -44,7 +44,7 @@ fn open_store() -> Result<Store> {
 fn answered<T>(answer: Answer<T>) -> T {
     if let Some(trouble) = answer.trouble {
         output::warning(format_args!(
-            "{trouble}; counts and use times cover only recent steps"
+            "{trouble}; counts and use times may leave out some steps"
         ));
     }
     answer.value

@@ -11,7 +11,7 @@ use std::io::Read;
 use std::path::PathBuf;
 
 use autocache_core::command::Sharing;
-use autocache_core::compiler::{Compile, Invocation, expand_response_files};
+use autocache_core::compiler::{Compile, Invocation, MAX_RESPONSE_BYTES, expand_response_files};
 use autocache_core::environment::EnvironmentRules;
 use autocache_core::fingerprint::Step;
 use autocache_core::inputs::{self, Declared};
@@ -31,7 +31,6 @@ use crate::{clock, platform};
 
 /// The type of the entries that `cc` stores.
 pub(super) const KIND: &str = "object";
-const MAX_RESPONSE_FILE: u64 = 16 << 20;
 
 /// A compiler's command line, read.
 struct Request {
@@ -45,11 +44,10 @@ impl Request {
         let mut response_files = Vec::new();
         let expanded = expand_response_files(arguments, |name| {
             let path = dunce::canonicalize(native_path(name)).ok()?;
-            let (mut file, _) = platform::open_regular(&path)
-                .ok()
-                .filter(|(_, metadata)| metadata.len() <= MAX_RESPONSE_FILE)?;
+            let (file, _) = platform::open_regular(&path).ok()?;
             response_files.push(core_path(&path));
             let mut text = Vec::new();
+            let mut file = file.take(MAX_RESPONSE_BYTES as u64 + 1);
             file.read_to_end(&mut text).ok().map(|_| text)
         })?;
         Ok(Self {

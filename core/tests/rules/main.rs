@@ -6,6 +6,7 @@ mod fences;
 mod gc;
 mod inputs;
 mod keys;
+mod limits;
 mod memory;
 mod places;
 mod verification;

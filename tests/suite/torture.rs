@@ -2,10 +2,11 @@
 //!
 //! `AUTOCACHE_TORTURE_STEPS=100000 cargo xtask test torture` is the long run. `AUTOCACHE_TORTURE_SEED` varies it.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fs;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::thread;
 use std::time::Duration;
@@ -19,18 +20,27 @@ use crate::harness::{
 
 const WORKERS: u64 = 4;
 const VERSIONS: usize = 12;
-/// Each leaves the same files whatever a killed run left before it.
-const STEPS: [(&str, &str); 4] = [
-    ("--in in --out out", "rm -rf out; cp in out"),
+const DISK_MEGABYTES: usize = 16;
+const DECLARED: &str = "run --relocatable --in in --out out";
+/// AutoCache's arguments, and a script. Each leaves the same files whatever a killed run left before it.
+const STEPS: [(&str, &str); 5] = [
+    (DECLARED, "rm -rf out; cp in out"),
     (
-        "--in in --out out",
+        DECLARED,
         "rm -rf out; mkdir -p out/a out/empty; cp in out/a/1; head -c 99 in >out/2; chmod 700 out/2; ln -s 2 out/link",
     ),
-    (
-        "--in in --out out",
-        "rm -rf out; : >out; cat in; head -c 9 in >&2",
-    ),
-    ("", "rm -rf out; head -c 5000 in >out"),
+    (DECLARED, "rm -rf out; : >out; cat in; head -c 9 in >&2"),
+    ("run --relocatable", "rm -rf out; head -c 5000 in >out"),
+    ("cc", "gcc -c in.c -o out"),
+];
+const COMMANDS: [&str; 7] = [
+    "prune",
+    "prune --max-size 200kB",
+    "verify",
+    "verify --repair",
+    "stats",
+    "list",
+    "explain",
 ];
 
 fn setting(name: &str, default: u64) -> u64 {
@@ -38,55 +48,139 @@ fn setting(name: &str, default: u64) -> u64 {
         .map_or(default, |number| number.parse().unwrap())
 }
 
-fn input(version: usize) -> Vec<u8> {
-    noise(&version.to_string(), 1000 + version * 9000)
+fn write_inputs(checkout: &Folder, version: usize) {
+    checkout.write("in", noise(&version.to_string(), 1000 + version * 9000));
+    checkout.write("in.c", format!("int version = {version};\n"));
 }
 
-/// Runs `call`, and kills it within a few milliseconds one time in twelve. `None` if it did.
-fn maybe_killed(call: &Call, random: &mut Rng) -> Option<Finished> {
-    let process = call.spawn();
-    if random.u8(..12) > 0 {
-        return Some(process.wait());
+/// What the threads share.
+struct Torture<'w> {
+    world: &'w World,
+    /// What the bare command does, by step and version.
+    expected: HashMap<(usize, usize), (Finished, Tree)>,
+    /// How often each thing has happened.
+    tally: Mutex<BTreeMap<&'static str, u64>>,
+    is_over: AtomicBool,
+}
+
+/// Ends the run when a thread fails.
+struct Alarm<'a>(&'a AtomicBool);
+
+impl Drop for Alarm<'_> {
+    fn drop(&mut self) {
+        self.0.fetch_or(thread::panicking(), SeqCst);
     }
-    thread::sleep(Duration::from_micros(random.u64(..20_000)));
-    process.signal_group(Signal::KILL);
-    process.wait();
-    None
 }
 
-type Expected = HashMap<(usize, usize), (Finished, Tree)>;
+impl Torture<'_> {
+    fn count(&self, event: &'static str) {
+        *self.tally.lock().unwrap().entry(event).or_default() += 1;
+    }
 
-fn work(checkout: &Folder, expected: &Expected, steps: u64, mut random: Rng) {
-    for _ in 0..steps {
+    /// Calls `act` so many times, or until the run is over.
+    fn repeat(&self, times: u64, seed: u64, act: impl Fn(&mut Rng)) {
+        let (_alarm, mut random) = (Alarm(&self.is_over), Rng::with_seed(seed));
+        (0..times)
+            .take_while(|_| !self.is_over.load(SeqCst))
+            .for_each(|_| act(&mut random));
+    }
+
+    /// Runs `call`, and kills it within a few milliseconds one time in twelve. `None` if it did.
+    fn maybe_killed(&self, call: &Call, random: &mut Rng) -> Option<Finished> {
+        let process = call.spawn();
+        if random.u8(..12) > 0 {
+            return Some(process.wait());
+        }
+        thread::sleep(Duration::from_micros(random.u64(..20_000)));
+        process.signal_group(Signal::KILL);
+        let finished = process.wait();
+        if finished.status.code().is_some() {
+            return Some(finished);
+        }
+        self.count("killed");
+        None
+    }
+
+    fn step(&self, checkout: &Folder, random: &mut Rng) {
         let (step, version) = (random.usize(..STEPS.len()), random.usize(..VERSIONS));
-        checkout.write("in", input(version));
-        if random.bool() {
+        let (options, script) = STEPS[step];
+        write_inputs(checkout, version);
+        if random.bool() || options == "cc" {
             checkout.sh("rm -rf out");
         }
-        let (options, script) = STEPS[step];
-        let force = if random.u8(..10) == 0 { "--force" } else { "" };
-        let call = checkout
-            .autocache(&format!("run --relocatable {options} {force} -- sh -ec"))
-            .arg(script);
-        let Some(finished) = maybe_killed(&call, &mut random) else {
+        let call = checkout.autocache(options).env("AUTO_CACHE_DEBUG", "1");
+        let call = match options {
+            "cc" => call.words(script),
+            _ if random.u8(..10) == 0 => call.words("--force -- sh -ec").arg(script),
+            _ => call.words("-- sh -ec").arg(script),
+        };
+        let call = call.env("AUTO_CACHE_COMPRESS", random.bool().to_string());
+        let Some(finished) = self.maybe_killed(&call, random) else {
             // Its claim, which would lead the next step to what it had staged, may be damaged before then.
             checkout.sh("find . -name '.autocache-staged-*' -delete");
-            continue;
+            return;
         };
-        let (bare, files) = &expected[&(step, version)];
+        let (bare, files) = &self.expected[&(step, version)];
         let finished = finished.exited(0);
+        let (said, stderr) = our_lines(&finished.stderr);
         assert!(
-            finished.stdout == bare.stdout && finished.stderr.starts_with(&bare.stderr),
-            "{finished}"
-        );
-        let ours = String::from_utf8_lossy(&finished.stderr[bare.stderr.len()..]);
-        assert!(
-            ours.is_empty()
-                || ours.starts_with("autocache: warning: ") && ours.lines().count() == 1,
+            finished.stdout == bare.stdout && stderr == bare.stderr,
             "{finished}"
         );
         checkout.tree().assert_same_as(files);
+        let outcome = match said[..] {
+            [outcome] | [b"warning:", outcome] => outcome,
+            _ => panic!("{finished}"),
+        };
+        let mut known = ["hit", "miss", "bypass"].into_iter();
+        self.count(known.find(|name| name.as_bytes() == outcome).unwrap());
     }
+
+    fn maintain(&self, random: &mut Rng) {
+        let command = match random.u8(..30) {
+            0 => "clear --yes",
+            _ => random.choice(COMMANDS).unwrap(),
+        };
+        if let Some(finished) = self.maybe_killed(&self.world.autocache(command), random) {
+            // On a full disk, or one that is being damaged, a command may give up. It may not crash.
+            assert!(matches!(finished.status.code(), Some(0..=2)), "{finished}");
+            self.count("commands");
+        }
+        thread::sleep(Duration::from_millis(100));
+    }
+
+    fn disturb(&self, random: &mut Rng) {
+        let filler = self.world.path("disk/filler");
+        match random.u8(..40) {
+            0 => {
+                fs::write(filler, vec![0; DISK_MEGABYTES << 20]).unwrap_err();
+                self.count("full disks");
+            }
+            1..8 => drop(fs::remove_file(filler)),
+            _ if damage(&self.world.store().path(""), random).is_some() => self.count("damaged"),
+            _ => {}
+        }
+        thread::sleep(Duration::from_millis(20));
+    }
+}
+
+/// The first word of each line that AutoCache said, and the rest of `stderr`.
+fn our_lines(mut stderr: &[u8]) -> (Vec<&[u8]>, Vec<u8>) {
+    let (mut said, mut rest) = (Vec::new(), Vec::new());
+    while let [first, others @ ..] = stderr {
+        stderr = match stderr.strip_prefix(b"autocache: ") {
+            Some(ours) => {
+                said.extend(ours.split(|&byte| byte == b' ').next());
+                let mut lines = ours.splitn(2, |&byte| byte == b'\n');
+                lines.nth(1).unwrap_or_default()
+            }
+            None => {
+                rest.push(*first);
+                others
+            }
+        };
+    }
+    (said, rest)
 }
 
 fn files_beneath(folder: &Path) -> Vec<PathBuf> {
@@ -107,13 +201,17 @@ fn files_beneath(folder: &Path) -> Vec<PathBuf> {
 }
 
 /// Cuts, flips or deletes one file. It may have gone meanwhile.
+///
+/// `format` and `CACHEDIR.TAG` are spared, since without them the folder is rightly taken for someone else's.
 fn damage(store: &Path, random: &mut Rng) -> Option<()> {
+    // The index is a few files among hundreds, so each part of the store gets its turns.
+    let part = random.choice([
+        "blobs", "records", "steps", "journal", "locks", "tmp", "index.db",
+    ])?;
     let mut files = files_beneath(store);
-    // Without both of these the folder is rightly taken for someone else's.
     files.retain(|path| {
-        !["format", "CACHEDIR.TAG"]
-            .iter()
-            .any(|name| path.ends_with(name))
+        path.to_string_lossy()
+            .starts_with(&*store.join(part).to_string_lossy())
     });
     let path = random.choice(files)?;
     let file = fs::File::options()
@@ -132,38 +230,6 @@ fn damage(store: &Path, random: &mut Rng) -> Option<()> {
     .ok()
 }
 
-fn disturb(world: &World, done: &AtomicBool, mut random: Rng) {
-    let commands = [
-        "prune",
-        "prune --max-size 200kB",
-        "verify",
-        "verify --repair",
-        "stats",
-        "list",
-        "explain",
-    ];
-    let filler = world.path("disk/filler");
-    while !done.load(SeqCst) {
-        match random.u8(..40) {
-            0 => drop(fs::write(&filler, vec![0; 8 << 20])),
-            1..6 => drop(fs::remove_file(&filler)),
-            6..20 => drop(damage(&world.path("disk/store"), &mut random)),
-            chance => {
-                let command = if chance == 20 {
-                    "clear --yes"
-                } else {
-                    random.choice(commands).unwrap()
-                };
-                if let Some(finished) = maybe_killed(&world.autocache(command), &mut random) {
-                    assert!(matches!(finished.status.code(), Some(0..=2)), "{finished}");
-                }
-            }
-        }
-        thread::sleep(Duration::from_millis(20));
-    }
-    let _ = fs::remove_file(filler);
-}
-
 #[test]
 fn no_fault_gives_a_wrong_result_or_fails_a_step() {
     with_private_mounts(|mounts| {
@@ -172,52 +238,56 @@ fn no_fault_gives_a_wrong_result_or_fails_a_step() {
         let store = world.path("disk/store");
         let world = world
             .with_env("AUTO_CACHE_DIR", store)
-            .with_env("AUTO_CACHE_MAX_SIZE", "900kB");
+            .with_env("AUTO_CACHE_MAX_SIZE", "600kB");
         world.top().sh("mkdir disk");
-        let _disk = Mount::tmpfs(mounts, &world.top().folder("disk"), "6m");
+        let size = format!("{DISK_MEGABYTES}m");
+        let _disk = Mount::tmpfs(mounts, &world.top().folder("disk"), &size);
 
-        let (bare, mut expected) = (world.checkout("bare"), Expected::new());
-        for (step, version) in
-            (0..STEPS.len()).flat_map(|step| (0..VERSIONS).map(move |version| (step, version)))
-        {
-            bare.write("in", input(version));
-            expected.insert(
-                (step, version),
-                (bare.shell(STEPS[step].1).succeeds(), bare.tree()),
-            );
+        let (bare, mut expected) = (world.checkout("bare"), HashMap::new());
+        for (step, (_, script)) in STEPS.iter().enumerate() {
+            for version in 0..VERSIONS {
+                write_inputs(&bare, version);
+                expected.insert(
+                    (step, version),
+                    (bare.shell(script).succeeds(), bare.tree()),
+                );
+            }
         }
-        let (world, expected, done) = (&world, &expected, &AtomicBool::new(false));
+        let torture = &Torture {
+            world: &world,
+            expected,
+            tally: Mutex::default(),
+            is_over: AtomicBool::new(false),
+        };
+        let seed = |number: u64| seed * 100 + number;
         thread::scope(|scope| {
-            scope.spawn(move || disturb(world, done, Rng::with_seed(seed)));
+            scope.spawn(|| torture.repeat(u64::MAX, seed(97), |random| torture.disturb(random)));
+            for number in [98, 99].map(seed) {
+                scope.spawn(move || {
+                    torture.repeat(u64::MAX, number, |random| torture.maintain(random))
+                });
+            }
             let worker = |number: u64| {
-                move || {
-                    work(
-                        &world.checkout(&number.to_string()),
-                        expected,
-                        steps / WORKERS,
-                        Rng::with_seed(seed * 100 + number),
-                    )
-                }
+                let checkout = torture.world.checkout(&number.to_string());
+                let work = move |random: &mut Rng| torture.step(&checkout, random);
+                scope.spawn(move || torture.repeat(steps / WORKERS, seed(number), work))
             };
-            let workers: Vec<_> = (1..=WORKERS)
-                .map(|number| scope.spawn(worker(number)))
-                .collect();
+            let workers: Vec<_> = (1..=WORKERS).map(worker).collect();
             let results: Vec<_> = workers.into_iter().map(|worker| worker.join()).collect();
-            done.store(true, SeqCst);
+            torture.is_over.store(true, SeqCst);
             assert!(results.iter().all(Result::is_ok));
         });
 
+        world.top().sh("rm -f disk/filler");
         world.autocache("verify --repair").succeeds();
         world.autocache("verify").succeeds();
-        let step = world
-            .checkout("1")
-            .step(STEPS[0].0, STEPS[0].1)
-            .option("--key", "afterwards");
+        let step = world.checkout("1").step("--in in --out out", STEPS[0].1);
         step.miss();
         step.restores("out");
-        note(&format!(
-            "torture: {steps} steps; counts since the index was last lost: {:?}",
-            world.counts()
-        ));
+        let tally = torture.tally.lock().unwrap();
+        note(&format!("torture: {steps} steps: {tally:?}"));
+        for event in ["hit", "miss", "killed", "damaged", "commands"] {
+            assert!(tally.contains_key(event), "{event}: none in {tally:?}");
+        }
     });
 }

@@ -1,0 +1,60 @@
+//! A command line that is understood has a key, and keeps every argument. The input is texts
+//! with a NUL between them: the arguments, one a line, and then the response files `@a`, `@aa`, …
+
+#![no_main]
+
+use autocache_core::compiler::{
+    Compile, Compiler, Driver, Invocation, Review, Watch, expand_response_files, rivals,
+};
+use autocache_core::digest::Digest;
+use autocache_core::environment::EnvironmentRules;
+use autocache_core::path::Path;
+use autocache_core::trace::Ledger;
+use autocache_fuzz::{ByLength, NOW, place};
+
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    let texts: Vec<&[u8]> = input.split(|&byte| byte == 0).collect();
+    let typed: Vec<Vec<u8>> = texts[0]
+        .split(|&byte| byte == b'\n')
+        .map(Vec::from)
+        .collect();
+    let read = |name: &[u8]| texts.get(name.len()).map(|text| text.to_vec());
+    let Ok(arguments) = expand_response_files(&typed, read) else {
+        return;
+    };
+    let Ok(compile) = Compile::parse(&arguments) else {
+        return;
+    };
+    assert!(
+        compile
+            .arguments
+            .iter()
+            .map(|kept| &kept.text)
+            .eq(&arguments)
+    );
+
+    let place = place("/r", "/b");
+    let compiler = Compiler {
+        name: "gcc".into(),
+        path: Path::new("/bin/gcc"),
+        digest: Digest::from_bytes([0; 32]),
+        driver: Driver::Known,
+        helpers: Vec::new(),
+    };
+    let invocation = Invocation {
+        compiler: &compiler,
+        compile: &compile,
+        environment: &[],
+        rules: &EnvironmentRules::default(),
+        place: &place,
+        logical_folder: None,
+        platform: "fuzz",
+        umask: 0o22,
+        processor: None,
+    };
+    assert!(invocation.context().unwrap().len() > arguments.len());
+    assert!(compile.outputs().all(|output| !output.is_empty()));
+    rivals(&invocation, &["/r/a.h".into()]);
+    let ledger = Ledger::new(&ByLength, place.clone(), NOW);
+    Review::new(invocation, Watch::Tracer, &ledger).question();
+});

@@ -1,0 +1,56 @@
+//! A remote's objects can be read and added to, and a record that passes review writes no forbidden path.
+
+#![no_main]
+
+use autocache_core::digest::Key;
+use autocache_core::path::Path;
+use autocache_core::record::Record;
+use autocache_core::remote::{Build, Offer, Offers, Scope, Trust, review, review_artifact};
+use autocache_fuzz::seal;
+
+libfuzzer_sys::fuzz_target!(|body: &[u8]| {
+    if let Some(build) = Build::from_bytes(&seal("remote build", body)) {
+        assert_eq!(Build::from_bytes(&build.to_bytes()), Some(build));
+    }
+    let offers = Offers::from_bytes(&seal("remote key", body)).unwrap_or_default();
+    for offer in &offers.0 {
+        assert!(
+            offer
+                .inline()
+                .all(|(blob, bytes)| blob.size == bytes.len() as u64)
+        );
+        offers.clone().with(Key::from_bytes([0; 32]), offer.clone());
+    }
+
+    let Ok(mut record) = postcard::from_bytes::<Record>(body) else {
+        return;
+    };
+    // Whoever writes to a remote can do this too.
+    record.key = record.step.key();
+    let object = offers.with(record.key, Offer::new(&record, Vec::new()));
+    let offers = Offers::from_bytes(&object.unwrap()).unwrap();
+    assert_eq!(offers.0[0].record(record.key).as_ref(), Some(&record));
+    let (inline, apart) = Offer::split(&record);
+    assert_eq!(inline.len() + apart.len(), record.blobs().len());
+
+    for trust in [Trust::Unsigned, Trust::Signed] {
+        let scope = Scope {
+            trust,
+            compiled: &[Path::new("a.o")],
+            store: Some(&Path::new("cache")),
+            is_named: false,
+        };
+        if review(&record, &scope).is_err() {
+            continue;
+        }
+        let template = seal("dependency file", record.labels.name.as_bytes());
+        let _ = review_artifact(&record, &scope, &template);
+        for tree in &record.trees {
+            let written = tree.outputs.iter().map(|output| &output.path);
+            for path in written.chain(tree.deletions.iter().map(|gone| &gone.path)) {
+                assert!(path.is_plain());
+                assert!(tree.named.join(path).parts().all(|name| name != b".git"));
+            }
+        }
+    }
+});

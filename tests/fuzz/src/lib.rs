@@ -1,0 +1,65 @@
+//! What the targets share.
+
+use autocache_core::digest::Digest;
+use autocache_core::files::{FileError, FileResult, Files, Kind, Links, Stat};
+use autocache_core::path::Path;
+use autocache_core::place::Place;
+
+pub const NOW: i64 = 1_000_000_000_000;
+
+/// The frame of `docs/format.md` around `body`, which gets it past the checksum.
+pub fn seal(kind: &str, body: &[u8]) -> Vec<u8> {
+    let checksum = blake3::derive_key(&format!("autocache 1 {kind}"), body);
+    [&(body.len() as u32).to_le_bytes()[..], &checksum, body].concat()
+}
+
+pub fn place(root: &str, folder: &str) -> Place {
+    Place {
+        root: Path::new(root),
+        folder: Path::new(folder),
+        root_aliases: Vec::new(),
+        folder_aliases: Vec::new(),
+    }
+}
+
+/// A file system in which a path's length decides what is there, so that the fuzzer can choose.
+pub struct ByLength;
+
+fn each<T>(paths: &[&Path], answer: impl Fn(Kind) -> T) -> Vec<FileResult<T>> {
+    let found = |path: &&Path| match path.as_bytes().len() % 6 {
+        0 => Ok(Kind::Folder),
+        1 => Ok(Kind::File),
+        2 => Ok(Kind::Link),
+        3 => Err(FileError::Absent),
+        4 => Ok(Kind::Special),
+        _ => Err(FileError::Other("denied".into())),
+    };
+    paths.iter().map(|path| found(path).map(&answer)).collect()
+}
+
+impl Files for ByLength {
+    fn stat(&self, paths: &[&Path], _: Links) -> Vec<FileResult<Stat>> {
+        each(paths, |kind| Stat {
+            kind,
+            mode: 0,
+            size: 0,
+            mtime: 1,
+            ctime: Some(1),
+            birth: None,
+            inode: Some(0),
+            device: Some(0),
+        })
+    }
+
+    fn list(&self, paths: &[&Path]) -> Vec<FileResult<Vec<Vec<u8>>>> {
+        each(paths, |_| Vec::new())
+    }
+
+    fn digest(&self, paths: &[&Path]) -> Vec<FileResult<Digest>> {
+        each(paths, |_| Digest::from_bytes([0; 32]))
+    }
+
+    fn read_link(&self, paths: &[&Path]) -> Vec<FileResult<Vec<u8>>> {
+        each(paths, |_| b"a".into())
+    }
+}

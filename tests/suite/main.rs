@@ -5,6 +5,7 @@ mod cc;
 mod harness;
 mod library;
 mod plugin;
+mod release;
 mod remote;
 mod run;
 mod torture;

@@ -9,7 +9,7 @@ use xtask::guests;
 
 use crate::process::Run;
 use crate::setup::programs::{self, CHROMIUM, NPM};
-use crate::setup::wasm;
+use crate::setup::targets::WASM;
 
 pub fn folder() -> PathBuf {
     guests::workspace().join("host-wasi/browser")
@@ -17,7 +17,7 @@ pub fn folder() -> PathBuf {
 
 /// Builds the core component and returns its path.
 pub fn component() -> Result<PathBuf> {
-    wasm::provide()?;
+    WASM.provide()?;
     guests::core_component()
 }
 

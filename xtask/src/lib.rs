@@ -1,6 +1,11 @@
-//! Fixtures that the development tasks and the end-to-end tests share.
+//! What the development tasks and the end-to-end tests share.
 
+pub mod cargo;
+pub mod dist;
 pub mod esbuild;
 pub mod guests;
+pub mod help;
 pub mod lua;
+pub mod process;
+pub mod scratch;
 pub mod servers;

@@ -6,10 +6,10 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 
-use anyhow::{Context, Result, ensure};
-use serde_json::Value;
+use anyhow::{Context, Result};
+
+use crate::cargo;
 
 /// The folder of a checkout that holds everything `make` writes.
 pub const BUILD_FOLDER: &str = "build";
@@ -51,19 +51,7 @@ pub fn checkout(folder: &Path) -> Result<u64> {
 
 /// The folder of the `lua-src` crate that holds Lua 5.4, whichever patch release that is.
 fn library_sources() -> Result<PathBuf> {
-    let output = Command::new(env!("CARGO"))
-        .args(["metadata", "--format-version=1"])
-        .arg("--filter-platform=host-tuple")
-        .current_dir(env!("CARGO_MANIFEST_DIR"))
-        .stdin(Stdio::null())
-        .output()
-        .context("cannot start cargo")?;
-    ensure!(
-        output.status.success(),
-        "cargo metadata failed: {}",
-        String::from_utf8_lossy(&output.stderr)
-    );
-    let metadata: Value = serde_json::from_slice(&output.stdout)?;
+    let metadata = cargo::metadata(&["--filter-platform=host-tuple"])?;
     let package = metadata["packages"]
         .as_array()
         .and_then(|packages| packages.iter().find(|package| package["name"] == "lua-src"))

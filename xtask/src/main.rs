@@ -2,30 +2,33 @@
 
 mod bench;
 mod browser;
-mod cargo;
 mod demo;
-mod package;
 mod playground;
-mod process;
-mod scratch;
+mod release;
 mod setup;
 mod store;
+mod systems;
 mod test;
 
 use std::process::ExitCode;
+
+use xtask::{cargo, process, scratch};
 
 const USAGE: &str = "\
 Usage: cargo xtask TASK
 
   setup           install what the tests need and this machine lacks
-  test [FILTER]   check formatting, lints and the WebAssembly build, then run the tests
+  test [FILTER]   check formatting, licences, lints and the other systems, then run the tests
   demo            build Lua cold, then from the cache in a second checkout
   bench [FILTER]  measure beside the peers; FILTER is part of a group's name
   playground [--port N] [--no-serve]
                   build the browser playground, and serve it on 127.0.0.1
   component       build the core component, and print its path
   example-plugin  build the example plugin, and print its path
-  package         make the crates' archives";
+  dist            make the archive of the programs in target/dist, and try it
+  package         make the crates' archives in target/package, and build from them
+  snapshots       rewrite the snapshots of the public interface
+  fixture         write the store that later releases have to open";
 
 fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
@@ -35,15 +38,19 @@ fn main() -> ExitCode {
             println!("{USAGE}");
             Ok(())
         }
-        ["setup"] => setup::run().map(drop),
+        ["setup"] => setup::run(),
         ["test"] => test::run(None),
         ["test", filter] => test::run(Some(filter)),
         ["playground", ref options @ ..] => playground::run(options),
         ["component"] => browser::component().map(|path| println!("{}", path.display())),
-        ["example-plugin"] => setup::wasm::provide()
+        ["example-plugin"] => setup::targets::WASM
+            .provide()
             .and_then(|_| xtask::guests::markdown())
             .map(|path| println!("{}", path.display())),
-        ["package"] => package::run(),
+        ["dist"] => release::dist(),
+        ["package"] => release::package(&[]),
+        ["snapshots"] => release::snapshots(),
+        ["fixture"] => release::fixture(),
         ["demo"] => demo::run(),
         ["bench"] => bench::run(""),
         ["bench", filter] => bench::run(filter),

@@ -1,39 +1,50 @@
 //! `cargo xtask test`: everything that CI checks, the quickest checks first.
 
+use std::process::Command;
+
 use anyhow::Result;
 
 use crate::process::Run;
-use crate::setup::{self, programs, wasm};
-use crate::{browser, cargo};
+use crate::setup::targets::WASM;
+use crate::setup::{self, programs};
+use crate::{browser, cargo, release, systems};
 
 pub fn run(filter: Option<&str>) -> Result<()> {
-    let wasm_rustc = setup::run()?;
-    let path = programs::search_path()?;
-    let cargo = |arguments: &[&str]| {
-        let mut command = cargo::command(arguments);
-        command.env("PATH", &path);
-        command
-    };
-
-    cargo(&["fmt", "--all", "--check"]).run_aloud()?;
-    cargo(&["clippy", "--workspace", "--all-targets", "--", "-Dwarnings"]).run_aloud()?;
+    setup::run()?;
+    cargo(&["fmt", "--all", "--check"])?.run_aloud()?;
+    // Advisories are left out: they need the network, and change with no change here.
+    cargo(&["deny", "check", "licenses", "bans", "sources"])?.run_aloud()?;
+    cargo(&["clippy", "--workspace", "--all-targets", "--", "-Dwarnings"])?.run_aloud()?;
     // The library as a caller gets it, without the feature that the command turns on.
-    cargo(&["clippy", "--package=autocache", "--", "-Dwarnings"]).run_aloud()?;
-    cargo(&[
-        "build",
-        "--package=autocache-core",
-        "--target",
-        wasm::TARGET,
-    ])
-    .env("RUSTC", wasm_rustc)
-    .run_aloud()?;
-    // The end-to-end tests run the workspace's programs, which `cargo test` does not build for
-    // them. With `--tests`, dependencies get the features they have under `cargo test`, and so
-    // are compiled once.
-    cargo(&["build", "--workspace", "--bins", "--examples", "--tests"]).run_aloud()?;
+    cargo(&["clippy", "--package=autocache", "--", "-Dwarnings"])?.run_aloud()?;
+    cargo(&["build", "--package=autocache-core"])?
+        .args(WASM.options())
+        .env("RUSTC", WASM.provide()?)
+        .run_aloud()?;
+    systems::check()?;
+    // Building from the archives would compile wasmtime a second time.
+    release::package(&["--no-verify"])?;
     // A filter before the `--` would leave out the doctests.
-    cargo(&["test", "--workspace", "--no-fail-fast", "--"])
+    built_tests(&["--no-fail-fast", "--"])?
         .args(filter)
         .run_aloud()?;
     browser::test(filter)
+}
+
+/// Builds the workspace, and returns `cargo test` for it.
+pub fn built_tests(arguments: &[&str]) -> Result<Command> {
+    // The end-to-end tests run the workspace's programs, which `cargo test` does not build for
+    // them. With `--tests`, dependencies get the features they have under `cargo test`, and so
+    // are compiled once.
+    cargo(&["build", "--workspace", "--bins", "--examples", "--tests"])?.run_aloud()?;
+    let mut tests = cargo(&["test", "--workspace"])?;
+    tests.args(arguments);
+    Ok(tests)
+}
+
+/// Cargo, with whatever `setup` installed on its PATH.
+fn cargo(arguments: &[&str]) -> Result<Command> {
+    let mut command = cargo::command(arguments);
+    command.env("PATH", programs::search_path()?);
+    Ok(command)
 }

@@ -3,7 +3,7 @@
 pub mod conda;
 pub mod programs;
 pub mod servers;
-pub mod wasm;
+pub mod targets;
 
 use std::env;
 use std::path::PathBuf;
@@ -14,8 +14,7 @@ use anyhow::{Context, Result};
 use crate::cargo;
 use crate::process::Run;
 
-/// Returns the `rustc` that can build for [`wasm::TARGET`].
-pub fn run() -> Result<PathBuf> {
+pub fn run() -> Result<()> {
     for (subcommand, component) in [("fmt", "rustfmt"), ("clippy", "clippy")] {
         if cargo::command(&[subcommand, "--version"]).read().is_err() {
             Command::new("rustup")
@@ -26,7 +25,8 @@ pub fn run() -> Result<PathBuf> {
     }
     programs::provide_all(programs::FOR_TESTS)?;
     servers::provide()?;
-    wasm::provide()
+    targets::WASM.provide()?;
+    targets::OTHER_SYSTEMS.provide().map(drop)
 }
 
 /// The per-user folder for whatever is not installed system-wide. Deleting it is safe.

@@ -12,22 +12,50 @@ use super::conda;
 use crate::cargo;
 use crate::process::Run;
 
-/// What the tests run, beyond Rust and a C compiler.
+/// What the tests run, beyond Rust, a shell and coreutils.
 pub const FOR_TESTS: &[Program] = &[
+    CARGO_DENY,
     MAKE,
     NODE,
     NPM,
     CHROMIUM,
     Program::new("ninja", "ninja-build").conda("ninja"),
+    Program::new("gcc", "gcc"),
     Program::new("g++", "g++"),
+    Program::new("ar", "binutils"),
+    Program::new("nm", "binutils"),
     Program::new("clang", "clang").conda("clangxx"),
     Program::new("cmake", "cmake").conda("cmake"),
     Program::new("meson", "meson").conda("meson"),
     Program::new("python3", "python3").conda("python"),
+    Program::new("perl", "perl").conda("perl"),
+    Program::new("git", "git").conda("git"),
+    Program::new("openssl", "openssl").conda("openssl"),
+    Program::new("bash", "bash"),
+    Program::new("tar", "tar"),
+    Program::new("gzip", "gzip"),
+    Program::new("awk", "mawk"),
+    Program::new("cmp", "diffutils"),
+    Program::new("find", "findutils"),
+    Program::new("grep", "grep"),
+    Program::new("sed", "sed"),
     #[cfg(target_os = "linux")]
     Program::new("mkfs.xfs", "xfsprogs"),
+    #[cfg(target_os = "linux")]
+    Program::new("filefrag", "e2fsprogs"),
+    #[cfg(target_os = "linux")]
+    Program::new("mount", "mount"),
+    #[cfg(target_os = "linux")]
+    Program::new("prlimit", "util-linux"),
+    #[cfg(target_os = "linux")]
+    Program::new("setsid", "util-linux"),
+    #[cfg(target_os = "linux")]
+    Program::new("unshare", "util-linux"),
 ];
 
+const CARGO_DENY: Program = Program::outside_debian("cargo-deny")
+    .conda("cargo-deny")
+    .crate_name("cargo-deny");
 pub const MAKE: Program = Program::new("make", "make").conda("make");
 pub const NODE: Program = Program::new("node", "nodejs").conda("nodejs");
 pub const NPM: Program = Program::new("npm", "npm").conda("nodejs");
@@ -37,7 +65,7 @@ pub const CHROMIUM: Program = Program::new("chromium", "chromium");
 #[derive(Clone, Copy)]
 pub struct Program {
     name: &'static str,
-    debian: &'static str,
+    debian: Option<&'static str>,
     conda: Option<&'static str>,
     crate_name: Option<&'static str>,
 }
@@ -45,8 +73,15 @@ pub struct Program {
 impl Program {
     pub const fn new(name: &'static str, debian: &'static str) -> Self {
         Self {
+            debian: Some(debian),
+            ..Self::outside_debian(name)
+        }
+    }
+
+    const fn outside_debian(name: &'static str) -> Self {
+        Self {
             name,
-            debian,
+            debian: None,
             conda: None,
             crate_name: None,
         }
@@ -81,10 +116,9 @@ impl Program {
                 .arg(prefix)
                 .run_aloud(),
             _ => bail!(
-                "{} is missing and cannot be installed from here; install it (Debian's package \
-                 is {}) and run this again",
+                "{} is missing and cannot be installed from here; install the package {} and run this again",
                 self.name,
-                self.debian
+                self.debian.unwrap_or(self.name)
             ),
         }
     }
@@ -96,10 +130,13 @@ pub fn provide_all(programs: &[Program]) -> Result<()> {
         .iter()
         .filter(|program| program.find().is_err())
         .collect();
-    if missing.is_empty() {
-        return Ok(());
-    }
-    if let Some(apt_get) = apt_get() {
+    let packages: Vec<_> = missing
+        .iter()
+        .filter_map(|program| program.debian)
+        .collect();
+    if !packages.is_empty()
+        && let Some(apt_get) = apt_get()
+    {
         let apt_get = |action| {
             let mut command = Command::new(apt_get[0]);
             command.args(&apt_get[1..]).args([action, "-qq", "--yes"]);
@@ -111,16 +148,16 @@ pub fn provide_all(programs: &[Program]) -> Result<()> {
         }
         apt_get("install")
             .arg("--no-install-recommends")
-            .args(missing.iter().map(|program| program.debian))
+            .args(packages)
             .run_aloud()?;
-    } else {
-        missing
-            .iter()
-            .try_for_each(|program| program.install_for_user())?;
     }
-    missing
-        .iter()
-        .try_for_each(|program| program.find().map(drop))
+    for program in missing {
+        if program.find().is_err() {
+            program.install_for_user()?;
+            program.find()?;
+        }
+    }
+    Ok(())
 }
 
 /// The PATH, then the system's administration folders, then what was installed per user.

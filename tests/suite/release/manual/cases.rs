@@ -1,0 +1,75 @@
+//! What the manual's commands presume, and the ones that cannot be run as they stand.
+//!
+//! Scripts here find the repository in `$REPOSITORY`, the build in `$BUILT`, the example plugin in
+//! `$EXAMPLE_PLUGIN`, and a server that takes `AUTO_CACHE_REMOTE_TOKEN` in `$SERVER`.
+
+/// A page, and a script that makes what its reader would already have.
+pub const PRESUMED: &[(&str, &str)] = &[
+    (
+        "docs/embedding.md",
+        r#"mkdir -p host-native FOLDER; cp -r "$REPOSITORY/host-native/examples" host-native
+        printf 'id\n1\n' >FOLDER/a.csv"#,
+    ),
+    ("docs/plugins.md", "mkdir docs; echo '# Title' >docs/a.md"),
+    (
+        "docs/team.md",
+        r#"PUBLIC_KEY=$(autocache keygen ../ci.key); SECRET_FROM_CI_KEY=$(cat ../ci.key)
+        echo 'int a;' >a.c; echo 'all: a.o' >Makefile"#,
+    ),
+    (
+        "docs/tracing.md",
+        r#"mkdir tools; echo 'open("made", "w").write("text")' >tools/generate.py"#,
+    ),
+];
+
+/// Text in a command, and what is run in its place.
+pub const STAND_INS: &[(&str, &str)] = &[
+    // These are built already, and cargo would build them again with other features.
+    ("cargo run -p autocache --example ", r#""$BUILT"/examples/"#),
+    ("build_tool -- ", "build_tool "),
+    ("check_data -- ", "check_data "),
+    ("cargo xtask example-plugin", r#"echo "$EXAMPLE_PLUGIN""#),
+    // The reader's own bucket and key.
+    ("s3://team-cache/app", "$SERVER"),
+    ("ed25519:3b6a…", "$PUBLIC_KEY"),
+];
+
+/// The start of a command that is not run, and why.
+pub const EXCUSED: &[(&str, &str)] = &[
+    ("cargo install ", "it installs, after a release build"),
+    ("cargo xtask test", "it is what runs this test"),
+    (
+        "cargo xtask demo",
+        "it needs a release build; `run::builds` builds Lua the same way",
+    ),
+    (
+        "cargo xtask dist",
+        "it needs a release build; `packages` packs and tries the debug build",
+    ),
+    (
+        "cargo xtask package",
+        "it compiles wasmtime again; `cargo xtask test` makes the archives",
+    ),
+    (
+        "cargo xtask snapshots",
+        "it rewrites what `interface` checks",
+    ),
+    ("cargo xtask fixture", "it rewrites what `store` checks"),
+    (
+        "cargo xtask playground",
+        "it serves for ever; the browser's tests build and serve the site",
+    ),
+    (
+        "(cd host-wasi/browser && npm",
+        "it installs; the browser's `package.test.ts` packs the package",
+    ),
+    (
+        "npm install path/to/",
+        "`package.test.ts` installs the package in a project",
+    ),
+    ("npm install @esbuild/", "`plugin::esbuild` installs it"),
+    (
+        "autocache plugin --out dist node_modules/@esbuild/",
+        "a debug build compiles esbuild for a minute, and `plugin::esbuild` runs the same line",
+    ),
+];

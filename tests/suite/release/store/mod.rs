@@ -1,0 +1,157 @@
+//! Stores that releases wrote. Every later release opens them whole, and hits.
+//!
+//! A fixture is an archive of `store`, and of `said.json`: what its release printed about that store.
+
+mod steps;
+
+use std::env::consts::ARCH;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+
+use self::steps::{BYTECODE, Steps, TEXT, c_source};
+use crate::harness::{Counts, World, note};
+
+fn fixtures() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("suite/release/store/fixtures")
+}
+
+#[test]
+fn every_kept_store_opens_whole_and_hits() {
+    let kept: Vec<_> = fs::read_dir(fixtures()).unwrap().collect();
+    assert!(!kept.is_empty());
+    for fixture in kept {
+        check(&fixture.unwrap().path());
+    }
+}
+
+/// `cargo xtask fixture` runs this to keep the store.
+#[test]
+fn a_store_written_now_would_do_as_a_fixture() {
+    let world = World::new();
+    let fixture = write(&world);
+    check(&fixture);
+    if std::env::var_os("FIXTURE_UPDATE").is_some() {
+        let kept = fixtures().join(format!("{}.tar.gz", env!("CARGO_PKG_VERSION")));
+        fs::copy(fixture, &kept).unwrap();
+        note(&format!("wrote {}", kept.display()));
+    }
+}
+
+fn write(world: &World) -> PathBuf {
+    let steps = Steps::new(world);
+    steps.plugin("").succeeds();
+    // Machine code is large, and of no use on another processor.
+    for entry in entries(
+        &world
+            .autocache("list --json --type compiled-plugin")
+            .succeeds()
+            .json(),
+    ) {
+        world.autocache("remove").arg(key(entry)).succeeds();
+    }
+    // That folded the journal into the index. The rest stays in the journal.
+    steps.autocache("put note in.txt").succeeds();
+    steps.autocache("get note got.txt").succeeds();
+    steps.run("plain").succeeds();
+    steps.0.write("in.txt", TEXT.repeat(1000));
+    steps
+        .run("large")
+        .env("AUTO_CACHE_COMPRESS", "1")
+        .succeeds();
+    steps.modules(true);
+    // These depend on this machine's programs, so elsewhere they can only be looked at.
+    steps.autocache("cc gcc -c answer.c -MD").succeeds();
+    steps.autocache("run -- cp in.txt traced.txt").succeeds();
+    world.top().sh("mkdir fixture; cp -a store fixture");
+
+    assert_eq!(world.counts(), Counts::of(1, 7, 0));
+    let said = json!({ "arch": ARCH, "reports": reports(world) });
+    let fixture = world.top().folder("fixture");
+    fixture.write("said.json", said.to_string());
+    fixture.sh("tar --owner=0 --group=0 --numeric-owner -czf ../fixture.tar.gz *");
+    world.path("fixture.tar.gz")
+}
+
+/// What the commands say of the whole store, and of each entry.
+fn reports(world: &World) -> Value {
+    let json = |words: &str| world.autocache(words).arg("--json").succeeds().json();
+    let list = json("list");
+    let inspect = |entry| (key(entry), json(&format!("inspect {}", key(entry))));
+    let inspected: Value = entries(&list).iter().map(inspect).collect();
+    json!({ "list": list, "inspect": inspected, "stats": json("stats"), "verify": json("verify") })
+}
+
+fn check(fixture: &Path) {
+    let unpacked = || {
+        let world = World::new();
+        world.top().call("tar").arg("-xpzf").arg(fixture).succeeds();
+        world
+    };
+    let world = unpacked();
+    let said: Value = serde_json::from_slice(&world.top().bytes("said.json")).unwrap();
+    let at = fixture.display().to_string();
+    assert_still_said(&said["reports"], &reports(&world), &at);
+    hit(&world, &said);
+
+    // The records alone are enough.
+    let world = unpacked();
+    world.store().sh("rm -r index.db* journal steps");
+    assert_still_said(&said["reports"]["verify"], &reports(&world)["verify"], &at);
+    hit(&world, &said);
+}
+
+fn hit(world: &World, said: &Value) {
+    let (steps, mut counts) = (Steps::new(world), world.counts());
+    let app = &steps.0;
+    steps.autocache("get note got.txt").succeeds();
+    // No guest can start with so little memory.
+    steps.plugin("--max-memory 1").succeeds();
+    assert_eq!([app.read("got.txt"), app.read("plugin.txt")], [TEXT; 2]);
+    assert_eq!(steps.modules(false), (c_source(), BYTECODE.into()));
+    counts.hits += 4;
+
+    if said["arch"] == ARCH {
+        for (out, text) in [("plain", TEXT.into()), ("large", TEXT.repeat(1000))] {
+            app.write("in.txt", &text);
+            let finished = steps.run(out).succeeds();
+            assert_eq!(
+                [finished.out(), finished.err()],
+                ["generated\n", "warned\n"]
+            );
+            assert_eq!(app.read(format!("{out}/link")), text.repeat(3));
+            assert_eq!(app.mode(format!("{out}/text")), 0o755);
+            assert!(app.stat(format!("{out}/empty")).is_dir());
+            counts.hits += 1;
+        }
+    } else {
+        note("a fixture's `run` steps are not tried: another family of processor wrote them");
+    }
+    assert_eq!((world.counts(), world.runs()), (counts, 0));
+}
+
+/// A later release may add fields, and reword messages.
+fn assert_still_said(then: &Value, now: &Value, at: &str) {
+    match (then, now) {
+        (Value::Object(fields), _) => {
+            for (name, field) in fields.iter().filter(|(name, _)| *name != "message") {
+                assert_still_said(field, &now[name], &format!("{at} {name}"));
+            }
+        }
+        (Value::Array(then), Value::Array(now)) if then.len() == now.len() => {
+            for (index, (then, now)) in then.iter().zip(now).enumerate() {
+                assert_still_said(then, now, &format!("{at} {index}"));
+            }
+        }
+        _ => assert_eq!(then, now, "{at}"),
+    }
+}
+
+fn entries(list: &Value) -> &[Value] {
+    list["entries"].as_array().unwrap()
+}
+
+fn key(entry: &Value) -> &str {
+    entry["key"].as_str().unwrap()
+}

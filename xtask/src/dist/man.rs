@@ -1,0 +1,56 @@
+//! The man page, made from the help. The arguments of `plugin` belong to another program, and
+//! the help is the one place where all of clap's definitions meet.
+
+use super::{DOCUMENTS, VERSION};
+use crate::help::Page;
+
+/// In clap's long layout, an entry's description is on lines of its own, indented by this.
+const DESCRIPTION_INDENT: &str = "          ";
+
+/// `pages` are those of [`crate::help::pages`].
+pub fn page(pages: &[Page]) -> String {
+    let about = pages[0].text.lines().next().unwrap_or_default();
+    let mut lines = vec![
+        format!(r#".TH AUTOCACHE 1 "" "AutoCache {VERSION}""#),
+        ".SH NAME".into(),
+        format!(r"autocache \- {}", escape(about)),
+        ".SH SYNOPSIS".into(),
+    ];
+    lines.extend(pages[0].text.lines().skip(1).filter_map(markup));
+    for page in &pages[1..] {
+        lines.push(format!(".SH {}", page.command.to_uppercase()));
+        lines.extend(page.text.lines().filter_map(markup));
+    }
+    lines.push(".SH SEE ALSO".into());
+    lines.push(format!(
+        "Settings, variables and exit statuses are in the manual, in {DOCUMENTS}."
+    ));
+    lines.join("\n") + "\n"
+}
+
+/// One line of help, in roff.
+fn markup(line: &str) -> Option<String> {
+    let text = escape(line.trim());
+    Some(if line.trim().is_empty() {
+        return None;
+    } else if let Some(usage) = line.strip_prefix("Usage: ") {
+        format!(".PP\n\\fB{}\\fR", escape(usage))
+    } else if line.starts_with(DESCRIPTION_INDENT) {
+        format!(".br\n{text}")
+    } else if line.starts_with(' ') {
+        match text.split_once("  ") {
+            Some((entry, about)) => format!(".TP\n\\fB{entry}\\fR\n\\&{}", about.trim()),
+            None => format!(".TP\n\\fB{text}\\fR"),
+        }
+    } else if let Some(heading) = line.strip_suffix(':') {
+        format!(".SS {heading}")
+    } else {
+        format!(".PP\n{text}")
+    })
+}
+
+/// The `\&` keeps a dot or a quote at the start from being read as a request.
+fn escape(text: &str) -> String {
+    let text = text.replace('\\', r"\e").replace('-', r"\-");
+    format!(r"\&{}", text.replace('`', r"\(ga"))
+}

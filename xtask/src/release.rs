@@ -1,0 +1,60 @@
+//! The tasks that make a release: `dist`, `package`, `snapshots` and `fixture`.
+
+use std::fs;
+
+use anyhow::Result;
+use xtask::{dist, guests};
+
+use crate::process::Run;
+use crate::setup::targets::WASM;
+use crate::{cargo, setup, test};
+
+/// Builds the programs as `bench` does, packs them, and tries the archive.
+pub fn dist() -> Result<()> {
+    WASM.provide()?;
+    let programs = dist::PROGRAMS.map(|(package, program)| cargo::build_release(package, program));
+    let programs = programs.into_iter().collect::<Result<Vec<_>>>()?;
+    let archive = dist::pack(&programs, &cargo::target_folder()?.join("dist"))?;
+    dist::try_out(&archive)?;
+    println!("{}", archive.display());
+    Ok(())
+}
+
+/// Makes the archive of every crate that can be published, that of `autocache-wasi` with its
+/// component built. `options` are for `cargo package`.
+pub fn package(options: &[&str]) -> Result<()> {
+    WASM.provide()?;
+    let packaged = guests::workspace().join("host-wasi/packaged");
+    if packaged.exists() {
+        fs::remove_dir_all(&packaged)?;
+    }
+    fs::create_dir_all(packaged.join("wit"))?;
+    fs::copy(guests::core_component()?, packaged.join("core.wasm"))?;
+    for entry in fs::read_dir(guests::workspace().join("wit"))? {
+        let entry = entry?;
+        fs::copy(entry.path(), packaged.join("wit").join(entry.file_name()))?;
+    }
+    let programs = dist::PROGRAMS.map(|(package, _)| package);
+    let crates = ["autocache-core", "autocache"].into_iter().chain(programs);
+    // Git ignores `packaged`, so cargo takes it for an uncommitted change.
+    cargo::command(&["package", "--allow-dirty", "--no-metadata"])
+        .args(crates.map(|name| format!("--package={name}")))
+        .args(options)
+        .run_aloud()
+}
+
+pub fn snapshots() -> Result<()> {
+    rewrite("release::interface::", "INSTA_UPDATE")
+}
+
+pub fn fixture() -> Result<()> {
+    rewrite("release::store::a_store_written_now", "FIXTURE_UPDATE")
+}
+
+/// Runs some tests with the variable that has them write what they would otherwise only check.
+fn rewrite(tests: &str, variable: &str) -> Result<()> {
+    setup::run()?;
+    test::built_tests(&["--test=suite", "--", tests])?
+        .env(variable, "always")
+        .run_aloud()
+}

@@ -1,0 +1,33 @@
+//! Type-checks the core, the library, the command and `autocache-remote` for Windows and macOS.
+//!
+//! There is no C compiler for those systems here, and a check links nothing. So each dependency
+//! that would compile C is kept from doing so.
+
+use anyhow::Result;
+
+use crate::cargo;
+use crate::process::Run;
+use crate::setup::targets::OTHER_SYSTEMS;
+
+/// The `links` names of `zstd-sys` and `ring`. A setting under such a name replaces the build script.
+const C_LIBRARIES: [&str; 2] = ["zstd", "ring_core_0_17_14_"];
+
+pub fn check() -> Result<()> {
+    let mut check = cargo::command(&["check", "--features=blake3/pure"]);
+    check
+        .args(OTHER_SYSTEMS.options())
+        .env("RUSTC", OTHER_SYSTEMS.provide()?)
+        .env("CARGO_ENCODED_RUSTFLAGS", "-Dwarnings")
+        // SQLite's build script also writes the bindings, so it runs, and is told of a library.
+        .env("LIBSQLITE3_SYS_USE_PKG_CONFIG", "1")
+        .env("SQLITE3_NO_PKG_CONFIG", "1")
+        .env("SQLITE3_LIB_DIR", "unused");
+    for target in OTHER_SYSTEMS.names {
+        for library in C_LIBRARIES {
+            check.arg(format!(
+                "--config=target.{target}.{library}.rustc-link-lib=[]"
+            ));
+        }
+    }
+    check.run_aloud()
+}

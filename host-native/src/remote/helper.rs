@@ -159,7 +159,7 @@ fn command() -> Command {
 
 fn spawn(command: &mut Command) -> Result<Child, String> {
     command.spawn().map_err(|error| {
-        format!("cannot start {PROGRAM} ({error}); install it beside this program or on the PATH")
+        format!("cannot start {PROGRAM} ({error}); install it beside this program or on the PATH, from the release's archive or with `cargo install --path host-native/remote` in the source")
     })
 }
 

@@ -20,7 +20,7 @@ pub fn hand_over() -> Result<Exit> {
     command.args(env::args_os().skip(2));
     become_command(command).map_err(|error| {
         CacheError::Invalid(format!(
-            "cannot start {PROGRAM}, which runs plugins ({error}); install it beside autocache or on the PATH"
+            "cannot start {PROGRAM}, which runs plugins ({error}); install it beside autocache or on the PATH, from the release's archive or with `cargo install --path host-wasi` in the source"
         ))
     })
 }

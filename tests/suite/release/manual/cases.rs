@@ -38,6 +38,11 @@ pub const STAND_INS: &[(&str, &str)] = &[
 pub const EXCUSED: &[(&str, &str)] = &[
     ("cargo install ", "it installs, after a release build"),
     ("cargo xtask test", "it is what runs this test"),
+    ("AUTOCACHE_TORTURE_STEPS=", "`torture` runs fewer steps"),
+    (
+        "cargo xtask bench",
+        "it needs a release build, and a quiet machine",
+    ),
     (
         "cargo xtask demo",
         "it needs a release build; `run::builds` builds Lua the same way",

@@ -67,7 +67,7 @@ impl<'w> Steps<'w> {
             &fingerprint(TranspilationLang::Bytecode),
             || allowed.map(|()| BYTECODE.to_vec()),
         );
-        (c.unwrap().output, bytecode.unwrap().output)
+        (c.unwrap().value, bytecode.unwrap().value)
     }
 }
 

@@ -31,7 +31,7 @@ mod wit {
 }
 
 /// The `core` world as a WebAssembly component, for hosts of your own.
-pub const CORE_COMPONENT: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/core.wasm"));
+pub static CORE_COMPONENT: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/core.wasm"));
 
 pub(crate) const CORE_COMPONENT_DIGEST: &str = env!("CORE_COMPONENT_DIGEST");
 

@@ -14,7 +14,6 @@ use anyhow::{Result, anyhow, ensure};
 use super::measure::{self, FENCE_AGE, Rounds};
 use super::table::{Row, Target};
 use super::{Bench, peak, probe};
-use crate::process::Run;
 use crate::store::Store;
 
 const ENTRIES: [u64; 2] = [1_000_000, 1_000];

@@ -70,6 +70,10 @@ fn write(world: &World) -> PathBuf {
     let said = json!({ "arch": ARCH, "reports": reports(world) });
     let fixture = world.top().folder("fixture");
     fixture.write("said.json", said.to_string());
+    // The library notes this process's folder, which has no place in the repository.
+    let own = std::env::current_dir().unwrap().display().to_string();
+    let journal = fixture.read("store/journal/live").replace(&own, "/app");
+    fixture.write("store/journal/live", journal);
     fixture.sh("tar --owner=0 --group=0 --numeric-owner -czf ../fixture.tar.gz *");
     world.path("fixture.tar.gz")
 }

@@ -381,7 +381,12 @@ impl Ledger {
         self.entries[id].is_discarded |=
             matches!(act, Act::Overwrite { .. } | Act::Remove | Act::RemoveFolder);
         self.rely(id, route, Need::Nothing);
-        self.rely(parent, route, Need::Kind);
+        // Where scratch files go is no input, as where an output goes is.
+        let is_scratch = self.entries[id].expected.is_none()
+            && self.passed_over.contains(&self.entries[parent].path);
+        if !is_scratch {
+            self.rely(parent, route, Need::Kind);
+        }
         Ok(())
     }
 

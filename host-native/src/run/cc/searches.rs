@@ -2,7 +2,7 @@
 //!
 //! In a record they would tie it to this machine, where another has no such folders, or may not enter them.
 
-use std::env;
+use std::{env, iter};
 
 use autocache_core::compiler::{Driver, Invocation};
 use autocache_core::path::Path;
@@ -31,7 +31,9 @@ pub(super) fn of_this_machine(invocation: &Invocation) -> Vec<Path> {
             places.take_while(|place| *place != compiler.path && !compiler.helpers.contains(place)),
         );
     }
-    paths.extend(env::var_os("TMPDIR").map(|folder| core_path(folder.as_ref())));
+    // gcc resolves the path of each scratch file, a folder at a time.
+    let scratch = env::var_os("TMPDIR").map(|folder| core_path(folder.as_ref()));
+    paths.extend(iter::successors(scratch, Path::parent));
     // One that the compile names for itself, as a folder of headers, does matter.
     let variables = invocation
         .environment

@@ -131,6 +131,7 @@ fn a_huge_settings_file_or_plugin_is_a_wrong_call() {
 fn a_huge_file_in_the_store_is_replaced_unread() {
     let world = World::new();
     let (_, step) = copying(&world, "app");
+    let step = step.option("--ignore-env", "RAYON_NUM_THREADS");
     step.miss();
     world.store().sh("truncate -s 2G records/*/* steps/*/*");
     assert_holds(&capped(step.call()).succeeds().err(), "1 GiB");

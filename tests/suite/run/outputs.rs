@@ -268,7 +268,8 @@ fn a_hard_link_that_the_user_made_to_an_output_is_left_to_the_step() {
     let (app, step) = scripted(&world, "--out result", "cat source.txt >result");
     step.miss();
     app.sh("echo old >result; ln result other-name");
-    step.miss_because("hard link");
+    step.miss();
+    assert_holds(&app.reasons(), "hard link");
     assert_eq!(app.read("other-name"), "one\n");
     app.remove("other-name");
     step.hit();

@@ -1,8 +1,10 @@
 //! `cargo xtask test`: everything that CI checks, the quickest checks first.
 
+use std::fs;
 use std::process::Command;
 
 use anyhow::Result;
+use xtask::guests::workspace;
 
 use crate::process::Run;
 use crate::setup::targets::WASM;
@@ -17,6 +19,7 @@ pub fn run(filter: Option<&str>) -> Result<()> {
     cargo(&["clippy", "--workspace", "--all-targets", "--", "-Dwarnings"])?.run_aloud()?;
     // The library as a caller gets it, without the feature that the command turns on.
     cargo(&["clippy", "--package=autocache", "--", "-Dwarnings"])?.run_aloud()?;
+    lint_fuzz_targets()?;
     cargo(&["build", "--package=autocache-core"])?
         .args(WASM.options())
         .env("RUSTC", WASM.provide()?)
@@ -29,6 +32,20 @@ pub fn run(filter: Option<&str>) -> Result<()> {
         .args(filter)
         .run_aloud()?;
     browser::test(filter)
+}
+
+/// They are a workspace of their own, which takes this one's versions and its target folder.
+fn lint_fuzz_targets() -> Result<()> {
+    let folder = workspace().join("tests/fuzz");
+    fs::copy(workspace().join("Cargo.lock"), folder.join("Cargo.lock"))?;
+    cargo(&["fmt", "--check"])?
+        .current_dir(&folder)
+        .run_aloud()?;
+    cargo(&["clippy", "--no-default-features", "--target-dir"])?
+        .arg(cargo::target_folder()?)
+        .args(["--", "-Dwarnings"])
+        .current_dir(&folder)
+        .run_aloud()
 }
 
 /// Builds the workspace, and returns `cargo test` for it.

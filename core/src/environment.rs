@@ -80,6 +80,11 @@ impl EnvironmentRules {
         }
     }
 
+    /// Whether the command sees a variable that is out of the key without the user's word that it does not matter.
+    pub fn is_ambient(&self, name: &[u8]) -> bool {
+        self.treatment(name) == Treatment::Unkeyed && !names(&self.ignored, name)
+    }
+
     /// The keyed variables by name, after the rules themselves: a run that ignored a variable
     /// must not answer for one that merely has it unset.
     pub fn parts(&self, environment: &[Variable]) -> Vec<Part> {

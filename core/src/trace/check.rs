@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
+use super::ambient::Ambient;
 use super::seen::{Circumstance, Seen, digest_of, entries};
 use crate::digest::{Digest, Fields};
 use crate::fence::Reader;
@@ -137,7 +138,8 @@ fn broken(reader: &mut Reader, observations: &[&Observation]) -> Vec<Reason> {
     let (mut to_read, mut expected) = (Vec::new(), Vec::new());
     for (observation, stat) in observations.iter().zip(&stats) {
         if let Some(cause) = differs(reader.files, observation, stat) {
-            reasons.push(cause.about(&observation.path));
+            let ambient = Ambient::at(&observation.path).map(|lookup| lookup.changed());
+            reasons.push(ambient.unwrap_or_else(|| cause.about(&observation.path)));
         } else if let (State::File { digest, .. }, Ok(stat)) = (&observation.state, stat) {
             to_read.push((&observation.path, stat));
             expected.push(*digest);

@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
+use super::ambient::{Ambient, AmbientWatch};
 use super::call::{Act, Expected, Follow, Rename, Request, Role};
 use super::entry::{Entry, Id, Need, Sight, TOP};
 use super::seen::{Entries, entries};
@@ -26,6 +27,7 @@ pub struct Ledger {
     pub(super) keyed: Vec<Path>,
     /// Absolute paths, as the step spells them, whose look-ups say nothing while no file is there.
     passed_over: Vec<Path>,
+    pub(super) ambient: AmbientWatch,
     /// A path whose counterpart in another checkout is not known.
     pub(super) pinned: Option<Path>,
     pub(super) refusal: Option<Reason>,
@@ -49,6 +51,7 @@ impl Ledger {
             inherited: Vec::new(),
             keyed: Vec::new(),
             passed_over: Vec::new(),
+            ambient: AmbientWatch::default(),
             pinned: None,
             refusal: None,
         }
@@ -67,6 +70,15 @@ impl Ledger {
     /// Leaves out the step's look-ups of `paths` that find no file. The key stands for them, or they cannot matter.
     pub fn pass_over(&mut self, paths: Vec<Path>) {
         self.passed_over = paths;
+    }
+
+    pub fn watch_ambient(&mut self, watch: AmbientWatch) {
+        self.ambient = watch;
+    }
+
+    /// The look-ups that the step made through a watched variable.
+    pub fn ambient(&self) -> impl Iterator<Item = &Ambient> {
+        self.ambient.met.iter()
     }
 
     fn is_passed_over(&self, files: &dyn Files, spelled: &[u8], act: Act) -> bool {

@@ -4,6 +4,7 @@
 //! a call's result. It notes what is at each path the first time the step comes to it, and how much
 //! of that the step can have learned; when the step has ended, it compares that with what is there.
 
+mod ambient;
 mod call;
 mod check;
 mod effects;
@@ -17,6 +18,7 @@ mod tests;
 mod twins;
 mod walk;
 
+pub use ambient::{Ambient, AmbientWatch};
 pub use call::{Act, Expected, Follow, Rename, Request, Role};
 pub(crate) use check::check;
 pub use findings::{Findings, Scope, Writes};

@@ -116,6 +116,7 @@ impl Ledger {
         let wants_folder = request.path.ends_with(b"/") || request.path.ends_with(b"/.");
         let follows = request.follow == Follow::Yes || wants_folder;
         let (mut rest, mut route) = start(&self.place, request.path);
+        self.ambient.note(&self.place, &rest, act);
         let mut at = TOP;
         let mut parts: Vec<&[u8]> = pending(&rest).collect();
         for _ in 0..=MAX_LINKS {

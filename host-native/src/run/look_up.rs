@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use autocache_core::command::Command;
 use autocache_core::digest::Digest;
+use autocache_core::files::Files;
 use autocache_core::fingerprint::{Part, Step};
 use autocache_core::inputs::{Scan, ScanError};
 use autocache_core::record::{Situation, Stdin, Streams};
@@ -31,6 +32,7 @@ impl CommandStep<'_> {
             ))
         });
         let resolve = |path: &path::Path| self.disk.resolve(path);
+        let files = self.ambient_files();
         if let (Ok((_, context)), Some(content)) = (&keyed, self.recall())
             && let Some(report) = self
                 .attempt(
@@ -38,6 +40,7 @@ impl CommandStep<'_> {
                         content,
                         ..Step::of_context(context.clone())
                     },
+                    &files,
                     &resolve,
                 )
                 .hit()
@@ -64,7 +67,7 @@ impl CommandStep<'_> {
             inputs: observations,
             ..Step::of_context(context)
         };
-        let attempt = self.attempt(step, &resolve);
+        let attempt = self.attempt(step, &files, &resolve);
         let stood_still = || {
             // The observations went into the step, so that a hit copies none.
             let before = Scan {
@@ -86,13 +89,14 @@ impl CommandStep<'_> {
     fn attempt<'a>(
         &'a self,
         step: Step,
+        files: &'a dyn Files,
         resolve: &'a dyn Fn(&path::Path) -> PathBuf,
     ) -> Attempt<'a> {
         let core = &self.store.core;
         Attempt {
             store: &self.store,
             reporter: &self.reporter,
-            files: &self.disk,
+            files,
             resolve,
             declared: &self.declared,
             key: core.key(&core.fingerprint(step.content, &step.context, &step.dependencies)),

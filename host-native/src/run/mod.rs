@@ -1,5 +1,6 @@
 //! `autocache run`: caches any command by its inputs and outputs, declared or traced.
 
+mod ambient;
 mod cc;
 mod declared;
 mod launch;
@@ -22,6 +23,7 @@ pub use cc::{cc, is_compiler_name};
 pub(crate) use launch::feed;
 pub use launch::{Bare, Ended, Input, Launch};
 
+use self::ambient::AmbientFiles;
 use crate::disk::{Disk, core_path};
 use crate::error::Result;
 use crate::platform;
@@ -182,6 +184,13 @@ struct CommandStep<'a> {
 impl CommandStep<'_> {
     fn is_shared(&self) -> bool {
         self.request.sharing == Sharing::Relocatable
+    }
+
+    fn ambient_files(&self) -> AmbientFiles<'_> {
+        AmbientFiles {
+            disk: &self.disk,
+            place: &self.place,
+        }
     }
 
     fn capture(&self) -> Capture<'_> {

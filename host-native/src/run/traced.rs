@@ -35,7 +35,9 @@ impl CommandStep<'_> {
         input: Input,
         stood_still: &dyn Fn() -> Result<(), Reason>,
     ) -> Ran {
-        let ledger = Ledger::new(&self.disk, self.place.clone(), clock::now());
+        let files = self.ambient_files();
+        let mut ledger = Ledger::new(&self.disk, self.place.clone(), clock::now());
+        ledger.watch_ambient(files.watch(&self.rules));
         let (exit, run) = if tracer::is_available() {
             self.trace(attempt, ledger, self.capture(), input, Driver::Opaque)
         } else {
@@ -49,12 +51,16 @@ impl CommandStep<'_> {
         };
         let result = run.and_then(|run| {
             let writes = Writes::Root(&self.declared.outputs);
+            // Before closing, which then vouches for what these answers came from.
+            let ambient = run.ledger.ambient();
+            let ambient = Vec::from_iter(ambient.map(|one| one.observed(files.answer(one))));
             let found = self.close(attempt, run.ledger, writes, &|_| false, &|_| false)?;
             let mut draft = run
                 .capture
                 .draft(attempt, found.trees, run.stdin, run.duration)?;
             stood_still()?;
             draft.record.observations = found.observations;
+            draft.record.observations.extend(ambient);
             if let Some(reason) = found.pinned.filter(|_| self.is_shared()) {
                 let place = attempt.situation.place;
                 let binding = &mut draft.record.conditions.binding;

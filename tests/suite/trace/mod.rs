@@ -1,5 +1,6 @@
 //! `autocache run` with nothing declared.
 
+mod ambient;
 mod checkouts;
 mod inputs;
 mod limits;

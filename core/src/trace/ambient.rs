@@ -1,0 +1,111 @@
+//! What a step reached through `HOME` and `PATH`, where it sees them and its key does not.
+//!
+//! An observation names the path that the variable led to on the machine that ran the step. On another it leads elsewhere.
+
+use std::collections::BTreeSet;
+
+use super::call::Act;
+use super::seen::Seen;
+use crate::digest::Digest;
+use crate::observation::{Observation, State};
+use crate::path::{Path, show};
+use crate::place::Place;
+use crate::reason::{Cause, Reason};
+
+const HOME: &[u8] = b"\0~/";
+const PROGRAM: &[u8] = b"\0PATH/";
+
+/// A look-up that a variable decides. A host answers [`Files::digest`](crate::files::Files::digest) for its path.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Ambient {
+    /// A path beneath `HOME`. The empty one stands for the whole variable.
+    Home(Vec<u8>),
+    /// A name in the folders of `PATH`. The empty one stands for the whole variable.
+    Program(Vec<u8>),
+}
+
+impl Ambient {
+    pub fn at(path: &Path) -> Option<Self> {
+        let rest = |prefix| path.as_bytes().strip_prefix(prefix).map(Vec::from);
+        (rest(HOME).map(Self::Home)).or_else(|| rest(PROGRAM).map(Self::Program))
+    }
+
+    pub fn observed(&self, digest: Digest) -> Observation {
+        let (prefix, name) = match self {
+            Self::Home(name) => (HOME, name),
+            Self::Program(name) => (PROGRAM, name),
+        };
+        Observation {
+            path: Path::new([prefix, name].concat()),
+            state: State::Traced(Seen::Circumstance(digest)),
+        }
+    }
+
+    pub(super) fn changed(&self) -> Reason {
+        let (variable, detail) = match self {
+            Self::Home(name) => ("HOME", format!("the step looks at `~/{}`", show(name))),
+            Self::Program(name) if name.is_empty() => ("PATH", "the step uses all of it".into()),
+            Self::Program(name) => ("PATH", format!("it leads elsewhere for `{}`", show(name))),
+        };
+        Cause::VariableChanged.about(variable).because(detail)
+    }
+}
+
+/// Gathers a step's ambient look-ups.
+#[derive(Debug, Default)]
+pub struct AmbientWatch {
+    home: Option<Path>,
+    search: Vec<Path>,
+    pub(super) met: BTreeSet<Ambient>,
+}
+
+impl AmbientWatch {
+    pub fn watch_home(&mut self, home: Path) {
+        // Any path might have been made from an empty or a relative one, or from `/`.
+        if home.is_absolute() && home.parent().is_some() {
+            self.home = Some(home);
+        } else {
+            self.met.insert(Ambient::Home(Vec::new()));
+        }
+    }
+
+    /// `folders` are absolute. With none, programs fall back on a search path of their own.
+    pub fn watch_search(&mut self, folders: Vec<Path>) {
+        if folders.is_empty() {
+            self.met.insert(Ambient::Program(Vec::new()));
+        }
+        self.search = folders;
+    }
+
+    /// `spelled` is absolute, and its links have not been followed.
+    pub(super) fn note(&mut self, place: &Place, spelled: &[u8], act: Act) {
+        if self.home.is_none() && self.search.is_empty() {
+            return;
+        }
+        let names = spelled.split(|&byte| byte == b'/');
+        let names = names.filter(|name| !matches!(*name, b"" | b"."));
+        let path = names.fold(Path::new("/"), |path, name| path.join(name));
+        let is_searched = |folder: &Path| self.search.contains(folder);
+        if matches!(act, Act::List | Act::Enter) && is_searched(&path) {
+            self.met.insert(Ambient::Program(Vec::new()));
+        } else if let Some(name) = path.parts().next_back()
+            && path.parent().is_some_and(|folder| is_searched(&folder))
+        {
+            self.met.insert(Ambient::Program(name.into()));
+        }
+
+        let Some((home, rest)) =
+            (self.home.as_ref()).and_then(|home| Some((home, path.strip(home)?)))
+        else {
+            return;
+        };
+        // A checkout usually lies beneath HOME, and a step does not come to it, or to the folders above it, that way.
+        let is_own = [&place.root, &place.folder].into_iter().any(|own| {
+            (path.is_within(own) && !home.is_within(own))
+                || (own.is_within(&path) && matches!(act, Act::Probe | Act::Stat))
+        });
+        if !is_own {
+            self.met.insert(Ambient::Home(rest.into()));
+        }
+    }
+}

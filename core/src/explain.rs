@@ -1,6 +1,7 @@
 //! Finds the reasons for a miss, by comparing a step with its last run in the same place.
 
 use std::collections::BTreeMap;
+use std::slice;
 
 use crate::candidates::Rejection;
 use crate::digest::{Digest, Fields, Key, RecordId};
@@ -91,6 +92,17 @@ pub fn explain(step: &Step, last_run: &[u8], rejected: &[Rejection]) -> Vec<Reas
 }
 
 fn changes(old: &Step, new: &Step) -> Vec<Reason> {
+    // Two front ends describe even the same work differently.
+    let front_ends = [old, new].map(|step| {
+        step.context
+            .iter()
+            .find(|part| part.label == label::FRONT_END)
+    });
+    if let [Some(old), Some(new)] = front_ends
+        && old != new
+    {
+        return context_changes(slice::from_ref(old), slice::from_ref(new));
+    }
     let mut reasons = input_changes(&old.inputs, &new.inputs);
     if reasons.is_empty() && old.content != new.content {
         reasons.push(Cause::SourceChanged.reason());
@@ -165,11 +177,15 @@ fn context_changes(old: &[Part], new: &[Part]) -> Vec<Reason> {
             ([], _) => Some("it is newly set".into()),
             (_, []) => Some("it is no longer set".into()),
             _ if label::holds_hash(label) => None,
-            _ => Some(format!(
-                "`{}` is now `{}`",
-                only_in(&old, &new),
-                only_in(&new, &old)
-            )),
+            _ => Some(match (only_in(&old, &new), only_in(&new, &old)) {
+                (gone, added) if gone.is_empty() && !added.is_empty() => {
+                    format!("`{added}` is new")
+                }
+                (gone, added) if added.is_empty() && !gone.is_empty() => {
+                    format!("`{gone}` is gone")
+                }
+                (gone, added) => format!("`{gone}` is now `{added}`"),
+            }),
         };
         let mut details: Vec<String> = transition.into_iter().collect();
         let reason = match label {

@@ -47,7 +47,7 @@ pub enum Made {
 
 impl Made {
     /// The mode that a restore sets.
-    fn mode(&self) -> Option<u32> {
+    pub fn mode(&self) -> Option<u32> {
         match self {
             Self::File { mode, .. } => Some(*mode),
             Self::Link(_) => None,

@@ -325,7 +325,7 @@ impl Settings {
             .map(|path| read_file(path, ""))
             .transpose()?
             .unwrap_or_default();
-        let hint = "; a project's file may set only these, and the rest belong in the user's file";
+        let hint = "; a project's file may set only these, and any other setting belongs in the user's file";
         let project_path = project_path.filter(|path| Some(path) != user_path.as_ref());
         let project: ProjectFile = project_path
             .as_deref()

@@ -4,7 +4,7 @@
 //! folder, so two checkouts may agree in everything but where the result goes. A record names such
 //! an output by its role, and each call says where that is.
 
-use super::arguments::{Argument, Compile};
+use super::arguments::{Argument, Compile, file_name};
 use super::context::Invocation;
 use super::dependency_file::escape;
 use super::options::matches;
@@ -66,10 +66,9 @@ impl Invocation<'_> {
             && compile.side_outputs.is_empty()
             && !is_for_windows
             && compile.find(LINK_TIME).is_none()
-            && compile
-                .dependency_file
-                .as_ref()
-                .is_none_or(|file| *file != compile.object && compile.target().is_some())
+            && compile.dependency_file.as_ref().is_none_or(|file| {
+                file_name(file) != file_name(&compile.object) && compile.target().is_some()
+            })
             && self.never_shared().is_none();
         &ROLES[..if is_free {
             compile.outputs().count()

@@ -346,8 +346,9 @@ impl Ended<'_> {
                 mode_if_empty: Some(made.mode),
             },
             Act::Overwrite { .. } => Seen::Overwritable { mode: made.mode },
+            // `objcopy` writes split debug information as an assembler writes an object.
             _ => Seen::Replaceable {
-                mode_if_empty: None,
+                mode_if_empty: self.entry.expected.map(|_| made.mode),
             },
         }
     }

@@ -1,12 +1,16 @@
 //! A hit: candidates, check, restore, replay.
 
+use std::collections::HashSet;
 use std::io::{self, Read};
 use std::time::Duration;
 
 use autocache_core::candidates::{Lookup, Match, Rejection, Verdict};
+use autocache_core::files::Kind;
+use autocache_core::outputs::OutputTree;
+use autocache_core::path::Path;
 use autocache_core::reason::{Cause, Reason};
 use autocache_core::record::{Blob, Situation, Stdin, Transcript};
-use autocache_core::survey;
+use autocache_core::survey::{self, Survey};
 
 use super::{Attempt, Exit, Report, Reuse, Rewrite};
 use crate::store::{Note, Restore, RestoreError};
@@ -112,7 +116,41 @@ impl Attempt<'_> {
             );
         }
         fences.update(verdict.fences.take(), self.reporter);
-        Ok(verdict)
+        let mut trees = verdict.matched.iter().flat_map(|found| &found.record.trees);
+        match trees.find_map(|tree| self.protected_output(&outputs, tree)) {
+            Some(path) => Err(Cause::ModeChanged.about(path).because("it is read-only")),
+            None => Ok(verdict),
+        }
+    }
+
+    /// A file that restoring `tree` would make writable. `core` takes it for a hard link of ours; only a host can tell that it is not.
+    fn protected_output(&self, outputs: &[Survey], tree: &OutputTree) -> Option<Path> {
+        let survey = outputs.iter().find(|survey| survey.named == tree.named)?;
+        let is_read_only = |mode: u32| mode & 0o222 == 0;
+        let mut found = HashSet::new();
+        for one in &survey.found {
+            if one.stat.kind == Kind::File && is_read_only(one.stat.mode) {
+                found.insert(&one.path);
+            }
+        }
+        if found.is_empty() || self.may_have_linked() {
+            return None;
+        }
+        // The stored run showed that it does not keep the modes of these.
+        for deletion in &tree.deletions {
+            found.remove(&deletion.path);
+        }
+        let outputs = tree.outputs.iter().filter(|output| {
+            found.contains(&output.path)
+                && output.made.mode().is_some_and(|mode| !is_read_only(mode))
+        });
+        outputs
+            .map(|output| survey.base.join(&output.path))
+            .find(|path| {
+                platform::open_regular(&(self.resolve)(path))
+                    .and_then(|(file, _)| platform::link_count(&file))
+                    .is_ok_and(|names| names == 1)
+            })
     }
 
     /// After an error nothing has been written or printed, so the step can still run.

@@ -197,12 +197,17 @@ impl Attempt<'_> {
             .map_err(|error| self.reporter.trouble(error))
     }
 
+    /// Whether a read-only output may be a hard link whose blob has since been evicted.
+    fn may_have_linked(&self) -> bool {
+        let note = || self.store.note(self.reporter.identity.id(), Note::Linked);
+        self.choices.link == LinkMode::Hard || note().is_some()
+    }
+
     /// Detaches hard links to the store, which a tool that writes in place would write through.
     fn prepare_outputs(&self) -> Result<Vec<Survey>, Reason> {
         let baseline = survey::baseline(self.files, self.declared, clock::now())?;
-        let id = self.reporter.identity.id();
-        let was_linked = self.store.note(id, Note::Linked).is_some();
-        let suspect = if was_linked || self.choices.link == LinkMode::Hard {
+        let may_have_linked = self.may_have_linked();
+        let suspect = if may_have_linked {
             Suspect::AllReadOnly
         } else {
             Suspect::Blobs
@@ -215,7 +220,8 @@ impl Attempt<'_> {
             suspect,
             self.umask,
         );
-        if was_linked {
+        if may_have_linked {
+            let id = self.reporter.identity.id();
             self.reporter
                 .unless_trouble(self.store.remove_note(id, Note::Linked));
         }

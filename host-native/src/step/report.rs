@@ -1,6 +1,7 @@
 //! Counts a step, and gathers what the user should hear of it. Trouble in the cache ends here, as one warning.
 
 use std::cell::{Cell, OnceCell};
+use std::collections::HashSet;
 use std::fmt::{self, Display};
 use std::io;
 use std::time::Instant;
@@ -211,6 +212,8 @@ impl Reporter {
                 reason.subject.clone_from(path);
             }
         }
+        let mut said = HashSet::new();
+        reasons.retain(|reason| said.insert(reason.message.clone()));
         let Identity {
             labels,
             folder,

@@ -16,7 +16,7 @@ const FORMAT: &str = "autocache store 1\n";
 const TAG_FILE: &str = "CACHEDIR.TAG";
 const TAG: &str = "Signature: 8a477f597d28d172789f06886806bc55\n# AutoCache keeps build results here. Backups can skip them.\n";
 
-pub(super) const BLOBS: &str = "blobs";
+pub(crate) const BLOBS: &str = "blobs";
 pub(super) const RECORDS: &str = "records";
 pub(super) const STEPS: &str = "steps";
 pub(super) const JOURNAL: &str = "journal";
@@ -45,11 +45,10 @@ pub(crate) fn is_store(folder: &Path) -> bool {
 /// The tag is the first file in a new store, so a folder that many processes are marking at once is empty or has it.
 fn mark(folder: &Path, format: &str) -> Result<()> {
     fs::create_dir_all(folder).doing("create the cache folder", folder)?;
-    let is_empty = names(folder)
-        .doing("list", folder)?
-        .iter()
-        .all(|name| name.starts_with(STAGED_PREFIX));
-    if !(is_empty || is_store(folder) || format.starts_with(FORMAT.trim_end_matches("1\n"))) {
+    let mut names = names(folder).doing("list", folder)?;
+    names.retain(|name| !name.starts_with(STAGED_PREFIX));
+    let is_marked = is_store(folder) || format.starts_with(FORMAT.trim_end_matches("1\n"));
+    if !(names.is_empty() || is_marked || is_laid_out(&names)) {
         return Err(CacheError::NotAStore(folder.into()));
     }
     if format
@@ -72,6 +71,19 @@ fn mark(folder: &Path, format: &str) -> Result<()> {
             .doing("write", &path)?;
     }
     Ok(())
+}
+
+/// Whether these are a store's names and no others. A cleaner that deletes or empties files leaves them, without the marks.
+fn is_laid_out(names: &[String]) -> bool {
+    let required = [BLOBS, RECORDS, JOURNAL, LOCKS];
+    let optional = [STEPS, REMOTE, TEMPORARIES, FORMAT_FILE, TAG_FILE];
+    let is_ours = |name: &str| {
+        required.contains(&name) || optional.contains(&name) || name.starts_with("index.db")
+    };
+    required
+        .iter()
+        .all(|ours| names.iter().any(|name| name == ours))
+        && names.iter().all(|name| is_ours(name))
 }
 
 /// `area/ab/ab…`, for a name that starts with a hash in hex.

@@ -5,6 +5,7 @@ mod build_tools;
 mod checkouts;
 mod differential;
 mod inputs;
+mod outputs;
 mod projects;
 mod untraced;
 

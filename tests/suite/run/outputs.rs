@@ -274,3 +274,14 @@ fn a_hard_link_that_the_user_made_to_an_output_is_left_to_the_step() {
     app.remove("other-name");
     step.hit();
 }
+
+#[test]
+fn a_read_only_output_that_is_no_link_of_ours_is_left_to_the_step() {
+    let world = World::new();
+    let (app, step) = scripted(&world, "--out result", "cat source.txt >result || :");
+    step.miss();
+    app.sh("echo old >result; chmod 444 result");
+    step.miss();
+    assert_holds(&app.reasons(), "read-only");
+    assert_eq!(app.mode("result"), 0o444);
+}

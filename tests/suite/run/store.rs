@@ -99,6 +99,18 @@ fn an_empty_folder_is_adopted_and_a_foreign_one_never() {
 }
 
 #[test]
+fn a_store_whose_files_were_all_deleted_or_emptied_is_used_again() {
+    for action in ["-delete", "-exec sh -c 'rm -f $0; : >$0' {} ';'"] {
+        let world = World::new();
+        let (_, step) = copying(&world, "app");
+        step.miss();
+        world.store().sh(&format!("find . -type f {action}"));
+        step.miss();
+        step.restores("result.txt");
+    }
+}
+
+#[test]
 fn a_store_of_a_newer_format_is_left_alone() {
     let world = World::new();
     let (app, step) = copying(&world, "app");

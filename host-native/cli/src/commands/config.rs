@@ -68,6 +68,8 @@ pub fn config(format: &Format) -> Result {
         let rows = values.iter().map(|(name, value)| {
             let value = if *name == "max_size" {
                 size(settings.max_size)
+            } else if value.is_null() {
+                "-".into()
             } else {
                 value.as_str().map_or(value.to_string(), String::from)
             };

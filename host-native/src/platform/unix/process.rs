@@ -41,6 +41,10 @@ pub(crate) fn as_program(path: PathBuf) -> Option<PathBuf> {
     (rustix::fs::access(&path, Access::EXEC_OK).is_ok() && path.is_file()).then_some(path)
 }
 
+pub(crate) fn may_write_in(folder: &Path) -> bool {
+    rustix::fs::access(folder.join("."), Access::WRITE_OK).is_ok()
+}
+
 /// A command that runs `program` under the name `name`.
 pub(crate) fn command(program: &Path, name: &OsStr) -> Command {
     let mut command = Command::new(program);

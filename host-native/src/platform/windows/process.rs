@@ -46,6 +46,10 @@ pub(crate) fn as_program(path: PathBuf) -> Option<PathBuf> {
         .find(|path| path.is_file())
 }
 
+pub(crate) fn may_write_in(folder: &Path) -> bool {
+    folder.is_dir()
+}
+
 /// A program's name is its path here.
 pub(crate) fn command(program: &Path, _name: &OsStr) -> Command {
     Command::new(program)

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use autocache_core::compiler::{Invocation, Review, Template, Text, Watch};
 use autocache_core::files::{Files, Links};
 use autocache_core::outputs::{Made, OutputTree};
-use autocache_core::path::Path;
+use autocache_core::path::{Path, show};
 use autocache_core::reason::{Cause, Reason};
 use autocache_core::record::{Artifact, Binding, Conditions, Record};
 use autocache_core::trace::{Circumstance, Findings, Ledger, Writes};
@@ -13,6 +13,7 @@ use autocache_core::trace::{Circumstance, Findings, Ledger, Writes};
 use super::compiler::read_in_pieces;
 use super::surroundings::Surroundings;
 use super::{Request, respell};
+use crate::disk::native_path;
 use crate::platform::tracer;
 use crate::run::traced::Run;
 use crate::run::{CommandStep, Input};
@@ -34,6 +35,13 @@ impl CommandStep<'_> {
         let mut ledger = Ledger::new(&self.disk, invocation.place.clone(), clock::now());
         let mut roles = invocation.roles().iter().copied();
         for (output, how) in request.compile.expected_outputs() {
+            // A dependency file is always written through a link.
+            let is_listing = request.compile.dependency_file.as_deref() == Some(output);
+            if !is_listing && native_path(output).is_symlink() {
+                let reason = Cause::NotUnderstood.about(show(output));
+                ledger
+                    .refuse(reason.because("it is a link, which a compiler may follow or replace"));
+            }
             ledger.expect_output(&self.disk, &respell(output), how, roles.next());
         }
         let (watch, (exit, run)) = if tracer::is_available() {

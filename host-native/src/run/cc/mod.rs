@@ -146,10 +146,12 @@ impl CommandStep<'_> {
                 .then(|| self.ask_about_processor(compile))
                 .transpose()?,
         };
+        let mut context = invocation.context()?;
+        context.extend(searches::unusable_scratch());
         let step = Step {
             content: source.content,
             inputs: source.observations,
-            context: invocation.context()?,
+            context,
             dependencies: Vec::new(),
         };
         self.reporter

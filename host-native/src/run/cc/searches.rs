@@ -5,12 +5,24 @@
 use std::{env, iter};
 
 use autocache_core::compiler::{Driver, Invocation};
+use autocache_core::fingerprint::{Part, label};
 use autocache_core::path::Path;
 
 use crate::disk::core_path;
+use crate::platform;
 
 /// Clang looks for CUDA's assembler in every compile, and uses it in none that is cached.
 const UNUSED: &str = "ptxas";
+
+/// Any TMPDIR that can be written is as good as another. With one that cannot, clang may fail.
+pub(super) fn unusable_scratch() -> Option<Part> {
+    let folder = env::var_os("TMPDIR").filter(|folder| !platform::may_write_in(folder.as_ref()))?;
+    Some(Part::secret(
+        label::VARIABLE,
+        b"TMPDIR",
+        folder.as_encoded_bytes(),
+    ))
+}
 
 pub(super) fn of_this_machine(invocation: &Invocation) -> Vec<Path> {
     let (compiler, compile) = (invocation.compiler, invocation.compile);

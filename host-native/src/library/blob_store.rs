@@ -31,7 +31,9 @@ impl BlobStore {
                 dir.display()
             )));
         }
-        let real = std::fs::create_dir_all(dir).and_then(|()| dunce::canonicalize(dir));
+        // A cache would take an empty folder for its own.
+        let real = std::fs::create_dir_all(dir.join(crate::store::layout::BLOBS))
+            .and_then(|()| dunce::canonicalize(dir));
         Ok(Self(Blobs::new(&real.doing("create", dir)?)))
     }
 

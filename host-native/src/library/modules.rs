@@ -10,7 +10,7 @@ use autocache_core::record::{Artifact, Labels};
 
 use super::{ArtifactType, AutoManCache, Fingerprint};
 use crate::disk::core_path;
-use crate::error::Result;
+use crate::error::{CacheError, Result};
 use crate::store::{
     Content, Counted, LinkMode, Named, Note, Outcome, Run, Store, Suspect, named_key,
 };
@@ -308,6 +308,9 @@ impl<'a> Module<'a> {
     }
 }
 
-fn trouble(error: crate::CacheError) -> Reason {
-    Cause::CacheTrouble.reason().because(error)
+fn trouble(error: CacheError) -> Reason {
+    match error {
+        CacheError::TooLarge { .. } => Cause::TooLarge.reason(),
+        error => Cause::CacheTrouble.reason().because(error),
+    }
 }

@@ -209,6 +209,10 @@ impl CTranspilationCache {
         header: impl AsRef<Path>,
     ) -> Result<Option<CPaths>> {
         let (c, header) = (c.as_ref(), header.as_ref());
+        if c == header {
+            let why = format!("`{}` cannot be both the source and the header", c.display());
+            return Err(crate::CacheError::Invalid(why));
+        }
         self.module(module, fingerprint)
             .link(&[c, header], |artifacts| {
                 let (stored_c, stored_header) = pair(artifacts)?;

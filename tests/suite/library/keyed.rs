@@ -259,3 +259,11 @@ fn a_blob_store_keeps_equal_bytes_once_and_checks_them() {
         "its own",
     );
 }
+
+#[test]
+fn a_cache_does_not_take_over_a_new_blob_stores_folder() {
+    let world = World::new();
+    autocache::BlobStore::new(world.path("blobs")).unwrap();
+    let opened = autocache::AutoCache::new(world.path("blobs"));
+    assert!(matches!(opened, Err(autocache::CacheError::NotAStore(_))));
+}

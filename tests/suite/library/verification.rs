@@ -312,3 +312,32 @@ fn rule_8_clearing_touches_no_file_and_fences_can_be_turned_off() {
         ["a b"; 2]
     );
 }
+
+#[test]
+fn a_result_is_not_kept_if_a_link_moved_during_its_check() {
+    let world = World::new();
+    let data = tree(&world);
+    data.sh("ln -s a link");
+    let cache = cache();
+    let read = cache.verify(data.path(""), "v1", ["link"], |name, sources| {
+        let path = sources.path(name);
+        data.sh("ln -sf b link");
+        std::fs::read_to_string(path)
+    });
+    assert_eq!(read.unwrap(), ["two"]);
+    data.sh("ln -sf a link");
+    assert_eq!(verify(&cache, &data.path(""), "v1", "link").0, "one");
+}
+
+#[test]
+fn a_state_with_weaker_fences_than_the_caches_is_not_current() {
+    let world = World::new();
+    let data = tree(&world);
+    let weak = cache().with_fences(FenceKind::SizeAndMtime);
+    assert_eq!(deep(&weak, &data, "v1"), "a b");
+    assert_eq!(deep(&weak, &data, "v1"), "");
+    assert_eq!(
+        deep(&weak.with_fences(FenceKind::Source), &data, "v1"),
+        "a b"
+    );
+}

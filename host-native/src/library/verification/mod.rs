@@ -63,7 +63,8 @@ fn real(root: &Path) -> PathBuf {
 }
 
 impl<T: Clone + PartialEq + Serialize + DeserializeOwned> VerificationCache<T> {
-    /// A cache whose document is at the relative path `document` in each root. `AUTO_CACHE_FENCES=0` turns its fences off.
+    /// A cache whose document is at `document`, which is joined to each root and names no file that is checked.
+    /// `AUTO_CACHE_FENCES=0` turns its fences off.
     pub fn new(document: impl Into<PathBuf>) -> Self {
         // A value that cannot be read errs on the safe side.
         let fences = fences_variable().is_ok_and(|(_, on)| on != Some(false));
@@ -104,7 +105,7 @@ impl<T: Clone + PartialEq + Serialize + DeserializeOwned> VerificationCache<T> {
         let names: Vec<_> = names.into_iter().collect();
         let states: Vec<Option<&VerifiedState<T>>> =
             names.iter().map(|name| known.get(name.as_ref())).collect();
-        let current = are_current(
+        let current = self.are_current(
             disk.as_ref(),
             states
                 .iter()
@@ -133,7 +134,7 @@ impl<T: Clone + PartialEq + Serialize + DeserializeOwned> VerificationCache<T> {
                 .iter()
                 .filter(|(name, _)| !fresh.contains_key(*name))
                 .collect();
-            let current = are_current(
+            let current = self.are_current(
                 disk.as_ref(),
                 others.iter().map(|(_, state)| &state.fences[..]),
             );
@@ -171,7 +172,36 @@ impl<T: Clone + PartialEq + Serialize + DeserializeOwned> VerificationCache<T> {
             fencing: disk.zip(self.kind),
             fences: Vec::new(),
         };
-        check(&mut sources).map(|result| sources.finish(result))
+        let mut state = check(&mut sources).map(|result| sources.finish(result))?;
+        // A link that moved meanwhile could move back, to a file whose fence still holds and that was never read.
+        if self.are_current(disk, [&state.fences[..]]) != [true] {
+            state.fences.clear();
+        }
+        Ok(state)
+    }
+
+    fn are_current<'a>(
+        &self,
+        disk: Option<&Disk>,
+        entries: impl IntoIterator<Item = &'a [FileFence]>,
+    ) -> Vec<bool> {
+        // A state may come from a cache with weaker fences, and those count as none.
+        let is_strong = |fenced: &FileFence| {
+            self.kind == Some(FenceKind::SizeAndMtime) || fenced.fence.ctime.is_some()
+        };
+        let entries = entries.into_iter();
+        let entries = entries.map(|fences| {
+            if fences.iter().all(is_strong) {
+                fences
+            } else {
+                &[]
+            }
+        });
+        let entries: Vec<&[FileFence]> = entries.collect();
+        disk.map_or_else(
+            || vec![false; entries.len()],
+            |disk| Linked.current(disk, &entries),
+        )
     }
 
     /// `None` if nothing in `root` can be fenced.
@@ -182,7 +212,7 @@ impl<T: Clone + PartialEq + Serialize + DeserializeOwned> VerificationCache<T> {
 
     /// Whether `state` has fences and all of them hold in `root`. It is the one test for both tiers.
     pub fn entry_is_still_current(&self, root: impl AsRef<Path>, state: &VerifiedState<T>) -> bool {
-        are_current(self.disk(root.as_ref()).as_ref(), [&state.fences[..]]) == [true]
+        self.are_current(self.disk(root.as_ref()).as_ref(), [&state.fences[..]]) == [true]
     }
 
     /// Tier 1's entries, as one whole map. They have not been tested.
@@ -244,7 +274,8 @@ impl<T: Clone + PartialEq + Serialize + DeserializeOwned> VerificationCache<T> {
 
     /// Replaces the document in one step, with no lock: the last writer wins. False if it could not be written.
     ///
-    /// It never creates a folder. It leaves out entries with no fences, and results that JSON would not give back unchanged.
+    /// It never creates a folder. It leaves out entries with no fences, and results that JSON would not give back equal,
+    /// so `T`'s `==` has to cover every field that serde skips.
     pub fn persist_states(
         &self,
         root: impl AsRef<Path>,
@@ -292,15 +323,4 @@ impl<T: Clone + PartialEq + Serialize + DeserializeOwned> VerificationCache<T> {
             .unwrap_or_else(PoisonError::into_inner)
             .len()
     }
-}
-
-fn are_current<'a>(
-    disk: Option<&Disk>,
-    entries: impl IntoIterator<Item = &'a [FileFence]>,
-) -> Vec<bool> {
-    let entries: Vec<&[FileFence]> = entries.into_iter().collect();
-    disk.map_or_else(
-        || vec![false; entries.len()],
-        |disk| Linked.current(disk, &entries),
-    )
 }

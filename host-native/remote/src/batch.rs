@@ -10,7 +10,7 @@ use autocache::internal::core::remote::{self, Build, Offers, Variant, build_name
 use autocache::internal::remote::{Asker, Mark, Reply};
 use autocache::internal::{Filter, Upkeep, now};
 
-use crate::fetch::is_named;
+use crate::fetch::{Damage, is_named};
 use crate::keys::Signer;
 use crate::objects::{Found, Session};
 use crate::upload::{Claim, Outcome};
@@ -154,7 +154,7 @@ impl Session<'_> {
                         ));
                     }
                     return Ok(self
-                        .take(reviewed, asker)?
+                        .take(reviewed, asker, Damage::SkipsTheRecord)?
                         .map_or_else(Outcome::Skipped, |_| Outcome::Moved));
                 }
                 Err(reason) => why = reason,

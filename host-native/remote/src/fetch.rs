@@ -13,7 +13,7 @@ use autocache::internal::remote::{Asker, Mark, Reply, receive};
 use autocache::internal::{Draft, StagedBlob, Upkeep, named_key, now};
 use autocache::{Key, Reason};
 
-use crate::objects::Session;
+use crate::objects::{Found, Session};
 use crate::{Result, keys, parallel, reply};
 
 /// How many of one record's blobs travel at once.
@@ -27,6 +27,14 @@ pub struct Reviewed {
     pub record: Record,
     offer: Offer,
     trust: Trust,
+}
+
+/// What a blob with the wrong bytes does.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Damage {
+    /// A step is waiting, and so will the next be.
+    FailsTheRemote,
+    SkipsTheRecord,
 }
 
 pub fn is_named(record: &Record) -> bool {
@@ -90,7 +98,7 @@ impl Session<'_> {
         if let Some(chosen) = chosen.ok().and_then(|id| reviewed.remove(&id)) {
             reply(
                 &self
-                    .take(chosen, asker)?
+                    .take(chosen, asker, Damage::FailsTheRemote)?
                     .map_or_else(Reply::Declined, |upkeep| Reply::Taken {
                         is_over_limit: upkeep == Upkeep::Collect,
                     }),
@@ -128,7 +136,12 @@ impl Session<'_> {
     }
 
     /// Stores a record with its blobs. The inner error is about this record alone.
-    pub fn take(&self, reviewed: Reviewed, asker: &Asker) -> Result<Result<Upkeep, Reason>> {
+    pub fn take(
+        &self,
+        reviewed: Reviewed,
+        asker: &Asker,
+        damage: Damage,
+    ) -> Result<Result<Upkeep, Reason>> {
         let Reviewed {
             mut record,
             offer,
@@ -147,11 +160,17 @@ impl Session<'_> {
         let (near, far): (Vec<Blob>, Vec<Blob>) =
             missing.iter().partition(|blob| inline.contains_key(blob));
         let fetched = parallel::map(BLOBS_AT_ONCE, &far, |blob| {
-            self.get_blob(*blob, mode(blob))?
-                .or_fault(&blob_name(blob.digest))
+            let name = blob_name(blob.digest);
+            Ok(match self.get_blob(*blob, mode(blob))? {
+                Found::Damaged if damage == Damage::SkipsTheRecord => Err(Cause::RemoteRefused
+                    .reason()
+                    .because(format_args!("{name} is damaged"))),
+                found => found.or_fault(&name)?.ok_or(Cause::RemoteExpired.reason()),
+            })
         })?;
-        let Some(mut blobs) = fetched.into_iter().collect::<Option<Vec<StagedBlob>>>() else {
-            return Ok(Err(Cause::RemoteExpired.reason()));
+        let mut blobs: Vec<StagedBlob> = match fetched.into_iter().collect() {
+            Ok(blobs) => blobs,
+            Err(reason) => return Ok(Err(reason)),
         };
         self.aside(|| {
             for blob in near {

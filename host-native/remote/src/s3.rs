@@ -99,7 +99,11 @@ fn credentials(variable: Variables) -> Result<Option<Credentials>> {
         found => found,
     };
     match found {
-        [None, None, _] => Ok(None),
+        [None, None, _] => variable("AWS_PROFILE").map_or(Ok(None), |profile| {
+            Err(Fault(format!(
+                "the shared credentials file has no keys for AWS_PROFILE `{profile}`"
+            )))
+        }),
         [Some(id), Some(secret), None] => Ok(Some(Credentials::new(id, secret))),
         [Some(id), Some(secret), Some(token)] => {
             Ok(Some(Credentials::new_with_token(id, secret, token)))

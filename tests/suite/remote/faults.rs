@@ -120,6 +120,22 @@ fn a_damaged_object_is_replaced_by_the_next_push() {
 }
 
 #[test]
+fn a_damaged_blob_costs_a_pull_only_its_own_entry() {
+    let remote = Mock::start();
+    let first = machine(&remote.url);
+    copy(&first, noise("rots", 100_000)).miss();
+    copy(&first, "small").miss();
+    push(&first);
+    let (name, _) = remote.only("blob");
+    remote.state().objects.insert(name, "rot".into());
+    let second = machine(&remote.url);
+    let pulled = super::pull(&second);
+    assert_eq!(pulled["entries"], 1);
+    assert_holds(&pulled["skipped"].to_string(), "is damaged");
+    copy(&second, "small").hit();
+}
+
+#[test]
 fn refused_uploads_warn_once_and_leave_fetching_alone() {
     let remote = Mock::start();
     let (one, two) = (machine(&remote.url), machine(&remote.url));

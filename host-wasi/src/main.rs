@@ -89,7 +89,7 @@ fn seconds(text: &str) -> Result<Duration, &'static str> {
         .ok()
         .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     time.filter(|time| !time.is_zero())
-        .ok_or("it is not a number of seconds above zero")
+        .ok_or("it is not a number of seconds above zero, or is too large")
 }
 
 impl Arguments {

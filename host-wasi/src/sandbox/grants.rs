@@ -101,6 +101,10 @@ impl Grants {
             opened => Some(opened?),
         };
         let path = path::seen_from_top(grant.seen_as.as_ref().unwrap_or(&grant.folder));
+        let is_twin = |(at, mount): (&GuestPath, &Mount)| *at != path && mount.real == real;
+        if grant.access == Access::Write && self.outputs().any(is_twin) {
+            return refuse("the plugin can already write there under another name");
+        }
         if let Some(mount) = self.mounts.get_mut(&path) {
             if mount.real != real {
                 return refuse(

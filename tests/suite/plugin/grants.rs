@@ -167,3 +167,11 @@ fn a_fifo_is_refused_without_waiting() {
     app.sh("rm pipe; printf one >pipe");
     assert_eq!(plugin.miss_because("pipe"), "one\n");
 }
+
+#[test]
+fn one_folder_cannot_be_written_under_two_names() {
+    with_both_probes(|app, file| {
+        let call = app.autocache("plugin --out a::one --out a::two").arg(file);
+        assert_holds(&call.exits(2).err(), "under another name");
+    });
+}

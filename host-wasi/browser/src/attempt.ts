@@ -61,22 +61,28 @@ export class Attempt {
   async perform(perform: Perform, reasons: readonly Reason[]): Promise<Finished> {
     const accesses = { read: new Set<string>(), list: new Set<string>() };
     let start = performance.now();
+    let hasEnded = false;
+    const note = (access: "read" | "list", path: string) => {
+      if (hasEnded) throw new Error(`autocache: \`${path}\` was asked for after the work had returned`);
+      accesses[access].add(path);
+    };
     const outputs = await perform({
       reasons,
       read: (path) => {
         checkPath(path);
-        accesses.read.add(path);
+        note("read", path);
         return this.files.read(path);
       },
       list: (folder = "") => {
         if (folder !== "") checkPath(folder);
-        accesses.list.add(folder);
+        note("list", folder);
         return this.files.names(folder);
       },
       restartClock: () => {
         start = performance.now();
       },
     });
+    hasEnded = true;
     return {
       durationMs: performance.now() - start,
       outputs: checkedEntries("a step's outputs", outputs).map(([name, content]) => [name, bytesOf(content)]),

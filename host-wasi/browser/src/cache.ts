@@ -3,10 +3,11 @@ import { Attempt } from "./attempt.js";
 import { loadCore } from "./core.js";
 import { runStep } from "./step.js";
 import { Store } from "./store/store.js";
-import { checkAmount } from "./validate.js";
+import { checkAmount, checkFields } from "./validate.js";
 
 /** Opens a cache of this origin, in a page or a worker. It rejects only for a wrong option. */
 export async function openCache(options: CacheOptions = {}): Promise<Cache> {
+  checkFields("the options' object", options, ["name", "maxSize", "lockWaitMs"]);
   const { name = "default", maxSize = 500e6, lockWaitMs = 60e3 } = options;
   if (!/^[\w-]{1,64}$/.test(name)) {
     throw new TypeError(`autocache: the name \`${name}\` must be 1 to 64 letters, digits, \`_\` or \`-\``);

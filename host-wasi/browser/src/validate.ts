@@ -21,6 +21,18 @@ export function checkPath(path: string): void {
       `autocache: the path \`${path}\` must be relative, with no empty, \`.\` or \`..\` part`,
     );
   }
+  // The core leaves these out of a listing.
+  if (/(^|\/)\.autocache-staged-/.test(path)) {
+    throw new TypeError(`autocache: the path \`${path}\` has a name that is reserved`);
+  }
+}
+
+/** A misspelt field would be left out of the key. */
+export function checkFields(what: string, value: object, known: readonly string[]): void {
+  const unknown = Object.keys(value).find((field) => !known.includes(field));
+  if (unknown !== undefined) {
+    throw new TypeError(`autocache: ${what} has no field \`${unknown}\`; it has ${known.join(", ")}`);
+  }
 }
 
 function checkContent(what: string, content: unknown): asserts content is Content {
@@ -42,9 +54,11 @@ export function checkedEntries(what: string, contents: unknown): [string, Conten
 }
 
 export function checkStep(step: Partial<Step>): void {
+  checkFields("a step", step, ["name", "tool", "arguments", "files", "source", "signal"]);
   checkText("a step's name", step.name);
   checkText("tool.name", step.tool?.name);
   checkContent("tool.identity", step.tool?.identity);
+  checkFields("a tool", step.tool, ["name", "identity"]);
   if (typeof step.tool.identity === "string") checkText("tool.identity", step.tool.identity);
   for (const argument of step.arguments ?? []) checkText("an argument", argument);
 }

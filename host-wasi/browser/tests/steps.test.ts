@@ -136,6 +136,16 @@ test("a wrong call is refused by name", async ({ tab }) => {
       run({ files: { a: "", "a/b": "" } }),
       run({ source: "gone" }),
       run({}, { out: 5 }),
+      run({ args: ["-O2"] }),
+      run({ files: { "a/.autocache-staged-b": "" } }),
+      new Promise((resolve) => {
+        void cache.run({ name: "late", tool: kit.tool }, (work) => {
+          setTimeout(() => {
+            resolve(Promise.resolve().then(() => work.read("late")));
+          });
+          return {};
+        });
+      }),
     ];
     return Promise.all(calls.map((call) => call.then(() => "accepted", String)));
   });
@@ -149,6 +159,9 @@ test("a wrong call is refused by name", async ({ tab }) => {
     "both",
     "`gone`",
     "`out`",
+    "`args`",
+    "reserved",
+    "after the work had returned",
   ];
   expect(errors).toEqual(causes.map((cause): unknown => expect.stringContaining(cause)));
 });

@@ -12,6 +12,7 @@ export function objection(name: string): string | undefined {
   if (!/.\.[ch]$/s.test(name)) return "A name ends in .c or .h.";
   if (/[/\\\p{Cc}\p{Cs}]/u.test(name)) return "A name holds no slash, backslash or control character.";
   if (/^[-@]/.test(name)) return "The compiler would take a name that starts with - or @ for an option.";
+  if (name.startsWith(".autocache-staged-")) return "The cache keeps such names for itself.";
   if (name.length > MAX_NAME_LENGTH) return `A name has at most ${MAX_NAME_LENGTH} characters.`;
   return undefined;
 }

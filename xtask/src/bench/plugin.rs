@@ -47,7 +47,7 @@ fn bundle(bench: &Bench, helper: &Path) -> Result<Vec<Row>> {
         .args(ARGUMENTS);
 
     let plain = |settings: &str| -> Result<_> {
-        let compiled = bench.scratch.path(settings);
+        let compiled = bench.scratch.path(&format!("{settings}.cwasm"));
         let mut compile = bench.scratch.command(helper, &twin);
         compile
             .args(["compile", settings])

@@ -3,8 +3,9 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use autocache::internal::{LinkMode, parse_size};
+use autocache::internal::{LinkMode, is_compiler_name, parse_size};
 use clap::builder::NonEmptyStringValueParser;
+use clap::error::{ContextKind, ContextValue};
 use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint};
 
 use crate::commands::remote::{Keygen, Transfer};
@@ -15,6 +16,24 @@ use crate::commands::remote::{Keygen, Transfer};
 pub struct Arguments {
     #[command(subcommand)]
     pub command: Command,
+}
+
+impl Arguments {
+    /// Ends the process if they are wrong. Whoever comes from `ccache gcc` is told what to type.
+    pub fn read() -> Self {
+        Self::try_parse().unwrap_or_else(|mut error| {
+            if let Some(ContextValue::String(word)) = error.get(ContextKind::InvalidSubcommand)
+                && is_compiler_name(word.as_ref())
+            {
+                let tip = format!("to cache a compile, run 'autocache cc {word} ...'");
+                error.insert(
+                    ContextKind::Suggested,
+                    ContextValue::StyledStrs(vec![tip.into()]),
+                );
+            }
+            error.exit()
+        })
+    }
 }
 
 #[derive(Debug, Subcommand)]

@@ -8,7 +8,6 @@ mod table;
 
 use autocache::CacheError;
 use autocache::internal::Exit;
-use clap::Parser;
 
 use arguments::{Arguments, Command};
 use commands::{
@@ -18,7 +17,7 @@ use commands::{
 fn main() {
     autocache::internal::survive_file_limit();
     let command = cc::called_as_compiler().map_or_else(
-        || Arguments::parse().command,
+        || Arguments::read().command,
         |command| Command::Cc(arguments::Cc { command }),
     );
     let status = match command {

@@ -1,11 +1,12 @@
 //! Entries that a caller stores and fetches by a key of its own, with no step behind them.
 
 use std::path::Path;
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use autocache_core::candidates::Candidate;
 use autocache_core::digest::{ContentHash, Key, RecordId};
-use autocache_core::fingerprint::{Part, Step, label};
+use autocache_core::fingerprint::{Fingerprint, Part, Step, label};
 use autocache_core::outputs::{Made, Output, RestorePlan};
 use autocache_core::record::{Artifact, Labels, Record};
 
@@ -26,7 +27,13 @@ fn named_step(name: &str) -> Step {
 }
 
 pub fn named_key(name: &str) -> Key {
-    named_step(name).key()
+    // Every look-up comes here, and all but the content is the same for each.
+    static SHARED: LazyLock<Fingerprint> = LazyLock::new(|| {
+        let step = named_step("");
+        Fingerprint::new(step.content, &step.context, &step.dependencies)
+    });
+    let content = ContentHash::of_source(name);
+    Fingerprint { content, ..*SHARED }.key()
 }
 
 /// What an entry under `labels.caller_key` says of itself.

@@ -111,3 +111,10 @@ fn other_wrong_calls_change_nothing() {
     assert_eq!(world.stat("entries"), 1);
     step.restores("result.txt");
 }
+
+#[test]
+fn a_compiler_in_place_of_a_command_is_pointed_to_cc() {
+    let world = World::new();
+    refused(&world.autocache("g++ -c a.cpp"), "autocache cc g++");
+    assert!(!refused(&world.autocache("lsit"), "lsit").contains("autocache cc"));
+}

@@ -73,5 +73,5 @@ pub fn threads(folder: &Path) -> Result<()> {
                 .try_for_each(|worker| worker.join().expect("a look-up does not panic"))
         })
     };
-    pair(15, |_| look_up(2), |_| look_up(1))
+    pair(41, |_| look_up(2), |_| look_up(1))
 }

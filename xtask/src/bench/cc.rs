@@ -26,7 +26,7 @@ const REBUILDS: Rounds = Rounds {
 };
 const COLD_BUILDS: Rounds = Rounds {
     warm_up: 1,
-    timed: 7,
+    timed: 11,
 };
 const HEADERS: usize = 400;
 const CXX: Program = Program::new("g++", "g++");

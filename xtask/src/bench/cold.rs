@@ -11,7 +11,7 @@ use crate::store::MAKE_ARGUMENTS;
 
 const ROUNDS: Rounds = Rounds {
     warm_up: 1,
-    timed: 7,
+    timed: 15,
 };
 
 pub fn rows(bench: &Bench) -> Result<Vec<Row>> {

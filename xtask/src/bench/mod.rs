@@ -102,6 +102,7 @@ pub fn run(filter: &str) -> Result<()> {
         match result {
             Ok(measured) => {
                 eprintln!("xtask: {name} took {:.1?}", start.elapsed());
+                eprint!("{}", table::render(&measured));
                 rows.extend(measured);
             }
             Err(error) => {

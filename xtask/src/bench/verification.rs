@@ -15,7 +15,7 @@ use crate::setup::programs::Program;
 const ENTRIES: usize = 6657;
 const ROUNDS: Rounds = Rounds {
     warm_up: 2,
-    timed: 15,
+    timed: 41,
 };
 const COLD_ROUNDS: Rounds = Rounds {
     warm_up: 0,

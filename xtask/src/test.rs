@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::process::Command;
+use std::thread::available_parallelism;
 
 use anyhow::Result;
 use xtask::guests::workspace;
@@ -27,8 +28,10 @@ pub fn run(filter: Option<&str>) -> Result<()> {
     systems::check()?;
     // Building from the archives would compile wasmtime a second time.
     release::package(&["--no-verify"])?;
+    // Many tests wait for files to age or servers to start, so one more than the cores keeps those busy.
+    let threads = format!("--test-threads={}", available_parallelism()?.get() + 1);
     // A filter before the `--` would leave out the doctests.
-    built_tests(&["--no-fail-fast", "--"])?
+    built_tests(&["--no-fail-fast", "--", &threads])?
         .args(filter)
         .run_aloud()?;
     browser::test(filter)

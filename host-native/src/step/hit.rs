@@ -115,6 +115,12 @@ impl Attempt<'_> {
                 },
             );
         }
+        // A store that was filled from a remote has had no miss to leave these.
+        if let (Some(learned), Some(_)) = (&verdict.fences, &verdict.matched)
+            && self.is_traced()
+        {
+            self.share_fences(learned);
+        }
         fences.update(verdict.fences.take(), self.reporter);
         let mut trees = verdict.matched.iter().flat_map(|found| &found.record.trees);
         match trees.find_map(|tree| self.protected_output(&outputs, tree)) {

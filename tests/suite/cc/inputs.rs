@@ -210,3 +210,16 @@ fn clangs_precompiled_headers_follow_the_times_that_they_hold() {
     maker.miss_because("modification time");
     user.miss_because("value.pch");
 }
+
+/// A store that a remote has filled is like this. Without the second note, every step would read the whole compiler.
+#[test]
+fn a_hit_with_no_miss_before_it_leaves_its_fences_for_other_steps() {
+    let world = World::new();
+    let app = project(&world, "app");
+    let step = Watched::cc(&app, "gcc -Iinc -c a.c");
+    step.miss();
+    world.store().sh("rm -r steps");
+    step.hit();
+    let notes = world.store().sh("find steps -name '*.observed'");
+    assert_eq!(notes.lines().count(), 2, "{notes}");
+}

@@ -34,7 +34,7 @@ impl Row {
             ),
             Target::None => (format!("{ratio:.2}"), String::new(), true),
             Target::TimesAsFast(times) => (
-                format!("{ratio:.2} ({:.1} times as fast)", ratio.recip()),
+                format!("{ratio:.2} ({:.2} times as fast)", ratio.recip()),
                 format!("at least {times} times as fast"),
                 ratio.recip() >= times,
             ),
@@ -64,7 +64,7 @@ impl Row {
     pub fn size(work: &str, ours: u64, limit: u64) -> Self {
         Self {
             work: work.to_owned(),
-            ours: format!("{} KB", ours / 1000),
+            ours: size(ours),
             peer: "-".to_owned(),
             ratio: "-".to_owned(),
             target: format!("under {} KB", limit / 1000),
@@ -74,15 +74,21 @@ impl Row {
 
     /// Peak memory in bytes, held to a limit of its own. The peer is there for scale.
     pub fn memory(work: &str, ours: u64, peer: (&str, u64), limit: u64) -> Self {
-        let megabytes = |bytes| bytes as f64 / 1e6;
         Self {
             work: work.to_owned(),
-            ours: format!("{:.1} MB", megabytes(ours)),
-            peer: format!("{}: {:.1} MB", peer.0, megabytes(peer.1)),
+            ours: size(ours),
+            peer: format!("{}: {}", peer.0, size(peer.1)),
             ratio: "-".to_owned(),
-            target: format!("under {} MB", megabytes(limit)),
+            target: format!("under {} MB", limit / 1_000_000),
             is_met: ours < limit,
         }
+    }
+}
+
+fn size(bytes: u64) -> String {
+    match bytes {
+        ..1_000_000 => format!("{} KB", bytes / 1000),
+        _ => format!("{:.1} MB", bytes as f64 / 1e6),
     }
 }
 

@@ -12,7 +12,7 @@ use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-const START_PATIENCE: Duration = Duration::from_secs(90);
+const START_PATIENCE: Duration = Duration::from_secs(45);
 
 /// Ports that were free a moment ago. They are below those that the system hands out, so no client takes one meanwhile.
 fn free_ports<const N: usize>() -> [u16; N] {
@@ -167,7 +167,16 @@ impl Seaweed {
     pub const KEY_ID: &str = "TESTKEYID";
     pub const SECRET: &str = "test-secret-of-the-bucket";
 
+    /// It is ready in seconds, or on a busy machine now and then never, so it gets three tries.
     pub fn start() -> Result<Self> {
+        let again = |error: anyhow::Error| {
+            eprintln!("xtask: starting SeaweedFS again: {error:#}");
+            Self::start_once()
+        };
+        Self::start_once().or_else(again).or_else(again)
+    }
+
+    fn start_once() -> Result<Self> {
         let folder = TempDir::with_prefix("autocache-weed-")?;
         let credentials = json!([{ "accessKey": Self::KEY_ID, "secretKey": Self::SECRET }]);
         let identity = json!({ "name": "ci", "credentials": credentials, "actions": ["Read", "Write", "List"] });

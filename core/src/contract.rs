@@ -1,16 +1,12 @@
 //! The one trait through which hosts ask for decisions.
 
-use crate::candidates::{self, Admitted, Candidates, Lookup, Rejection, Verdict};
-use crate::digest::{ContentHash, Digest, Key, RecordId};
-use crate::explain;
-use crate::fence::FenceKind;
-use crate::files::Files;
-use crate::fingerprint::{Dependency, Fingerprint, Part, Step};
+use crate::base::{ContentHash, Digest, Files, Key, Path, Reason, RecordId};
+use crate::check::FenceKind;
 use crate::gc::{self, GcPlan, LeastRecentlyUsed, Limits, Usage};
-use crate::observation;
-use crate::path::Path;
-use crate::reason::Reason;
-use crate::record::Record;
+use crate::lookup::{self, Lookup, Rejection, Verdict};
+use crate::record::{
+    self, Admitted, Candidates, Dependency, Fingerprint, Part, Record, Step, candidates,
+};
 use crate::verification::{self, Entry, FileFence, Owner};
 
 /// Plain data in and out, as in the WIT world. Every implementation gives identical bytes.
@@ -27,10 +23,10 @@ pub trait Core: Send + Sync {
     ) -> Fingerprint;
     fn key(&self, fingerprint: &Fingerprint) -> Key;
 
-    /// See [`observation::listing`].
+    /// See [`record::listing`].
     fn listing(&self, names: &[Vec<u8>]) -> Digest;
 
-    /// See [`candidates::select`].
+    /// See [`lookup::select`].
     fn select(&self, files: &dyn Files, lookup: &Lookup) -> Verdict;
     /// See [`candidates::read`].
     fn candidates(&self, key: Key, document: &[u8]) -> Candidates;
@@ -39,9 +35,9 @@ pub trait Core: Send + Sync {
     /// See [`candidates::without`].
     fn without(&self, key: Key, document: &[u8], unwanted: &[RecordId]) -> Vec<u8>;
 
-    /// See [`explain::last_run`].
+    /// See [`lookup::last_run`].
     fn last_run(&self, step: &Step, record: Option<RecordId>) -> Vec<u8>;
-    /// See [`explain::explain`].
+    /// See [`lookup::explain`].
     fn explain(&self, step: &Step, last_run: &[u8], rejected: &[Rejection]) -> Vec<Reason>;
 
     /// See [`verification::fence`].
@@ -85,11 +81,11 @@ impl Core for Linked {
     }
 
     fn listing(&self, names: &[Vec<u8>]) -> Digest {
-        observation::listing(names.to_vec())
+        record::listing(names.to_vec())
     }
 
     fn select(&self, files: &dyn Files, lookup: &Lookup) -> Verdict {
-        candidates::select(files, lookup)
+        lookup::select(files, lookup)
     }
 
     fn candidates(&self, key: Key, document: &[u8]) -> Candidates {
@@ -105,11 +101,11 @@ impl Core for Linked {
     }
 
     fn last_run(&self, step: &Step, record: Option<RecordId>) -> Vec<u8> {
-        explain::last_run(step, record)
+        lookup::last_run(step, record)
     }
 
     fn explain(&self, step: &Step, last_run: &[u8], rejected: &[Rejection]) -> Vec<Reason> {
-        explain::explain(step, last_run, rejected)
+        lookup::explain(step, last_run, rejected)
     }
 
     fn fence(

@@ -2,10 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::envelope;
-use crate::fence::{Fence, FenceKind};
-use crate::files::{BATCH, Files, Links};
-use crate::path::Path;
+use crate::base::{BATCH, Files, Links, Path, envelope};
+use crate::check::{Fence, FenceKind};
 
 /// The version changes when the rules change, not only the shape.
 const DOCUMENT: &str = "autocache 1 verification";

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{self, Read, Write};
 
-use autocache_core::digest::Digest;
+use autocache_core::base::Digest;
 use autocache_core::record::Blob;
 use cap_std::fs::{Dir, OpenOptions};
 

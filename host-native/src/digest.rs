@@ -1,17 +1,16 @@
 //! `autocache digest`: the digest of a file or a tree, with fences so that only what changed is read.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
-use autocache_core::digest::Digest;
-use autocache_core::files::{FileResult, Files, Links, Stat};
-use autocache_core::inputs::{self, Declared};
-use autocache_core::observation::State;
-use autocache_core::path::Path;
+use autocache_core::base::{Digest, FileResult, Files, Links, Path, Stat};
+use autocache_core::check::{Declared, inputs};
+use autocache_core::record::State;
 
 use crate::clock;
 use crate::disk::{Disk, core_path};
 use crate::error::{CacheError, Doing, Result};
-use crate::store::{Note, Progress, Store};
+use crate::store::{Hint, Progress, Store};
 
 /// Files are read in batches of this many, with a report of progress between them.
 const BATCH: usize = 1024;
@@ -41,14 +40,14 @@ pub fn digest_path(
     };
     let id = Digest::of([b"digest ", core_path(&real).as_bytes()].concat());
     let fences = store
-        .and_then(|store| store.note(id, Note::InputFences))
+        .and_then(|store| store.hints().get(id, Hint::InputFences))
         .unwrap_or_default();
     let scan = inputs::scan(&files, &declared, &fences, clock::now()).map_err(|error| {
         CacheError::Invalid(format!("cannot digest `{}`: {error}", path.display()))
     })?;
     if let (Some(store), Some(fences)) = (store, &scan.fences) {
         // Without the note, the files are read again next time.
-        let _ = store.set_note(id, Note::InputFences, fences);
+        let _ = store.hints().set(id, Hint::InputFences, fences);
     }
     Ok(match scan.observations.first().map(|first| &first.state) {
         Some(State::File { digest, .. }) if real != root => *digest,

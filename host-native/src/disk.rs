@@ -3,10 +3,11 @@
 use std::borrow::Cow;
 use std::io;
 use std::path::PathBuf;
+use std::sync::Arc;
 
-use autocache_core::digest::Digest;
-use autocache_core::files::{FileError, FileResult, Files, Links, Stat};
-use autocache_core::path::{FOLDER_MARKER, Path};
+use autocache_core::base::{
+    Digest, FOLDER_MARKER, FileError, FileResult, Files, Links, Path, Stat,
+};
 use rayon::prelude::*;
 
 use crate::error::{Doing, Result};
@@ -20,9 +21,9 @@ const STATS_PER_SHARE: usize = 256;
 const MIN_RUN: usize = 8;
 
 /// Files as a process sees them from one root. Links may lead anywhere, as they do for the step.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Disk {
-    root: platform::Anchor,
+    root: Arc<platform::Anchor>,
     root_path: PathBuf,
     folder: PathBuf,
 }
@@ -41,7 +42,7 @@ impl Disk {
     /// `folder` is what the current folder's marker stands for.
     pub fn new(root: PathBuf, folder: PathBuf) -> Result<Self> {
         Ok(Self {
-            root: platform::Anchor::open(&root).doing("open", &root)?,
+            root: platform::Anchor::open(&root).doing("open", &root)?.into(),
             root_path: root,
             folder,
         })

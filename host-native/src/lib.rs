@@ -27,56 +27,69 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-// Without the feature only the library is public. With it, the parts that serve only the command are in use.
-#![cfg_attr(not(feature = "command"), warn(missing_docs))]
-#![cfg_attr(not(feature = "command"), allow(dead_code, unused_imports))]
-
 mod clock;
 mod copy;
 #[cfg(feature = "command")]
 mod digest;
 mod disk;
+mod engine;
+#[warn(missing_docs)]
 mod error;
+mod front;
+#[warn(missing_docs)]
 mod library;
-#[doc(hidden)]
 #[cfg(feature = "command")]
-pub mod message;
+mod message;
 mod platform;
+#[cfg(feature = "command")]
+mod process;
 mod remote;
-#[cfg(feature = "command")]
-mod run;
 mod settings;
-#[cfg(feature = "command")]
-mod step;
 mod store;
 
-pub use autocache_core::digest::{ContentHash, Digest, InterfaceHash, Key, ParseHashError};
-pub use autocache_core::fence::FenceKind;
+pub use autocache_core::base::{ContentHash, Digest, InterfaceHash, Key, ParseHashError, Reason};
+pub use autocache_core::check::FenceKind;
 pub use autocache_core::gc::{GcEntry, GcPolicy, LeastRecentlyUsed};
-pub use autocache_core::reason::Reason;
 pub use error::CacheError;
-pub use library::*;
+pub use library::{
+    AieBridge, ArtifactMetadata, ArtifactType, AutoCache, AutoManCache, BlobStore, Built,
+    BytecodeCache, CPaths, CSource, CTranspilationCache, CacheStatistics, CompilationTarget,
+    Dependency, Fingerprint, IntegrityReport, InterfaceHashes, RustTranspilationCache, Sources,
+    States, ToolIdentity, TranspilationLang, VerificationCache, VerifiedState,
+};
 
 /// What AutoCache's own programs are built from. They pin this crate's exact version; nothing here is stable.
 #[doc(hidden)]
-#[cfg(feature = "command")]
 pub mod internal {
-    pub use autocache_core as core;
-
     pub use crate::clock::now;
-    pub use crate::digest::digest_path;
     pub use crate::disk::{Disk, core_path, native_path};
-    pub use crate::message;
-    pub use crate::platform::{
-        become_command, open_regular, stdin_state, streams, survive_file_limit, umask,
-        uninterrupted, write_stream,
+    pub use crate::engine::{
+        Attempt, Engine, FrontEnd, Identity, Keyed, NoKey, Ran, Report, Reporter, Reuse,
     };
-    pub use crate::run::*;
-    pub use crate::settings::*;
-    pub use crate::step::*;
-    pub use crate::store::*;
-
-    pub mod remote {
-        pub use crate::remote::*;
-    }
+    pub use crate::front::entry::Build;
+    pub use crate::platform::{name as platform_name, open_regular};
+    pub use crate::remote::{
+        Direction, Helper, Job, Remote, RemoteState, Reply, Requester, StateFile, Task, public_key,
+        public_key_text, receive, send,
+    };
+    pub use crate::settings::{Flags, Settings, find_root, parse_size, user_file};
+    pub use crate::store::{
+        Answer, BlobWriter, Blobs, Collected, Collection, Content, Depth, Entry, Filter, Hint,
+        Index, LatestRun, LinkMode, MAX_WINDOW_LOG, Maintenance, NewEntry, Outcome, Progress,
+        QUIET, Repair, Restore, RestoreError, StagedBlob, Statistics, Store, StoreOptions, Totals,
+        restore_artifacts,
+    };
+    #[cfg(feature = "command")]
+    pub use crate::{
+        digest::digest_path,
+        front::cc::{cc, is_compiler_name},
+        front::command::Finish,
+        front::run::{RunRequest, run},
+        front::workspace::{Capture, View, Watched, Workspace},
+        message::{error, note, plain, tell, warning},
+        platform::{
+            become_command, stdin_state, survive_file_limit, umask, uninterrupted, write_stream,
+        },
+        process::{Environment, end_process},
+    };
 }

@@ -3,9 +3,9 @@
 use std::fmt::Display;
 use std::io::{self, Write};
 
-use autocache_core::reason::Cause;
+use autocache_core::base::Cause;
 
-use crate::step::Report;
+use crate::engine::Report;
 
 /// One line on stderr, in one write so that parallel steps do not mix theirs.
 pub fn note(message: impl Display) {
@@ -36,7 +36,7 @@ pub fn plain(text: &str) -> String {
 }
 
 /// Says what the user should hear of a step.
-pub fn tell(report: &Report, verbose: bool) {
+pub fn tell<T>(report: &Report<T>, verbose: bool) {
     let name = &report.name;
     report.error.iter().for_each(error);
     if let Some(trouble) = &report.warning {

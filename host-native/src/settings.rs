@@ -4,14 +4,13 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use autocache_core::gc::Recent;
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, Deserializer, Error as _};
 
 use crate::error::{CacheError, Doing, Result, if_found};
 use crate::platform;
 use crate::remote::{Remote, parse_keys, parse_url};
-use crate::store::{DEFAULT_MAX_SIZE, LinkMode, Store, home_store};
+use crate::store::{LinkMode, Store, StoreOptions};
 
 const FILE_NAME: &str = "autocache.toml";
 const MAX_FILE_SIZE: u64 = 1 << 20;
@@ -368,8 +367,10 @@ impl Settings {
                         (in_user, user_dir),
                     ],
                 )
-                .or_else(|| home_store().ok()),
-            max_size: origins.pick("max_size", sizes).unwrap_or(DEFAULT_MAX_SIZE),
+                .or_else(|| Some(std::env::home_dir()?.join(".auto").join("cache"))),
+            max_size: origins
+                .pick("max_size", sizes)
+                .unwrap_or(StoreOptions::default().max_size),
             enabled: origins
                 .pick(
                     "enabled",
@@ -433,17 +434,19 @@ impl Settings {
         })
     }
 
+    pub(crate) fn store_options(&self) -> StoreOptions {
+        StoreOptions {
+            max_size: self.max_size,
+            protect_recent: self.protect_recent,
+            compress: self.compress,
+        }
+    }
+
     pub fn open_store(&self) -> Result<Store> {
-        let dir = self.dir.clone().map_or_else(home_store, Ok)?;
-        let mut store = Store::open(&dir)?;
-        store.max_size = self.max_size;
-        store.compress = self.compress;
-        store.remote.clone_from(&self.remote);
-        store.recent = if self.protect_recent {
-            Recent::Protected
-        } else {
-            Recent::Yield
-        };
-        Ok(store)
+        let no_home = || CacheError::Invalid("there is no home folder; set AUTO_CACHE_DIR".into());
+        Store::open(
+            self.dir.as_deref().ok_or_else(no_home)?,
+            self.store_options(),
+        )
     }
 }

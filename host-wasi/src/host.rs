@@ -3,25 +3,22 @@
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
-use autocache::internal::{
-    self, Choices, Exit, Flags, Outcome, Report, Reporter, Reuse, Settings, Store,
-};
+use autocache::internal::{self, Engine, Flags, Outcome, Report, Reporter, Settings};
 use autocache_core::Core;
-use autocache_core::digest::Digest;
-use autocache_core::reason::{Cause, Reason};
-use wasmtime::Engine;
+use autocache_core::base::Reason;
+use autocache_core::record::Exit;
 
-use crate::compiled::{self, Shelf};
 use crate::component::{CORE_COMPONENT, CORE_COMPONENT_DIGEST, ComponentCore};
+use crate::front::{self, Performed};
 use crate::sandbox::{self, Program};
-use crate::{Plugin, PluginError, step};
+use crate::{Plugin, PluginError, compiled};
 
 /// Runs plugins on one store. Threads can share it, and processes the store.
 pub struct PluginHost {
     pub(crate) settings: Settings,
     pub(crate) umask: u32,
     core: OnceLock<Arc<dyn Core>>,
-    engine: OnceLock<Engine>,
+    runtime: OnceLock<wasmtime::Engine>,
 }
 
 /// How a plugin that ran to its end, or did not need to, went.
@@ -36,15 +33,6 @@ pub struct PluginRun {
     pub reasons: Vec<Reason>,
     /// What kept the cache from working, if anything did.
     pub warning: Option<String>,
-}
-
-/// All that there is to tell of a step.
-#[doc(hidden)]
-pub struct Performed {
-    pub report: Report,
-    pub error: Option<PluginError>,
-    pub parts_reused: usize,
-    pub parts_made: usize,
 }
 
 impl PluginHost {
@@ -69,7 +57,7 @@ impl PluginHost {
             settings,
             umask: internal::umask(),
             core: OnceLock::new(),
-            engine: OnceLock::new(),
+            runtime: OnceLock::new(),
         }
     }
 
@@ -87,8 +75,8 @@ impl PluginHost {
     /// After an error nothing is stored, and the output folders are as they were, unless the
     /// error is [`PluginError::Interrupted`].
     pub fn run(&self, plugin: &Plugin) -> Result<PluginRun, PluginError> {
-        let Performed { report, error, .. } = self.perform(plugin)?;
-        match (error, report.error, report.exit) {
+        let report = self.perform(plugin)?;
+        match (report.output.error, report.error, report.output.exit) {
             (Some(error), ..) => Err(error),
             (_, Some(why), _) => Err(PluginError::Interrupted(why)),
             (.., signal @ Exit::Signal(_)) => Err(PluginError::Interrupted(signal.to_string())),
@@ -103,59 +91,49 @@ impl PluginHost {
 
     /// An error here is a wrong call, which is not counted as a step.
     #[doc(hidden)]
-    pub fn perform(&self, plugin: &Plugin) -> Result<Performed, PluginError> {
-        step::perform(self, plugin)
+    pub fn perform(&self, plugin: &Plugin) -> Result<Report<Performed>, PluginError> {
+        front::perform(self, plugin)
     }
 
-    pub(crate) fn choices(&self) -> Choices {
-        Choices {
-            reuse: Reuse::Allowed,
-            link: self.settings.link,
-            lock_wait: self.settings.lock_wait,
-            fences: self.settings.fences,
-        }
-    }
-
-    /// The store, deciding with the component; or why there is none to use.
-    pub(crate) fn open_store(&self, reporter: &Reporter) -> Result<Store, Reason> {
-        if !self.settings.enabled {
-            return Err(Cause::Disabled.reason());
-        }
-        let mut store = self
-            .settings
-            .open_store()
-            .map_err(|error| reporter.trouble(error))?;
-        store.core = match self.core.get() {
-            Some(core) => core.clone(),
-            None => {
-                // The linked core finds the component's own machine code.
-                let core = self
-                    .start_core(&store, reporter)
-                    .map_err(|error| reporter.trouble(error))?;
-                self.core.get_or_init(|| Arc::new(core)).clone()
+    /// The engine for one call, deciding with the core component.
+    pub(crate) fn open_engine(&self, reporter: &Reporter) -> Engine {
+        let engine = Engine::open_for_step(&self.settings, reporter);
+        if engine.is_on() && self.core.get().is_none() {
+            // The linked core finds the component's own machine code.
+            match start_core(&engine, reporter) {
+                Ok(core) => drop(self.core.set(Arc::new(core))),
+                Err(error) => return engine.turned_off(reporter.trouble(error)),
             }
-        };
-        Ok(store)
-    }
-
-    fn start_core(&self, store: &Store, reporter: &Reporter) -> wasmtime::Result<ComponentCore> {
-        let engine = ComponentCore::engine()?;
-        let shelf = Shelf::new(store, reporter, self.choices());
-        let digest: Digest = CORE_COMPONENT_DIGEST.parse()?;
-        let compile = || compiled::compile(&engine, CORE_COMPONENT);
-        match shelf.load_or(&engine, digest, "the core component", compile)? {
-            Program::Component(component) => ComponentCore::start(&component),
-            Program::Module(_) => wasmtime::bail!("the core is not a component"),
+        }
+        match self.core.get() {
+            Some(core) => engine.deciding_with(core.clone()),
+            None => engine,
         }
     }
 
-    pub(crate) fn engine(&self) -> Result<&Engine, PluginError> {
-        if let Some(engine) = self.engine.get() {
-            return Ok(engine);
+    pub(crate) fn runtime(&self) -> Result<&wasmtime::Engine, PluginError> {
+        if let Some(runtime) = self.runtime.get() {
+            return Ok(runtime);
         }
-        let engine =
+        let runtime =
             sandbox::engine().map_err(|error| PluginError::Runtime(format!("{error:#}")))?;
-        Ok(self.engine.get_or_init(|| engine))
+        Ok(self.runtime.get_or_init(|| runtime))
+    }
+}
+
+fn start_core(engine: &Engine, reporter: &Reporter) -> wasmtime::Result<ComponentCore> {
+    let (runtime, digest) = (ComponentCore::engine()?, CORE_COMPONENT_DIGEST.parse()?);
+    let compile = || compiled::compile(&runtime, CORE_COMPONENT);
+    match compiled::load_or(
+        engine,
+        reporter,
+        &runtime,
+        digest,
+        "the core component",
+        compile,
+    )? {
+        Program::Component(component) => ComponentCore::start(&component),
+        Program::Module(_) => wasmtime::bail!("the core is not a component"),
     }
 }
 

@@ -19,19 +19,16 @@
 mod compiled;
 mod component;
 mod error;
-mod fenced;
+mod front;
 mod host;
 mod plugin;
 mod sandbox;
-mod step;
 
-pub use autocache_core::reason::Reason;
+pub use autocache_core::base::Reason;
 pub use component::CORE_COMPONENT;
 #[doc(hidden)]
 pub use component::ComponentCore;
 pub use error::PluginError;
-#[doc(hidden)]
-pub use host::Performed;
 pub use host::{PluginHost, PluginRun};
 pub use plugin::Plugin;
 #[doc(hidden)]

@@ -4,8 +4,10 @@ use std::io::{self, Read};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use autocache::internal::message::{error, note, tell};
-use autocache::internal::{Exit, Flags, Reuse, Settings, parse_size, survive_file_limit};
+use autocache::internal::{
+    Flags, Reuse, Settings, end_process, error, note, parse_size, survive_file_limit, tell,
+};
+use autocache_core::record::Exit;
 use autocache_wasi::{Plugin, PluginHost};
 use clap::builder::NonEmptyStringValueParser;
 use clap::{Parser, ValueHint};
@@ -153,16 +155,17 @@ fn run(mut arguments: Arguments) -> Result<Exit, Box<dyn std::error::Error>> {
     })?;
     let verbose = arguments.verbose || settings.debug;
     let host = PluginHost::with(settings);
-    let performed = host.perform(&arguments.plugin()?)?;
+    let report = host.perform(&arguments.plugin()?)?;
+    let performed = &report.output;
     performed.error.iter().for_each(error);
-    tell(&performed.report, verbose);
+    tell(&report, verbose);
     let (reused, made) = (performed.parts_reused, performed.parts_made);
     if verbose && reused + made > 0 {
         note(format_args!("parts: {reused} reused, {made} made"));
     }
     // Taking the component down would only add to the time of a hit.
     std::mem::forget(host);
-    Ok(performed.report.exit)
+    Ok(performed.exit)
 }
 
 fn main() {
@@ -171,5 +174,5 @@ fn main() {
         error(cause);
         WRONG_CALL
     });
-    exit.end_process()
+    end_process(exit)
 }

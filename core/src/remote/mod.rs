@@ -4,7 +4,7 @@ mod objects;
 mod review;
 
 pub use objects::{
-    Build, INLINE_BYTES, MAX_DOCUMENT, Offer, Offers, Signature, Variant, blob_name, build_name,
-    key_name,
+    Build, INLINE_BYTES, MAX_DOCUMENT, RemoteRecord, RemoteRecords, Signature, Variant, blob_name,
+    build_name, key_name,
 };
 pub use review::{Scope, Trust, is_shareable, review, review_artifact, trust};

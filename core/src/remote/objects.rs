@@ -5,12 +5,11 @@
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
-use crate::candidates::MAX_CANDIDATES;
-use crate::digest::{Digest, Fields, Key, hash_as};
-use crate::envelope;
+use crate::base::{Digest, Fields, Key, envelope, hash_as};
+use crate::record::candidates::MAX_CANDIDATES;
 use crate::record::{Blob, Record};
 
-const OFFERS: &str = "autocache 1 remote key";
+const RECORDS: &str = "autocache 1 remote key";
 const BUILD: &str = "autocache 1 remote build";
 
 /// The most that a key's offers, or a build's list, may take before compression.
@@ -64,13 +63,13 @@ pub struct Signature {
 
 /// A record as a remote holds it. Nothing in it is checked yet.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Offer {
+pub struct RemoteRecord {
     record: ByteBuf,
     pub signature: Option<Signature>,
     inline: Vec<ByteBuf>,
 }
 
-impl Offer {
+impl RemoteRecord {
     /// `inline` is the bytes of the blobs that [`Self::split`] chose.
     pub fn new(record: &Record, inline: Vec<Vec<u8>>) -> Self {
         Self {
@@ -116,34 +115,35 @@ impl Offer {
 
 /// The object under a key: its records, newest first.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Offers(pub Vec<Offer>);
+pub struct RemoteRecords(pub Vec<RemoteRecord>);
 
-impl Offers {
+impl RemoteRecords {
     pub fn from_bytes(bytes: &[u8]) -> Option<Self> {
-        envelope::open::<Self>(OFFERS, bytes).filter(|offers| offers.0.len() <= MAX_CANDIDATES)
+        envelope::open::<Self>(RECORDS, bytes)
+            .filter(|remote_records| remote_records.0.len() <= MAX_CANDIDATES)
     }
 
     /// The object with `new` at its head, or `None` if that alone is too large.
     ///
     /// An offer replaces only its own signer's, or an unsigned one: its readers may not be the other's. Where room is
     /// short, unsigned offers go first, and then the oldest.
-    pub fn with(self, key: Key, new: Offer) -> Option<Vec<u8>> {
+    pub fn with(self, key: Key, new: RemoteRecord) -> Option<Vec<u8>> {
         let (variant, signer) = (Variant::of(&new.record(key)?), new.signer());
-        let stays = |old: &Offer| {
+        let stays = |old: &RemoteRecord| {
             let is_replaceable = old.signer().is_none_or(|old| Some(old) == signer);
             old.record(key)
                 .is_some_and(|old| !is_replaceable || Variant::of(&old) != variant)
         };
         let others = self.0.into_iter().filter(stays);
-        let mut offers = Self([new].into_iter().chain(others).collect());
+        let mut remote_records = Self([new].into_iter().chain(others).collect());
         loop {
-            let bytes = envelope::seal(OFFERS, &offers);
-            if offers.0.len() <= MAX_CANDIDATES && bytes.len() <= MAX_DOCUMENT {
+            let bytes = envelope::seal(RECORDS, &remote_records);
+            if remote_records.0.len() <= MAX_CANDIDATES && bytes.len() <= MAX_DOCUMENT {
                 return Some(bytes);
             }
-            let others = &offers.0[1..];
+            let others = &remote_records.0[1..];
             let unsigned = others.iter().rposition(|old| old.signature.is_none());
-            offers
+            remote_records
                 .0
                 .remove(1 + unsigned.or(others.len().checked_sub(1))?);
         }

@@ -5,18 +5,14 @@
 
 use rustc_hash::FxHashSet;
 
-use super::Offer;
-use crate::compiler::Template;
-use crate::fingerprint::{Part, Step, label};
-use crate::observation::State;
-use crate::outputs::{Made, OutputTree};
-use crate::path::{FOLDER_MARKER, Path, show};
-use crate::reason::{Cause, Reason};
-use crate::record::{Blob, Record, Stream};
-use crate::trace;
+use super::objects::RemoteRecord;
+use crate::base::{Cause, FOLDER_MARKER, Path, Reason, show};
+use crate::front::cc::{self, Template};
+use crate::front::{named, plugin};
+use crate::record::{
+    Blob, Discovery, Made, OutputTree, Record, State, Step, StepKind, Stream, label,
+};
 
-/// How a compile's record names its object and its dependency file.
-const ROLES: [&[u8]; 2] = [b"\0<object>", b"\0<dependency file>"];
 /// Their files are endless, or block.
 const SYSTEM_FOLDERS: [&[u8]; 3] = [b"proc", b"sys", b"dev"];
 /// For the current folder and each named output, all of whose ancestors are looked at.
@@ -31,15 +27,21 @@ pub enum Trust {
 
 /// With `trusted` keys, only their records count. `verify` takes a public key, a message and its signature.
 pub fn trust(
-    offer: &Offer,
+    remote_record: &RemoteRecord,
     trusted: &[[u8; 32]],
     verify: impl FnOnce(&[u8], &[u8], &[u8]) -> bool,
 ) -> Result<Trust, Reason> {
-    let why = match &offer.signature {
+    let why = match &remote_record.signature {
         _ if trusted.is_empty() => return Ok(Trust::Unsigned),
         None => "it has no signature",
         Some(signature) if !trusted.contains(&signature.signer) => "another key signed it",
-        Some(signature) if verify(&signature.signer, &offer.message(), &signature.bytes) => {
+        Some(signature)
+            if verify(
+                &signature.signer,
+                &remote_record.message(),
+                &signature.bytes,
+            ) =>
+        {
             return Ok(Trust::Signed);
         }
         Some(_) => "its signature is wrong",
@@ -55,33 +57,20 @@ pub struct Scope<'a> {
     pub compiled: &'a [Path],
     /// The store's folder, which may lie in the root.
     pub store: Option<&'a Path>,
-    /// The record's key is the one that its `caller_key` label gives.
-    pub is_named: bool,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum FrontEnd {
-    Run,
-    Compile,
-    Plugin,
+/// Whether records of this kind are sent to a remote.
+pub fn is_shareable(record: &Record) -> bool {
+    named::is_named(record) || shared_kind(&record.step).is_some()
 }
 
-impl FrontEnd {
-    fn of(step: &Step) -> Option<Self> {
-        let part = step.context.first()?;
-        match &part.value[..] {
-            _ if part.label != label::FRONT_END => None,
-            b"run" => Some(Self::Run),
-            b"cc" => Some(Self::Compile),
-            b"plugin" => Some(Self::Plugin),
-            _ => None,
-        }
-    }
-}
-
-/// Whether records of this kind travel at all. A plugin's machine code must not: it runs with no sandbox.
-pub fn is_shareable(record: &Record, is_named: bool) -> bool {
-    is_named || FrontEnd::of(&record.step).is_some()
+/// The front end of a step whose records are found by the step's own key, and may be on a remote.
+fn shared_kind(step: &Step) -> Option<StepKind> {
+    use StepKind::*;
+    StepKind::of(step).filter(|kind| match kind {
+        Run | TracedRun | Cc | Plugin => true,
+        PluginPart | CompiledPlugin | Named | Module => false,
+    })
 }
 
 fn refuse<T>(why: impl std::fmt::Display) -> Result<T, Reason> {
@@ -96,28 +85,32 @@ pub fn review(record: &Record, scope: &Scope) -> Result<(), Reason> {
     for artifact in &record.artifacts {
         review_mode(&artifact.name, artifact.mode, 0o777)?;
     }
-    if scope.is_named {
+    if named::is_named(record) {
         return match record.trees.is_empty() && record.observations.is_empty() {
             true => Ok(()),
             false => refuse("an entry under a caller's key names no paths"),
         };
     }
-    let front_end = FrontEnd::of(&record.step).filter(|_| record.step.key() == record.key);
-    let Some(front_end) = front_end else {
+    let kind = shared_kind(&record.step).filter(|_| record.step.key() == record.key);
+    let Some(kind) = kind else {
         return refuse("it is not the record of a step with this key");
     };
-    if front_end != FrontEnd::Compile && !record.artifacts.is_empty() {
+    if kind != StepKind::Cc && !record.artifacts.is_empty() {
         return refuse("it holds files that belong at no output");
     }
-    let is_path = |part: &&Part| part.label == label::FOLDER || is_output(part);
-    let mut paths = record.step.context.iter().filter(is_path);
-    if paths.any(|part| part.value.len() > MAX_PATH) {
+    let folder = record.step.part(label::FOLDER).map(|part| &part.value[..]);
+    if record
+        .step
+        .outputs()
+        .chain(folder)
+        .any(|path| path.len() > MAX_PATH)
+    {
         return refuse(format_args!(
             "it names a path of more than {MAX_PATH} bytes"
         ));
     }
-    review_observations(record, front_end)?;
-    let outputs = Outputs::of(record, front_end, scope);
+    review_observations(record, kind)?;
+    let outputs = Outputs::of(record, kind, scope);
     record
         .trees
         .iter()
@@ -127,7 +120,7 @@ pub fn review(record: &Record, scope: &Scope) -> Result<(), Reason> {
 /// A compile's artifact is a dependency file, whose own bytes say where it goes.
 pub fn review_artifact(record: &Record, scope: &Scope, bytes: &[u8]) -> Result<(), Reason> {
     match Template::from_bytes(bytes) {
-        Some(template) => Outputs::of(record, FrontEnd::Compile, scope).compiles(&template.path),
+        Some(template) => Outputs::of(record, StepKind::Cc, scope).compiles(&template.path),
         None => refuse("its dependency file is damaged"),
     }
 }
@@ -161,11 +154,11 @@ fn review_mode(name: impl std::fmt::Display, mode: u32, allowed: u32) -> Result<
     }
 }
 
-fn review_observations(record: &Record, front_end: FrontEnd) -> Result<(), Reason> {
-    let may_observe = front_end == FrontEnd::Plugin || trace::is_traced(&record.step);
+fn review_observations(record: &Record, kind: StepKind) -> Result<(), Reason> {
+    let may_observe = kind.discovery() != Discovery::Declared;
     for observation in &record.observations {
         let path = &observation.path;
-        let is_system = front_end != FrontEnd::Plugin
+        let is_system = kind != StepKind::Plugin
             && path.is_absolute()
             && path
                 .parts()
@@ -189,13 +182,9 @@ fn is_forbidden(name: &[u8]) -> bool {
         || matches!(name, [drive, b':', ..] if drive.is_ascii_alphabetic())
 }
 
-fn is_output(part: &&Part) -> bool {
-    part.label == label::OPTION && part.name == b"--out"
-}
-
 /// Where one record may write.
 struct Outputs<'a> {
-    front_end: FrontEnd,
+    kind: StepKind,
     scope: &'a Scope<'a>,
     step: &'a Step,
     /// What the call's own arguments name.
@@ -205,26 +194,22 @@ struct Outputs<'a> {
 }
 
 impl<'a> Outputs<'a> {
-    fn of(record: &'a Record, front_end: FrontEnd, scope: &'a Scope<'a>) -> Self {
-        let context = &record.step.context;
-        let named = context
-            .iter()
-            .filter(is_output)
-            .map(|part| match front_end {
-                FrontEnd::Plugin => Path::new(part.value.strip_prefix(b"/").unwrap_or(&part.value)),
-                _ => Path::new(&part.value[..]),
-            });
+    fn of(record: &'a Record, kind: StepKind, scope: &'a Scope<'a>) -> Self {
+        let named = match kind {
+            StepKind::Plugin => plugin::outputs(&record.step).collect(),
+            _ => record.step.outputs().map(Path::new).collect(),
+        };
         let observed = record.observations.iter();
         let observed = observed.filter(|seen| matches!(seen.state, State::Folder | State::Absent));
         // The current folder has no link in it, so a tracer does not note the way there.
-        let current = context.iter().find(|part| part.label == label::FOLDER);
+        let current = record.step.part(label::FOLDER);
         let current = current.iter().map(|part| Path::new(&part.value[..]));
         let current = current.flat_map(|folder| folder.ancestors().chain([folder]));
         Self {
-            front_end,
+            kind,
             scope,
             step: &record.step,
-            named: named.collect(),
+            named,
             no_links: observed
                 .map(|seen| seen.path.clone())
                 .chain(current)
@@ -234,12 +219,11 @@ impl<'a> Outputs<'a> {
 
     fn compiles(&self, path: &Path) -> Result<(), Reason> {
         // Such a key is shared by calls that name other outputs than this one does.
-        let is_role =
-            |part: &Part| part.label == label::ARGUMENT && part.value.ends_with(b"<output>");
-        let has_roles = self.step.context.iter().any(is_role);
+        let has_placeholders = cc::has_placeholders(self.step);
         let is_signed_in_root = self.scope.trust == Trust::Signed && path.is_plain();
-        let is_named = !has_roles && (self.scope.compiled.contains(path) || is_signed_in_root);
-        if !(ROLES.contains(&path.as_bytes()) || is_named) {
+        let is_named =
+            !has_placeholders && (self.scope.compiled.contains(path) || is_signed_in_root);
+        if !(cc::is_placeholder(path) || is_named) {
             return refuse(format_args!(
                 "it writes `{path}`, which this call does not name"
             ));
@@ -249,17 +233,15 @@ impl<'a> Outputs<'a> {
 
     /// The path that the user named, or else the root, at or above `path`.
     fn granted(&self, path: &Path) -> Option<Path> {
-        let holds = |named: &&Path| match self.front_end {
-            FrontEnd::Run if trace::is_traced(self.step) => path
+        let holds = |named: &&Path| match self.kind {
+            StepKind::TracedRun => path
                 .strip(named)
                 .is_some_and(|rest| Path::new(rest).is_plain()),
             _ => path == *named,
         };
         let named = self.named.iter().filter(holds);
         let named = named.max_by_key(|named| named.as_bytes().len()).cloned();
-        let may_write_root = self.scope.trust == Trust::Signed
-            && self.front_end == FrontEnd::Run
-            && trace::is_traced(self.step);
+        let may_write_root = self.scope.trust == Trust::Signed && self.kind == StepKind::TracedRun;
         named.or_else(|| {
             let folder = Path::new(FOLDER_MARKER);
             let rest = path.strip(&folder).map(Path::new);
@@ -279,7 +261,7 @@ impl<'a> Outputs<'a> {
                 "a path of it leaves `{named}`, or lies beneath a link"
             ));
         }
-        if self.front_end == FrontEnd::Compile {
+        if self.kind == StepKind::Cc {
             return match (&tree.outputs[..], &tree.deletions[..]) {
                 ([output], []) if let Made::File { mode, .. } = output.made => {
                     self.compiles(named).and(review_mode(named, mode, 0o777))
@@ -332,10 +314,7 @@ impl<'a> Outputs<'a> {
 
     /// `chosen` is the end of `path` that the record chose, and not the user.
     fn may_change(&self, path: &Path, chosen: &[u8]) -> Result<(), Reason> {
-        let store = self
-            .scope
-            .store
-            .filter(|_| self.front_end != FrontEnd::Plugin);
+        let store = self.scope.store.filter(|_| self.kind != StepKind::Plugin);
         if path.parts().any(|name| name == b".git")
             || Path::new(chosen).parts().any(is_forbidden)
             || store.is_some_and(|store| path.is_within(store))
@@ -351,7 +330,7 @@ impl<'a> Outputs<'a> {
             return refuse(format_args!("it makes the output `{path}` itself a link"));
         }
         // Where the output's own place in the root is unknown, a link has to stay in the output.
-        let is_placed = self.front_end == FrontEnd::Run && granted.is_plain();
+        let is_placed = self.kind != StepKind::Plugin && granted.is_plain();
         let within = if is_placed { None } else { path.strip(granted) };
         let depth = Path::new(within.unwrap_or(path.as_bytes())).parts().count();
         let target = Path::new(target);

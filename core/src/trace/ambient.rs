@@ -5,12 +5,8 @@
 use std::collections::BTreeSet;
 
 use super::call::Act;
-use super::seen::Seen;
-use crate::digest::Digest;
-use crate::observation::{Observation, State};
-use crate::path::{Path, show};
-use crate::place::Place;
-use crate::reason::{Cause, Reason};
+use crate::base::{Cause, Digest, Location, Path, Reason, show};
+use crate::record::{Observation, State, TracedState};
 
 const HOME: &[u8] = b"\0~/";
 const PROGRAM: &[u8] = b"\0PATH/";
@@ -37,7 +33,7 @@ impl Ambient {
         };
         Observation {
             path: Path::new([prefix, name].concat()),
-            state: State::Traced(Seen::Circumstance(digest)),
+            state: State::Traced(TracedState::VirtualInput(digest)),
         }
     }
 
@@ -78,13 +74,11 @@ impl AmbientWatch {
     }
 
     /// `spelled` is absolute, and its links have not been followed.
-    pub(super) fn note(&mut self, place: &Place, spelled: &[u8], act: Act) {
+    pub(super) fn note(&mut self, location: &Location, spelled: &[u8], act: Act) {
         if self.home.is_none() && self.search.is_empty() {
             return;
         }
-        let names = spelled.split(|&byte| byte == b'/');
-        let names = names.filter(|name| !matches!(*name, b"" | b"."));
-        let path = names.fold(Path::new("/"), |path, name| path.join(name));
+        let path = Path::new(spelled).tidy();
         let is_searched = |folder: &Path| self.search.contains(folder);
         if matches!(act, Act::List | Act::Enter) && is_searched(&path) {
             self.met.insert(Ambient::Program(Vec::new()));
@@ -100,7 +94,7 @@ impl AmbientWatch {
             return;
         };
         // A checkout usually lies beneath HOME, and a step does not come to it, or to the folders above it, that way.
-        let is_own = [&place.root, &place.folder].into_iter().any(|own| {
+        let is_own = [&location.root, &location.folder].into_iter().any(|own| {
             (path.is_within(own) && !home.is_within(own))
                 || (own.is_within(&path) && matches!(act, Act::Probe | Act::Stat))
         });

@@ -51,7 +51,7 @@ pub enum Expected {
 
 /// The names that a record has for an output and its folder, in place of their paths. No real file can have them.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Role {
+pub struct Placeholder {
     pub file: &'static [u8],
     pub folder: &'static [u8],
 }

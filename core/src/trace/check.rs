@@ -3,15 +3,13 @@
 use rustc_hash::FxHashSet;
 
 use super::ambient::Ambient;
-use super::seen::{Circumstance, Seen, digest_of, entries};
-use crate::digest::{Digest, Fields};
-use crate::fence::Reader;
-use crate::files::{FileError, FileResult, Files, Kind, Links, Stat};
-use crate::observation::{Observation, State};
-use crate::outputs::RestorePlan;
-use crate::path::Path;
-use crate::reason::{Cause, Reason};
-use crate::record::Record;
+use super::listing::{digest_of, entries};
+use super::virtual_input::VirtualInput;
+use crate::base::{
+    Cause, Digest, Fields, FileError, FileResult, Files, Kind, Links, Path, Reason, Stat,
+};
+use crate::check::Reader;
+use crate::record::{Observation, OutputTree, Record, RestorePlan, State, TracedState};
 
 /// With fewer names than this, looking each one up costs no more than a fence.
 const WORTH_A_FENCE: usize = 3;
@@ -67,12 +65,7 @@ pub(crate) fn check(reader: &mut Reader, record: &Record) -> Result<Vec<RestoreP
     if !reasons.is_empty() {
         return Err(reasons);
     }
-    let plans = record.trees.iter().map(|tree| RestorePlan {
-        base: tree.named.clone(),
-        deletions: tree.deletions.clone(),
-        outputs: tree.outputs.clone(),
-    });
-    Ok(plans.collect())
+    Ok(record.trees.iter().map(OutputTree::replay).collect())
 }
 
 fn folder_of(path: &Path) -> &[u8] {
@@ -97,7 +90,7 @@ fn group(record: &Record) -> (Vec<Names<'_>>, Vec<&Observation>) {
         for observation in run {
             let path = &observation.path;
             match observation.state {
-                State::Traced(Seen::Entries { .. }) if !is_written(path.as_bytes()) => {
+                State::Traced(TracedState::Entries { .. }) if !is_written(path.as_bytes()) => {
                     groups.push(Names {
                         folder: path.clone(),
                         observations: vec![observation],
@@ -159,27 +152,28 @@ fn broken(reader: &mut Reader, observations: &[&Observation]) -> Vec<Reason> {
 fn differs(files: &dyn Files, observation: &Observation, stat: &FileResult<Stat>) -> Option<Cause> {
     let unless = |holds: bool, cause: Cause| (!holds).then_some(cause);
     let Observation { path, state } = observation;
-    if let State::Traced(Seen::Circumstance(digest)) = state {
-        let cause = match Circumstance::at(path) {
-            Some(Circumstance::Display) => Cause::DisplayChanged,
-            Some(Circumstance::Tracer) => Cause::TracerGained,
+    if let State::Traced(TracedState::VirtualInput(digest)) = state {
+        let cause = match VirtualInput::at(path) {
+            Some(VirtualInput::Display) => Cause::DisplayChanged,
+            Some(VirtualInput::Tracer) => Cause::TracerGained,
             _ => Cause::ContextChanged,
         };
         return unless(files.digest_one(path) == Ok(*digest), cause);
     }
     let stat = match (state, stat) {
         (
-            State::Absent | State::Traced(Seen::Replaceable { .. } | Seen::Overwritable { .. }),
+            State::Absent
+            | State::Traced(TracedState::Replaceable { .. } | TracedState::Overwritable { .. }),
             Err(FileError::Absent),
         )
-        | (State::Traced(Seen::Denied), Err(FileError::Other(_))) => return None,
+        | (State::Traced(TracedState::Denied), Err(FileError::Other(_))) => return None,
         (_, Err(FileError::Absent)) => return Some(Cause::FileRemoved),
         (_, Err(FileError::Other(_))) => return Some(Cause::Unreadable),
         (_, Ok(stat)) => stat,
     };
     let is_file = stat.kind == Kind::File;
     match state {
-        State::Absent | State::Traced(Seen::Denied) => Some(Cause::FileAdded),
+        State::Absent | State::Traced(TracedState::Denied) => Some(Cause::FileAdded),
         State::Folder => unless(stat.kind == Kind::Folder, Cause::FileChanged),
         State::Link(target) => unless(
             files.read_link_one(path).as_ref() == Ok(target),
@@ -192,36 +186,41 @@ fn differs(files: &dyn Files, observation: &Observation, stat: &FileResult<Stat>
             Cause::FileChanged,
         ),
         State::File { .. } if !is_file => Some(Cause::FileChanged),
-        State::Traced(Seen::Replaceable { .. } | Seen::Overwritable { .. }) if !is_file => {
+        State::Traced(TracedState::Replaceable { .. } | TracedState::Overwritable { .. })
+            if !is_file =>
+        {
             Some(Cause::OutputKindChanged)
         }
         State::File { mode, .. }
         | State::Mode(mode)
-        | State::Traced(Seen::Overwritable { mode }) => {
+        | State::Traced(TracedState::Overwritable { mode }) => {
             unless(stat.mode == *mode, Cause::ModeChanged)
         }
-        State::Traced(Seen::Replaceable { mode_if_empty }) => unless(
+        State::Traced(TracedState::Replaceable { mode_if_empty }) => unless(
             stat.size > 0 || mode_if_empty.is_none_or(|mode| mode == stat.mode),
             Cause::ModeChanged,
         ),
-        State::Traced(seen @ Seen::File { .. }) => {
-            unless(is_file && Seen::any_file(stat) == *seen, Cause::FileChanged)
-        }
-        State::Traced(Seen::Twin { of, likeness }) => unless(
+        State::Traced(seen @ TracedState::File { .. }) => unless(
+            is_file && TracedState::any_file(stat) == *seen,
+            Cause::FileChanged,
+        ),
+        State::Traced(TracedState::Twin { of, likeness }) => unless(
             files
                 .stat_one(of, Links::Keep)
-                .is_ok_and(|twin| Seen::likeness(stat, &twin) == *likeness),
+                .is_ok_and(|twin| TracedState::likeness(stat, &twin) == *likeness),
             Cause::TwinChanged,
         ),
-        State::Traced(Seen::Modified(time)) => unless(stat.mtime == *time, Cause::TimeChanged),
-        State::Traced(Seen::Entries { digest, except }) => {
+        State::Traced(TracedState::Modified(time)) => {
+            unless(stat.mtime == *time, Cause::TimeChanged)
+        }
+        State::Traced(TracedState::Entries { digest, except }) => {
             let is_own = |name: &[u8]| except.binary_search_by(|own| own[..].cmp(name)).is_ok();
             unless(
                 entries(files, path, is_own).is_ok_and(|now| digest_of(&now) == *digest),
                 Cause::NamesChanged,
             )
         }
-        State::Traced(Seen::Circumstance(_))
+        State::Traced(TracedState::VirtualInput(_))
         | State::Listing(_)
         | State::Tree(_)
         | State::Kind(_)

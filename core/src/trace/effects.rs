@@ -2,21 +2,18 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::entry::{Id, Sight, TOP};
+use super::entry::{Id, Presence, TOP};
 use super::findings::{Ended, Scope, Writes};
-use super::ledger::Ledger;
-use crate::files::{Files, Kind, Stat};
-use crate::outputs::{Deletion, Made, Output, OutputTree};
-use crate::path::Path;
-use crate::reason::{Cause, Reason, unreadable};
-use crate::record::Blob;
+use super::log::AccessLog;
+use crate::base::{Cause, Files, Kind, Path, Reason, Stat, unreadable};
+use crate::record::{Blob, Deletion, Made, Output, OutputTree};
 
-impl Ledger {
+impl AccessLog {
     /// One tree for each changed path that lies beneath no other.
     pub(super) fn trees(
         &self,
         files: &dyn Files,
-        after: &[Sight],
+        after: &[Presence],
         declared: &[Id],
         scope: &Scope,
     ) -> Result<Vec<OutputTree>, Reason> {
@@ -39,10 +36,13 @@ impl Ledger {
             let base = &self.entries[top];
             let name = base
                 .touched
-                .and_then(|(_, route)| route.name(&self.place, &base.path));
-            let named = (base.role.map(|role| Path::new(role.file)).or(name))
-                .filter(|_| !self.place.root.is_within(&base.path))
-                .ok_or_else(|| Cause::WroteOutside.about(&base.path))?;
+                .and_then(|(_, route)| route.name(&self.location, &base.path));
+            let named = (base
+                .placeholder
+                .map(|placeholder| Path::new(placeholder.file))
+                .or(name))
+            .filter(|_| !self.location.root.is_within(&base.path))
+            .ok_or_else(|| Cause::WroteOutside.about(&base.path))?;
             let mut tree = OutputTree {
                 named,
                 ..OutputTree::default()
@@ -84,21 +84,21 @@ impl Ledger {
     fn check_allowed(
         &self,
         id: Id,
-        after: &Sight,
+        after: &Presence,
         declared: &[Id],
         scope: &Scope,
     ) -> Result<(), Reason> {
         let entry = &self.entries[id];
-        let is_in_root = entry.path.is_within(&self.place.root);
+        let is_in_root = entry.path.is_within(&self.location.root);
         let refusal = match scope.writes {
-            _ if *after == Sight::Denied => Cause::Unreadable,
+            _ if *after == Presence::Denied => Cause::Unreadable,
             _ if scope.store.is_some_and(|store| entry.path.is_within(store)) => {
                 Cause::WroteOutside
             }
             // gcc removes the counts of an earlier build when it writes coverage notes.
             Writes::Expected
                 if entry.expected.is_some()
-                    || (*after == Sight::Absent && entry.name().ends_with(b".gcda")) =>
+                    || (*after == Presence::Absent && entry.path.name().ends_with(b".gcda")) =>
             {
                 return Ok(());
             }

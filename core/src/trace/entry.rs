@@ -1,11 +1,9 @@
 //! What a ledger knows of one path.
 
-use super::call::{Act, Expected, Role};
-use super::seen::Entries;
+use super::call::{Act, Expected, Placeholder};
+use super::listing::Entries;
 use super::walk::Route;
-use crate::digest::Digest;
-use crate::files::{FileError, FileResult, Kind, Stat};
-use crate::path::Path;
+use crate::base::{Digest, FileError, FileResult, Kind, Path, Stat};
 
 /// How much of what was at a path the step can have learned.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -18,17 +16,17 @@ pub(super) enum Need {
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub(super) enum Sight {
+pub(super) enum Presence {
     #[default]
     Absent,
     Denied,
-    Found(Stat),
+    Present(Stat),
 }
 
-impl Sight {
+impl Presence {
     pub(super) fn of(answer: FileResult<Stat>) -> Self {
         match answer {
-            Ok(stat) => Self::Found(stat),
+            Ok(stat) => Self::Present(stat),
             Err(FileError::Absent) => Self::Absent,
             Err(_) => Self::Denied,
         }
@@ -36,7 +34,7 @@ impl Sight {
 
     pub(super) fn stat(&self) -> Option<&Stat> {
         match self {
-            Self::Found(stat) => Some(stat),
+            Self::Present(stat) => Some(stat),
             _ => None,
         }
     }
@@ -48,7 +46,7 @@ impl Sight {
     /// A folder's times move whenever a neighbouring step writes in it, so they do not count.
     pub(super) fn is_as(&self, earlier: &Self) -> bool {
         match (self, earlier) {
-            (Self::Found(now), Self::Found(earlier)) if now.kind == Kind::Folder => {
+            (Self::Present(now), Self::Present(earlier)) if now.kind == Kind::Folder => {
                 now.may_be_same_file(earlier) && now.mode == earlier.mode
             }
             _ => self == earlier,
@@ -66,9 +64,9 @@ pub(super) struct Entry {
     pub path: Path,
     pub parent: Id,
     /// What was there when the step first came to it.
-    pub before: Sight,
+    pub before: Presence,
     /// What was there when it last did.
-    pub now: Sight,
+    pub now: Presence,
     pub need: Need,
     pub routes: Vec<Route>,
     /// The target of the link that was there before.
@@ -86,17 +84,11 @@ pub(super) struct Entry {
     pub is_in_new_folder: bool,
     /// The arguments name it as an output, so the step's probes of it are ignored.
     pub expected: Option<Expected>,
-    pub role: Option<Role>,
+    pub placeholder: Option<Placeholder>,
     /// It holds an output that has a role, at any depth.
-    pub is_above_role: bool,
+    pub is_above_placeholder: bool,
     /// The step left it by `..`.
     pub is_climbed: bool,
     pub is_run: bool,
     pub is_entered: bool,
-}
-
-impl Entry {
-    pub(super) fn name(&self) -> &[u8] {
-        self.path.parts().next_back().unwrap_or_default()
-    }
 }

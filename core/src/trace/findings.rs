@@ -3,17 +3,13 @@
 use serde_bytes::ByteBuf;
 
 use super::call::{Act, Expected, Follow, Request};
-use super::entry::{Entry, Id, Need, Sight, TOP};
-use super::ledger::Ledger;
-use super::seen::{Seen, digest_of};
+use super::entry::{Entry, Id, Need, Presence, TOP};
+use super::listing::digest_of;
+use super::log::AccessLog;
 use super::walk::Route;
-use crate::digest::Digest;
-use crate::fence::{Fence, Reader};
-use crate::files::{Files, Kind, Links, Stat};
-use crate::observation::{Observation, State};
-use crate::outputs::OutputTree;
-use crate::path::Path;
-use crate::reason::{Cause, Reason, unreadable};
+use crate::base::{Cause, Digest, Files, Kind, Links, Path, Reason, Stat, unreadable};
+use crate::check::{Fence, Reader};
+use crate::record::{Observation, OutputTree, State, TracedState};
 
 /// The loader's index changes with every package installed. The libraries that it led to are observed.
 const LOADER_CACHE: &[u8] = b"/etc/ld.so.cache";
@@ -34,7 +30,7 @@ pub struct Scope<'a> {
 pub enum Writes<'a> {
     /// Anything in the root, and these declared outputs, which it has to leave.
     Root(&'a [Path]),
-    /// Only what was named to [`Ledger::expect_output`].
+    /// Only what was named to [`AccessLog::expect_output`].
     Expected,
 }
 
@@ -50,10 +46,10 @@ pub struct Findings {
 #[derive(Clone, Copy)]
 pub(super) struct Ended<'a> {
     pub entry: &'a Entry,
-    pub after: &'a Sight,
+    pub after: &'a Presence,
 }
 
-impl Ledger {
+impl AccessLog {
     pub fn close(mut self, reader: &mut Reader, scope: &Scope) -> Result<Findings, Reason> {
         let files = reader.files;
         if let Some(reason) = self.refusal.take() {
@@ -63,10 +59,10 @@ impl Ledger {
         self.digest_inputs(reader)?;
         // Stat data is taken last, so that it also vouches for the digests.
         let paths: Vec<&Path> = self.paths().collect();
-        let after: Vec<Sight> = files
+        let after: Vec<Presence> = files
             .stat(&paths, Links::Keep)
             .into_iter()
-            .map(Sight::of)
+            .map(Presence::of)
             .collect();
 
         let mut observations = Vec::new();
@@ -85,7 +81,7 @@ impl Ledger {
             if entry.is_entered
                 && entry.before.kind() == Some(Kind::Folder)
                 && entry.routes.contains(&Route::Absolute)
-                && let Some(path) = Route::climb_to(&self.place, &entry.path)
+                && let Some(path) = Route::climb_to(&self.location, &entry.path)
             {
                 observations.push(Observation {
                     path,
@@ -93,22 +89,22 @@ impl Ledger {
                 });
             }
             let states = self.states(files, id, ended, scope)?;
-            if let Some(role) = entry.role {
+            if let Some(placeholder) = entry.placeholder {
                 if entry.need == Need::Content {
                     return Err(self.disturbed(id));
                 }
                 observations.extend(states.into_iter().map(|state| Observation {
-                    path: Path::new(role.file),
+                    path: Path::new(placeholder.file),
                     state,
                 }));
                 observations.push(Observation {
-                    path: Path::new(role.folder),
+                    path: Path::new(placeholder.folder),
                     state: State::Folder,
                 });
                 continue;
             }
             for &route in &entry.routes {
-                let Some(path) = route.name(&self.place, &entry.path) else {
+                let Some(path) = route.name(&self.location, &entry.path) else {
                     continue;
                 };
                 let needed = states
@@ -145,7 +141,7 @@ impl Ledger {
         };
         let mut declared = Vec::new();
         for output in outputs {
-            let absolute = self.place.absolute(output);
+            let absolute = self.location.absolute(output);
             for follow in [Follow::No, Follow::Yes] {
                 let found = self.walk(
                     files,
@@ -173,7 +169,7 @@ impl Ledger {
                 && let Some(name) = entry
                     .routes
                     .iter()
-                    .find_map(|route| route.name(&self.place, &entry.path))
+                    .find_map(|route| route.name(&self.location, &entry.path))
             {
                 wanted.push((id, name, *stat));
             }
@@ -208,7 +204,7 @@ impl Ledger {
         &self,
         files: &dyn Files,
         id: Id,
-        after: &Sight,
+        after: &Presence,
     ) -> Result<bool, Reason> {
         let entry = &self.entries[id];
         let Some((listed, left_out)) = &entry.listing else {
@@ -222,7 +218,8 @@ impl Ledger {
             .iter()
             .map(|&child| &self.entries[child]);
         now.extend(
-            touched_since.filter_map(|child| Some((child.name().to_vec(), child.before.kind()?))),
+            touched_since
+                .filter_map(|child| Some((child.path.name().to_vec(), child.before.kind()?))),
         );
         now.sort_unstable_by(|one, other| one.0.cmp(&other.0));
         Ok(now == *listed && (now.is_empty() || entry.before.kind() == Some(Kind::Folder)))
@@ -231,12 +228,12 @@ impl Ledger {
     /// The root, the current folder and whatever holds them are folders in every checkout. Those
     /// on the way to an output with a role are each call's own.
     fn goes_without_saying(&self, entry: &Entry, state: &State) -> bool {
-        let holds_place = [&self.place.root, &self.place.folder]
+        let holds_location = [&self.location.root, &self.location.folder]
             .iter()
             .any(|own| own.is_within(&entry.path));
         *state == State::Folder
-            && (holds_place
-                || (entry.is_above_role && entry.need <= Need::Kind && !entry.is_climbed))
+            && (holds_location
+                || (entry.is_above_placeholder && entry.need <= Need::Kind && !entry.is_climbed))
     }
 
     /// What has to be at an entry for the step to do the same again.
@@ -252,9 +249,9 @@ impl Ledger {
             return Ok(Vec::new());
         }
         let stat = match &entry.before {
-            Sight::Denied => return Ok(vec![State::Traced(Seen::Denied)]),
-            Sight::Absent => return Ok(Vec::from_iter(self.state_of_absence(ended, scope))),
-            Sight::Found(stat) => stat,
+            Presence::Denied => return Ok(vec![State::Traced(TracedState::Denied)]),
+            Presence::Absent => return Ok(Vec::from_iter(self.state_of_absence(ended, scope))),
+            Presence::Present(stat) => stat,
         };
         Ok(match stat.kind {
             Kind::Special => return Err(Cause::SpecialFile.about(self.shown(id))),
@@ -284,10 +281,10 @@ impl Ledger {
                 if let Some((listed, left_out)) = &entry.listing {
                     let own = entry.touched_children[..*left_out].iter();
                     let mut except: Vec<ByteBuf> = own
-                        .map(|&child| ByteBuf::from(self.entries[child].name()))
+                        .map(|&child| ByteBuf::from(self.entries[child].path.name()))
                         .collect();
                     except.sort_unstable();
-                    states.push(State::Traced(Seen::Entries {
+                    states.push(State::Traced(TracedState::Entries {
                         digest: digest_of(listed),
                         except,
                     }));
@@ -301,13 +298,13 @@ impl Ledger {
         let entry = ended.entry;
         match (entry.touched, ended.after) {
             // A temporary file. Any other would have clobbered, or failed on, one of the same name.
-            (Some((act, _)), Sight::Absent) => {
-                let is_in_root = Route::of(&self.place, &entry.path) != Route::Absolute;
+            (Some((act, _)), Presence::Absent) => {
+                let is_in_root = Route::of(&self.location, &entry.path) != Route::Absolute;
                 let is_temporary =
                     scope.writes == Writes::Expected || (act == Act::Make && !is_in_root);
                 (!is_temporary).then_some(State::Absent)
             }
-            (Some((act, _)), Sight::Found(made))
+            (Some((act, _)), Presence::Present(made))
                 if entry.need == Need::Nothing && made.kind == Kind::File =>
             {
                 Some(State::Traced(ended.blind_write(act, made)))
@@ -322,10 +319,11 @@ impl Ended<'_> {
         let Self { entry, after } = *self;
         match (&entry.before, after) {
             _ if entry.touched.is_some() || after.is_as(&entry.before) => true,
-            (Sight::Found(before), Sight::Found(after))
+            (Presence::Present(before), Presence::Present(after))
                 if (before.kind, after.kind) == (Kind::File, Kind::File) =>
             {
-                entry.need <= Need::Kind && Seen::any_file(before) == Seen::any_file(after)
+                entry.need <= Need::Kind
+                    && TracedState::any_file(before) == TracedState::any_file(after)
             }
             _ => false,
         }
@@ -340,14 +338,14 @@ impl Ended<'_> {
     }
 
     /// For a file that the step wrote without asking what was there.
-    fn blind_write(&self, act: Act, made: &Stat) -> Seen {
+    fn blind_write(&self, act: Act, made: &Stat) -> TracedState {
         match act {
-            _ if self.entry.expected == Some(Expected::Replaced) => Seen::Replaceable {
+            _ if self.entry.expected == Some(Expected::Replaced) => TracedState::Replaceable {
                 mode_if_empty: Some(made.mode),
             },
-            Act::Overwrite { .. } => Seen::Overwritable { mode: made.mode },
+            Act::Overwrite { .. } => TracedState::Overwritable { mode: made.mode },
             // `objcopy` writes split debug information as an assembler writes an object.
-            _ => Seen::Replaceable {
+            _ => TracedState::Replaceable {
                 mode_if_empty: self.entry.expected.map(|_| made.mode),
             },
         }
@@ -367,7 +365,8 @@ impl Ended<'_> {
                 mode: stat.mode,
             }];
             states.extend(
-                (scope.is_dated)(&entry.path).then_some(State::Traced(Seen::Modified(stat.mtime))),
+                (scope.is_dated)(&entry.path)
+                    .then_some(State::Traced(TracedState::Modified(stat.mtime))),
             );
             return states;
         }
@@ -380,11 +379,14 @@ impl Ended<'_> {
             _ => false,
         };
         match (entry.touched, replacement) {
-            _ if keeps_mode => vec![State::Traced(Seen::any_file(stat)), State::Mode(stat.mode)],
+            _ if keeps_mode => vec![
+                State::Traced(TracedState::any_file(stat)),
+                State::Mode(stat.mode),
+            ],
             (Some((act, _)), Some(made)) if entry.need == Need::Nothing => {
                 vec![State::Traced(self.blind_write(act, made))]
             }
-            _ => vec![State::Traced(Seen::any_file(stat))],
+            _ => vec![State::Traced(TracedState::any_file(stat))],
         }
     }
 }

@@ -1,7 +1,7 @@
 //! What a step may use in `/proc`, `/sys` and `/dev`. `docs/tracing.md` lists the same paths.
 
 use super::Act;
-use crate::glob;
+use crate::base::pattern;
 
 /// Devices that hold nothing.
 const EMPTY_DEVICES: &[&str] = &[
@@ -83,7 +83,7 @@ pub(super) fn meaning(path: &[u8], act: Act) -> Meaning<'_> {
     let is_in = |patterns: &[&str]| {
         patterns
             .iter()
-            .any(|pattern| glob::matches(pattern.as_bytes(), path))
+            .any(|pattern| pattern::matches(pattern.as_bytes(), path))
     };
     let is_harmless = is_in(EMPTY_DEVICES)
         || match act {

@@ -4,13 +4,11 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 
 use super::*;
-use crate::digest::Digest;
-use crate::fence::Reader;
-use crate::files::{FileError, FileResult, Files, Kind, Links, Stat};
-use crate::observation::State;
-use crate::path::Path;
-use crate::place::Place;
-use crate::reason::{Cause, Reason};
+use crate::base::{
+    Cause, Digest, FileError, FileResult, Files, Kind, Links, Location, Path, Reason, Stat,
+};
+use crate::check::Reader;
+use crate::record::State;
 
 /// Every file's times, and the moment at which a step starts.
 const NOW: i64 = 1_000_000_001;
@@ -76,14 +74,14 @@ fn trace(act: Act, last: &'static str) -> Result<Findings, Reason> {
     let files = Frozen::default();
     files.write("a", "one");
     let root = Path::new("/r");
-    let place = Place {
+    let location = Location {
         root: root.clone(),
         folder: root,
         root_aliases: Vec::new(),
         folder_aliases: Vec::new(),
     };
-    let mut ledger = Ledger::new(&files, place, NOW);
-    ledger.access(&files, Request::known(b"a", Follow::Yes), act);
+    let mut log = AccessLog::new(&files, location, NOW);
+    log.access(&files, Request::known(b"a", Follow::Yes), act);
     files.write("a", last);
     let scope = Scope {
         writes: Writes::Root(&[]),
@@ -92,7 +90,7 @@ fn trace(act: Act, last: &'static str) -> Result<Findings, Reason> {
         is_keyed: &|_| false,
         is_dated: &|_| false,
     };
-    ledger.close(&mut Reader::new(&files, &[], NOW), &scope)
+    log.close(&mut Reader::new(&files, &[], NOW), &scope)
 }
 
 #[test]
@@ -118,7 +116,7 @@ fn an_output_rewritten_within_one_tick_is_still_an_output() {
 }
 
 #[test]
-fn an_edit_in_place_depends_on_the_bytes_before_it() {
+fn an_edit_in_location_depends_on_the_bytes_before_it() {
     let observations = trace(Act::Append, "one more").unwrap().observations;
     let states: Vec<State> = observations
         .into_iter()

@@ -2,16 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use super::ledger::Ledger;
-use super::seen::Seen;
-use crate::digest::Digest;
-use crate::files::Stat;
-use crate::inputs::ScanError;
-use crate::observation::{Observation, State};
-use crate::path::Path;
-use crate::reason::Reason;
+use super::log::AccessLog;
+use crate::base::{Digest, Path, Reason, Stat, check_path_count};
+use crate::record::{Observation, State, TracedState};
 
-impl Ledger {
+impl AccessLog {
     /// One observation for each pair of inputs that are alike and not empty.
     pub(super) fn twins(&self) -> Result<Vec<Observation>, Reason> {
         let mut alike: BTreeMap<Digest, Vec<(Path, &Stat)>> = BTreeMap::new();
@@ -31,16 +26,16 @@ impl Ledger {
             for path in entry
                 .routes
                 .iter()
-                .filter_map(|route| route.name(&self.place, &entry.path))
+                .filter_map(|route| route.name(&self.location, &entry.path))
             {
                 observations.extend(earlier.iter().map(|(of, twin)| Observation {
                     path: path.clone(),
-                    state: State::Traced(Seen::Twin {
+                    state: State::Traced(TracedState::Twin {
                         of: of.clone(),
-                        likeness: Seen::likeness(stat, twin),
+                        likeness: TracedState::likeness(stat, twin),
                     }),
                 }));
-                ScanError::check_count(observations.len())?;
+                check_path_count(observations.len())?;
                 earlier.push((path, stat));
             }
         }

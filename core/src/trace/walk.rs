@@ -2,15 +2,11 @@
 
 use super::call::{Act, Follow, Request};
 use super::entry::{Id, Need, TOP};
-use super::ledger::Ledger;
+use super::log::AccessLog;
 use super::system::{self, Meaning};
-use crate::files::{Files, Kind, Links};
-use crate::path::{FOLDER_MARKER, Path, show};
-use crate::place::Place;
-use crate::reason::{Cause, Reason};
-
-/// As many links as Linux follows in one path.
-const MAX_LINKS: usize = 40;
+use crate::base::{
+    Cause, FOLDER_MARKER, Files, Kind, Links, Location, MAX_LINKS, Path, Reason, show,
+};
 
 /// How a step came to a path, which decides what the same step would come to in another checkout.
 /// `../x` from the root is no more the same file there as `/src/x` is, or as `x` through an
@@ -26,9 +22,9 @@ pub(super) enum Route {
 
 impl Route {
     /// The route of an absolute path that the step spelled itself.
-    pub(super) fn of(place: &Place, path: &Path) -> Self {
-        let is_in_root = path.strip(&place.root).is_some();
-        let is_in_folder = path.strip(&place.folder).is_some();
+    pub(super) fn of(location: &Location, path: &Path) -> Self {
+        let is_in_root = path.strip(&location.root).is_some();
+        let is_in_folder = path.strip(&location.folder).is_some();
         match (is_in_root, is_in_folder) {
             (true, _) => Self::Root(0),
             (false, true) => Self::Folder(0),
@@ -37,64 +33,67 @@ impl Route {
     }
 
     /// The highest folder that the route has been in, and its name in a record.
-    fn top(self, place: &Place) -> (Path, Path) {
+    fn top(self, location: &Location) -> (Path, Path) {
         let (anchor, name, levels) = match self {
             Self::Absolute => return (Path::new("/"), Path::new("/")),
-            Self::Root(levels) => (&place.root, Path::default(), levels),
-            Self::Folder(levels) => (&place.folder, Path::new(FOLDER_MARKER), levels),
+            Self::Root(levels) => (&location.root, Path::default(), levels),
+            Self::Folder(levels) => (&location.folder, Path::new(FOLDER_MARKER), levels),
         };
         let climb = |(top, name): (Path, Path), _| (top.parent().unwrap_or(top), name.join(".."));
         (0..levels).fold((anchor.clone(), name), climb)
     }
 
     /// The name in a record of `path`, which has no link in it. There is none above the route's top.
-    pub(super) fn name(self, place: &Place, path: &Path) -> Option<Path> {
-        let (top, name) = self.top(place);
+    pub(super) fn name(self, location: &Location, path: &Path) -> Option<Path> {
+        let (top, name) = self.top(location);
         Some(name.join(path.strip(&top)?))
     }
 
     /// The name that climbs from the current folder to `path`, unless that means climbing to `/`.
-    pub(super) fn climb_to(place: &Place, path: &Path) -> Option<Path> {
-        let mut route = Self::of(place, &place.folder);
+    pub(super) fn climb_to(location: &Location, path: &Path) -> Option<Path> {
+        let mut route = Self::of(location, &location.folder);
         loop {
-            let top = route.top(place).0;
+            let top = route.top(location).0;
             top.parent()?;
-            match route.name(place, path) {
+            match route.name(location, path) {
                 Some(name) => return Some(name),
-                None => route = route.leaving(place, &top),
+                None => route = route.leaving(location, &top),
             }
         }
     }
 
-    fn leaving(self, place: &Place, folder: &Path) -> Self {
+    fn leaving(self, location: &Location, folder: &Path) -> Self {
         match self {
-            Self::Root(levels) if self.top(place).0 == *folder => Self::Root(levels + 1),
-            Self::Folder(levels) if self.top(place).0 == *folder => Self::Folder(levels + 1),
+            Self::Root(levels) if self.top(location).0 == *folder => Self::Root(levels + 1),
+            Self::Folder(levels) if self.top(location).0 == *folder => Self::Folder(levels + 1),
             _ => self,
         }
     }
 }
 
 /// The absolute path that a walk follows, and the route that it sets out on.
-fn start(place: &Place, spelled: &[u8]) -> (Vec<u8>, Route) {
+fn start(location: &Location, spelled: &[u8]) -> (Vec<u8>, Route) {
     let spelled = Path::new(spelled);
     if !spelled.is_absolute() {
         return (
-            place.folder.join(spelled).into_bytes(),
-            Route::of(place, &place.folder),
+            location.folder.join(spelled).into_bytes(),
+            Route::of(location, &location.folder),
         );
     }
     // A key marks these spellings as it marks the real ones, so their links are not observed.
-    let roots = place.root_aliases.iter().map(|alias| (alias, &place.root));
+    let roots = location
+        .root_aliases
+        .iter()
+        .map(|alias| (alias, &location.root));
     let mut aliases = roots.chain(
-        place
+        location
             .folder_aliases
             .iter()
-            .map(|alias| (alias, &place.folder)),
+            .map(|alias| (alias, &location.folder)),
     );
     let real = aliases.find_map(|(alias, real)| Some(real.join(spelled.strip(alias)?)));
     let path = real.unwrap_or(spelled);
-    let route = Route::of(place, &path);
+    let route = Route::of(location, &path);
     (path.into_bytes(), route)
 }
 
@@ -104,7 +103,7 @@ fn pending(path: &[u8]) -> impl Iterator<Item = &[u8]> {
         .filter(|part| !matches!(*part, b"" | b"."))
 }
 
-impl Ledger {
+impl AccessLog {
     /// The entry that `request` ends at. `None` if the call fails on the way, or reaches nothing that counts.
     pub(super) fn walk(
         &mut self,
@@ -115,8 +114,8 @@ impl Ledger {
         // A final slash asks for a folder, even through a link.
         let wants_folder = request.path.ends_with(b"/") || request.path.ends_with(b"/.");
         let follows = request.follow == Follow::Yes || wants_folder;
-        let (mut rest, mut route) = start(&self.place, request.path);
-        self.ambient.note(&self.place, &rest, act);
+        let (mut rest, mut route) = start(&self.location, request.path);
+        self.ambient.note(&self.location, &rest, act);
         let mut at = TOP;
         let mut parts: Vec<&[u8]> = pending(&rest).collect();
         for _ in 0..=MAX_LINKS {
@@ -127,7 +126,7 @@ impl Ledger {
                 if part == b".." {
                     self.rely(at, route, Need::Kind);
                     self.entries[at].is_climbed = true;
-                    route = route.leaving(&self.place, &self.entries[at].path);
+                    route = route.leaving(&self.location, &self.entries[at].path);
                     at = self.entries[at].parent;
                     continue;
                 }
@@ -141,7 +140,7 @@ impl Ledger {
                     else {
                         return Ok(None);
                     };
-                    route = Route::of(&self.place, &path);
+                    route = Route::of(&self.location, &path);
                     break path.into_bytes();
                 }
                 let is_last = parts.is_empty();
@@ -214,7 +213,7 @@ impl Ledger {
             };
         }
         // A descriptor does not remember its route.
-        let usual = Route::of(&self.place, &target);
+        let usual = Route::of(&self.location, &target);
         if self
             .index
             .get(target.as_bytes())

@@ -1,13 +1,12 @@
 //! Choosing among the records of a key.
 
-use autocache_core::candidates::{self, Lookup, MAX_CANDIDATES, Verdict};
-use autocache_core::digest::{Digest, Key};
-use autocache_core::fingerprint::Step;
-use autocache_core::inputs::Declared;
-use autocache_core::observation::{Observation, State};
-use autocache_core::outputs::{Made, Output, OutputTree};
-use autocache_core::record::{Labels, Record, Situation};
-use autocache_core::survey;
+use autocache_core::base::{Digest, Key};
+use autocache_core::check::{Declared, snapshot};
+use autocache_core::lookup::{self, Lookup, Verdict};
+use autocache_core::record::candidates::{self, MAX_CANDIDATES};
+use autocache_core::record::{
+    CurrentConditions, Labels, Made, Observation, Output, OutputTree, Record, State, Step,
+};
 
 use crate::memory::{Memory, path};
 
@@ -46,13 +45,13 @@ fn select(document: &[u8], text: &str, outputs: &[&str]) -> Verdict {
         outputs: outputs.iter().map(|name| path(name)).collect(),
         ..Declared::default()
     };
-    let outputs = survey::survey(&files, &declared).unwrap();
-    candidates::select(
+    let outputs = snapshot::take(&files, &declared).unwrap();
+    lookup::select(
         &files,
         &Lookup {
             key: KEY,
             document,
-            situation: Situation::NONE,
+            current: CurrentConditions::NONE,
             outputs: &outputs,
             fences: &[],
             now: 0,

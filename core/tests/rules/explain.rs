@@ -1,8 +1,8 @@
 //! The reasons for a miss.
 
-use autocache_core::digest::RecordId;
-use autocache_core::explain::{explain, last_run};
-use autocache_core::fingerprint::{Part, Step};
+use autocache_core::base::RecordId;
+use autocache_core::lookup::{explain, last_run};
+use autocache_core::record::{Part, Step};
 
 const STORED: Option<RecordId> = Some(RecordId::from_bytes([1; 32]));
 

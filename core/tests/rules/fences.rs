@@ -1,8 +1,7 @@
 //! When stat data may stand for reading a file.
 
-use autocache_core::digest::ContentHash;
-use autocache_core::inputs::{self, Declared};
-use autocache_core::summary;
+use autocache_core::base::ContentHash;
+use autocache_core::check::{Declared, inputs, summary};
 use proptest::prelude::*;
 
 use crate::memory::{Memory, SECOND, path};
@@ -56,7 +55,7 @@ fn a_rewrite_at_equal_size_within_one_tick_is_seen() {
 
 #[test]
 fn each_piece_of_stat_data_breaks_a_fence() {
-    let changes: [fn(&mut autocache_core::files::Stat); 5] = [
+    let changes: [fn(&mut autocache_core::base::Stat); 5] = [
         |stat| stat.size += 1,
         |stat| stat.mtime -= 1,
         |stat| stat.ctime = stat.ctime.map(|time| time + 1),

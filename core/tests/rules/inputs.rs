@@ -1,6 +1,6 @@
 //! What a declaration covers, and whether it stood still.
 
-use autocache_core::inputs::{self, Declared, Scan, ScanError};
+use autocache_core::check::{Declared, Scan, ScanError, inputs};
 
 use crate::memory::{Memory, path};
 

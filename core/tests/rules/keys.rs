@@ -1,11 +1,11 @@
 //! The key encoding, held to the vectors in `docs/format.md`.
 
-use autocache_core::digest::{ContentHash, Digest, InterfaceHash, Key};
-use autocache_core::environment::{EnvironmentRules, Variable};
-use autocache_core::fingerprint::{
-    Dependency, DependencyHash, Fingerprint, Part, context_hash, dependency_hash,
+use autocache_core::base::{ContentHash, Digest, InterfaceHash, Key};
+use autocache_core::front::{EnvironmentRules, Variable};
+use autocache_core::record::{
+    Dependency, DependencyHash, Fingerprint, Observation, Part, State, context_hash,
+    dependency_hash,
 };
-use autocache_core::observation::{Observation, State};
 use proptest::prelude::*;
 
 use crate::memory::path;

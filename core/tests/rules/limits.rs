@@ -1,14 +1,9 @@
 //! Limits that real files would take too long to reach.
 
-use autocache_core::digest::Digest;
-use autocache_core::files::{FileResult, Files, Links, Stat};
-use autocache_core::fingerprint::{Part, Step, label};
-use autocache_core::inputs::{self, Declared, MAX_PATHS, ScanError};
-use autocache_core::path::Path;
-use autocache_core::reason::Cause;
-use autocache_core::record::{Labels, Record};
+use autocache_core::base::{Cause, Digest, FileResult, Files, Links, MAX_PATHS, Path, Stat};
+use autocache_core::check::{Declared, ScanError, inputs, snapshot};
+use autocache_core::record::{Labels, Part, Record, Step, label};
 use autocache_core::remote::{Scope, Trust, review};
-use autocache_core::survey::survey;
 
 use crate::memory::{Memory, path};
 
@@ -43,7 +38,7 @@ fn too_many_inputs_or_outputs_are_refused_before_any_is_looked_at() {
         ..Declared::default()
     };
     let reason = Cause::TooManyPaths.about(MAX_PATHS);
-    assert_eq!(survey(&files, &declared), Err(reason.clone()));
+    assert_eq!(snapshot::take(&files, &declared), Err(reason.clone()));
     assert_eq!(
         inputs::scan(&files, &declared, &[], 0),
         Err(ScanError::Uncacheable(reason))
@@ -56,7 +51,6 @@ fn a_remote_record_that_names_an_endless_path_is_refused() {
         trust: Trust::Unsigned,
         compiled: &[],
         store: None,
-        is_named: false,
     };
     let passes = |part: &dyn Fn(String) -> Part, depth: usize| {
         let context = vec![Part::new(label::FRONT_END, "run"), part("a/".repeat(depth))];

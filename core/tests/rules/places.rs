@@ -1,13 +1,12 @@
 //! Keeping a checkout's path out of keys and records.
 
-use autocache_core::path::show;
-use autocache_core::place::Place;
+use autocache_core::base::{Location, show};
 use proptest::prelude::*;
 
 use crate::memory::path;
 
-fn place(folder: &str) -> Place {
-    Place {
+fn location(folder: &str) -> Location {
+    Location {
         root: path("/src/app"),
         folder: path(folder),
         root_aliases: vec![path("/link")],
@@ -27,7 +26,7 @@ fn only_a_path_that_starts_with_the_root_is_marked() {
         ("/mnt/src/app/a", "/mnt/src/app/a"),
         ("../src/app", "../src/app"),
     ] {
-        assert_eq!(show(&place("/build").mark(argument.as_bytes())), marked);
+        assert_eq!(show(&location("/build").mark(argument.as_bytes())), marked);
     }
 }
 
@@ -43,7 +42,7 @@ fn a_spelled_path_is_located_without_guessing_at_links() {
         ("/build", "../a", "<folder>/../a"),
     ] {
         assert_eq!(
-            place(folder).locate(spelled.as_bytes()).to_string(),
+            location(folder).locate(spelled.as_bytes()).to_string(),
             located
         );
     }
@@ -54,7 +53,7 @@ proptest! {
 
     #[test]
     fn the_root_is_found_however_the_bytes_are_split(text in "(/src/ap|/src/app|x|/lin){0,6}", size in 1..12usize) {
-        let mut search = place("/src/app").search();
+        let mut search = location("/src/app").search();
         text.as_bytes().chunks(size).for_each(|piece| search.feed(piece));
         prop_assert_eq!(search.found(), text.contains("/src/app"));
     }

@@ -1,6 +1,6 @@
 //! Verification entries and their document.
 
-use autocache_core::fence::FenceKind;
+use autocache_core::check::FenceKind;
 use autocache_core::verification::{self, Entry, FileFence, Owner};
 
 use crate::memory::{Memory, path};

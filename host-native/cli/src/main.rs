@@ -7,7 +7,8 @@ mod progress;
 mod table;
 
 use autocache::CacheError;
-use autocache::internal::Exit;
+use autocache::internal::end_process;
+use autocache_core::record::Exit;
 
 use arguments::{Arguments, Command};
 use commands::{
@@ -21,9 +22,9 @@ fn main() {
         |command| Command::Cc(arguments::Cc { command }),
     );
     let status = match command {
-        Command::Cc(arguments) => cc::cc(arguments.command).map(|exit| exit.end_process()),
-        Command::Run(arguments) => run::run(arguments).map(|exit| exit.end_process()),
-        Command::Plugin { .. } => plugin::hand_over().map(|exit| exit.end_process()),
+        Command::Cc(arguments) => cc::cc(arguments.command).map(|exit| end_process(exit)),
+        Command::Run(arguments) => run::run(arguments).map(|exit| end_process(exit)),
+        Command::Plugin { .. } => plugin::hand_over().map(|exit| end_process(exit)),
         Command::Explain(arguments) => explain::explain(&arguments),
         Command::Stats(arguments) => stats::stats(&arguments),
         Command::List(arguments) => entries::list(&arguments),
@@ -45,5 +46,5 @@ fn main() {
         output::error(error);
         Status::WrongCall
     });
-    Exit::Code(status as i32).end_process()
+    end_process(Exit::Code(status as i32))
 }

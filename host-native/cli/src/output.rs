@@ -4,8 +4,9 @@ use std::fmt::Display;
 use std::io::{self, Write};
 use std::time::Duration;
 
-pub use autocache::internal::message::{error, note, plain, warning};
-use autocache::internal::{Exit, now};
+use autocache::internal::{end_process, now};
+pub use autocache::internal::{error, note, plain, warning};
+use autocache_core::record::Exit;
 use serde_json::Value;
 
 use crate::arguments::Format;
@@ -16,10 +17,10 @@ pub fn print(text: impl Display) {
     let mut stdout = io::BufWriter::new(io::stdout().lock());
     match write!(stdout, "{text}").and_then(|()| stdout.flush()) {
         Ok(()) => {}
-        Err(cause) if cause.kind() == io::ErrorKind::BrokenPipe => Exit::SUCCESS.end_process(),
+        Err(cause) if cause.kind() == io::ErrorKind::BrokenPipe => end_process(Exit::SUCCESS),
         Err(cause) => {
             error(format_args!("cannot write to stdout: {cause}"));
-            Exit::Code(Status::WrongCall as i32).end_process()
+            end_process(Exit::Code(Status::WrongCall as i32))
         }
     }
 }

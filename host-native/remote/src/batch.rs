@@ -5,14 +5,15 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use autocache::Key;
-use autocache::internal::core::reason::Cause;
-use autocache::internal::core::remote::{self, Build, Offers, Variant, build_name, key_name};
-use autocache::internal::remote::{Asker, Mark, Reply};
-use autocache::internal::{Filter, Upkeep, now};
+use autocache::internal::{
+    Filter, Index, Maintenance, Reply, Requester, StateFile, now, platform_name,
+};
+use autocache_core::base::Cause;
+use autocache_core::remote::{self, Build, RemoteRecords, Variant, build_name, key_name};
 
-use crate::fetch::{Damage, is_named};
+use crate::fetch::Damage;
 use crate::keys::Signer;
-use crate::objects::{Found, Session};
+use crate::objects::{Download, Session};
 use crate::upload::{Claim, Outcome};
 use crate::{Result, parallel, reply};
 
@@ -22,10 +23,7 @@ const PULLS_AT_ONCE: usize = 16;
 const SENDER_PATIENCE: Duration = Duration::from_secs(60 * 60);
 
 fn name_of_build(project: &str) -> String {
-    build_name(
-        project,
-        &format!("{}-{}", std::env::consts::ARCH, std::env::consts::OS),
-    )
+    build_name(project, &platform_name())
 }
 
 /// Reports one more of `total` at each call.
@@ -46,7 +44,7 @@ impl Session<'_> {
         let signer = Signer::of(state.remote)?;
         let _lock = state.lock_uploads(SENDER_PATIENCE)?;
         let since = state
-            .get(Mark::BuildStart(project))
+            .get(StateFile::BuildStart(project))
             .and_then(|time| time.parse().ok());
         let filter = Filter {
             project: Some(project),
@@ -54,10 +52,10 @@ impl Session<'_> {
             ..Filter::default()
         };
         let (mut build, mut records) = (Build::default(), BTreeMap::new());
-        for entry in state.store.entries(&filter)?.value {
+        for entry in Index(state.store).entries(&filter)?.value {
             if entry.last_used >= since.unwrap_or(i64::MIN)
-                && let Some(record) = state.store.record(&entry)
-                && remote::is_shareable(&record, is_named(&record))
+                && let Some(record) = Index(state.store).record(&entry)
+                && remote::is_shareable(&record)
             {
                 build.0.push((entry.key, Variant::of(&record)));
                 records.insert((entry.key, entry.id), Claim::Used);
@@ -74,12 +72,12 @@ impl Session<'_> {
         if !build.0.is_empty() {
             self.put_document(&name_of_build(project), &build.to_bytes())?;
         }
-        state.set(Mark::BuildStart(project), &started.to_string())?;
+        state.set(StateFile::BuildStart(project), &started.to_string())?;
         Ok(self.summary(outcomes))
     }
 
-    pub fn pull(&self, asker: &Asker) -> Result<Reply> {
-        let project = asker.project.as_deref().unwrap_or_default();
+    pub fn pull(&self, requester: &Requester) -> Result<Reply> {
+        let project = requester.project.as_deref().unwrap_or_default();
         let name = name_of_build(project);
         let Some(Build(records)) = self
             .get_document(&name, Build::from_bytes)?
@@ -89,13 +87,13 @@ impl Session<'_> {
         };
         let (tick, taken) = (progress(records.len()), AtomicU64::new(0));
         let outcomes = parallel::map(PULLS_AT_ONCE, &records, |&(key, variant)| {
-            self.pull_one(key, variant, asker, &taken)
+            self.pull_one(key, variant, requester, &taken)
                 .inspect(|_| tick())
         })?;
         // So that the build's first steps do not find this work due.
-        self.state.store.keep_up(Upkeep::Collect)?;
+        Index(self.state.store).maintain(Maintenance::Collect)?;
         self.state
-            .set(Mark::BuildStart(project), &now().to_string())?;
+            .set(StateFile::BuildStart(project), &now().to_string())?;
         Ok(self.summary(outcomes))
     }
 
@@ -104,7 +102,7 @@ impl Session<'_> {
         &self,
         key: Key,
         variant: Variant,
-        asker: &Asker,
+        requester: &Requester,
         taken: &AtomicU64,
     ) -> Result<Outcome> {
         let store = self.state.store;
@@ -118,34 +116,34 @@ impl Session<'_> {
             record
                 .blobs()
                 .into_iter()
-                .all(|blob| store.blobs.is_intact(blob))
+                .all(|blob| store.blobs().is_intact(blob))
         }) {
             return Ok(Outcome::Present);
         }
         let mut why = Cause::RemoteExpired.reason();
-        let offers = match self.get_document(&key_name(key), Offers::from_bytes)? {
-            Found::Intact(offers) => offers.0,
-            Found::Absent => Vec::new(),
-            Found::Damaged => {
+        let remote_records = match self.get_document(&key_name(key), RemoteRecords::from_bytes)? {
+            Download::Intact(remote_records) => remote_records.0,
+            Download::Absent => Vec::new(),
+            Download::Damaged => {
                 return Ok(Outcome::Skipped(
                     Cause::RemoteRefused.reason().because("it is damaged"),
                 ));
             }
         };
-        for offer in offers {
-            if offer
+        for remote_record in remote_records {
+            if remote_record
                 .record(key)
                 .is_none_or(|record| Variant::of(&record) != variant)
             {
                 continue;
             }
-            match self.review(key, offer, asker) {
+            match self.review(key, remote_record, requester) {
                 Ok(reviewed) => {
                     let size: u64 = reviewed.record.blobs().iter().map(|blob| blob.size).sum();
                     if taken
                         .fetch_add(size, Ordering::Relaxed)
                         .saturating_add(size)
-                        > store.max_size
+                        > store.max_size()
                     {
                         return Ok(Outcome::Skipped(
                             Cause::TooLarge
@@ -154,7 +152,7 @@ impl Session<'_> {
                         ));
                     }
                     return Ok(self
-                        .take(reviewed, asker, Damage::SkipsTheRecord)?
+                        .take(reviewed, requester, Damage::SkipsTheRecord)?
                         .map_or_else(Outcome::Skipped, |_| Outcome::Moved));
                 }
                 Err(reason) => why = reason,

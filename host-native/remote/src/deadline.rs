@@ -3,8 +3,7 @@
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use autocache::internal::Blobs;
-use autocache::internal::remote::Reply;
+use autocache::internal::{Blobs, Reply};
 
 use crate::{Result, reply};
 

@@ -4,16 +4,18 @@ use std::collections::HashMap;
 use std::io::{self, BufRead, Write};
 use std::time::{Duration, Instant};
 
-use autocache::internal::core::digest::RecordId;
-use autocache::internal::core::outputs::Made;
-use autocache::internal::core::reason::Cause;
-use autocache::internal::core::record::{Blob, Record};
-use autocache::internal::core::remote::{self, Offer, Offers, Scope, Trust, blob_name, key_name};
-use autocache::internal::remote::{Asker, Mark, Reply, receive};
-use autocache::internal::{Draft, StagedBlob, Upkeep, named_key, now};
+use autocache::internal::{
+    Maintenance, NewEntry, Reply, Requester, StagedBlob, StateFile, now, receive,
+};
 use autocache::{Key, Reason};
+use autocache_core::base::{Cause, RecordId};
+use autocache_core::front::named::is_named;
+use autocache_core::record::{Blob, Made, Record};
+use autocache_core::remote::{
+    self, RemoteRecord, RemoteRecords, Scope, Trust, blob_name, key_name,
+};
 
-use crate::objects::{Found, Session};
+use crate::objects::{Download, Session};
 use crate::{Result, keys, parallel, reply};
 
 /// How many of one record's blobs travel at once.
@@ -25,7 +27,7 @@ const MAX_DEPENDENCY_FILE: u64 = 16 << 20;
 /// An offer that may enter the store.
 pub struct Reviewed {
     pub record: Record,
-    offer: Offer,
+    remote_record: RemoteRecord,
     trust: Trust,
 }
 
@@ -37,16 +39,11 @@ pub enum Damage {
     SkipsTheRecord,
 }
 
-pub fn is_named(record: &Record) -> bool {
-    record.key == named_key(&record.labels.caller_key)
-}
-
-fn scope<'a>(record: &Record, trust: Trust, asker: &'a Asker) -> Scope<'a> {
+fn scope<'a>(trust: Trust, requester: &'a Requester) -> Scope<'a> {
     Scope {
         trust,
-        compiled: &asker.outputs,
-        store: asker.store.as_ref(),
-        is_named: is_named(record),
+        compiled: &requester.outputs,
+        store: requester.store.as_ref(),
     }
 }
 
@@ -65,18 +62,23 @@ fn modes(record: &Record) -> HashMap<Blob, u32> {
 }
 
 impl Session<'_> {
-    /// Offers a waiting step the remote's records, and takes the one that it chooses.
-    pub fn fetch(&self, key: Key, asker: &Asker, requests: &mut impl BufRead) -> Result<()> {
+    /// RemoteRecords a waiting step the remote's records, and takes the one that it chooses.
+    pub fn fetch(
+        &self,
+        key: Key,
+        requester: &Requester,
+        requests: &mut impl BufRead,
+    ) -> Result<()> {
         let (started, name) = (Instant::now(), key_name(key));
-        let offers = self
-            .get_document(&name, Offers::from_bytes)?
+        let remote_records = self
+            .get_document(&name, RemoteRecords::from_bytes)?
             .or_fault(&name)?;
         let waited = started.elapsed();
         let (mut document, mut reviewed, mut refused) = (Vec::new(), HashMap::new(), Vec::new());
-        for offer in offers.unwrap_or_default().0 {
-            match self.review(key, offer, asker) {
+        for remote_record in remote_records.unwrap_or_default().0 {
+            match self.review(key, remote_record, requester) {
                 Ok(one) => {
-                    let alone = self.state.store.core.admit(&[], &one.record);
+                    let alone = self.state.store.core().admit(&[], &one.record);
                     document.extend(alone.document);
                     reviewed.entry(alone.id).or_insert(one);
                 }
@@ -98,9 +100,9 @@ impl Session<'_> {
         if let Some(chosen) = chosen.ok().and_then(|id| reviewed.remove(&id)) {
             reply(
                 &self
-                    .take(chosen, asker, Damage::FailsTheRemote)?
-                    .map_or_else(Reply::Declined, |upkeep| Reply::Taken {
-                        is_over_limit: upkeep == Upkeep::Collect,
+                    .take(chosen, requester, Damage::FailsTheRemote)?
+                    .map_or_else(Reply::Declined, |maintenance| Reply::Taken {
+                        is_over_limit: maintenance == Maintenance::Collect,
                     }),
             );
         }
@@ -114,23 +116,32 @@ impl Session<'_> {
         }
     }
 
-    pub fn review(&self, key: Key, offer: Offer, asker: &Asker) -> Result<Reviewed, Reason> {
-        let trust = remote::trust(&offer, &self.state.remote.trusted_keys, keys::verify)?;
-        let record = offer.record(key);
+    pub fn review(
+        &self,
+        key: Key,
+        remote_record: RemoteRecord,
+        requester: &Requester,
+    ) -> Result<Reviewed, Reason> {
+        let trust = remote::trust(
+            &remote_record,
+            &self.state.remote.trusted_keys,
+            keys::verify,
+        )?;
+        let record = remote_record.record(key);
         let record = record.ok_or_else(|| {
             Cause::RemoteRefused
                 .reason()
                 .because("it is no record of this key")
         })?;
-        remote::review(&record, &scope(&record, trust, asker))?;
-        if record.blobs().iter().map(|blob| blob.size).sum::<u64>() > self.state.store.max_size {
+        remote::review(&record, &scope(trust, requester))?;
+        if record.blobs().iter().map(|blob| blob.size).sum::<u64>() > self.state.store.max_size() {
             return Err(Cause::RemoteRefused
                 .reason()
                 .because(Cause::TooLarge.reason()));
         }
         Ok(Reviewed {
             record,
-            offer,
+            remote_record,
             trust,
         })
     }
@@ -139,22 +150,22 @@ impl Session<'_> {
     pub fn take(
         &self,
         reviewed: Reviewed,
-        asker: &Asker,
+        requester: &Requester,
         damage: Damage,
-    ) -> Result<Result<Upkeep, Reason>> {
+    ) -> Result<Result<Maintenance, Reason>> {
         let Reviewed {
             mut record,
-            offer,
+            remote_record,
             trust,
         } = reviewed;
         let (store, modes) = (self.state.store, modes(&record));
         let mode = |blob: &Blob| modes.get(blob).copied().unwrap_or(0o644);
-        let inline: HashMap<Blob, &[u8]> = offer.inline().collect();
+        let inline: HashMap<Blob, &[u8]> = remote_record.inline().collect();
         let is_named = is_named(&record);
         let mut missing = record.blobs();
         self.aside(|| {
             missing.retain(|&blob| {
-                !store.blobs.is_intact(blob) || (is_named && !store.blobs.is_plain(blob))
+                !store.blobs().is_intact(blob) || (is_named && !store.blobs().is_plain(blob))
             })
         });
         let (near, far): (Vec<Blob>, Vec<Blob>) =
@@ -162,7 +173,7 @@ impl Session<'_> {
         let fetched = parallel::map(BLOBS_AT_ONCE, &far, |blob| {
             let name = blob_name(blob.digest);
             Ok(match self.get_blob(*blob, mode(blob))? {
-                Found::Damaged if damage == Damage::SkipsTheRecord => Err(Cause::RemoteRefused
+                Download::Damaged if damage == Damage::SkipsTheRecord => Err(Cause::RemoteRefused
                     .reason()
                     .because(format_args!("{name} is damaged"))),
                 found => found.or_fault(&name)?.ok_or(Cause::RemoteExpired.reason()),
@@ -174,34 +185,34 @@ impl Session<'_> {
         };
         self.aside(|| {
             for blob in near {
-                blobs.push(store.blobs.stage_bytes(inline[&blob], mode(&blob))?);
+                blobs.push(store.blobs().stage_bytes(inline[&blob], mode(&blob))?);
             }
             for artifact in record.artifacts.iter().filter(|_| !is_named) {
                 let staged = blobs.iter().find(|staged| staged.blob == artifact.blob);
                 let read =
-                    || staged.map_or_else(|| store.blobs.read(artifact.blob), StagedBlob::read);
+                    || staged.map_or_else(|| store.blobs().read(artifact.blob), StagedBlob::read);
                 let bytes = (artifact.blob.size <= MAX_DEPENDENCY_FILE)
                     .then(read)
                     .flatten();
-                let scope = scope(&record, trust, asker);
+                let scope = scope(trust, requester);
                 if let Err(reason) =
                     remote::review_artifact(&record, &scope, &bytes.unwrap_or_default())
                 {
                     return Ok(Err(reason));
                 }
             }
-            if trust == Trust::Unsigned && self.state.get(Mark::TookUnsigned).is_none() {
-                self.state.set(Mark::TookUnsigned, "")?;
+            if trust == Trust::Unsigned && self.state.get(StateFile::TookUnsigned).is_none() {
+                self.state.set(StateFile::TookUnsigned, "")?;
             }
             // Its age here decides when it is evicted.
             record.created = now();
             record.duration = record.duration.min(LONGEST_RUN.as_nanos() as u64);
-            if let Some(project) = &asker.project {
+            if let Some(project) = &requester.project {
                 record.labels.project.clone_from(project);
             }
-            let committed = store.commit(Draft { record, blobs });
+            let committed = store.commit(NewEntry { record, blobs });
             Ok(committed
-                .map(|(_, upkeep)| upkeep)
+                .map(|(_, maintenance)| maintenance)
                 .map_err(|error| Cause::CacheTrouble.reason().because(error)))
         })
     }

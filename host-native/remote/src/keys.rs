@@ -5,8 +5,8 @@ use std::io::Write;
 use std::path::Path;
 
 use autocache::Digest;
-use autocache::internal::core::remote::{Offer, Signature};
-use autocache::internal::remote::{Remote, public_key_text};
+use autocache::internal::{Remote, public_key_text};
+use autocache_core::remote::{RemoteRecord, Signature};
 use ring::rand::{SystemRandom, generate};
 use ring::signature::{ED25519, Ed25519KeyPair, KeyPair, UnparsedPublicKey};
 
@@ -62,10 +62,10 @@ impl Signer {
         std::array::from_fn(|at| self.0.public_key().as_ref()[at])
     }
 
-    pub fn sign(&self, offer: &Offer) -> Signature {
+    pub fn sign(&self, remote_record: &RemoteRecord) -> Signature {
         Signature {
             signer: self.public_key(),
-            bytes: self.0.sign(&offer.message()).as_ref().into(),
+            bytes: self.0.sign(&remote_record.message()).as_ref().into(),
         }
     }
 }

@@ -13,8 +13,9 @@ mod upload;
 use std::io::{self, BufRead};
 use std::process::ExitCode;
 
-use autocache::internal::remote::{Job, Reply, State, Task, receive, send};
-use autocache::internal::{native_path, survive_file_limit};
+use autocache::internal::{
+    Job, RemoteState, Reply, Store, Task, native_path, receive, send, survive_file_limit,
+};
 
 use client::Client;
 use deadline::Deadline;
@@ -71,8 +72,13 @@ fn main() -> ExitCode {
 fn serve_one(requests: &mut impl BufRead) -> Result<()> {
     survive_file_limit();
     let job: Job = receive(requests)?;
-    let (remote, task) = match &job {
-        Job::OnStore { remote, task, .. } => (remote, &**task),
+    let (folder, options, remote, task) = match &job {
+        Job::OnStore {
+            folder,
+            options,
+            remote,
+            task,
+        } => (folder, options, remote, &**task),
         Job::MakeKey(file) => {
             return keys::make(&native_path(file)).map(|key| reply(&Reply::PublicKey(key)));
         }
@@ -81,8 +87,8 @@ fn serve_one(requests: &mut impl BufRead) -> Result<()> {
     if matches!(task, Task::Upload) {
         upload::step_aside();
     }
-    let store = job.open_store()?;
-    let state = State::new(&store, remote);
+    let store = Store::open(&native_path(folder), *options)?;
+    let state = RemoteState::new(&store, remote);
     let session = |deadline| {
         let client = Client::new(remote)?;
         Ok(Session {
@@ -92,13 +98,17 @@ fn serve_one(requests: &mut impl BufRead) -> Result<()> {
         })
     };
     let last = match task {
-        Task::Fetch { key, asker, spent } => {
-            let deadline = Deadline::watch(remote.timeout, *spent, store.blobs.clone())?;
-            return session(Some(deadline))?.fetch(*key, asker, requests);
+        Task::Fetch {
+            key,
+            requester,
+            spent,
+        } => {
+            let deadline = Deadline::watch(remote.timeout, *spent, store.blobs().clone())?;
+            return session(Some(deadline))?.fetch(*key, requester, requests);
         }
         Task::Upload => return upload::in_background(&state, session(None)),
         Task::Push { project } => session(None)?.push(project)?,
-        Task::Pull(asker) => session(None)?.pull(asker)?,
+        Task::Pull(requester) => session(None)?.pull(requester)?,
     };
     state.resume();
     reply(&last);

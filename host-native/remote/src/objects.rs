@@ -2,10 +2,9 @@
 
 use std::io::{self, Cursor, Read};
 
-use autocache::internal::core::record::Blob;
-use autocache::internal::core::remote::{MAX_DOCUMENT, blob_name};
-use autocache::internal::remote::{Mark, State};
-use autocache::internal::{MAX_WINDOW_LOG, StagedBlob};
+use autocache::internal::{MAX_WINDOW_LOG, RemoteState, StagedBlob, StateFile};
+use autocache_core::record::Blob;
+use autocache_core::remote::{MAX_DOCUMENT, blob_name};
 
 use crate::client::{Client, Put};
 use crate::deadline::Deadline;
@@ -26,20 +25,20 @@ fn compressed_bound(size: u64) -> u64 {
 }
 
 pub struct Session<'a> {
-    pub state: State<'a>,
+    pub state: RemoteState<'a>,
     pub client: Client,
     /// Set when a step is waiting.
     pub deadline: Option<Deadline>,
 }
 
-pub enum Found<T> {
+pub enum Download<T> {
     Absent,
     /// The remote answered, with something else than it was given.
     Damaged,
     Intact(T),
 }
 
-impl<T> Found<T> {
+impl<T> Download<T> {
     /// Takes damage as the remote's failure.
     pub fn or_fault(self, name: &str) -> Result<Option<T>> {
         match self {
@@ -57,23 +56,23 @@ impl Session<'_> {
         name: &str,
         most: u64,
         mut take: impl FnMut(&[u8]) -> Result<()>,
-    ) -> Result<Found<()>> {
+    ) -> Result<Download<()>> {
         let Some(body) = self.client.get(name, compressed_bound(most))? else {
-            return Ok(Found::Absent);
+            return Ok(Download::Absent);
         };
         let mut decoder = zstd::Decoder::new(body)?;
         decoder.window_log_max(MAX_WINDOW_LOG)?;
         let (mut buffer, mut total) = (vec![0; 128 << 10], 0);
         loop {
             let length = match decoder.read(&mut buffer) {
-                Ok(0) => return Ok(Found::Intact(())),
+                Ok(0) => return Ok(Download::Intact(())),
                 Ok(length) if total + length as u64 <= most => length,
                 Err(error) if is_from_network(&error) => {
                     return Err(Fault(format!(
                         "the transfer of its object {name} broke off or stalled"
                     )));
                 }
-                _ => return Ok(Found::Damaged),
+                _ => return Ok(Download::Damaged),
             };
             total += length as u64;
             take(&buffer[..length])?;
@@ -83,16 +82,20 @@ impl Session<'_> {
         }
     }
 
-    pub fn get_document<T>(&self, name: &str, parse: fn(&[u8]) -> Option<T>) -> Result<Found<T>> {
+    pub fn get_document<T>(
+        &self,
+        name: &str,
+        parse: fn(&[u8]) -> Option<T>,
+    ) -> Result<Download<T>> {
         let mut bytes = Vec::new();
         let found = self.download(name, MAX_DOCUMENT as u64, |piece| {
             bytes.extend_from_slice(piece);
             Ok(())
         });
         Ok(match found? {
-            Found::Absent => Found::Absent,
-            Found::Damaged => Found::Damaged,
-            Found::Intact(()) => parse(&bytes).map_or(Found::Damaged, Found::Intact),
+            Download::Absent => Download::Absent,
+            Download::Damaged => Download::Damaged,
+            Download::Intact(()) => parse(&bytes).map_or(Download::Damaged, Download::Intact),
         })
     }
 
@@ -102,26 +105,26 @@ impl Session<'_> {
     }
 
     /// Stages a blob whose bytes have its digest.
-    pub fn get_blob(&self, blob: Blob, mode: u32) -> Result<Found<StagedBlob>> {
-        let mut writer = self.state.store.blobs.writer()?;
+    pub fn get_blob(&self, blob: Blob, mode: u32) -> Result<Download<StagedBlob>> {
+        let mut writer = self.state.store.blobs().writer()?;
         let found = self.download(&blob_name(blob.digest), blob.size, |piece| {
             Ok(writer.write(piece)?)
         });
         let staged = writer.finish(mode)?;
         match found {
-            Ok(Found::Absent) => Ok(Found::Absent),
-            Ok(Found::Intact(())) if staged.blob == blob => Ok(Found::Intact(staged)),
+            Ok(Download::Absent) => Ok(Download::Absent),
+            Ok(Download::Intact(())) if staged.blob == blob => Ok(Download::Intact(staged)),
             _ => {
-                self.state.set(Mark::Damaged(blob.digest), "")?;
-                found.map(|_| Found::Damaged)
+                self.state.set(StateFile::Damaged(blob.digest), "")?;
+                found.map(|_| Download::Damaged)
             }
         }
     }
 
     /// Sends a blob unless the remote has it. `None` if the store no longer does.
     pub fn put_blob(&self, blob: Blob) -> Result<Option<Put>> {
-        let (name, blobs) = (blob_name(blob.digest), &self.state.store.blobs);
-        if self.state.get(Mark::Damaged(blob.digest)).is_none() && self.client.has(&name)? {
+        let (name, blobs) = (blob_name(blob.digest), self.state.store.blobs());
+        if self.state.get(StateFile::Damaged(blob.digest)).is_none() && self.client.has(&name)? {
             return Ok(Some(Put::Stored));
         }
         let Some(mut plain) = blobs.open(blob) else {
@@ -132,7 +135,7 @@ impl Session<'_> {
         encoder.set_pledged_src_size(Some(blob.size))?;
         io::copy(&mut plain, &mut encoder)?;
         let put = self.client.put(&name, &mut encoder.finish()?)?;
-        self.state.clear(Mark::Damaged(blob.digest));
+        self.state.clear(StateFile::Damaged(blob.digest));
         Ok(Some(put))
     }
 }

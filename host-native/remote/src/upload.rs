@@ -6,17 +6,16 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use autocache::internal::core::digest::RecordId;
-use autocache::internal::core::reason::Cause;
-use autocache::internal::core::record::Record;
-use autocache::internal::core::remote::{self, Offer, Offers, Variant, key_name};
-use autocache::internal::remote::{Direction, Mark, State};
+use autocache::internal::{Direction, RemoteState, StateFile};
 use autocache::{Key, Reason};
+use autocache_core::base::{Cause, RecordId};
+use autocache_core::record::Record;
+use autocache_core::remote::{self, RemoteRecord, RemoteRecords, Variant, key_name};
 
 use crate::client::Put;
-use crate::fetch::{BLOBS_AT_ONCE, is_named};
+use crate::fetch::BLOBS_AT_ONCE;
 use crate::keys::{self, Signer};
-use crate::objects::{Found, Session};
+use crate::objects::{Download, Session};
 use crate::{Fault, Result, parallel};
 
 /// How many keys are worked on at once.
@@ -55,7 +54,7 @@ pub fn step_aside() {
 }
 
 /// Sends the outbox, unless another process is at it. A failure is left for the next step to tell.
-pub fn in_background(state: &State, session: Result<Session>) -> Result<()> {
+pub fn in_background(state: &RemoteState, session: Result<Session>) -> Result<()> {
     let drain = || {
         let session = session?;
         let signer = Signer::of(state.remote)?;
@@ -73,7 +72,7 @@ pub fn in_background(state: &State, session: Result<Session>) -> Result<()> {
     };
     drain().or_else(|Fault(why)| {
         if state.pause(Direction::Upload, &why) {
-            state.set(Mark::Untold, &why)?;
+            state.set(StateFile::Untold, &why)?;
         }
         Ok(())
     })
@@ -95,17 +94,15 @@ impl Session<'_> {
         let outcomes = parallel::map(KEYS_AT_ONCE, &keys, |of_key| {
             let stored = self.state.store.candidates(of_key[0].0.0).intact;
             let mut outcomes = Vec::new();
-            for &(letter @ (_, id), claim) in *of_key {
+            for &(outbox_entry @ (_, id), claim) in *of_key {
                 let record = stored
                     .iter()
                     .find(|stored| stored.id == id)
                     .map(|stored| &stored.record);
-                if let Some(record) =
-                    record.filter(|record| remote::is_shareable(record, is_named(record)))
-                {
+                if let Some(record) = record.filter(|record| remote::is_shareable(record)) {
                     outcomes.push(self.send(record, claim, signer)?);
                 }
-                self.state.sent(letter)?;
+                self.state.sent(outbox_entry)?;
                 tick();
             }
             Ok(outcomes)
@@ -124,21 +121,25 @@ impl Session<'_> {
             "its files are damaged or evicted",
         );
         let (name, store) = (key_name(record.key), self.state.store);
-        let read_offers = || match self.get_document(&name, Offers::from_bytes)? {
-            Found::Intact(offers) => Ok::<_, Fault>(offers),
-            Found::Absent | Found::Damaged => Ok(Offers::default()),
+        let read_offers = || match self.get_document(&name, RemoteRecords::from_bytes)? {
+            Download::Intact(remote_records) => Ok::<_, Fault>(remote_records),
+            Download::Absent | Download::Damaged => Ok(RemoteRecords::default()),
         };
-        let (inline, apart) = Offer::split(record);
+        let (inline, apart) = RemoteRecord::split(record);
         let mut is_present = false;
         if claim == Claim::Used {
-            let offers = read_offers()?;
-            let there = offers.0.iter().filter(|offer| self.counts(offer, signer));
-            let mut there = there.filter_map(|offer| offer.record(record.key));
+            let remote_records = read_offers()?;
+            let there = remote_records
+                .0
+                .iter()
+                .filter(|remote_record| self.counts(remote_record, signer));
+            let mut there = there.filter_map(|remote_record| remote_record.record(record.key));
             match there.find(|there| Variant::of(there) == Variant::of(record)) {
                 Some(there) if there.blobs() != record.blobs() => return Ok(Outcome::Present),
                 found => is_present = found.is_some(),
             }
-            if !is_present && signer.is_some() && self.state.get(Mark::TookUnsigned).is_some() {
+            if !is_present && signer.is_some() && self.state.get(StateFile::TookUnsigned).is_some()
+            {
                 return skipped(
                     "this store has taken unsigned results, so only new ones are signed",
                 );
@@ -157,14 +158,14 @@ impl Session<'_> {
         }
         let Some(inline) = inline
             .into_iter()
-            .map(|blob| store.blobs.read(blob))
+            .map(|blob| store.blobs().read(blob))
             .collect()
         else {
             return skipped(gone);
         };
-        let mut offer = Offer::new(record, inline);
-        offer.signature = signer.map(|signer| signer.sign(&offer));
-        let document = read_offers()?.with(record.key, offer);
+        let mut remote_record = RemoteRecord::new(record, inline);
+        remote_record.signature = signer.map(|signer| signer.sign(&remote_record));
+        let document = read_offers()?.with(record.key, remote_record);
         match document
             .map(|document| self.put_document(&name, &document))
             .transpose()?
@@ -175,9 +176,9 @@ impl Session<'_> {
     }
 
     /// Whether an offer serves those who would take ours.
-    fn counts(&self, offer: &Offer, signer: Option<&Signer>) -> bool {
+    fn counts(&self, remote_record: &RemoteRecord, signer: Option<&Signer>) -> bool {
         let mut trusted = self.state.remote.trusted_keys.clone();
         trusted.extend(signer.map(Signer::public_key));
-        remote::trust(offer, &trusted, keys::verify).is_ok()
+        remote::trust(remote_record, &trusted, keys::verify).is_ok()
     }
 }

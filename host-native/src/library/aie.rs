@@ -1,6 +1,6 @@
 //! Fingerprints from the hashes that a compiler's incremental engine already has.
 
-use autocache_core::digest::{ContentHash, InterfaceHash};
+use autocache_core::base::{ContentHash, InterfaceHash};
 
 use super::{CompilationTarget, Dependency, Fingerprint};
 use crate::error::CacheError;

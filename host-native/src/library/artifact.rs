@@ -164,7 +164,7 @@ impl ArtifactMetadata {
         let time = |nanos: i64| UNIX_EPOCH + Duration::from_nanos(nanos.try_into().unwrap_or(0));
         Some(Self {
             hash_key: entry.labels.caller_key,
-            blob_path: store.blobs.path(blob.digest),
+            blob_path: store.blobs().path(blob.digest),
             artifact_type: ArtifactType::named(entry.labels.kind),
             file_size: blob.size,
             created_at: time(entry.created),

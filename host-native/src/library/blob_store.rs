@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use autocache_core::digest::Digest;
+use autocache_core::base::Digest;
 use autocache_core::record::Blob;
 
 use crate::error::{CacheError, Doing, Result, if_found};

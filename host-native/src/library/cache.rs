@@ -3,19 +3,17 @@
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
 
+use autocache_core::front::named;
 use autocache_core::gc::GcPolicy;
-use autocache_core::reason::Reason;
-use autocache_core::record::{Blob, Labels};
+use autocache_core::record::{Artifact, Blob, Labels, StepKind};
 
-use super::upkeep::Background;
-use super::{ArtifactMetadata, ArtifactType, CacheStatistics, IntegrityReport};
+use super::artifact::{ArtifactMetadata, ArtifactType};
+use super::reports::{CacheStatistics, IntegrityReport};
+use crate::engine::{Engine, Identity, Keyed, Reporter};
 use crate::error::Result;
 use crate::settings::Settings;
-use crate::store::{
-    Collection, Content, Depth, Filter, Named, QUIET, Repair, Store, Upkeep, named_key,
-};
+use crate::store::{Blobs, Collection, Content, Depth, Filter, Index, QUIET, Repair};
 
 /// A handle on a store. Clones are cheap, any number of threads may share one, and any number of processes the store.
 ///
@@ -38,10 +36,7 @@ use crate::store::{
 /// ```
 #[derive(Debug, Clone)]
 pub struct AutoCache {
-    pub(super) store: Store,
-    pub(super) enabled: bool,
-    pub(super) lock_wait: Duration,
-    background: Arc<Background>,
+    pub(super) engine: Engine,
 }
 
 impl AutoCache {
@@ -63,17 +58,22 @@ impl AutoCache {
 
     fn with(settings: Settings) -> Result<Self> {
         Ok(Self {
-            store: settings.open_store()?,
-            enabled: settings.enabled,
-            lock_wait: settings.lock_wait,
-            background: Arc::default(),
+            engine: Engine::open_for_library(&settings)?,
         })
+    }
+
+    fn index(&self) -> Index<'_> {
+        Index(&self.engine.store)
+    }
+
+    pub(super) fn blobs(&self) -> &Blobs {
+        self.engine.store.blobs()
     }
 
     /// Sets the limit that this handle keeps the store to, in place of the user's.
     #[must_use]
     pub fn with_max_size(mut self, bytes: u64) -> Self {
-        self.store.max_size = bytes;
+        self.engine.store.set_max_size(bytes);
         self
     }
 
@@ -96,79 +96,44 @@ impl AutoCache {
     /// ```
     #[must_use]
     pub fn with_gc_policy(mut self, policy: impl GcPolicy + 'static) -> Self {
-        self.store.policy = Some(Arc::new(policy));
+        self.engine.store.set_policy(Arc::new(policy));
         self
     }
 
     /// The store's folder.
     pub fn dir(&self) -> &Path {
-        self.store.folder()
+        self.engine.store.folder()
     }
 
     /// The entry's read-only file in the store. It counts as a use.
     ///
     /// Eviction may remove the file at any time; [`Self::open`] and [`Self::get_bytes`] are safe from that.
     pub fn get(&self, key: &str) -> Option<PathBuf> {
-        self.fetch(key, |blob| self.store.blobs.intact_path(blob))
+        self.fetch(key, |blob| self.blobs().intact_path(blob))
     }
 
     /// The entry's file, open at its start. It stays readable after eviction, and counts as a use.
     pub fn open(&self, key: &str) -> Option<File> {
-        self.fetch(key, |blob| self.store.blobs.open(blob))
+        self.fetch(key, |blob| self.blobs().open(blob))
     }
 
     /// The entry's bytes. It counts as a use.
     pub fn get_bytes(&self, key: &str) -> Option<Vec<u8>> {
-        self.fetch(key, |blob| self.store.blobs.read(blob))
+        self.fetch(key, |blob| self.blobs().read(blob))
     }
 
     fn fetch<T>(&self, key: &str, take: impl Fn(Blob) -> Option<T>) -> Option<T> {
-        let look = || {
-            let found = self.store.find_named(key);
-            let artifact = found
-                .as_ref()
-                .and_then(|found| found.record.artifacts.first());
-            (artifact.and_then(|artifact| take(artifact.blob)), found)
-        };
-        let (mut value, mut found) = self.enabled.then(look)?;
-        let remote = value.is_none() && self.ask_remote(key, None).is_ok();
-        if remote {
-            (value, found) = look();
-        }
-        let project = found
-            .as_ref()
-            .map_or("", |found| &found.record.labels.project);
-        self.keep_up(self.store.count_lookup(
-            project,
-            found.as_ref().filter(|_| value.is_some()),
-            remote,
-        ));
-        value
-    }
-
-    /// Brings the entry from the remote into the store, or says why not.
-    pub(super) fn ask_remote(&self, key: &str, project: Option<&str>) -> Result<(), Vec<Reason>> {
-        let fetched = self.store.fetch_named(key, project);
-        self.keep_up(Ok(fetched.upkeep.ok_or(fetched.reasons)?));
-        Ok(())
-    }
-
-    /// Takes what counting a look-up returned. A store that cannot count, being full or read-only, still answers.
-    pub(super) fn keep_up(&self, counted: Result<Upkeep>) {
-        self.background
-            .schedule(&self.store, counted.unwrap_or(Upkeep::None));
+        let take =
+            |artifacts: &[Artifact]| Ok(artifacts.first().and_then(|first| take(first.blob)));
+        self.engine
+            .get(&reporter(Labels::default()), Keyed::named(key), take)
+            .ok()?
+            .output
     }
 
     /// Whether the entry is there and intact. It does not count as a use.
     pub fn contains(&self, key: &str) -> bool {
-        let found = self.store.find_named(key).filter(|_| self.enabled);
-        found.is_some_and(|found| {
-            found
-                .record
-                .blobs()
-                .into_iter()
-                .all(|blob| self.store.blobs.is_intact(blob))
-        })
+        self.engine.contains(named::key(key))
     }
 
     /// Stores a copy of `file`, in place of what was under `key`. Of `metadata`, the type and the three labels are kept.
@@ -199,20 +164,15 @@ impl AutoCache {
             caller_key: key.into(),
             source: metadata.source_hash.clone(),
         };
-        if self.enabled {
-            self.keep_up(Ok(self
-                .store
-                .put_named(Named::new(labels), &[("", content)])?
-                .upkeep));
-        }
-        Ok(())
+        self.engine
+            .put(&reporter(labels), Keyed::named(key), &[("", content)])
+            .map(drop)
     }
 
     /// Removes the entry. False if there was none.
     pub fn remove(&self, key: &str) -> Result<bool> {
-        let removed = self.store.forget_all(named_key(key))?;
-        self.keep_up(Ok(if removed { Upkeep::Fold } else { Upkeep::None }));
-        Ok(removed)
+        self.engine
+            .remove(&reporter(Labels::default()), named::key(key))
     }
 
     /// Up to `limit` entries that were stored under a key, of one type or of all, most recently used first.
@@ -240,7 +200,7 @@ impl AutoCache {
     pub fn get_metadata(&self, key: &str) -> Result<Option<ArtifactMetadata>> {
         Ok(self
             .describe(Filter {
-                key_prefix: Some(&named_key(key).to_string()),
+                key_prefix: Some(&named::key(key).to_string()),
                 ..Filter::default()
             })?
             .pop())
@@ -248,16 +208,16 @@ impl AutoCache {
 
     fn describe(&self, filter: Filter) -> Result<Vec<ArtifactMetadata>> {
         let entries = self
-            .store
+            .index()
             .entries(&Filter {
                 named_only: true,
                 ..filter
             })?
             .value;
         let describe = |entry| {
-            self.store
+            self.index()
                 .record(&entry)
-                .and_then(|record| ArtifactMetadata::of(&self.store, entry, &record))
+                .and_then(|record| ArtifactMetadata::of(&self.engine.store, entry, &record))
         };
         Ok(entries.into_iter().filter_map(describe).collect())
     }
@@ -265,14 +225,14 @@ impl AutoCache {
     /// The figures of the whole store, and of each project.
     pub fn get_statistics(&self) -> Result<CacheStatistics> {
         Ok(CacheStatistics::of(
-            self.store.statistics(None)?.value,
-            self.store.max_size,
+            self.index().statistics(None, None)?.value,
+            self.engine.store.max_size(),
         ))
     }
 
     /// Checks every record, and every blob against its digest. `autocache verify --repair` removes what it finds.
     pub fn verify_integrity(&self) -> Result<IntegrityReport> {
-        Ok(IntegrityReport::of(&self.store.verify(
+        Ok(IntegrityReport::of(&self.index().verify(
             Depth::Full,
             Repair::Report,
             QUIET,
@@ -281,16 +241,20 @@ impl AutoCache {
 
     /// Whether the store is over its limit.
     pub fn should_gc(&self) -> Result<bool> {
-        Ok(self.get_statistics()?.size_bytes > self.store.max_size)
+        Ok(self.get_statistics()?.size_bytes > self.engine.store.max_size())
     }
 
     /// Brings the store within its limit now, and returns the bytes freed. A blob that another entry still uses frees none.
     pub fn run_gc(&self) -> Result<u64> {
-        Ok(self.store.prune(Collection::Evict, QUIET)?.freed)
+        Ok(self.index().prune(Collection::Evict, QUIET)?.freed)
     }
 
     /// Removes every entry of every project, those of the `autocache` command too. The counts stay.
     pub fn clear_all(&self) -> Result<()> {
-        self.store.clear(QUIET).map(drop)
+        self.index().clear(QUIET).map(drop)
     }
+}
+
+fn reporter(labels: Labels) -> Reporter {
+    Reporter::new(Identity::of_entry(StepKind::Named, labels))
 }

@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
-use autocache_core::digest::{ContentHash, Digest, InterfaceHash, Key};
-use autocache_core::fingerprint::{self as levels, DependencyHash, Part, Step, label};
+use autocache_core::base::{ContentHash, Digest, InterfaceHash, Key};
+use autocache_core::record as levels;
+use autocache_core::record::{DependencyHash, Part, Step, StepKind, label};
 
 use crate::error::{CacheError, Doing};
 use crate::{copy, platform};
@@ -249,7 +250,7 @@ impl Fingerprint {
     /// The pieces, for a record.
     pub(super) fn step(&self, module: &str, kind: &str) -> Step {
         let mut context = vec![
-            Part::new(label::FRONT_END, "library"),
+            StepKind::Module.part(),
             Part::new(label::MODULE, module),
             Part::new(label::TYPE, kind),
         ];

@@ -9,7 +9,6 @@ mod modules;
 mod project;
 mod reports;
 mod transpilation;
-mod upkeep;
 mod verification;
 
 pub use aie::{AieBridge, InterfaceHashes};

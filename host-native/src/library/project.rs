@@ -2,7 +2,6 @@
 
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use super::modules::{Module, module_key, readable_key};
 use super::{ArtifactType, AutoCache, Built, Fingerprint};
@@ -32,9 +31,9 @@ use crate::store::Content;
 /// ```
 #[derive(Debug, Clone)]
 pub struct AutoManCache {
-    pub(super) cache: AutoCache,
+    cache: AutoCache,
     project: String,
-    pub(super) folder: PathBuf,
+    folder: PathBuf,
 }
 
 impl AutoManCache {
@@ -55,6 +54,22 @@ impl AutoManCache {
             project: project.into(),
             folder: crate::platform::current_folder().unwrap_or_default(),
         }
+    }
+
+    pub(super) fn module(
+        &self,
+        name: &str,
+        kind: &ArtifactType,
+        fingerprint: &Fingerprint,
+    ) -> Module<'_> {
+        Module::new(
+            &self.cache,
+            &self.project,
+            &self.folder,
+            name,
+            kind,
+            fingerprint,
+        )
     }
 
     /// The project's name.
@@ -103,7 +118,7 @@ impl AutoManCache {
         artifact_type: &ArtifactType,
         fingerprint: &Fingerprint,
     ) -> Option<PathBuf> {
-        let module = Module::new(self, module, artifact_type, fingerprint);
+        let module = self.module(module, artifact_type, fingerprint);
         module.query(|artifacts| module.path(artifacts.first()?))
     }
 
@@ -115,8 +130,8 @@ impl AutoManCache {
         fingerprint: &Fingerprint,
         file: impl AsRef<Path>,
     ) -> Result<()> {
-        Module::new(self, module, artifact_type, fingerprint)
-            .store(&[("", Content::File(file.as_ref()))], Duration::ZERO)
+        self.module(module, artifact_type, fingerprint)
+            .store(&[("", Content::File(file.as_ref()))])
     }
 
     /// Puts the artifact at `output` and returns true: as a read-only hard link, or as a copy where that cannot be made.
@@ -131,7 +146,7 @@ impl AutoManCache {
         output: impl AsRef<Path>,
     ) -> Result<bool> {
         let (module, output) = (
-            Module::new(self, module, artifact_type, fingerprint),
+            self.module(module, artifact_type, fingerprint),
             output.as_ref(),
         );
         Ok(module
@@ -151,7 +166,7 @@ impl AutoManCache {
         fingerprint: &Fingerprint,
         build: impl FnOnce() -> Result<Vec<u8>, E>,
     ) -> Result<Built<Vec<u8>>, E> {
-        let module = Module::new(self, module, artifact_type, fingerprint);
+        let module = self.module(module, artifact_type, fingerprint);
         module.get_or_build(
             |artifacts| module.read(artifacts.first()?),
             build,

@@ -1,7 +1,6 @@
 //! A wrapper for each of the built-in back ends: C, Rust and bytecode.
 
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use autocache_core::record::Artifact;
 
@@ -174,8 +173,8 @@ fn pair_files<'a>(c: Content<'a>, header: Option<Content<'a>>) -> Vec<(&'static 
 }
 
 impl CTranspilationCache {
-    fn module<'a>(&'a self, name: &'a str, fingerprint: &'a Fingerprint) -> Module<'a> {
-        Module::new(&self.0, name, &ArtifactType::TranspiledC, fingerprint)
+    fn module(&self, name: &str, fingerprint: &Fingerprint) -> Module<'_> {
+        self.0.module(name, &ArtifactType::TranspiledC, fingerprint)
     }
 
     /// The module's read-only files in the store.
@@ -194,10 +193,10 @@ impl CTranspilationCache {
         c: impl AsRef<Path>,
         header: Option<&Path>,
     ) -> Result<()> {
-        self.module(module, fingerprint).store(
-            &pair_files(Content::File(c.as_ref()), header.map(Content::File)),
-            Duration::ZERO,
-        )
+        self.module(module, fingerprint).store(&pair_files(
+            Content::File(c.as_ref()),
+            header.map(Content::File),
+        ))
     }
 
     /// As [`AutoManCache::get_or_link`], for both files. A hit says which were written: with no header, `header` is left alone.
@@ -297,8 +296,8 @@ impl RustTranspilationCache {
 }
 
 impl BytecodeCache {
-    fn module<'a>(&'a self, name: &'a str, fingerprint: &'a Fingerprint) -> Module<'a> {
-        Module::new(&self.0, name, &ArtifactType::Bytecode, fingerprint)
+    fn module(&self, name: &str, fingerprint: &Fingerprint) -> Module<'_> {
+        self.0.module(name, &ArtifactType::Bytecode, fingerprint)
     }
 
     /// The module's bytecode, if it is stored and intact.
@@ -315,7 +314,7 @@ impl BytecodeCache {
         bytecode: impl AsRef<[u8]>,
     ) -> Result<()> {
         self.module(module, fingerprint)
-            .store(&[("", Content::Bytes(bytecode.as_ref()))], Duration::ZERO)
+            .store(&[("", Content::Bytes(bytecode.as_ref()))])
     }
 
     /// See [`AutoManCache::get_or_build`].

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io;
 use std::os::fd::OwnedFd;
 
-use autocache_core::files::Stat;
+use autocache_core::base::Stat;
 use cap_std::fs::Dir;
 use rustix::fs::{AtFlags, CloneFlags};
 

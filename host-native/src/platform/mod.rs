@@ -1,5 +1,7 @@
 //! Everything that differs between operating systems. `unix` holds what Linux and macOS share.
 
+#[cfg(feature = "command")]
+mod child;
 #[cfg(target_os = "linux")]
 mod linux;
 #[cfg(target_os = "macos")]
@@ -34,6 +36,8 @@ use unix as family;
 #[cfg(windows)]
 use {windows as family, windows as system};
 
+#[cfg(feature = "command")]
+pub(crate) use child::{Input, Programs};
 pub(crate) use family::files::*;
 #[cfg(feature = "command")]
 pub use family::process::*;
@@ -52,6 +56,11 @@ pub(crate) fn surviving_cut_files<T>(work: impl FnOnce() -> T) -> T {
 pub fn uninterrupted<T>(work: impl FnOnce() -> T) -> (T, Option<i32>) {
     let signals = Signals::catch();
     (work(), signals.caught())
+}
+
+/// The processor and the operating system, as keys name them.
+pub fn name() -> String {
+    format!("{}-{}", std::env::consts::ARCH, std::env::consts::OS)
 }
 
 /// Opens a file to read. Anything but a regular file is an error, and does not block.

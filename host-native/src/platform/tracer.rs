@@ -3,15 +3,15 @@
 use std::io;
 use std::process::Command;
 
-use autocache_core::compiler::Driver;
-use autocache_core::files::Files;
-use autocache_core::reason::{Cause, Reason};
-use autocache_core::trace::Ledger;
+use autocache_core::base::{Cause, Files, Reason};
+use autocache_core::trace::AccessLog;
+
+use super::child::Programs;
 
 pub(crate) enum Tracer {}
 
 pub(crate) struct Trace {
-    pub ledger: Ledger,
+    pub log: AccessLog,
     pub warning: Option<Reason>,
 }
 
@@ -24,7 +24,13 @@ pub(crate) fn is_watched() -> bool {
 }
 
 impl Tracer {
-    pub(crate) fn attach(_: &mut Command, _: impl Files, _: Ledger, _: Driver) -> io::Result<Self> {
+    pub(crate) fn attach(
+        _: &mut Command,
+        _: impl Files,
+        _: AccessLog,
+        _: Programs,
+        _: &str,
+    ) -> io::Result<Self> {
         Err(io::Error::other(Cause::NoTracer.reason()))
     }
 

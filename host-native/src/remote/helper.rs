@@ -6,29 +6,34 @@ use std::path::PathBuf;
 use std::process::{Child, ChildStdout, Command, Stdio};
 use std::time::Duration;
 
-use autocache_core::digest::Key;
-use autocache_core::gc::Recent;
-use autocache_core::reason::Reason;
+use autocache_core::base::{Key, Reason};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::{Asker, Remote};
-use crate::disk::{core_path, native_path};
-use crate::error::{CacheError, Result};
-use crate::store::Store;
+use super::settings::Remote;
+use crate::disk::core_path;
+use crate::store::{Store, StoreOptions};
+use autocache_core::base::Path;
 
 const PROGRAM: &str = "autocache-remote";
 /// The two programs speak only to their own release.
 const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+/// What the review of a record needs to know of the call that wants it.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Requester {
+    /// What the entry is listed under here. Without one, it keeps its maker's.
+    pub project: Option<String>,
+    pub outputs: Vec<Path>,
+    pub store: Option<Path>,
+}
 
 /// The first message to the helper.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Job {
     OnStore {
         folder: Vec<u8>,
-        max_size: u64,
-        protect_recent: bool,
-        compress: bool,
+        options: StoreOptions,
         remote: Remote,
         task: Box<Task>,
     },
@@ -41,7 +46,7 @@ pub enum Task {
     /// Answered by [`Reply::Offered`], and, once we have sent the id of a record or none, by [`Reply::Taken`].
     Fetch {
         key: Key,
-        asker: Asker,
+        requester: Requester,
         /// How much of the timeout is already used.
         spent: Duration,
     },
@@ -50,7 +55,7 @@ pub enum Task {
     Push {
         project: String,
     },
-    Pull(Asker),
+    Pull(Requester),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -104,32 +109,10 @@ impl Job {
     pub fn new(store: &Store, remote: &Remote, task: Task) -> Self {
         Self::OnStore {
             folder: core_path(store.folder()).into_bytes(),
-            max_size: store.max_size,
-            protect_recent: store.recent == Recent::Protected,
-            compress: store.compress,
+            options: store.options(),
             remote: remote.clone(),
             task: Box::new(task),
         }
-    }
-
-    /// The helper's handle on the store that [`Self::new`] was given.
-    pub fn open_store(&self) -> Result<Store> {
-        let &Self::OnStore {
-            ref folder,
-            max_size,
-            protect_recent,
-            compress,
-            ..
-        } = self
-        else {
-            return Err(CacheError::Invalid("this job has no store".into()));
-        };
-        let mut store = Store::open(&native_path(folder))?;
-        (store.max_size, store.compress) = (max_size, compress);
-        if protect_recent {
-            store.recent = Recent::Protected;
-        }
-        Ok(store)
     }
 }
 

@@ -6,8 +6,7 @@ mod outbox;
 mod settings;
 mod state;
 
-pub use fetch::{Asker, Fetched};
-pub use helper::{Helper, Job, Reply, Task, receive, send};
+pub use helper::{Helper, Job, Reply, Requester, Task, receive, send};
 pub use settings::{Remote, public_key, public_key_text};
 pub(crate) use settings::{parse_keys, parse_url};
-pub use state::{Direction, Mark, State};
+pub use state::{Direction, RemoteState, StateFile};

@@ -4,20 +4,20 @@ use std::fs::{self, File};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use autocache_core::digest::{Key, RecordId};
+use autocache_core::base::{Key, RecordId};
 
-use super::{Direction, Helper, Job, Mark, State, Task};
+use super::helper::{Helper, Job, Task};
+use super::state::{Direction, RemoteState, StateFile};
 use crate::error::{Doing, Result};
 use crate::platform;
-use crate::store::Store;
 use crate::store::layout::{self, STEP_LOCKS};
 
-impl State<'_> {
+impl RemoteState<'_> {
     fn outbox_folder(&self) -> PathBuf {
         self.folder().join("outbox")
     }
 
-    fn letter(&self, (key, id): (Key, RecordId)) -> PathBuf {
+    fn outbox_entry(&self, (key, id): (Key, RecordId)) -> PathBuf {
         self.outbox_folder().join(format!("{key}.{id}"))
     }
 
@@ -32,11 +32,11 @@ impl State<'_> {
     }
 
     pub fn sent(&self, record: (Key, RecordId)) -> Result<()> {
-        layout::remove(&self.letter(record))
+        layout::remove(&self.outbox_entry(record))
     }
 
-    fn post(&self, record: (Key, RecordId)) -> Result<()> {
-        let path = self.letter(record);
+    fn enqueue(&self, record: (Key, RecordId)) -> Result<()> {
+        let path = self.outbox_entry(record);
         let create = || File::create(&path).map(drop);
         layout::with_parents(self.store.folder(), &path, create).doing("write", &path)
     }
@@ -50,14 +50,11 @@ impl State<'_> {
             .filter_map(|name| fs::read_to_string(folder.join(name)).ok()?.parse().ok())
             .any(platform::is_ancestor)
     }
-}
 
-impl Store {
     /// Has a new record sent to the remote, without waiting for that. Returns a warning, if one is due.
     pub fn share(&self, key: Key, id: RecordId) -> Option<String> {
-        let remote = self.remote.as_ref().filter(|remote| !remote.read_only)?;
-        let state = State::new(self, remote);
-        if let Err(error) = state.post((key, id)) {
+        let remote = Some(self.remote).filter(|remote| !remote.read_only)?;
+        if let Err(error) = self.enqueue((key, id)) {
             return Some(error.to_string());
         }
         let warning = |why| {
@@ -66,21 +63,21 @@ impl Store {
                 remote.url
             )
         };
-        let is_paused = |direction| state.recent(Mark::Paused(direction)).is_some();
+        let is_paused = |direction| self.recent(StateFile::Paused(direction)).is_some();
         if is_paused(Direction::Fetch) {
             return None;
         }
-        let untold = state
-            .get(Mark::Untold)
-            .filter(|_| state.clear(Mark::Untold));
+        let untold = self
+            .get(StateFile::Untold)
+            .filter(|_| self.clear(StateFile::Untold));
         // A sender looks at the outbox once more after it has let go of its lock.
-        let is_sending = || state.lock_uploads(Duration::ZERO).is_err();
-        if is_paused(Direction::Upload) || is_sending() || state.is_inside_a_step() {
+        let is_sending = || self.lock_uploads(Duration::ZERO).is_err();
+        if is_paused(Direction::Upload) || is_sending() || self.is_inside_a_step() {
             return untold.map(warning);
         }
-        let failure = Helper::detach(&Job::new(self, remote, Task::Upload)).err();
+        let failure = Helper::detach(&Job::new(self.store, remote, Task::Upload)).err();
         untold
-            .or(failure.filter(|why| state.pause(Direction::Upload, why)))
+            .or(failure.filter(|why| self.pause(Direction::Upload, why)))
             .map(warning)
     }
 }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use autocache_core::digest::Digest;
+use autocache_core::base::Digest;
 use serde::{Deserialize, Serialize};
 
 const PUBLIC_PREFIX: &str = "ed25519:";

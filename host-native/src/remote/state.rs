@@ -4,13 +4,12 @@ use std::fs;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use autocache_core::digest::{Digest, Fields};
+use autocache_core::base::{Digest, Fields};
 
-use super::Remote;
+use super::settings::Remote;
 use crate::error::Result;
-use crate::store::Store;
 use crate::store::layout::{self, REMOTE};
-use crate::store::locks::{Access, Lock};
+use crate::store::{Access, Lock, Store};
 
 /// How long steps do without a remote after it has failed.
 const PAUSE: Duration = Duration::from_secs(60);
@@ -33,7 +32,7 @@ pub enum Direction {
 
 /// A small file of the state.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Mark<'a> {
+pub enum StateFile<'a> {
     /// Why the remote is paused. Its age says for how much longer.
     Paused(Direction),
     /// The failure of an upload, which no step has warned of yet.
@@ -49,7 +48,7 @@ pub enum Mark<'a> {
 }
 
 #[derive(Debug, Clone)]
-pub struct State<'a> {
+pub struct RemoteState<'a> {
     pub store: &'a Store,
     pub remote: &'a Remote,
     id: String,
@@ -72,7 +71,7 @@ fn name_for(text: &str, variables: &[&str]) -> String {
     )
 }
 
-impl<'a> State<'a> {
+impl<'a> RemoteState<'a> {
     pub fn new(store: &'a Store, remote: &'a Remote) -> Self {
         let is_s3 = remote.url.starts_with("s3:");
         let id = name_for(
@@ -90,61 +89,69 @@ impl<'a> State<'a> {
         self.store.folder().join(REMOTE).join(&self.id)
     }
 
-    fn path(&self, mark: Mark) -> PathBuf {
+    fn path(&self, file: StateFile) -> PathBuf {
         let credentials = || name_for(&self.id, &CREDENTIALS);
-        self.folder().join(match mark {
-            Mark::Paused(Direction::Fetch) => format!("paused-{}", credentials()),
-            Mark::Paused(Direction::Upload) => format!("uploads-paused-{}", credentials()),
-            Mark::Untold => "untold".into(),
-            Mark::Slow => "slow".into(),
-            Mark::Damaged(digest) => format!("damaged-{digest}"),
-            Mark::BuildStart(project) => format!("build-{}", name_for(project, &[])),
-            Mark::TookUnsigned => return self.store.folder().join(REMOTE).join("took-unsigned"),
+        self.folder().join(match file {
+            StateFile::Paused(Direction::Fetch) => format!("paused-{}", credentials()),
+            StateFile::Paused(Direction::Upload) => format!("uploads-paused-{}", credentials()),
+            StateFile::Untold => "untold".into(),
+            StateFile::Slow => "slow".into(),
+            StateFile::Damaged(digest) => format!("damaged-{digest}"),
+            StateFile::BuildStart(project) => format!("build-{}", name_for(project, &[])),
+            StateFile::TookUnsigned => {
+                return self.store.folder().join(REMOTE).join("took-unsigned");
+            }
         })
     }
 
-    pub fn get(&self, mark: Mark) -> Option<String> {
-        fs::read_to_string(self.path(mark)).ok()
+    pub fn get(&self, file: StateFile) -> Option<String> {
+        fs::read_to_string(self.path(file)).ok()
     }
 
     /// As [`Self::get`], if it was set within the length of a pause.
-    pub fn recent(&self, mark: Mark) -> Option<String> {
-        let age = self.path(mark).metadata().ok()?.modified().ok()?.elapsed();
-        self.get(mark).filter(|_| age.is_ok_and(|age| age < PAUSE))
+    pub fn recent(&self, file: StateFile) -> Option<String> {
+        let age = self.path(file).metadata().ok()?.modified().ok()?.elapsed();
+        self.get(file).filter(|_| age.is_ok_and(|age| age < PAUSE))
     }
 
-    pub fn set(&self, mark: Mark, text: &str) -> Result<()> {
-        layout::write(self.store.folder(), &self.path(mark), text.as_bytes())
+    pub fn set(&self, file: StateFile, text: &str) -> Result<()> {
+        layout::write(self.store.folder(), &self.path(file), text.as_bytes())
     }
 
     /// True for the one process that removed it.
-    pub fn clear(&self, mark: Mark) -> bool {
-        fs::remove_file(self.path(mark)).is_ok()
+    pub fn clear(&self, file: StateFile) -> bool {
+        fs::remove_file(self.path(file)).is_ok()
     }
 
     /// True unless another process has just done the same, and so has warned.
     pub fn pause(&self, direction: Direction, why: &str) -> bool {
-        let _lock = self.store.lock("remote", Access::Exclusive, LOCK_PATIENCE);
-        let is_first = self.recent(Mark::Paused(direction)).is_none();
+        let _lock = self
+            .store
+            .locks()
+            .lock("remote", Access::Exclusive, LOCK_PATIENCE);
+        let is_first = self.recent(StateFile::Paused(direction)).is_none();
         if is_first {
             // A store that cannot be written has a warning of its own.
-            let _ = self.set(Mark::Paused(direction), why);
-            self.clear(Mark::Slow);
+            let _ = self.set(StateFile::Paused(direction), why);
+            self.clear(StateFile::Slow);
         }
         is_first
     }
 
     /// Ends both pauses.
     pub fn resume(&self) {
-        let pauses = [Direction::Fetch, Direction::Upload].map(Mark::Paused);
-        for mark in pauses.into_iter().chain([Mark::Untold, Mark::Slow]) {
-            self.clear(mark);
+        let pauses = [Direction::Fetch, Direction::Upload].map(StateFile::Paused);
+        for file in pauses
+            .into_iter()
+            .chain([StateFile::Untold, StateFile::Slow])
+        {
+            self.clear(file);
         }
     }
 
     /// Held by the one process that is sending the outbox.
     pub fn lock_uploads(&self, patience: Duration) -> Result<Lock> {
         let name = format!("upload-{}", self.id);
-        self.store.lock(&name, Access::Exclusive, patience)
+        self.store.locks().lock(&name, Access::Exclusive, patience)
     }
 }

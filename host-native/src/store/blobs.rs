@@ -5,11 +5,11 @@ use std::fs::File;
 use std::io::{self, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 
-use autocache_core::digest::Digest;
+use autocache_core::base::Digest;
 use autocache_core::record::Blob;
 use cap_std::fs::Dir;
 
-use super::layout::{self, BLOBS, TEMPORARIES, Temporary};
+use super::layout::{self, BLOBS, Shard, TEMPORARIES, Temporary};
 use crate::copy::{self, Method};
 use crate::error::{Doing, Result};
 use crate::platform;
@@ -114,6 +114,10 @@ impl Blobs {
         let mut writer = self.writer()?;
         writer.write(bytes)?;
         writer.finish(mode)
+    }
+
+    pub(crate) fn digests_in(&self, shard: u8) -> Result<Shard<Digest>> {
+        layout::read_shard(&self.store, BLOBS, shard)
     }
 
     /// For bytes that arrive in pieces.

@@ -8,10 +8,10 @@ use std::fs::{self, File};
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 
-use autocache_core::reason::{Cause, Reason};
+use autocache_core::base::{Cause, Reason};
 
-use super::Store;
 use super::layout::{self, CLAIMS, Temporary};
+use super::locks::Locks;
 use crate::error::{Doing, Result};
 use crate::platform;
 
@@ -36,12 +36,12 @@ fn real(path: &Path) -> PathBuf {
     resolved.unwrap_or_else(|| path.into())
 }
 
-impl Store {
+impl Locks<'_> {
     /// Claims absolute `paths`.
     pub fn claim(&self, paths: impl IntoIterator<Item = PathBuf>) -> Result<Claim> {
         let mut ours: Vec<PathBuf> = paths.into_iter().map(|path| real(&path)).collect();
         ours.sort_unstable();
-        let folder = self.folder.join(CLAIMS);
+        let folder = self.0.join(CLAIMS);
         let name = format!("{}-{:016x}", std::process::id(), fastrand::u64(..));
         let path = folder.join(&name);
         let text = ours
@@ -51,9 +51,9 @@ impl Store {
             .join(&0);
         // It appears whole and locked, so a claim that is not locked has lost its owner.
         let publish = || {
-            let (temporary, mut file) = Temporary::create(&self.folder)?;
+            let (temporary, mut file) = Temporary::create(self.0)?;
             file.write_all(&text).and_then(|()| file.lock_shared())?;
-            temporary.rename(&self.folder, &path).map(|()| file)
+            temporary.rename(self.0, &path).map(|()| file)
         };
         let claim = Claim {
             _file: publish().doing("write", &path)?,

@@ -7,8 +7,8 @@ use std::io::{self, Read, Seek};
 
 use autocache_core::record::Blob;
 
+use super::blobs::{Blobs, StagedBlob};
 use super::layout::Temporary;
-use super::{Blobs, StagedBlob};
 use crate::platform;
 
 const LEVEL: i32 = 3;

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use cap_std::fs::Dir;
 
-use super::Blobs;
+use super::blobs::Blobs;
 use super::layout::unique_name;
 use crate::copy::{self, Method};
 use crate::error::{Doing, Result};
@@ -14,7 +14,7 @@ use crate::platform;
 
 /// Which read-only files are taken for links of ours.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Suspect {
+pub enum Detach {
     /// Those that are one of the store's blobs.
     Blobs,
     /// All, where the step is known to use hard links: the blob may have been evicted since.
@@ -23,7 +23,7 @@ pub enum Suspect {
 
 impl Blobs {
     /// Replaces the file at the absolute `path` by a writable copy with the same bytes and time, if it is `suspect`.
-    pub fn detach(&self, path: &Path, suspect: Suspect, umask: u32) -> Result<()> {
+    pub fn detach(&self, path: &Path, suspect: Detach, umask: u32) -> Result<()> {
         let is_read_only = path
             .symlink_metadata()
             .is_ok_and(|found| found.is_file() && found.permissions().readonly());
@@ -32,7 +32,7 @@ impl Blobs {
         }
         let detach = || -> io::Result<()> {
             let (mut source, metadata) = platform::open_regular(path)?;
-            if suspect == Suspect::Blobs {
+            if suspect == Detach::Blobs {
                 let is_blob = platform::link_count(&source)? > 1
                     && platform::same_file(
                         path,

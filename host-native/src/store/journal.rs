@@ -12,12 +12,9 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use autocache_core::candidates::Candidate;
-use autocache_core::digest::{Digest, Key, RecordId};
-use autocache_core::reason::Reason;
+use autocache_core::base::{Digest, Key, Reason, RecordId};
 use serde::{Deserialize, Serialize};
 
-use super::Store;
 use super::layout::{self, JOURNAL};
 use crate::clock;
 use crate::error::{Doing, Result, if_found};
@@ -30,7 +27,7 @@ const RETIRED_FOR: Duration = Duration::from_secs(120);
 /// No line that we write comes near this.
 const MAX_LINE: u64 = 1 << 20;
 /// A longer text is cut, which keeps the lines short.
-pub(super) const MAX_TEXT: usize = 2000;
+const MAX_TEXT: usize = 2000;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -54,7 +51,7 @@ impl Outcome {
 
 /// One step, for the statistics.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Counted {
+pub struct CountedStep {
     pub outcome: Outcome,
     pub project: String,
     /// The record that was hit.
@@ -68,24 +65,6 @@ pub struct Counted {
     pub remote: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub run: Option<Run>,
-}
-
-impl Counted {
-    /// `hit` is the record that was used, whose whole duration counts as saved.
-    pub fn new(outcome: Outcome, project: &str, hit: Option<&Candidate>) -> Self {
-        let (used, saved) = (
-            hit.map(|hit| (hit.record.key, hit.id)),
-            hit.map_or(0, |hit| hit.record.duration),
-        );
-        Self {
-            outcome,
-            project: project.into(),
-            used,
-            saved,
-            remote: false,
-            run: None,
-        }
-    }
 }
 
 /// What `explain` shows of a step.
@@ -134,62 +113,86 @@ pub(super) enum Event {
     Changed(Key),
     /// Records that used these blobs have gone.
     Released(Vec<Digest>),
-    Step(Counted),
+    Step(CountedStep),
     /// An entry was used by a step that has one of its own.
     Used(Key, RecordId),
 }
 
-/// Whether the journal has grown enough to be folded in.
+/// Work that has come due. The engine has the index do it, once nobody is waiting for the step.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Backlog {
-    Small,
-    Large,
+pub enum Maintenance {
+    None,
+    /// Fold the journal in, if that needs no wait.
+    Fold,
+    /// Fold, collect and sweep.
+    Collect,
 }
 
-/// Keeps the journal open for a moment, since opening it costs more than a look-up's line.
-#[derive(Default)]
-pub(super) struct Appender(Mutex<Option<(Instant, Arc<File>)>>);
+/// A store's journal, for appending and for folding.
+pub(crate) struct Journal {
+    store: PathBuf,
+    /// The live file stays open for a moment, since opening it costs more than appending a line.
+    open: Mutex<Option<(Instant, Arc<File>)>>,
+}
 
-impl Appender {
+impl Journal {
     /// Far less than a retired file is kept for.
     const OPEN_FOR: Duration = Duration::from_millis(50);
 
+    pub(super) fn new(store: &Path) -> Self {
+        Self {
+            store: store.into(),
+            open: Mutex::default(),
+        }
+    }
+
     fn file(&self, open: impl FnOnce() -> io::Result<File>) -> io::Result<Arc<File>> {
-        let mut kept = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut kept = self.open.lock().unwrap_or_else(PoisonError::into_inner);
         match &*kept {
             Some((since, file)) if since.elapsed() < Self::OPEN_FOR => Ok(file.clone()),
             _ => Ok(kept.insert((Instant::now(), Arc::new(open()?))).1.clone()),
         }
     }
-}
 
-impl Store {
-    pub(super) fn append(&self, event: &Event) -> Result<Backlog> {
-        let path = || self.folder.join(JOURNAL).join(LIVE);
+    /// Counts a step. It waits for no lock and opens no database.
+    pub(crate) fn count(&self, mut step: CountedStep) -> Result<Maintenance> {
+        if step.project.len() > MAX_TEXT {
+            step.project = cut(&step.project, MAX_TEXT);
+        }
+        self.append(&Event::Step(step))
+    }
+
+    /// Marks an entry as used, without counting a step.
+    pub(crate) fn count_use(&self, key: Key, id: RecordId) -> Result<Maintenance> {
+        self.append(&Event::Used(key, id))
+    }
+
+    pub(super) fn append(&self, event: &Event) -> Result<Maintenance> {
+        let path = || self.store.join(JOURNAL).join(LIVE);
         let append = || {
             let mut line = Vec::with_capacity(512);
             line.push(b'\n');
             serde_json::to_writer(&mut line, &(clock::now(), event))?;
             line.push(b'\n');
-            let file = self.appender.file(|| {
+            let file = self.file(|| {
                 let open = || OpenOptions::new().append(true).create(true).open(path());
-                layout::with_parents(&self.folder, &path(), open)
+                layout::with_parents(&self.store, &path(), open)
             })?;
             let mut file = &*file;
             file.write_all(&line)?;
             let is_large = file.stream_position()? % FOLD_EVERY < line.len() as u64;
             Ok(if is_large {
-                Backlog::Large
+                Maintenance::Fold
             } else {
-                Backlog::Small
+                Maintenance::None
             })
         };
         append().or_else(|error| Err(error).doing("write", path()))
     }
 
     /// Opens every file of the journal, oldest first.
-    pub(super) fn journal_files(&self) -> Result<Vec<JournalFile>> {
-        let folder = self.folder.join(JOURNAL);
+    pub(super) fn files(&self) -> Result<Vec<JournalFile>> {
+        let folder = self.store.join(JOURNAL);
         // Retired files are named by their time in digits, which sort before the live one's name.
         let mut names = layout::names(&folder).doing("list", &folder)?;
         names.sort_unstable();

@@ -4,9 +4,10 @@ use std::fmt::Display;
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
+use std::str::FromStr;
 use std::time::Duration;
 
-use autocache_core::path::STAGED_PREFIX;
+use autocache_core::base::STAGED_PREFIX;
 
 use crate::error::{CacheError, Doing, Result, if_found};
 use crate::platform;
@@ -96,6 +97,29 @@ pub(super) fn sharded(store: &Path, area: &str, name: impl Display) -> PathBuf {
 
 pub(super) fn shard(store: &Path, area: &str, shard: u8) -> PathBuf {
     store.join(area).join(format!("{shard:02x}"))
+}
+
+/// The files in one shard.
+pub(crate) struct Shard<T> {
+    pub named: Vec<T>,
+    /// Those whose name is no hash of this shard.
+    pub strays: Vec<PathBuf>,
+}
+
+pub(crate) fn read_shard<T: FromStr>(store: &Path, area: &str, shard: u8) -> Result<Shard<T>> {
+    let folder = self::shard(store, area, shard);
+    let prefix = format!("{shard:02x}");
+    let mut found = Shard {
+        named: Vec::new(),
+        strays: Vec::new(),
+    };
+    for name in names(&folder).doing("list", &folder)? {
+        match name.parse() {
+            Ok(hash) if name.starts_with(&prefix) => found.named.push(hash),
+            _ => found.strays.push(folder.join(name)),
+        }
+    }
+    Ok(found)
 }
 
 /// The names in `folder`, which may be missing.

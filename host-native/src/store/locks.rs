@@ -5,9 +5,8 @@ use std::io::{Read, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use autocache_core::digest::Key;
+use autocache_core::base::Key;
 
-use super::Store;
 use super::layout::{self, LOCKS, STEP_LOCKS};
 use crate::error::{CacheError, Doing, Result};
 use crate::platform;
@@ -57,7 +56,10 @@ impl Drop for Lock {
     }
 }
 
-impl Store {
+/// The locks in the store at this path.
+pub(crate) struct Locks<'a>(pub(super) &'a Path);
+
+impl Locks<'_> {
     fn open_lock(&self, path: &Path) -> Result<File> {
         let open = || {
             OpenOptions::new()
@@ -67,11 +69,11 @@ impl Store {
                 .truncate(false)
                 .open(path)
         };
-        layout::with_parents(&self.folder, path, open).doing("open", path)
+        layout::with_parents(self.0, path, open).doing("open", path)
     }
 
     pub(crate) fn lock(&self, name: &str, access: Access, patience: Duration) -> Result<Lock> {
-        let path = self.folder.join(LOCKS).join(name);
+        let path = self.0.join(LOCKS).join(name);
         let file = self.open_lock(&path)?;
         let locked = keep_trying(patience, || {
             Ok(try_lock(&file, &path, access)?.then_some(()))
@@ -80,7 +82,7 @@ impl Store {
     }
 
     /// Taken to add or remove records and blobs, and only for the renames: files are written before it.
-    pub(super) fn write_lock(&self, patience: Duration) -> Result<WriteLock> {
+    pub(super) fn write(&self, patience: Duration) -> Result<WriteLock> {
         self.lock("write", Access::Exclusive, patience)
             .map(WriteLock)
     }
@@ -88,8 +90,8 @@ impl Store {
     /// Waits for any other process that is running the step with `key`.
     ///
     /// `None` means that the wait ran out, or that the holder is our own ancestor and is waiting for us.
-    pub fn lock_step(&self, key: Key, patience: Duration) -> Result<Option<StepLock>> {
-        let path = self.folder.join(STEP_LOCKS).join(key.to_string());
+    pub(crate) fn step(&self, key: Key, patience: Duration) -> Result<Option<StepLock>> {
+        let path = self.0.join(STEP_LOCKS).join(key.to_string());
         // Beside the lock, since on Windows a locked file cannot be read.
         let holder = path.with_extension("holder");
         let (mut file, mut stranger) = (self.open_lock(&path)?, None);
@@ -122,7 +124,7 @@ impl Store {
 
 /// Held while a step runs, so that others with the same key wait and then hit.
 #[derive(Debug)]
-pub struct StepLock {
+pub(crate) struct StepLock {
     paths: [PathBuf; 2],
     _lock: Lock,
 }
@@ -136,12 +138,12 @@ impl Drop for StepLock {
     }
 }
 
-/// The write lock. Its file holds the [`Gauge`].
+/// The write lock. Its file holds the [`SizeEstimate`].
 pub(super) struct WriteLock(Lock);
 
 /// Lets a writer tell whether to collect without opening the index.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub(super) struct Gauge {
+pub(super) struct SizeEstimate {
     /// At least the store's size: exact at the last fold, plus all that was stored since.
     pub size: u64,
     /// The size that the last collection left.
@@ -150,16 +152,16 @@ pub(super) struct Gauge {
 
 impl WriteLock {
     /// `None` if it was never written, or is damaged.
-    pub(super) fn gauge(&self) -> Option<Gauge> {
+    pub(super) fn estimate(&self) -> Option<SizeEstimate> {
         let (mut file, mut words) = (&self.0.0, [[0; 8]; 3]);
         file.rewind()
             .and_then(|()| file.read_exact(words.as_flattened_mut()))
             .ok()?;
         let [size, collected_to, check] = words.map(u64::from_le_bytes);
-        (check == !(size ^ collected_to)).then_some(Gauge { size, collected_to })
+        (check == !(size ^ collected_to)).then_some(SizeEstimate { size, collected_to })
     }
 
-    pub(super) fn set_gauge(&self, Gauge { size, collected_to }: Gauge) {
+    pub(super) fn set_estimate(&self, SizeEstimate { size, collected_to }: SizeEstimate) {
         let (mut file, words) = (
             &self.0.0,
             [size, collected_to, !(size ^ collected_to)].map(u64::to_le_bytes),

@@ -11,16 +11,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use autocache_core::digest::Digest;
-use autocache_core::files::Kind;
-use autocache_core::outputs::{Made, RestorePlan};
-use autocache_core::record::Blob;
+use autocache_core::base::{Digest, Kind};
+use autocache_core::record::{Artifact, Blob, Made, Output, RestorePlan};
 use cap_fs_ext::{DirExt, MetadataExt};
 use cap_std::ambient_authority;
 use cap_std::fs::{Dir, OpenOptions};
 
-use super::Blobs;
-use super::blobs::{blob_mode, is_intact};
+use super::blobs::{Blobs, blob_mode, is_intact};
 use super::layout::unique_name;
 use crate::copy::{self, Method};
 use crate::error::{CacheError, Doing, if_found};
@@ -433,4 +430,33 @@ impl Drop for Restore<'_> {
             let _ = anchor.folder().and_then(|folder| folder.remove_file(name));
         }
     }
+}
+
+/// Writes each artifact to its path, all or none. False if a blob is damaged.
+pub fn restore_artifacts(
+    blobs: &Blobs,
+    artifacts: &[(&Artifact, &Path)],
+    link: LinkMode,
+) -> Result<bool, CacheError> {
+    let mut restore = Restore::new(blobs);
+    for &(&Artifact { blob, mode, .. }, path) in artifacts {
+        if path.metadata().is_ok_and(|found| !found.is_file()) {
+            return Err(io::Error::other("it is not a regular file")).doing("write", path);
+        }
+        let plan = RestorePlan {
+            outputs: vec![Output {
+                path: Default::default(),
+                made: Made::File { blob, mode },
+            }],
+            ..RestorePlan::default()
+        };
+        // If the user named a symbolic link, its target is written and the link stays.
+        let base = dunce::canonicalize(path).or_else(|_| std::path::absolute(path));
+        match restore.stage(&base.doing("write", path)?, &plan, link) {
+            Ok(()) => {}
+            Err(RestoreError::Damaged(_)) => return Ok(false),
+            Err(RestoreError::Failed(error)) => return Err(error),
+        }
+    }
+    restore.commit().map(|()| true)
 }

@@ -3,8 +3,8 @@
 use std::hint::black_box;
 use std::time::Instant;
 
-use autocache_core::digest::InterfaceHash;
-use autocache_core::fingerprint::{Dependency, DependencyHash, Part, label};
+use autocache_core::base::InterfaceHash;
+use autocache_core::record::{Dependency, DependencyHash, Part, label};
 use autocache_core::{Core, Linked};
 use autocache_wasi::{CORE_COMPONENT, ComponentCore};
 use wasmtime::{Engine, Linker, Module, Result, Store, bail, ensure};

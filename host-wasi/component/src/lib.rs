@@ -5,12 +5,10 @@
 #[path = "../../src/component/convert.rs"]
 mod convert;
 
-use autocache_core::candidates::Lookup;
-use autocache_core::digest::Digest;
-use autocache_core::files::{FileResult, Files, Links, Stat};
-use autocache_core::path::Path;
-use autocache_core::record::Situation;
-use autocache_core::survey::Survey;
+use autocache_core::base::{Digest, FileResult, Files, Links, Path, Stat};
+use autocache_core::check::Snapshot;
+use autocache_core::lookup::Lookup;
+use autocache_core::record::CurrentConditions;
 use autocache_core::verification::FileFence;
 use autocache_core::{Core, Linked};
 
@@ -99,12 +97,12 @@ impl keys::Guest for Exports {
 
 impl records::Guest for Exports {
     fn select(lookup: records::Lookup) -> records::Verdict {
-        let (situation, outputs): (Situation, Vec<Survey>) =
-            unpack(&lookup.surroundings).unwrap_or((Situation::NONE, Vec::new()));
+        let (current, outputs): (CurrentConditions, Vec<Snapshot>) =
+            unpack(&lookup.surroundings).unwrap_or((CurrentConditions::NONE, Vec::new()));
         let lookup = Lookup {
             key: lift(lookup.key),
             document: &lookup.candidates,
-            situation,
+            current,
             outputs: &outputs,
             fences: &lookup.fences,
             now: lookup.now,

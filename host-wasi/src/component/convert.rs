@@ -2,16 +2,16 @@
 //!
 //! The component and the host both compile this file, each with its own generated bindings as `wit`.
 
-use autocache_core::candidates::{Admitted, Candidate, Candidates, Match, Rejection, Verdict};
-use autocache_core::digest::{ContentHash, Digest, InterfaceHash, Key, RecordId};
-use autocache_core::fence::{Fence, FenceKind};
-use autocache_core::files::{FileError, Kind, Links, Stat};
-use autocache_core::fingerprint::{Dependency, DependencyHash, Fingerprint, Part, Step};
+use autocache_core::base::{
+    ContentHash, Digest, FileError, InterfaceHash, Key, Kind, Links, Path, Reason, RecordId, Stat,
+};
+use autocache_core::check::{Fence, FenceKind};
 use autocache_core::gc::{GcEntry, GcPlan, Limits, Recent, Usage};
-use autocache_core::observation::{Observation, State};
-use autocache_core::path::Path;
-use autocache_core::reason::Reason;
-use autocache_core::record::{Artifact, Blob, Labels, Record, Stream, Transcript, Turn};
+use autocache_core::lookup::{Match, Rejection, Verdict};
+use autocache_core::record::{
+    Admitted, Artifact, Blob, Candidate, Candidates, Dependency, DependencyHash, Fingerprint,
+    Labels, Observation, Part, Record, State, Step, Stream, Transcript, Turn,
+};
 use autocache_core::verification::{Entry, FileFence, Owner};
 use serde::Serialize;
 use serde::de::DeserializeOwned;

@@ -2,8 +2,7 @@
 
 use std::ptr::NonNull;
 
-use autocache_core::files::{FileError, FileResult, Files};
-use autocache_core::path::Path;
+use autocache_core::base::{FileError, FileResult, Files, Path};
 use wasmtime::Store;
 
 use super::convert::{Convert, lift};

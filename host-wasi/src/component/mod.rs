@@ -6,15 +6,11 @@ mod imports;
 use std::sync::Mutex;
 
 use autocache_core::Core;
-use autocache_core::candidates::{Admitted, Candidates, Lookup, Rejection, Verdict};
-use autocache_core::digest::{ContentHash, Digest, Key, RecordId};
-use autocache_core::fence::FenceKind;
-use autocache_core::files::Files;
-use autocache_core::fingerprint::{Dependency, Fingerprint, Part, Step};
+use autocache_core::base::{ContentHash, Digest, Files, Key, Path, Reason, RecordId};
+use autocache_core::check::FenceKind;
 use autocache_core::gc::{GcPlan, Limits, Usage};
-use autocache_core::path::Path;
-use autocache_core::reason::Reason;
-use autocache_core::record::Record;
+use autocache_core::lookup::{Lookup, Rejection, Verdict};
+use autocache_core::record::{Admitted, Candidates, Dependency, Fingerprint, Part, Record, Step};
 use autocache_core::verification::{Entry, FileFence, Owner};
 use wasmtime::component::{Component, HasSelf, Linker};
 use wasmtime::{Config, Engine, Store};
@@ -119,7 +115,7 @@ impl Core for ComponentCore {
             candidates: lookup.document.to_vec(),
             fences: lookup.fences.to_vec(),
             now: lookup.now,
-            surroundings: pack(&(lookup.situation, lookup.outputs)),
+            surroundings: pack(&(lookup.current, lookup.outputs)),
         };
         lift(self.call(|store| lend(store, files, |store| records.call_select(store, &lookup))))
     }

@@ -7,9 +7,8 @@ use std::collections::BTreeMap;
 use std::io;
 use std::path::{Component, Path, PathBuf};
 
-pub(super) use autocache_core::files::Kind;
-use autocache_core::files::Stat;
-use autocache_core::path::STAGED_PREFIX;
+pub(super) use autocache_core::base::Kind;
+use autocache_core::base::{STAGED_PREFIX, Stat};
 use cap_fs_ext::{DirExt, FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
 use cap_std::ambient_authority;
 use cap_std::fs::{Dir, File, OpenOptions};

@@ -1,7 +1,7 @@
 //! Runs a guest so that what it does is a function of its arguments and of what it is seen to read.
 //!
 //! Nothing here knows of the cache. A change to what a guest can notice needs a new
-//! [`autocache_core::plugin::SANDBOX_VERSION`].
+//! [`autocache_core::front::plugin::SANDBOX_VERSION`].
 
 mod clock;
 mod fault;
@@ -38,7 +38,7 @@ use self::streams::Streams;
 pub(crate) use self::streams::{Printed, StdinUse};
 pub(crate) use self::tree::Change;
 use self::tree::Tree;
-pub(crate) use self::witness::{Doubt, Found, Log, look};
+pub(crate) use self::witness::{Doubt, Log, Observed, look};
 use crate::PluginError;
 
 /// As deep as a native program's main thread may go.

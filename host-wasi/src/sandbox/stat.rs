@@ -1,6 +1,6 @@
 //! Stat data as the core wants it.
 
-use autocache_core::files::{Kind, Stat};
+use autocache_core::base::{Kind, Stat};
 use cap_fs_ext::MetadataExt;
 use cap_std::fs::{FileType, Metadata};
 

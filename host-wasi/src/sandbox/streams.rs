@@ -22,8 +22,8 @@ pub(crate) struct Printed {
     bytes: Vec<u8>,
     /// Each stream's turn, and where in `bytes` it ends.
     ends: Vec<(Stream, usize)>,
-    /// Some of it could not be passed on, and the guest was told so.
-    pub was_lost: bool,
+    /// Why some of it could not be passed on. The guest was told so.
+    pub lost: Option<std::io::Error>,
 }
 
 impl Printed {
@@ -73,9 +73,6 @@ impl Streams {
         printed.bytes.extend_from_slice(bytes);
         printed.ends.pop_if(|(last, _)| *last == stream);
         printed.ends.push((stream, printed.bytes.len()));
-        write_stream(stream, bytes).map_err(|error| {
-            printed.was_lost = true;
-            Errno::from(&error)
-        })
+        write_stream(stream, bytes).map_err(|error| Errno::from(&*printed.lost.insert(error)))
     }
 }

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::sync::Arc;
 
-use autocache_core::files::Stat;
+use autocache_core::base::Stat;
 
 use super::fault::Errno;
 use super::grants::{Grants, Kind, Listing};
@@ -21,7 +21,7 @@ const HELD: usize = 64 << 20;
 
 /// What a look-up found.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Found {
+pub(crate) enum Observed {
     Absent,
     File,
     Folder,
@@ -49,7 +49,7 @@ pub(crate) enum Doubt {
 
 #[derive(Default)]
 pub(crate) struct Log {
-    pub found: BTreeMap<GuestPath, Found>,
+    pub found: BTreeMap<GuestPath, Observed>,
     pub sources: BTreeMap<GuestPath, Source>,
     pub listings: BTreeMap<GuestPath, Listing>,
     pub doubt: Option<Doubt>,
@@ -72,7 +72,7 @@ impl Witness {
         }
     }
 
-    pub fn look(&mut self, path: &[u8]) -> Result<Found, Errno> {
+    pub fn look(&mut self, path: &[u8]) -> Result<Observed, Errno> {
         let found = look(&self.grants, path).map_err(|error| self.fail(path, error))?;
         self.log.found.insert(path.to_vec(), found.clone());
         Ok(found)
@@ -175,13 +175,13 @@ impl Witness {
     }
 }
 
-pub(crate) fn look(grants: &Grants, path: &[u8]) -> io::Result<Found> {
+pub(crate) fn look(grants: &Grants, path: &[u8]) -> io::Result<Observed> {
     Ok(match grants.kind(path)? {
-        None => Found::Absent,
-        Some(Kind::File) => Found::File,
-        Some(Kind::Folder) => Found::Folder,
-        Some(Kind::Link) => Found::Link(grants.read_link(path)?),
-        Some(Kind::Special) => Found::Special,
+        None => Observed::Absent,
+        Some(Kind::File) => Observed::File,
+        Some(Kind::Folder) => Observed::Folder,
+        Some(Kind::Link) => Observed::Link(grants.read_link(path)?),
+        Some(Kind::Special) => Observed::Special,
     })
 }
 

@@ -1,9 +1,6 @@
 //! What the targets share.
 
-use autocache_core::digest::Digest;
-use autocache_core::files::{FileError, FileResult, Files, Kind, Links, Stat};
-use autocache_core::path::Path;
-use autocache_core::place::Place;
+use autocache_core::base::{Digest, FileError, FileResult, Files, Kind, Links, Stat, Path, Location};
 
 pub const NOW: i64 = 1_000_000_000_000;
 
@@ -13,8 +10,8 @@ pub fn seal(kind: &str, body: &[u8]) -> Vec<u8> {
     [&(body.len() as u32).to_le_bytes()[..], &checksum, body].concat()
 }
 
-pub fn place(root: &str, folder: &str) -> Place {
-    Place {
+pub fn place(root: &str, folder: &str) -> Location {
+    Location {
         root: Path::new(root),
         folder: Path::new(folder),
         root_aliases: Vec::new(),

@@ -4,12 +4,10 @@
 //! In `golden.json` the source of a hash is the bytes 0, 1, … 250, 0, … up to its length, and a
 //! file that is `null` is a folder.
 
-use autocache_core::candidates::Lookup;
-use autocache_core::files::Kind;
-use autocache_core::fingerprint::{Dependency, DependencyHash, Part};
+use autocache_core::base::{Kind, Path};
 use autocache_core::gc::{GcEntry, Limits, RECENT, Recent, Usage};
-use autocache_core::path::Path;
-use autocache_core::record::Situation;
+use autocache_core::lookup::Lookup;
+use autocache_core::record::{CurrentConditions, Dependency, DependencyHash, Part};
 use serde_json::{Value, from_value, json};
 
 use crate::ask;
@@ -82,7 +80,7 @@ fn a_record_and_its_verdicts() {
     let lookup = Lookup {
         key,
         document: &document,
-        situation: Situation::NONE,
+        current: CurrentConditions::NONE,
         outputs: &[],
         fences: &[],
         now: 0,

@@ -3,9 +3,7 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 
-use autocache_core::digest::Digest;
-use autocache_core::files::{FileError, FileResult, Files, Kind, Links, Stat};
-use autocache_core::path::Path;
+use autocache_core::base::{Digest, FileError, FileResult, Files, Kind, Links, Path, Stat};
 
 #[derive(Clone, Debug)]
 pub struct Node {

@@ -2,19 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use autocache_core::candidates::Lookup;
-use autocache_core::digest::{ContentHash, Digest, InterfaceHash, Key};
-use autocache_core::fence::FenceKind;
-use autocache_core::files::{Files, Kind};
-use autocache_core::fingerprint::{Dependency, DependencyHash, Part, Step};
+use autocache_core::base::{ContentHash, Digest, Files, InterfaceHash, Key, Kind, Path};
+use autocache_core::check::{FenceKind, Snapshot};
 use autocache_core::gc::{GcEntry, Limits, RECENT, Recent, Usage};
-use autocache_core::observation::{Observation, State, listing};
-use autocache_core::outputs::{Made, Output, OutputTree};
-use autocache_core::path::Path;
+use autocache_core::lookup::Lookup;
 use autocache_core::record::{
-    Artifact, Blob, Labels, Record, Situation, Stdin, Stream, Transcript, Turn,
+    Artifact, Blob, CurrentConditions, Dependency, DependencyHash, Labels, Made, Observation,
+    Output, OutputTree, Part, Record, State, Stdin, Step, Stream, Transcript, Turn, listing,
 };
-use autocache_core::survey::Survey;
 use autocache_core::verification::{Entry, Owner};
 use fastrand::Rng;
 
@@ -152,7 +147,7 @@ fn observe(random: &mut Rng, files: &Memory) -> Observation {
     Observation { path, state }
 }
 
-fn record(random: &mut Rng, step: &Step, files: &Memory, outputs: &[Survey]) -> Record {
+fn record(random: &mut Rng, step: &Step, files: &Memory, outputs: &[Snapshot]) -> Record {
     let labels = Labels {
         name: text(random),
         project: text(random),
@@ -183,8 +178,8 @@ fn record(random: &mut Rng, step: &Step, files: &Memory, outputs: &[Survey]) -> 
         stderr: random.bool().then(|| blob(random)),
         order: several(random, 3, turn),
     };
-    let tree = |survey: &Survey| OutputTree {
-        named: survey.named.clone(),
+    let tree = |snapshot: &Snapshot| OutputTree {
+        named: snapshot.named.clone(),
         outputs: vec![Output {
             path: Path::default(),
             made: Made::File {
@@ -243,7 +238,7 @@ fn documents_verdicts_and_reasons_agree() {
     for mut random in cases(300) {
         let (step, mut files) = (step(&mut random), files(&mut random));
         let (key, named) = (step.key(), Path::new("out"));
-        let output = Survey {
+        let output = Snapshot {
             base: named.clone(),
             named,
             link: None,
@@ -253,14 +248,14 @@ fn documents_verdicts_and_reasons_agree() {
         let (mut document, mut fences, mut last_run) = (Vec::new(), Vec::new(), Vec::new());
         for _ in 0..6 {
             let stdin = pick(&mut random, &[Stdin::Empty, Stdin::Unread]);
-            let situation = Situation {
+            let current = CurrentConditions {
                 stdin,
-                ..Situation::NONE
+                ..CurrentConditions::NONE
             };
             let lookup = Lookup {
                 key,
                 document: &document,
-                situation,
+                current,
                 outputs: &outputs,
                 fences: &fences,
                 now: NOW,

@@ -4,8 +4,11 @@ use std::fs;
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
-use autocache::internal::{Content, Depth, LinkMode, Named, PLAIN_FILE, QUIET, Repair, Store};
-use autocache_core::record::Labels;
+use autocache::internal::{
+    Content, Depth, Engine, Flags, Identity, Index, Keyed, QUIET, Repair, Reporter, Settings,
+    Store, StoreOptions,
+};
+use autocache_core::record::{Labels, StepKind};
 use autocache_core::{Core, Linked};
 use autocache_wasi::{ComponentCore, Plugin, PluginError, PluginHost};
 use tempfile::TempDir;
@@ -46,8 +49,10 @@ fn a_plugins_run_is_a_hit_for_the_other_core() {
         assert_eq!(fs::read(second.join("out/file")).unwrap(), b"one");
         assert!(second.join("out").join(name).is_dir());
     }
-    let store = Store::open(&scratch.path().join("store")).unwrap();
-    let verified = store.verify(Depth::Full, Repair::Report, QUIET).unwrap();
+    let store = Store::open(&scratch.path().join("store"), StoreOptions::default()).unwrap();
+    let verified = Index(&store)
+        .verify(Depth::Full, Repair::Report, QUIET)
+        .unwrap();
     // Two runs, and the code of the probe and of the component.
     assert_eq!((verified.entries, verified.corrupted), (4, Vec::new()));
 }
@@ -59,29 +64,25 @@ fn a_named_entry_is_restored_by_the_other_core() {
         Arc::new(Linked),
         Arc::new(ComponentCore::compile().unwrap()),
     ];
-    let [linked, component] = cores.map(|core| {
-        let mut store = Store::open(&scratch.path().join("store")).unwrap();
-        store.core = core;
-        store
-    });
-    let [from, to] = ["from", "to"].map(|name| scratch.path().join(name));
+    let settings = Settings {
+        dir: Some(scratch.path().join("store")),
+        ..Settings::load(Flags::default()).unwrap()
+    };
+    let [linked, component] =
+        cores.map(|core| Engine::open(&settings).unwrap().deciding_with(core));
+    let reporter = Reporter::new(Identity::of_entry(StepKind::Named, Labels::default()));
     for (name, storing, restoring) in [("a", &component, &linked), ("b", &linked, &component)] {
-        fs::write(&from, name).unwrap();
-        let labels = Labels {
-            caller_key: name.into(),
-            kind: PLAIN_FILE.into(),
-            ..Labels::default()
-        };
         storing
-            .put_named(Named::new(labels), &[("", Content::File(&from))])
+            .put(
+                &reporter,
+                Keyed::named(name),
+                &[("", Content::Bytes(name.as_bytes()))],
+            )
             .unwrap();
-        let found = restoring.find_named(name).unwrap().record;
-        assert!(
-            restoring
-                .restore_artifacts(&[(&found.artifacts[0], &to)], LinkMode::Copy)
-                .unwrap()
-        );
-        assert_eq!(fs::read_to_string(&to).unwrap(), name);
+        let found = restoring.get(&reporter, Keyed::named(name), |artifacts| {
+            Ok(restoring.store().blobs().read(artifacts[0].blob))
+        });
+        assert_eq!(found.unwrap().output.unwrap(), name.as_bytes());
     }
 }
 

@@ -1,13 +1,11 @@
 //! Records that no honest machine would make, written straight into the remote.
 
-use autocache_core::compiler::Template;
-use autocache_core::digest::{Digest, Key};
-use autocache_core::fingerprint::{Part, Step, label};
-use autocache_core::observation::{Observation, State};
-use autocache_core::outputs::{Made, Output, OutputTree};
-use autocache_core::path::Path;
-use autocache_core::record::{Blob, Record};
-use autocache_core::remote::{Build, Offer, Offers, Variant, key_name};
+use autocache_core::base::{Digest, Key, Path};
+use autocache_core::front::cc::Template;
+use autocache_core::record::{
+    Blob, Made, Observation, Output, OutputTree, Part, Record, State, Step, label,
+};
+use autocache_core::remote::{Build, RemoteRecord, RemoteRecords, Variant, key_name};
 
 use super::mock::Mock;
 use super::{machine, pull, push};
@@ -64,16 +62,16 @@ impl Forgery {
         push(&world);
         let (name, object) = remote.only("key");
         let key: Key = name["/v1-key-".len()..].parse().unwrap();
-        let offer = &Offers::from_bytes(&zstd::decode_all(&object[..]).unwrap())
+        let remote_record = &RemoteRecords::from_bytes(&zstd::decode_all(&object[..]).unwrap())
             .unwrap()
             .0[0];
-        let inline = offer
+        let inline = remote_record
             .inline()
             .map(|(_, bytes)| bytes.to_vec())
             .chain([FORGED.into()])
             .collect();
         Self {
-            honest: offer.record(key).unwrap(),
+            honest: remote_record.record(key).unwrap(),
             remote,
             command,
             inline,
@@ -91,11 +89,12 @@ impl Forgery {
 
     /// Makes `record` the remote's only one under `key`, and all that the pushed build used.
     fn plant(&self, key: Key, record: &Record) {
-        let offers = Offers::default().with(record.key, Offer::new(record, self.inline.clone()));
+        let remote_records = RemoteRecords::default()
+            .with(record.key, RemoteRecord::new(record, self.inline.clone()));
         let (build, _) = self.remote.only("build");
         let list = Build(vec![(key, Variant::of(record))]).to_bytes();
         for (name, bytes) in [
-            (format!("/{}", key_name(key)), offers.unwrap()),
+            (format!("/{}", key_name(key)), remote_records.unwrap()),
             (build, list),
         ] {
             self.remote
@@ -187,7 +186,10 @@ fn a_record_writes_only_plain_things_beneath_its_declared_output() {
         record.transcript.order[0].length += 1
     });
     forgery.is_refused("not the record of a step", |record| {
-        record.step.context.push(autocache_core::trace::part());
+        record
+            .step
+            .context
+            .push(autocache_core::record::StepKind::Cc.trace_part().unwrap());
         record.trees = vec![tree("a.c", file(0o644))];
     });
     forgery.is_refused("no record of this key", |record| {
@@ -223,9 +225,9 @@ fn a_traced_record_cannot_name_outputs_of_its_own() {
     forgery.is_refused("may be a link", |record| {
         let mut through = tree("kept/away", Made::Folder { mode: None });
         through.outputs.push(output("file", file(0o644)));
-        through.deletions.push(autocache_core::outputs::Deletion {
+        through.deletions.push(autocache_core::record::Deletion {
             path: Path::new("other"),
-            kind: autocache_core::files::Kind::File,
+            kind: autocache_core::base::Kind::File,
         });
         record.trees.push(through);
     });

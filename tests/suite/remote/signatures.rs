@@ -1,6 +1,6 @@
 //! Keys, and whose records count.
 
-use autocache_core::remote::{Offer, Offers};
+use autocache_core::remote::{RemoteRecord, RemoteRecords};
 
 use super::mock::Mock;
 use super::{built, copy, machine, pull, push};
@@ -59,15 +59,15 @@ fn a_changed_record_loses_its_signature() {
     push(&ci);
     let (name, object) = remote.only("key");
     let key = name["/v1-key-".len()..].parse().unwrap();
-    let signed = Offers::from_bytes(&zstd::decode_all(&object[..]).unwrap())
+    let signed = RemoteRecords::from_bytes(&zstd::decode_all(&object[..]).unwrap())
         .unwrap()
         .0
         .remove(0);
     let mut record = signed.record(key).unwrap();
     record.transcript = Default::default();
-    let mut forged = Offer::new(&record, vec!["text".into()]);
+    let mut forged = RemoteRecord::new(&record, vec!["text".into()]);
     forged.signature = signed.signature;
-    let object = Offers::default().with(key, forged).unwrap();
+    let object = RemoteRecords::default().with(key, forged).unwrap();
     remote
         .state()
         .objects

@@ -3,7 +3,8 @@
 use std::ffi::OsString;
 use std::path::Path;
 
-use autocache::internal::{self, Exit, is_compiler_name};
+use autocache::internal::{self, is_compiler_name};
+use autocache_core::record::Exit;
 
 use super::{Result, run};
 
@@ -22,6 +23,6 @@ pub fn called_as_compiler() -> Option<Vec<OsString>> {
 }
 
 pub fn cc(command: Vec<OsString>) -> Result<Exit> {
-    let (finish, settings) = internal::cc(command)?;
-    Ok(run::finish(finish, settings.debug))
+    let (report, settings) = internal::cc(command)?;
+    run::finish(report, settings.debug)
 }

@@ -2,8 +2,7 @@
 
 use std::path::PathBuf;
 
-use autocache::internal::remote::public_key_text;
-use autocache::internal::{Flags, Settings, user_file};
+use autocache::internal::{Flags, Settings, public_key_text, user_file};
 use clap::CommandFactory;
 use serde_json::{Value, json};
 

@@ -1,7 +1,8 @@
 //! `list` and `inspect`.
 
 use autocache::CacheError;
-use autocache::internal::{Entry, Filter, Store, named_key};
+use autocache::internal::{Entry, Filter, Index, Store};
+use autocache_core::front::named;
 use serde_json::{Value, json};
 
 use super::{Result, Status, answered, open_store, record};
@@ -17,7 +18,7 @@ const MAX_NAME: usize = 80;
 
 pub fn list(arguments: &List) -> Result {
     let (kind, project) = (arguments.kind.as_deref(), arguments.project.as_deref());
-    let entries = answered(open_store()?.entries(&Filter {
+    let entries = answered(Index(&open_store()?).entries(&Filter {
         kind,
         project,
         limit: arguments.limit,
@@ -80,14 +81,14 @@ fn text(entries: &[Entry]) -> String {
 /// The most recently used entry with the key that `put` was given, else with a key that starts with `text`.
 pub(super) fn find_by_key(store: &Store, text: &str) -> Result<Option<Entry>> {
     let by_prefix = |prefix: &str| {
-        store
+        Index(store)
             .entries(&Filter {
                 key_prefix: Some(prefix),
                 ..Filter::default()
             })
             .map(answered)
     };
-    let mut found = by_prefix(&named_key(text).to_string())?;
+    let mut found = by_prefix(&named::key(text).to_string())?;
     if found.is_empty() && (MIN_PREFIX..=64).contains(&text.len()) {
         found = by_prefix(text)?;
     }
@@ -108,9 +109,9 @@ pub fn inspect(arguments: &Inspect) -> Result {
     };
     let entry = match find_by_key(&store, &arguments.entry)? {
         Some(entry) => Some(entry),
-        None => answered(store.entries(&by_name)?).pop(),
+        None => answered(Index(&store).entries(&by_name)?).pop(),
     };
-    let found = entry.and_then(|entry| store.record(&entry).map(|record| (entry, record)));
+    let found = entry.and_then(|entry| Index(&store).record(&entry).map(|record| (entry, record)));
     let Some((entry, record)) = found else {
         output::note(format_args!(
             "no entry has the key or name `{}`",

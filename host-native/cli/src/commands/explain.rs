@@ -1,6 +1,6 @@
 //! `explain`.
 
-use autocache::internal::{Flags, LatestRun, Outcome, Settings, core_path};
+use autocache::internal::{Flags, Index, LatestRun, Outcome, Settings, core_path};
 use serde_json::{Value, json};
 
 use super::{Result, Status, answered};
@@ -12,11 +12,8 @@ const SHOWN: usize = 20;
 pub fn explain(arguments: &Explain) -> Result {
     let settings = Settings::load(Flags::default())?;
     let here = core_path(&settings.folder).to_string();
-    let runs = answered(
-        settings
-            .open_store()?
-            .latest_runs(&here, arguments.name.as_deref())?,
-    );
+    let runs =
+        answered(Index(&settings.open_store()?).latest_runs(&here, arguments.name.as_deref())?);
     arguments.format.print(
         || json!({ "steps": runs.iter().map(to_json).collect::<Vec<_>>() }),
         || text(&runs, &here, arguments),

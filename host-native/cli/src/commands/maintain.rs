@@ -3,7 +3,7 @@
 use std::io::{self, IsTerminal, Write};
 
 use autocache::CacheError;
-use autocache::internal::{Collected, Collection, Depth, Flags, Repair, Settings, Store};
+use autocache::internal::{Collected, Collection, Depth, Flags, Index, Repair, Settings, Store};
 use serde_json::{Value, json};
 
 use super::{Result, Status, answered, open_store};
@@ -30,7 +30,7 @@ pub fn verify(arguments: &Verify) -> Result {
     } else {
         Repair::Report
     };
-    let found = with_progress(|progress| store.verify(depth, repair, progress))?;
+    let found = with_progress(|progress| Index(&store).verify(depth, repair, progress))?;
     let is_valid = found.is_valid();
     let json = || {
         json!({
@@ -94,11 +94,11 @@ pub fn prune(arguments: &Prune) -> Result {
     } else {
         Collection::Evict
     };
-    let collected = with_progress(|progress| store.prune(collection, progress))?;
+    let collected = with_progress(|progress| Index(&store).prune(collection, progress))?;
     let json = || {
         let mut json = to_json(collected);
         (json["max_size_bytes"], json["dry_run"]) =
-            (store.max_size.into(), arguments.dry_run.into());
+            (store.max_size().into(), arguments.dry_run.into());
         json
     };
     let text = || {
@@ -107,7 +107,7 @@ pub fn prune(arguments: &Prune) -> Result {
         } else {
             ("Evicted", "freed", "holds")
         };
-        let [freed, left, limit] = [collected.freed, collected.size, store.max_size].map(size);
+        let [freed, left, limit] = [collected.freed, collected.size, store.max_size()].map(size);
         format!(
             "{evict} {} and {free} {freed}. The cache {hold} {left} of {limit}.\n",
             entries(collected.entries)
@@ -123,7 +123,7 @@ pub fn clear(arguments: &Clear) -> Result {
         output::note("nothing was removed");
         return Ok(Status::Negative);
     }
-    let cleared = with_progress(|progress| store.clear(progress))?;
+    let cleared = with_progress(|progress| Index(&store).clear(progress))?;
     arguments.format.print(
         || to_json(cleared),
         || {
@@ -143,7 +143,7 @@ fn is_confirmed(store: &Store) -> Result<bool> {
             "`clear` asks first, and there is no terminal to ask on; pass --yes".into(),
         ));
     }
-    let total = answered(store.statistics(None)?).total;
+    let total = answered(Index(store).statistics(None, None)?).total;
     let question = format!(
         "Remove {} ({}) from {}? [y/N] ",
         entries(total.entries),

@@ -1,85 +1,99 @@
 //! `put`, `get` and `remove`.
 
-use autocache::internal::core::record::Labels;
-use autocache::internal::{Content, Flags, Named, PLAIN_FILE, Settings, Upkeep, named_key};
+use autocache::internal::{
+    Content, Engine, Flags, Identity, Keyed, Reporter, Settings, restore_artifacts,
+};
+use autocache_core::base::Cause;
+use autocache_core::front::named;
+use autocache_core::record::{Artifact, Labels, StepKind};
 use serde_json::json;
 
-use super::{Result, Status, entries, open_store};
+use super::{Result, Status, entries};
 use crate::arguments::{Get, Put, Remove};
 use crate::output;
 
-pub fn put(arguments: Put) -> Result {
-    let settings = Settings::load(Flags {
-        project: arguments.project,
-        ..Flags::default()
-    })?;
-    let store = settings.open_store()?;
-    let key = named_key(&arguments.key);
+fn open(flags: Flags, labels: Labels) -> Result<(Engine, Reporter)> {
+    let settings = Settings::load(flags)?;
+    let engine = Engine::open(&settings)?;
     let labels = Labels {
         project: settings.project,
-        kind: arguments.kind.unwrap_or(PLAIN_FILE.into()),
+        ..labels
+    };
+    Ok((
+        engine,
+        Reporter::new(Identity::of_entry(StepKind::Named, labels)),
+    ))
+}
+
+pub fn put(arguments: Put) -> Result {
+    let keyed = Keyed::named(&arguments.key);
+    let labels = Labels {
+        kind: arguments
+            .kind
+            .unwrap_or(StepKind::Named.entry_type().into()),
         caller_key: arguments.key,
         ..Labels::default()
     };
-    let stored = store.put_named(Named::new(labels), &[("", Content::File(&arguments.file))])?;
-    store.keep_up(stored.upkeep).unwrap_or_else(output::warning);
-    stored.warning.iter().for_each(output::warning);
-    let artifact = &stored.artifacts[0];
-    arguments.format.print(
-        || json!({ "key": key, "digest": artifact.blob.digest, "size_bytes": artifact.blob.size }),
-        String::new,
-    );
+    let (engine, reporter) = open(
+        Flags {
+            project: arguments.project,
+            ..Flags::default()
+        },
+        labels,
+    )?;
+    let key = keyed.key;
+    let stored = engine.put(&reporter, keyed, &[("", Content::File(&arguments.file))])?;
+    reporter.warning().into_iter().for_each(output::warning);
+    let blob = stored.first().map(|artifact| artifact.blob);
+    let json = || json!({ "key": key, "digest": blob.map(|blob| blob.digest), "size_bytes": blob.map(|blob| blob.size) });
+    arguments.format.print(json, String::new);
     Ok(Status::Success)
 }
 
 pub fn get(arguments: Get) -> Result {
-    let settings = Settings::load(Flags {
-        link: arguments.link.map(Into::into),
-        ..Flags::default()
-    })?;
-    let store = settings.open_store()?;
-    let mut stored = store.find_named(&arguments.key);
-    let mut remote = false;
-    if stored.is_none() {
-        let fetched = store.fetch_named(&arguments.key, Some(&settings.project));
-        fetched.warning.iter().for_each(output::warning);
-        if let Some(upkeep) = fetched.upkeep {
-            store.keep_up(upkeep).unwrap_or_else(output::warning);
-            (stored, remote) = (store.find_named(&arguments.key), true);
-        }
-    }
-    let artifact = stored
-        .as_ref()
-        .and_then(|stored| stored.record.artifacts.first());
-    let found = artifact.map_or(Ok(false), |artifact| {
-        store.restore_artifacts(&[(artifact, &arguments.file)], settings.link)
-    })?;
-    let counted = store.count_lookup(&settings.project, stored.as_ref().filter(|_| found), remote);
-    counted
-        .and_then(|upkeep| store.keep_up(upkeep))
-        .unwrap_or_else(output::warning);
-    if !found {
-        let state = if artifact.is_some() {
-            "is damaged"
-        } else {
-            "is not in the cache"
+    let (engine, reporter) = open(
+        Flags {
+            link: arguments.link.map(Into::into),
+            ..Flags::default()
+        },
+        Labels::default(),
+    )?;
+    let restore = |artifacts: &[Artifact]| {
+        let Some(first) = artifacts.first() else {
+            return Ok(None);
+        };
+        let files = [(first, arguments.file.as_path())];
+        Ok(restore_artifacts(engine.store().blobs(), &files, engine.link())?.then_some(first.blob))
+    };
+    let report = engine.get(&reporter, Keyed::named(&arguments.key), restore)?;
+    report.warning.iter().for_each(output::warning);
+    if let Some(reason) = report.reasons.first() {
+        let state = match reason {
+            _ if reason.is(Cause::Damaged) => "is damaged",
+            _ if reason.is(Cause::Disabled) => "was not looked up, since the cache is turned off",
+            _ => "is not in the cache",
         };
         output::note(format_args!("`{}` {state}", arguments.key));
     }
-    let blob = artifact.filter(|_| found).map(|artifact| artifact.blob);
-    let json = || json!({ "found": found, "digest": blob.map(|blob| blob.digest), "size_bytes": blob.map(|blob| blob.size) });
+    let blob = report.output;
+    let json = || json!({ "found": blob.is_some(), "digest": blob.map(|blob| blob.digest), "size_bytes": blob.map(|blob| blob.size) });
     arguments.format.print(json, String::new);
-    Ok(Status::success_if(found))
+    Ok(Status::success_if(blob.is_some()))
 }
 
 pub fn remove(arguments: &Remove) -> Result {
-    let store = open_store()?;
-    let removed = store.forget_all(named_key(&arguments.key))?
-        || entries::find_by_key(&store, &arguments.key)?
-            .map_or(Ok(false), |entry| store.forget_all(entry.key))?;
-    if removed {
-        store.keep_up(Upkeep::Fold).unwrap_or_else(output::warning);
-    } else {
+    // Removing is management, which works even when the cache is turned off.
+    let engine = Engine::open(&Settings {
+        enabled: true,
+        ..Settings::load(Flags::default())?
+    })?;
+    let reporter = Reporter::new(Identity::of_entry(StepKind::Named, Labels::default()));
+    let remove = |key| engine.remove(&reporter, key);
+    let removed = remove(named::key(&arguments.key))?
+        || entries::find_by_key(engine.store(), &arguments.key)?
+            .map_or(Ok(false), |entry| remove(entry.key))?;
+    reporter.warning().into_iter().for_each(output::warning);
+    if !removed {
         output::note(format_args!("no entry has the key `{}`", arguments.key));
     }
     arguments

@@ -4,7 +4,8 @@ use std::env;
 use std::process::Command;
 
 use autocache::CacheError;
-use autocache::internal::{Exit, become_command};
+use autocache::internal::become_command;
+use autocache_core::record::Exit;
 
 use super::Result;
 

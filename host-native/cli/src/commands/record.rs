@@ -4,11 +4,8 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use autocache::internal::Entry;
-use autocache::internal::core::fingerprint::{DependencyHash, Part, label};
-use autocache::internal::core::observation::{Observation, State};
-use autocache::internal::core::outputs::Made;
-use autocache::internal::core::path::show;
-use autocache::internal::core::record::{Blob, Record};
+use autocache_core::base::show;
+use autocache_core::record::{Blob, DependencyHash, Made, Observation, Part, Record, State, label};
 use serde::Serialize;
 use serde_json::{Value, json};
 

@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 
 use autocache::CacheError;
-use autocache::internal::remote::{Asker, Helper, Job, Remote, Reply, Task};
-use autocache::internal::{Flags, Settings, core_path, find_place};
+use autocache::internal::{
+    Environment, Flags, Helper, Job, Remote, Reply, Requester, Settings, Task, core_path,
+};
 use clap::Args;
 use serde_json::json;
 
@@ -121,16 +122,16 @@ pub fn push(arguments: &Transfer) -> Result {
 
 pub fn pull(arguments: &Transfer) -> Result {
     let (settings, remote) = arguments.settings()?;
-    let (store, place) = (
+    let (store, location) = (
         settings.open_store()?,
-        find_place(&settings.root, &settings.folder),
+        Environment::of_this_process().location(&settings.root, &settings.folder),
     );
-    let asker = Asker {
+    let requester = Requester {
         project: Some(settings.project.clone()),
         outputs: Vec::new(),
-        store: Some(place.locate(core_path(store.folder()).as_bytes())),
+        store: Some(location.locate(core_path(store.folder()).as_bytes())),
     };
-    let job = Job::new(&store, &remote, Task::Pull(asker));
+    let job = Job::new(&store, &remote, Task::Pull(requester));
     Ok(arguments.perform(&job, &remote, &settings.project, ["pulling", "Fetched"]))
 }
 

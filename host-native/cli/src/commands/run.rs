@@ -1,9 +1,9 @@
 //! `run`.
 
-use autocache::internal::core::command::Sharing;
-use autocache::internal::core::environment::EnvironmentRules;
-use autocache::internal::message::tell;
-use autocache::internal::{self, Exit, Finish, Flags, Reuse, RunRequest, Settings};
+use autocache::internal::{self, Finish, Flags, Report, Reuse, RunRequest, Settings, tell};
+use autocache_core::front::EnvironmentRules;
+use autocache_core::front::run::Sharing;
+use autocache_core::record::Exit;
 
 use super::Result;
 use crate::{arguments, output};
@@ -40,25 +40,23 @@ pub fn run(arguments: arguments::Run) -> Result<Exit> {
         },
         name: arguments.name,
     };
-    Ok(finish(
-        internal::run(&request, &settings)?,
+    finish(
+        internal::run(&request, &settings),
         arguments.verbose || settings.debug,
-    ))
+    )
 }
 
 /// Says what the user should hear of a step, and runs it if that is still to do.
-pub fn finish(finish: Finish, verbose: bool) -> Exit {
-    match finish {
-        Finish::Done(report) => {
-            tell(&report, verbose);
-            report.exit
-        }
-        Finish::Uncached(report, command) => {
-            tell(&report, verbose);
-            command.run().unwrap_or_else(|(exit, message)| {
-                output::error(message);
-                exit
-            })
-        }
+pub fn finish(report: Report<Finish>, verbose: bool) -> Result<Exit> {
+    if !matches!(report.output, Finish::WrongCall(_)) {
+        tell(&report, verbose);
+    }
+    match report.output {
+        Finish::WrongCall(error) => Err(error),
+        Finish::Exit(exit) => Ok(exit),
+        Finish::Exec(command) => Ok(command.exec().unwrap_or_else(|(exit, message)| {
+            output::error(message);
+            exit
+        })),
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use autocache::internal::{Statistics, Store, Totals};
+use autocache::internal::{Index, Statistics, Store, Totals};
 use serde_json::{Value, json};
 
 use super::{Result, Status, answered, history, open_store};
@@ -13,10 +13,10 @@ use crate::table::{Align, fields, table};
 pub fn stats(arguments: &Stats) -> Result {
     let store = open_store()?;
     if arguments.zero {
-        store.zero_counts(arguments.project.as_deref())?;
+        Index(&store).zero_counts(arguments.project.as_deref())?;
     }
     let mut statistics =
-        answered(store.statistics_of(arguments.project.as_deref(), arguments.days)?);
+        answered(Index(&store).statistics(arguments.project.as_deref(), arguments.days)?);
     if let Some(project) = &arguments.project {
         statistics.projects.retain(|name, _| name == project);
         statistics.total = statistics
@@ -67,7 +67,7 @@ fn to_json(statistics: &Statistics, store: &Store) -> Value {
         counts
     };
     let mut all = totals(&statistics.total);
-    all["max_size_bytes"] = store.max_size.into();
+    all["max_size_bytes"] = store.max_size().into();
     all["projects"] = statistics.projects.iter().map(project).collect();
     all["days"] = statistics.days.iter().map(day).collect();
     all
@@ -104,7 +104,7 @@ fn text(
         ("Entries", total.entries.to_string()),
         (
             "Size",
-            format!("{} of {}", size(total.size), size(store.max_size)),
+            format!("{} of {}", size(total.size), size(store.max_size())),
         ),
         ("Store", store.folder().display().to_string()),
     ];
@@ -221,7 +221,7 @@ fn prometheus(statistics: &Statistics, store: &Store) -> String {
         "max_size_bytes",
         "gauge",
         "The limit on the store's size.",
-        alone(store.max_size),
+        alone(store.max_size()),
     );
     text
 }

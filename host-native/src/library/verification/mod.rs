@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, PoisonError, RwLock};
 
-use autocache_core::fence::FenceKind;
+use autocache_core::check::FenceKind;
 use autocache_core::verification::{Entry, FileFence, Owner};
 use autocache_core::{Core, Linked};
 use serde::Serialize;

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::path::{Component, Path, PathBuf};
 
-use autocache_core::fence::FenceKind;
+use autocache_core::check::FenceKind;
 use autocache_core::verification::{Entry, FileFence};
 use autocache_core::{Core, Linked};
 use serde::Serialize;

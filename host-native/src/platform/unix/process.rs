@@ -8,8 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use autocache_core::reason::Cause;
-use autocache_core::record::{Stdin, Stream, Streams};
+use autocache_core::record::{Ending, Exit, Stdin, Stream, Streams};
 use rustix::fs::{Access, Mode};
 use rustix::io::retry_on_intr;
 use rustix::process::{Pid, WaitId, WaitIdOptions, WaitOptions, wait, waitid};
@@ -20,9 +19,8 @@ use super::stdin::Watch;
 pub use super::stdin::stdin_state;
 use super::streams::{Channels, GRACE};
 pub use super::streams::{streams, write_stream};
+use crate::platform::child::{Input, feed};
 use crate::platform::system::process::tie_to_us;
-use crate::run::{Ended, Input};
-use crate::step::Exit;
 
 /// How a step ends that writes to a pipe with no reader.
 pub(crate) const BROKEN_PIPE: Exit = Exit::Signal(libc::SIGPIPE);
@@ -63,12 +61,12 @@ pub(crate) fn supervise(
     streams: Streams,
     input: Input,
     capture: &mut dyn FnMut(Stream, &[u8]),
-) -> io::Result<Ended> {
+) -> io::Result<Ending> {
     let channels = Channels::connect(&mut command, streams)?;
     let watch = match input {
         Input::Watched => Some(Watch::connect(&mut command)),
         Input::Ignored => None,
-        Input::Fed(bytes) => crate::run::feed(&mut command, bytes).map(|()| None)?,
+        Input::Fed(bytes) => feed(&mut command, bytes).map(|()| None)?,
     };
     let (ended, end) = io::pipe()?;
     // A shell can leave us children, as for `> >(tee log)`. Then the step's orphans cannot be told from them.
@@ -95,16 +93,14 @@ pub(crate) fn supervise(
         });
         (exit.join().expect("waiting does not panic"), relayed, stdin)
     });
-    let disturbed = if signals.caught().is_some() {
-        Some(Cause::Interrupted.reason())
-    } else {
-        (exit == Exit::SUCCESS && (relayed.held_open || !had_children && children_outlive()))
-            .then(|| Cause::Outlived.reason())
-    };
-    Ok(Ended {
+    let was_interrupted = signals.caught().is_some();
+    Ok(Ending {
         exit,
-        disturbed,
-        lost: relayed.lost,
+        was_interrupted,
+        has_orphans: exit == Exit::SUCCESS
+            && !was_interrupted
+            && (relayed.held_open || !had_children && children_outlive()),
+        lost_output: relayed.lost,
         stdin,
     })
 }

@@ -5,8 +5,7 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::process::Command;
 use std::time::Duration;
 
-use autocache_core::digest::Digest;
-use autocache_core::reason::{Cause, Reason};
+use autocache_core::base::{Cause, Digest, Reason};
 use autocache_core::record::Stdin;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::FileType;
@@ -141,7 +140,7 @@ impl Watch {
     }
 }
 
-/// Offers the step a copy of what waits in a pipe or socket, and takes from the original only what the step took.
+/// RemoteRecords the step a copy of what waits in a pipe or socket, and takes from the original only what the step took.
 /// The rest stays for the next reader, as in a `while read` loop.
 pub(super) struct Relay {
     source: Source,

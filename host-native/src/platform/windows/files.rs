@@ -6,7 +6,7 @@ use std::os::windows::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use autocache_core::files::{Kind, Links, Stat};
+use autocache_core::base::{Kind, Links, Stat};
 use cap_fs_ext::MetadataExt;
 use cap_std::fs::Dir;
 use windows_sys::Win32::Storage::FileSystem::{

@@ -8,19 +8,19 @@ use std::io::{self, IsTerminal, Read, Seek, Write};
 use std::os::windows::io::{AsHandle, AsRawHandle};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
 use std::sync::mpsc::{self, RecvTimeoutError, SyncSender};
 use std::time::Duration;
 
-use autocache_core::reason::{Cause, Reason};
-use autocache_core::record::{Sink, Stdin, Stream, Streams};
+use autocache_core::base::{Cause, Reason};
+use autocache_core::record::{Ending, Exit, Sink, Stdin, Stream, Streams};
 use windows_sys::Win32::Foundation::{CompareObjectHandles, STATUS_CONTROL_C_EXIT};
 use windows_sys::Win32::Storage::FileSystem::{FILE_TYPE_CHAR, FILE_TYPE_DISK, GetFileType};
 use windows_sys::Win32::System::Console::SetConsoleCtrlHandler;
 use windows_sys::Win32::System::Pipes::PeekNamedPipe;
 
-use crate::run::{Ended, Input};
-use crate::step::Exit;
+use crate::platform::child::{Input, feed};
 
 pub(crate) const BROKEN_PIPE: Exit = Exit::Code(1);
 pub(crate) const DEFAULT_PATH: &str = "";
@@ -180,7 +180,7 @@ pub(crate) fn supervise(
     streams: Streams,
     input: Input,
     capture: &mut dyn FnMut(Stream, &[u8]),
-) -> io::Result<Ended> {
+) -> io::Result<Ending> {
     let (sender, pieces) = mpsc::sync_channel(16);
     let stdout = channel(Stream::Stdout, sender.clone())?;
     let stderr = if matches!(streams, Streams::Merged(_)) {
@@ -192,7 +192,7 @@ pub(crate) fn supervise(
     let before = match input {
         Input::Watched => Some((stdin_state(Duration::ZERO), stdin_offset())),
         Input::Ignored => None,
-        Input::Fed(bytes) => crate::run::feed(&mut command, bytes).map(|()| None)?,
+        Input::Fed(bytes) => feed(&mut command, bytes).map(|()| None)?,
     };
     let signals = Signals::catch();
     let mut step = command.spawn()?;
@@ -217,15 +217,11 @@ pub(crate) fn supervise(
             .and_then(|status| status.code())
             .unwrap_or(1),
     );
-    let disturbed = signals
-        .caught()
-        .map(|_| Cause::Interrupted)
-        .or(outlived.then_some(Cause::Outlived))
-        .map(Cause::reason);
-    Ok(Ended {
+    Ok(Ending {
         exit,
-        disturbed,
-        lost,
+        was_interrupted: signals.caught().is_some(),
+        has_orphans: outlived,
+        lost_output: lost,
         stdin: before.map_or(Ok(Stdin::Unread), stdin_verdict),
     })
 }

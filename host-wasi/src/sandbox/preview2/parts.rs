@@ -9,7 +9,7 @@ mod bindings {
 
 impl wit::Host for Host {
     fn key(&mut self, fields: Vec<Vec<u8>>) -> wasmtime::Result<Vec<u8>> {
-        Ok(autocache_core::plugin::part_name(&fields).to_vec())
+        Ok(autocache_core::front::plugin::part_name(&fields).to_vec())
     }
 
     fn get(&mut self, key: Vec<u8>) -> wasmtime::Result<Option<Vec<u8>>> {

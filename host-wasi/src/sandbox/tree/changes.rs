@@ -7,7 +7,7 @@ use super::{Body, NodeId, Standing, TOP, Tree};
 use crate::PluginError;
 use crate::sandbox::grants::{Access, Kind};
 use crate::sandbox::path::{self, GuestPath};
-use crate::sandbox::witness::{Found, Log};
+use crate::sandbox::witness::{Log, Observed};
 
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) enum Change {
@@ -31,10 +31,10 @@ impl Tree {
         let mut changes = Vec::new();
         for (path, found) in self.witness.log.found.iter().rev() {
             let was = match found {
-                Found::File => Kind::File,
-                Found::Folder => Kind::Folder,
-                Found::Link(_) => Kind::Link,
-                Found::Absent | Found::Special | Found::Replaced => continue,
+                Observed::File => Kind::File,
+                Observed::Folder => Kind::Folder,
+                Observed::Link(_) => Kind::Link,
+                Observed::Absent | Observed::Special | Observed::Replaced => continue,
             };
             if present.get(path).is_none_or(|&id| self.kind(id) != was) {
                 changes.push((path.clone(), Change::Remove(was)));
@@ -52,7 +52,7 @@ impl Tree {
             let change = match &mut node.body {
                 Body::Written(bytes) => {
                     if self.replaced_unseen.contains(&path) {
-                        log.found.insert(path.clone(), Found::Replaced);
+                        log.found.insert(path.clone(), Observed::Replaced);
                     }
                     Change::File {
                         bytes: std::mem::take(bytes),
@@ -67,7 +67,7 @@ impl Tree {
                 }
                 Body::Folder(folder)
                     if folder.access == Access::Write
-                        && log.found.get(&path) != Some(&Found::Folder) =>
+                        && log.found.get(&path) != Some(&Observed::Folder) =>
                 {
                     Change::Folder
                 }

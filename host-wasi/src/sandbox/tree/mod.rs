@@ -18,7 +18,7 @@ use super::fault::{Errno, Outcome};
 use super::grants::{Access, Grants, Kind};
 use super::limits::{Budget, Loan};
 use super::path::{self, GuestPath};
-use super::witness::{Found, Witness};
+use super::witness::{Observed, Witness};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct NodeId(usize);
@@ -208,11 +208,11 @@ impl Tree {
         let path = path::join(origin, name);
         self.budget.spend_entry(&path)?;
         let body = match self.witness.look(&path)? {
-            Found::Absent => None,
-            Found::File | Found::Replaced => Some(Body::Source),
-            Found::Folder => Some(Body::folder(parent, access)),
-            Found::Link(target) => Some(Body::Link(target)),
-            Found::Special => Some(Body::Special),
+            Observed::Absent => None,
+            Observed::File | Observed::Replaced => Some(Body::Source),
+            Observed::Folder => Some(Body::folder(parent, access)),
+            Observed::Link(target) => Some(Body::Link(target)),
+            Observed::Special => Some(Body::Special),
         };
         let child = body.map(|body| self.add(Some(path), body));
         self.set_child(parent, name, child);

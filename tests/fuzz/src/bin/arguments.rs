@@ -3,13 +3,10 @@
 
 #![no_main]
 
-use autocache_core::compiler::{
-    Compile, Compiler, Driver, Invocation, Review, Watch, expand_response_files, rivals,
-};
-use autocache_core::digest::Digest;
-use autocache_core::environment::EnvironmentRules;
-use autocache_core::path::Path;
-use autocache_core::trace::Ledger;
+use autocache_core::front::cc::{Compile, Compiler, Driver, Invocation, Review, Watch, expand_response_files, rivals};
+use autocache_core::base::{Digest, Path};
+use autocache_core::front::EnvironmentRules;
+use autocache_core::trace::AccessLog;
 use autocache_fuzz::{ByLength, NOW, place};
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
@@ -55,6 +52,6 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     assert!(invocation.context().unwrap().len() > arguments.len());
     assert!(compile.outputs().all(|output| !output.is_empty()));
     rivals(&invocation, &["/r/a.h".into()]);
-    let ledger = Ledger::new(&ByLength, place.clone(), NOW);
-    Review::new(invocation, Watch::Tracer, &ledger).question();
+    let log = AccessLog::new(&ByLength, place.clone(), NOW);
+    Review::new(invocation, Watch::Tracer, &log).question();
 });

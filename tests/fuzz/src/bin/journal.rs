@@ -5,7 +5,7 @@
 use std::fs;
 use std::sync::LazyLock;
 
-use autocache::internal::Store;
+use autocache::internal::{Index, Store, StoreOptions};
 
 /// A store, and the bytes of its empty index.
 static EMPTY: LazyLock<(Store, Vec<u8>)> = LazyLock::new(|| {
@@ -14,8 +14,8 @@ static EMPTY: LazyLock<(Store, Vec<u8>)> = LazyLock::new(|| {
         env!("CARGO_MANIFEST_DIR"),
         std::process::id()
     );
-    let store = Store::open(folder.as_ref()).unwrap();
-    store.statistics(None).unwrap();
+    let store = Store::open(folder.as_ref(), StoreOptions::default()).unwrap();
+    Index(&store).statistics(None, None).unwrap();
     fs::create_dir_all(store.folder().join("journal")).unwrap();
     let index = fs::read(store.folder().join("index.db")).unwrap();
     (store, index)
@@ -28,12 +28,12 @@ libfuzzer_sys::fuzz_target!(|journal: &[u8]| {
         let _ = fs::remove_file(store.folder().join(name));
         fs::write(store.folder().join(name), bytes).unwrap();
     }
-    let first = store.statistics(None).unwrap();
+    let first = Index(store).statistics(None, None).unwrap();
     assert!(first.trouble.is_none(), "{first:?}");
     let total = first.value.total;
     let lines = journal.split(|&byte| byte == b'\n').count() as u64;
     assert!(total.hits + total.misses + total.bypasses < lines);
     assert_eq!((total.entries, total.size), (0, 0));
-    assert!(store.latest_runs("/", None).unwrap().trouble.is_none());
-    assert_eq!(store.statistics(None).unwrap().value, first.value);
+    assert!(Index(store).latest_runs("/", None).unwrap().trouble.is_none());
+    assert_eq!(Index(store).statistics(None, None).unwrap().value, first.value);
 });

@@ -2,11 +2,11 @@
 
 #![no_main]
 
-use autocache_core::candidates::{self, Lookup};
-use autocache_core::digest::Key;
-use autocache_core::inputs::Declared;
-use autocache_core::record::Situation;
-use autocache_core::survey::survey;
+use autocache_core::record::{candidates, CurrentConditions};
+use autocache_core::lookup::Lookup;
+use autocache_core::base::Key;
+use autocache_core::check::Declared;
+use autocache_core::check::snapshot::snapshot;
 use autocache_fuzz::{ByLength, NOW, seal};
 
 libfuzzer_sys::fuzz_target!(|body: &[u8]| {
@@ -32,8 +32,8 @@ libfuzzer_sys::fuzz_target!(|body: &[u8]| {
     let lookup = Lookup {
         key,
         document: &document,
-        situation: Situation::NONE,
-        outputs: &survey(&ByLength, &declared).unwrap_or_default(),
+        current: CurrentConditions::NONE,
+        outputs: &snapshot(&ByLength, &declared).unwrap_or_default(),
         fences: &[],
         now: NOW,
     };

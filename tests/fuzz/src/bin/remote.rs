@@ -2,24 +2,23 @@
 
 #![no_main]
 
-use autocache_core::digest::Key;
-use autocache_core::path::Path;
+use autocache_core::base::{Key, Path};
 use autocache_core::record::Record;
-use autocache_core::remote::{Build, Offer, Offers, Scope, Trust, review, review_artifact};
+use autocache_core::remote::{Build, RemoteRecord, RemoteRecords, Scope, Trust, review, review_artifact};
 use autocache_fuzz::seal;
 
 libfuzzer_sys::fuzz_target!(|body: &[u8]| {
     if let Some(build) = Build::from_bytes(&seal("remote build", body)) {
         assert_eq!(Build::from_bytes(&build.to_bytes()), Some(build));
     }
-    let offers = Offers::from_bytes(&seal("remote key", body)).unwrap_or_default();
-    for offer in &offers.0 {
+    let remote_records = RemoteRecords::from_bytes(&seal("remote key", body)).unwrap_or_default();
+    for remote_record in &remote_records.0 {
         assert!(
-            offer
+            remote_record
                 .inline()
                 .all(|(blob, bytes)| blob.size == bytes.len() as u64)
         );
-        offers.clone().with(Key::from_bytes([0; 32]), offer.clone());
+        remote_records.clone().with(Key::from_bytes([0; 32]), remote_record.clone());
     }
 
     let Ok(mut record) = postcard::from_bytes::<Record>(body) else {
@@ -27,10 +26,10 @@ libfuzzer_sys::fuzz_target!(|body: &[u8]| {
     };
     // Whoever writes to a remote can do this too.
     record.key = record.step.key();
-    let object = offers.with(record.key, Offer::new(&record, Vec::new()));
-    let offers = Offers::from_bytes(&object.unwrap()).unwrap();
-    assert_eq!(offers.0[0].record(record.key).as_ref(), Some(&record));
-    let (inline, apart) = Offer::split(&record);
+    let object = remote_records.with(record.key, RemoteRecord::new(&record, Vec::new()));
+    let remote_records = RemoteRecords::from_bytes(&object.unwrap()).unwrap();
+    assert_eq!(remote_records.0[0].record(record.key).as_ref(), Some(&record));
+    let (inline, apart) = RemoteRecord::split(&record);
     assert_eq!(inline.len() + apart.len(), record.blobs().len());
 
     for trust in [Trust::Unsigned, Trust::Signed] {

@@ -2,12 +2,11 @@
 
 #![no_main]
 
-use autocache_core::explain::explain;
-use autocache_core::fingerprint::{Part, Step, label};
-use autocache_core::inputs::{self, Declared};
-use autocache_core::path::Path;
-use autocache_core::summary;
-use autocache_core::verification::{self, Owner};
+use autocache_core::lookup::explain;
+use autocache_core::record::{Part, Step, label};
+use autocache_core::check::{inputs, Declared, summary};
+use autocache_core::base::Path;
+use autocache_core::verification::{Owner, self};
 use autocache_fuzz::{ByLength, NOW, seal};
 
 libfuzzer_sys::fuzz_target!(|body: &[u8]| {

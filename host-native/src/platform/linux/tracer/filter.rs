@@ -2,10 +2,10 @@
 
 use std::os::fd::RawFd;
 
-use autocache_core::compiler::Driver;
 use libc::{BPF_ABS, BPF_JEQ, BPF_JGE, BPF_JMP, BPF_K, BPF_LD, BPF_RET, BPF_W, sock_filter};
 
 use super::calls;
+use crate::platform::child::Programs;
 
 /// `AUDIT_ARCH_*` from linux/audit.h: the ELF machine, 64 bits, little-endian.
 #[cfg(target_arch = "x86_64")]
@@ -21,7 +21,7 @@ const ARGUMENTS: u32 = 16;
 pub(super) const ALLOW: sock_filter = statement(BPF_RET | BPF_K, libc::SECCOMP_RET_ALLOW);
 
 /// `inherited` are descriptors through which the step could reach files without naming them.
-pub(super) fn program(inherited: &[RawFd], driver: Driver) -> Vec<sock_filter> {
+pub(super) fn program(inherited: &[RawFd], programs: Programs) -> Vec<sock_filter> {
     let notify = statement(BPF_RET | BPF_K, libc::SECCOMP_RET_USER_NOTIF);
     let mut program = vec![
         load(ARCHITECTURE),
@@ -32,7 +32,7 @@ pub(super) fn program(inherited: &[RawFd], driver: Driver) -> Vec<sock_filter> {
         jump(BPF_JGE, calls::FIRST_UNKNOWN as u32, 0, 1),
         notify,
     ];
-    if driver == Driver::Known {
+    if programs == Programs::Known {
         // This is how glibc spells `fstat`. Only an unknown program might pass a path with the flag.
         program.extend([
             jump(BPF_JEQ, libc::SYS_newfstatat as u32, 0, 4),

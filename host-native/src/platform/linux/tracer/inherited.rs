@@ -4,8 +4,8 @@ use std::os::fd::RawFd;
 use std::os::unix::fs::MetadataExt;
 use std::{fs, io};
 
-use autocache_core::reason::Cause;
-use autocache_core::trace::Ledger;
+use autocache_core::base::Cause;
+use autocache_core::trace::AccessLog;
 
 use super::tracee::{Tracee, survives_exec};
 
@@ -20,7 +20,7 @@ fn identity(path: &str) -> Option<(u64, u64)> {
 }
 
 impl Inherited {
-    pub(super) fn find(ledger: &mut Ledger) -> io::Result<Self> {
+    pub(super) fn find(log: &mut AccessLog, make_flags: &str) -> io::Result<Self> {
         let us = Tracee(std::process::id());
         let names = fs::read_dir("/proc/self/fd")?
             .flatten()
@@ -28,7 +28,7 @@ impl Inherited {
         let numbers: Vec<RawFd> = names
             .filter_map(|name| name.to_str()?.parse().ok())
             .collect();
-        let job_server = job_server();
+        let job_server = job_server(make_flags);
         let handed = numbers
             .into_iter()
             .filter(|&number| number > 2 && survives_exec(number) && !job_server.contains(&number));
@@ -37,7 +37,7 @@ impl Inherited {
             .collect();
         found.retain(|&(_, file)| Some(file) != identity("/dev/null"));
         if found.len() > MOST {
-            ledger.refuse(
+            log.refuse(
                 Cause::Untraceable.about(format_args!("was handed more than {MOST} open files")),
             );
             found.clear();
@@ -51,7 +51,7 @@ impl Inherited {
             .map(|&(_, file)| file)
             .chain(stdin.map(|file| (file.dev(), file.ino())))
         {
-            ledger.inherit(device, inode);
+            log.inherit(device, inode);
         }
         Ok(Self(found))
     }
@@ -68,8 +68,7 @@ impl Inherited {
 }
 
 /// make's pipe of job tokens, which says nothing about a result.
-fn job_server() -> Vec<RawFd> {
-    let flags = std::env::var("MAKEFLAGS").unwrap_or_default();
+fn job_server(flags: &str) -> Vec<RawFd> {
     let pairs = flags.split(' ').filter_map(|flag| {
         flag.strip_prefix("--jobserver-auth=")
             .or(flag.strip_prefix("--jobserver-fds="))

@@ -17,16 +17,15 @@ use std::sync::{Arc, LazyLock};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use autocache_core::compiler::Driver;
-use autocache_core::files::Files;
-use autocache_core::reason::{Cause, Reason};
-use autocache_core::trace::Ledger;
+use autocache_core::base::{Cause, Files, Reason};
+use autocache_core::trace::AccessLog;
 use rustix::event::Timespec;
 
 use self::inherited::Inherited;
 pub(crate) use self::listener::is_watched;
 use self::listener::{Event, Handover, Listener};
 use self::watcher::Watcher;
+use super::child::Programs;
 
 /// How long after a step's end its last processes may take to leave.
 const GRACE: Duration = Duration::from_millis(10);
@@ -52,28 +51,29 @@ struct Flags {
 }
 
 pub(crate) struct Trace {
-    pub ledger: Ledger,
+    pub log: AccessLog,
     /// What the user should hear of at once, because the step may have run differently.
     pub warning: Option<Reason>,
 }
 
 impl Tracer {
-    /// Prepares `command`, which is then spawned once.
+    /// Prepares `command`, which is then spawned once. `make_flags` is the value of `MAKEFLAGS` that it gets.
     pub(crate) fn attach(
         command: &mut Command,
         files: impl Files + Send + 'static,
-        mut ledger: Ledger,
-        driver: Driver,
+        mut log: AccessLog,
+        programs: Programs,
+        make_flags: &str,
     ) -> io::Result<Self> {
-        let inherited = Inherited::find(&mut ledger)?;
+        let inherited = Inherited::find(&mut log, make_flags)?;
         let (ours, theirs) = UnixStream::pair()?;
         let socket = theirs.try_clone()?;
-        let program = filter::program(&inherited.descriptors(), driver);
+        let program = filter::program(&inherited.descriptors(), programs);
         let flags = Arc::new(Flags::default());
         let shared = flags.clone();
         // The child's `exec` is a watched call, so the thread has to be there before the spawn returns.
         let thread = std::thread::Builder::new()
-            .spawn(move || serve(&ours, Watcher::new(&files, ledger, inherited), &shared))?;
+            .spawn(move || serve(&ours, Watcher::new(&files, log, inherited), &shared))?;
         listener::install(command, program, theirs);
         Ok(Self {
             socket,

@@ -6,10 +6,8 @@ use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 
-use autocache_core::files::Files;
-use autocache_core::path::Path;
-use autocache_core::reason::{Cause, Reason};
-use autocache_core::trace::{Act, Follow, Ledger, Request};
+use autocache_core::base::{Cause, Files, Path, Reason};
+use autocache_core::trace::{AccessLog, Act, Follow, Request};
 use rustix::process::{getegid, geteuid};
 
 use super::Trace;
@@ -24,7 +22,7 @@ const MOST_LOADERS: usize = 6;
 
 pub(super) struct Watcher<'a> {
     files: &'a dyn Files,
-    ledger: Ledger,
+    log: AccessLog,
     inherited: Inherited,
     /// Until some process changes its folder, none need be asked for it.
     has_moved: bool,
@@ -49,10 +47,10 @@ impl Spelled {
 }
 
 impl<'a> Watcher<'a> {
-    pub(super) fn new(files: &'a dyn Files, ledger: Ledger, inherited: Inherited) -> Self {
+    pub(super) fn new(files: &'a dyn Files, log: AccessLog, inherited: Inherited) -> Self {
         Self {
             files,
-            ledger,
+            log,
             inherited,
             has_moved: false,
             warning: None,
@@ -60,12 +58,12 @@ impl<'a> Watcher<'a> {
     }
 
     pub(super) fn refuse(&mut self, reason: Reason) {
-        self.ledger.refuse(reason);
+        self.log.refuse(reason);
     }
 
     pub(super) fn into_trace(self) -> Trace {
         Trace {
-            ledger: self.ledger,
+            log: self.log,
             warning: self.warning,
         }
     }
@@ -98,18 +96,18 @@ impl<'a> Watcher<'a> {
                     operand,
                     !matches!(act, Act::Stat | Act::Probe | Act::Read),
                 )? {
-                    self.ledger.access(self.files, spelled.request(), act);
+                    self.log.access(self.files, spelled.request(), act);
                 }
                 self.has_moved |= act == Act::Enter;
             }
             Call::Rename(from, to, how) => {
                 let (from, to) = (self.spell(tracee, from)?, self.spell(tracee, to)?);
-                self.ledger
+                self.log
                     .rename(self.files, from.request(), to.request(), how);
             }
             Call::Link(from, to) => {
                 let (from, to) = (self.spell(tracee, from)?, self.spell(tracee, to)?);
-                self.ledger.link(self.files, from.request(), to.request());
+                self.log.link(self.files, from.request(), to.request());
             }
             Call::OpenHow(operand, address) => {
                 let mut how = [[0; 8]; 3];
@@ -148,7 +146,7 @@ impl<'a> Watcher<'a> {
                 if family != (libc::AF_UNIX as u16).to_ne_bytes() || !name.starts_with(b"/") {
                     self.cannot_account("connected to a socket");
                 }
-                self.ledger.access(
+                self.log.access(
                     self.files,
                     Request {
                         process: tracee.0,
@@ -220,7 +218,7 @@ impl<'a> Watcher<'a> {
     fn run(&mut self, mut program: Spelled) -> io::Result<()> {
         self.warn_of_lost_privileges(&program.path);
         for _ in 0..MOST_LOADERS {
-            let Some(path) = self.ledger.access(self.files, program.request(), Act::Run) else {
+            let Some(path) = self.log.access(self.files, program.request(), Act::Run) else {
                 break;
             };
             match loader(&File::open(OsStr::from_bytes(path.as_bytes()))?) {

@@ -1,0 +1,111 @@
+//! The capability through which `core` sees files.
+
+use serde::{Deserialize, Serialize};
+
+use super::digest::Digest;
+use super::path::Path;
+
+/// Read-only access to files. Each call answers its paths in order, and may use threads to do so.
+pub trait Files {
+    fn stat(&self, paths: &[&Path], links: Links) -> Vec<FileResult<Stat>>;
+
+    /// Each folder's names in any order, without `.` and `..`.
+    fn list(&self, paths: &[&Path]) -> Vec<FileResult<Vec<Vec<u8>>>>;
+
+    /// Follows links. Anything but a regular file is an error, and must not block.
+    fn digest(&self, paths: &[&Path]) -> Vec<FileResult<Digest>>;
+
+    fn read_link(&self, paths: &[&Path]) -> Vec<FileResult<Vec<u8>>>;
+}
+
+/// Paths in one call, of very many: enough for a host's threads, and few enough to reuse the memory.
+pub(crate) const BATCH: usize = 4096;
+
+/// As many links as Linux follows in one path.
+pub(crate) const MAX_LINKS: usize = 40;
+
+pub type FileResult<T> = Result<T, FileError>;
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum FileError {
+    /// Nothing is at the path, or one of its parents is no folder.
+    #[error("no such file or folder")]
+    Absent,
+    #[error("{0}")]
+    Other(String),
+}
+
+/// What `stat` does when a path's last part is a link.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Links {
+    Follow,
+    Keep,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Kind {
+    File,
+    Folder,
+    Link,
+    /// A device, a FIFO or a socket.
+    Special,
+}
+
+/// What a host knows of a file without reading it. Times are nanoseconds since the Unix epoch.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Stat {
+    pub kind: Kind,
+    /// The permission bits, `0o7777` at most.
+    pub mode: u32,
+    pub size: u64,
+    pub mtime: i64,
+    pub ctime: Option<i64>,
+    /// When the file was made. It tells a new file from an old one whose inode it took over.
+    pub birth: Option<i64>,
+    pub inode: Option<u64>,
+    pub device: Option<u64>,
+}
+
+impl Stat {
+    pub(crate) fn identity(&self) -> Option<(u64, u64)> {
+        self.device.zip(self.inode)
+    }
+
+    /// False only when the two are known to be different files.
+    pub(crate) fn may_be_same_file(&self, other: &Stat) -> bool {
+        (self.kind, self.identity(), self.birth) == (other.kind, other.identity(), other.birth)
+    }
+}
+
+/// Calls on one path, for the rare case that is not worth a batch.
+impl dyn Files + '_ {
+    pub fn stat_one(&self, path: &Path, links: Links) -> FileResult<Stat> {
+        only(self.stat(&[path], links))
+    }
+
+    pub fn list_one(&self, path: &Path) -> FileResult<Vec<Vec<u8>>> {
+        only(self.list(&[path]))
+    }
+
+    pub fn digest_one(&self, path: &Path) -> FileResult<Digest> {
+        only(self.digest(&[path]))
+    }
+
+    pub fn read_link_one(&self, path: &Path) -> FileResult<Vec<u8>> {
+        only(self.read_link(&[path]))
+    }
+}
+
+fn only<T>(mut answers: Vec<FileResult<T>>) -> FileResult<T> {
+    answers
+        .pop()
+        .unwrap_or_else(|| Err(FileError::Other("the host gave no answer".into())))
+}
+
+/// Reads absence as `None`.
+pub(crate) fn present<T>(answer: FileResult<T>) -> FileResult<Option<T>> {
+    match answer {
+        Err(FileError::Absent) => Ok(None),
+        other => other.map(Some),
+    }
+}

@@ -1,0 +1,20 @@
+//! Types that every other module uses: hashes, paths, the file capability, a step's location and miss reasons.
+
+mod digest;
+pub(crate) mod envelope;
+mod files;
+mod location;
+mod path;
+pub(crate) mod pattern;
+mod reason;
+mod search;
+
+pub(crate) use digest::hash_as;
+pub use digest::{ContentHash, Digest, Fields, InterfaceHash, Key, ParseHashError, RecordId};
+pub(crate) use files::{BATCH, MAX_LINKS, present};
+pub use files::{FileError, FileResult, Files, Kind, Links, Stat};
+pub use location::Location;
+pub use path::{FOLDER_MARKER, Path, ROOT_MARKER, STAGED_PREFIX, show};
+pub use reason::{Cause, MAX_PATHS, Reason};
+pub(crate) use reason::{check_path_count, unreadable};
+pub use search::Search;

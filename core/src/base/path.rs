@@ -1,0 +1,143 @@
+//! Paths as `core` sees them.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// Stands for the root inside an argument. No real path or argument holds a NUL.
+pub const ROOT_MARKER: &[u8] = b"\0root";
+/// Stands for a current folder that lies outside the root, in an argument or at the start of a path.
+pub const FOLDER_MARKER: &[u8] = b"\0folder";
+/// Starts the name of a file that a restore has staged. Scans pass over such names.
+pub const STAGED_PREFIX: &str = ".autocache-staged-";
+
+/// Bytes with `/` between their parts.
+///
+/// A path that starts with `/` is absolute, and one that starts with [`FOLDER_MARKER`] is beneath
+/// the current folder. Any other is relative to the root, which is itself the empty path.
+#[derive(Clone, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Path(#[serde(with = "serde_bytes")] Vec<u8>);
+
+impl Path {
+    pub fn new(bytes: impl Into<Vec<u8>>) -> Self {
+        Self(bytes.into())
+    }
+
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.0
+    }
+
+    pub fn into_bytes(self) -> Vec<u8> {
+        self.0
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn is_absolute(&self) -> bool {
+        self.0.starts_with(b"/")
+    }
+
+    /// Appends a relative path, which may be empty.
+    pub fn join(&self, rest: impl AsRef<[u8]>) -> Self {
+        let rest = rest.as_ref();
+        let joined = self.is_empty() || rest.is_empty() || self.0.ends_with(b"/");
+        let separator: &[u8] = if joined { b"" } else { b"/" };
+        Self([&self.0, separator, rest].concat())
+    }
+
+    /// Appends each of `parts` except `.`.
+    pub(crate) fn join_all<'a>(self, parts: impl Iterator<Item = &'a [u8]>) -> Self {
+        let names = parts.filter(|part| *part != b".");
+        names.fold(self, |path, name| path.join(name))
+    }
+
+    /// The same path without `.` parts, doubled slashes or a final slash.
+    pub fn tidy(&self) -> Self {
+        Self::new(if self.is_absolute() { "/" } else { "" }).join_all(self.parts())
+    }
+
+    /// The last part, which is empty for `/` and for the root.
+    pub fn name(&self) -> &[u8] {
+        self.parts().next_back().unwrap_or_default()
+    }
+
+    /// The path less its last part, which is the folder that holds it unless that part is `..`.
+    pub fn parent(&self) -> Option<Self> {
+        match memchr::memrchr(b'/', &self.0) {
+            _ if self.is_empty() || self.0 == b"/" || self.0 == FOLDER_MARKER => None,
+            Some(slash) => Some(Self::new(&self.0[..slash.max(1)])),
+            None => Some(Self::default()),
+        }
+    }
+
+    /// The parent, its parent, and so on.
+    pub fn ancestors(&self) -> impl Iterator<Item = Self> + use<> {
+        std::iter::successors(self.parent(), Self::parent)
+    }
+
+    pub fn parts(&self) -> impl DoubleEndedIterator<Item = &[u8]> {
+        self.0
+            .split(|&byte| byte == b'/')
+            .filter(|part| !part.is_empty())
+    }
+
+    /// What is left after `folder`, if this path is at or beneath it by its spelling.
+    pub fn strip(&self, folder: &Path) -> Option<&[u8]> {
+        let rest = self.0.strip_prefix(folder.as_bytes())?;
+        match rest {
+            [] => Some(rest),
+            _ if folder.is_empty() => {
+                (!self.is_absolute() && !self.0.starts_with(FOLDER_MARKER)).then_some(rest)
+            }
+            _ if folder.0 == b"/" => Some(rest),
+            _ => rest.strip_prefix(b"/"),
+        }
+    }
+
+    pub fn is_within(&self, folder: &Path) -> bool {
+        self.strip(folder)
+            .is_some_and(|rest| !rest.split(|&byte| byte == b'/').any(|part| part == b".."))
+    }
+
+    /// Whether this is a relative path of plain names, so that joining it to a folder stays beneath that folder.
+    pub fn is_plain(&self) -> bool {
+        self.is_empty()
+            || self
+                .0
+                .split(|&byte| byte == b'/')
+                .all(|part| !matches!(part, b"" | b"." | b"..") && !part.contains(&0))
+    }
+}
+
+impl AsRef<[u8]> for Path {
+    fn as_ref(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+impl fmt::Display for Path {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&if self.is_empty() {
+            ".".into()
+        } else {
+            show(&self.0)
+        })
+    }
+}
+
+impl fmt::Debug for Path {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "\"{}\"", self.0.escape_ascii())
+    }
+}
+
+/// A path or an argument as people read it, with the markers spelled out.
+pub fn show(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes)
+        .replace("\0root", "<root>")
+        .replace("\0folder", "<folder>")
+        .replace('\0', "")
+}

@@ -1,0 +1,166 @@
+//! Why a step missed or was not stored.
+
+use std::fmt::Display;
+
+use serde::{Deserialize, Serialize};
+
+use super::files::FileError;
+use super::path::Path;
+
+/// One cause of a miss.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[error("{message}")]
+#[non_exhaustive]
+pub struct Reason {
+    /// A name for programs, such as `file-changed`. Later releases add kinds.
+    pub kind: String,
+    /// The path, variable, argument or tool at fault. Empty where there is none.
+    pub subject: String,
+    /// A sentence for people. Its wording may change.
+    pub message: String,
+}
+
+impl Reason {
+    #[doc(hidden)]
+    pub fn from_parts(kind: String, subject: String, message: String) -> Self {
+        Self {
+            kind,
+            subject,
+            message,
+        }
+    }
+
+    /// Adds a detail to the message.
+    #[doc(hidden)]
+    pub fn because(mut self, detail: impl Display) -> Self {
+        self.message = format!("{} ({detail})", self.message);
+        self
+    }
+
+    #[doc(hidden)]
+    pub fn is(&self, cause: Cause) -> bool {
+        self.kind == cause.text().0
+    }
+}
+
+macro_rules! causes {
+    ($($name:ident $kind:literal $message:literal,)*) => {
+        /// Each cause has a kind and a message, in which `{}` stands for the subject.
+        #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+        pub enum Cause {
+            $($name,)*
+        }
+
+        impl Cause {
+            fn text(self) -> (&'static str, &'static str) {
+                match self {
+                    $(Self::$name => ($kind, $message),)*
+                }
+            }
+        }
+    };
+}
+
+causes! {
+    FirstRun "first-run" "first run",
+    Evicted "evicted" "the stored result was evicted or removed",
+    Damaged "damaged" "the stored result was damaged",
+    LastNotStored "last-run-not-stored" "the last run was not stored",
+    Forced "forced" "{} asked for a run",
+    More "more" "and {} more",
+
+    FileChanged "file-changed" "`{}` changed",
+    FileAdded "file-added" "`{}` is new",
+    FileRemoved "file-removed" "`{}` is gone",
+    ModeChanged "mode-changed" "the mode of `{}` changed",
+    NamesChanged "names-changed" "the names in `{}` changed",
+    SourceChanged "source-changed" "the source changed",
+    DependencyChanged "dependency-changed" "the dependency `{}` changed",
+    ToolChanged "tool-changed" "the tool `{}` changed",
+    ArgumentChanged "argument-changed" "the argument `{}` changed",
+    ArgumentAdded "argument-added" "the argument `{}` is new",
+    ArgumentRemoved "argument-removed" "the argument `{}` is gone",
+    ArgumentsReordered "arguments-reordered" "the order of the arguments changed, from `{}` on",
+    VariableChanged "variable-changed" "the variable `{}` changed",
+    OptionChanged "option-changed" "the option `{}` changed",
+    ContextChanged "context-changed" "the {} changed",
+    StreamsChanged "streams-changed" "stdout and stderr differ from the stored run's: a terminal or not, its width, or one file or two",
+    StdinNotEmpty "stdin-not-empty" "standard input is not what the stored run had: it is open, has data, or is another file; `</dev/null` or --stdin settles it",
+    OtherCheckout "other-checkout" "the stored result belongs to another checkout, whose path shows in `{}`",
+    UnknownOutput "unknown-output" "`{}` is among the outputs, and the stored run did not meet it",
+    OutputKindChanged "output-kind-changed" "the output `{}` is not the kind of file that the stored run met",
+    RestoreFailed "restore-failed" "the stored result could not be restored",
+    RemoteUnavailable "remote-unavailable" "the remote could not be used",
+    RemoteUntrusted "remote-untrusted" "no trusted key signed the remote's result",
+    RemoteRefused "remote-refused" "the remote's result was refused",
+    RemoteExpired "remote-expired" "the remote's result, or a file of it, has been evicted there",
+    NotSent "not-sent" "`{}` was not sent",
+
+    Disabled "disabled" "the cache is turned off",
+    NotFound "command-not-found" "the command `{}` could not be started",
+    Failed "failed" "the step failed with {}",
+    PluginStopped "plugin-stopped" "{}",
+    Interrupted "interrupted" "the step was interrupted",
+    Outlived "outlived" "the step left a process running",
+    InputDisturbed "input-disturbed" "`{}` changed while the step ran",
+    OutputMissing "output-missing" "the step did not make the declared output `{}`",
+    OutputDisturbed "output-disturbed" "the output `{}` changed after the step ended",
+    OutputShared "output-shared" "another step ran or restored into `{}` at the same time",
+    StdinConsumed "stdin-consumed" "the step read standard input; --stdin puts it in the key",
+    StdinUnwatched "stdin-unwatched" "the step may have read standard input; `</dev/null` or --stdin settles it",
+    StreamLost "stream-lost" "the step's stdout or stderr could not be passed on",
+    SpecialFile "special-file" "`{}` is a device, a FIFO or a socket",
+    Unreadable "unreadable" "`{}` cannot be read",
+    TooManyPaths "too-many-paths" "the step has more than {} inputs or outputs",
+    TooManyTurns "too-many-turns" "stdout and stderr took more than {} turns",
+    TooLarge "too-large" "the result is larger than the cache's limit",
+    CacheTrouble "cache-trouble" "the cache could not be used",
+
+    TimeChanged "time-changed" "the modification time of `{}` changed, and clang's precompiled headers depend on it",
+    TwinChanged "twin-changed" "`{}` and a header with the same bytes became or ceased to be one file for `#pragma once`",
+    NotShared "not-shared" "the stored result belongs to another checkout, because of `{}`",
+    NoTracer "no-tracer" "the step cannot be traced here; name what it reads with --in",
+    Nested "nested" "the step is part of another, which is being traced",
+    DisplayChanged "display-changed" "the stored run printed diagnostics, and TERM, COLUMNS or a colour setting differs",
+    TracerGained "tracer-gained" "the stored result was made without a tracer, and there is one now",
+    Untraceable "untraceable" "the step {}, which the tracer cannot account for; name what it reads with --in",
+    SystemPath "system-path" "the step used `{}`, which the tracer cannot account for; name what it reads with --in",
+    InheritedFile "inherited-file" "the step used `{}` through a descriptor that it was handed open",
+    Privileged "privileged" "`{}` cannot gain its privileges while it is traced; name what the step reads with --in",
+    WroteOutside "wrote-outside" "the step changed `{}`, which is outside the root and every --out",
+    HardLinked "hard-linked" "the output `{}` is a hard link to another file",
+    UnexpectedOutput "unexpected-output" "the compiler wrote `{}`, which its arguments do not name",
+    NotUnderstood "not-understood" "`{}` is not cached",
+    ReadsClock "reads-clock" "the source expands `{}`, which is the time",
+    Unseen "unseen" "the dependency file does not show all that `{}` reads, and there is no tracer here",
+}
+
+impl Cause {
+    pub fn about(self, subject: impl Display) -> Reason {
+        let ((kind, message), subject) = (self.text(), subject.to_string());
+        Reason {
+            kind: kind.into(),
+            message: message.replacen("{}", &subject, 1),
+            subject,
+        }
+    }
+
+    /// For a cause that has no subject.
+    pub fn reason(self) -> Reason {
+        self.about("")
+    }
+}
+
+pub(crate) fn unreadable(path: &Path, error: FileError) -> Reason {
+    Cause::Unreadable.about(path).because(error)
+}
+
+/// The most files, folders and links that a step's inputs, or its outputs, may come to.
+pub const MAX_PATHS: usize = 2_000_000;
+
+pub(crate) fn check_path_count(count: usize) -> Result<(), Reason> {
+    if count > MAX_PATHS {
+        return Err(Cause::TooManyPaths.about(MAX_PATHS));
+    }
+    Ok(())
+}

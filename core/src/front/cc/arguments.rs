@@ -1,0 +1,189 @@
+//! What a gcc or clang command line asks for.
+
+use std::ops::Range;
+
+use super::options::{self, matches};
+use super::parser::Parser;
+use crate::base::Reason;
+use crate::trace::Expected;
+
+/// One argument, after response files are expanded.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Argument {
+    pub text: Vec<u8>,
+    /// The part of `text` that the compiler takes as a path.
+    pub path: Option<Range<usize>>,
+    /// Whether it only says what to write, so that preprocessing leaves it out.
+    pub(super) names_output: bool,
+}
+
+/// How the compiler treats the source.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Language {
+    /// C, C++ or Objective-C.
+    #[default]
+    Source,
+    /// A header, to be precompiled.
+    Header,
+    /// Assembly that is preprocessed first.
+    Assembly,
+    /// Assembly or C that is not preprocessed.
+    Preprocessed,
+}
+
+/// A command line that compiles one source file. Paths are as the arguments spell them.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Compile {
+    pub arguments: Vec<Argument>,
+    pub source: Vec<u8>,
+    pub language: Language,
+    /// The object, assembly text or precompiled header.
+    pub object: Vec<u8>,
+    pub dependency_file: Option<Vec<u8>>,
+    /// Files that the compiler may write beside the object.
+    pub side_outputs: Vec<Vec<u8>>,
+    /// The folders that the arguments add to the search for headers.
+    pub search_path: Vec<Vec<u8>>,
+    /// The values of `-MT` and `-MQ`, and whether the compiler escapes each.
+    pub(super) targets: Vec<(Vec<u8>, bool)>,
+}
+
+impl Compile {
+    /// Reads the arguments that follow the compiler's name.
+    pub fn parse(arguments: &[Vec<u8>]) -> Result<Self, Reason> {
+        let mut parser = Parser::default();
+        let mut rest = arguments.iter().map(Vec::as_slice);
+        while let Some(argument) = rest.next() {
+            parser.take(argument, &mut rest)?;
+        }
+        parser.finish()
+    }
+
+    /// The arguments less those that choose outputs: add `-E` or `-M` to preprocess.
+    pub fn preprocessor_arguments(&self) -> impl Iterator<Item = &[u8]> {
+        let kept = self.arguments.iter().filter(|a| !a.names_output);
+        kept.map(|argument| argument.text.as_slice())
+    }
+
+    /// Every file that the compiler may write.
+    pub fn outputs(&self) -> impl Iterator<Item = &[u8]> {
+        let all = [&self.object].into_iter().chain(&self.dependency_file);
+        all.chain(&self.side_outputs).map(Vec::as_slice)
+    }
+
+    /// The same, with how each is written.
+    pub fn expected_outputs(&self) -> impl Iterator<Item = (&[u8], Expected)> {
+        let is_assembled = self.find(&["-S"]).is_none() && self.language != Language::Header;
+        let first = if is_assembled {
+            Expected::Replaced
+        } else {
+            Expected::Written
+        };
+        self.outputs().zip(
+            [first]
+                .into_iter()
+                .chain(std::iter::repeat(Expected::Written)),
+        )
+    }
+
+    /// An option that makes the compiler read a file which it leaves out of its dependency list.
+    pub fn reads_unlisted_files(&self) -> Option<&[u8]> {
+        self.find(options::READ_UNLISTED)
+    }
+
+    /// The first argument that one of `patterns` matches.
+    pub(super) fn find(&self, patterns: &[&'static str]) -> Option<&[u8]> {
+        self.texts().find(|text| matches(patterns, text))
+    }
+
+    pub(super) fn texts(&self) -> impl DoubleEndedIterator<Item = &[u8]> {
+        self.arguments.iter().map(|a| a.text.as_slice())
+    }
+
+    /// Whether the code is generated for the processor that compiles it.
+    pub fn targets_this_processor(&self) -> bool {
+        let is_native = |text: &[u8]| memchr::memmem::find(text, b"=native").is_some();
+        self.texts().any(|t| t.starts_with(b"-m") && is_native(t))
+    }
+
+    /// The programs that the driver looks for on PATH.
+    pub fn helper_programs(&self) -> &'static [&'static str] {
+        match self.find(&["-gsplit-dwarf*"]) {
+            Some(_) => &["as", "objcopy"],
+            None => &["as"],
+        }
+    }
+}
+
+/// Where OLD stands in `-ffile-prefix-map=OLD=NEW` and its like. With a further `=`, gcc and clang
+/// split at different places, so there is no answer.
+pub(super) fn mapped_prefix(flag: &[u8]) -> Option<Range<usize>> {
+    match memchr::memchr_iter(b'=', flag).collect::<Vec<_>>()[..] {
+        [first, second] if flag[..first].ends_with(b"-prefix-map") => Some(first + 1..second),
+        _ => None,
+    }
+}
+
+pub(super) fn file_name(path: &[u8]) -> &[u8] {
+    &path[memchr::memrchr(b'/', path).map_or(0, |slash| slash + 1)..]
+}
+
+#[cfg(test)]
+pub(super) fn parse_line(line: &str) -> Result<Compile, Reason> {
+    Compile::parse(&line.split(' ').map(Vec::from).collect::<Vec<_>>())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn joined<'a>(parts: impl Iterator<Item = &'a [u8]>) -> String {
+        String::from_utf8(parts.collect::<Vec<_>>().join(&b' ')).unwrap()
+    }
+
+    #[test]
+    fn outputs_follow_from_the_arguments() {
+        for (line, outputs) in [
+            ("-c src/a.b.c", "a.b.o"),
+            ("-c -S a.cc -MMD", "a.s a.d"),
+            ("-c a.c -ox.y/a -MD", "x.y/a x.y/a.d"),
+            ("-c a.c -MF unused.d", "a.o"),
+            ("-c a.c -Wp,-MD,.a.d", "a.o .a.d"),
+            ("inc/a.h", "inc/a.h.gch"),
+            (
+                "-x c++ -c a.txt -o o/a.o --coverage -gsplit-dwarf",
+                "o/a.o o/a.dwo o/a.gcno",
+            ),
+        ] {
+            assert_eq!(
+                joined(parse_line(line).unwrap().outputs()),
+                outputs,
+                "{line}"
+            );
+        }
+    }
+
+    #[test]
+    fn what_is_not_one_plain_compile_is_refused_by_name() {
+        for (line, subject) in [
+            ("a.c -o a", "a.c"),
+            ("-c a.c b.c", "b.c"),
+            ("-c a.c -E", "-E"),
+            ("-c a.c -o", "-o"),
+            ("-c a.c -o -", "-"),
+            ("-c a.c --output=x", "--output=x"),
+            ("-c a.c -Wa,--32,-al=x", "-al=x"),
+            ("-c a.c -Wp,-DX,-MF,x", "-MF"),
+            ("-c a.f90", "a.f90"),
+        ] {
+            assert_eq!(parse_line(line).unwrap_err().subject, subject, "{line}");
+        }
+    }
+
+    #[test]
+    fn preprocessing_leaves_out_what_names_outputs() {
+        let compile = parse_line("-c -D -c -MD -MT t -MFd -I i a.c -o a.o").unwrap();
+        assert_eq!(joined(compile.preprocessor_arguments()), "-D -c -I i a.c");
+    }
+}

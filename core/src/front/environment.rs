@@ -1,0 +1,113 @@
+//! Which variables a command sees, and which its key does.
+
+use crate::base::pattern;
+use crate::record::{Part, label};
+
+/// These differ from shell to shell, and no build should depend on them. `docs/run.md` lists them too.
+const UNKEYED: &[&str] = &[
+    "_",
+    "ALACRITTY_WINDOW_ID",
+    "AUTO_CACHE_*",
+    "GNOME_TERMINAL_*",
+    "GPG_TTY",
+    "ITERM_SESSION_ID",
+    "KITTY_PID",
+    "KITTY_WINDOW_ID",
+    "KONSOLE_DBUS_*",
+    "MAKE_TERM*",
+    "MAKEFLAGS",
+    "MAKELEVEL",
+    "MFLAGS",
+    "OLDPWD",
+    "PWD",
+    "SHLVL",
+    "SSH_*",
+    "STY",
+    "TERM_SESSION_ID",
+    "TMUX",
+    "TMUX_PANE",
+    "WEZTERM_PANE",
+    "WINDOWID",
+    "WT_SESSION",
+    "XDG_SESSION_ID",
+];
+const LOCALE: &[&str] = &["LANG", "LANGUAGE", "LC_*"];
+/// Few programs start without these. The last three are Windows's.
+const STRICT_UNKEYED: &[&str] = &["HOME", "PATH", "TMPDIR", "SYSTEMROOT", "TEMP", "TMP"];
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Variable {
+    pub name: Vec<u8>,
+    pub value: Vec<u8>,
+}
+
+/// The user's choices. Each name may be a pattern.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct EnvironmentRules {
+    /// The command sees only the locale, a few unkeyed variables and what the two lists name.
+    pub strict: bool,
+    /// TracedState and keyed, whatever any other rule says.
+    pub keyed: Vec<String>,
+    /// TracedState and not keyed.
+    pub ignored: Vec<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Treatment {
+    Keyed,
+    Unkeyed,
+    Hidden,
+}
+
+fn names(patterns: &[impl AsRef<str>], name: &[u8]) -> bool {
+    patterns
+        .iter()
+        .any(|pattern| pattern::matches(pattern.as_ref().as_bytes(), name))
+}
+
+impl EnvironmentRules {
+    pub fn treatment(&self, name: &[u8]) -> Treatment {
+        if names(&self.keyed, name) {
+            Treatment::Keyed
+        } else if names(&self.ignored, name)
+            || names(if self.strict { STRICT_UNKEYED } else { UNKEYED }, name)
+        {
+            Treatment::Unkeyed
+        } else if self.strict && !names(LOCALE, name) {
+            Treatment::Hidden
+        } else {
+            Treatment::Keyed
+        }
+    }
+
+    /// Whether the command sees a variable that is out of the key without the user's word that it does not matter.
+    pub fn is_ambient(&self, name: &[u8]) -> bool {
+        self.treatment(name) == Treatment::Unkeyed && !names(&self.ignored, name)
+    }
+
+    /// The keyed variables by name, after the rules themselves: a run that ignored a variable
+    /// must not answer for one that merely has it unset.
+    pub fn parts(&self, environment: &[Variable]) -> Vec<Part> {
+        let mut parts = Vec::from_iter(self.strict.then(|| Part::option("--strict-env", [])));
+        for (option, list) in [("--env", &self.keyed), ("--ignore-env", &self.ignored)] {
+            let mut list: Vec<&String> = list.iter().collect();
+            list.sort_unstable();
+            list.dedup();
+            parts.extend(
+                list.into_iter()
+                    .map(|pattern| Part::option(option, pattern)),
+            );
+        }
+        let mut keyed: Vec<&Variable> = environment
+            .iter()
+            .filter(|variable| self.treatment(&variable.name) == Treatment::Keyed)
+            .collect();
+        keyed.sort_by_key(|variable| &variable.name);
+        parts.extend(
+            keyed
+                .into_iter()
+                .map(|variable| Part::secret(label::VARIABLE, &variable.name, &variable.value)),
+        );
+        parts
+    }
+}

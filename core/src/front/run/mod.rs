@@ -1,0 +1,79 @@
+//! The context of a command that `autocache run` was given.
+
+use std::collections::BTreeSet;
+
+use crate::base::{Digest, Location};
+use crate::check::Declared;
+use crate::front::{EnvironmentRules, Variable};
+use crate::record::{Part, StepKind, label};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Sharing {
+    /// Only this root and current folder get hits.
+    Bound,
+    /// Any checkout gets hits, unless the root shows in the result.
+    Relocatable,
+}
+
+#[derive(Debug, Clone)]
+pub struct Command<'a> {
+    /// `Run` or `TracedRun`.
+    pub kind: StepKind,
+    /// The name that the tool was called by.
+    pub name: &'a [u8],
+    /// The digest of the program that the name leads to.
+    pub tool: Digest,
+    pub arguments: &'a [Vec<u8>],
+    pub environment: &'a [Variable],
+    pub rules: &'a EnvironmentRules,
+    pub declared: &'a Declared,
+    pub location: &'a Location,
+    pub sharing: Sharing,
+    /// The processor and operating system.
+    pub platform: &'a str,
+    /// It decides the modes of new files.
+    pub umask: u32,
+    pub stdin: Option<Digest>,
+    pub extra: &'a [Vec<u8>],
+}
+
+impl Command<'_> {
+    pub fn context(&self) -> Vec<Part> {
+        let spell = |text: &[u8]| match self.sharing {
+            Sharing::Bound => text.to_vec(),
+            Sharing::Relocatable => self.location.mark(text),
+        };
+        let mut parts = vec![
+            self.kind.part(),
+            Part::named(label::TOOL, spell(self.name), self.tool.as_bytes()),
+            Part::new(label::TARGET, self.platform),
+            Part::new(label::FOLDER, self.location.current()),
+            Part::umask(self.umask),
+            match self.sharing {
+                Sharing::Bound => Part::new(label::PLACE, self.location.id().as_bytes()),
+                Sharing::Relocatable => Part::option("--relocatable", []),
+            },
+        ];
+        parts.extend(
+            self.arguments
+                .iter()
+                .map(|argument| Part::new(label::ARGUMENT, spell(argument))),
+        );
+        let [inputs, outputs] =
+            [&self.declared.inputs, &self.declared.outputs].map(BTreeSet::from_iter);
+        parts.extend(inputs.into_iter().map(|path| Part::option("--in", path)));
+        parts.extend(outputs.into_iter().map(Part::output));
+        parts.extend(
+            self.extra
+                .iter()
+                .map(|text| Part::secret(label::EXTRA, [], text)),
+        );
+        parts.extend(
+            self.stdin
+                .map(|digest| Part::new(label::STDIN, digest.as_bytes())),
+        );
+        parts.extend(self.rules.parts(self.environment));
+        parts.extend(self.kind.trace_part());
+        parts
+    }
+}

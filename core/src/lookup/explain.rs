@@ -1,0 +1,269 @@
+//! Finds the reasons for a miss, by comparing a step with its last run in the same place.
+
+use std::collections::BTreeMap;
+use std::slice;
+
+use super::select::Rejection;
+use crate::base::{Cause, Digest, Fields, Key, Location, Path, Reason, RecordId, envelope, show};
+use crate::record::{Dependency, DependencyHash, Observation, Part, State, Step, StepKind, label};
+
+const LAST_RUN: &str = "autocache 1 last run";
+
+/// More reasons than this are counted, not listed.
+const MAX_REASONS: usize = 20;
+
+/// The names under which a step's last run is kept in `place`, best first: by its name, its outputs, its command.
+pub fn step_ids(
+    location: &Location,
+    name: Option<&str>,
+    outputs: &[Path],
+    command: &[Vec<u8>],
+) -> Vec<Digest> {
+    let id = |by: &str, mut values: Vec<&[u8]>| {
+        if by == "outputs" {
+            values.sort_unstable();
+        }
+        let mut fields = Fields::default();
+        fields.push(&location.root).push(&location.folder).push(by);
+        values
+            .iter()
+            .fold(&mut fields, |fields, value| fields.push(value));
+        (!values.is_empty()).then(|| Digest::from_bytes(fields.hash("autocache 1 step")))
+    };
+    let ids = [
+        id("name", name.map(str::as_bytes).into_iter().collect()),
+        id("outputs", outputs.iter().map(Path::as_bytes).collect()),
+        id("command", command.iter().map(Vec::as_slice).collect()),
+    ];
+    ids.into_iter().flatten().collect()
+}
+
+/// The note that a host keeps of a step's last run. `record` is the one that it stored or hit, if any.
+///
+/// The note starts with that record's id, so a host can tell from 32 bytes that a hit changes nothing.
+pub fn last_run(step: &Step, record: Option<RecordId>) -> Vec<u8> {
+    let id = record.map_or([0; 32], |id| *id.as_bytes());
+    [&id[..], &envelope::seal(LAST_RUN, &(step, record))].concat()
+}
+
+/// Why `step` missed. `last_run` is empty if there is none.
+pub fn explain(step: &Step, last_run: &[u8], rejected: &[Rejection]) -> Vec<Reason> {
+    let last: Option<(Step, Option<RecordId>)> = last_run
+        .get(32..)
+        .and_then(|note| envelope::open(LAST_RUN, note));
+    let last_record = last.as_ref().and_then(|(_, record)| *record);
+    let key: Key = step.key();
+    let mut reasons = last
+        .as_ref()
+        .filter(|(last, _)| last.key() != key)
+        .map_or(Vec::new(), |(last, _)| changes(last, step));
+    let closest = rejected
+        .iter()
+        .find(|rejection| rejection.id.is_some() && rejection.id == last_record);
+    let fewest = || {
+        rejected
+            .iter()
+            .min_by_key(|rejection| rejection.reasons.len())
+    };
+    reasons.extend(
+        closest
+            .or_else(fewest)
+            .into_iter()
+            .flat_map(|rejection| rejection.reasons.clone()),
+    );
+    if reasons.is_empty() {
+        let cause = match last {
+            None => Cause::FirstRun,
+            Some((_, Some(_))) => Cause::Evicted,
+            Some((_, None)) => Cause::LastNotStored,
+        };
+        reasons.push(cause.reason());
+    }
+    if reasons.len() > MAX_REASONS {
+        let more = reasons.split_off(MAX_REASONS).len();
+        reasons.push(Cause::More.about(more));
+    }
+    reasons
+}
+
+fn changes(old: &Step, new: &Step) -> Vec<Reason> {
+    // Two front ends describe even the same work differently.
+    let front_ends = [old, new].map(|step| step.part(label::FRONT_END));
+    if let [Some(old), Some(new)] = front_ends
+        && old != new
+    {
+        return context_changes(slice::from_ref(old), slice::from_ref(new));
+    }
+    let mut reasons = input_changes(&old.inputs, &new.inputs);
+    if reasons.is_empty() && old.content != new.content {
+        reasons.push(Cause::SourceChanged.reason());
+    }
+    reasons.extend(dependency_changes(&old.dependencies, &new.dependencies));
+    reasons.extend(context_changes(&old.context, &new.context));
+    reasons
+}
+
+/// Groups both lists by name, and yields each name whose values differ, with the old ones and the new.
+fn differing<'a, T, N: Ord, V: PartialEq>(
+    old: &'a [T],
+    new: &'a [T],
+    split: impl Fn(&'a T) -> (N, V),
+) -> impl Iterator<Item = (N, [Vec<V>; 2])> {
+    let mut groups: BTreeMap<N, [Vec<V>; 2]> = BTreeMap::new();
+    for (side, list) in [old, new].into_iter().enumerate() {
+        for (name, value) in list.iter().map(&split) {
+            groups.entry(name).or_default()[side].push(value);
+        }
+    }
+    groups.into_iter().filter(|(_, [old, new])| old != new)
+}
+
+fn input_changes(old: &[Observation], new: &[Observation]) -> Vec<Reason> {
+    let reason = |(path, [old, new]): (&Path, [Vec<&State>; 2])| {
+        let cause = match (&old[..], &new[..]) {
+            ([], _) => Cause::FileAdded,
+            (_, []) => Cause::FileRemoved,
+            ([State::File { digest: old, .. }], [State::File { digest: new, .. }])
+                if old == new =>
+            {
+                Cause::ModeChanged
+            }
+            ([State::Folder, ..], [State::Folder, ..]) => Cause::ModeChanged,
+            _ => Cause::FileChanged,
+        };
+        cause.about(path)
+    };
+    differing(old, new, |input| (&input.path, &input.state))
+        .map(reason)
+        .collect()
+}
+
+fn dependency_changes(old: &[Dependency], new: &[Dependency]) -> Vec<Reason> {
+    let reason = |(name, [old, new]): (&Vec<u8>, [Vec<DependencyHash>; 2])| {
+        let reason = Cause::DependencyChanged.about(show(name));
+        match (&old[..], &new[..]) {
+            ([], _) => reason.because("it is new"),
+            (_, []) => reason.because("it is gone"),
+            (_, [DependencyHash::Interface(_)]) => reason.because("its interface"),
+            _ => reason,
+        }
+    };
+    differing(old, new, |dependency| (&dependency.name, dependency.hash))
+        .map(reason)
+        .collect()
+}
+
+fn context_changes(old: &[Part], new: &[Part]) -> Vec<Reason> {
+    let is_run = new.contains(&StepKind::Run.part());
+    let mut reasons = Vec::from_iter(other_tool(old, new));
+    let is_other_tool = !reasons.is_empty();
+    for ((label, name), [old, new]) in differing(old, new, |part| {
+        ((&part.label[..], &part.name[..]), &part.value[..])
+    }) {
+        if is_other_tool && matches!(label, label::TOOL | label::PROGRAM) {
+            continue;
+        }
+        let name = show(name);
+        let transition = match (&old[..], &new[..]) {
+            ([], _) => Some("it is newly set".into()),
+            (_, []) => Some("it is no longer set".into()),
+            _ if label::holds_hash(label) => None,
+            _ => Some(match (only_in(&old, &new), only_in(&new, &old)) {
+                (gone, added) if gone.is_empty() && !added.is_empty() => {
+                    format!("`{added}` is new")
+                }
+                (gone, added) if added.is_empty() && !gone.is_empty() => {
+                    format!("`{gone}` is gone")
+                }
+                (gone, added) => format!("`{gone}` is now `{added}`"),
+            }),
+        };
+        let mut details: Vec<String> = transition.into_iter().collect();
+        let reason = match label {
+            label::ARGUMENT => {
+                reasons.extend(argument_changes(&old, &new));
+                continue;
+            }
+            label::VARIABLE => {
+                details.extend(
+                    is_run.then(|| format!("`--ignore-env {name}` leaves it out of the key")),
+                );
+                Cause::VariableChanged.about(name)
+            }
+            label::TOOL => Cause::ToolChanged.about(name),
+            label::OPTION => Cause::OptionChanged.about(name),
+            label::EXTRA => Cause::OptionChanged.about("--key"),
+            label::STDIN => Cause::ContextChanged.about("standard input (stdin)"),
+            label::PLACE => Cause::ContextChanged.about("path that the step is bound to"),
+            other => Cause::ContextChanged.about(format!("{other} {name}").trim_end()),
+        };
+        reasons.push(if details.is_empty() {
+            reason
+        } else {
+            reason.because(details.join("; "))
+        });
+    }
+    reasons
+}
+
+/// One reason for a tool of another name, whose bytes and helpers then go without saying.
+fn other_tool(old: &[Part], new: &[Part]) -> Option<Reason> {
+    let [old, new] = [old, new].map(|parts| parts.iter().find(|part| part.label == label::TOOL));
+    let (old, new) = (&old?.name, &new?.name);
+    (old != new).then(|| {
+        Cause::ToolChanged
+            .about(show(new))
+            .because(format_args!("it was `{}`", show(old)))
+    })
+}
+
+fn only_in(these: &[&[u8]], others: &[&[u8]]) -> String {
+    let mut others = others.to_vec();
+    others.sort_unstable();
+    let only = these
+        .iter()
+        .filter(|value| others.binary_search(value).is_err());
+    only.take(MAX_REASONS)
+        .map(|value| show(value))
+        .collect::<Vec<_>>()
+        .join(" ")
+}
+
+/// Looks at what lies between the common start and the common end of two lists.
+fn argument_changes(old: &[&[u8]], new: &[&[u8]]) -> Vec<Reason> {
+    let start = old
+        .iter()
+        .zip(new)
+        .take_while(|(old, new)| old == new)
+        .count();
+    let (old, new) = (&old[start..], &new[start..]);
+    let end = old
+        .iter()
+        .rev()
+        .zip(new.iter().rev())
+        .take_while(|(old, new)| old == new)
+        .count();
+    let (old, new) = (&old[..old.len() - end], &new[..new.len() - end]);
+    if let ([old], [new]) = (old, new) {
+        return vec![
+            Cause::ArgumentChanged
+                .about(show(new))
+                .because(format_args!("it was `{}`", show(old))),
+        ];
+    }
+    let reason = |(argument, [old, new]): (&[u8], [Vec<()>; 2])| {
+        if old.len() < new.len() {
+            Cause::ArgumentAdded
+        } else {
+            Cause::ArgumentRemoved
+        }
+        .about(show(argument))
+    };
+    let reasons: Vec<Reason> = differing(old, new, |argument| (*argument, ()))
+        .map(reason)
+        .collect();
+    match new.first() {
+        Some(first) if reasons.is_empty() => vec![Cause::ArgumentsReordered.about(show(first))],
+        _ => reasons,
+    }
+}

@@ -1,0 +1,7 @@
+//! A lookup: which record is a hit, and if none is, why.
+
+mod explain;
+mod select;
+
+pub use explain::{explain, last_run, step_ids};
+pub use select::{Lookup, Match, Rejection, Verdict, select};

@@ -1,0 +1,94 @@
+//! Finds the newest of a key's records that applies.
+
+use crate::base::{Cause, Files, Key, Reason, RecordId};
+use crate::check::{self, Reader, Snapshot};
+use crate::front::plugin;
+use crate::record::{
+    Candidate, CurrentConditions, Discovery, Record, RestorePlan, StepKind, candidates,
+};
+use crate::trace;
+
+/// A look-up's question.
+#[derive(Debug, Clone, Copy)]
+pub struct Lookup<'a> {
+    pub key: Key,
+    /// The key's candidates. Empty when it has none.
+    pub document: &'a [u8],
+    pub current: CurrentConditions,
+    /// What is at the declared outputs now. A record may write nowhere else.
+    pub outputs: &'a [Snapshot],
+    /// What an earlier look-up of this step returned in [`Verdict::fences`].
+    pub fences: &'a [u8],
+    pub now: i64,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Verdict {
+    /// It is a hit if the host finds its blobs intact.
+    pub matched: Option<Match>,
+    /// The candidates that were tried in vain, newest first.
+    pub rejected: Vec<Rejection>,
+    /// The fences to keep for next time, if they changed.
+    pub fences: Option<Vec<u8>>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Match {
+    pub id: RecordId,
+    /// Without its declared inputs.
+    pub record: Record,
+    pub plans: Vec<RestorePlan>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Rejection {
+    /// `None` for a damaged candidate.
+    pub id: Option<RecordId>,
+    pub reasons: Vec<Reason>,
+}
+
+/// Finds the newest candidate that applies.
+pub fn select(files: &dyn Files, lookup: &Lookup) -> Verdict {
+    let mut reader = Reader::new(files, lookup.fences, lookup.now);
+    let mut verdict = Verdict::default();
+    let mut holding = plugin::Verified::default();
+    for candidate in candidates::lazily(lookup.key, lookup.document) {
+        let Some(Candidate { id, record, .. }) = candidate else {
+            verdict.rejected.push(Rejection {
+                id: None,
+                reasons: vec![Cause::Damaged.reason()],
+            });
+            continue;
+        };
+        match check(&mut reader, &mut holding, &record, lookup) {
+            Ok(plans) => {
+                verdict.matched = Some(Match { id, record, plans });
+                break;
+            }
+            Err(reasons) => verdict.rejected.push(Rejection {
+                id: Some(id),
+                reasons,
+            }),
+        }
+    }
+    Verdict {
+        fences: reader.finish(),
+        ..verdict
+    }
+}
+
+fn check(
+    reader: &mut Reader,
+    holding: &mut plugin::Verified,
+    record: &Record,
+    lookup: &Lookup,
+) -> Result<Vec<RestorePlan>, Vec<Reason>> {
+    if let Some(reason) = record.conditions.unmet(&lookup.current) {
+        return Err(vec![reason]);
+    }
+    match StepKind::of(&record.step).map_or(Discovery::Declared, StepKind::discovery) {
+        Discovery::Declared => check::outputs::check(reader, record, lookup.outputs),
+        Discovery::Traced => trace::check(reader, record),
+        Discovery::Sandboxed => plugin::check(reader, holding, record),
+    }
+}

@@ -1,0 +1,146 @@
+//! When a record applies, apart from the files that it observed: the standard streams and the location.
+
+use serde::{Deserialize, Serialize};
+
+use super::step_kind::{StepKind, StreamUse};
+use crate::base::{Cause, Digest, Reason};
+
+/// What a step's stdout and stderr are.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Streams {
+    /// One file. Everything is captured as stdout.
+    Merged(Sink),
+    Apart {
+        stdout: Sink,
+        stderr: Sink,
+    },
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Sink {
+    Pipe,
+    /// Programs lay their output out for the width. Zero in a record stands for any.
+    Terminal {
+        columns: u16,
+    },
+}
+
+impl Streams {
+    pub const PIPES: Self = Self::Apart {
+        stdout: Sink::Pipe,
+        stderr: Sink::Pipe,
+    };
+
+    /// The same streams at any width, for a run that printed nothing.
+    pub fn at_any_width(self) -> Self {
+        let widen = |sink: Sink| {
+            if sink == Sink::Pipe {
+                sink
+            } else {
+                Sink::Terminal { columns: 0 }
+            }
+        };
+        match self {
+            Self::Merged(sink) => Self::Merged(widen(sink)),
+            Self::Apart { stdout, stderr } => Self::Apart {
+                stdout: widen(stdout),
+                stderr: widen(stderr),
+            },
+        }
+    }
+}
+
+/// What is known of standard input without taking any of it.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Stdin {
+    /// At its end, or a terminal.
+    Empty,
+    /// An open pipe with nothing in it. A run that ended beside one did not wait for input, but may have polled for it.
+    Idle,
+    /// There is something to read. A run that left it all there did not want any.
+    #[default]
+    Unread,
+    /// A regular file, by a hash of its bytes and its offset. A step can learn its size, or map it, without reading it.
+    File(Digest),
+}
+
+impl Stdin {
+    /// Whether a run that had this input answers for one that has `other`.
+    fn stands_for(self, other: Self) -> bool {
+        self == other || matches!((self, other), (Self::Unread, _) | (Self::Idle, Self::Empty))
+    }
+}
+
+/// When a record applies, apart from its observations. The default is always.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Conditions {
+    pub streams: Option<Streams>,
+    pub stdin: Stdin,
+    pub binding: Option<Binding>,
+}
+
+/// Keeps a record under a shared key to the place where it was made.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Binding {
+    pub location: Digest,
+    /// What any other place is told.
+    pub reason: Reason,
+}
+
+/// The facts that [`Conditions`] are tested against.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CurrentConditions {
+    pub streams: Streams,
+    pub stdin: Stdin,
+    pub location: Digest,
+}
+
+impl CurrentConditions {
+    /// For a step that has no process and no place, such as a library call.
+    pub const NONE: Self = Self {
+        streams: Streams::PIPES,
+        stdin: Stdin::Empty,
+        location: Digest::from_bytes([0; 32]),
+    };
+}
+
+impl Conditions {
+    /// The conditions of a run that was made under `current`. `binding` is why other checkouts may not use it.
+    pub fn of_run(
+        kind: StepKind,
+        current: &CurrentConditions,
+        has_printed: bool,
+        stdin: Stdin,
+        binding: Option<Reason>,
+    ) -> Self {
+        let streams = match kind.stream_use() {
+            StreamUse::Never => None,
+            _ if has_printed => Some(current.streams),
+            StreamUse::ForMessages => None,
+            StreamUse::Always => Some(current.streams.at_any_width()),
+        };
+        let location = current.location;
+        Self {
+            streams,
+            stdin,
+            binding: binding.map(|reason| Binding { location, reason }),
+        }
+    }
+
+    pub(crate) fn unmet(&self, now: &CurrentConditions) -> Option<Reason> {
+        if let Some(binding) = self
+            .binding
+            .as_ref()
+            .filter(|binding| binding.location != now.location)
+        {
+            Some(binding.reason.clone())
+        } else if self
+            .streams
+            .is_some_and(|streams| streams != now.streams && streams != now.streams.at_any_width())
+        {
+            Some(Cause::StreamsChanged.reason())
+        } else {
+            (!self.stdin.stands_for(now.stdin)).then(|| Cause::StdinNotEmpty.reason())
+        }
+    }
+}

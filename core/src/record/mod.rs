@@ -1,0 +1,23 @@
+//! The data that is stored: keys, observations, outputs and records. `docs/format.md` specifies their encoding.
+
+pub mod candidates;
+mod conditions;
+mod ending;
+mod fingerprint;
+mod observation;
+mod outputs;
+mod run;
+mod step_kind;
+
+pub use candidates::{Admitted, Candidate, Candidates};
+pub use conditions::{Binding, Conditions, CurrentConditions, Sink, Stdin, Streams};
+pub use ending::{Ending, Exit};
+pub use fingerprint::{
+    Dependency, DependencyHash, Fingerprint, KEY_VERSION, Part, Step, context_hash,
+    dependency_hash, label,
+};
+pub(crate) use observation::sorted_names;
+pub use observation::{Observation, State, TracedState, listing};
+pub use outputs::{Blob, Deletion, Made, Output, OutputTree, RestorePlan};
+pub use run::{Artifact, Labels, Record, Stream, Transcript, Turn};
+pub use step_kind::{Discovery, StepKind, Visibility};

@@ -1,0 +1,159 @@
+//! What a step depended on.
+
+use serde::{Deserialize, Serialize};
+use serde_bytes::ByteBuf;
+
+use crate::base::{ContentHash, Digest, Fields, Kind, Path, STAGED_PREFIX, Stat};
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Observation {
+    pub path: Path,
+    pub state: State,
+}
+
+/// What was at a path. Every state but `Link` describes what the path leads to.
+///
+/// Records store a variant by its position, so new ones go at the end.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub enum State {
+    /// A regular file. All its permission bits count, because `cp` and `tar` carry them into outputs.
+    File {
+        digest: Digest,
+        mode: u32,
+    },
+    Absent,
+    /// A folder, whatever it holds.
+    Folder,
+    /// A folder, with the [`listing`] of its names.
+    Listing(Digest),
+    /// A link, with its target.
+    Link(#[serde(with = "serde_bytes")] Vec<u8>),
+    /// The same folder as another path.
+    Alias(Path),
+    /// Anything with these permission bits.
+    Mode(u32),
+    /// Whatever a scan of the path as an input finds.
+    Tree(ContentHash),
+    /// Anything of this kind.
+    Kind(Kind),
+    /// Nothing, or a regular file that the step replaced unseen.
+    Replaceable,
+    /// Nothing, or a regular file with these bytes: one that the step deleted.
+    Deletable(Digest),
+    /// Something that only a tracer learns.
+    Traced(TracedState),
+}
+
+impl State {
+    /// The state's name, in keys and in JSON.
+    pub fn label(&self) -> &'static str {
+        match self {
+            Self::File { .. } => "file",
+            Self::Absent => "absent",
+            Self::Folder => "folder",
+            Self::Listing(_) => "listing",
+            Self::Link(_) => "link",
+            Self::Alias(_) => "alias",
+            Self::Mode(_) => "mode",
+            Self::Tree(_) => "tree",
+            Self::Kind(_) => "kind",
+            Self::Replaceable => "replaceable",
+            Self::Deletable(_) => "deletable",
+            Self::Traced(seen) => seen.label(),
+        }
+    }
+
+    pub(crate) fn encode(&self, fields: &mut Fields) {
+        fields.push(self.label());
+        match self {
+            Self::File { digest, mode } => fields.push(digest.as_bytes()).push(mode.to_le_bytes()),
+            Self::Absent | Self::Folder | Self::Replaceable => fields,
+            Self::Kind(kind) => fields.push([*kind as u8]),
+            Self::Listing(digest) | Self::Deletable(digest) => fields.push(digest.as_bytes()),
+            Self::Link(target) => fields.push(target),
+            Self::Alias(path) => fields.push(path),
+            Self::Mode(mode) => fields.push(mode.to_le_bytes()),
+            Self::Tree(content) => fields.push(content.as_bytes()),
+            Self::Traced(seen) => fields.push(seen.to_bytes()),
+        };
+    }
+}
+
+/// What a step learned of a path without reading it. Records store a variant by its position.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub enum TracedState {
+    /// A regular file, whatever it holds. Linkers and `test -s` treat an empty one differently.
+    File { is_empty: bool },
+    /// Nothing, or a regular file. The step puts another in its place, but an assembler writes
+    /// into one that is empty, which keeps its mode.
+    Replaceable { mode_if_empty: Option<u32> },
+    /// Nothing, or a regular file with this mode. The step writes it in place, which keeps a mode.
+    Overwritable { mode: u32 },
+    /// A folder's names and their kinds, less those that the step had already made or removed.
+    Entries {
+        digest: Digest,
+        except: Vec<ByteBuf>,
+    },
+    /// A path that cannot be looked up, as beneath a folder that may not be searched.
+    Denied,
+    /// A modification time. Clang's precompiled headers hold those of their sources.
+    Modified(i64),
+    /// The digest of the virtual input that the path names.
+    VirtualInput(Digest),
+    /// How a header compares with another that has the same bytes. Under `#pragma once` clang takes
+    /// them for one if they are one file, and gcc if they were modified in the same second.
+    Twin { of: Path, likeness: [bool; 2] },
+}
+
+impl TracedState {
+    pub(crate) fn label(&self) -> &'static str {
+        match self {
+            Self::File { .. } => "any file",
+            Self::Replaceable { .. } | Self::Overwritable { .. } => "replaceable",
+            Self::Entries { .. } => "listing",
+            Self::Denied => "denied",
+            Self::Modified(_) => "modified",
+            Self::VirtualInput(_) => "circumstance",
+            Self::Twin { .. } => "twin",
+        }
+    }
+
+    /// The stored form, for a host that passes it on without looking.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        postcard::to_allocvec(self).expect("a state is plain data")
+    }
+
+    pub fn from_bytes(bytes: &[u8]) -> Option<Self> {
+        postcard::from_bytes(bytes).ok()
+    }
+
+    pub(crate) fn likeness(one: &Stat, other: &Stat) -> [bool; 2] {
+        let second = |stat: &Stat| stat.mtime.div_euclid(1_000_000_000);
+        [
+            one.identity() == other.identity(),
+            second(one) == second(other),
+        ]
+    }
+
+    pub(crate) fn any_file(stat: &Stat) -> Self {
+        Self::File {
+            is_empty: stat.size == 0,
+        }
+    }
+}
+
+/// Drops staged files from a folder's names, and sorts the rest.
+pub fn sorted_names(mut names: Vec<Vec<u8>>) -> Vec<Vec<u8>> {
+    names.retain(|name| !name.starts_with(STAGED_PREFIX.as_bytes()));
+    names.sort_unstable();
+    names
+}
+
+/// The digest of a folder's names, given in any order.
+pub fn listing(names: Vec<Vec<u8>>) -> Digest {
+    let mut fields = Fields::default();
+    for name in sorted_names(names) {
+        fields.push(name);
+    }
+    Digest::from_bytes(fields.hash("autocache 1 listing"))
+}

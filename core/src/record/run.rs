@@ -1,0 +1,148 @@
+//! One finished run.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::conditions::Conditions;
+use super::fingerprint::Step;
+use super::observation::{Observation, State};
+use super::outputs::{Blob, Made, OutputTree};
+use crate::base::Key;
+
+/// Fields are stored in this order, so a change here is a new format version.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Record {
+    pub key: Key,
+    pub labels: Labels,
+    /// When the run ended.
+    pub created: i64,
+    /// How long it took, in nanoseconds.
+    pub duration: u64,
+    pub step: Step,
+    pub conditions: Conditions,
+    /// What the run depended on beyond its key.
+    pub observations: Vec<Observation>,
+    pub trees: Vec<OutputTree>,
+    /// Results that belong at no path: the caller says where they go.
+    pub artifacts: Vec<Artifact>,
+    pub transcript: Transcript,
+}
+
+/// For `list` and `stats`. No part of the key.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Labels {
+    pub name: String,
+    pub project: String,
+    /// What `list --type` selects on.
+    pub kind: String,
+    /// The caller's own key, for an entry that was stored under one.
+    pub caller_key: String,
+    /// The caller's hash of the source.
+    pub source: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Artifact {
+    pub name: String,
+    pub blob: Blob,
+    pub mode: u32,
+}
+
+/// What a run printed.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Transcript {
+    pub stdout: Option<Blob>,
+    pub stderr: Option<Blob>,
+    /// Which stream gave the next so many bytes.
+    pub order: Vec<Turn>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Turn {
+    pub stream: Stream,
+    pub length: u64,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Stream {
+    Stdout,
+    Stderr,
+}
+
+impl Record {
+    /// A record with no results yet, which always applies.
+    pub fn new(key: Key, step: Step, labels: Labels, created: i64, duration: u64) -> Self {
+        Self {
+            key,
+            labels,
+            created,
+            duration,
+            step,
+            conditions: Conditions::default(),
+            observations: Vec::new(),
+            trees: Vec::new(),
+            artifacts: Vec::new(),
+            transcript: Transcript::default(),
+        }
+    }
+
+    /// Every blob that a hit needs, each once.
+    pub fn blobs(&self) -> Vec<Blob> {
+        let files = self
+            .trees
+            .iter()
+            .flat_map(|tree| &tree.outputs)
+            .filter_map(|output| match output.made {
+                Made::File { blob, .. } => Some(blob),
+                _ => None,
+            });
+        let artifacts = self.artifacts.iter().map(|artifact| artifact.blob);
+        let mut blobs: Vec<Blob> = files
+            .chain(artifacts)
+            .chain(self.transcript.stdout)
+            .chain(self.transcript.stderr)
+            .collect();
+        blobs.sort_unstable_by_key(|blob| blob.digest);
+        blobs.dedup();
+        blobs
+    }
+
+    /// The results that differ between two runs of one step.
+    pub fn differences(&self, other: &Record) -> Vec<String> {
+        /// What is at each path after the run. A file counts the same whether it was written or already right.
+        fn results(record: &Record) -> BTreeMap<String, State> {
+            let mut results = BTreeMap::new();
+            for tree in &record.trees {
+                let kept = tree
+                    .observations()
+                    .filter(|kept| matches!(kept.state, State::File { .. }));
+                results.extend(kept.map(|kept| (kept.path.to_string(), kept.state)));
+                for (path, made) in tree.paths() {
+                    let state = match made {
+                        Made::File { blob, mode } => State::File {
+                            digest: blob.digest,
+                            mode: *mode,
+                        },
+                        Made::Link(target) => State::Link(target.clone()),
+                        Made::Folder { .. } => continue,
+                    };
+                    results.insert(path.to_string(), state);
+                }
+            }
+            results
+        }
+        let (ours, theirs) = (results(self), results(other));
+        let changed = ours
+            .iter()
+            .filter(|(path, state)| theirs.get(*path) != Some(state))
+            .map(|(path, _)| path);
+        let mut names: Vec<String> = changed
+            .chain(theirs.keys().filter(|path| !ours.contains_key(*path)))
+            .cloned()
+            .collect();
+        names.extend((self.transcript.stdout != other.transcript.stdout).then(|| "stdout".into()));
+        names.extend((self.transcript.stderr != other.transcript.stderr).then(|| "stderr".into()));
+        names
+    }
+}

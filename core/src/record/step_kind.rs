@@ -1,0 +1,118 @@
+//! The kinds of step. A record does not store its kind: the kind follows from the parts of its key.
+
+use super::fingerprint::{Part, Step, label};
+
+/// The part that every traced step has in its key.
+const TRACE_OPTION: &str = "--trace";
+
+/// How a step's inputs and outputs are learned, which decides how its records are checked.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Discovery {
+    /// The caller names them.
+    Declared,
+    /// The tracer sees them.
+    Traced,
+    /// The plugin sandbox sees them.
+    Sandboxed,
+}
+
+/// Whose work an entry is.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Visibility {
+    /// The user's. It is counted as a hit or a miss, and shared through a remote.
+    Public,
+    /// A piece of another step. It is not counted, and never leaves the store.
+    Internal,
+}
+
+/// When a step can tell what its stdout and stderr are connected to.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum StreamUse {
+    Never,
+    /// It only formats its messages for them.
+    ForMessages,
+    Always,
+}
+
+macro_rules! step_kinds {
+    ($($(#[$doc:meta])* $variant:ident $name:literal $entry_type:literal $discovery:ident $visibility:ident $streams:ident,)*) => {
+        /// The front end that made a step.
+        #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+        pub enum StepKind {
+            $($(#[$doc])* $variant,)*
+        }
+
+        impl StepKind {
+            const ALL: &[Self] = &[$(Self::$variant),*];
+
+            fn row(self) -> (&'static str, &'static str, Discovery, Visibility, StreamUse) {
+                match self {
+                    $(Self::$variant => ($name, $entry_type, Discovery::$discovery, Visibility::$visibility, StreamUse::$streams),)*
+                }
+            }
+        }
+    };
+}
+
+// Each row has the name in keys, the type that `list` shows, and the three properties above.
+step_kinds! {
+    /// `run` with declared inputs.
+    Run "run" "command" Declared Public Always,
+    TracedRun "run" "command" Traced Public Always,
+    Cc "cc" "object" Traced Public ForMessages,
+    Plugin "plugin" "plugin" Sandboxed Public Never,
+    /// A result that a plugin stored for its own later runs.
+    PluginPart "plugin part" "plugin-part" Declared Internal Never,
+    /// A plugin's machine code. It is loaded with no sandbox around it, so it must never come from another store.
+    CompiledPlugin "compiled plugin" "compiled-plugin" Declared Internal Never,
+    /// A file under a key of the caller's own.
+    Named "named" "file" Declared Public Never,
+    /// A module that the library caches by its fingerprint. The caller chooses the type.
+    Module "library" "" Declared Public Never,
+}
+
+impl StepKind {
+    /// `None` for a step of the browser, or of a host that embeds the component.
+    pub fn of(step: &Step) -> Option<Self> {
+        let first = step
+            .context
+            .first()
+            .filter(|part| part.label == label::FRONT_END)?;
+        let is_trace =
+            |part: &Part| part.label == label::OPTION && part.name == TRACE_OPTION.as_bytes();
+        let is_traced = step.context.iter().any(is_trace);
+        let mut all = Self::ALL.iter().copied();
+        all.find(|one| one.row().0.as_bytes() == first.value && one.is_traced() == is_traced)
+    }
+
+    /// The first part of each of its keys.
+    pub fn part(self) -> Part {
+        Part::new(label::FRONT_END, self.row().0)
+    }
+
+    /// The part that a traced front end adds to its keys.
+    pub fn trace_part(self) -> Option<Part> {
+        self.is_traced().then(|| Part::option(TRACE_OPTION, []))
+    }
+
+    /// What `list --type` selects its entries by.
+    pub fn entry_type(self) -> &'static str {
+        self.row().1
+    }
+
+    pub fn discovery(self) -> Discovery {
+        self.row().2
+    }
+
+    pub fn is_traced(self) -> bool {
+        self.discovery() == Discovery::Traced
+    }
+
+    pub fn visibility(self) -> Visibility {
+        self.row().3
+    }
+
+    pub(super) fn stream_use(self) -> StreamUse {
+        self.row().4
+    }
+}

@@ -1,0 +1,31 @@
+//! A folder's listing as a traced step sees it: each name with its kind.
+
+use crate::base::{Digest, Fields, FileResult, Files, Kind, Links, Path};
+use crate::record::sorted_names;
+
+/// A folder's names in order, each with its kind: `find -type f` learns both from one listing.
+pub(super) type Entries = Vec<(Vec<u8>, Kind)>;
+
+pub(super) fn entries(
+    files: &dyn Files,
+    folder: &Path,
+    is_left_out: impl Fn(&[u8]) -> bool,
+) -> FileResult<Entries> {
+    let mut names = sorted_names(files.list_one(folder)?);
+    names.retain(|name| !is_left_out(name));
+    let paths: Vec<Path> = names.iter().map(|name| folder.join(name)).collect();
+    let stats = files.stat(&paths.iter().collect::<Vec<_>>(), Links::Keep);
+    names
+        .into_iter()
+        .zip(stats)
+        .map(|(name, stat)| Ok((name, stat?.kind)))
+        .collect()
+}
+
+pub(super) fn digest_of(entries: &Entries) -> Digest {
+    let mut fields = Fields::default();
+    for (name, kind) in entries {
+        fields.push(name).push([*kind as u8]);
+    }
+    Digest::from_bytes(fields.hash("autocache 1 entries"))
+}

@@ -1,0 +1,440 @@
+//! What a step has met so far, path by path.
+
+use rustc_hash::FxHashMap;
+
+use super::ambient::{Ambient, AmbientWatch};
+use super::call::{Act, Expected, Follow, Placeholder, Rename, Request};
+use super::entry::{Entry, Id, Need, Presence, TOP};
+use super::listing::{Entries, entries};
+use super::walk::Route;
+use crate::base::{
+    Cause, Files, Kind, Links, Location, Path, Reason, check_path_count, unreadable,
+};
+use crate::check::Fence;
+
+/// The account of one traced run. After the first thing that it cannot account for, it does no more work.
+pub struct AccessLog {
+    pub(super) location: Location,
+    pub(super) started: i64,
+    /// Parents come before their children.
+    pub(super) entries: Vec<Entry>,
+    pub(super) index: FxHashMap<Vec<u8>, Id>,
+    /// The device and inode of each file that the step was handed open.
+    pub(super) inherited: Vec<(u64, u64)>,
+    /// Paths in `/proc` that the key stands for.
+    pub(super) keyed: Vec<Path>,
+    /// Absolute paths, as the step spells them, whose look-ups say nothing while no file is there.
+    passed_over: Vec<Path>,
+    pub(super) ambient: AmbientWatch,
+    /// A path whose counterpart in another checkout is not known.
+    pub(super) pinned: Option<Path>,
+    pub(super) refusal: Option<Reason>,
+}
+
+impl AccessLog {
+    /// `started` is the time, read before the step starts.
+    pub fn new(files: &dyn Files, location: Location, started: i64) -> Self {
+        let path = Path::new("/");
+        let top = Presence::of(files.stat_one(&path, Links::Keep));
+        Self {
+            location,
+            started,
+            index: FxHashMap::from_iter([(b"/".to_vec(), TOP)]),
+            entries: vec![Entry {
+                path,
+                before: top,
+                now: top,
+                ..Entry::default()
+            }],
+            inherited: Vec::new(),
+            keyed: Vec::new(),
+            passed_over: Vec::new(),
+            ambient: AmbientWatch::default(),
+            pinned: None,
+            refusal: None,
+        }
+    }
+
+    /// Names an open file that the step is handed. Reaching it through `/dev/fd` cannot be accounted for.
+    pub fn inherit(&mut self, device: u64, inode: u64) {
+        self.inherited.push((device, inode));
+    }
+
+    /// Lets the step read a path in `/proc` or `/sys` whose meaning is in its key.
+    pub fn allow(&mut self, path: Path) {
+        self.keyed.push(path);
+    }
+
+    /// Leaves out the step's look-ups of `paths` that find no file. The key stands for them, or they cannot matter.
+    pub fn pass_over(&mut self, paths: Vec<Path>) {
+        self.passed_over = paths;
+    }
+
+    pub fn watch_ambient(&mut self, watch: AmbientWatch) {
+        self.ambient = watch;
+    }
+
+    /// The look-ups that the step made through a watched variable.
+    pub fn ambient(&self) -> impl Iterator<Item = &Ambient> {
+        self.ambient.met.iter()
+    }
+
+    fn is_passed_over(&self, files: &dyn Files, spelled: &[u8], act: Act) -> bool {
+        let mut paths = self.passed_over.iter();
+        matches!(act, Act::Probe | Act::Stat | Act::Run)
+            && paths.any(|path| path.as_bytes() == spelled)
+            && !files
+                .stat_one(&Path::new(spelled), Links::Follow)
+                .is_ok_and(|stat| stat.kind == Kind::File)
+    }
+
+    /// Names a file that the step replaces whatever it finds there.
+    pub fn expect_output(
+        &mut self,
+        files: &dyn Files,
+        path: &[u8],
+        how: Expected,
+        placeholder: Option<Placeholder>,
+    ) {
+        self.attempt(|log| {
+            if let Some((id, _)) = log.walk(files, Request::known(path, Follow::Yes), Act::Make)? {
+                log.entries[id].expected = Some(how);
+                log.entries[id].placeholder = placeholder;
+                for above in Vec::from_iter(log.lineage(id).skip(1)) {
+                    log.entries[above].is_above_placeholder |= placeholder.is_some();
+                }
+            }
+            Ok(())
+        });
+    }
+
+    /// The step will not be stored. The first reason stands.
+    pub fn refuse(&mut self, reason: Reason) {
+        self.refusal.get_or_insert(reason);
+    }
+
+    pub fn started(&self) -> i64 {
+        self.started
+    }
+
+    pub fn refusal(&self) -> Option<&Reason> {
+        self.refusal.as_ref()
+    }
+
+    fn attempt<T: Default>(&mut self, work: impl FnOnce(&mut Self) -> Result<T, Reason>) -> T {
+        if self.refusal.is_some() {
+            return T::default();
+        }
+        work(self).unwrap_or_else(|reason| {
+            self.refusal = Some(reason);
+            T::default()
+        })
+    }
+
+    /// Notes a call on one path. Returns the regular file that it reaches, if it does.
+    pub fn access(&mut self, files: &dyn Files, request: Request, act: Act) -> Option<&Path> {
+        if self.is_passed_over(files, request.path, act) {
+            return None;
+        }
+        let id = self.attempt(|log| {
+            let Some((id, route)) = log.walk(files, request, act)? else {
+                return Ok(None);
+            };
+            log.apply(files, id, route, act).map(|()| Some(id))
+        })?;
+        let entry = &self.entries[id];
+        (entry.now.kind() == Some(Kind::File)).then_some(&entry.path)
+    }
+
+    pub fn rename(&mut self, files: &dyn Files, from: Request, to: Request, how: Rename) {
+        self.attempt(|log| {
+            let from = log.walk(files, from, Act::Remove)?;
+            let to = log.walk(files, to, Act::Make)?;
+            let can_move = from.zip(to).filter(|&((from, _), (to, _))| {
+                let (source, destination) = (&log.entries[from], &log.entries[to]);
+                let is_free = destination.now == Presence::Absent || how == Rename::Replace;
+                is_free && source.now.stat().is_some() && !destination.path.is_within(&source.path)
+            });
+            match can_move {
+                Some((from, to)) => {
+                    if how == Rename::NoReplace {
+                        log.rely(to.0, to.1, Need::Kind);
+                    }
+                    log.move_tree(files, from, to)
+                }
+                None => from
+                    .into_iter()
+                    .chain(to)
+                    .try_for_each(|(id, route)| log.apply(files, id, route, Act::Probe)),
+            }
+        });
+    }
+
+    /// Notes a new name for a file. That changes the old name's stat data too.
+    pub fn link(&mut self, files: &dyn Files, from: Request, to: Request) {
+        self.access(files, from, Act::Alter);
+        self.access(files, to, Act::Make);
+    }
+
+    fn move_tree(
+        &mut self,
+        files: &dyn Files,
+        from: (Id, Route),
+        to: (Id, Route),
+    ) -> Result<(), Reason> {
+        let mut moves = vec![(from.0, to.0)];
+        while let Some((source, destination)) = moves.pop() {
+            if self.entries[source].now.kind() == Some(Kind::Folder) {
+                self.apply(files, destination, to.1, Act::List)?;
+                self.apply(files, source, from.1, Act::List)?;
+                let path = &self.entries[source].path;
+                for name in files
+                    .list_one(path)
+                    .map_err(|error| unreadable(path, error))?
+                {
+                    moves.push((
+                        self.look(files, source, &name)?,
+                        self.look(files, destination, &name)?,
+                    ));
+                }
+            }
+            self.depend(files, source, from.1, Need::Content)?;
+            self.touch(files, source, from.1, Act::Remove)?;
+            self.touch(files, destination, to.1, Act::Remove)?;
+        }
+        Ok(())
+    }
+
+    fn apply(&mut self, files: &dyn Files, id: Id, route: Route, act: Act) -> Result<(), Reason> {
+        let entry = &mut self.entries[id];
+        entry.is_run |= act == Act::Run;
+        entry.is_entered |= act == Act::Enter;
+        let kind = entry.now.kind();
+        let (need, changes) = match (act, kind) {
+            (Act::Overwrite { creates: Some(_) }, None)
+            | (Act::Overwrite { .. }, Some(Kind::File)) => (Need::Nothing, true),
+            (Act::Make | Act::Append, None) => (Need::Kind, true),
+            (Act::Append | Act::Alter | Act::Attach, Some(Kind::File)) | (Act::Alter, Some(_)) => {
+                (Need::Content, true)
+            }
+            (Act::Remove | Act::RemoveFolder, Some(_)) => (Need::Kind, true),
+            (Act::Read | Act::Run, Some(Kind::File)) => (Need::Content, false),
+            (Act::Stat | Act::Read, _) => (Need::Status, false),
+            _ => (Need::Kind, false),
+        };
+        self.depend(files, id, route, need)?;
+        if kind == Some(Kind::Folder) && matches!(act, Act::List | Act::RemoveFolder) {
+            self.list(files, id)?;
+        }
+        if changes {
+            self.touch(files, id, route, act)?;
+        }
+        Ok(())
+    }
+
+    /// The entry of `name` in a folder, with what is there now.
+    pub(super) fn look(
+        &mut self,
+        files: &dyn Files,
+        parent: Id,
+        name: &[u8],
+    ) -> Result<Id, Reason> {
+        let folder = &self.entries[parent];
+        let path = folder.path.join(name);
+        let Some(&id) = self.index.get(path.as_bytes()) else {
+            check_path_count(self.entries.len())?;
+            let now = Presence::of(files.stat_one(&path, Links::Keep));
+            let is_in_new_folder =
+                folder.is_in_new_folder || folder.before.kind() != Some(Kind::Folder);
+            // A folder that is being moved into place may not be there yet, or may still be a link.
+            let before = if is_in_new_folder {
+                Presence::Absent
+            } else {
+                now
+            };
+            self.index
+                .insert(path.as_bytes().to_vec(), self.entries.len());
+            self.entries.push(Entry {
+                path,
+                parent,
+                before,
+                now,
+                is_in_new_folder,
+                ..Entry::default()
+            });
+            return Ok(self.entries.len() - 1);
+        };
+        let entry = &mut self.entries[id];
+        // What the step left alone is looked at again when it ends, and only an absence can come back unnoticed.
+        if entry.touched.is_some() || entry.before == Presence::Absent {
+            entry.now = Presence::of(files.stat_one(&path, Links::Keep));
+            if entry.touched.is_none() && entry.now != entry.before {
+                return Err(self.disturbed(id));
+            }
+        }
+        Ok(id)
+    }
+
+    /// The target of the link that is at an entry now.
+    pub(super) fn target(&mut self, files: &dyn Files, id: Id) -> Result<Vec<u8>, Reason> {
+        let entry = &mut self.entries[id];
+        let is_original = entry.now == entry.before;
+        if let Some(target) = entry.target.as_ref().filter(|_| is_original) {
+            return Ok(target.clone());
+        }
+        let target = files
+            .read_link_one(&entry.path)
+            .map_err(|error| unreadable(&entry.path, error))?;
+        if is_original {
+            entry.target = Some(target.clone());
+        }
+        Ok(target)
+    }
+
+    /// Notes how much the step learns of an entry, unless what is there is its own work.
+    pub(super) fn rely(&mut self, id: Id, route: Route, need: Need) {
+        let entry = &mut self.entries[id];
+        if !entry.routes.contains(&route) {
+            entry.routes.push(route);
+        }
+        if entry.now.is_as(&entry.before) && (entry.expected.is_none() || need == Need::Content) {
+            entry.need = entry.need.max(need);
+        }
+    }
+
+    /// Like `rely`, and takes at once whatever might be gone by the end of the step.
+    fn depend(
+        &mut self,
+        files: &dyn Files,
+        id: Id,
+        route: Route,
+        need: Need,
+    ) -> Result<(), Reason> {
+        self.rely(id, route, need);
+        let entry = &self.entries[id];
+        match entry.before.stat().filter(|_| entry.now == entry.before) {
+            Some(stat) if stat.kind == Kind::Link => self.target(files, id).map(drop),
+            // A write to a young file may leave its stat data as it was.
+            Some(stat) if entry.touched.is_some() || !Fence::of(stat).is_settled(self.started) => {
+                self.keep_digest(files, id)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn keep_digest(&mut self, files: &dyn Files, id: Id) -> Result<(), Reason> {
+        let entry = &mut self.entries[id];
+        if entry.digest.is_none()
+            && entry.need >= Need::Status
+            && entry.before.kind() == Some(Kind::File)
+        {
+            entry.digest = Some(
+                files
+                    .digest_one(&entry.path)
+                    .map_err(|error| unreadable(&entry.path, error))?,
+            );
+            if entry.touched.is_some()
+                && Presence::of(files.stat_one(&entry.path, Links::Keep)) != entry.before
+            {
+                // Another of the step's processes was changing it at that moment.
+                return Err(self.disturbed(id));
+            }
+        }
+        Ok(())
+    }
+
+    fn list(&mut self, files: &dyn Files, id: Id) -> Result<(), Reason> {
+        let entry = &self.entries[id];
+        if entry.listing.is_none() {
+            let listing = self.untouched_entries(files, id)?;
+            let left_out = entry.touched_children.len();
+            self.entries[id].listing = Some((listing, left_out));
+        }
+        Ok(())
+    }
+
+    /// What a folder holds now, less the names that the step has touched.
+    pub(super) fn untouched_entries(&self, files: &dyn Files, id: Id) -> Result<Entries, Reason> {
+        let folder = &self.entries[id].path;
+        let is_touched = |name: &[u8]| {
+            let child = self.index.get(folder.join(name).as_bytes());
+            child.is_some_and(|&child| self.entries[child].touched.is_some())
+        };
+        entries(files, folder, is_touched).map_err(|error| unreadable(folder, error))
+    }
+
+    /// Notes that the step is about to change an entry. This is the last chance to look at what was there.
+    fn touch(&mut self, files: &dyn Files, id: Id, route: Route, act: Act) -> Result<(), Reason> {
+        let entry = &self.entries[id];
+        let parent = entry.parent;
+        match entry.touched {
+            Some((_, first)) if first != route => {
+                self.pinned.get_or_insert_with(|| entry.path.clone());
+            }
+            Some(_) => {}
+            None => {
+                if entry.before.kind() == Some(Kind::Link) {
+                    self.target(files, id)?;
+                }
+                let entry = &self.entries[id];
+                if entry.need == Need::Content || !matches!(act, Act::Overwrite { .. }) {
+                    self.keep_digest(files, id)?;
+                }
+                let entry = &self.entries[id];
+                if !entry.is_in_new_folder
+                    && !Presence::of(files.stat_one(&entry.path, Links::Keep)).is_as(&entry.before)
+                {
+                    return Err(self.disturbed(id));
+                }
+                self.entries[id].touched = Some((act, route));
+                self.entries[parent].touched_children.push(id);
+            }
+        }
+        self.entries[id].is_discarded |=
+            matches!(act, Act::Overwrite { .. } | Act::Remove | Act::RemoveFolder);
+        self.rely(id, route, Need::Nothing);
+        // Where scratch files go is no input, as where an output goes is.
+        let is_scratch = self.entries[id].expected.is_none()
+            && self.passed_over.contains(&self.entries[parent].path);
+        if !is_scratch {
+            self.rely(parent, route, Need::Kind);
+        }
+        Ok(())
+    }
+
+    pub(super) fn disturbed(&self, id: Id) -> Reason {
+        Cause::InputDisturbed.about(self.shown(id))
+    }
+
+    /// An entry's path as people should read it.
+    pub(super) fn shown(&self, id: Id) -> Path {
+        self.location.locate(self.entries[id].path.as_bytes())
+    }
+
+    /// The files that the step read or looked at and left alone, less the programs that it ran.
+    pub fn inputs(&self) -> impl Iterator<Item = &Path> {
+        let is_input = |entry: &&Entry| {
+            entry.before.kind() == Some(Kind::File)
+                && entry.need >= Need::Status
+                && entry.touched.is_none()
+                && !entry.is_run
+        };
+        self.entries
+            .iter()
+            .filter(is_input)
+            .map(|entry| &entry.path)
+    }
+
+    pub fn programs(&self) -> impl Iterator<Item = &Path> {
+        let is_program = |entry: &&Entry| entry.is_run && entry.now.stat().is_some();
+        self.entries
+            .iter()
+            .filter(is_program)
+            .map(|entry| &entry.path)
+    }
+
+    /// Every path that the step came to, whether or not anything was there.
+    pub fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.entries.iter().map(|entry| &entry.path)
+    }
+}

@@ -1,0 +1,271 @@
+//! The engine's operations: `perform` a step, `get` an entry, `put` one, and `remove` one.
+
+use std::time::Duration;
+
+use autocache_core::base::{Cause, Key, Reason, RecordId};
+use autocache_core::lookup::Match;
+use autocache_core::record::{Artifact, Visibility};
+
+use super::attempt::{Attempt, Keyed};
+use super::front_end::{FrontEnd, NoKey, Ran, Reuse};
+use super::handle::Engine;
+use super::lookup::{Hit, Lookup, Miss};
+use super::report::{Report, Reporter};
+use crate::error::Result;
+use crate::store::{Content, CountedStep, Maintenance, NewEntry, Outcome};
+
+/// Calls `look` with the lookup of a front end's step.
+fn with_lookup<F: FrontEnd, T>(
+    front: &F,
+    attempt: &Attempt,
+    prepared: &F::Prepared,
+    look: impl FnOnce(&Lookup<F::Output>) -> T,
+) -> T {
+    look(&Lookup {
+        attempt,
+        reuse: front.reuse(),
+        check: &|document| front.check(attempt, prepared, document),
+        restore: &|found| front.restore(attempt, prepared, found),
+    })
+}
+
+impl Engine {
+    /// Restores the step's result, or else runs the step and stores it. Trouble in the cache never fails the step.
+    pub fn perform<F: FrontEnd>(&self, reporter: &Reporter, mut front: F) -> Report<F::Output> {
+        if let Some(reason) = &self.off {
+            return reporter.report(Outcome::Bypass, front.run_uncached(), vec![reason.clone()]);
+        }
+        if let Some((keyed, prepared)) = front.quick_key() {
+            let attempt = Attempt::new(self, reporter, keyed);
+            if let Ok(hit) = with_lookup(&front, &attempt, &prepared, |lookup| lookup.in_store()) {
+                return self.count_hit(&attempt, hit);
+            }
+        }
+        let (attempt, prepared) = match front.key() {
+            Ok((keyed, prepared)) => (Attempt::new(self, reporter, keyed), prepared),
+            Err(NoKey::WrongCall(output)) => {
+                return reporter.report(Outcome::Bypass, output, Vec::new());
+            }
+            Err(NoKey::Uncacheable(reason)) => {
+                return self.count(
+                    reporter,
+                    Outcome::Bypass,
+                    front.run_uncached(),
+                    vec![reason],
+                );
+            }
+        };
+        let mut lock = None;
+        let looked_up = with_lookup(&front, &attempt, &prepared, |lookup| {
+            let key_holds = || front.key_holds(&attempt, &prepared);
+            let after_waiting = |miss: Box<Miss>| {
+                lock =
+                    reporter.unless_trouble(self.store.locks().step(attempt.key, self.lock_wait));
+                // Whoever held the lock may have stored the result.
+                let is_new = self
+                    .store
+                    .document(attempt.key)
+                    .is_ok_and(|now| now != miss.document);
+                if is_new && key_holds() {
+                    lookup.in_store()
+                } else {
+                    Err(miss)
+                }
+            };
+            let local = lookup.in_store().or_else(after_waiting);
+            local.or_else(|miss| lookup.on_remote(miss, front.declared(), key_holds))
+        });
+        match looked_up {
+            Ok(hit) => {
+                drop(lock);
+                self.count_hit(&attempt, hit)
+            }
+            Err(miss) => self.run(front, &attempt, prepared, &miss, lock),
+        }
+    }
+
+    /// Runs a step that missed, and holds its `lock` until the result is stored.
+    fn run<F: FrontEnd>(
+        &self,
+        front: F,
+        attempt: &Attempt,
+        prepared: F::Prepared,
+        miss: &Miss,
+        lock: impl Sized,
+    ) -> Report<F::Output> {
+        let (reporter, reuse) = (attempt.reporter, front.reuse());
+        let mut reasons = miss.explain(attempt);
+        let ran = front.run(attempt, prepared);
+        let forced_aside = miss.unused.as_ref().filter(|_| reuse != Reuse::Allowed);
+        let differences = forced_aside.and_then(|stored| self.retire(attempt, stored, reuse, &ran));
+        let stored = ran.entry.and_then(|entry| {
+            self.commit(reporter, entry)
+                .map_err(|error| reporter.not_stored(error))
+        });
+        attempt.remember(&attempt.step, stored.as_ref().ok().copied());
+        drop(lock);
+
+        let outcome = if stored.is_ok() {
+            Outcome::Miss
+        } else {
+            Outcome::Bypass
+        };
+        if let Err(reason) = stored {
+            reasons.retain(|reason| !reason.is(Cause::LastNotStored));
+            reasons.insert(0, reason);
+        }
+        Report {
+            differences,
+            ..self.count(reporter, outcome, ran.output, reasons)
+        }
+    }
+
+    /// Looks up an entry that is only artifacts. `take` gives `None` if they are damaged, and its errors end the call.
+    pub fn get<T>(
+        &self,
+        reporter: &Reporter,
+        keyed: Keyed,
+        take: impl Fn(&[Artifact]) -> Result<Option<T>>,
+    ) -> Result<Report<Option<T>>> {
+        if let Some(reason) = &self.off {
+            return Ok(reporter.report(Outcome::Bypass, None, vec![reason.clone()]));
+        }
+        let attempt = &Attempt::new(self, reporter, keyed);
+        let lookup = Lookup {
+            attempt,
+            reuse: Reuse::Allowed,
+            check: &|document| attempt.newest(document),
+            restore: &|found| {
+                take(&found.record.artifacts)
+                    .transpose()
+                    .ok_or_else(|| Cause::Damaged.reason())
+            },
+        };
+        Ok(
+            match lookup
+                .in_store()
+                .or_else(|miss| lookup.on_remote(miss, None, || true))
+            {
+                Ok(Hit {
+                    output,
+                    found,
+                    is_remote,
+                }) => self.count_hit(
+                    attempt,
+                    Hit {
+                        output: Some(output?),
+                        found,
+                        is_remote,
+                    },
+                ),
+                Err(miss) => self.count(reporter, Outcome::Miss, None, miss.explain(attempt)),
+            },
+        )
+    }
+
+    /// Stores named files as one entry, in place of what was under the key. With the cache off it returns no artifacts.
+    pub fn put(
+        &self,
+        reporter: &Reporter,
+        keyed: Keyed,
+        files: &[(&str, Content)],
+    ) -> Result<Vec<Artifact>> {
+        if !self.is_on() {
+            return Ok(Vec::new());
+        }
+        let attempt = Attempt::new(self, reporter, keyed);
+        let mut entry = attempt.new_entry(Duration::ZERO);
+        entry.add_artifacts(&self.store, files)?;
+        let artifacts = entry.record.artifacts.clone();
+        attempt.remember(&attempt.step, Some(self.commit(reporter, entry)?));
+        self.finish(reporter, None);
+        Ok(artifacts)
+    }
+
+    /// Removes every record under `key`. False if there was none.
+    pub fn remove(&self, reporter: &Reporter, key: Key) -> Result<bool> {
+        let is_removed = self.store.forget_all(key)?;
+        if is_removed {
+            self.schedule_maintenance(Maintenance::Fold);
+            self.maintain(reporter);
+        }
+        Ok(is_removed)
+    }
+
+    fn commit(&self, reporter: &Reporter, entry: NewEntry) -> Result<RecordId> {
+        let key = entry.record.key;
+        let (id, work) = self.store.commit(entry)?;
+        self.schedule_maintenance(work);
+        if reporter.identity.kind.visibility() == Visibility::Public {
+            reporter.warn(self.remote().and_then(|remote| remote.share(key, id)));
+        }
+        Ok(id)
+    }
+
+    /// Drops the record that `--force` or `--check` did not use. For `--check`, returns what differs from it.
+    fn retire<T>(
+        &self,
+        attempt: &Attempt,
+        stored: &Match,
+        reuse: Reuse,
+        ran: &Ran<T>,
+    ) -> Option<Vec<String>> {
+        let differences = match &ran.entry {
+            Ok(new) => Some(new.record.differences(&stored.record)),
+            Err(_) => ran.has_failed.then(|| vec!["the exit status".into()]),
+        };
+        if reuse == Reuse::Force || differences.as_ref().is_some_and(|names| !names.is_empty()) {
+            attempt
+                .reporter
+                .unless_trouble(self.store.forget(attempt.key, stored.id));
+        }
+        differences.filter(|_| reuse == Reuse::Check)
+    }
+
+    fn count_hit<T>(&self, attempt: &Attempt, hit: Hit<T>) -> Report<T> {
+        attempt.remember_hit(hit.found.id);
+        self.finish(
+            attempt.reporter,
+            Some(attempt.reporter.counted_hit(&hit.found, hit.is_remote)),
+        );
+        attempt
+            .reporter
+            .report(Outcome::Hit, hit.output, Vec::new())
+    }
+
+    fn count<T>(
+        &self,
+        reporter: &Reporter,
+        outcome: Outcome,
+        output: T,
+        reasons: Vec<Reason>,
+    ) -> Report<T> {
+        let reasons = reporter.for_the_user(reasons);
+        self.finish(reporter, Some(reporter.counted(outcome, &reasons)));
+        reporter.report(outcome, output, reasons)
+    }
+
+    /// Counts a call, and does the maintenance that is due. An internal entry leaves both to the step that uses it.
+    fn finish(&self, reporter: &Reporter, step: Option<CountedStep>) {
+        let (journal, is_public) = (
+            self.store.journal(),
+            reporter.identity.kind.visibility() == Visibility::Public,
+        );
+        let counted = match step {
+            Some(step) if is_public => journal.count(step),
+            Some(CountedStep {
+                used: Some((key, id)),
+                ..
+            }) => journal.count_use(key, id),
+            _ => Ok(Maintenance::None),
+        };
+        self.schedule_maintenance(
+            reporter
+                .unless_trouble(counted)
+                .unwrap_or(Maintenance::None),
+        );
+        if is_public {
+            self.maintain(reporter);
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! The engine's state, and the small operations on it.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use autocache_core::Core;
+use autocache_core::base::{Cause, Key, Reason};
+
+use super::maintenance::{Maintainer, Timing};
+use super::report::Reporter;
+use crate::error::Result;
+use crate::remote::{Remote, RemoteState};
+use crate::settings::Settings;
+use crate::store::{Claim, LinkMode, Maintenance, Store};
+
+/// A store with the user's settings for it. Clones share their maintenance.
+#[derive(Debug, Clone)]
+pub struct Engine {
+    pub(crate) store: Store,
+    /// Why nothing is looked up, stored or counted, if that is so.
+    pub(super) off: Option<Reason>,
+    pub(super) lock_wait: Duration,
+    remote: Option<Remote>,
+    link: LinkMode,
+    fences: bool,
+    maintainer: Arc<Maintainer>,
+}
+
+impl Engine {
+    fn new(settings: &Settings, store: Store, timing: Timing) -> Self {
+        Self {
+            store,
+            off: (!settings.enabled).then(|| Cause::Disabled.reason()),
+            lock_wait: settings.lock_wait,
+            remote: settings.remote.clone(),
+            link: settings.link,
+            fences: settings.fences,
+            maintainer: Arc::new(Maintainer::new(timing)),
+        }
+    }
+
+    fn unopened(settings: &Settings) -> Self {
+        let store = Store::unopened(
+            &settings.dir.clone().unwrap_or_default(),
+            settings.store_options(),
+        );
+        Self::new(settings, store, Timing::AfterTheStep)
+    }
+
+    /// For a command. A cache that is turned off is not created.
+    pub fn open(settings: &Settings) -> Result<Self> {
+        if !settings.enabled {
+            return Ok(Self::unopened(settings));
+        }
+        Ok(Self::new(
+            settings,
+            settings.open_store()?,
+            Timing::AfterTheStep,
+        ))
+    }
+
+    /// For a build step, which has to run even if the store cannot be opened.
+    pub fn open_for_step(settings: &Settings, reporter: &Reporter) -> Self {
+        Self::open(settings)
+            .unwrap_or_else(|error| Self::unopened(settings).turned_off(reporter.trouble(error)))
+    }
+
+    /// For the library, whose calls that manage the store work even when the cache is turned off.
+    pub(crate) fn open_for_library(settings: &Settings) -> Result<Self> {
+        Ok(Self::new(
+            settings,
+            settings.open_store()?,
+            Timing::InBackground,
+        ))
+    }
+
+    /// The same engine, which from now on only runs steps and gives `reason` for that.
+    pub fn turned_off(self, reason: Reason) -> Self {
+        Self {
+            off: Some(reason),
+            ..self
+        }
+    }
+
+    pub fn deciding_with(mut self, core: Arc<dyn Core>) -> Self {
+        self.store.set_core(core);
+        self
+    }
+
+    pub fn is_on(&self) -> bool {
+        self.off.is_none()
+    }
+
+    pub fn store(&self) -> &Store {
+        &self.store
+    }
+
+    /// How outputs are restored.
+    pub fn link(&self) -> LinkMode {
+        self.link
+    }
+
+    /// Whether unchanged stat data may stand for reading a file.
+    pub fn uses_fences(&self) -> bool {
+        self.fences && self.is_on()
+    }
+
+    /// Whether the newest entry under `key` is there with intact blobs. That does not count as a use.
+    pub(crate) fn contains(&self, key: Key) -> bool {
+        let newest = self.store.candidates(key).intact.into_iter().next();
+        let is_intact = |blob| self.store.blobs().is_intact(blob);
+        self.is_on() && newest.is_some_and(|found| found.record.blobs().into_iter().all(is_intact))
+    }
+
+    /// Tells other steps that this one is writing at the absolute `paths`, until the claim is dropped.
+    pub fn claim(&self, reporter: &Reporter, paths: Vec<PathBuf>) -> Result<Option<Claim>, Reason> {
+        let claim = (self.is_on() && !paths.is_empty()).then(|| self.store.locks().claim(paths));
+        claim.transpose().map_err(|error| reporter.trouble(error))
+    }
+
+    pub(super) fn remote(&self) -> Option<RemoteState<'_>> {
+        Some(RemoteState::new(&self.store, self.remote.as_ref()?))
+    }
+
+    pub(crate) fn schedule_maintenance(&self, work: Maintenance) {
+        self.maintainer.schedule(&self.store, work);
+    }
+
+    pub(super) fn maintain(&self, reporter: &Reporter) {
+        reporter.unless_trouble(self.maintainer.step_ended());
+    }
+}

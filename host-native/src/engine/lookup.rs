@@ -1,0 +1,167 @@
+//! One lookup: in the store, and then on the remote.
+
+use autocache_core::base::{Cause, Reason, RecordId};
+use autocache_core::check::Declared;
+use autocache_core::lookup::{Match, Rejection, Verdict};
+use autocache_core::record::Visibility;
+
+use super::attempt::Attempt;
+use super::front_end::Reuse;
+use crate::remote::Requester;
+use crate::store::Hint;
+
+/// The remote's record may differ from this checkout in hundreds of files.
+const MAX_REMOTE_REASONS: usize = 3;
+
+pub(super) struct Hit<T> {
+    pub output: T,
+    pub found: Box<Match>,
+    pub is_remote: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Miss {
+    /// The candidates as they were read.
+    pub document: Vec<u8>,
+    /// A record that applied, but was forced aside or could not be restored.
+    pub unused: Option<Box<Match>>,
+    rejected: Vec<Rejection>,
+    /// Set when the cause is known without comparing the step with its last run.
+    reason: Option<Reason>,
+    remote_reasons: Vec<Reason>,
+}
+
+/// The calls of a front end that a lookup needs.
+pub(super) struct Lookup<'a, T> {
+    pub attempt: &'a Attempt<'a>,
+    pub reuse: Reuse,
+    pub check: &'a dyn Fn(&[u8]) -> Result<Verdict, Reason>,
+    pub restore: &'a dyn Fn(&Match) -> Result<T, Reason>,
+}
+
+impl<T> Lookup<'_, T> {
+    /// The whole of a hit: read the key's candidates, check them, and restore the first that applies.
+    pub(super) fn in_store(&self) -> Result<Hit<T>, Box<Miss>> {
+        let Attempt {
+            engine,
+            reporter,
+            key,
+            ..
+        } = self.attempt;
+        let document = reporter
+            .unless_trouble(engine.store.document(*key))
+            .unwrap_or_default();
+        if document.is_empty() {
+            return Err(Box::default());
+        }
+        let mut miss = Miss::default();
+        match (self.check)(&document) {
+            Err(reason) => miss.reason = Some(reason),
+            Ok(Verdict {
+                matched: None,
+                rejected,
+                ..
+            }) => miss.rejected = rejected,
+            Ok(Verdict {
+                matched: Some(found),
+                ..
+            }) => {
+                let restored = match self.reuse {
+                    Reuse::Allowed => (self.restore)(&found),
+                    Reuse::Force => Err(Cause::Forced.about("--force")),
+                    Reuse::Check => Err(Cause::Forced.about("--check")),
+                };
+                match restored {
+                    Ok(output) => {
+                        return Ok(Hit {
+                            output,
+                            found: found.into(),
+                            is_remote: false,
+                        });
+                    }
+                    Err(reason) => (miss.reason, miss.unused) = (Some(reason), Some(found.into())),
+                }
+            }
+        }
+        Err(Miss { document, ..miss }.into())
+    }
+
+    /// Follows a miss in the store: fetches a record that applies, and if `key_holds` after that wait, looks again.
+    pub(super) fn on_remote(
+        &self,
+        mut miss: Box<Miss>,
+        declared: Option<&Declared>,
+        key_holds: impl FnOnce() -> bool,
+    ) -> Result<Hit<T>, Box<Miss>> {
+        let Attempt {
+            engine,
+            reporter,
+            key,
+            ..
+        } = self.attempt;
+        let is_wanted = reporter.identity.kind.visibility() == Visibility::Public
+            && (self.reuse == Reuse::Allowed
+                || self.reuse == Reuse::Check && miss.unused.is_none());
+        let Some(remote) = engine.remote().filter(|_| is_wanted) else {
+            return Err(miss);
+        };
+        let requester = Requester {
+            project: Some(reporter.identity.labels.project.clone()).filter(|name| !name.is_empty()),
+            outputs: declared.map_or(Vec::new(), |declared| declared.outputs.clone()),
+            store: declared.and_then(|declared| declared.store.clone()),
+        };
+        let fetched = remote.fetch(*key, requester, |document| self.choose(document));
+        reporter.warn(fetched.warning);
+        miss.remote_reasons = fetched.reasons;
+        if let Some(work) = fetched.maintenance {
+            engine.schedule_maintenance(work);
+            if key_holds() {
+                return self.in_store().map(|hit| Hit {
+                    is_remote: true,
+                    ..hit
+                });
+            }
+        }
+        Err(miss)
+    }
+
+    /// The remote's record to download, or why its closest one does not apply.
+    fn choose(&self, document: &[u8]) -> Result<RecordId, Vec<Reason>> {
+        let Verdict {
+            matched, rejected, ..
+        } = (self.check)(document).unwrap_or_default();
+        matched.map(|found| found.id).ok_or_else(|| {
+            let closest = rejected.into_iter().min_by_key(|one| one.reasons.len());
+            let reasons = closest.into_iter().flat_map(|closest| closest.reasons);
+            let mark = |reason: Reason| reason.because("for the remote's result");
+            reasons.take(MAX_REMOTE_REASONS).map(mark).collect()
+        })
+    }
+}
+
+impl Miss {
+    /// Every reason for the miss.
+    pub(super) fn explain(
+        &self,
+        Attempt {
+            engine,
+            reporter,
+            step,
+            ..
+        }: &Attempt,
+    ) -> Vec<Reason> {
+        let compare_with_last_run = || {
+            let mut ids = reporter.identity.ids.iter();
+            let last_run = ids.find_map(|&id| engine.store.hints().get(id, Hint::LastRun));
+            engine
+                .store
+                .core()
+                .explain(step, &last_run.unwrap_or_default(), &self.rejected)
+        };
+        let local = self
+            .reason
+            .clone()
+            .map_or_else(compare_with_last_run, |reason| vec![reason]);
+        [local, self.remote_reasons.clone()].concat()
+    }
+}

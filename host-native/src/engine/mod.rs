@@ -1,0 +1,16 @@
+//! The one path to the cache. The engine owns the `enabled` setting, locks, the remote, counts and maintenance.
+//!
+//! A front end says what its steps are by implementing [`FrontEnd`], and passes each to [`Engine::perform`].
+
+mod attempt;
+mod flow;
+mod front_end;
+mod handle;
+mod lookup;
+mod maintenance;
+mod report;
+
+pub use attempt::{Attempt, Keyed};
+pub use front_end::{FrontEnd, NoKey, Ran, Reuse};
+pub use handle::Engine;
+pub use report::{Identity, Report, Reporter};

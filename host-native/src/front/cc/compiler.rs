@@ -1,0 +1,159 @@
+//! Finds the real compiler, and asks it questions.
+
+use std::ffi::{OsStr, OsString};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use autocache_core::base::{Cause, Digest, Reason};
+use autocache_core::front::cc::{Compile, Compiler, Driver};
+
+use crate::disk::{core_path, native_path};
+use crate::front::command::CommandStep;
+use crate::platform;
+use crate::process::{Environment, Launch};
+
+/// A link to one of these is no compiler. The other two would find our link on PATH again.
+const CACHES: [&str; 3] = ["autocache", "ccache", "sccache"];
+
+/// Whether a link to `autocache` with this name stands for a compiler, as `gcc` and `x86_64-linux-gnu-g++-12` do.
+pub fn is_compiler_name(name: &OsStr) -> bool {
+    let name = name.to_string_lossy();
+    let name = name
+        .trim_end_matches(".exe")
+        .trim_end_matches(|c: char| c.is_ascii_digit() || c == '.' || c == '-');
+    ["cc", "c++", "g++", "clang"]
+        .iter()
+        .any(|end| name.ends_with(end))
+}
+
+pub(super) struct Resolved {
+    /// The name that it is run under. A driver finds its other programs from it.
+    pub called: OsString,
+    /// If there is no compiler, a path at which there is no program.
+    pub program: PathBuf,
+    real: Option<PathBuf>,
+}
+
+pub(super) fn resolve(environment: &Environment, name: &Path) -> Resolved {
+    let with_real = |program: PathBuf| Some((dunce::canonicalize(&program).ok()?, program));
+    let is_cache = |(real, _): &(PathBuf, PathBuf)| {
+        CACHES
+            .iter()
+            .any(|cache| real.file_stem() == Some(cache.as_ref()))
+            || std::env::current_exe().is_ok_and(|us| platform::same_file(real, &us))
+    };
+    let (called, found) = match environment.find_programs(name).find_map(with_real) {
+        None => {
+            return Resolved {
+                called: name.into(),
+                program: name.into(),
+                real: None,
+            };
+        }
+        Some(first) if !is_cache(&first) => (name.into(), Some(first)),
+        Some(_) => {
+            let name = Path::new(name.file_name().unwrap_or_default());
+            let next = environment
+                .find_programs(name)
+                .filter_map(with_real)
+                .find(|found| !is_cache(found));
+            (
+                next.as_ref().map_or(name, |(_, program)| program).into(),
+                next,
+            )
+        }
+    };
+    let (real, program) = found.unzip();
+    Resolved {
+        called,
+        program: program.unwrap_or_default(),
+        real,
+    }
+}
+
+impl Resolved {
+    pub(super) fn describe(
+        &self,
+        step: &CommandStep,
+        compile: &Compile,
+    ) -> Result<Compiler, Reason> {
+        let name = self.called.display();
+        let real = self
+            .real
+            .as_ref()
+            .ok_or_else(|| Cause::NotFound.about(&name))?;
+        let (_, digest) = step.watch_tool()?;
+        let folder = native_path(step.caller.location.folder.as_bytes());
+        let mut start = [0; 4];
+        let read = platform::open_regular(real).and_then(|(mut file, _)| file.read(&mut start));
+        read.map_err(|error| Cause::Unreadable.about(&name).because(error))?;
+        let helpers = compile
+            .helper_programs()
+            .iter()
+            .filter_map(|name| step.caller.environment.find_programs(name.as_ref()).next());
+        Ok(Compiler {
+            name: self.called.as_encoded_bytes().to_vec(),
+            path: core_path(&folder.join(&self.program)),
+            digest,
+            driver: Driver::of(core_path(real).as_bytes(), &start),
+            helpers: helpers
+                .map(|helper| core_path(&folder.join(helper)))
+                .collect(),
+        })
+    }
+}
+
+/// The compiler with other arguments, and none of our streams.
+pub(super) fn question<'a>(
+    launch: &Launch,
+    arguments: impl IntoIterator<Item = &'a [u8]>,
+) -> Command {
+    let mut command = launch.without_arguments();
+    command.args(arguments.into_iter().map(native_path));
+    command
+        .stdin(Stdio::null())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null());
+    command
+}
+
+/// The digest of the options that the compiler expands `native` to.
+pub(super) fn ask_about_processor(launch: &Launch, compile: &Compile) -> Result<Digest, Reason> {
+    let texts = compile.arguments.iter().map(|argument| &argument.text[..]);
+    let native = texts
+        .filter(|text| text.starts_with(b"-m") && memchr::memmem::find(text, b"=native").is_some());
+    let mut command = question(launch, native.chain([&b"-###"[..], b"-E", b"-xc", b"-"]));
+    let answer = command
+        .stderr(Stdio::piped())
+        .output()
+        .ok()
+        .filter(|answer| answer.status.success());
+    let answer = answer.ok_or_else(|| {
+        Cause::NotUnderstood
+            .about("-march=native")
+            .because("the compiler did not say what it means")
+    })?;
+    // Clang repeats the current folder, which is in the key already.
+    let text = String::from_utf8_lossy(&answer.stderr);
+    let words: Vec<&str> = text
+        .split("\" \"")
+        .filter(|word| !word.contains("-compilation-dir="))
+        .collect();
+    Ok(Digest::of(words.join("\0")))
+}
+
+/// Passes what `reader` gives to `take`, piece by piece, for as long as that returns true.
+pub(super) fn read_in_pieces(
+    mut reader: impl Read,
+    buffer: &mut [u8],
+    mut take: impl FnMut(&[u8]) -> bool,
+) -> io::Result<()> {
+    loop {
+        match reader.read(buffer) {
+            Ok(length) if length == 0 || !take(&buffer[..length]) => return Ok(()),
+            Err(error) if error.kind() != io::ErrorKind::Interrupted => return Err(error),
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,236 @@
+//! The key of a compile, and its lookup.
+
+use std::ffi::OsString;
+
+use autocache_core::base::{Cause, Digest, Location, Path, Reason, show};
+use autocache_core::check::{Declared, inputs};
+use autocache_core::front::cc::{Compiler, Invocation, Template};
+use autocache_core::front::{EnvironmentRules, Variable};
+use autocache_core::lookup::{Match, Verdict};
+use autocache_core::record::{CurrentConditions, Stdin, Step, StepKind};
+use autocache_core::trace::VirtualInput;
+
+use super::compiler::{self, Resolved};
+use super::miss::Miss;
+use super::request::Request;
+use super::searches;
+use crate::disk::native_path;
+use crate::engine::{Attempt, FrontEnd, Identity, Keyed, NoKey, Ran, Report};
+use crate::error::Result;
+use crate::front::command::{Call, CommandStep, Finish};
+use crate::front::workspace::{Overlay, Virtual, Workspace};
+use crate::platform::{Input, tracer};
+use crate::process::{Caller, Launch};
+use crate::settings::{Flags, Settings};
+use crate::{clock, platform};
+
+/// `command` is the compiler's name, then its arguments. An error is a wrong setting, and then nothing has run.
+pub fn cc(mut command: Vec<OsString>) -> Result<(Report<Finish>, Settings)> {
+    let words: Vec<Vec<u8>> = command
+        .iter()
+        .map(|word| word.as_encoded_bytes().into())
+        .collect();
+    let request = Request::read(&words[1..]);
+    let compile = request.as_ref().ok().map(|request| &request.compile);
+    let source = compile.map(|compile| native_path(&compile.source));
+    let source_folder = source
+        .as_ref()
+        .and_then(|source| dunce::canonicalize(source.with_file_name(".")).ok());
+    let settings = Settings::load_from(Flags::default(), source_folder.as_deref())?;
+
+    let caller = Caller::of_this_process(&settings);
+    let outputs = compile.iter().flat_map(|compile| compile.outputs());
+    let outputs: Vec<Path> = outputs
+        .map(|path| caller.locate(&native_path(path)))
+        .collect();
+    // A compile that gains a dependency file is still the step that makes this object.
+    let object = outputs.get(..1).unwrap_or_default();
+    let resolved = compiler::resolve(&caller.environment, command[0].as_ref());
+    command[0].clone_from(&resolved.called);
+    let call = Call {
+        identity: Identity::of_command(
+            StepKind::Cc,
+            &caller.location,
+            &settings.project,
+            None,
+            object,
+            &words,
+        ),
+        launch: Launch::of_program(command, resolved.program.clone()),
+        inputs: source.iter().map(|source| caller.locate(source)).collect(),
+        caller,
+        words,
+        outputs,
+    };
+    let report = CommandStep::start(&settings, call, |step| {
+        let front = Cc {
+            step,
+            request: &request,
+            resolved,
+            rules: CommandStep::rules(&settings, EnvironmentRules::default()),
+            environment: step.caller.environment.variables(),
+            platform: platform::name(),
+            location: Location {
+                root_aliases: Vec::new(),
+                folder_aliases: Vec::new(),
+                ..step.caller.location.clone()
+            },
+        };
+        step.engine.perform(&step.reporter, front)
+    });
+    Ok((report, settings))
+}
+
+/// Its fields hold what an [`Invocation`] borrows.
+struct Cc<'a> {
+    step: &'a CommandStep,
+    request: &'a Result<Request, Reason>,
+    resolved: Resolved,
+    rules: EnvironmentRules,
+    environment: Vec<Variable>,
+    platform: String,
+    location: Location,
+}
+
+struct Prepared<'a> {
+    request: &'a Request,
+    compiler: Compiler,
+    processor: Option<Digest>,
+}
+
+impl Cc<'_> {
+    fn invocation<'i>(&'i self, prepared: &'i Prepared) -> Invocation<'i> {
+        let caller = &self.step.caller;
+        Invocation {
+            compiler: &prepared.compiler,
+            compile: &prepared.request.compile,
+            environment: &self.environment,
+            rules: &self.rules,
+            location: &self.location,
+            logical_folder: caller.location.folder_aliases.first().map(Path::as_bytes),
+            platform: &self.platform,
+            umask: caller.umask,
+            processor: prepared.processor,
+        }
+    }
+
+    fn workspace<'w>(&'w self, attempt: &'w Attempt, prepared: &'w Prepared) -> Workspace<'w> {
+        let current = CurrentConditions {
+            streams: self.step.caller.streams,
+            stdin: Stdin::Empty,
+            location: self.location.id(),
+        };
+        self.step.workspace(
+            attempt,
+            Overlay(&self.step.disk, self.invocation(prepared)),
+            current,
+        )
+    }
+}
+
+impl Virtual for Invocation<'_> {
+    fn digest(&self, path: &Path) -> Option<Digest> {
+        Some(match VirtualInput::at(path)? {
+            VirtualInput::Display => self.display(),
+            VirtualInput::Tracer => Digest::of([u8::from(tracer::is_available())]),
+            VirtualInput::Names => self.names(),
+        })
+    }
+
+    fn real_path(&self, path: &Path) -> Option<Path> {
+        Invocation::real_path(self, path)
+    }
+}
+
+impl<'a> FrontEnd for Cc<'a> {
+    type Output = Finish;
+    type Prepared = Prepared<'a>;
+
+    fn key(&mut self) -> Result<(Keyed, Prepared<'a>), NoKey<Finish>> {
+        let (step, request) = (self.step, self.request.as_ref().map_err(Reason::clone)?);
+        let compile = &request.compile;
+        let compiler = self.resolved.describe(step, compile)?;
+        // The tracer observes the source and the compiler too, so it notices if either changes during the run.
+        let source = Declared {
+            outputs: Vec::new(),
+            ..step.declared.clone()
+        };
+        let source = inputs::scan(&step.disk, &source, &[], clock::now());
+        let source = source.map_err(|error| {
+            Cause::Unreadable
+                .about(show(&compile.source))
+                .because(error)
+        })?;
+        let processor = compile
+            .targets_this_processor()
+            .then(|| compiler::ask_about_processor(&step.launch, compile));
+        let prepared = Prepared {
+            request,
+            compiler,
+            processor: processor.transpose()?,
+        };
+
+        let invocation = self.invocation(&prepared);
+        let mut context = invocation.context()?;
+        context.extend(searches::unusable_scratch(&step.caller.environment));
+        step.reporter
+            .name_placeholders(invocation.placeholder_names());
+        let (content, inputs) = (source.content, source.observations);
+        Ok((
+            Keyed::new(
+                &step.engine,
+                Step {
+                    content,
+                    inputs,
+                    context,
+                    dependencies: Vec::new(),
+                },
+            ),
+            prepared,
+        ))
+    }
+
+    fn check(
+        &self,
+        attempt: &Attempt,
+        prepared: &Prepared,
+        document: &[u8],
+    ) -> Result<Verdict, Reason> {
+        self.workspace(attempt, prepared).check(document)
+    }
+
+    fn restore(
+        &self,
+        attempt: &Attempt,
+        prepared: &Prepared,
+        found: &Match,
+    ) -> Result<Finish, Reason> {
+        let workspace = self.workspace(attempt, prepared);
+        let dependency_file = |stored: &[u8]| {
+            let template = Template::from_bytes(stored)?;
+            let text =
+                template.render(&self.location, prepared.request.compile.target().as_deref());
+            Some((workspace.files.resolve(&template.path), text))
+        };
+        workspace.restore(found, &dependency_file).map(Finish::Exit)
+    }
+
+    fn run(self, attempt: &Attempt, prepared: Prepared) -> Ran<Finish> {
+        let workspace = &self.workspace(attempt, &prepared);
+        let miss = Miss {
+            step: self.step,
+            workspace,
+            invocation: self.invocation(&prepared),
+            request: prepared.request,
+        };
+        workspace.guard_outputs(|_| miss.compile()).into()
+    }
+
+    fn run_uncached(self) -> Finish {
+        self.step.run_uncached(Input::Ignored)
+    }
+
+    fn declared(&self) -> Option<&Declared> {
+        Some(&self.step.declared)
+    }
+}

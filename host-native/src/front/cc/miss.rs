@@ -1,0 +1,263 @@
+//! Runs a compile for real, and makes its entry.
+
+use std::collections::HashSet;
+
+use autocache_core::base::{Cause, Digest, Files, Links, Path, Reason, show};
+use autocache_core::front::cc::{Driver, Invocation, Review, Template, Text, Watch};
+use autocache_core::record::{Artifact, Exit, Made, OutputTree};
+use autocache_core::trace::{AccessLog, Findings, VirtualInput, Writes};
+
+use super::compiler::{question, read_in_pieces};
+use super::request::{Request, respell};
+use super::{searches, untraced};
+use crate::clock;
+use crate::disk::native_path;
+use crate::front::command::{Captured, CommandStep};
+use crate::front::workspace::{Capture, Workspace};
+use crate::platform::{self, Input, Programs, tracer};
+use crate::store::{NewEntry, StagedBlob};
+
+const BUFFER: usize = 64 << 10;
+
+pub(super) struct Miss<'a> {
+    pub step: &'a CommandStep,
+    pub workspace: &'a Workspace<'a>,
+    pub invocation: Invocation<'a>,
+    pub request: &'a Request,
+}
+
+impl Miss<'_> {
+    pub(super) fn compile(&self) -> (Exit, Result<NewEntry, Reason>) {
+        let Self {
+            step,
+            workspace,
+            invocation,
+            ..
+        } = self;
+        let (capture, mut log) = (
+            Capture::new(workspace, Some(invocation.location)),
+            self.start_log(),
+        );
+        if !tracer::is_available() {
+            if let Err(reason) = untraced::log_dependencies(step, invocation, &mut log) {
+                log.refuse(reason);
+            }
+            let (exit, captured) =
+                step.run_captured(step.launch.command(), workspace, capture, Input::Ignored);
+            return (
+                exit,
+                captured.and_then(|captured| self.entry(Watch::DependencyFile, log, captured)),
+            );
+        }
+        if invocation.processor.is_some() {
+            log.allow(Path::new("/proc/cpuinfo"));
+        }
+        log.pass_over(searches::of_this_machine(
+            &step.caller.environment,
+            invocation,
+        ));
+        // Standard input is no part of a compile, so one that opens `/dev/stdin` is not stored.
+        let stdin =
+            (&step.disk as &dyn Files).stat_one(&Path::new("/proc/self/fd/0"), Links::Follow);
+        if let Some((device, inode)) = stdin.ok().and_then(|stat| stat.device.zip(stat.inode)) {
+            log.inherit(device, inode);
+        }
+        let programs = match invocation.compiler.driver {
+            Driver::Known => Programs::Known,
+            Driver::Opaque => Programs::Arbitrary,
+        };
+        let (exit, traced) = step.run_traced(workspace, log, capture, Input::Ignored, programs);
+        (
+            exit,
+            traced.and_then(|(log, captured)| self.entry(Watch::Tracer, log, captured)),
+        )
+    }
+
+    /// A log that knows the outputs which the arguments name.
+    fn start_log(&self) -> AccessLog {
+        let (disk, compile) = (&self.step.disk, self.invocation.compile);
+        let mut log = AccessLog::new(disk, self.invocation.location.clone(), clock::now());
+        let mut placeholders = self.invocation.placeholders().iter().copied();
+        for (output, how) in compile.expected_outputs() {
+            // A dependency file is always written through a link.
+            if compile.dependency_file.as_deref() != Some(output)
+                && native_path(output).is_symlink()
+            {
+                let reason = Cause::NotUnderstood.about(show(output));
+                log.refuse(reason.because("it is a link, which a compiler may follow or replace"));
+            }
+            log.expect_output(disk, &respell(output), how, placeholders.next());
+        }
+        log
+    }
+
+    fn entry(
+        &self,
+        watch: Watch,
+        log: AccessLog,
+        Captured {
+            capture,
+            stdin,
+            duration,
+        }: Captured,
+    ) -> Result<NewEntry, Reason> {
+        let Self {
+            step,
+            workspace,
+            invocation,
+            request,
+        } = *self;
+        log.refusal().cloned().map_or(Ok(()), Err)?;
+        let is_keyed = |path: &Path| request.response_files.contains(path);
+        let mut review = Review::new(invocation, watch, &log);
+        let texts =
+            self.search_inputs(&mut review, log.inputs().filter(|input| !is_keyed(input)))?;
+        if let Some((arguments, text)) = review.question() {
+            review.answer(self.preprocess(&arguments, text).as_ref())?;
+        }
+        if !request.response_files.is_empty()
+            && Request::read(&step.words[1..])?.compile.arguments != request.compile.arguments
+        {
+            return Err(Cause::InputDisturbed.about(&request.response_files[0]));
+        }
+        // The log is closed after every other reading of the inputs, so that it notices a change during those too.
+        let is_dated = |path: &Path| texts.contains(path) && review.is_dated(path);
+        let Findings {
+            mut observations,
+            mut trees,
+            pinned,
+        } = step.close_log(workspace, log, Writes::Expected, &is_keyed, &is_dated)?;
+        if !trees.iter().any(|tree| !tree.outputs.is_empty()) {
+            return Err(Cause::OutputMissing.about(&step.declared.outputs[0]));
+        }
+        pinned.into_iter().for_each(|reason| review.bind(reason));
+        let template = self.take_dependency_file(&mut review, &mut trees)?;
+        let keeps_names = template.is_none() && invocation.placeholders().len() > 1;
+        let mut entry = capture.finish(trees, stdin, duration, |holds_location| {
+            holds_location.inspect(|name| review.shows_location(name));
+            review.binding().cloned()
+        })?;
+        for (input, matters) in [
+            (
+                VirtualInput::Display,
+                !entry.record.transcript.order.is_empty(),
+            ),
+            (VirtualInput::Names, keeps_names),
+            (VirtualInput::Tracer, watch == Watch::DependencyFile),
+        ] {
+            observations.extend(
+                matters
+                    .then(|| input.observe(&*workspace.files))
+                    .transpose()?,
+            );
+        }
+        entry.record.observations = observations;
+        if let Some((artifact, blob)) = template {
+            entry.record.artifacts.push(artifact);
+            entry.blobs.push(blob);
+        }
+        Ok(entry)
+    }
+
+    /// Shows the review each input that is not a program or a library, and returns those.
+    fn search_inputs<'p>(
+        &self,
+        review: &mut Review,
+        inputs: impl Iterator<Item = &'p Path>,
+    ) -> Result<HashSet<Path>, Reason> {
+        let (mut texts, mut buffer) = (HashSet::new(), vec![0; BUFFER]);
+        for input in inputs {
+            let mut text = review.text();
+            let searched = platform::open_regular(&self.step.disk.resolve(input))
+                .and_then(|(file, _)| read_in_pieces(file, &mut buffer, |piece| text.feed(piece)));
+            searched.map_err(|error| Cause::Unreadable.about(input).because(error))?;
+            review.read(input, &text)?;
+            texts.extend(text.is_source().then(|| input.clone()));
+        }
+        Ok(texts)
+    }
+
+    fn preprocess(&self, arguments: &[Vec<u8>], mut text: Text) -> Option<Text> {
+        let mut child = question(&self.step.launch, arguments.iter().map(Vec::as_slice))
+            .spawn()
+            .ok()?;
+        let read = read_in_pieces(child.stdout.take()?, &mut vec![0; BUFFER], |piece| {
+            text.feed(piece)
+        });
+        (child.wait().ok()?.success() && read.is_ok()).then_some(text)
+    }
+
+    /// Takes a dependency file that another call would write differently out of `trees`, and stages its template instead.
+    fn take_dependency_file(
+        &self,
+        review: &mut Review,
+        trees: &mut Vec<OutputTree>,
+    ) -> Result<Option<(Artifact, StagedBlob)>, Reason> {
+        let invocation @ Invocation {
+            compile, location, ..
+        } = self.invocation;
+        let Some(spelled) = &compile.dependency_file else {
+            return Ok(None);
+        };
+        let path = self.step.disk.resolve(&location.locate(&respell(spelled)));
+        let found =
+            trees
+                .iter()
+                .enumerate()
+                .find_map(|(index, tree)| match tree.outputs.first()?.made {
+                    Made::File { blob, mode }
+                        if platform::same_file(
+                            &self.workspace.files.resolve(&tree.named),
+                            &path,
+                        ) =>
+                    {
+                        Some((index, blob, mode))
+                    }
+                    _ => None,
+                });
+        let Some((index, blob, mode)) = found else {
+            return Ok(None);
+        };
+        let named = &trees[index].named;
+        let text = std::fs::read(&path)
+            .ok()
+            .filter(|text| Digest::of(text) == blob.digest);
+        let text = text.ok_or_else(|| Cause::OutputDisturbed.about(named))?;
+        let target = compile
+            .target()
+            .filter(|_| !invocation.placeholders().is_empty());
+        let template = Template::new(
+            named.clone(),
+            &text,
+            location,
+            review.family(),
+            target.as_deref(),
+        );
+        if template.as_ref().map_or_else(
+            || Template::is_needed(&text, location),
+            |template| template.holds(location),
+        ) {
+            review.bind(
+                Cause::OtherCheckout
+                    .about(named)
+                    .because("in a form that cannot be rewritten"),
+            );
+        }
+        let Some(template) = template else {
+            return Ok(None);
+        };
+        let staged = self
+            .step
+            .engine
+            .store()
+            .blobs()
+            .stage_bytes(&template.to_bytes(), mode)
+            .map_err(|error| self.step.reporter.trouble(error))?;
+        let artifact = Artifact {
+            name: trees.remove(index).named.to_string(),
+            blob: staged.blob,
+            mode,
+        };
+        Ok(Some((artifact, staged)))
+    }
+}

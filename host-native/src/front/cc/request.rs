@@ -1,0 +1,41 @@
+//! Reads a compiler's command line.
+
+use std::io::Read;
+use std::path::PathBuf;
+
+use autocache_core::base::{Path, Reason};
+use autocache_core::front::cc::{Compile, MAX_RESPONSE_BYTES, expand_response_files};
+
+use crate::disk::{core_path, native_path};
+use crate::platform;
+
+/// A compiler's command line, read.
+pub(super) struct Request {
+    pub(super) compile: Compile,
+    /// Absolute, with no link in them. The key has what they hold, in place of their names.
+    pub(super) response_files: Vec<Path>,
+}
+
+impl Request {
+    pub(super) fn read(arguments: &[Vec<u8>]) -> Result<Self, Reason> {
+        let mut response_files = Vec::new();
+        let expanded = expand_response_files(arguments, |name| {
+            let path = dunce::canonicalize(native_path(name)).ok()?;
+            let (file, _) = platform::open_regular(&path).ok()?;
+            response_files.push(core_path(&path));
+            let mut text = Vec::new();
+            let mut file = file.take(MAX_RESPONSE_BYTES as u64 + 1);
+            file.read_to_end(&mut text).ok().map(|_| text)
+        })?;
+        Ok(Self {
+            compile: Compile::parse(&expanded)?,
+            response_files,
+        })
+    }
+}
+
+/// A path from the compiler's own text, as `core` spells it.
+pub(super) fn respell(path: &[u8]) -> Vec<u8> {
+    let native: PathBuf = native_path(path);
+    core_path(&native).into_bytes()
+}

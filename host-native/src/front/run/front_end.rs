@@ -1,0 +1,307 @@
+//! The key of a command, and its lookup.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use autocache_core::base::{Digest, Reason};
+use autocache_core::check::{Declared, ScanError, summary};
+use autocache_core::front::EnvironmentRules;
+use autocache_core::front::run::{Command, Sharing};
+use autocache_core::lookup::{Match, Verdict};
+use autocache_core::record::{CurrentConditions, Part, Stdin, Step, StepKind, Streams};
+
+use super::ambient::AmbientLookups;
+use super::miss::Miss;
+use crate::engine::{Attempt, FrontEnd, Identity, Keyed, NoKey, Ran, Report, Reuse};
+use crate::error::CacheError;
+use crate::front::command::{Call, CommandStep, Finish};
+use crate::front::workspace::{Fences, Overlay, Watched, Workspace};
+use crate::platform::Input;
+use crate::process::{Caller, Launch, read_whole_stdin};
+use crate::settings::Settings;
+use crate::store::Hint;
+use crate::{clock, platform};
+
+/// What the user asked for.
+#[derive(Debug, Clone)]
+pub struct RunRequest {
+    /// The tool's name, then its arguments. Not empty.
+    pub command: Vec<OsString>,
+    pub inputs: Vec<PathBuf>,
+    pub outputs: Vec<PathBuf>,
+    /// Trace the command even though it has inputs.
+    pub trace: bool,
+    pub extra_key: Vec<OsString>,
+    pub environment: EnvironmentRules,
+    /// Read standard input whole, and key on it.
+    pub key_stdin: bool,
+    pub sharing: Sharing,
+    pub reuse: Reuse,
+    pub name: Option<String>,
+}
+
+pub fn run(request: &RunRequest, settings: &Settings) -> Report<Finish> {
+    let caller = Caller::of_this_process(settings);
+    let [inputs, outputs] = [&request.inputs, &request.outputs]
+        .map(|paths| Vec::from_iter(paths.iter().map(|path| caller.locate(path))));
+    let kind = if request.trace || inputs.is_empty() {
+        StepKind::TracedRun
+    } else {
+        StepKind::Run
+    };
+    let (words, name) = (as_bytes(&request.command), request.name.as_deref());
+    let rules = CommandStep::rules(settings, request.environment.clone());
+    let call = Call {
+        identity: Identity::of_command(
+            kind,
+            &caller.location,
+            &settings.project,
+            name,
+            &outputs,
+            &words,
+        ),
+        launch: Launch::new(request.command.clone(), &caller.environment, &rules),
+        caller,
+        words,
+        inputs,
+        outputs,
+    };
+    CommandStep::start(settings, call, |step| {
+        step.engine.perform(
+            &step.reporter,
+            Run {
+                step,
+                request,
+                rules,
+                stdin: None,
+            },
+        )
+    })
+}
+
+fn as_bytes(words: &[OsString]) -> Vec<Vec<u8>> {
+    words
+        .iter()
+        .map(|word| word.as_encoded_bytes().into())
+        .collect()
+}
+
+struct Run<'a> {
+    step: &'a CommandStep,
+    request: &'a RunRequest,
+    rules: EnvironmentRules,
+    /// With `--stdin`, once it has been read: the bytes to feed the command, and their digest.
+    stdin: Option<(Input, Result<Digest, Reason>)>,
+}
+
+struct Prepared<'a> {
+    current: CurrentConditions,
+    tool: Watched<'a>,
+    /// `None` after a quick key.
+    inputs: Option<Watched<'a>>,
+}
+
+impl<'a> Run<'a> {
+    /// Everything but the inputs. It comes first, since whatever writes our standard input may be writing the inputs too.
+    fn prepare(&mut self) -> Result<(Vec<Part>, Prepared<'a>), Reason> {
+        let (step, request) = (self.step, self.request);
+        if request.key_stdin && self.stdin.is_none() {
+            let (input, digest) = read_whole_stdin();
+            self.stdin = Some((input, digest.map_err(|error| step.reporter.trouble(error))));
+        }
+        let (tool, digest) = step.watch_tool()?;
+        let command = Command {
+            kind: step.reporter.identity.kind,
+            name: &step.words[0],
+            tool: digest,
+            arguments: &step.words[1..],
+            environment: &step.caller.environment.variables(),
+            rules: &self.rules,
+            declared: &step.declared,
+            location: &step.caller.location,
+            sharing: request.sharing,
+            platform: &platform::name(),
+            umask: step.caller.umask,
+            stdin: self
+                .stdin
+                .as_ref()
+                .map(|(_, digest)| digest.clone())
+                .transpose()?,
+            extra: &as_bytes(&request.extra_key),
+        };
+        let current = CurrentConditions {
+            streams: if self.rules.strict {
+                Streams::PIPES
+            } else {
+                step.caller.streams
+            },
+            stdin: if request.key_stdin {
+                Stdin::Empty
+            } else {
+                platform::stdin_state(Duration::ZERO)
+            },
+            location: step.caller.location.id(),
+        };
+        Ok((
+            command.context(),
+            Prepared {
+                current,
+                tool,
+                inputs: None,
+            },
+        ))
+    }
+
+    fn workspace<'w>(&self, attempt: &'w Attempt, prepared: &Prepared) -> Workspace<'w>
+    where
+        'a: 'w,
+    {
+        let files = Overlay(&self.step.disk, AmbientLookups(&self.step.caller));
+        self.step.workspace(attempt, files, prepared.current)
+    }
+
+    fn check_unchanged(
+        &self,
+        attempt: &Attempt,
+        Prepared { tool, inputs, .. }: &Prepared,
+    ) -> Result<(), Reason> {
+        let CommandStep { reporter, disk, .. } = self.step;
+        if let Some(inputs) = inputs {
+            inputs.check_unchanged(reporter, disk, &attempt.step.inputs)?;
+        }
+        tool.check_unchanged(reporter, disk, &tool.scan.observations)
+    }
+
+    fn take_input(&mut self) -> Input {
+        self.stdin.take().map_or(Input::Watched, |(input, _)| input)
+    }
+}
+
+impl<'a> FrontEnd for Run<'a> {
+    type Output = Finish;
+    type Prepared = Prepared<'a>;
+
+    /// For a step with many inputs, the summary of their last scan gives the key while their stat data is unchanged.
+    fn quick_key(&mut self) -> Option<(Keyed, Prepared<'a>)> {
+        let CommandStep {
+            engine,
+            reporter,
+            disk,
+            declared,
+            ..
+        } = self.step;
+        let summary = Fences::load(engine, reporter.identity.id(), Hint::Summary).document;
+        let (context, prepared) = (!summary.is_empty()).then(|| self.prepare().ok())??;
+        let content = summary::recall(disk, declared, &summary, clock::now())?;
+        Some((
+            Keyed::new(
+                engine,
+                Step {
+                    content,
+                    ..Step::of_context(context)
+                },
+            ),
+            prepared,
+        ))
+    }
+
+    fn key(&mut self) -> Result<(Keyed, Prepared<'a>), NoKey<Finish>> {
+        let CommandStep {
+            engine,
+            reporter,
+            disk,
+            declared,
+            ..
+        } = self.step;
+        let prepared = self.prepare();
+        let mut inputs = match Watched::scan(
+            engine,
+            reporter,
+            disk,
+            declared.clone(),
+            reporter.identity.id(),
+        ) {
+            Ok(inputs) => inputs,
+            Err(ScanError::Uncacheable(reason)) => return Err(reason.into()),
+            Err(wrong) => {
+                let message = format!("--in: {wrong}").replace("<folder>/", "");
+                return Err(NoKey::WrongCall(Finish::WrongCall(CacheError::Invalid(
+                    message,
+                ))));
+            }
+        };
+        let (context, prepared) = prepared?;
+        let step = Step {
+            content: inputs.scan.content,
+            // Moved rather than copied, since there may be millions.
+            inputs: std::mem::take(&mut inputs.scan.observations),
+            ..Step::of_context(context)
+        };
+        Ok((
+            Keyed::new(engine, step),
+            Prepared {
+                inputs: Some(inputs),
+                ..prepared
+            },
+        ))
+    }
+
+    fn check(
+        &self,
+        attempt: &Attempt,
+        prepared: &Prepared,
+        document: &[u8],
+    ) -> Result<Verdict, Reason> {
+        self.workspace(attempt, prepared).check(document)
+    }
+
+    fn restore(
+        &self,
+        attempt: &Attempt,
+        prepared: &Prepared,
+        found: &Match,
+    ) -> Result<Finish, Reason> {
+        self.workspace(attempt, prepared)
+            .restore(found, &|_| None)
+            .map(Finish::Exit)
+    }
+
+    fn run(mut self, attempt: &Attempt, prepared: Prepared) -> Ran<Finish> {
+        let (workspace, input) = (&self.workspace(attempt, &prepared), self.take_input());
+        let miss = Miss {
+            step: self.step,
+            workspace,
+            rules: &self.rules,
+            sharing: self.request.sharing,
+        };
+        let ran = workspace.guard_outputs(|baseline| {
+            let (exit, entry) = if attempt.reporter.identity.kind.is_traced() {
+                miss.run_traced(input)
+            } else {
+                miss.run_declared(input, baseline)
+            };
+            (
+                exit,
+                entry.and_then(|entry| self.check_unchanged(attempt, &prepared).map(|()| entry)),
+            )
+        });
+        ran.into()
+    }
+
+    fn run_uncached(mut self) -> Finish {
+        self.step.run_uncached(self.take_input())
+    }
+
+    fn key_holds(&self, attempt: &Attempt, prepared: &Prepared) -> bool {
+        self.check_unchanged(attempt, prepared).is_ok()
+    }
+
+    fn reuse(&self) -> Reuse {
+        self.request.reuse
+    }
+
+    fn declared(&self) -> Option<&Declared> {
+        Some(&self.step.declared)
+    }
+}

@@ -1,0 +1,154 @@
+//! Copies what a run printed and wrote into a new entry, and searches those bytes for the checkout's path.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use autocache_core::base::{Cause, Location, Reason, Search};
+use autocache_core::record::{Conditions, Made, OutputTree, Stdin, Stream, Transcript, Turn};
+
+use super::check::Workspace;
+use crate::engine::Attempt;
+use crate::store::{BlobWriter, NewEntry};
+
+/// How often stdout and stderr may take turns. It bounds a record's size and our memory.
+const MAX_TURNS: usize = 250_000;
+
+pub struct Capture<'a> {
+    workspace: &'a Workspace<'a>,
+    /// A search that has seen nothing yet, if the result may be shared between checkouts.
+    search: Option<Search>,
+    /// stdout, then stderr.
+    streams: [Option<(BlobWriter, Option<Search>)>; 2],
+    order: Vec<Turn>,
+    size: u64,
+    /// After a failure nothing more is captured.
+    failure: Option<Reason>,
+}
+
+impl<'a> Capture<'a> {
+    /// With a `location`, everything that is captured is searched for it.
+    pub fn new(workspace: &'a Workspace, location: Option<&Location>) -> Self {
+        Self {
+            workspace,
+            search: location.map(Location::search),
+            streams: [None, None],
+            order: Vec::new(),
+            size: 0,
+            failure: None,
+        }
+    }
+
+    /// Takes the next bytes that the step printed. A failure shows in [`Self::finish`].
+    pub fn print(&mut self, stream: Stream, bytes: &[u8]) {
+        if self.failure.is_none()
+            && let Err(reason) = self.try_print(stream, bytes)
+        {
+            (self.streams, self.failure) = ([None, None], Some(reason));
+        }
+    }
+
+    fn try_print(&mut self, stream: Stream, bytes: &[u8]) -> Result<(), Reason> {
+        let length = bytes.len() as u64;
+        match self.order.last_mut() {
+            Some(turn) if turn.stream == stream => turn.length += length,
+            _ => self.order.push(Turn { stream, length }),
+        }
+        if self.order.len() > MAX_TURNS {
+            return Err(Cause::TooManyTurns.about(MAX_TURNS));
+        }
+        self.grow(length)?;
+        let Attempt {
+            engine, reporter, ..
+        } = self.workspace.attempt;
+        let trouble = |error| reporter.trouble(error);
+        let (writer, search) = match &mut self.streams[stream as usize] {
+            Some(open) => open,
+            closed => closed.insert((
+                engine.store().blobs().writer().map_err(trouble)?,
+                self.search.clone(),
+            )),
+        };
+        search.iter_mut().for_each(|search| search.feed(bytes));
+        writer.write(bytes).map_err(trouble)
+    }
+
+    fn grow(&mut self, bytes: u64) -> Result<(), Reason> {
+        self.size = self.size.saturating_add(bytes);
+        if self.size > self.workspace.attempt.engine.store().max_size() {
+            return Err(Cause::TooLarge.reason());
+        }
+        Ok(())
+    }
+
+    /// The entry of a run that made `trees`, with copies of their files.
+    ///
+    /// `bind` is given the first output or stream that holds the checkout's path, and returns why other checkouts may not use the result.
+    pub fn finish(
+        mut self,
+        trees: Vec<OutputTree>,
+        stdin: Stdin,
+        duration: Duration,
+        bind: impl FnOnce(Option<String>) -> Option<Reason>,
+    ) -> Result<NewEntry, Reason> {
+        self.failure.take().map_or(Ok(()), Err)?;
+        let Workspace {
+            attempt,
+            files,
+            current,
+            ..
+        } = self.workspace;
+        let trouble = |error| attempt.reporter.trouble(error);
+        let (mut entry, mut holds_location) = (attempt.new_entry(duration), None);
+        let mut searched = |search: Option<Search>, name: &dyn ToString| {
+            if search.is_some_and(|search| search.found()) {
+                holds_location.get_or_insert_with(|| name.to_string());
+            }
+        };
+        let mut printed = [None, None];
+        for (index, open) in std::mem::take(&mut self.streams).into_iter().enumerate() {
+            if let Some((writer, search)) = open {
+                let staged = writer.finish(0o644).map_err(trouble)?;
+                printed[index] = Some(staged.blob);
+                entry.blobs.push(staged);
+                searched(search, &["stdout", "stderr"][index]);
+            }
+        }
+        let mut staged = HashSet::new();
+        for (path, made) in trees.iter().flat_map(OutputTree::paths) {
+            let mut search = self.search.clone();
+            let mut inspect =
+                |bytes: &[u8]| search.iter_mut().for_each(|search| search.feed(bytes));
+            // Tools such as coverage writers name files after whole paths.
+            if !path.is_absolute() {
+                inspect(&[path.as_bytes(), b"\0"].concat());
+            }
+            match made {
+                Made::File { blob, .. } if staged.insert(*blob) => {
+                    self.grow(blob.size)?;
+                    let blobs = attempt.engine.store().blobs();
+                    let (copy, _) = blobs
+                        .stage_file(&files.resolve(&path), &mut inspect)
+                        .map_err(trouble)?;
+                    if copy.blob != *blob {
+                        return Err(Cause::OutputDisturbed.about(path));
+                    }
+                    entry.blobs.push(copy);
+                }
+                Made::Link(target) => inspect(target),
+                Made::File { .. } | Made::Folder { .. } => {}
+            }
+            searched(search, &path);
+        }
+        let (kind, has_printed) = (attempt.reporter.identity.kind, !self.order.is_empty());
+        let [stdout, stderr] = printed;
+        entry.record.conditions =
+            Conditions::of_run(kind, current, has_printed, stdin, bind(holds_location));
+        entry.record.transcript = Transcript {
+            stdout,
+            stderr,
+            order: self.order,
+        };
+        entry.record.trees = trees;
+        Ok(entry)
+    }
+}

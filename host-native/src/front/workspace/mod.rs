@@ -1,0 +1,17 @@
+//! What the front ends share whose steps read and write real files and print: checks, restores and captures.
+
+mod capture;
+mod check;
+mod fences;
+mod outputs;
+mod restore;
+mod view;
+mod watched;
+
+pub use capture::Capture;
+pub use check::Workspace;
+pub(crate) use fences::Fences;
+pub(crate) use outputs::detach_outputs;
+pub use view::View;
+pub(crate) use view::{Overlay, Virtual};
+pub use watched::Watched;

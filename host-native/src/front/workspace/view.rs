@@ -1,0 +1,71 @@
+//! The files that a record's paths refer to.
+
+use std::path::PathBuf;
+
+use autocache_core::base::{Digest, FileResult, Files, Links, Path, Stat};
+
+use crate::disk::Disk;
+
+/// The file capability, and where its paths are on the disk.
+pub trait View: Files {
+    fn resolve(&self, path: &Path) -> PathBuf;
+}
+
+impl View for Disk {
+    fn resolve(&self, path: &Path) -> PathBuf {
+        Disk::resolve(self, path)
+    }
+}
+
+/// Gives meaning to the paths in a record that no real file can have.
+pub(crate) trait Virtual {
+    /// The digest of an input that is not a file.
+    fn digest(&self, path: &Path) -> Option<Digest>;
+
+    /// The real path that a placeholder stands for in this call.
+    fn real_path(&self, _path: &Path) -> Option<Path> {
+        None
+    }
+}
+
+/// The disk, with virtual paths over it.
+pub(crate) struct Overlay<'a, V>(pub &'a Disk, pub V);
+
+impl<V: Virtual> Overlay<'_, V> {
+    fn with_real_paths<T>(&self, paths: &[&Path], call: impl FnOnce(&[&Path]) -> T) -> T {
+        let real: Vec<Option<Path>> = paths.iter().map(|path| self.1.real_path(path)).collect();
+        let pairs = paths.iter().zip(&real);
+        call(&Vec::from_iter(
+            pairs.map(|(path, real)| real.as_ref().unwrap_or(path)),
+        ))
+    }
+}
+
+impl<V: Virtual> View for Overlay<'_, V> {
+    fn resolve(&self, path: &Path) -> PathBuf {
+        self.0
+            .resolve(self.1.real_path(path).as_ref().unwrap_or(path))
+    }
+}
+
+impl<V: Virtual> Files for Overlay<'_, V> {
+    fn digest(&self, paths: &[&Path]) -> Vec<FileResult<Digest>> {
+        // The core asks for each virtual input in a call of its own.
+        match paths.first().and_then(|path| self.1.digest(path)) {
+            Some(digest) => vec![Ok(digest)],
+            None => self.with_real_paths(paths, |paths| self.0.digest(paths)),
+        }
+    }
+
+    fn stat(&self, paths: &[&Path], links: Links) -> Vec<FileResult<Stat>> {
+        self.with_real_paths(paths, |paths| self.0.stat(paths, links))
+    }
+
+    fn list(&self, paths: &[&Path]) -> Vec<FileResult<Vec<Vec<u8>>>> {
+        self.0.list(paths)
+    }
+
+    fn read_link(&self, paths: &[&Path]) -> Vec<FileResult<Vec<u8>>> {
+        self.0.read_link(paths)
+    }
+}

@@ -1,0 +1,116 @@
+//! What a step inherits. It is read from this process once, and passed to whatever needs it.
+
+use std::env;
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+
+use autocache_core::base::{self, Location};
+use autocache_core::front::Variable;
+use autocache_core::record::Streams;
+
+use crate::disk::core_path;
+use crate::platform;
+use crate::settings::Settings;
+
+#[derive(Debug, Clone)]
+pub struct Environment(Vec<(OsString, OsString)>);
+
+impl Environment {
+    pub fn of_this_process() -> Self {
+        Self(env::vars_os().collect())
+    }
+
+    pub(crate) fn get(&self, name: &str) -> Option<&OsStr> {
+        let is_it =
+            |found: &OsStr| found == name || cfg!(windows) && found.eq_ignore_ascii_case(name);
+        Some(&self.0.iter().find(|(found, _)| is_it(found))?.1)
+    }
+
+    pub(super) fn names(&self) -> impl Iterator<Item = &OsString> {
+        self.0.iter().map(|(name, _)| name)
+    }
+
+    pub(crate) fn variables(&self) -> Vec<Variable> {
+        let variable = |(name, value): &(OsString, OsString)| Variable {
+            name: name.as_encoded_bytes().into(),
+            value: value.as_encoded_bytes().into(),
+        };
+        self.0.iter().map(variable).collect()
+    }
+
+    /// The folders that `PATH` lists. There are none if it is not set.
+    pub(crate) fn search_path(&self) -> impl Iterator<Item = PathBuf> {
+        self.get("PATH").into_iter().flat_map(env::split_paths)
+    }
+
+    /// The programs that `name` may lead to, in the order that the system tries them.
+    pub(crate) fn find_programs(&self, name: &Path) -> impl Iterator<Item = PathBuf> {
+        let bytes = name.as_os_str().as_encoded_bytes();
+        let mut folders = vec![PathBuf::new()];
+        if !bytes
+            .iter()
+            .any(|&byte| std::path::is_separator(byte.into()))
+        {
+            let path = self.get("PATH").unwrap_or(platform::DEFAULT_PATH.as_ref());
+            folders = env::split_paths(path).collect();
+            // An empty entry is the current folder, and a bare name would be searched for again.
+            let empty = folders
+                .iter_mut()
+                .filter(|folder| folder.as_os_str().is_empty());
+            empty.for_each(|folder| folder.push("."));
+        }
+        folders
+            .into_iter()
+            .filter_map(move |folder| platform::as_program(folder.join(name)))
+    }
+
+    /// Every spelling of the `root` and the current `folder`, which are absolute and have no link in them.
+    pub fn location(&self, root: &Path, folder: &Path) -> Location {
+        // A shell that came here through a link says so in `PWD`, and `pwd` and gcc then use that spelling.
+        let spelled = self.get("PWD").map(PathBuf::from);
+        let spelled = spelled.filter(|spelled| {
+            spelled != folder && spelled.is_absolute() && platform::same_file(spelled, folder)
+        });
+        let root_alias = spelled.as_deref().and_then(|spelled| {
+            spelled
+                .ancestors()
+                .find(|above| platform::same_file(above, root))
+        });
+        Location {
+            root: core_path(root),
+            folder: core_path(folder),
+            root_aliases: root_alias
+                .filter(|alias| *alias != root)
+                .map(core_path)
+                .into_iter()
+                .collect(),
+            folder_aliases: spelled.as_deref().map(core_path).into_iter().collect(),
+        }
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Caller {
+    pub environment: Environment,
+    pub location: Location,
+    pub umask: u32,
+    pub streams: Streams,
+}
+
+impl Caller {
+    /// Call it before any thread makes files, since reading the umask sets it for a moment.
+    pub(crate) fn of_this_process(settings: &Settings) -> Self {
+        let environment = Environment::of_this_process();
+        Self {
+            location: environment.location(&settings.root, &settings.folder),
+            environment,
+            umask: platform::umask(),
+            streams: platform::streams(),
+        }
+    }
+
+    /// The name that a path on the command line has in any checkout.
+    pub(crate) fn locate(&self, path: &Path) -> base::Path {
+        self.location.locate(core_path(path).as_bytes())
+    }
+}

@@ -1,0 +1,128 @@
+//! Starts a command with the environment that it should see.
+
+use std::ffi::OsString;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use autocache_core::base::{Cause, Reason};
+use autocache_core::front::{EnvironmentRules, Treatment};
+use autocache_core::record::{Exit, Stdin, Stream, Streams};
+
+use super::caller::Environment;
+use crate::engine::Reporter;
+use crate::platform::{self, Input};
+
+/// A command that is ready to start.
+#[derive(Debug, Clone)]
+pub struct Launch {
+    /// The name that the program is run under, then its arguments.
+    words: Vec<OsString>,
+    program: Option<PathBuf>,
+    hidden: Vec<OsString>,
+}
+
+impl Launch {
+    /// `words` is the tool's name, then its arguments.
+    pub(crate) fn new(
+        words: Vec<OsString>,
+        environment: &Environment,
+        rules: &EnvironmentRules,
+    ) -> Self {
+        let is_hidden = |name: &&OsString| {
+            rules.strict && rules.treatment(name.as_encoded_bytes()) == Treatment::Hidden
+        };
+        let program = environment.find_programs(words[0].as_ref()).next();
+        Self {
+            words,
+            program,
+            hidden: environment.names().filter(is_hidden).cloned().collect(),
+        }
+    }
+
+    /// For a program that the caller has found.
+    pub(crate) fn of_program(words: Vec<OsString>, program: PathBuf) -> Self {
+        Self {
+            words,
+            program: Some(program),
+            hidden: Vec::new(),
+        }
+    }
+
+    /// What the name leads to. It may be relative to the current folder.
+    pub(crate) fn program(&self) -> Option<&Path> {
+        self.program.as_deref()
+    }
+
+    /// With no program, the system's own search gives the error that a shell would.
+    pub(crate) fn command(&self) -> Command {
+        let mut command = self.without_arguments();
+        command.args(&self.words[1..]);
+        command
+    }
+
+    pub(crate) fn without_arguments(&self) -> Command {
+        let mut command = platform::command(
+            self.program().unwrap_or(self.words[0].as_ref()),
+            &self.words[0],
+        );
+        self.hidden.iter().fold(&mut command, Command::env_remove);
+        command
+    }
+
+    /// Becomes the command where the system can, and else waits for it. An error comes with a message for the user.
+    pub fn exec(self) -> Result<Exit, (Exit, String)> {
+        platform::become_command(self.command()).map_err(|error| self.not_started(&error))
+    }
+
+    /// The status and the message that a shell gives for a command that could not be started.
+    fn not_started(&self, error: &io::Error) -> (Exit, String) {
+        let name = self.words[0].display();
+        match error.kind() {
+            io::ErrorKind::NotFound => (Exit::Code(127), format!("{name}: command not found")),
+            _ => (Exit::Code(126), format!("{name}: {error}")),
+        }
+    }
+
+    /// Runs a [`Self::command`]. Returns the record's condition on standard input, or why the run cannot be stored.
+    pub(crate) fn supervise(
+        &self,
+        command: Command,
+        reporter: &Reporter,
+        streams: Streams,
+        input: Input,
+        capture: &mut dyn FnMut(Stream, &[u8]),
+    ) -> (Exit, Result<Stdin, Reason>) {
+        let ending = match platform::supervise(command, streams, input, capture) {
+            Ok(ending) => ending,
+            Err(error) => {
+                let (exit, message) = self.not_started(&error);
+                let reason = Cause::NotFound.about(self.words[0].display());
+                return (exit, Err(reason.because(reporter.fail(message))));
+            }
+        };
+        let ours = ending
+            .lost_output
+            .as_ref()
+            .map(|error| output_lost(reporter, error));
+        let exit = ours.filter(|_| [Exit::SUCCESS, platform::BROKEN_PIPE].contains(&ending.exit));
+        (exit.unwrap_or(ending.exit), ending.storable())
+    }
+}
+
+/// Our own stdout or stderr failed. Returns how the step would have ended, had it been the one to write.
+pub(crate) fn output_lost(reporter: &Reporter, error: &io::Error) -> Exit {
+    if error.kind() == io::ErrorKind::BrokenPipe {
+        return platform::BROKEN_PIPE;
+    }
+    reporter.fail(format!("cannot pass on the step's output: {error}"));
+    Exit::Code(1)
+}
+
+/// Ends this process with the same status or signal.
+pub fn end_process(exit: Exit) -> ! {
+    match exit {
+        Exit::Code(code) => std::process::exit(code),
+        Exit::Signal(signal) => platform::die_by(signal),
+    }
+}

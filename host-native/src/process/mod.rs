@@ -1,0 +1,11 @@
+//! The process that a step would be: what it inherits from its caller, and starting it.
+
+mod caller;
+mod launch;
+mod stdin;
+
+pub(crate) use caller::Caller;
+pub use caller::Environment;
+pub(crate) use launch::output_lost;
+pub use launch::{Launch, end_process};
+pub(crate) use stdin::read_whole_stdin;

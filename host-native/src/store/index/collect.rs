@@ -1,0 +1,287 @@
+//! Garbage collection: carries out `core`'s plan in small batches. Hits go on throughout.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use autocache_core::base::{Key, RecordId};
+use autocache_core::gc::{self, GcEntry, GcPlan, Limits, Recent, Usage};
+use rusqlite::config::DbConfig::SQLITE_DBCONFIG_ENABLE_TRIGGER;
+use rusqlite::params;
+
+use super::database::{Database, Indexed, unsigned};
+use super::open::{Index, PATIENCE, Progress, QUIET};
+use super::sweep::Extent;
+use crate::clock;
+use crate::error::{CacheError, Doing, Result, if_found};
+use crate::store::journal::Maintenance;
+use crate::store::layout::{self, BLOBS, RECORDS, STEPS, Temporary};
+use crate::store::locks::{Access, SizeEstimate};
+use crate::store::records::WRITE_PATIENCE;
+
+/// Entries evicted under one hold of the write lock.
+const BATCH: usize = 128;
+/// A round misses what was stored or used while it worked, so another may follow.
+const ROUNDS: usize = 4;
+/// How long a step that has ended waits to collect.
+const STEP_PATIENCE: Duration = Duration::from_secs(1);
+/// How long `prune` waits for another collector.
+const COLLECTOR_PATIENCE: Duration = Duration::from_secs(600);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Collection {
+    Evict,
+    DryRun,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Collected {
+    pub entries: u64,
+    /// Shared blobs that stay are not counted. Swept files are.
+    pub freed: u64,
+    /// The store's size afterwards.
+    pub size: u64,
+}
+
+impl Index<'_> {
+    /// Does work that has come due, unless another process is at it.
+    pub fn maintain(&self, maintenance: Maintenance) -> Result<()> {
+        match maintenance {
+            Maintenance::None => Ok(()),
+            Maintenance::Fold => {
+                match self.with_index(Duration::ZERO, |database| database.catch_up()) {
+                    Err(CacheError::Locked(_)) => Ok(()),
+                    result => result,
+                }
+            }
+            Maintenance::Collect => {
+                for _ in 0..ROUNDS {
+                    let Ok(collector) =
+                        self.0
+                            .locks()
+                            .lock("collect", Access::Exclusive, Duration::ZERO)
+                    else {
+                        break;
+                    };
+                    self.with_index(STEP_PATIENCE, |database| {
+                        let estimate = database.exclusively(WRITE_PATIENCE, |lock| {
+                            Ok(lock.estimate().unwrap_or_default())
+                        })?;
+                        let is_due = self.0.is_over_limit(SizeEstimate {
+                            size: database.size()?,
+                            ..estimate
+                        });
+                        if is_due {
+                            database.evict(QUIET)?;
+                        }
+                        database.sweep(Extent::Briefly, QUIET)
+                    })?;
+                    drop(collector);
+                    // Writers that found the lock held have left their share to us.
+                    if !self
+                        .0
+                        .locks()
+                        .write(WRITE_PATIENCE)?
+                        .estimate()
+                        .is_some_and(|estimate| self.0.is_over_limit(estimate))
+                    {
+                        break;
+                    }
+                }
+                Ok(())
+            }
+        }
+    }
+
+    /// Brings the store within its limit, and sweeps all of it.
+    pub fn prune(&self, collection: Collection, progress: Progress) -> Result<Collected> {
+        if collection == Collection::DryRun {
+            let (usage, _) = self.read_index(usage)?.value;
+            let plan = self.plan(&usage);
+            return Ok(Collected {
+                entries: plan.evict.len() as u64,
+                freed: plan.size_before - plan.size_after,
+                size: plan.size_after,
+            });
+        }
+        let _collector = self
+            .0
+            .locks()
+            .lock("collect", Access::Exclusive, COLLECTOR_PATIENCE)?;
+        self.with_index(PATIENCE, |database| {
+            database.catch_up()?;
+            let swept = database.sweep(Extent::Whole, progress)?;
+            let collected = database.evict(progress)?;
+            Ok(Collected {
+                freed: collected.freed + swept,
+                ..collected
+            })
+        })
+    }
+
+    fn plan(&self, usage: &Usage) -> GcPlan {
+        let limits = Limits {
+            max_size: self.0.max_size(),
+            recent: if self.0.options().protect_recent {
+                Recent::Protected
+            } else {
+                Recent::Yield
+            },
+            now: clock::now(),
+        };
+        match &self.0.policy {
+            Some(policy) => gc::plan(usage, &limits, policy.as_ref()),
+            None => self.0.core().plan_gc(usage, &limits),
+        }
+    }
+
+    /// Removes every entry and note. The counts stay.
+    pub fn clear(&self, progress: Progress) -> Result<Collected> {
+        let mut discarded = Vec::new();
+        let cleared = self.with_index(PATIENCE, |database| {
+            database.exclusively(PATIENCE, |_| {
+                let freed = database.size()?;
+                let entries = database.empty()?;
+                // Renamed now and deleted later, so that writers wait only a moment.
+                for area in [RECORDS, BLOBS, STEPS] {
+                    let (path, aside) = (
+                        self.0.folder().join(area),
+                        Temporary::reserve(self.0.folder()),
+                    );
+                    let moved = layout::with_parents(self.0.folder(), aside.path(), || {
+                        std::fs::rename(&path, aside.path())
+                    });
+                    if_found(moved).doing("remove", path)?;
+                    discarded.push(aside);
+                }
+                Ok(Collected {
+                    entries,
+                    freed,
+                    size: 0,
+                })
+            })
+        })?;
+        for shard in 0..=u8::MAX {
+            progress("removing", shard.into(), 256);
+            discarded
+                .iter()
+                .try_for_each(|aside| layout::remove(&layout::shard(aside.path(), "", shard)))?;
+        }
+        Ok(cleared)
+    }
+}
+
+impl Database<'_> {
+    /// Returns how many entries there were. Without its triggers SQLite empties a table by pages, not by rows.
+    fn empty(&self) -> rusqlite::Result<u64> {
+        let triggers = |on| self.db.set_db_config(SQLITE_DBCONFIG_ENABLE_TRIGGER, on);
+        triggers(false)?;
+        let entries = self.execute("DELETE FROM entries", [])? as u64;
+        self.db.execute_batch(
+            "DELETE FROM refs; DELETE FROM blobs; DELETE FROM projects; DELETE FROM runs; UPDATE total SET size = 0",
+        )?;
+        triggers(true).map(|_| entries)
+    }
+
+    fn evict(&self, progress: Progress) -> Indexed<Collected> {
+        let mut collected = Collected {
+            size: self.size()?,
+            ..Collected::default()
+        };
+        let (usage, rows) = match collected.size > self.store.max_size() {
+            true => usage(&self.db)?,
+            false => Default::default(),
+        };
+        let plan = Index(self.store).plan(&usage);
+        for (batch, done) in plan.evict.chunks(BATCH).zip((0..).step_by(BATCH)) {
+            progress("evicting", done, plan.evict.len() as u64);
+            self.exclusively(WRITE_PATIENCE, |lock| {
+                let before = self.size()?;
+                for &index in batch {
+                    // An entry that was hit since the plan was made stays.
+                    let unused = params![
+                        rows[index as usize],
+                        usage.entries[index as usize].last_used
+                    ];
+                    let found = self.rows(
+                        "SELECT key, record FROM entries WHERE id = ? AND last_used = ?",
+                        unused,
+                        |row| {
+                            Ok((
+                                Key::from_bytes(row.get(0)?),
+                                RecordId::from_bytes(row.get(1)?),
+                            ))
+                        },
+                    )?;
+                    for (key, id) in found {
+                        self.store.remove_candidates(lock, key, &[id])?;
+                        collected.entries += 1;
+                    }
+                }
+                self.release(lock)?;
+                collected.size = self.size()?;
+                collected.freed += before.saturating_sub(collected.size);
+                Ok(())
+            })?;
+        }
+        let lock = self.store.locks().write(WRITE_PATIENCE)?;
+        lock.estimate().into_iter().for_each(|estimate| {
+            lock.set_estimate(SizeEstimate {
+                collected_to: collected.size,
+                ..estimate
+            })
+        });
+        Ok(collected)
+    }
+}
+
+/// Everything in the store, and the row of each entry.
+///
+/// Only shared blobs are listed. Any other counts with its entry's record, and so takes no memory.
+fn usage(db: &rusqlite::Connection) -> rusqlite::Result<(Usage, Vec<i64>)> {
+    // One snapshot for all three tables.
+    let _reading = db.unchecked_transaction()?;
+    let (mut usage, mut entry_rows, mut blob_rows) = (Usage::default(), Vec::new(), Vec::new());
+    let each = |sql: &str, read: &mut dyn FnMut(&rusqlite::Row) -> rusqlite::Result<()>| {
+        db.prepare(sql)?
+            .query_map([], read)?
+            .collect::<rusqlite::Result<()>>()
+    };
+    each(
+        "SELECT id, size FROM blobs WHERE users > 1 ORDER BY id",
+        &mut |row| {
+            blob_rows.push(row.get::<_, i64>(0)?);
+            usage.blobs.push(unsigned(row, 1)?);
+            Ok(())
+        },
+    )?;
+    let mut kinds: HashMap<String, Arc<str>> = HashMap::new();
+    each(
+        "SELECT id, kind, created, last_used, uses, duration, size FROM entries ORDER BY id",
+        &mut |row| {
+            let mut entry = GcEntry::default();
+            entry.kind = kinds
+                .entry(row.get(1)?)
+                .or_insert_with_key(|kind| kind.as_str().into())
+                .clone();
+            (entry.created, entry.last_used) = (row.get(2)?, row.get(3)?);
+            (entry.uses, entry.duration) = (unsigned(row, 4)?, unsigned(row, 5)?);
+            entry.size = unsigned(row, 6)?;
+            entry.record_size = entry.size;
+            entry_rows.push(row.get::<_, i64>(0)?);
+            usage.entries.push(entry);
+            Ok(())
+        },
+    )?;
+    each("SELECT entry, blob FROM refs", &mut |row| {
+        if let Ok(blob) = blob_rows.binary_search(&row.get(1)?)
+            && let Ok(entry) = entry_rows.binary_search(&row.get(0)?)
+        {
+            let entry = &mut usage.entries[entry];
+            entry.blobs.push(blob as u32);
+            entry.record_size = entry.record_size.saturating_sub(usage.blobs[blob]);
+        }
+        Ok(())
+    })?;
+    Ok((usage, entry_rows))
+}

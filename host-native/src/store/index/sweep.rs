@@ -1,0 +1,131 @@
+//! Clears up after killed processes: old temporaries and notes, blobs with no record, records that the index lacks.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use autocache_core::base::{Digest, Key};
+
+use super::database::{Database, Indexed};
+use super::open::Progress;
+use crate::clock::{self, DAY};
+use crate::error::{Doing, Result};
+use crate::store::layout::{self, CLAIMS, STEP_LOCKS, STEPS, TEMPORARIES};
+use crate::store::records::WRITE_PATIENCE;
+
+/// A temporary, or a blob whose record may be in a shard that was not visited, is left alone for this long.
+const HOUR: Duration = Duration::from_secs(60 * 60);
+/// Longer than any step that still holds its lock or claim.
+const WEEK: Duration = Duration::from_secs(7 * 24 * 60 * 60);
+const NOTE_DAYS: u32 = 30;
+/// What a step spends on sweeping. It covers all of a small store.
+const BRIEFLY: Duration = Duration::from_millis(30);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Extent {
+    /// Some shards, from a random one on.
+    Briefly,
+    Whole,
+}
+
+/// The least and the greatest hash in a shard.
+pub(super) fn bounds(shard: u8) -> [[u8; 32]; 2] {
+    [0, u8::MAX].map(|fill| std::array::from_fn(|at| if at == 0 { shard } else { fill }))
+}
+
+/// Returns the bytes freed.
+pub(super) fn remove_all(paths: impl IntoIterator<Item = PathBuf>) -> Result<u64> {
+    let remove = |path: PathBuf| {
+        let size = path.symlink_metadata().map_or(0, |metadata| metadata.len());
+        layout::remove(&path).map(|()| size)
+    };
+    paths.into_iter().map(remove).sum()
+}
+
+fn remove_older(folder: &Path, age: Duration) -> Result<u64> {
+    let paths = layout::names(folder)
+        .doing("list", folder)?
+        .into_iter()
+        .map(|name| folder.join(name));
+    remove_all(paths.filter(|path| layout::is_older(path, age)))
+}
+
+impl Database<'_> {
+    /// Returns the bytes freed.
+    pub(super) fn sweep(&self, extent: Extent, progress: Progress) -> Indexed<u64> {
+        let (store, started, first) = (self.store, Instant::now(), fastrand::u8(..));
+        let mut freed = 0;
+        for (area, age) in [(TEMPORARIES, HOUR), (STEP_LOCKS, WEEK), (CLAIMS, WEEK)] {
+            freed += remove_older(&store.folder().join(area), age)?;
+        }
+        let (mut keys, mut blobs) = (Vec::new(), Vec::new());
+        for done in
+            (0..=u8::MAX).take_while(|_| extent == Extent::Whole || started.elapsed() < BRIEFLY)
+        {
+            progress("sweeping", done.into(), 256);
+            let shard = first.wrapping_add(done);
+            let (records, digests) = (store.keys_in(shard)?, store.blobs().digests_in(shard)?);
+            let listed = self.hashes("SELECT key FROM entries WHERE key BETWEEN ? AND ?", shard)?;
+            let on_disk: HashSet<[u8; 32]> =
+                records.named.iter().map(|key| *key.as_bytes()).collect();
+            keys.extend(
+                listed
+                    .symmetric_difference(&on_disk)
+                    .map(|key| Key::from_bytes(*key)),
+            );
+            let listed = self.hashes(
+                "SELECT digest FROM blobs WHERE digest BETWEEN ? AND ?",
+                shard,
+            )?;
+            blobs.extend(
+                digests
+                    .named
+                    .into_iter()
+                    .filter(|digest| !listed.contains(digest.as_bytes())),
+            );
+            freed += remove_all(
+                records
+                    .strays
+                    .into_iter()
+                    .chain(digests.strays)
+                    .filter(|path| layout::is_older(path, HOUR)),
+            )?;
+            freed += remove_older(
+                &layout::shard(store.folder(), STEPS, shard),
+                HOUR * 24 * NOTE_DAYS,
+            )?;
+        }
+        blobs.retain(|digest| layout::is_older(&store.blobs().path(*digest), HOUR));
+        self.exclusively(WRITE_PATIENCE, |lock| {
+            for key in keys {
+                if self.sync_key(key)?.intact.is_empty() {
+                    store.remove_candidates(lock, key, &[])?;
+                }
+            }
+            self.execute(
+                "DELETE FROM runs WHERE time < ?",
+                [clock::now() - DAY * i64::from(NOTE_DAYS)],
+            )?;
+            Ok(freed + remove_all(self.orphans(blobs)?)?)
+        })
+    }
+
+    pub(super) fn hashes(&self, sql: &str, shard: u8) -> rusqlite::Result<HashSet<[u8; 32]>> {
+        self.db
+            .prepare_cached(sql)?
+            .query_map(bounds(shard), |row| row.get(0))?
+            .collect()
+    }
+
+    /// The files among `suspects` that no entry uses. The answer holds only under the write lock.
+    pub(super) fn orphans(&self, suspects: Vec<Digest>) -> rusqlite::Result<Vec<PathBuf>> {
+        let mut orphans = Vec::new();
+        for digest in suspects {
+            let path = self.store.blobs().path(digest);
+            if !self.knows_blob(digest)? && path.symlink_metadata().is_ok() {
+                orphans.push(path);
+            }
+        }
+        Ok(orphans)
+    }
+}

@@ -1,0 +1,226 @@
+//! Checks every record and blob, and removes what is damaged.
+
+use std::collections::{BTreeSet, HashSet};
+use std::path::PathBuf;
+
+use autocache_core::base::{Digest, Key, RecordId};
+use autocache_core::record::Blob;
+use rayon::prelude::*;
+
+use super::database::{Database, Indexed, unsigned};
+use super::open::{Index, PATIENCE, Progress};
+use super::sweep::{bounds, remove_all};
+use crate::copy;
+use crate::error::Result;
+use crate::store::layout;
+use crate::store::locks::WriteLock;
+
+/// SQLite checks its own structure, but not our numbers.
+const INDEX_IS_SOUND: &str = "
+    SELECT 1 FROM pragma_integrity_check(1), total,
+        (SELECT count(*) AS number, total(record_size) AS records, total(size) AS size FROM entries) AS listed,
+        (SELECT total(users) AS users, total(size) AS size FROM blobs) AS held
+    WHERE integrity_check = 'ok'
+        AND total.size = listed.records + held.size
+        AND held.users = (SELECT count(*) FROM refs)
+        AND (listed.number, listed.size) = (SELECT total(entries), total(size) FROM projects)";
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Depth {
+    /// Blobs are checked by size alone.
+    Quick,
+    Full,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Repair {
+    Report,
+    Remove,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Verified {
+    pub entries: u64,
+    pub blob_files: u64,
+    /// The key of each entry whose record or blob is damaged or missing.
+    pub corrupted: Vec<Key>,
+    /// Files that no entry uses.
+    pub orphans: Vec<PathBuf>,
+}
+
+impl Verified {
+    pub fn is_valid(&self) -> bool {
+        self.corrupted.is_empty() && self.orphans.is_empty()
+    }
+}
+
+/// What looked wrong while other processes were at work. Each is looked at again under the write lock.
+#[derive(Default)]
+struct Suspects {
+    keys: BTreeSet<Key>,
+    damaged: Vec<Blob>,
+    unlisted: Vec<Digest>,
+}
+
+impl Index<'_> {
+    /// The index only mirrors the records, so it is always mended.
+    pub fn verify(&self, depth: Depth, repair: Repair, progress: Progress) -> Result<Verified> {
+        self.with_index(PATIENCE, |database| {
+            // No row counts as damage, and gets the index rebuilt.
+            database.db.query_row(INDEX_IS_SOUND, [], |_| Ok(()))?;
+            database.catch_up()?;
+            let (mut verified, mut suspects) = (Verified::default(), Suspects::default());
+            for shard in 0..=u8::MAX {
+                progress("verifying", shard.into(), 256);
+                database.check_records(shard, &mut verified, &mut suspects)?;
+                database.check_blobs(shard, depth, &mut verified, &mut suspects)?;
+            }
+            database.exclusively(PATIENCE, |lock| {
+                database.confirm(lock, suspects, depth, repair, verified)
+            })
+        })
+    }
+
+    fn passes(&self, blob: Blob, depth: Depth) -> bool {
+        match depth {
+            Depth::Quick => self.0.blobs().open_unchecked(blob).is_some(),
+            Depth::Full => self.0.blobs().is_intact(blob),
+        }
+    }
+}
+
+impl Database<'_> {
+    fn check_records(
+        &self,
+        shard: u8,
+        verified: &mut Verified,
+        suspects: &mut Suspects,
+    ) -> Indexed<()> {
+        let files = self.store.keys_in(shard)?;
+        verified.orphans.extend(files.strays);
+        let listed = self.hashes("SELECT key FROM entries WHERE key BETWEEN ? AND ?", shard)?;
+        for key in listed
+            .into_iter()
+            .map(Key::from_bytes)
+            .chain(files.named)
+            .collect::<BTreeSet<Key>>()
+        {
+            let candidates = self.store.candidates(key);
+            let on_disk: HashSet<RecordId> = candidates
+                .intact
+                .iter()
+                .map(|candidate| candidate.id)
+                .collect();
+            let listed: HashSet<RecordId> =
+                self.listed(key)?.into_iter().map(|(_, id)| id).collect();
+            if candidates.damaged || on_disk.is_empty() || on_disk != listed {
+                suspects.keys.insert(key);
+            }
+        }
+        Ok(())
+    }
+
+    fn check_blobs(
+        &self,
+        shard: u8,
+        depth: Depth,
+        verified: &mut Verified,
+        suspects: &mut Suspects,
+    ) -> Indexed<()> {
+        let store = self.store;
+        let files = store.blobs().digests_in(shard)?;
+        verified.blob_files += files.named.len() as u64;
+        verified.orphans.extend(files.strays);
+        let listed = self.rows(
+            "SELECT digest, size FROM blobs WHERE digest BETWEEN ? AND ?",
+            bounds(shard),
+            |row| {
+                Ok(Blob {
+                    digest: Digest::from_bytes(row.get(0)?),
+                    size: unsigned(row, 1)?,
+                })
+            },
+        )?;
+        let digests: HashSet<Digest> = listed.iter().map(|blob| blob.digest).collect();
+        suspects.unlisted.extend(
+            files
+                .named
+                .into_iter()
+                .filter(|digest| !digests.contains(digest)),
+        );
+        let fails = |blob: &Blob| !Index(store).passes(*blob, depth);
+        if copy::has_threads() {
+            suspects
+                .damaged
+                .par_extend(listed.into_par_iter().filter(fails));
+        } else {
+            suspects.damaged.extend(listed.into_iter().filter(fails));
+        }
+        Ok(())
+    }
+
+    fn confirm(
+        &self,
+        lock: &WriteLock,
+        mut suspects: Suspects,
+        depth: Depth,
+        repair: Repair,
+        mut verified: Verified,
+    ) -> Indexed<Verified> {
+        let store = self.store;
+        let mut unwanted: Vec<(Key, Vec<RecordId>)> = Vec::new();
+        for key in suspects.keys {
+            let listed = self.listed(key)?;
+            let candidates = self.sync_key(key)?;
+            let is_lost = listed.iter().any(|(_, id)| {
+                candidates
+                    .intact
+                    .iter()
+                    .all(|candidate| candidate.id != *id)
+            });
+            if is_lost
+                || candidates.damaged
+                || candidates.intact.is_empty() && store.document_path(key).exists()
+            {
+                unwanted.push((key, Vec::new()));
+            }
+        }
+        verified.entries = self
+            .db
+            .query_row("SELECT count(*) FROM entries", [], |row| unsigned(row, 0))?;
+
+        suspects
+            .damaged
+            .retain(|blob| !Index(store).passes(*blob, depth));
+        self.db.execute_batch(
+            "CREATE TEMP TABLE IF NOT EXISTS damaged (id INTEGER PRIMARY KEY); DELETE FROM damaged",
+        )?;
+        for blob in &suspects.damaged {
+            self.execute(
+                "INSERT INTO damaged SELECT id FROM blobs WHERE digest = ?",
+                [blob.digest.as_bytes()],
+            )?;
+        }
+        let users = "SELECT key, record FROM entries WHERE id IN (SELECT entry FROM refs WHERE blob IN (SELECT id FROM damaged))";
+        unwanted.extend(self.rows(users, [], |row| {
+            Ok((
+                Key::from_bytes(row.get(0)?),
+                vec![RecordId::from_bytes(row.get(1)?)],
+            ))
+        })?);
+
+        verified.corrupted = unwanted.iter().map(|(key, _)| *key).collect();
+        verified.orphans.extend(self.orphans(suspects.unlisted)?);
+        if repair == Repair::Remove {
+            for (key, ids) in &unwanted {
+                store.remove_candidates(lock, *key, ids)?;
+            }
+            remove_all(verified.orphans.iter().cloned())?;
+            suspects
+                .damaged
+                .iter()
+                .try_for_each(|blob| layout::remove(&store.blobs().path(blob.digest)))?;
+        }
+        Ok(verified)
+    }
+}

@@ -1,0 +1,70 @@
+//! The grants as the core's file capability, for checking a record's observations.
+
+use std::io;
+use std::path::PathBuf;
+
+use autocache::internal::View;
+use autocache_core::base::{Digest, FileError, FileResult, Files, Links, Path, Stat};
+
+use crate::sandbox::{Grants, Listing};
+
+/// It follows no link, whatever it is asked. The sandbox follows them itself and observes each
+/// step, so a link where a record has a file or a folder is a difference.
+pub(super) struct GuestFiles<'a>(pub &'a Grants);
+
+impl View for GuestFiles<'_> {
+    /// For any path but an output folder's the answer is empty, so nothing can be restored there.
+    fn resolve(&self, path: &Path) -> PathBuf {
+        let found = self.0.outputs().find(|(at, _)| *at == path.as_bytes());
+        found
+            .map(|(_, mount)| mount.real.clone())
+            .unwrap_or_default()
+    }
+}
+
+/// A guest sees the kind of each entry in a listing, so here that is a part of the entry's name.
+pub(super) fn names(listing: &Listing) -> Vec<Vec<u8>> {
+    listing
+        .iter()
+        .map(|(name, &kind)| [name, &[b'/', b'0' + kind as u8][..]].concat())
+        .collect()
+}
+
+fn each<T>(paths: &[&Path], mut call: impl FnMut(&[u8]) -> io::Result<T>) -> Vec<FileResult<T>> {
+    let answer = |path: &&Path| {
+        if !path.is_plain() {
+            return Err(FileError::Other("it is not a path of the sandbox".into()));
+        }
+        call(path.as_bytes()).map_err(|error| match error.kind() {
+            io::ErrorKind::NotFound | io::ErrorKind::NotADirectory => FileError::Absent,
+            _ => FileError::Other(error.to_string()),
+        })
+    };
+    paths.iter().map(answer).collect()
+}
+
+impl Files for GuestFiles<'_> {
+    fn stat(&self, paths: &[&Path], _: Links) -> Vec<FileResult<Stat>> {
+        let mut looker = self.0.looker();
+        each(paths, |path| {
+            looker.stat(path)?.ok_or(io::ErrorKind::NotFound.into())
+        })
+    }
+
+    fn list(&self, paths: &[&Path]) -> Vec<FileResult<Vec<Vec<u8>>>> {
+        each(paths, |path| Ok(names(&self.0.list(path)?)))
+    }
+
+    fn digest(&self, paths: &[&Path]) -> Vec<FileResult<Digest>> {
+        each(paths, |path| {
+            let hash = blake3::Hasher::new()
+                .update_reader(self.0.open_file(path)?.0)?
+                .finalize();
+            Ok(Digest::from_bytes(hash.into()))
+        })
+    }
+
+    fn read_link(&self, paths: &[&Path]) -> Vec<FileResult<Vec<u8>>> {
+        each(paths, |path| self.0.read_link(path))
+    }
+}

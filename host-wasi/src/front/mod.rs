@@ -1,0 +1,378 @@
+//! The plugin front end: the key of one call, and on a miss its run in the sandbox and its entry.
+
+mod files;
+mod observed;
+mod parts;
+mod source;
+mod written;
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use autocache::internal::{
+    Attempt, Capture, Engine, Environment, FrontEnd, Identity, Keyed, NewEntry, NoKey, Ran, Report,
+    Reporter, Reuse, Workspace, core_path, find_root, stdin_state,
+};
+use autocache_core::base::{Cause, Digest, Path, Reason};
+use autocache_core::check::Declared;
+use autocache_core::front::plugin::{Invocation, Mount};
+use autocache_core::lookup::{Match, Verdict};
+use autocache_core::record::{CurrentConditions, Ending, Exit, Stdin, Step, StepKind};
+
+use self::files::GuestFiles;
+use self::parts::Parts;
+use self::source::Source;
+use self::written::Written;
+use crate::sandbox::{self, Access, Failure, FindPart, Finished, Grants, Program, Setup, StdinUse};
+use crate::{Plugin, PluginError, PluginHost, compiled};
+
+/// How a call of a plugin ended.
+#[derive(Debug)]
+pub struct Performed {
+    pub exit: Exit,
+    pub error: Option<PluginError>,
+    pub parts_reused: usize,
+    pub parts_made: usize,
+}
+
+impl From<Exit> for Performed {
+    fn from(exit: Exit) -> Self {
+        Self {
+            exit,
+            error: None,
+            parts_reused: 0,
+            parts_made: 0,
+        }
+    }
+}
+
+struct PluginStep<'a> {
+    host: &'a PluginHost,
+    plugin: &'a Plugin,
+    engine: &'a Engine,
+    reporter: &'a Reporter,
+    source: Source,
+    grants: Arc<Grants>,
+    /// Always empty: the sandbox observes what the plugin uses.
+    declared: Declared,
+}
+
+/// A run that may be stored, and whose writes are on the disk.
+struct Success {
+    finished: Finished,
+    written: Written,
+    stdin: Stdin,
+    duration: Duration,
+}
+
+pub(crate) fn perform(
+    host: &PluginHost,
+    plugin: &Plugin,
+) -> Result<Report<Performed>, PluginError> {
+    let folder = dunce::canonicalize(&plugin.folder).map_err(|error| PluginError::Grant {
+        path: plugin.folder.clone(),
+        why: error.to_string(),
+    })?;
+    let source = Source::open(&folder, &plugin.file)?;
+    let reporter = &Reporter::new(identity(host, plugin, &folder));
+    // First, since the grants have to hide a store that is only now being made.
+    let engine = &host.open_engine(reporter);
+    let grants = Arc::new(Grants::open(
+        &folder,
+        &plugin.grants,
+        host.settings.dir.as_deref(),
+    )?);
+    Ok(engine.perform(
+        reporter,
+        PluginStep {
+            host,
+            plugin,
+            engine,
+            reporter,
+            source,
+            grants,
+            declared: Declared::default(),
+        },
+    ))
+}
+
+fn identity(host: &PluginHost, plugin: &Plugin, folder: &std::path::Path) -> Identity {
+    let root = if folder == host.settings.folder {
+        Some(host.settings.root.clone())
+    } else {
+        find_root(folder)
+    };
+    let location =
+        Environment::of_this_process().location(root.as_deref().unwrap_or(folder), folder);
+    let outputs = plugin
+        .grants
+        .iter()
+        .filter(|grant| grant.access == Access::Write);
+    let outputs: Vec<Path> = outputs
+        .map(|grant| location.locate(core_path(&grant.folder).as_bytes()))
+        .collect();
+    let arguments = plugin
+        .arguments
+        .iter()
+        .map(|argument| argument.clone().into_bytes());
+    let words: Vec<_> = [core_path(&plugin.file).into_bytes()]
+        .into_iter()
+        .chain(arguments)
+        .collect();
+    Identity::of_command(
+        StepKind::Plugin,
+        &location,
+        &host.settings.project,
+        plugin.name.as_deref(),
+        &outputs,
+        &words,
+    )
+}
+
+impl FrontEnd for PluginStep<'_> {
+    type Output = Performed;
+    /// The digest of the plugin's file, and what standard input is.
+    type Prepared = (Digest, Stdin);
+
+    fn key(&mut self) -> Result<(Keyed, Self::Prepared), NoKey<Performed>> {
+        let digest = self.source.digest(self.engine, self.reporter)?;
+        Ok((
+            Keyed::new(self.engine, self.step(digest)),
+            (digest, stdin_state(Duration::ZERO)),
+        ))
+    }
+
+    fn check(
+        &self,
+        attempt: &Attempt,
+        &(_, stdin): &Self::Prepared,
+        document: &[u8],
+    ) -> Result<Verdict, Reason> {
+        self.workspace(attempt, stdin).check(document)
+    }
+
+    fn restore(
+        &self,
+        attempt: &Attempt,
+        &(_, stdin): &Self::Prepared,
+        found: &Match,
+    ) -> Result<Performed, Reason> {
+        Ok(self
+            .workspace(attempt, stdin)
+            .restore(found, &|_| None)?
+            .into())
+    }
+
+    fn run(self, attempt: &Attempt, (digest, stdin): Self::Prepared) -> Ran<Performed> {
+        let loaded = self
+            .host
+            .runtime()
+            .map_err(NotLoaded::Failed)
+            .and_then(|runtime| {
+                let compile = || match self.source.compile(runtime).map_err(NotLoaded::Failed)? {
+                    (program, found) if found == digest => Ok(program),
+                    (program, _) => Err(NotLoaded::Replaced(program)),
+                };
+                compiled::load_or(
+                    self.engine,
+                    self.reporter,
+                    runtime,
+                    digest,
+                    &self.source.name(),
+                    compile,
+                )
+            });
+        let parts = Parts::new(attempt, digest);
+        let (mut output, success) = match loaded {
+            Ok(program) if self.reuse() == Reuse::Allowed => {
+                self.run_program(Ok(program), parts.finder())
+            }
+            Ok(program) => self.run_program(Ok(program), no_parts()),
+            Err(NotLoaded::Failed(error)) => stopped(error),
+            Err(NotLoaded::Replaced(program)) => (
+                self.run_program(Ok(program), no_parts()).0,
+                Err(Cause::InputDisturbed.about(self.source.name())),
+            ),
+        };
+        let entry = success.and_then(|success| {
+            let made = &success.finished.parts;
+            (output.parts_reused, output.parts_made) =
+                (parts.keep(made, self.reporter), made.len());
+            self.entry(&self.workspace(attempt, stdin), success)
+        });
+        Ran {
+            has_failed: output.exit != Exit::SUCCESS,
+            output,
+            entry,
+        }
+    }
+
+    fn run_uncached(self) -> Performed {
+        let program = self
+            .host
+            .runtime()
+            .and_then(|runtime| Ok(self.source.compile(runtime)?.0));
+        self.run_program(program, no_parts()).0
+    }
+
+    fn reuse(&self) -> Reuse {
+        self.plugin.reuse
+    }
+}
+
+fn no_parts() -> FindPart {
+    Box::new(|_| None)
+}
+
+impl PluginStep<'_> {
+    fn step(&self, digest: Digest) -> Step {
+        let mount = |(path, mount): (&Vec<u8>, &sandbox::Mount)| Mount {
+            path: Path::new(path.clone()),
+            is_writable: mount.access == Access::Write,
+            is_in_place: mount.is_in_place,
+        };
+        let invocation = Invocation {
+            plugin: digest,
+            name: &self.source.name(),
+            arguments: &self.plugin.arguments,
+            variables: &self.plugin.variables,
+            stdin: self.plugin.stdin.as_ref().map(Digest::of),
+            mounts: &self.grants.mounts().iter().map(mount).collect::<Vec<_>>(),
+            umask: self.host.umask,
+        };
+        invocation.step()
+    }
+
+    fn workspace<'w>(&'w self, attempt: &'w Attempt, stdin: Stdin) -> Workspace<'w> {
+        Workspace {
+            attempt,
+            files: Box::new(GuestFiles(&self.grants)),
+            declared: &self.declared,
+            current: CurrentConditions {
+                stdin,
+                ..CurrentConditions::NONE
+            },
+            umask: self.host.umask,
+        }
+    }
+
+    /// Runs the plugin and makes its changes. The reason is why that cannot be stored.
+    fn run_program(
+        &self,
+        program: Result<Program, PluginError>,
+        find_part: FindPart,
+    ) -> (Performed, Result<Success, Reason>) {
+        // The sandbox knows the plugin's own writes. The claim is for a `run` step that writes to the same folders.
+        let outputs = self.grants.outputs().map(|(_, mount)| mount.real.clone());
+        let _claim = self.engine.claim(self.reporter, outputs.collect());
+        let started = Instant::now();
+        let mut finished =
+            match program.and_then(|program| self.run_in_sandbox(&program, find_part)) {
+                Ok(finished) => finished,
+                Err(error) => return stopped(error),
+            };
+        let duration = started.elapsed();
+        let unchanged = observed::check_unchanged(&self.grants, &finished.log);
+        let changes = std::mem::take(&mut finished.changes);
+        let written = Written::new(&self.grants, changes, &finished.log, self.host.umask);
+        let signal = match written.commit(&GuestFiles(&self.grants)) {
+            (Err(error), None) => return stopped(PluginError::Commit(error)),
+            (_, signal) => signal,
+        };
+        let ending = Ending {
+            exit: signal.map_or(Exit::Code(finished.status.into()), Exit::Signal),
+            was_interrupted: signal.is_some(),
+            has_orphans: false,
+            lost_output: finished.printed.lost.take(),
+            stdin: match finished.stdin {
+                StdinUse::Untouched => Ok(Stdin::Unread),
+                StdinUse::FoundEmpty => Ok(Stdin::Empty),
+                StdinUse::Consumed => Err(Cause::StdinConsumed.reason()),
+            },
+        };
+        let stdin = ending
+            .storable()
+            .and_then(|stdin| unchanged.map(|()| stdin));
+        (
+            ending.exit.into(),
+            stdin.map(|stdin| Success {
+                finished,
+                written,
+                stdin,
+                duration,
+            }),
+        )
+    }
+
+    fn run_in_sandbox(
+        &self,
+        program: &Program,
+        find_part: FindPart,
+    ) -> Result<Finished, PluginError> {
+        let setup = Setup {
+            arguments: [self.source.name()]
+                .into_iter()
+                .chain(self.plugin.arguments.clone())
+                .collect(),
+            variables: self.plugin.variables.clone(),
+            stdin: self.plugin.stdin.clone(),
+            grants: self.grants.clone(),
+            limits: self.plugin.limits,
+            find_part,
+        };
+        sandbox::run(program, setup).map_err(|failure| match failure {
+            Failure::Start(error) => self.source.invalid(format_args!("{error:#}")),
+            Failure::Stopped(error) => error,
+        })
+    }
+
+    fn entry(
+        &self,
+        workspace: &Workspace,
+        Success {
+            finished,
+            written,
+            stdin,
+            duration,
+        }: Success,
+    ) -> Result<NewEntry, Reason> {
+        let mut capture = Capture::new(workspace, None);
+        finished
+            .printed
+            .turns()
+            .for_each(|(stream, bytes)| capture.print(stream, bytes));
+        // The outputs are staged from memory, where no other process can have changed them.
+        let mut entry = capture.finish(Vec::new(), stdin, duration, |_| None)?;
+        entry
+            .blobs
+            .extend(written.stage(self.engine.store(), self.reporter)?);
+        entry.record.observations = observed::observations(&finished.log);
+        entry.record.trees = written.trees;
+        Ok(entry)
+    }
+}
+
+fn stopped(error: PluginError) -> (Performed, Result<Success, Reason>) {
+    let is_wrong_call = matches!(
+        error,
+        PluginError::Invalid { .. } | PluginError::Unreadable { .. }
+    );
+    let (exit, reason) = (
+        Exit::Code(if is_wrong_call { 2 } else { 1 }),
+        Cause::PluginStopped.about(&error),
+    );
+    (
+        Performed {
+            error: Some(error),
+            ..exit.into()
+        },
+        Err(reason),
+    )
+}
+
+/// Why there is no code for the digest in the key.
+enum NotLoaded {
+    Failed(PluginError),
+    /// The file has changed since. This is what it holds now.
+    Replaced(Program),
+}

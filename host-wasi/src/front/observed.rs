@@ -1,0 +1,73 @@
+//! What a guest saw, as a record's observations.
+
+use autocache_core::base::{Cause, Digest, Kind, Path, Reason, show};
+use autocache_core::check::Fence;
+use autocache_core::record::{Observation, State, listing};
+
+use super::files::names;
+use crate::sandbox::{Doubt, Grants, Log, Observed, look};
+
+pub(super) fn observations(log: &Log) -> Vec<Observation> {
+    // A listing says that its path is a folder.
+    let unlisted = log
+        .found
+        .iter()
+        .filter(|(path, _)| !log.listings.contains_key(*path));
+    let found = unlisted.map(|(path, found)| {
+        let state = match (found, log.sources.get(path)) {
+            (_, Some(source)) => State::File {
+                digest: Digest::from_bytes(source.digest.into()),
+                mode: source.stat.mode,
+            },
+            (Observed::Absent, _) => State::Absent,
+            (Observed::File, _) => State::Kind(Kind::File),
+            (Observed::Folder, _) => State::Folder,
+            (Observed::Link(target), _) => State::Link(target.clone()),
+            (Observed::Special, _) => State::Kind(Kind::Special),
+            (Observed::Replaced, _) => State::Replaceable,
+        };
+        (path, state)
+    });
+    let listed = log
+        .listings
+        .iter()
+        .map(|(path, entries)| (path, State::Listing(listing(names(entries)))));
+    let observation = |(path, state): (&Vec<u8>, State)| Observation {
+        path: Path::new(path.clone()),
+        state,
+    };
+    let mut all: Vec<_> = found.chain(listed).map(observation).collect();
+    all.sort_by(|one, other| one.path.cmp(&other.path));
+    all
+}
+
+/// Whether everything that the guest saw is as it was then. Call it before the guest's writes are made.
+pub(super) fn check_unchanged(grants: &Grants, log: &Log) -> Result<(), Reason> {
+    let disturbed = |path: &[u8]| Err(Cause::InputDisturbed.about(Path::new(path)));
+    match &log.doubt {
+        Some(Doubt::Changed(path)) => return disturbed(path),
+        Some(Doubt::Unreadable(path, error)) => {
+            return Err(Cause::Unreadable.about(show(path)).because(error));
+        }
+        None => {}
+    }
+    let mut looker = grants.looker();
+    for (path, found) in &log.found {
+        let is_same = match log.sources.get(path) {
+            Some(source) => looker
+                .stat(path)
+                .is_ok_and(|now| now.is_some_and(|now| Fence::of(&source.stat).holds(&now))),
+            None => {
+                *found == Observed::Replaced || look(grants, path).is_ok_and(|now| now == *found)
+            }
+        };
+        if !is_same {
+            return disturbed(path);
+        }
+    }
+    let changed = log
+        .listings
+        .iter()
+        .find(|(path, entries)| !grants.list(path).is_ok_and(|now| now == **entries));
+    changed.map_or(Ok(()), |(path, _)| disturbed(path))
+}

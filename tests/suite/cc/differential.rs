@@ -1,7 +1,7 @@
 //! Random edits, each compile compared with the bare compiler's.
 
-use crate::harness::{Folder, Outcome, World};
-use crate::trace::{Watched, let_files_settle};
+use crate::harness::{CLOCK, Folder, Outcome, World};
+use crate::trace::Watched;
 
 const FOLDERS: [&str; 4] = ["src", "one", "two", "two/sub"];
 const HEADERS: [&str; 3] = ["a.h", "b.h", "sub/a.h"];
@@ -71,13 +71,12 @@ fn compare(compiler: &str, seed: u64) {
                 apps.iter().for_each(|app| edit(app, &mut same.clone()));
             }
         }
-        if random.u8(..4) == 0 {
-            let_files_settle();
-        }
+        let clock = if random.u8(..4) == 0 { "1" } else { "0" };
         let line = format!("{compiler} {} -c {source}", options.join(" "));
         println!("seed {seed}: CPATH={variable} {line}");
         for app in &apps {
-            match Watched::cc(app, &line).env("CPATH", variable).outcome() {
+            let step = Watched::cc(app, &line).env("CPATH", variable);
+            match step.env(CLOCK, clock).outcome() {
                 Outcome::Hit => hits += 1,
                 Outcome::Miss => misses += 1,
                 Outcome::Bypass => panic!("not cached: {}", app.reasons()),

@@ -1,8 +1,8 @@
 //! What a compile depends on.
 
 use super::{for_each_compiler, project};
-use crate::harness::{World, assert_holds};
-use crate::trace::{Watched, let_files_settle};
+use crate::harness::{CLOCK, World, assert_holds};
+use crate::trace::Watched;
 
 #[test]
 fn a_header_that_appears_earlier_on_the_search_path_is_used() {
@@ -16,8 +16,7 @@ fn a_header_that_appears_earlier_on_the_search_path_is_used() {
             ("existing/value.h", 3),
             ("new/folder/value.h", 4),
         ] {
-            let_files_settle();
-            step.hit();
+            step.env(CLOCK, "1").hit();
             app.write(header, format!("#define VALUE {text}\n"));
             step.miss_because(header.split('/').next().unwrap());
         }

@@ -30,6 +30,9 @@ pub use step::{Outcome, Step};
 pub use tree::Tree;
 pub use world::{Counts, World};
 
+/// The variable that moves the clock of a debug build by some seconds. With "1", every file is old enough for a fence.
+pub const CLOCK: &str = "AUTO_CACHE_TEST_CLOCK";
+
 /// Bytes that do not compress or repeat, the same for the same seed.
 pub fn noise(seed: &str, length: usize) -> Vec<u8> {
     let mut bytes = vec![0; length];

@@ -1,6 +1,7 @@
 //! What a release promises: its interface, its store, its manual and its packages.
 
 mod interface;
+mod layers;
 mod manual;
 mod packages;
 mod store;

@@ -227,6 +227,18 @@ fn the_library_and_put_share_their_entries() {
 }
 
 #[test]
+fn get_asks_the_remote_after_a_damaged_blob() {
+    let remote = Mock::start();
+    let world = machine(&remote.url);
+    let app = world.checkout("app");
+    app.sh("printf text >file; autocache put name file");
+    push(&world);
+    std::fs::remove_file(world.blob("text")).unwrap();
+    app.sh("autocache get name got; cmp got file");
+    assert_eq!(world.stat("remote_hits"), 1);
+}
+
+#[test]
 fn a_compressed_store_restores_verifies_and_still_hands_out_plain_files() {
     let world = World::new().with_env("AUTO_CACHE_COMPRESS", "1");
     let text = "a line of text\n".repeat(10_000);

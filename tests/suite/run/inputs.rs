@@ -2,10 +2,9 @@
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::time::Duration;
 
 use super::{copying, scripted};
-use crate::harness::{Counts, Gate, World, assert_holds, noise};
+use crate::harness::{CLOCK, Counts, Gate, World, assert_holds, noise};
 
 /// Makes each change in turn, and expects a miss that names its cause and then a hit.
 fn each_change_misses(setup: &str, options: &str, script: &str, changes: &[(&str, &str)]) {
@@ -183,9 +182,8 @@ fn a_change_that_keeps_size_and_mtime_misses() {
     for (app, _) in &cases {
         app.sh("touch -d 2001-01-01 source.txt");
     }
-    // Only a file that is old enough gets a fence, and a ctime cannot be set.
-    std::thread::sleep(Duration::from_millis(200));
     for ((app, step), change) in cases.iter().zip(changes) {
+        let step = step.env(CLOCK, "1");
         step.miss();
         step.hit();
         app.sh(change);
@@ -381,9 +379,8 @@ fn every_kind_of_change_among_many_inputs_is_a_miss() {
         ("echo 2 >behind", "src/link"),
     ] {
         // The first hit on files that are old enough writes the summary, and the second stands on it.
-        std::thread::sleep(std::time::Duration::from_millis(100));
-        step.hit();
-        step.hit();
+        step.env(CLOCK, "1").hit();
+        step.env(CLOCK, "1").hit();
         app.sh(change);
         step.miss_because(cause);
     }

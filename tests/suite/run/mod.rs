@@ -7,6 +7,7 @@ mod damage;
 mod entries;
 mod environment;
 mod explain;
+mod fences;
 mod gc;
 mod hard_links;
 mod index;

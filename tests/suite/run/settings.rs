@@ -94,14 +94,19 @@ fn a_disabled_cache_runs_every_step_and_stores_nothing() {
 }
 
 #[test]
-fn without_fences_the_answers_are_the_same() {
+fn with_the_cache_off_put_stores_nothing_and_get_finds_nothing() {
     let world = World::new();
-    let (app, step) = copying(&world, "app");
-    step.miss();
-    world.top().write(USER_FILE, "fences = false");
-    step.restores("result.txt");
-    app.write("source.txt", "two\n");
-    step.miss_because("source.txt");
+    let app = world.checkout("app");
+    app.sh("echo 1 >file; AUTO_CACHE_ENABLED=0 autocache put off file");
+    assert!(!world.top().has("store"));
+    app.sh("autocache put on file");
+    let missed = app
+        .autocache("get on got")
+        .env("AUTO_CACHE_ENABLED", "0")
+        .exits(1);
+    assert_holds(&missed.err(), "turned off");
+    assert!(!app.has("got"));
+    assert_eq!((world.stat("entries"), world.counts().total()), (1, 0));
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! What a traced step reads, lists and fails to find.
 
-use super::{Watched, let_files_settle};
-use crate::harness::{Input, World, assert_holds};
+use super::Watched;
+use crate::harness::{CLOCK, Input, World, assert_holds};
 
 #[test]
 fn a_file_that_is_read_is_an_input_and_its_neighbours_are_not() {
@@ -34,8 +34,7 @@ fn a_failed_look_up_is_an_input_even_behind_a_folder_fence() {
     );
     step.miss();
     for new in ["etc/c", "etc/new/d"] {
-        let_files_settle();
-        step.hit();
+        step.env(CLOCK, "1").hit();
         step.hit();
         app.write(new, "");
         assert_holds(&step.miss_because("is new").out(), new);
@@ -49,8 +48,7 @@ fn a_listing_observes_names_and_kinds_but_not_bytes() {
     app.write("data/a", "one");
     let step = Watched::script(&app, "", "find data -type f | sort");
     step.miss();
-    let_files_settle();
-    step.hit();
+    step.env(CLOCK, "1").hit();
     app.write("data/a", "two");
     step.hit();
     app.write("data/b", "");

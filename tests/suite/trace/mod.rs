@@ -9,4 +9,4 @@ mod processes;
 mod tools;
 mod watched;
 
-pub use watched::{Watched, let_files_settle};
+pub use watched::Watched;

@@ -272,8 +272,3 @@ impl<'w> Watched<'w> {
         (outcome, finished)
     }
 }
-
-/// Lets every file grow old enough for a fence, so that later hits rest on stat data alone.
-pub fn let_files_settle() {
-    std::thread::sleep(std::time::Duration::from_millis(80));
-}

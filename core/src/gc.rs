@@ -45,7 +45,7 @@ pub struct Limits {
     pub now: i64,
 }
 
-/// What wins when recent entries alone are over the limit.
+/// Whether recent entries are evicted when they alone are over the limit.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Recent {
     Yield,
@@ -60,7 +60,7 @@ pub struct GcPlan {
     pub size_after: u64,
 }
 
-/// The order in which entries are evicted. How many go, and the sparing of recent ones, stay as they are.
+/// The order in which entries are evicted. A policy does not change how many go, or that recent ones go last.
 pub trait GcPolicy: Send + Sync {
     /// What keeping `entry` is worth. The lowest goes first, and among equals the least recently used.
     fn worth(&self, entry: &GcEntry) -> i64;
@@ -82,18 +82,7 @@ pub fn plan(usage: &Usage, limits: &Limits, policy: &dyn GcPolicy) -> GcPlan {
     let mut references = vec![0u32; usage.blobs.len()];
     let mut size: u64 = 0;
     for entry in &usage.entries {
-        size = size.saturating_add(entry.record_size);
-        for &blob in &entry.blobs {
-            let Some(count) = references.get_mut(blob as usize) else {
-                continue;
-            };
-            *count += 1;
-            size = size.saturating_add(if *count == 1 {
-                usage.blobs[blob as usize]
-            } else {
-                0
-            });
-        }
+        size = size.saturating_add(count_references(entry, &usage.blobs, &mut references, 1));
     }
     let mut plan = GcPlan {
         evict: Vec::new(),
@@ -126,11 +115,8 @@ pub fn plan(usage: &Usage, limits: &Limits, policy: &dyn GcPolicy) -> GcPlan {
             }
             if (limits.now.saturating_sub(last_used) < RECENT) == recent {
                 plan.evict.push(index);
-                let freed = release(
-                    &usage.entries[index as usize],
-                    &usage.blobs,
-                    &mut references,
-                );
+                let entry = &usage.entries[index as usize];
+                let freed = count_references(entry, &usage.blobs, &mut references, -1);
                 plan.size_after = plan.size_after.saturating_sub(freed);
             }
         }
@@ -138,13 +124,15 @@ pub fn plan(usage: &Usage, limits: &Limits, policy: &dyn GcPolicy) -> GcPlan {
     plan
 }
 
-/// The bytes that evicting `entry` frees: a shared blob goes only with its last entry.
-fn release(entry: &GcEntry, sizes: &[u64], references: &mut [u32]) -> u64 {
-    entry.blobs.iter().fold(entry.record_size, |freed, &blob| {
+/// Adds `entry` to the blobs' reference counts (`change` is 1) or removes it (-1), and returns the bytes
+/// that this takes or frees. A shared blob counts only with the first entry to come and the last to go.
+fn count_references(entry: &GcEntry, sizes: &[u64], references: &mut [u32], change: i32) -> u64 {
+    entry.blobs.iter().fold(entry.record_size, |bytes, &blob| {
         let Some(count) = references.get_mut(blob as usize) else {
-            return freed;
+            return bytes;
         };
-        *count -= 1;
-        freed.saturating_add(if *count == 0 { sizes[blob as usize] } else { 0 })
+        let before = std::mem::replace(count, count.wrapping_add_signed(change));
+        let is_alone = before == 0 || *count == 0;
+        bytes.saturating_add(if is_alone { sizes[blob as usize] } else { 0 })
     })
 }

@@ -11,9 +11,9 @@ const DOCUMENT: &str = "autocache 1 verification";
 /// Whose entries these are. A document with another owner holds none.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Owner {
-    /// The root in the host's one spelling of it.
+    /// The root, in the host's canonical form.
     pub root: Path,
-    /// Stands for everything but the files that a result depends on, such as the checker's version.
+    /// Identifies everything that a result depends on besides its files, such as the checker's version.
     pub identity: String,
 }
 
@@ -58,7 +58,7 @@ pub fn fence(files: &dyn Files, paths: &[Path], kind: FenceKind, now: i64) -> Ve
     if !paths.iter().all(Path::is_plain) {
         return Vec::new();
     }
-    let stats = files.stat(&paths.iter().collect::<Vec<_>>(), Links::Follow);
+    let stats = files.stat_all(paths, Links::Follow);
     let fences = paths.iter().zip(stats).map(|(path, stat)| {
         Some(FileFence {
             path: path.clone(),
@@ -68,7 +68,7 @@ pub fn fence(files: &dyn Files, paths: &[Path], kind: FenceKind, now: i64) -> Ve
     fences.collect::<Option<_>>().unwrap_or_default()
 }
 
-/// For each entry's fences, whether its result may stand.
+/// For each entry, whether all its fences hold, so that its result is still valid.
 pub fn current(files: &dyn Files, entries: &[&[FileFence]]) -> Vec<bool> {
     let paths: Vec<&Path> = entries
         .iter()

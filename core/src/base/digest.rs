@@ -86,7 +86,7 @@ hash_type! {
 hash_type! {
     /// A compiler's hash of what a module shows to its dependents.
     ///
-    /// It can stand for a dependency. It cannot stand for content, since it leaves out function bodies.
+    /// It can identify a dependency. It cannot identify content, since it leaves out function bodies.
     InterfaceHash
 }
 hash_type! {
@@ -118,6 +118,18 @@ impl Fields {
             .extend_from_slice(&(field.len() as u64).to_le_bytes());
         self.0.extend_from_slice(field);
         self
+    }
+
+    /// Appends each of `fields`.
+    pub(crate) fn push_all(
+        &mut self,
+        fields: impl IntoIterator<Item = impl AsRef<[u8]>>,
+    ) -> &mut Self {
+        fields.into_iter().fold(self, Self::push)
+    }
+
+    pub(crate) fn digest(&self, context: &str) -> Digest {
+        Digest(self.hash(context))
     }
 
     /// Hashes the fields under `context`.

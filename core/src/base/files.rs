@@ -18,7 +18,7 @@ pub trait Files {
     fn read_link(&self, paths: &[&Path]) -> Vec<FileResult<Vec<u8>>>;
 }
 
-/// Paths in one call, of very many: enough for a host's threads, and few enough to reuse the memory.
+/// How many paths of a long list go in one call: enough for a host's threads, and few enough to reuse the memory.
 pub(crate) const BATCH: usize = 4096;
 
 /// As many links as Linux follows in one path.
@@ -67,6 +67,10 @@ pub struct Stat {
 }
 
 impl Stat {
+    pub(crate) fn is_file(&self) -> bool {
+        self.kind == Kind::File
+    }
+
     pub(crate) fn identity(&self) -> Option<(u64, u64)> {
         self.device.zip(self.inode)
     }
@@ -77,8 +81,16 @@ impl Stat {
     }
 }
 
-/// Calls on one path, for the rare case that is not worth a batch.
+/// Shorthands for a batch that is not yet a slice, and for the rare call that is not worth a batch.
 impl dyn Files + '_ {
+    pub(crate) fn stat_all<'a>(
+        &self,
+        paths: impl IntoIterator<Item = &'a Path>,
+        links: Links,
+    ) -> Vec<FileResult<Stat>> {
+        self.stat(&Vec::from_iter(paths), links)
+    }
+
     pub fn stat_one(&self, path: &Path, links: Links) -> FileResult<Stat> {
         only(self.stat(&[path], links))
     }

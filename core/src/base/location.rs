@@ -1,4 +1,4 @@
-//! Where a step runs, and how that place is kept out of a shared record.
+//! Where a step runs, and how those absolute paths are kept out of a shared record.
 
 use super::digest::{Digest, Fields};
 use super::path::{FOLDER_MARKER, Path, ROOT_MARKER};
@@ -11,24 +11,19 @@ pub struct Location {
     pub root: Path,
     /// Absolute, with no link in it.
     pub folder: Path,
-    /// Other spellings of the root that the step can learn, as through a link in `$PWD`.
+    /// Other paths to the root that the step can learn, such as one through a link in `$PWD`.
     pub root_aliases: Vec<Path>,
-    /// Other spellings of the current folder.
+    /// Other paths to the current folder.
     pub folder_aliases: Vec<Path>,
 }
 
 impl Location {
-    /// Differs between any two places that a step could tell apart.
+    /// A hash that differs between any two locations that a step could tell apart.
     pub fn id(&self) -> Digest {
         let mut fields = Fields::default();
-        for path in [&self.root, &self.folder]
-            .into_iter()
-            .chain(&self.root_aliases)
-            .chain(&self.folder_aliases)
-        {
-            fields.push(path);
-        }
-        Digest::from_bytes(fields.hash("autocache 1 place"))
+        fields.push(&self.root).push(&self.folder);
+        fields.push_all(self.root_aliases.iter().chain(&self.folder_aliases));
+        fields.digest("autocache 1 place")
     }
 
     /// The current folder relative to the root, or its marker.
@@ -36,36 +31,31 @@ impl Location {
         Path::new(self.folder.strip(&self.root).unwrap_or(FOLDER_MARKER))
     }
 
-    /// Each spelling of this place with its marker, longest first.
-    fn spellings(&self) -> Vec<(&Path, &'static [u8])> {
+    /// Each path to the root, and to a current folder outside it, with its marker. The longest comes first.
+    fn marked_paths(&self) -> Vec<(&Path, &'static [u8])> {
         let roots = [&self.root].into_iter().chain(&self.root_aliases);
         let mut all: Vec<_> = roots.map(|path| (path, ROOT_MARKER)).collect();
         if !self.folder.is_within(&self.root) {
-            all.extend(
-                [&self.folder]
-                    .into_iter()
-                    .chain(&self.folder_aliases)
-                    .map(|path| (path, FOLDER_MARKER)),
-            );
+            let folders = [&self.folder].into_iter().chain(&self.folder_aliases);
+            all.extend(folders.map(|path| (path, FOLDER_MARKER)));
         }
         all.sort_by_key(|(path, _)| std::cmp::Reverse(path.as_bytes().len()));
         all
     }
 
-    /// Turns a path as the user spelled it into one that names the same file in any checkout.
-    pub fn locate(&self, spelled: &[u8]) -> Path {
-        let spelled = Path::new(spelled);
-        let mut parts = spelled.parts().filter(|part| *part != b".").peekable();
-        if spelled.is_absolute() {
-            let path = spelled.tidy();
-            let marked = self.spellings().into_iter().find_map(|(spelling, marker)| {
-                let anchor = if marker == ROOT_MARKER {
-                    Path::default()
-                } else {
-                    Path::new(marker)
-                };
-                Some(anchor.join(path.strip(spelling)?))
-            });
+    /// Turns a path as the user wrote it into one that names the same file in any checkout.
+    pub fn locate(&self, written: &[u8]) -> Path {
+        let written = Path::new(written);
+        let mut parts = written.parts().filter(|part| *part != b".").peekable();
+        if written.is_absolute() {
+            let path = written.tidy();
+            let marked = self
+                .marked_paths()
+                .into_iter()
+                .find_map(|(prefix, marker)| {
+                    let anchor = if marker == ROOT_MARKER { b"" } else { marker };
+                    Some(Path::new(anchor).join(path.strip(prefix)?))
+                });
             return marked.unwrap_or(path);
         }
         // Only a leading `..` can be cancelled: the current folder has no link in it, but the rest may.
@@ -78,7 +68,7 @@ impl Location {
         start.join_all(parts)
     }
 
-    /// The absolute spelling of `path`.
+    /// The absolute form of `path`.
     pub fn absolute(&self, path: &Path) -> Path {
         match path.strip(&Path::new(FOLDER_MARKER)) {
             Some(rest) => self.folder.join(rest),
@@ -87,18 +77,16 @@ impl Location {
         }
     }
 
-    /// Puts markers where a path in `argument` starts with this place, as in `-I/src/app/include`.
+    /// Replaces the root or the current folder with its marker wherever it starts a path in `argument`, as in `-I/src/app/include`.
     pub fn mark(&self, argument: &[u8]) -> Vec<u8> {
-        let spellings = self.spellings();
+        let marked_paths = self.marked_paths();
         let mut marked = Vec::with_capacity(argument.len());
         let mut at = 0;
         while at < argument.len() {
-            let found = spellings.iter().find(|(spelling, _)| {
-                let spelling = spelling.as_bytes();
-                spelling != b"/"
-                    && argument[at..]
-                        .strip_prefix(spelling)
-                        .is_some_and(ends_a_name)
+            let found = marked_paths.iter().find(|(prefix, _)| {
+                let prefix = prefix.as_bytes();
+                prefix != b"/"
+                    && argument[at..].strip_prefix(prefix).is_some_and(ends_a_name)
                     && precedes_a_path(&argument[..at])
             });
             let (length, text) = found.map_or((1, &argument[at..=at]), |(path, marker)| {
@@ -110,14 +98,14 @@ impl Location {
         marked
     }
 
-    /// Starts a search for this place in one stream of bytes.
+    /// Starts a search for this location's paths in one stream of bytes.
     pub fn search(&self) -> Search {
-        let spellings = self
-            .spellings()
+        let marked_paths = self
+            .marked_paths()
             .into_iter()
             .map(|(path, _)| path)
             .chain(&self.folder_aliases);
-        Search::new(spellings.flat_map(|path| written_forms(path.as_bytes())))
+        Search::new(marked_paths.flat_map(|path| written_forms(path.as_bytes())))
     }
 }
 

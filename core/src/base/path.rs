@@ -4,16 +4,16 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-/// Stands for the root inside an argument. No real path or argument holds a NUL.
+/// Replaces the root inside an argument. No real path or argument holds a NUL.
 pub const ROOT_MARKER: &[u8] = b"\0root";
-/// Stands for a current folder that lies outside the root, in an argument or at the start of a path.
+/// Replaces a current folder that lies outside the root, in an argument or at the start of a path.
 pub const FOLDER_MARKER: &[u8] = b"\0folder";
-/// Starts the name of a file that a restore has staged. Scans pass over such names.
+/// Starts the name of a temporary file that a restore is about to rename. Scans skip such names.
 pub const STAGED_PREFIX: &str = ".autocache-staged-";
 
 /// Bytes with `/` between their parts.
 ///
-/// A path that starts with `/` is absolute, and one that starts with [`FOLDER_MARKER`] is beneath
+/// A path that starts with `/` is absolute, and one that starts with [`FOLDER_MARKER`] is under
 /// the current folder. Any other is relative to the root, which is itself the empty path.
 #[derive(Clone, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(transparent)]
@@ -64,7 +64,7 @@ impl Path {
         self.parts().next_back().unwrap_or_default()
     }
 
-    /// The path less its last part, which is the folder that holds it unless that part is `..`.
+    /// The path without its last part. That is the folder that holds it, unless the last part is `..`.
     pub fn parent(&self) -> Option<Self> {
         match memchr::memrchr(b'/', &self.0) {
             _ if self.is_empty() || self.0 == b"/" || self.0 == FOLDER_MARKER => None,
@@ -84,7 +84,7 @@ impl Path {
             .filter(|part| !part.is_empty())
     }
 
-    /// What is left after `folder`, if this path is at or beneath it by its spelling.
+    /// What is left after `folder`, if this path as written is at or under it.
     pub fn strip(&self, folder: &Path) -> Option<&[u8]> {
         let rest = self.0.strip_prefix(folder.as_bytes())?;
         match rest {
@@ -102,7 +102,7 @@ impl Path {
             .is_some_and(|rest| !rest.split(|&byte| byte == b'/').any(|part| part == b".."))
     }
 
-    /// Whether this is a relative path of plain names, so that joining it to a folder stays beneath that folder.
+    /// Whether this is a relative path of plain names, so that joining it to a folder stays under that folder.
     pub fn is_plain(&self) -> bool {
         self.is_empty()
             || self
@@ -120,11 +120,7 @@ impl AsRef<[u8]> for Path {
 
 impl fmt::Display for Path {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&if self.is_empty() {
-            ".".into()
-        } else {
-            show(&self.0)
-        })
+        f.pad(&show(if self.is_empty() { b"." } else { &self.0 }))
     }
 }
 
@@ -134,7 +130,7 @@ impl fmt::Debug for Path {
     }
 }
 
-/// A path or an argument as people read it, with the markers spelled out.
+/// A path or an argument for display, with the markers shown as `<root>` and `<folder>`.
 pub fn show(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes)
         .replace("\0root", "<root>")

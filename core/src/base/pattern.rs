@@ -13,16 +13,18 @@ pub(crate) fn matches(pattern: &[u8], name: &[u8]) -> bool {
         return pattern == name;
     }
     let [pattern, name] = &one_byte_each([pattern, name]);
-    // The library reads a leading `!` as negation, which would turn an input into all the others.
-    let escape: &[u8] = if pattern.starts_with(b"!") {
-        b"\\"
-    } else {
-        b""
-    };
-    fast_glob::glob_match([escape, pattern].concat(), name)
+    // `fast_glob` reads a leading `!` as negation, which would match every file except the one that was meant.
+    let escape = if pattern.starts_with(b"!") { r"\" } else { "" };
+    fast_glob::glob_match([escape.as_bytes(), pattern].concat(), name)
 }
 
-/// The library matches bytes. This gives each character beyond ASCII one byte, in their order, so that `?` and `[é]` match it.
+pub(crate) fn matches_any(patterns: &[impl AsRef<str>], name: &[u8]) -> bool {
+    patterns
+        .iter()
+        .any(|pattern| matches(pattern.as_ref().as_bytes(), name))
+}
+
+/// `fast_glob` matches bytes. This maps each non-ASCII character to one byte, keeping their order, so that `?` and `[é]` match it.
 fn one_byte_each(texts: [&[u8]; 2]) -> [Vec<u8>; 2] {
     let texts = texts.map(String::from_utf8_lossy);
     let wide: BTreeSet<char> = texts

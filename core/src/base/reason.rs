@@ -45,7 +45,7 @@ impl Reason {
 
 macro_rules! causes {
     ($($name:ident $kind:literal $message:literal,)*) => {
-        /// Each cause has a kind and a message, in which `{}` stands for the subject.
+        /// Each cause has a kind and a message, in which the subject replaces `{}`.
         #[derive(Debug, Clone, Copy, PartialEq, Eq)]
         pub enum Cause {
             $($name,)*
@@ -138,11 +138,12 @@ causes! {
 impl Cause {
     pub fn about(self, subject: impl Display) -> Reason {
         let ((kind, message), subject) = (self.text(), subject.to_string());
-        Reason {
-            kind: kind.into(),
-            message: message.replacen("{}", &subject, 1),
-            subject,
-        }
+        let message = message.replacen("{}", &subject, 1);
+        Reason::from_parts(kind.into(), subject, message)
+    }
+
+    pub(crate) fn unless(self, holds: bool) -> Option<Self> {
+        (!holds).then_some(self)
     }
 
     /// For a cause that has no subject.
@@ -151,8 +152,9 @@ impl Cause {
     }
 }
 
-pub(crate) fn unreadable(path: &Path, error: FileError) -> Reason {
-    Cause::Unreadable.about(path).because(error)
+/// For `map_err`: turns an error at `path` into a reason.
+pub(crate) fn unreadable(path: &Path) -> impl Fn(FileError) -> Reason {
+    move |error| Cause::Unreadable.about(path).because(error)
 }
 
 /// The most files, folders and links that a step's inputs, or its outputs, may come to.

@@ -5,7 +5,7 @@ use rustc_hash::FxHashSet;
 use crate::base::{Files, Links, Path, Reason, Stat, check_path_count, present, unreadable};
 use crate::record::sorted_names;
 
-/// Folders in one call: enough for a host's threads, and few enough to stop soon after [`MAX_PATHS`].
+/// Folders in one call: enough for a host's threads, and few enough to stop soon after [`crate::base::MAX_PATHS`].
 const FOLDERS_AT_ONCE: usize = 256;
 
 /// The files that a step declares.
@@ -14,7 +14,7 @@ pub struct Declared {
     /// Files, folders and patterns. A path that exists is never read as a pattern.
     pub inputs: Vec<Path>,
     pub outputs: Vec<Path>,
-    /// The current folder, whose own name is no pattern.
+    /// The current folder. Its path is never read as a pattern.
     pub folder: Path,
     /// The store, which is never an input or an output.
     pub store: Option<Path>,
@@ -40,7 +40,7 @@ pub enum ScanError {
 pub(crate) struct LeftOut {
     outputs: FxHashSet<Path>,
     store: Option<Path>,
-    /// The step may make these folders on its way to an output, so their being there is no input.
+    /// The step may create these folders to hold an output, so whether they exist is not an input.
     pub above_outputs: FxHashSet<Path>,
 }
 
@@ -71,29 +71,25 @@ impl LeftOut {
     }
 }
 
-/// Drops each path that repeats another or lies beneath one, and sorts the rest.
+/// Drops each path that repeats another or lies under one, and sorts the rest.
 pub(super) fn outermost(paths: &[Path]) -> Vec<Path> {
     let all: FxHashSet<&Path> = paths.iter().collect();
     let is_inner = |path: &Path| {
         path.ancestors()
             .any(|above| all.contains(&above) && path.is_within(&above))
     };
-    let mut outermost: Vec<Path> = all
-        .iter()
-        .copied()
-        .filter(|path| !is_inner(path))
-        .cloned()
-        .collect();
+    let mut outermost = Vec::from_iter(all.iter().copied().cloned());
+    outermost.retain(|path| !is_inner(path));
     outermost.sort_unstable();
     outermost
 }
 
 /// Pairs each path with its own stat data, and drops those that have just gone.
 pub(crate) fn with_stats(files: &dyn Files, paths: Vec<Path>) -> Result<Vec<(Path, Stat)>, Reason> {
-    let stats = files.stat(&paths.iter().collect::<Vec<_>>(), Links::Keep);
+    let stats = files.stat_all(&paths, Links::Keep);
     let mut found = Vec::with_capacity(paths.len());
     for (path, stat) in paths.into_iter().zip(stats) {
-        if let Some(stat) = present(stat).map_err(|error| unreadable(&path, error))? {
+        if let Some(stat) = present(stat).map_err(unreadable(&path))? {
             found.push((path, stat));
         }
     }
@@ -105,15 +101,10 @@ pub(crate) fn children(files: &dyn Files, folders: &[Path]) -> Result<Vec<Path>,
     let mut children = Vec::new();
     for batch in folders.chunks(FOLDERS_AT_ONCE) {
         for (folder, names) in batch.iter().zip(files.list(&Vec::from_iter(batch))) {
-            let names = present(names)
-                .map_err(|error| unreadable(folder, error))?
-                .unwrap_or_default();
+            let names = present(names).map_err(unreadable(folder))?;
+            let names = names.unwrap_or_default();
             check_path_count(children.len() + names.len())?;
-            children.extend(
-                sorted_names(names)
-                    .into_iter()
-                    .map(|name| folder.join(name)),
-            );
+            children.extend(sorted_names(names).iter().map(|name| folder.join(name)));
         }
     }
     Ok(children)

@@ -1,11 +1,12 @@
-//! Fences: stat data that lets an earlier reading of a file stand.
+//! Fences: stat data which shows that a file is unchanged since it was read, so that it need not be read again.
 
 use std::borrow::Cow;
 
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
+use serde_bytes::Bytes;
 
-use crate::base::{Digest, FileError, FileResult, Files, Kind, Path, Stat, envelope};
+use crate::base::{Digest, FileError, FileResult, Files, Path, Stat, envelope};
 
 const DOCUMENT: &str = "autocache 1 fences";
 
@@ -14,7 +15,7 @@ const SECOND: i64 = 1_000_000_000;
 const FINE_TICK: i64 = SECOND / 20;
 /// FAT keeps times to two seconds.
 const COARSE_TICK: i64 = 2 * SECOND + FINE_TICK;
-/// A write stamps the file when it starts, and may then go on. This allows for 100 MB a second.
+/// A write sets the file's times when it starts, and may go on afterwards. This allows for writing at 100 MB a second.
 const WRITE_NANOS_PER_BYTE: i64 = 10;
 
 /// Which stat data a fence compares.
@@ -44,11 +45,9 @@ impl Fence {
     /// There is none for anything but a regular file, for one so young that a second write could
     /// leave the same times, or where the host lacks the ctime that a source fence needs.
     pub fn new(stat: &Stat, kind: FenceKind, now: i64) -> Option<Self> {
-        if stat.kind != Kind::File {
-            return None;
-        }
+        let stat = Some(stat).filter(|stat| stat.is_file())?;
         let fence = match kind {
-            FenceKind::Source => stat.ctime.map(|_| Self::of(stat))?,
+            FenceKind::Source => return Self::of_any_kind(stat, now),
             FenceKind::SizeAndMtime => Self {
                 ctime: None,
                 inode: None,
@@ -57,6 +56,11 @@ impl Fence {
             },
         };
         fence.is_settled(now).then_some(fence)
+    }
+
+    /// A source fence, for a folder or a link as well as for a regular file.
+    pub(super) fn of_any_kind(stat: &Stat, now: i64) -> Option<Self> {
+        Some(Self::of(stat)).filter(|fence| fence.ctime.is_some() && fence.is_settled(now))
     }
 
     /// All of a file's stat data, whatever its age.
@@ -70,26 +74,23 @@ impl Fence {
         }
     }
 
-    /// Whether a write after `now` is sure to leave other times.
+    /// Whether the file is old enough that any write after `now` will change its times.
     pub fn is_settled(&self, now: i64) -> bool {
         let writing = i64::try_from(self.size)
             .unwrap_or(i64::MAX)
             .saturating_mul(WRITE_NANOS_PER_BYTE);
-        [Some(self.mtime), self.ctime]
-            .into_iter()
-            .flatten()
-            .all(|time| {
-                let tick = if time % SECOND == 0 {
-                    COARSE_TICK
-                } else {
-                    FINE_TICK
-                };
-                time.saturating_add(tick).saturating_add(writing) < now
-            })
+        let is_old = |time: i64| {
+            let tick = match time % SECOND {
+                0 => COARSE_TICK,
+                _ => FINE_TICK,
+            };
+            time.saturating_add(tick).saturating_add(writing) < now
+        };
+        is_old(self.mtime) && self.ctime.is_none_or(is_old)
     }
 
     pub fn holds(&self, stat: &Stat) -> bool {
-        stat.kind == Kind::File
+        stat.is_file()
             && (self.size, self.mtime) == (stat.size, stat.mtime)
             && (self.ctime.is_none() || self.ctime == stat.ctime)
             && (self.inode.is_none() || self.inode == stat.inode)
@@ -97,21 +98,16 @@ impl Fence {
     }
 }
 
+/// The document is a list of these, each after its path.
 #[derive(Serialize, Deserialize)]
-struct Fenced<'a> {
-    #[serde(with = "serde_bytes")]
-    path: &'a [u8],
-    fence: Fence,
-    digest: Digest,
-}
-
 struct Known {
     fence: Fence,
     digest: Digest,
+    #[serde(skip)]
     used: bool,
 }
 
-/// Digests files, reading only those that a document of fences cannot vouch for.
+/// Digests files, and reads only those that have no fence that still holds.
 pub struct Reader<'a> {
     pub files: &'a dyn Files,
     now: i64,
@@ -120,25 +116,11 @@ pub struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    /// A damaged or empty `document` vouches for nothing. `now` was read before any `stat`.
+    /// A damaged or empty `document` has no fences. `now` must have been read before any `stat`.
     pub fn new(files: &'a dyn Files, document: &'a [u8], now: i64) -> Self {
-        let entries: Vec<Fenced<'a>> = envelope::open(DOCUMENT, document).unwrap_or_default();
-        let mut known = FxHashMap::with_capacity_and_hasher(entries.len(), FxBuildHasher);
-        for Fenced {
-            path,
-            fence,
-            digest,
-        } in entries
-        {
-            known.insert(
-                Cow::Borrowed(path),
-                Known {
-                    fence,
-                    digest,
-                    used: false,
-                },
-            );
-        }
+        let entries: Vec<(&[u8], Known)> = envelope::open(DOCUMENT, document).unwrap_or_default();
+        let borrow = |(path, known)| (Cow::Borrowed(path), known);
+        let known = entries.into_iter().map(borrow).collect();
         Self {
             files,
             now,
@@ -169,26 +151,18 @@ impl<'a> Reader<'a> {
         let paths: Vec<&Path> = unread.iter().map(|&index| wanted[index].0).collect();
         for (index, answer) in unread.into_iter().zip(self.files.digest(&paths)) {
             let (path, stat) = wanted[index];
-            if let (&Ok(digest), Some(fence)) =
-                (&answer, Fence::new(stat, FenceKind::Source, self.now))
+            if let Ok(digest) = answer
+                && stat.is_file()
             {
-                self.known.insert(
-                    Cow::Owned(path.as_bytes().to_vec()),
-                    Known {
-                        fence,
-                        digest,
-                        used: true,
-                    },
-                );
-                self.learned = true;
+                self.remember(path.as_bytes(), stat, digest);
             }
             digests[index] = answer;
         }
         digests
     }
 
-    /// Whether a fence says that the claims with this `digest` held of a folder's names as they are now.
-    pub(crate) fn vouches_for_folder(&mut self, name: &[u8], stat: &Stat, digest: Digest) -> bool {
+    /// Whether the folder is unchanged since the observations that hash to `digest` were found to hold in it.
+    pub(crate) fn folder_fence_holds(&mut self, name: &[u8], stat: &Stat, digest: Digest) -> bool {
         self.known.get_mut(name).is_some_and(|known| {
             let holds = (known.fence, known.digest) == (Fence::of(stat), digest);
             known.used |= holds;
@@ -196,16 +170,16 @@ impl<'a> Reader<'a> {
         })
     }
 
-    /// Keeps such claims, which were tested after `stat` was taken. No file's path may equal `name`.
-    pub(crate) fn fence_folder(&mut self, name: Vec<u8>, stat: &Stat, digest: Digest) {
-        let fence = Fence::of(stat);
-        if fence.ctime.is_some() && fence.is_settled(self.now) {
+    /// Keeps a fence for `digest`, which was computed after `stat` was taken, unless the file is too young for one.
+    /// `name` is a regular file's path. For a folder, it is a name that no file's path can equal.
+    pub(crate) fn remember(&mut self, name: &[u8], stat: &Stat, digest: Digest) {
+        if let Some(fence) = Fence::of_any_kind(stat, self.now) {
             let known = Known {
                 fence,
                 digest,
                 used: true,
             };
-            self.known.insert(Cow::Owned(name), known);
+            self.known.insert(Cow::Owned(name.to_vec()), known);
             self.learned = true;
         }
     }
@@ -214,14 +188,8 @@ impl<'a> Reader<'a> {
     pub fn finish(self) -> Option<Vec<u8>> {
         self.learned.then(|| {
             let used = self.known.iter().filter(|(_, known)| known.used);
-            let mut entries: Vec<Fenced> = used
-                .map(|(path, known)| Fenced {
-                    path,
-                    fence: known.fence,
-                    digest: known.digest,
-                })
-                .collect();
-            entries.sort_unstable_by_key(|entry| entry.path);
+            let mut entries = Vec::from_iter(used.map(|(path, known)| (Bytes::new(path), known)));
+            entries.sort_unstable_by_key(|(path, _)| *path);
             envelope::seal(DOCUMENT, &entries)
         })
     }

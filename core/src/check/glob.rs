@@ -18,7 +18,7 @@ pub(crate) fn expand(
     if pattern.as_bytes().windows(3).any(|start| start == b"[[:") {
         return Err(ScanError::NamedClass(pattern.clone()));
     }
-    // The library would pass over some names that such a pattern matches.
+    // `fast_glob` would miss some names that such a pattern matches.
     let mut faults = pattern
         .parts()
         .filter_map(|part| fast_glob::validate(part).err());
@@ -40,8 +40,12 @@ pub(crate) fn expand(
             }
             // An input folder is read whole, so a final `**` has nothing left to do.
             b"**" if index + 1 == count => found,
-            b"**" => folders_beneath(files, found, left_out)?,
-            _ => matching_children(files, &found, part)?,
+            b"**" => folders_under(files, found, left_out)?,
+            _ => {
+                let mut inside = children(files, &found)?;
+                inside.retain(|path| path.name() != b".git" && matches(part, path.name()));
+                inside
+            }
         };
     }
     found.retain(|path| !left_out.is_in_store(path));
@@ -50,31 +54,21 @@ pub(crate) fn expand(
     Ok(with_stats(files, found)?)
 }
 
-fn matching_children(
-    files: &dyn Files,
-    folders: &[Path],
-    pattern: &[u8],
-) -> Result<Vec<Path>, ScanError> {
-    let mut found = children(files, folders)?;
-    found.retain(|path| path.name() != b".git" && matches(pattern, path.name()));
-    Ok(found)
-}
-
-/// `starts` and every folder beneath them. Links are followed, but not into a folder that the walk is already inside.
-fn folders_beneath(
+/// `starts` and every folder under them. Links are followed, but not into a folder that the walk is already inside.
+fn folders_under(
     files: &dyn Files,
     starts: Vec<Path>,
     left_out: &LeftOut,
 ) -> Result<Vec<Path>, ScanError> {
     // Beside each folder: its identity, and the position of the folder that it was found in.
     let (mut folders, mut ways) = (Vec::new(), Vec::<(Option<_>, Option<usize>)>::new());
-    // Links can multiply the ways to a file without bound, so every name that is met counts.
+    // Links can make any number of paths to one file, so every name that is met counts towards the limit.
     let mut met = 0;
     let mut batches = VecDeque::from([(starts, None)]);
     while let Some((paths, parent)) = batches.pop_front() {
-        let stats = files.stat(&paths.iter().collect::<Vec<_>>(), Links::Follow);
+        let stats = files.stat_all(&paths, Links::Follow);
         for (path, stat) in paths.into_iter().zip(stats) {
-            let stat = present(stat).map_err(|error| unreadable(&path, error))?;
+            let stat = present(stat).map_err(unreadable(&path))?;
             let Some(stat) = stat.filter(|stat| stat.kind == Kind::Folder) else {
                 continue;
             };

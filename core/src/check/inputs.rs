@@ -1,4 +1,4 @@
-//! Observes a step's declared inputs, and tells whether they stood still while it ran.
+//! Observes a step's declared inputs, and tells whether they changed while it ran.
 
 use rustc_hash::FxHashMap;
 
@@ -47,29 +47,24 @@ pub fn scan(
                 check_path_count(starts.len())?;
             }
             Ok(None) => return Err(ScanError::Missing(path.clone())),
-            Err(error) => return Err(unreadable(path, error).into()),
+            Err(error) => return Err(unreadable(path)(error).into()),
         }
     }
     let mut reader = Reader::new(files, fences, now);
-    let Walk {
-        observations,
-        stamps,
-        ..
-    } = Walk::run(&mut reader, starts, &left_out)?;
+    let walk = Walk::run(&mut reader, starts, &left_out)?;
     Ok(Scan {
-        content: ContentHash::of_inputs(&observations),
-        observations,
-        stamps,
+        content: ContentHash::of_inputs(&walk.observations),
+        observations: walk.observations,
+        stamps: walk.stamps,
         fences: reader.finish(),
     })
 }
 
-/// The hash of everything at and behind `path`.
+/// The hash of everything at and under `path`, following links.
 pub(crate) fn tree(reader: &mut Reader, path: &Path) -> Result<ContentHash, Reason> {
     let starts = with_stats(reader.files, vec![path.clone()])?;
-    Ok(ContentHash::of_inputs(
-        &Walk::run(reader, starts, &LeftOut::default())?.observations,
-    ))
+    let walk = Walk::run(reader, starts, &LeftOut::default())?;
+    Ok(ContentHash::of_inputs(&walk.observations))
 }
 
 /// A breadth-first walk with one batch of calls for each level. Sorted names make its order the same on every host.
@@ -103,20 +98,13 @@ impl Walk {
             let mut folders = Vec::new();
             for (path, stat) in level {
                 if stat.kind == Kind::Folder {
-                    walk.note_folder(&path, &stat, left_out);
+                    walk.observe_folder(&path, &stat, left_out);
                     folders.push(path);
                 } else if stat.kind == Kind::File
                     && let Some(digest) = digests.next()
                 {
-                    let digest: Digest = digest.map_err(|error| unreadable(&path, error))?;
-                    walk.note(
-                        path,
-                        State::File {
-                            digest,
-                            mode: stat.mode,
-                        },
-                        Some(&stat),
-                    );
+                    let digest: Digest = digest.map_err(unreadable(&path))?;
+                    walk.observe(path, State::file(digest, stat.mode), Some(&stat));
                 } else {
                     return Err(Cause::SpecialFile.about(path));
                 }
@@ -128,25 +116,25 @@ impl Walk {
         Ok(walk)
     }
 
-    fn note(&mut self, path: Path, state: State, stat: Option<&Stat>) {
+    fn observe(&mut self, path: Path, state: State, stat: Option<&Stat>) {
         self.observations.push(Observation { path, state });
         self.stamps.push(stat.map(Fence::of));
     }
 
-    fn note_folder(&mut self, path: &Path, stat: &Stat, left_out: &LeftOut) {
+    fn observe_folder(&mut self, path: &Path, stat: &Stat, left_out: &LeftOut) {
         if let Some(identity) = stat.identity() {
             self.folders.entry(identity).or_insert_with(|| path.clone());
         }
         if !left_out.above_outputs.contains(path) {
-            self.note(path.clone(), State::Folder, None);
-            // `cp -a` and `tar` carry a folder's mode along. The root's is the checkout's own affair.
+            self.observe(path.clone(), State::Folder, None);
+            // `cp -a` and `tar` copy a folder's mode. The root's mode belongs to the checkout, and is not an input.
             if stat.mode != USUAL_FOLDER_MODE && !path.is_empty() {
-                self.note(path.clone(), State::Mode(stat.mode), None);
+                self.observe(path.clone(), State::Mode(stat.mode), None);
             }
         }
     }
 
-    /// Observes each link in `level`, and puts what it leads to in its place.
+    /// Observes each link in `level`, and replaces it with what it leads to.
     fn follow_links(
         &mut self,
         files: &dyn Files,
@@ -164,24 +152,17 @@ impl Walk {
             .into_iter()
             .zip(files.stat(&paths, Links::Follow));
         for ((path, link), (target, behind)) in links.into_iter().zip(answers) {
-            self.note(
-                path.clone(),
-                State::Link(target.map_err(|error| unreadable(&path, error))?),
-                Some(&link),
-            );
-            // A link that dangles, loops or is barred leads nowhere for the step either.
+            let target = target.map_err(unreadable(&path))?;
+            self.observe(path.clone(), State::Link(target), Some(&link));
+            // The step cannot follow a link that dangles, loops or is denied either.
             let Ok(behind) = behind else {
-                self.note(path, State::Absent, None);
+                self.observe(path, State::Absent, None);
                 continue;
             };
             let identity = behind.identity().filter(|_| behind.kind == Kind::Folder);
-            match identity.map(|identity| {
-                self.folders
-                    .entry(identity)
-                    .or_insert_with(|| path.clone())
-                    .clone()
-            }) {
-                Some(first) if first != path => self.note(path, State::Alias(first), None),
+            let folder = identity.map(|identity| self.folders.entry(identity));
+            match folder.map(|first| first.or_insert_with(|| path.clone()).clone()) {
+                Some(first) if first != path => self.observe(path, State::Alias(first), None),
                 _ => level.push((path, behind)),
             }
         }
@@ -189,7 +170,7 @@ impl Walk {
     }
 }
 
-/// Names an input that did not stand still between two scans.
+/// Names an input that changed between two scans.
 ///
 /// Stat data is compared as well as digests, since an edit that was undone leaves the digest as it was.
 pub fn disturbed(before: &Scan, after: &Scan, outputs: &[Path]) -> Option<Reason> {

@@ -12,5 +12,5 @@ pub mod summary;
 pub use declared::{Declared, ScanError};
 pub use fence::{Fence, FenceKind, Reader};
 pub use inputs::Scan;
-pub(crate) use observations::broken;
+pub(crate) use observations::{broken, broken_by};
 pub use snapshot::{Snapshot, SnapshotEntry};

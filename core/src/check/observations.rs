@@ -2,24 +2,34 @@
 
 use super::fence::Reader;
 use super::inputs;
-use crate::base::{Cause, FileError, FileResult, Kind, Links, Path, Reason, Stat};
+use crate::base::{Cause, FileError, FileResult, Kind, Links, Reason, Stat};
 use crate::record::{Observation, State, listing};
 
 /// One reason for each observation that no longer holds.
 pub fn broken(reader: &mut Reader, observations: &[Observation]) -> Vec<Reason> {
+    let observations = Vec::from_iter(observations);
+    broken_by(reader, &observations, Links::Follow, |reader, one, stat| {
+        differs(reader, one, stat).map(|cause| cause.about(&one.path))
+    })
+}
+
+/// Tests each observation against its stat data with `differs`, then reads the files that passed in one batch.
+pub(crate) fn broken_by(
+    reader: &mut Reader,
+    observations: &[&Observation],
+    links: Links,
+    differs: impl Fn(&mut Reader, &Observation, &FileResult<Stat>) -> Option<Reason>,
+) -> Vec<Reason> {
     if observations.is_empty() {
         return Vec::new();
     }
-    let paths: Vec<&Path> = observations
-        .iter()
-        .map(|observation| &observation.path)
-        .collect();
-    let stats = reader.files.stat(&paths, Links::Follow);
+    let paths = observations.iter().map(|observation| &observation.path);
+    let stats = reader.files.stat_all(paths, links);
     let mut reasons = Vec::new();
     let (mut to_read, mut expected) = (Vec::new(), Vec::new());
     for (observation, stat) in observations.iter().zip(&stats) {
-        if let Some(cause) = differs(reader, observation, stat) {
-            reasons.push(cause.about(&observation.path));
+        if let Some(reason) = differs(reader, observation, stat) {
+            reasons.push(reason);
         } else if let (State::File { digest, .. } | State::Deletable(digest), Ok(stat)) =
             (&observation.state, stat)
         {
@@ -43,16 +53,13 @@ fn differs(
     stat: &FileResult<Stat>,
 ) -> Option<Cause> {
     let (files, path) = (reader.files, &observation.path);
-    let unless = |holds: bool, cause: Cause| (!holds).then_some(cause);
     match (&observation.state, stat) {
-        (State::Link(target), _) => unless(
-            files.read_link_one(path).as_ref() == Ok(target),
-            Cause::FileChanged,
-        ),
-        (State::Tree(content), _) => unless(
-            inputs::tree(reader, path) == Ok(*content),
-            Cause::FileChanged,
-        ),
+        (State::Link(target), _) => {
+            Cause::FileChanged.unless(files.read_link_one(path).as_ref() == Ok(target))
+        }
+        (State::Tree(content), _) => {
+            Cause::FileChanged.unless(inputs::tree(reader, path) == Ok(*content))
+        }
         (State::Absent | State::Replaceable | State::Deletable(_), Err(FileError::Absent)) => None,
         (State::Traced(_), _) => Some(Cause::Damaged),
         (State::Absent, Ok(_)) => Some(Cause::FileAdded),
@@ -60,22 +67,21 @@ fn differs(
         (_, Err(FileError::Other(_))) => Some(Cause::Unreadable),
         (State::File { .. }, Ok(stat)) if stat.kind != Kind::File => Some(Cause::FileChanged),
         (State::File { mode, .. } | State::Mode(mode), Ok(stat)) => {
-            unless(stat.mode == *mode, Cause::ModeChanged)
+            Cause::ModeChanged.unless(stat.mode == *mode)
         }
-        (State::Kind(kind), Ok(stat)) => unless(stat.kind == *kind, Cause::FileChanged),
+        (State::Kind(kind), Ok(stat)) => Cause::FileChanged.unless(stat.kind == *kind),
         (State::Replaceable | State::Deletable(_), Ok(stat)) => {
-            unless(stat.kind == Kind::File, Cause::OutputKindChanged)
+            Cause::OutputKindChanged.unless(stat.kind == Kind::File)
         }
-        (State::Folder, Ok(stat)) => unless(stat.kind == Kind::Folder, Cause::FileChanged),
-        (State::Listing(names), Ok(_)) => unless(
-            files.list_one(path).map(listing) == Ok(*names),
-            Cause::NamesChanged,
-        ),
+        (State::Folder, Ok(stat)) => Cause::FileChanged.unless(stat.kind == Kind::Folder),
+        (State::Listing(names), Ok(_)) => {
+            Cause::NamesChanged.unless(files.list_one(path).map(listing) == Ok(*names))
+        }
         (State::Alias(other), Ok(stat)) => {
             let same = files
                 .stat_one(other, Links::Follow)
                 .is_ok_and(|other| other.identity() == stat.identity());
-            unless(same, Cause::FileChanged)
+            Cause::FileChanged.unless(same)
         }
     }
 }

@@ -8,9 +8,7 @@ use super::inputs;
 use super::observations::broken;
 use super::snapshot::{Snapshot, SnapshotEntry};
 use crate::base::{Cause, Files, Kind, Links, Path, Reason, Stat, unreadable};
-use crate::record::{
-    Blob, Deletion, Made, Observation, Output, OutputTree, Record, RestorePlan, State,
-};
+use crate::record::{Blob, Made, Observation, Output, OutputTree, Record, RestorePlan, State};
 
 /// Compares the outputs now with the `baseline` from before the run. `umask` is the step's.
 pub fn settle(
@@ -19,14 +17,9 @@ pub fn settle(
     baseline: &[Snapshot],
     umask: u32,
 ) -> Result<Vec<OutputTree>, Reason> {
-    let stats = files.stat(&declared.outputs.iter().collect::<Vec<_>>(), Links::Keep);
-    if let Some((missing, _)) = declared
-        .outputs
-        .iter()
-        .zip(stats)
-        .find(|(_, stat)| stat.is_err())
-    {
-        return Err(Cause::OutputMissing.about(missing));
+    let stats = files.stat_all(&declared.outputs, Links::Keep);
+    if let Some(missing) = stats.iter().position(Result::is_err) {
+        return Err(Cause::OutputMissing.about(&declared.outputs[missing]));
     }
     let settle_one = |before: &Snapshot| {
         let after = Snapshot::take(files, before.named.clone(), declared.store.as_ref())?;
@@ -51,112 +44,76 @@ fn compare(
     if after.found.is_empty() {
         return Err(Cause::OutputMissing.about(&after.named));
     }
-    let was: FxHashMap<&Path, &SnapshotEntry> = before
-        .found
-        .iter()
-        .map(|found| (&found.path, found))
-        .collect();
-    let is: FxHashSet<(&Path, Kind)> = after
-        .found
-        .iter()
-        .map(|found| (&found.path, found.stat.kind))
-        .collect();
-    let modes: FxHashMap<&Path, u32> = after
-        .found
-        .iter()
-        .map(|found| (&found.path, found.stat.mode))
-        .collect();
-    let gone = before.found.iter().rev().filter(|found| {
-        !is.contains(&(&found.path, found.stat.kind))
-            || modes.get(&found.path) != Some(&found.stat.mode)
+    let [was, is] = [before, after].map(|snapshot| {
+        FxHashMap::from_iter(snapshot.found.iter().map(|found| (&found.path, found)))
     });
-    let deletions = gone
-        .map(|found| Deletion {
-            path: found.path.clone(),
-            kind: found.stat.kind,
-        })
-        .collect();
+    let kind_and_mode = |found: &SnapshotEntry| (found.stat.kind, found.stat.mode);
+    let gone = before.found.iter().rev().filter(|old| {
+        is.get(&old.path)
+            .is_none_or(|new| kind_and_mode(new) != kind_and_mode(old))
+    });
+    let deletions = gone.map(SnapshotEntry::deletion).collect();
     let mut tree = OutputTree {
         named: after.named.clone(),
         deletions,
         ..OutputTree::default()
     };
 
-    let regular = after
-        .found
-        .iter()
-        .filter(|found| found.stat.kind == Kind::File);
+    let regular = after.found.iter().filter(|found| found.stat.is_file());
     let to_read: Vec<Path> = regular.map(|found| after.base.join(&found.path)).collect();
     let mut digests = files.digest(&to_read.iter().collect::<Vec<_>>());
-    // Children first, so that a folder knows whether the run wrote beneath it.
+    // Children first, so that a folder knows whether the run wrote under it.
     let mut written_in: FxHashSet<Path> = FxHashSet::from_iter([Path::default()]);
     for SnapshotEntry { path, stat, .. } in after.found.iter().rev() {
         let shown = after.named.join(path);
-        let old = was
-            .get(path)
-            .copied()
-            .filter(|old| old.stat.may_be_same_file(stat));
-        let effect = match stat.kind {
+        let old = was.get(path).copied();
+        let old = old.filter(|old| old.stat.may_be_same_file(stat));
+        let (made, kept) = match stat.kind {
             Kind::File if let Some(digest) = digests.pop() => {
                 let blob = Blob {
-                    digest: digest.map_err(|error| unreadable(&shown, error))?,
+                    digest: digest.map_err(unreadable(&shown))?,
                     size: stat.size,
                 };
                 file_effect(old, stat, blob, umask)
             }
             Kind::Folder => folder_effect(old, stat, written_in.contains(path), umask),
             // The run may have read or written through a link that it left alone.
-            Kind::Link if old.is_some_and(|old| old.stat == *stat) => Effect {
-                made: None,
-                kept: Some(State::Tree(inputs::tree(
-                    &mut Reader::new(files, &[], 0),
-                    &shown,
-                )?)),
-            },
+            Kind::Link if old.is_some_and(|old| old.stat == *stat) => {
+                let content = inputs::tree(&mut Reader::new(files, &[], 0), &shown)?;
+                (None, Some(State::Tree(content)))
+            }
             Kind::Link => {
-                let target = files
-                    .read_link_one(&after.base.join(path))
-                    .map_err(|error| unreadable(&shown, error))?;
-                Effect {
-                    made: Some(Made::Link(target)),
-                    kept: None,
-                }
+                let target = files.read_link_one(&after.base.join(path));
+                (Some(Made::Link(target.map_err(unreadable(&shown))?)), None)
             }
             Kind::File | Kind::Special => return Err(Cause::SpecialFile.about(shown)),
         };
-        if let Some(made) = effect.made {
+        if let Some(made) = made {
             written_in.extend(path.parent());
             tree.outputs.push(Output {
                 path: path.clone(),
                 made,
             });
         }
-        tree.kept.extend(effect.kept.map(|state| Observation {
-            path: path.clone(),
-            state,
-        }));
+        tree.kept
+            .extend(kept.map(|state| Observation::new(path.clone(), state)));
     }
     tree.outputs.reverse();
     tree.kept.reverse();
     // The run may have chosen what to delete by its bytes, so a hit deletes no other.
-    for found in before
-        .found
-        .iter()
-        .filter(|found| !modes.contains_key(&found.path))
-    {
-        tree.kept.extend(found.digest.map(|digest| Observation {
-            path: found.path.clone(),
-            state: State::Deletable(digest),
-        }));
+    for old in &before.found {
+        if let Some(digest) = old.digest
+            && !is.contains_key(&old.path)
+        {
+            tree.kept
+                .push(Observation::new(old.path.clone(), State::Deletable(digest)));
+        }
     }
     Ok(tree)
 }
 
 /// What a run made at one path, and what it relied on finding there.
-struct Effect {
-    made: Option<Made>,
-    kept: Option<State>,
-}
+type Effect = (Option<Made>, Option<State>);
 
 fn file_effect(old: Option<&SnapshotEntry>, stat: &Stat, blob: Blob, umask: u32) -> Effect {
     let made = Some(Made::File {
@@ -164,43 +121,25 @@ fn file_effect(old: Option<&SnapshotEntry>, stat: &Stat, blob: Blob, umask: u32)
         mode: stat.mode,
     });
     let Some(old) = old else {
-        return Effect { made, kept: None };
+        return (made, None);
     };
     let same_bytes = (old.stat.size, old.stat.mtime) == (stat.size, stat.mtime)
         && old.digest.is_none_or(|digest| digest == blob.digest);
     if !same_bytes {
-        return Effect {
-            made,
-            kept: inherited_mode(&old.stat, stat, 0o666 & !umask),
-        };
+        return (made, inherited_mode(&old.stat, stat, 0o666 & !umask));
     }
-    // With only its mode or ctime moved, the file's bytes may well be someone else's.
+    // If only its mode or ctime changed, the run may not have written these bytes, so a hit needs them to be there.
     let touched = Fence::of(&old.stat) != Fence::of(stat) || old.stat.mode != stat.mode;
-    Effect {
-        made: made.filter(|_| touched),
-        kept: Some(State::File {
-            digest: blob.digest,
-            mode: old.stat.mode,
-        }),
-    }
+    let kept = State::file(blob.digest, old.stat.mode);
+    (made.filter(|_| touched), Some(kept))
 }
 
 fn folder_effect(old: Option<&SnapshotEntry>, stat: &Stat, written_in: bool, umask: u32) -> Effect {
+    let made = |mode| Some(Made::Folder { mode });
     match old.filter(|old| old.stat.mode == stat.mode) {
-        None => Effect {
-            made: Some(Made::Folder {
-                mode: Some(stat.mode),
-            }),
-            kept: None,
-        },
-        Some(old) if written_in => Effect {
-            made: Some(Made::Folder { mode: None }),
-            kept: inherited_mode(&old.stat, stat, 0o777 & !umask),
-        },
-        Some(_) => Effect {
-            made: None,
-            kept: Some(State::Mode(stat.mode)),
-        },
+        None => (made(Some(stat.mode)), None),
+        Some(old) if written_in => (made(None), inherited_mode(&old.stat, stat, 0o777 & !umask)),
+        Some(_) => (None, Some(State::Mode(stat.mode))),
     }
 }
 
@@ -210,7 +149,7 @@ fn inherited_mode(old: &Stat, new: &Stat, usual: u32) -> Option<State> {
 }
 
 impl OutputTree {
-    /// Plans a restore over what `survey` found, unless it found something that this run did not meet.
+    /// Plans a restore over what is in `snapshot`. Fails if that includes something that the stored run did not meet.
     pub(crate) fn plan(&self, snapshot: &Snapshot) -> Result<RestorePlan, Reason> {
         let unfollowed =
             (snapshot.link.is_some() && !self.through_link).then(|| snapshot.unfollowed());
@@ -222,23 +161,15 @@ impl OutputTree {
             State::Tree(_) => Some((&kept.path, Kind::Link)),
             _ => Some((&kept.path, Kind::Folder)),
         }));
-        known.extend(
-            self.outputs
-                .iter()
-                .map(|output| (&output.path, output.made.kind())),
-        );
-        let deleted: FxHashSet<(&Path, Kind)> = self
-            .deletions
-            .iter()
-            .map(|gone| (&gone.path, gone.kind))
-            .collect();
-        let modes: FxHashMap<&Path, u32> = self
-            .outputs
-            .iter()
-            .filter_map(|output| Some((&output.path, output.made.mode()?)))
-            .collect();
+        let mut modes = FxHashMap::default();
+        for Output { path, made } in &self.outputs {
+            known.insert(path, made.kind());
+            modes.extend(made.mode().map(|mode| (path, mode)));
+        }
+        let deleted =
+            FxHashSet::from_iter(self.deletions.iter().map(|gone| (&gone.path, gone.kind)));
         let mut deletions = Vec::new();
-        for SnapshotEntry { path, stat, .. } in snapshot.found.iter().rev() {
+        for found @ SnapshotEntry { path, stat, .. } in snapshot.found.iter().rev() {
             match known.get(path) {
                 Some(kind) if *kind == stat.kind => {
                     // A step that writes in place would keep this mode. A read-only file may be our own hard link.
@@ -251,10 +182,7 @@ impl OutputTree {
                             .because("the step may keep an output's mode"));
                     }
                 }
-                _ if deleted.contains(&(path, stat.kind)) => deletions.push(Deletion {
-                    path: path.clone(),
-                    kind: stat.kind,
-                }),
+                _ if deleted.contains(&(path, stat.kind)) => deletions.push(found.deletion()),
                 Some(_) => return Err(Cause::OutputKindChanged.about(self.named.join(path))),
                 None => return Err(Cause::UnknownOutput.about(self.named.join(path))),
             }
@@ -273,36 +201,21 @@ pub(crate) fn check(
     record: &Record,
     outputs: &[Snapshot],
 ) -> Result<Vec<RestorePlan>, Vec<Reason>> {
-    if !record
-        .trees
-        .iter()
-        .map(|tree| &tree.named)
-        .eq(outputs.iter().map(|snapshot| &snapshot.named))
-    {
+    let trees = record.trees.iter();
+    let named = trees.clone().map(|tree| &tree.named);
+    if !named.eq(outputs.iter().map(|snapshot| &snapshot.named)) {
         return Err(vec![
             Cause::Damaged.reason().because("it names other outputs"),
         ]);
     }
-    let plans: Result<Vec<_>, _> = record
-        .trees
-        .iter()
-        .zip(outputs)
-        .map(|(tree, snapshot)| tree.plan(snapshot))
-        .collect();
-    let plans = plans.map_err(|reason| vec![reason])?;
+    let plans = trees.clone().zip(outputs).map(|(tree, now)| tree.plan(now));
+    let plans = Result::from_iter(plans).map_err(|reason| vec![reason])?;
     let mut reasons = broken(reader, &record.observations);
-    let kept: Vec<Observation> = record
-        .trees
-        .iter()
-        .flat_map(OutputTree::observations)
-        .collect();
-    let note =
-        "the stored run found it among its outputs, and kept it, kept its mode or deleted it";
-    reasons.extend(
-        broken(reader, &kept)
-            .into_iter()
-            .map(|reason| reason.because(note)),
-    );
+    let why = "the stored run found it among its outputs, and kept it, kept its mode or deleted it";
+    let kept = Vec::from_iter(trees.flat_map(OutputTree::observations));
+    for reason in broken(reader, &kept) {
+        reasons.push(reason.because(why));
+    }
     if reasons.is_empty() {
         Ok(plans)
     } else {

@@ -8,14 +8,15 @@ use crate::base::{
     Cause, Digest, Files, Kind, Links, MAX_LINKS, Path, Reason, Stat, check_path_count, present,
     unreadable,
 };
+use crate::record::Deletion;
 
-/// What lies at and beneath one path that the user named.
+/// What lies at and under one path that the user named.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Snapshot {
     pub named: Path,
     /// The named path's own stat data, when it is a link.
     pub link: Option<Stat>,
-    /// Where the named path leads. No link beneath it is followed.
+    /// Where the named path leads. No link under it is followed.
     pub base: Path,
     /// Parents come before their children.
     pub found: Vec<SnapshotEntry>,
@@ -30,7 +31,24 @@ pub struct SnapshotEntry {
     pub digest: Option<Digest>,
 }
 
-/// Surveys the declared outputs, to see whether a record fits them.
+impl SnapshotEntry {
+    fn new(path: Path, stat: Stat) -> Self {
+        Self {
+            path,
+            stat,
+            digest: None,
+        }
+    }
+
+    pub(super) fn deletion(&self) -> Deletion {
+        Deletion {
+            path: self.path.clone(),
+            kind: self.stat.kind,
+        }
+    }
+}
+
+/// Takes a snapshot of each declared output, to see whether a record fits them.
 pub fn take(files: &dyn Files, declared: &Declared) -> Result<Vec<Snapshot>, Reason> {
     outermost(&declared.outputs)
         .into_iter()
@@ -38,20 +56,15 @@ pub fn take(files: &dyn Files, declared: &Declared) -> Result<Vec<Snapshot>, Rea
         .collect()
 }
 
-/// Surveys the declared outputs just before a run, so that what the run writes can be told afterwards.
+/// Takes the snapshots just before a run, so that a later comparison shows what the run wrote.
 pub fn baseline(files: &dyn Files, declared: &Declared, now: i64) -> Result<Vec<Snapshot>, Reason> {
     let mut snapshots = take(files, declared)?;
     for Snapshot { base, found, .. } in &mut snapshots {
-        let mut wanted: Vec<&mut SnapshotEntry> = found
-            .iter_mut()
-            .filter(|found| found.stat.kind == Kind::File)
-            .collect();
+        let mut wanted = Vec::from_iter(found.iter_mut().filter(|found| found.stat.is_file()));
         wanted.retain(|found| !found.path.is_empty() || !Fence::of(&found.stat).is_settled(now));
         let paths: Vec<Path> = wanted.iter().map(|found| base.join(&found.path)).collect();
-        for (found, digest) in wanted
-            .into_iter()
-            .zip(files.digest(&paths.iter().collect::<Vec<_>>()))
-        {
+        let digests = files.digest(&Vec::from_iter(&paths));
+        for (found, digest) in wanted.into_iter().zip(digests) {
             found.digest = digest.ok();
         }
     }
@@ -80,11 +93,7 @@ impl Snapshot {
             for (path, stat) in level {
                 let relative = path.as_bytes()[snapshot.base.as_bytes().len()..].to_vec();
                 let relative = Path::new(relative.strip_prefix(b"/").unwrap_or(&relative));
-                snapshot.found.push(SnapshotEntry {
-                    path: relative,
-                    stat,
-                    digest: None,
-                });
+                snapshot.found.push(SnapshotEntry::new(relative, stat));
                 folders.extend((stat.kind == Kind::Folder).then_some(path));
             }
             let mut children = children(files, &folders)?;
@@ -97,7 +106,7 @@ impl Snapshot {
     /// Moves the base along the links at the named path, and returns what is there.
     fn resolve(&mut self, files: &dyn Files) -> Result<Option<Stat>, Reason> {
         for _ in 0..=MAX_LINKS {
-            let failed = |error| unreadable(&self.named, error);
+            let failed = &unreadable(&self.named);
             match present(files.stat_one(&self.base, Links::Keep)).map_err(failed)? {
                 Some(stat) if stat.kind == Kind::Link => {
                     self.link.get_or_insert(stat);
@@ -117,21 +126,17 @@ impl Snapshot {
             .because("too many levels of links"))
     }
 
-    /// The same moment as a step sees it that replaces a link at the named path, and does not write through it.
+    /// This snapshot for a step that replaces a link at the named path instead of writing through it.
     pub(crate) fn unfollowed(&self) -> Self {
         let Some(stat) = self.link else {
             return self.clone();
         };
-        let found = vec![SnapshotEntry {
-            path: Path::default(),
-            stat,
-            digest: None,
-        }];
+
         Self {
             named: self.named.clone(),
             link: None,
             base: self.named.clone(),
-            found,
+            found: vec![SnapshotEntry::new(Path::default(), stat)],
         }
     }
 }

@@ -1,8 +1,8 @@
-//! A verification entry for a whole scan, which lets a hit on many inputs do little but `stat` them.
+//! A summary of a whole scan, which lets a hit on many inputs do little but `stat` them.
 //!
-//! A scan is decided by the answers that it gets from [`Files`]. A summary keeps its questions and one hash of the answers.
-//! A file's stat data vouches for its digest, a link's for its target, and a folder's for its names. So if every `stat`
-//! answers as it did, a new scan would find the same content.
+//! A scan depends only on what [`Files`] returns. A summary keeps the paths that the scan asked about and a hash of their stat data.
+//! Unchanged stat data means an unchanged digest for a file, target for a link, and names for a folder. So if every `stat`
+//! returns what it did before, a new scan would find the same content.
 
 use std::cell::RefCell;
 
@@ -35,7 +35,7 @@ struct Summary {
 #[derive(Serialize, Deserialize)]
 struct Listed {
     path: Path,
-    /// `None` for a folder that was too young for one.
+    /// `None` for a folder that was too young for a fence.
     fence: Option<Fence>,
     /// `None` if there was no folder.
     names: Option<Digest>,
@@ -43,7 +43,7 @@ struct Listed {
 
 const LINKS: [Links; 2] = [Links::Keep, Links::Follow];
 
-/// A running hash of stat data, less what no scan looks at.
+/// A running hash of stat data, without the fields that no scan looks at.
 struct Answers {
     hasher: blake3::Hasher,
     /// Every answer so far is sure to change if its file does.
@@ -73,7 +73,7 @@ impl Answers {
                         stat.mtime.cast_unsigned(),
                         stat.ctime.unwrap_or(0).cast_unsigned(),
                     ]);
-                    self.trusted &= settled(stat, now).is_some();
+                    self.trusted &= Fence::of_any_kind(stat, now).is_some();
                 }
             }
             self.trusted &= !matches!(stat, Err(FileError::Other(_)));
@@ -88,11 +88,6 @@ impl Answers {
     }
 }
 
-/// A source fence for any kind of file.
-fn settled(stat: &Stat, now: i64) -> Option<Fence> {
-    Some(Fence::of(stat)).filter(|fence| fence.ctime.is_some() && fence.is_settled(now))
-}
-
 fn declared_hash(declared: &Declared) -> Digest {
     let mut fields = Fields::default();
     for paths in [
@@ -101,15 +96,13 @@ fn declared_hash(declared: &Declared) -> Digest {
         std::slice::from_ref(&declared.folder),
         declared.store.as_slice(),
     ] {
-        paths.iter().fold(
-            fields.push((paths.len() as u64).to_le_bytes()),
-            |fields, path| fields.push(path),
-        );
+        fields.push((paths.len() as u64).to_le_bytes());
+        fields.push_all(paths);
     }
-    Digest::from_bytes(fields.hash("autocache 1 declared"))
+    fields.digest("autocache 1 declared")
 }
 
-/// Passes a scan's questions on, and notes them.
+/// Forwards a scan's calls to `files`, and records them.
 struct Recorder<'a> {
     files: &'a dyn Files,
     now: i64,
@@ -127,22 +120,18 @@ impl Files for Recorder<'_> {
     }
 
     fn list(&self, paths: &[&Path]) -> Vec<FileResult<Vec<Vec<u8>>>> {
-        // A fence is taken before what it vouches for is read.
+        // The stat data comes first, so that a change during the listing breaks the fence.
         let stats = self.files.stat(paths, Links::Follow);
         let lists = self.files.list(paths);
-        self.listed
-            .borrow_mut()
-            .extend(
-                paths
-                    .iter()
-                    .zip(stats)
-                    .zip(&lists)
-                    .map(|((&path, stat), names)| Listed {
-                        path: path.clone(),
-                        fence: stat.ok().and_then(|stat| settled(&stat, self.now)),
-                        names: names.clone().ok().map(listing),
-                    }),
-            );
+        for ((&path, stat), names) in paths.iter().zip(stats).zip(&lists) {
+            self.listed.borrow_mut().push(Listed {
+                path: path.clone(),
+                fence: stat
+                    .ok()
+                    .and_then(|stat| Fence::of_any_kind(&stat, self.now)),
+                names: names.clone().ok().map(listing),
+            });
+        }
         lists
     }
 
@@ -182,13 +171,11 @@ pub fn scan(
         answers: answers.into(),
         listed: recorder.listed.into_inner(),
     });
-    Ok((
-        scan,
-        summary.map(|summary| envelope::seal(DOCUMENT, &summary)),
-    ))
+    let summary = summary.map(|summary| envelope::seal(DOCUMENT, &summary));
+    Ok((scan, summary))
 }
 
-/// The content that a scan would find, if `summary` still vouches for it.
+/// The content that a scan would find, or `None` if `summary` is out of date.
 pub fn recall(
     files: &dyn Files,
     declared: &Declared,
@@ -197,11 +184,9 @@ pub fn recall(
 ) -> Option<ContentHash> {
     let summary: Summary = envelope::open(DOCUMENT, summary)
         .filter(|summary: &Summary| summary.declared == declared_hash(declared))?;
-    let folders: Vec<&Path> = summary.listed.iter().map(|listed| &listed.path).collect();
-    let moved = summary
-        .listed
-        .iter()
-        .zip(files.stat(&folders, Links::Follow));
+    let folders = summary.listed.iter().map(|listed| &listed.path);
+    let stats = files.stat_all(folders, Links::Follow);
+    let moved = summary.listed.iter().zip(stats);
     let moved = moved.filter(|(listed, stat)| {
         listed.fence.is_none() || listed.fence != stat.as_ref().ok().map(Fence::of)
     });
@@ -217,10 +202,7 @@ pub fn recall(
     let same_stats = |side: usize| {
         let mut answers = Answers::new();
         for batch in summary.asked[side].chunks(BATCH) {
-            answers.add(
-                &files.stat(&batch.iter().collect::<Vec<_>>(), LINKS[side]),
-                now,
-            );
+            answers.add(&files.stat_all(batch, LINKS[side]), now);
         }
         answers.finish() == Some(summary.answers[side])
     };

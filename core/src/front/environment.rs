@@ -1,6 +1,8 @@
 //! Which variables a command sees, and which its key does.
 
-use crate::base::pattern;
+use std::collections::BTreeSet;
+
+use crate::base::pattern::matches_any;
 use crate::record::{Part, label};
 
 /// These differ from shell to shell, and no build should depend on them. `docs/run.md` lists them too.
@@ -46,9 +48,9 @@ pub struct Variable {
 pub struct EnvironmentRules {
     /// The command sees only the locale, a few unkeyed variables and what the two lists name.
     pub strict: bool,
-    /// TracedState and keyed, whatever any other rule says.
+    /// Seen by the command, and keyed, whatever any other rule says.
     pub keyed: Vec<String>,
-    /// TracedState and not keyed.
+    /// Seen by the command, and not keyed.
     pub ignored: Vec<String>,
 }
 
@@ -59,55 +61,41 @@ pub enum Treatment {
     Hidden,
 }
 
-fn names(patterns: &[impl AsRef<str>], name: &[u8]) -> bool {
-    patterns
-        .iter()
-        .any(|pattern| pattern::matches(pattern.as_ref().as_bytes(), name))
-}
-
 impl EnvironmentRules {
     pub fn treatment(&self, name: &[u8]) -> Treatment {
-        if names(&self.keyed, name) {
+        if matches_any(&self.keyed, name) {
             Treatment::Keyed
-        } else if names(&self.ignored, name)
-            || names(if self.strict { STRICT_UNKEYED } else { UNKEYED }, name)
+        } else if matches_any(&self.ignored, name)
+            || matches_any(if self.strict { STRICT_UNKEYED } else { UNKEYED }, name)
         {
             Treatment::Unkeyed
-        } else if self.strict && !names(LOCALE, name) {
+        } else if self.strict && !matches_any(LOCALE, name) {
             Treatment::Hidden
         } else {
             Treatment::Keyed
         }
     }
 
-    /// Whether the command sees a variable that is out of the key without the user's word that it does not matter.
+    /// Whether the command sees a variable that is not in the key, and that the user did not ask to ignore.
     pub fn is_ambient(&self, name: &[u8]) -> bool {
-        self.treatment(name) == Treatment::Unkeyed && !names(&self.ignored, name)
+        self.treatment(name) == Treatment::Unkeyed && !matches_any(&self.ignored, name)
     }
 
     /// The keyed variables by name, after the rules themselves: a run that ignored a variable
-    /// must not answer for one that merely has it unset.
+    /// must not be a hit for one that merely has it unset.
     pub fn parts(&self, environment: &[Variable]) -> Vec<Part> {
         let mut parts = Vec::from_iter(self.strict.then(|| Part::option("--strict-env", [])));
         for (option, list) in [("--env", &self.keyed), ("--ignore-env", &self.ignored)] {
-            let mut list: Vec<&String> = list.iter().collect();
-            list.sort_unstable();
-            list.dedup();
-            parts.extend(
-                list.into_iter()
-                    .map(|pattern| Part::option(option, pattern)),
-            );
+            for pattern in BTreeSet::from_iter(list) {
+                parts.push(Part::option(option, pattern));
+            }
         }
-        let mut keyed: Vec<&Variable> = environment
-            .iter()
-            .filter(|variable| self.treatment(&variable.name) == Treatment::Keyed)
-            .collect();
+        let mut keyed = Vec::from_iter(environment);
+        keyed.retain(|variable| self.treatment(&variable.name) == Treatment::Keyed);
         keyed.sort_by_key(|variable| &variable.name);
-        parts.extend(
-            keyed
-                .into_iter()
-                .map(|variable| Part::secret(label::VARIABLE, &variable.name, &variable.value)),
-        );
+        for Variable { name, value } in keyed {
+            parts.push(Part::secret(label::VARIABLE, name, value));
+        }
         parts
     }
 }

@@ -1,10 +1,11 @@
-//! Finds the reasons for a miss, by comparing a step with its last run in the same place.
+//! Finds the reasons for a miss, by comparing a step with its last run in the same location.
 
 use std::collections::BTreeMap;
+use std::iter::zip;
 use std::slice;
 
 use super::select::Rejection;
-use crate::base::{Cause, Digest, Fields, Key, Location, Path, Reason, RecordId, envelope, show};
+use crate::base::{Cause, Digest, Fields, Location, Path, Reason, RecordId, envelope, show};
 use crate::record::{Dependency, DependencyHash, Observation, Part, State, Step, StepKind, label};
 
 const LAST_RUN: &str = "autocache 1 last run";
@@ -12,7 +13,7 @@ const LAST_RUN: &str = "autocache 1 last run";
 /// More reasons than this are counted, not listed.
 const MAX_REASONS: usize = 20;
 
-/// The names under which a step's last run is kept in `place`, best first: by its name, its outputs, its command.
+/// The ids under which a step's last run in `location` is kept, best first: from its name, its outputs and its command.
 pub fn step_ids(
     location: &Location,
     name: Option<&str>,
@@ -25,10 +26,8 @@ pub fn step_ids(
         }
         let mut fields = Fields::default();
         fields.push(&location.root).push(&location.folder).push(by);
-        values
-            .iter()
-            .fold(&mut fields, |fields, value| fields.push(value));
-        (!values.is_empty()).then(|| Digest::from_bytes(fields.hash("autocache 1 step")))
+        fields.push_all(&values);
+        (!values.is_empty()).then(|| fields.digest("autocache 1 step"))
     };
     let ids = [
         id("name", name.map(str::as_bytes).into_iter().collect()),
@@ -38,9 +37,9 @@ pub fn step_ids(
     ids.into_iter().flatten().collect()
 }
 
-/// The note that a host keeps of a step's last run. `record` is the one that it stored or hit, if any.
+/// The hint that a host keeps of a step's last run. `record` is the one that the run stored or hit, if any.
 ///
-/// The note starts with that record's id, so a host can tell from 32 bytes that a hit changes nothing.
+/// The hint starts with that record's id, so a host can tell from 32 bytes that a hit need not rewrite it.
 pub fn last_run(step: &Step, record: Option<RecordId>) -> Vec<u8> {
     let id = record.map_or([0; 32], |id| *id.as_bytes());
     [&id[..], &envelope::seal(LAST_RUN, &(step, record))].concat()
@@ -50,27 +49,17 @@ pub fn last_run(step: &Step, record: Option<RecordId>) -> Vec<u8> {
 pub fn explain(step: &Step, last_run: &[u8], rejected: &[Rejection]) -> Vec<Reason> {
     let last: Option<(Step, Option<RecordId>)> = last_run
         .get(32..)
-        .and_then(|note| envelope::open(LAST_RUN, note));
+        .and_then(|hint| envelope::open(LAST_RUN, hint));
     let last_record = last.as_ref().and_then(|(_, record)| *record);
-    let key: Key = step.key();
-    let mut reasons = last
-        .as_ref()
-        .filter(|(last, _)| last.key() != key)
-        .map_or(Vec::new(), |(last, _)| changes(last, step));
-    let closest = rejected
-        .iter()
-        .find(|rejection| rejection.id.is_some() && rejection.id == last_record);
-    let fewest = || {
-        rejected
-            .iter()
-            .min_by_key(|rejection| rejection.reasons.len())
+    let mut reasons = match &last {
+        Some((last, _)) if last.key() != step.key() => changes(last, step),
+        _ => Vec::new(),
     };
-    reasons.extend(
-        closest
-            .or_else(fewest)
-            .into_iter()
-            .flat_map(|rejection| rejection.reasons.clone()),
-    );
+    let is_last = |one: &&Rejection| one.id.is_some() && one.id == last_record;
+    let fewest = || rejected.iter().min_by_key(|one| one.reasons.len());
+    if let Some(closest) = rejected.iter().find(is_last).or_else(fewest) {
+        reasons.extend_from_slice(&closest.reasons);
+    }
     if reasons.is_empty() {
         let cause = match last {
             None => Cause::FirstRun,
@@ -206,15 +195,16 @@ fn context_changes(old: &[Part], new: &[Part]) -> Vec<Reason> {
     reasons
 }
 
-/// One reason for a tool of another name, whose bytes and helpers then go without saying.
+/// The reason if the tool has another name. It replaces the reasons about the tool's bytes and helper programs.
 fn other_tool(old: &[Part], new: &[Part]) -> Option<Reason> {
     let [old, new] = [old, new].map(|parts| parts.iter().find(|part| part.label == label::TOOL));
     let (old, new) = (&old?.name, &new?.name);
-    (old != new).then(|| {
-        Cause::ToolChanged
-            .about(show(new))
-            .because(format_args!("it was `{}`", show(old)))
-    })
+    (old != new).then(|| replaced(Cause::ToolChanged, old, new))
+}
+
+fn replaced(cause: Cause, old: &[u8], new: &[u8]) -> Reason {
+    let detail = format!("it was `{}`", show(old));
+    cause.about(show(new)).because(detail)
 }
 
 fn only_in(these: &[&[u8]], others: &[&[u8]]) -> String {
@@ -231,37 +221,20 @@ fn only_in(these: &[&[u8]], others: &[&[u8]]) -> String {
 
 /// Looks at what lies between the common start and the common end of two lists.
 fn argument_changes(old: &[&[u8]], new: &[&[u8]]) -> Vec<Reason> {
-    let start = old
-        .iter()
-        .zip(new)
-        .take_while(|(old, new)| old == new)
-        .count();
+    let is_same = |(old, new): &(&&[u8], &&[u8])| old == new;
+    let start = zip(old, new).take_while(is_same).count();
     let (old, new) = (&old[start..], &new[start..]);
-    let end = old
-        .iter()
-        .rev()
-        .zip(new.iter().rev())
-        .take_while(|(old, new)| old == new)
-        .count();
+    let from_end = zip(old.iter().rev(), new.iter().rev());
+    let end = from_end.take_while(is_same).count();
     let (old, new) = (&old[..old.len() - end], &new[..new.len() - end]);
     if let ([old], [new]) = (old, new) {
-        return vec![
-            Cause::ArgumentChanged
-                .about(show(new))
-                .because(format_args!("it was `{}`", show(old))),
-        ];
+        return vec![replaced(Cause::ArgumentChanged, old, new)];
     }
-    let reason = |(argument, [old, new]): (&[u8], [Vec<()>; 2])| {
-        if old.len() < new.len() {
-            Cause::ArgumentAdded
-        } else {
-            Cause::ArgumentRemoved
-        }
-        .about(show(argument))
+    let reason = |(argument, [old, new]): (&[u8], [Vec<()>; 2])| match old.len() < new.len() {
+        true => Cause::ArgumentAdded.about(show(argument)),
+        false => Cause::ArgumentRemoved.about(show(argument)),
     };
-    let reasons: Vec<Reason> = differing(old, new, |argument| (*argument, ()))
-        .map(reason)
-        .collect();
+    let reasons = Vec::from_iter(differing(old, new, |argument| (*argument, ())).map(reason));
     match new.first() {
         Some(first) if reasons.is_empty() => vec![Cause::ArgumentsReordered.about(show(first))],
         _ => reasons,

@@ -8,7 +8,7 @@ use crate::record::{
 };
 use crate::trace;
 
-/// A look-up's question.
+/// Everything that a lookup needs to choose a record.
 #[derive(Debug, Clone, Copy)]
 pub struct Lookup<'a> {
     pub key: Key,
@@ -17,7 +17,7 @@ pub struct Lookup<'a> {
     pub current: CurrentConditions,
     /// What is at the declared outputs now. A record may write nowhere else.
     pub outputs: &'a [Snapshot],
-    /// What an earlier look-up of this step returned in [`Verdict::fences`].
+    /// What an earlier lookup of this step returned in [`Verdict::fences`].
     pub fences: &'a [u8],
     pub now: i64,
 }
@@ -26,7 +26,7 @@ pub struct Lookup<'a> {
 pub struct Verdict {
     /// It is a hit if the host finds its blobs intact.
     pub matched: Option<Match>,
-    /// The candidates that were tried in vain, newest first.
+    /// The candidates that were tried and did not apply, newest first.
     pub rejected: Vec<Rejection>,
     /// The fences to keep for next time, if they changed.
     pub fences: Option<Vec<u8>>,
@@ -51,7 +51,7 @@ pub struct Rejection {
 pub fn select(files: &dyn Files, lookup: &Lookup) -> Verdict {
     let mut reader = Reader::new(files, lookup.fences, lookup.now);
     let mut verdict = Verdict::default();
-    let mut holding = plugin::Verified::default();
+    let mut verified = plugin::Verified::default();
     for candidate in candidates::lazily(lookup.key, lookup.document) {
         let Some(Candidate { id, record, .. }) = candidate else {
             verdict.rejected.push(Rejection {
@@ -60,7 +60,7 @@ pub fn select(files: &dyn Files, lookup: &Lookup) -> Verdict {
             });
             continue;
         };
-        match check(&mut reader, &mut holding, &record, lookup) {
+        match check(&mut reader, &mut verified, &record, lookup) {
             Ok(plans) => {
                 verdict.matched = Some(Match { id, record, plans });
                 break;
@@ -79,7 +79,7 @@ pub fn select(files: &dyn Files, lookup: &Lookup) -> Verdict {
 
 fn check(
     reader: &mut Reader,
-    holding: &mut plugin::Verified,
+    verified: &mut plugin::Verified,
     record: &Record,
     lookup: &Lookup,
 ) -> Result<Vec<RestorePlan>, Vec<Reason>> {
@@ -89,6 +89,6 @@ fn check(
     match StepKind::of(&record.step).map_or(Discovery::Declared, StepKind::discovery) {
         Discovery::Declared => check::outputs::check(reader, record, lookup.outputs),
         Discovery::Traced => trace::check(reader, record),
-        Discovery::Sandboxed => plugin::check(reader, holding, record),
+        Discovery::Sandboxed => plugin::check(reader, verified, record),
     }
 }

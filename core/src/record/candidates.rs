@@ -61,10 +61,8 @@ fn each(
             return Some(None);
         };
         let record = decode(&frame, inputs).filter(|record| record.key == key && is_sound(record));
-        let (id, size) = (
-            RecordId::from_bytes(frame.checksum),
-            frame.bytes.len() as u64,
-        );
+        let id = RecordId::from_bytes(frame.checksum);
+        let size = frame.bytes.len() as u64;
         Some(record.map(|record| (Candidate { id, size, record }, frame.bytes)))
     };
     std::iter::from_fn(next).take(MAX_CANDIDATES)
@@ -99,37 +97,24 @@ pub struct Admitted {
     pub size: u64,
 }
 
-/// Adds `record`. It drops damage, the candidates that `record` would always hide, and the oldest past the cap.
+/// Adds `record`. Drops damaged candidates, those that apply in exactly the same cases as `record`, and the oldest past the cap.
 pub fn admit(document: &[u8], record: &Record) -> Admitted {
-    let mut new = encode(record);
-    let id =
-        RecordId::from_bytes(Frame::take(&mut &new[..]).map_or([0; 32], |frame| frame.checksum));
-    let size = new.len() as u64;
     let others = each(record.key, document, Inputs::Skip)
         .flatten()
         .filter(|(old, _)| !applies_alike(&old.record, record));
+    let mut document = encode(record);
+    let checksum = Frame::take(&mut &document[..]).map_or([0; 32], |frame| frame.checksum);
+    let (id, size) = (RecordId::from_bytes(checksum), document.len() as u64);
     for (_, bytes) in others.take(MAX_CANDIDATES - 1) {
-        new.extend_from_slice(bytes);
+        document.extend_from_slice(bytes);
     }
-    Admitted {
-        document: new,
-        id,
-        size,
-    }
+    Admitted { document, id, size }
 }
 
 fn applies_alike(one: &Record, other: &Record) -> bool {
-    let same_tree = |(one, other): (&OutputTree, &OutputTree)| {
-        (&one.named, one.through_link, &one.kept, &one.deletions)
-            == (
-                &other.named,
-                other.through_link,
-                &other.kept,
-                &other.deletions,
-            )
-    };
+    let mut trees = one.trees.iter().zip(&other.trees);
     (&one.conditions, &one.observations) == (&other.conditions, &other.observations)
-        && one.trees.iter().zip(&other.trees).all(same_tree)
+        && trees.all(|(one, other)| one.requirements() == other.requirements())
 }
 
 /// The document without `unwanted` and without damage. It may be empty.

@@ -19,7 +19,7 @@ pub enum Streams {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Sink {
     Pipe,
-    /// Programs lay their output out for the width. Zero in a record stands for any.
+    /// Programs lay their output out for the width. In a record, zero means any width.
     Terminal {
         columns: u16,
     },
@@ -33,12 +33,9 @@ impl Streams {
 
     /// The same streams at any width, for a run that printed nothing.
     pub fn at_any_width(self) -> Self {
-        let widen = |sink: Sink| {
-            if sink == Sink::Pipe {
-                sink
-            } else {
-                Sink::Terminal { columns: 0 }
-            }
+        let widen = |sink| match sink {
+            Sink::Pipe => sink,
+            Sink::Terminal { .. } => Sink::Terminal { columns: 0 },
         };
         match self {
             Self::Merged(sink) => Self::Merged(widen(sink)),
@@ -55,7 +52,7 @@ impl Streams {
 pub enum Stdin {
     /// At its end, or a terminal.
     Empty,
-    /// An open pipe with nothing in it. A run that ended beside one did not wait for input, but may have polled for it.
+    /// An open pipe with nothing in it. A run that finished with this input did not wait for data, but may have polled for it.
     Idle,
     /// There is something to read. A run that left it all there did not want any.
     #[default]
@@ -65,8 +62,8 @@ pub enum Stdin {
 }
 
 impl Stdin {
-    /// Whether a run that had this input answers for one that has `other`.
-    fn stands_for(self, other: Self) -> bool {
+    /// Whether a run that had this input can be reused for a call that has `other`.
+    fn covers(self, other: Self) -> bool {
         self == other || matches!((self, other), (Self::Unread, _) | (Self::Idle, Self::Empty))
     }
 }
@@ -79,11 +76,11 @@ pub struct Conditions {
     pub binding: Option<Binding>,
 }
 
-/// Keeps a record under a shared key to the place where it was made.
+/// Restricts a record to the location where it was made, although other checkouts have the same key.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Binding {
     pub location: Digest,
-    /// What any other place is told.
+    /// The miss reason for a lookup from any other location.
     pub reason: Reason,
 }
 
@@ -96,7 +93,7 @@ pub struct CurrentConditions {
 }
 
 impl CurrentConditions {
-    /// For a step that has no process and no place, such as a library call.
+    /// For a step that has no process and no location, such as a library call.
     pub const NONE: Self = Self {
         streams: Streams::PIPES,
         stdin: Stdin::Empty,
@@ -128,19 +125,15 @@ impl Conditions {
     }
 
     pub(crate) fn unmet(&self, now: &CurrentConditions) -> Option<Reason> {
-        if let Some(binding) = self
-            .binding
-            .as_ref()
-            .filter(|binding| binding.location != now.location)
+        let fits = |streams| streams == now.streams || streams == now.streams.at_any_width();
+        if let Some(binding) = &self.binding
+            && binding.location != now.location
         {
             Some(binding.reason.clone())
-        } else if self
-            .streams
-            .is_some_and(|streams| streams != now.streams && streams != now.streams.at_any_width())
-        {
+        } else if !self.streams.is_none_or(fits) {
             Some(Cause::StreamsChanged.reason())
         } else {
-            (!self.stdin.stands_for(now.stdin)).then(|| Cause::StdinNotEmpty.reason())
+            (!self.stdin.covers(now.stdin)).then(|| Cause::StdinNotEmpty.reason())
         }
     }
 }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::observation::Observation;
 use crate::base::{ContentHash, Digest, Fields, InterfaceHash, Key, hash_as};
 
-/// Goes up whenever a rule changes what a key stands for.
+/// Goes up whenever a rule changes the meaning of a key.
 pub const KEY_VERSION: u32 = 1;
 
 const OUTPUT_OPTION: &str = "--out";
@@ -37,9 +37,9 @@ pub mod label {
     pub const VARIABLE: &str = "variable";
     /// The current folder relative to the root.
     pub const FOLDER: &str = "folder";
-    /// The identity of the place, in a step that is not shared between checkouts.
+    /// The identity of the location, in a step that is not shared between checkouts.
     pub const PLACE: &str = "place";
-    /// An option of ours that changes what the key stands for, by its name on the command line.
+    /// An `autocache` option that changes the meaning of the key, by its name on the command line.
     pub const OPTION: &str = "option";
     pub const UMASK: &str = "umask";
     /// The digest of standard input.
@@ -69,12 +69,24 @@ impl Part {
         }
     }
 
-    /// An option of ours, by its name on the command line.
+    /// An `autocache` option, by its name on the command line.
     pub(crate) fn option(name: &str, value: impl AsRef<[u8]>) -> Self {
         Self::named(label::OPTION, name, value)
     }
 
-    /// A path at or beneath which the user lets the step write.
+    pub(crate) fn is_option(&self, name: &str) -> bool {
+        self.label == label::OPTION && self.name == name.as_bytes()
+    }
+
+    pub(crate) fn argument(text: impl AsRef<[u8]>) -> Self {
+        Self::new(label::ARGUMENT, text)
+    }
+
+    pub(crate) fn stdin(digest: Digest) -> Self {
+        Self::new(label::STDIN, digest.as_bytes())
+    }
+
+    /// A path at or under which the user lets the step write.
     pub(crate) fn output(path: impl AsRef<[u8]>) -> Self {
         Self::option(OUTPUT_OPTION, path)
     }
@@ -110,7 +122,7 @@ impl ContentHash {
         Self::from_bytes(hash_as("autocache 1 content: source", source.as_ref()))
     }
 
-    /// Lets an interface stand for content. That is right only for an artifact that no function body can reach, such as a header.
+    /// Uses an interface as content. That is right only for an artifact that no function body can affect, such as a header.
     pub fn of_interface_only(interface: InterfaceHash) -> Self {
         Self::from_bytes(hash_as(
             "autocache 1 content: interface",
@@ -161,7 +173,7 @@ pub fn context_hash(parts: &[Part]) -> Digest {
     for part in parts {
         fields.push(&part.label).push(&part.name).push(&part.value);
     }
-    Digest::from_bytes(fields.hash("autocache 1 context"))
+    fields.digest("autocache 1 context")
 }
 
 /// One node of the Merkle graph of dependencies, whatever order they were given in.
@@ -177,7 +189,7 @@ pub fn dependency_hash(dependencies: &[Dependency]) -> Digest {
             DependencyHash::Interface(hash) => fields.push("interface").push(hash.as_bytes()),
         };
     }
-    Digest::from_bytes(fields.hash("autocache 1 dependencies"))
+    fields.digest("autocache 1 dependencies")
 }
 
 /// A fingerprint with the pieces that it is made from.
@@ -191,7 +203,7 @@ pub struct Step {
 }
 
 impl Step {
-    /// A step that is all context: what it reads is observed when it runs.
+    /// A step with no declared inputs or dependencies: what it reads is observed when it runs.
     pub fn of_context(context: Vec<Part>) -> Self {
         Self {
             content: ContentHash::of_inputs(&[]),
@@ -208,12 +220,8 @@ impl Step {
 
     /// The path of each [`Part::output`].
     pub(crate) fn outputs(&self) -> impl Iterator<Item = &[u8]> {
-        let is_output =
-            |part: &&Part| part.label == label::OPTION && part.name == OUTPUT_OPTION.as_bytes();
-        self.context
-            .iter()
-            .filter(is_output)
-            .map(|part| &part.value[..])
+        let parts = self.context.iter();
+        parts.filter_map(|part| part.is_option(OUTPUT_OPTION).then_some(&part.value[..]))
     }
 
     pub fn key(&self) -> Key {

@@ -11,6 +11,12 @@ pub struct Observation {
     pub state: State,
 }
 
+impl Observation {
+    pub(crate) fn new(path: Path, state: State) -> Self {
+        Self { path, state }
+    }
+}
+
 /// What was at a path. Every state but `Link` describes what the path leads to.
 ///
 /// Records store a variant by its position, so new ones go at the end.
@@ -36,7 +42,7 @@ pub enum State {
     Tree(ContentHash),
     /// Anything of this kind.
     Kind(Kind),
-    /// Nothing, or a regular file that the step replaced unseen.
+    /// Nothing, or a regular file that the step replaced without looking at it.
     Replaceable,
     /// Nothing, or a regular file with these bytes: one that the step deleted.
     Deletable(Digest),
@@ -45,6 +51,10 @@ pub enum State {
 }
 
 impl State {
+    pub(crate) fn file(digest: Digest, mode: u32) -> Self {
+        Self::File { digest, mode }
+    }
+
     /// The state's name, in keys and in JSON.
     pub fn label(&self) -> &'static str {
         match self {
@@ -84,17 +94,17 @@ impl State {
 pub enum TracedState {
     /// A regular file, whatever it holds. Linkers and `test -s` treat an empty one differently.
     File { is_empty: bool },
-    /// Nothing, or a regular file. The step puts another in its place, but an assembler writes
-    /// into one that is empty, which keeps its mode.
+    /// Nothing, or a regular file. The step replaces the file, except that an assembler writes
+    /// into an existing empty file, which then keeps its mode.
     Replaceable { mode_if_empty: Option<u32> },
     /// Nothing, or a regular file with this mode. The step writes it in place, which keeps a mode.
     Overwritable { mode: u32 },
-    /// A folder's names and their kinds, less those that the step had already made or removed.
+    /// A folder's names and their kinds, except the names that the step had already made or removed.
     Entries {
         digest: Digest,
         except: Vec<ByteBuf>,
     },
-    /// A path that cannot be looked up, as beneath a folder that may not be searched.
+    /// A path that cannot be looked up, as under a folder that may not be searched.
     Denied,
     /// A modification time. Clang's precompiled headers hold those of their sources.
     Modified(i64),
@@ -152,8 +162,6 @@ pub fn sorted_names(mut names: Vec<Vec<u8>>) -> Vec<Vec<u8>> {
 /// The digest of a folder's names, given in any order.
 pub fn listing(names: Vec<Vec<u8>>) -> Digest {
     let mut fields = Fields::default();
-    for name in sorted_names(names) {
-        fields.push(name);
-    }
-    Digest::from_bytes(fields.hash("autocache 1 listing"))
+    fields.push_all(sorted_names(names));
+    fields.digest("autocache 1 listing")
 }

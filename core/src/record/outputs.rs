@@ -12,7 +12,7 @@ pub struct Blob {
     pub size: u64,
 }
 
-/// What one run did at and beneath one named path. The paths inside are relative to it.
+/// What one run did at and under one output path, `named`. The other paths are relative to it.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct OutputTree {
     pub named: Path,
@@ -70,7 +70,7 @@ pub struct Deletion {
     pub kind: Kind,
 }
 
-/// What a host does beneath one path to repeat a run: the deletions, then the outputs.
+/// What a host does under one path to repeat a run: the deletions, then the outputs.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RestorePlan {
     pub base: Path,
@@ -79,33 +79,31 @@ pub struct RestorePlan {
 }
 
 impl OutputTree {
-    /// Whether every path stays beneath the named one, with nothing but a folder above it.
+    /// Whether every path stays under the named one, and each output's parent is a folder of this tree.
     pub(crate) fn is_sound(&self) -> bool {
         let mut folders = FxHashSet::default();
         let outputs_are_sound = self.outputs.iter().all(|output| {
             if output.made.kind() == Kind::Folder {
                 folders.insert(&output.path);
             }
-            output.path.is_plain()
-                && output
-                    .path
-                    .parent()
-                    .is_none_or(|parent| folders.contains(&parent))
+            let parent = output.path.parent();
+            output.path.is_plain() && parent.is_none_or(|parent| folders.contains(&parent))
         });
         outputs_are_sound
-            && self
-                .deletions
-                .iter()
-                .all(|deletion| deletion.path.is_plain())
+            && self.deletions.iter().all(|gone| gone.path.is_plain())
             && self.kept.iter().all(|kept| kept.path.is_plain())
     }
 
-    /// What has to hold beneath the named path, as observations like any other.
+    /// What has to hold under the named path, as observations like any other.
     pub fn observations(&self) -> impl Iterator<Item = Observation> {
-        self.kept.iter().map(|kept| Observation {
-            path: self.named.join(&kept.path),
-            state: kept.state.clone(),
-        })
+        self.kept
+            .iter()
+            .map(|kept| Observation::new(self.named.join(&kept.path), kept.state.clone()))
+    }
+
+    /// The fields that decide when the tree can be restored, as opposed to what a restore writes.
+    pub(crate) fn requirements(&self) -> (&Path, bool, &[Observation], &[Deletion]) {
+        (&self.named, self.through_link, &self.kept, &self.deletions)
     }
 
     /// Every output, with its whole path.

@@ -54,7 +54,7 @@ pub struct Artifact {
 pub struct Transcript {
     pub stdout: Option<Blob>,
     pub stderr: Option<Blob>,
-    /// Which stream gave the next so many bytes.
+    /// How the two streams were interleaved: each turn is a stream and a number of bytes.
     pub order: Vec<Turn>,
 }
 
@@ -120,10 +120,7 @@ impl Record {
                 results.extend(kept.map(|kept| (kept.path.to_string(), kept.state)));
                 for (path, made) in tree.paths() {
                     let state = match made {
-                        Made::File { blob, mode } => State::File {
-                            digest: blob.digest,
-                            mode: *mode,
-                        },
+                        Made::File { blob, mode } => State::file(blob.digest, *mode),
                         Made::Link(target) => State::Link(target.clone()),
                         Made::Folder { .. } => continue,
                     };
@@ -134,13 +131,10 @@ impl Record {
         }
         let (ours, theirs) = (results(self), results(other));
         let changed = ours
-            .iter()
-            .filter(|(path, state)| theirs.get(*path) != Some(state))
-            .map(|(path, _)| path);
-        let mut names: Vec<String> = changed
-            .chain(theirs.keys().filter(|path| !ours.contains_key(*path)))
-            .cloned()
-            .collect();
+            .keys()
+            .filter(|path| theirs.get(*path) != ours.get(*path));
+        let added = theirs.keys().filter(|path| !ours.contains_key(*path));
+        let mut names: Vec<String> = changed.chain(added).cloned().collect();
         names.extend((self.transcript.stdout != other.transcript.stdout).then(|| "stdout".into()));
         names.extend((self.transcript.stderr != other.transcript.stderr).then(|| "stderr".into()));
         names

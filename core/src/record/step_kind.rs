@@ -16,7 +16,7 @@ pub enum Discovery {
     Sandboxed,
 }
 
-/// Whose work an entry is.
+/// Whether an entry is a user's step, or a piece of one.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Visibility {
     /// The user's. It is counted as a hit or a miss, and shared through a remote.
@@ -25,7 +25,7 @@ pub enum Visibility {
     Internal,
 }
 
-/// When a step can tell what its stdout and stderr are connected to.
+/// When a step's behaviour depends on what its stdout and stderr are connected to.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum StreamUse {
     Never,
@@ -74,13 +74,9 @@ step_kinds! {
 impl StepKind {
     /// `None` for a step of the browser, or of a host that embeds the component.
     pub fn of(step: &Step) -> Option<Self> {
-        let first = step
-            .context
-            .first()
-            .filter(|part| part.label == label::FRONT_END)?;
-        let is_trace =
-            |part: &Part| part.label == label::OPTION && part.name == TRACE_OPTION.as_bytes();
-        let is_traced = step.context.iter().any(is_trace);
+        let first = step.context.first();
+        let first = first.filter(|part| part.label == label::FRONT_END)?;
+        let is_traced = step.context.iter().any(|part| part.is_option(TRACE_OPTION));
         let mut all = Self::ALL.iter().copied();
         all.find(|one| one.row().0.as_bytes() == first.value && one.is_traced() == is_traced)
     }

@@ -7,14 +7,14 @@ use serde_bytes::ByteBuf;
 
 use crate::base::{Digest, Fields, Key, envelope, hash_as};
 use crate::record::candidates::MAX_CANDIDATES;
-use crate::record::{Blob, Record};
+use crate::record::{Blob, OutputTree, Record};
 
 const RECORDS: &str = "autocache 1 remote key";
 const BUILD: &str = "autocache 1 remote build";
 
-/// The most that a key's offers, or a build's list, may take before compression.
+/// The most bytes that a key's records, or a build's list, may take before compression.
 pub const MAX_DOCUMENT: usize = 16 << 20;
-/// So many bytes of a record's smallest blobs travel with it, which spares a small result a second round trip.
+/// A record's smallest blobs are sent inside it, up to this many bytes, so that a small result needs no second round trip.
 pub const INLINE_BYTES: u64 = 64 << 10;
 
 pub fn key_name(key: Key) -> String {
@@ -28,7 +28,7 @@ pub fn blob_name(digest: Digest) -> String {
 pub fn build_name(project: &str, platform: &str) -> String {
     let mut fields = Fields::default();
     fields.push(project).push(platform);
-    format!("v1-build-{}", Digest::from_bytes(fields.hash(BUILD)))
+    format!("v1-build-{}", fields.digest(BUILD))
 }
 
 /// Tells apart the records of one key that apply in different cases. A collision only costs a miss.
@@ -37,13 +37,8 @@ pub struct Variant([u8; 8]);
 
 impl Variant {
     pub fn of(record: &Record) -> Self {
-        let trees = record.trees.iter();
-        let trees = trees.map(|tree| (&tree.named, tree.through_link, &tree.kept, &tree.deletions));
-        let case = (
-            &record.conditions,
-            &record.observations,
-            Vec::from_iter(trees),
-        );
+        let trees = Vec::from_iter(record.trees.iter().map(OutputTree::requirements));
+        let case = (&record.conditions, &record.observations, trees);
         let hash = hash_as("autocache 1 variant", &encode(&case));
         Self(std::array::from_fn(|at| hash[at]))
     }
@@ -119,14 +114,13 @@ pub struct RemoteRecords(pub Vec<RemoteRecord>);
 
 impl RemoteRecords {
     pub fn from_bytes(bytes: &[u8]) -> Option<Self> {
-        envelope::open::<Self>(RECORDS, bytes)
-            .filter(|remote_records| remote_records.0.len() <= MAX_CANDIDATES)
+        envelope::open::<Self>(RECORDS, bytes).filter(|records| records.0.len() <= MAX_CANDIDATES)
     }
 
     /// The object with `new` at its head, or `None` if that alone is too large.
     ///
-    /// An offer replaces only its own signer's, or an unsigned one: its readers may not be the other's. Where room is
-    /// short, unsigned offers go first, and then the oldest.
+    /// A record replaces only an unsigned one or one from the same signer, since readers may trust only the other signer. Where room is
+    /// short, unsigned records are dropped first, and then the oldest.
     pub fn with(self, key: Key, new: RemoteRecord) -> Option<Vec<u8>> {
         let (variant, signer) = (Variant::of(&new.record(key)?), new.signer());
         let stays = |old: &RemoteRecord| {
@@ -135,22 +129,22 @@ impl RemoteRecords {
                 .is_some_and(|old| !is_replaceable || Variant::of(&old) != variant)
         };
         let others = self.0.into_iter().filter(stays);
-        let mut remote_records = Self([new].into_iter().chain(others).collect());
+        let mut records = Self([new].into_iter().chain(others).collect());
         loop {
-            let bytes = envelope::seal(RECORDS, &remote_records);
-            if remote_records.0.len() <= MAX_CANDIDATES && bytes.len() <= MAX_DOCUMENT {
+            let bytes = envelope::seal(RECORDS, &records);
+            if records.0.len() <= MAX_CANDIDATES && bytes.len() <= MAX_DOCUMENT {
                 return Some(bytes);
             }
-            let others = &remote_records.0[1..];
+            let others = &records.0[1..];
             let unsigned = others.iter().rposition(|old| old.signature.is_none());
-            remote_records
+            records
                 .0
                 .remove(1 + unsigned.or(others.len().checked_sub(1))?);
         }
     }
 }
 
-/// The records that one build used. It is only a hint of what to fetch, so it needs no signature.
+/// The records that one build used. The list only suggests what to fetch, so it needs no signature.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Build(pub Vec<(Key, Variant)>);
 

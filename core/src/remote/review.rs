@@ -1,21 +1,21 @@
-//! What a record from a remote may do. It passes here before it enters a store, where it is like any other.
+//! What a record from a remote may do. It is reviewed before it enters a store, and is then treated like a local one.
 //!
-//! A record is believed about nothing. But a key is the hash of its step, so a record whose step hashes to its key says
-//! truly what any call with that key names as its outputs. That lets one be judged before the call that will use it.
+//! Nothing in a record is trusted. But a key is the hash of its step, so if a record's step hashes to its key, the step lists
+//! the true outputs of any call with that key. A record can therefore be reviewed before the call that will use it.
 
 use rustc_hash::FxHashSet;
 
-use super::objects::RemoteRecord;
-use crate::base::{Cause, FOLDER_MARKER, Path, Reason, show};
+use super::objects::{RemoteRecord, Signature};
+use crate::base::{Cause, FOLDER_MARKER, Kind, Path, Reason, show};
 use crate::front::cc::{self, Template};
 use crate::front::{named, plugin};
 use crate::record::{
     Blob, Discovery, Made, OutputTree, Record, State, Step, StepKind, Stream, label,
 };
 
-/// Their files are endless, or block.
+/// Reading a file in these folders may block or never end.
 const SYSTEM_FOLDERS: [&[u8]; 3] = [b"proc", b"sys", b"dev"];
-/// For the current folder and each named output, all of whose ancestors are looked at.
+/// The limit on the length of the current folder and of each named output, since the review looks at all their ancestors.
 const MAX_PATH: usize = 4096;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -27,21 +27,15 @@ pub enum Trust {
 
 /// With `trusted` keys, only their records count. `verify` takes a public key, a message and its signature.
 pub fn trust(
-    remote_record: &RemoteRecord,
+    record: &RemoteRecord,
     trusted: &[[u8; 32]],
     verify: impl FnOnce(&[u8], &[u8], &[u8]) -> bool,
 ) -> Result<Trust, Reason> {
-    let why = match &remote_record.signature {
+    let why = match &record.signature {
         _ if trusted.is_empty() => return Ok(Trust::Unsigned),
         None => "it has no signature",
-        Some(signature) if !trusted.contains(&signature.signer) => "another key signed it",
-        Some(signature)
-            if verify(
-                &signature.signer,
-                &remote_record.message(),
-                &signature.bytes,
-            ) =>
-        {
+        Some(Signature { signer, .. }) if !trusted.contains(signer) => "another key signed it",
+        Some(Signature { signer, bytes }) if verify(signer, &record.message(), bytes) => {
             return Ok(Trust::Signed);
         }
         Some(_) => "its signature is wrong",
@@ -53,7 +47,7 @@ pub fn trust(
 #[derive(Debug, Clone, Copy)]
 pub struct Scope<'a> {
     pub trust: Trust,
-    /// What the asking compile writes, if there is one. Its key does not list that.
+    /// The outputs of the compile that asked for the record, if one did. A compile's key does not list them.
     pub compiled: &'a [Path],
     /// The store's folder, which may lie in the root.
     pub store: Option<&'a Path>,
@@ -77,7 +71,7 @@ fn refuse<T>(why: impl std::fmt::Display) -> Result<T, Reason> {
     Err(Cause::RemoteRefused.reason().because(why))
 }
 
-/// Refuses a record whole, or lets it in. One of a compile has to pass [`review_artifact`] as well.
+/// Accepts or refuses a whole record. A compile's record has to pass [`review_artifact`] as well.
 pub fn review(record: &Record, scope: &Scope) -> Result<(), Reason> {
     if !is_consistent(record) {
         return refuse("it contradicts itself");
@@ -99,15 +93,9 @@ pub fn review(record: &Record, scope: &Scope) -> Result<(), Reason> {
         return refuse("it holds files that belong at no output");
     }
     let folder = record.step.part(label::FOLDER).map(|part| &part.value[..]);
-    if record
-        .step
-        .outputs()
-        .chain(folder)
-        .any(|path| path.len() > MAX_PATH)
-    {
-        return refuse(format_args!(
-            "it names a path of more than {MAX_PATH} bytes"
-        ));
+    let mut paths = record.step.outputs().chain(folder);
+    if paths.any(|path| path.len() > MAX_PATH) {
+        return refuse(format!("it names a path of more than {MAX_PATH} bytes"));
     }
     review_observations(record, kind)?;
     let outputs = Outputs::of(record, kind, scope);
@@ -125,7 +113,7 @@ pub fn review_artifact(record: &Record, scope: &Scope, bytes: &[u8]) -> Result<(
     }
 }
 
-/// A transcript is replayed after the outputs are in place, when it is too late to find it short.
+/// Whether the sizes in a record agree. A transcript is replayed after the outputs are restored, too late to find that it is short.
 fn is_consistent(record: &Record) -> bool {
     let transcript = &record.transcript;
     let adds_up = |stream: Stream, blob: Option<Blob>| {
@@ -150,7 +138,7 @@ fn is_consistent(record: &Record) -> bool {
 fn review_mode(name: impl std::fmt::Display, mode: u32, allowed: u32) -> Result<(), Reason> {
     match mode & !allowed {
         0 => Ok(()),
-        _ => refuse(format_args!("it gives `{name}` the mode {mode:o}")),
+        _ => refuse(format!("it gives `{name}` the mode {mode:o}")),
     }
 }
 
@@ -158,14 +146,11 @@ fn review_observations(record: &Record, kind: StepKind) -> Result<(), Reason> {
     let may_observe = kind.discovery() != Discovery::Declared;
     for observation in &record.observations {
         let path = &observation.path;
-        let is_system = kind != StepKind::Plugin
-            && path.is_absolute()
-            && path
-                .parts()
-                .next()
-                .is_some_and(|top| SYSTEM_FOLDERS.contains(&top));
+        let top = path.parts().next().filter(|_| path.is_absolute());
+        let is_system =
+            kind != StepKind::Plugin && top.is_some_and(|top| SYSTEM_FOLDERS.contains(&top));
         if !may_observe || (is_system && matches!(observation.state, State::File { .. })) {
-            return refuse(format_args!("it would have `{path}` read"));
+            return refuse(format!("it would have `{path}` read"));
         }
     }
     Ok(())
@@ -189,7 +174,7 @@ struct Outputs<'a> {
     step: &'a Step,
     /// What the call's own arguments name.
     named: Vec<Path>,
-    /// Paths that a hit finds not to be links.
+    /// Paths that the record observes as folders or as absent, so that on a hit they are not links.
     no_links: FxHashSet<Path>,
 }
 
@@ -201,7 +186,7 @@ impl<'a> Outputs<'a> {
         };
         let observed = record.observations.iter();
         let observed = observed.filter(|seen| matches!(seen.state, State::Folder | State::Absent));
-        // The current folder has no link in it, so a tracer does not note the way there.
+        // The current folder has no link in it, so the tracer does not observe its ancestors.
         let current = record.step.part(label::FOLDER);
         let current = current.iter().map(|part| Path::new(&part.value[..]));
         let current = current.flat_map(|folder| folder.ancestors().chain([folder]));
@@ -218,15 +203,13 @@ impl<'a> Outputs<'a> {
     }
 
     fn compiles(&self, path: &Path) -> Result<(), Reason> {
-        // Such a key is shared by calls that name other outputs than this one does.
+        // A key with placeholders is shared by calls that name different outputs.
         let has_placeholders = cc::has_placeholders(self.step);
         let is_signed_in_root = self.scope.trust == Trust::Signed && path.is_plain();
         let is_named =
             !has_placeholders && (self.scope.compiled.contains(path) || is_signed_in_root);
         if !(cc::is_placeholder(path) || is_named) {
-            return refuse(format_args!(
-                "it writes `{path}`, which this call does not name"
-            ));
+            return refuse(format!("it writes `{path}`, which this call does not name"));
         }
         self.may_change(path, path.as_bytes())
     }
@@ -244,20 +227,18 @@ impl<'a> Outputs<'a> {
         let may_write_root = self.scope.trust == Trust::Signed && self.kind == StepKind::TracedRun;
         named.or_else(|| {
             let folder = Path::new(FOLDER_MARKER);
-            let rest = path.strip(&folder).map(Path::new);
-            let top = if rest.is_some() {
-                folder
-            } else {
-                Path::default()
+            let (top, rest) = match path.strip(&folder) {
+                Some(rest) => (folder, Path::new(rest)),
+                None => (Path::default(), path.clone()),
             };
-            (may_write_root && rest.as_ref().unwrap_or(path).is_plain()).then_some(top)
+            (may_write_root && rest.is_plain()).then_some(top)
         })
     }
 
     fn review(&self, tree: &OutputTree) -> Result<(), Reason> {
         let named = &tree.named;
         if !tree.is_sound() {
-            return refuse(format_args!(
+            return refuse(format!(
                 "a path of it leaves `{named}`, or lies beneath a link"
             ));
         }
@@ -267,37 +248,33 @@ impl<'a> Outputs<'a> {
                     self.compiles(named).and(review_mode(named, mode, 0o777))
                 }
                 ([], [gone]) if gone.path.is_empty() => self.compiles(named),
-                _ => refuse(format_args!(
-                    "it makes `{named}` something other than a file"
-                )),
+                _ => refuse(format!("it makes `{named}` something other than a file")),
             };
         }
         let Some(granted) = self.granted(named) else {
-            return refuse(format_args!(
+            return refuse(format!(
                 "it writes `{named}`, which this call does not name; --out or a trusted key's signature allows that"
             ));
         };
         // A restore follows links down to the tree's own path, and into it if it has children.
-        let mut paths = tree.outputs.iter().map(|output| &output.path);
-        let is_entered = paths.any(|path| !path.is_empty())
-            || tree.deletions.iter().any(|gone| !gone.path.is_empty())
+        let deleted = tree.deletions.iter().map(|gone| &gone.path);
+        let changed = deleted.chain(tree.outputs.iter().map(|output| &output.path));
+        let is_entered = changed.clone().any(|path| !path.is_empty())
             || tree
                 .outputs
                 .iter()
-                .any(|output| matches!(output.made, Made::Folder { .. }));
-        let is_replaced =
-            tree.deletions.iter().any(|gone| gone.path.is_empty()) && tree.deletions.len() == 1;
+                .any(|one| one.made.kind() == Kind::Folder);
+        let is_replaced = matches!(&tree.deletions[..], [gone] if gone.path.is_empty());
         let way = named
             .ancestors()
             .chain((is_entered && !is_replaced).then(|| named.clone()));
         let mut way = way.filter(|path| path.as_bytes().len() > granted.as_bytes().len());
         if let Some(unchecked) = way.find(|path| !self.no_links.contains(path)) {
-            return refuse(format_args!(
+            return refuse(format!(
                 "it writes beneath `{unchecked}`, which may be a link"
             ));
         }
-        let changed = tree.deletions.iter().map(|gone| &gone.path);
-        for path in changed.chain(tree.outputs.iter().map(|output| &output.path)) {
+        for path in changed {
             let path = named.join(path);
             self.may_change(&path, path.strip(&granted).unwrap_or(path.as_bytes()))?;
         }
@@ -319,7 +296,7 @@ impl<'a> Outputs<'a> {
             || Path::new(chosen).parts().any(is_forbidden)
             || store.is_some_and(|store| path.is_within(store))
         {
-            return refuse(format_args!("it writes `{path}`, which no remote may"));
+            return refuse(format!("it writes `{path}`, which no remote may"));
         }
         Ok(())
     }
@@ -327,11 +304,15 @@ impl<'a> Outputs<'a> {
     fn may_link(&self, path: &Path, granted: &Path, target: &[u8]) -> Result<(), Reason> {
         // A later step with the same output would write wherever the link led.
         if path == granted && self.scope.trust == Trust::Unsigned {
-            return refuse(format_args!("it makes the output `{path}` itself a link"));
+            return refuse(format!("it makes the output `{path}` itself a link"));
         }
-        // Where the output's own place in the root is unknown, a link has to stay in the output.
-        let is_placed = self.kind != StepKind::Plugin && granted.is_plain();
-        let within = if is_placed { None } else { path.strip(granted) };
+        // Where the output's position in the root is unknown, a link has to stay inside the output.
+        let is_in_root = self.kind != StepKind::Plugin && granted.is_plain();
+        let within = if is_in_root {
+            None
+        } else {
+            path.strip(granted)
+        };
         let depth = Path::new(within.unwrap_or(path.as_bytes())).parts().count();
         let target = Path::new(target);
         let mut names = target.parts().filter(|name| *name != b".").peekable();
@@ -342,7 +323,7 @@ impl<'a> Outputs<'a> {
             || names.any(|name| name == b".." || is_forbidden(name))
         {
             let target = show(target.as_bytes());
-            return refuse(format_args!(
+            return refuse(format!(
                 "its link `{path}` leads to `{target}`, which may be outside the root"
             ));
         }

@@ -1,6 +1,6 @@
-//! What a step reached through `HOME` and `PATH`, where it sees them and its key does not.
+//! What a step reached through `HOME` and `PATH`, when it can read those variables and they are not in its key.
 //!
-//! An observation names the path that the variable led to on the machine that ran the step. On another it leads elsewhere.
+//! An ordinary observation names the path that the variable led to on the machine that ran the step. On another machine it leads elsewhere.
 
 use std::collections::BTreeSet;
 
@@ -11,12 +11,12 @@ use crate::record::{Observation, State, TracedState};
 const HOME: &[u8] = b"\0~/";
 const PROGRAM: &[u8] = b"\0PATH/";
 
-/// A look-up that a variable decides. A host answers [`Files::digest`](crate::files::Files::digest) for its path.
+/// A lookup whose result depends on a variable. A host answers [`Files::digest`](crate::base::Files::digest) for its path.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Ambient {
-    /// A path beneath `HOME`. The empty one stands for the whole variable.
+    /// A path under `HOME`. An empty path means the whole variable.
     Home(Vec<u8>),
-    /// A name in the folders of `PATH`. The empty one stands for the whole variable.
+    /// A name in the folders of `PATH`. An empty name means the whole variable.
     Program(Vec<u8>),
 }
 
@@ -31,10 +31,10 @@ impl Ambient {
             Self::Home(name) => (HOME, name),
             Self::Program(name) => (PROGRAM, name),
         };
-        Observation {
-            path: Path::new([prefix, name].concat()),
-            state: State::Traced(TracedState::VirtualInput(digest)),
-        }
+        Observation::new(
+            Path::new([prefix, name].concat()),
+            State::Traced(TracedState::VirtualInput(digest)),
+        )
     }
 
     pub(super) fn changed(&self) -> Reason {
@@ -47,7 +47,7 @@ impl Ambient {
     }
 }
 
-/// Gathers a step's ambient look-ups.
+/// Collects the lookups that a step makes through `HOME` and `PATH`.
 #[derive(Debug, Default)]
 pub struct AmbientWatch {
     home: Option<Path>,
@@ -57,7 +57,7 @@ pub struct AmbientWatch {
 
 impl AmbientWatch {
     pub fn watch_home(&mut self, home: Path) {
-        // Any path might have been made from an empty or a relative one, or from `/`.
+        // If `HOME` is empty, relative or `/`, any path might have been made from it.
         if home.is_absolute() && home.parent().is_some() {
             self.home = Some(home);
         } else {
@@ -73,12 +73,12 @@ impl AmbientWatch {
         self.search = folders;
     }
 
-    /// `spelled` is absolute, and its links have not been followed.
-    pub(super) fn note(&mut self, location: &Location, spelled: &[u8], act: Act) {
+    /// `written` is absolute, and its links have not been followed.
+    pub(super) fn record(&mut self, location: &Location, written: &[u8], act: Act) {
         if self.home.is_none() && self.search.is_empty() {
             return;
         }
-        let path = Path::new(spelled).tidy();
+        let path = Path::new(written).tidy();
         let is_searched = |folder: &Path| self.search.contains(folder);
         if matches!(act, Act::List | Act::Enter) && is_searched(&path) {
             self.met.insert(Ambient::Program(Vec::new()));
@@ -93,7 +93,7 @@ impl AmbientWatch {
         else {
             return;
         };
-        // A checkout usually lies beneath HOME, and a step does not come to it, or to the folders above it, that way.
+        // A checkout is usually under HOME, but a step does not use the variable to reach it or the folders above it.
         let is_own = [&location.root, &location.folder].into_iter().any(|own| {
             (path.is_within(own) && !home.is_within(own))
                 || (own.is_within(&path) && matches!(act, Act::Probe | Act::Stat))

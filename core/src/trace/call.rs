@@ -1,4 +1,4 @@
-//! A system call, as a host describes it to a ledger.
+//! A system call, as a host describes it to an access log.
 
 /// What a call does to the path that it names.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -8,7 +8,7 @@ use super::virtual_input::VirtualInput;
 use crate::base::{
     Cause, Digest, Fields, FileError, FileResult, Files, Kind, Links, Path, Reason, Stat,
 };
-use crate::check::Reader;
+use crate::check::{Reader, broken_by};
 use crate::record::{Observation, OutputTree, Record, RestorePlan, State, TracedState};
 
 /// With fewer names than this, looking each one up costs no more than a fence.
@@ -21,41 +21,36 @@ struct Names<'a> {
 }
 
 impl Names<'_> {
-    /// Tells this set of claims from any other about the same folder.
+    /// A hash that differs for any other set of observations in the same folder.
     fn digest(&self) -> Digest {
         let mut fields = Fields::default();
         for observation in &self.observations {
             observation.state.encode(fields.push(&observation.path));
         }
-        Digest::from_bytes(fields.hash("autocache 1 names"))
+        fields.digest("autocache 1 names")
     }
 }
 
-/// The record's observations say what is at each of its outputs, so its trees are the plans.
+/// Tests a traced record. Its observations cover what is at each output, so its trees are restored exactly as recorded.
 pub(crate) fn check(reader: &mut Reader, record: &Record) -> Result<Vec<RestorePlan>, Vec<Reason>> {
     let (groups, mut singles) = group(record);
-    let folders: Vec<&Path> = groups.iter().map(|names| &names.folder).collect();
+    let folders = groups.iter().map(|names| &names.folder);
+    let stats = reader.files.stat_all(folders, Links::Follow);
     let mut reasons = Vec::new();
-    for (names, stat) in groups
-        .iter()
-        .zip(reader.files.stat(&folders, Links::Follow))
-    {
+    for (names, stat) in groups.iter().zip(stats) {
         let Ok(stat) = stat else {
             singles.extend(&names.observations);
             continue;
         };
         // A listing has a fence of its own, beside that of the other names in the same folder.
         let is_listing = names.observations[0].path == names.folder;
-        let name = [
-            names.folder.as_bytes(),
-            if is_listing { b"/*\0" } else { b"/\0" },
-        ]
-        .concat();
+        let suffix: &[u8] = if is_listing { b"/*\0" } else { b"/\0" };
+        let name = [names.folder.as_bytes(), suffix].concat();
         let digest = names.digest();
-        if !reader.vouches_for_folder(&name, &stat, digest) {
+        if !reader.folder_fence_holds(&name, &stat, digest) {
             let broken = broken(reader, &names.observations);
             if broken.is_empty() {
-                reader.fence_folder(name, &stat, digest);
+                reader.remember(&name, &stat, digest);
             }
             reasons.extend(broken);
         }
@@ -75,11 +70,7 @@ fn folder_of(path: &Path) -> &[u8] {
 
 fn group(record: &Record) -> (Vec<Names<'_>>, Vec<&Observation>) {
     // A hit changes the folders that it restores into, so a fence there would be rewritten every time.
-    let written: FxHashSet<&[u8]> = record
-        .trees
-        .iter()
-        .map(|tree| folder_of(&tree.named))
-        .collect();
+    let written = FxHashSet::from_iter(record.trees.iter().map(|tree| folder_of(&tree.named)));
     let is_written = |folder: &[u8]| written.contains(folder);
     let (mut groups, mut singles) = (Vec::new(), Vec::new());
     for run in record
@@ -97,10 +88,7 @@ fn group(record: &Record) -> (Vec<Names<'_>>, Vec<&Observation>) {
                     });
                 }
                 State::Absent | State::Folder | State::Link(_)
-                    if path
-                        .parts()
-                        .next_back()
-                        .is_some_and(|name| name != b".." && name[0] != 0) =>
+                    if !matches!(path.name(), [] | b".." | [0, ..]) =>
                 {
                     names.push(observation);
                 }
@@ -122,35 +110,15 @@ fn group(record: &Record) -> (Vec<Names<'_>>, Vec<&Observation>) {
 
 /// One reason for each observation that no longer holds. No final link is followed: the tracer saw each one.
 fn broken(reader: &mut Reader, observations: &[&Observation]) -> Vec<Reason> {
-    let paths: Vec<&Path> = observations
-        .iter()
-        .map(|observation| &observation.path)
-        .collect();
-    let stats = reader.files.stat(&paths, Links::Keep);
-    let mut reasons = Vec::new();
-    let (mut to_read, mut expected) = (Vec::new(), Vec::new());
-    for (observation, stat) in observations.iter().zip(&stats) {
-        if let Some(cause) = differs(reader.files, observation, stat) {
-            let ambient = Ambient::at(&observation.path).map(|lookup| lookup.changed());
-            reasons.push(ambient.unwrap_or_else(|| cause.about(&observation.path)));
-        } else if let (State::File { digest, .. }, Ok(stat)) = (&observation.state, stat) {
-            to_read.push((&observation.path, stat));
-            expected.push(*digest);
-        }
-    }
-    let found = reader.digests(&to_read);
-    let changed = to_read
-        .iter()
-        .zip(expected)
-        .zip(found)
-        .filter(|((_, expected), found)| *found != Ok(*expected));
-    reasons.extend(changed.map(|(((path, _), _), _)| Cause::FileChanged.about(path)));
-    reasons
+    broken_by(reader, observations, Links::Keep, |reader, one, stat| {
+        let cause = differs(reader.files, one, stat)?;
+        let ambient = Ambient::at(&one.path).map(|lookup| lookup.changed());
+        Some(ambient.unwrap_or_else(|| cause.about(&one.path)))
+    })
 }
 
 /// Tests everything but a file's bytes.
 fn differs(files: &dyn Files, observation: &Observation, stat: &FileResult<Stat>) -> Option<Cause> {
-    let unless = |holds: bool, cause: Cause| (!holds).then_some(cause);
     let Observation { path, state } = observation;
     if let State::Traced(TracedState::VirtualInput(digest)) = state {
         let cause = match VirtualInput::at(path) {
@@ -158,7 +126,7 @@ fn differs(files: &dyn Files, observation: &Observation, stat: &FileResult<Stat>
             Some(VirtualInput::Tracer) => Cause::TracerGained,
             _ => Cause::ContextChanged,
         };
-        return unless(files.digest_one(path) == Ok(*digest), cause);
+        return cause.unless(files.digest_one(path) == Ok(*digest));
     }
     let stat = match (state, stat) {
         (
@@ -174,17 +142,14 @@ fn differs(files: &dyn Files, observation: &Observation, stat: &FileResult<Stat>
     let is_file = stat.kind == Kind::File;
     match state {
         State::Absent | State::Traced(TracedState::Denied) => Some(Cause::FileAdded),
-        State::Folder => unless(stat.kind == Kind::Folder, Cause::FileChanged),
-        State::Link(target) => unless(
-            files.read_link_one(path).as_ref() == Ok(target),
-            Cause::FileChanged,
-        ),
-        State::Alias(other) => unless(
-            files
-                .stat_one(other, Links::Keep)
-                .is_ok_and(|other| other.may_be_same_file(stat)),
-            Cause::FileChanged,
-        ),
+        State::Folder => Cause::FileChanged.unless(stat.kind == Kind::Folder),
+        State::Link(target) => {
+            Cause::FileChanged.unless(files.read_link_one(path).as_ref() == Ok(target))
+        }
+        State::Alias(other) => {
+            let other = files.stat_one(other, Links::Keep);
+            Cause::FileChanged.unless(other.is_ok_and(|other| other.may_be_same_file(stat)))
+        }
         State::File { .. } if !is_file => Some(Cause::FileChanged),
         State::Traced(TracedState::Replaceable { .. } | TracedState::Overwritable { .. })
             if !is_file =>
@@ -194,31 +159,25 @@ fn differs(files: &dyn Files, observation: &Observation, stat: &FileResult<Stat>
         State::File { mode, .. }
         | State::Mode(mode)
         | State::Traced(TracedState::Overwritable { mode }) => {
-            unless(stat.mode == *mode, Cause::ModeChanged)
+            Cause::ModeChanged.unless(stat.mode == *mode)
         }
-        State::Traced(TracedState::Replaceable { mode_if_empty }) => unless(
-            stat.size > 0 || mode_if_empty.is_none_or(|mode| mode == stat.mode),
-            Cause::ModeChanged,
-        ),
-        State::Traced(seen @ TracedState::File { .. }) => unless(
-            is_file && TracedState::any_file(stat) == *seen,
-            Cause::FileChanged,
-        ),
-        State::Traced(TracedState::Twin { of, likeness }) => unless(
-            files
-                .stat_one(of, Links::Keep)
-                .is_ok_and(|twin| TracedState::likeness(stat, &twin) == *likeness),
-            Cause::TwinChanged,
-        ),
+        State::Traced(TracedState::Replaceable { mode_if_empty }) => Cause::ModeChanged
+            .unless(stat.size > 0 || mode_if_empty.is_none_or(|mode| mode == stat.mode)),
+        State::Traced(seen @ TracedState::File { .. }) => {
+            Cause::FileChanged.unless(is_file && TracedState::any_file(stat) == *seen)
+        }
+        State::Traced(TracedState::Twin { of, likeness }) => {
+            let twin = files.stat_one(of, Links::Keep);
+            Cause::TwinChanged
+                .unless(twin.map(|twin| TracedState::likeness(stat, &twin)) == Ok(*likeness))
+        }
         State::Traced(TracedState::Modified(time)) => {
-            unless(stat.mtime == *time, Cause::TimeChanged)
+            Cause::TimeChanged.unless(stat.mtime == *time)
         }
         State::Traced(TracedState::Entries { digest, except }) => {
             let is_own = |name: &[u8]| except.binary_search_by(|own| own[..].cmp(name)).is_ok();
-            unless(
-                entries(files, path, is_own).is_ok_and(|now| digest_of(&now) == *digest),
-                Cause::NamesChanged,
-            )
+            let now = entries(files, path, is_own);
+            Cause::NamesChanged.unless(now.is_ok_and(|now| digest_of(&now) == *digest))
         }
         State::Traced(TracedState::VirtualInput(_))
         | State::Listing(_)

@@ -3,30 +3,23 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::entry::{Id, Presence, TOP};
-use super::findings::{Ended, Scope, Writes};
+use super::findings::{Scope, Writes};
 use super::log::AccessLog;
 use crate::base::{Cause, Files, Kind, Path, Reason, Stat, unreadable};
 use crate::record::{Blob, Deletion, Made, Output, OutputTree};
 
 impl AccessLog {
-    /// One tree for each changed path that lies beneath no other.
+    /// One tree for each changed path that is not under another changed path.
     pub(super) fn trees(
         &self,
         files: &dyn Files,
-        after: &[Presence],
         declared: &[Id],
         scope: &Scope,
     ) -> Result<Vec<OutputTree>, Reason> {
-        let is_changed = |id: Id| {
-            Ended {
-                entry: &self.entries[id],
-                after: &after[id],
-            }
-            .is_changed(self.started)
-        };
+        let is_changed = |id: Id| self.entries[id].is_changed(self.started);
         let mut groups: BTreeMap<Id, BTreeSet<Id>> = BTreeMap::new();
         for id in (0..self.entries.len()).filter(|&id| is_changed(id)) {
-            self.check_allowed(id, &after[id], declared, scope)?;
+            self.check_allowed(id, declared, scope)?;
             let mut line: Vec<Id> = self.lineage(id).collect();
             while line.pop_if(|&mut above| !is_changed(above)).is_some() {}
             groups.entry(line[line.len() - 1]).or_default().extend(line);
@@ -50,17 +43,13 @@ impl AccessLog {
             for id in members {
                 let entry = &self.entries[id];
                 let path = Path::new(entry.path.strip(&base.path).unwrap_or_default());
-                if let Some(kind) = entry
-                    .before
-                    .kind()
-                    .filter(|&kind| Some(kind) != after[id].kind())
+                if let Some(kind) = entry.before.kind()
+                    && entry.after.kind() != Some(kind)
                 {
-                    tree.deletions.push(Deletion {
-                        path: path.clone(),
-                        kind,
-                    });
+                    let path = path.clone();
+                    tree.deletions.push(Deletion { path, kind });
                 }
-                let made = match after[id].stat() {
+                let made = match entry.after.stat() {
                     None => continue,
                     Some(stat) if is_changed(id) => self.made(files, id, stat)?,
                     Some(_) => Made::Folder { mode: None },
@@ -81,40 +70,25 @@ impl AccessLog {
         })
     }
 
-    fn check_allowed(
-        &self,
-        id: Id,
-        after: &Presence,
-        declared: &[Id],
-        scope: &Scope,
-    ) -> Result<(), Reason> {
+    fn check_allowed(&self, id: Id, declared: &[Id], scope: &Scope) -> Result<(), Reason> {
         let entry = &self.entries[id];
         let is_in_root = entry.path.is_within(&self.location.root);
-        let refusal = match scope.writes {
-            _ if *after == Presence::Denied => Cause::Unreadable,
-            _ if scope.store.is_some_and(|store| entry.path.is_within(store)) => {
-                Cause::WroteOutside
-            }
-            // gcc removes the counts of an earlier build when it writes coverage notes.
-            Writes::Expected
-                if entry.expected.is_some()
-                    || (*after == Presence::Absent && entry.path.name().ends_with(b".gcda")) =>
-            {
-                return Ok(());
-            }
-            Writes::Expected => Cause::UnexpectedOutput,
-            Writes::Root(_)
-                if is_in_root || self.lineage(id).any(|above| declared.contains(&above)) =>
-            {
-                return Ok(());
-            }
-            Writes::Root(_)
-                if declared
+        let is_declared = || {
+            self.lineage(id).any(|above| declared.contains(&above))
+                || declared
                     .iter()
-                    .any(|&output| self.lineage(output).any(|above| above == id)) =>
-            {
-                return Ok(());
-            }
+                    .any(|&output| self.lineage(output).any(|above| above == id))
+        };
+        // gcc removes the counts of an earlier build when it writes coverage notes.
+        let is_old_coverage =
+            entry.after == Presence::Absent && entry.path.name().ends_with(b".gcda");
+        let is_in_store = scope.store.is_some_and(|store| entry.path.is_within(store));
+        let refusal = match scope.writes {
+            _ if entry.after == Presence::Denied => Cause::Unreadable,
+            _ if is_in_store => Cause::WroteOutside,
+            Writes::Expected if entry.expected.is_some() || is_old_coverage => return Ok(()),
+            Writes::Expected => Cause::UnexpectedOutput,
+            Writes::Root(_) if is_in_root || is_declared() => return Ok(()),
             Writes::Root(_) => Cause::WroteOutside,
         };
         Err(refusal.about(if is_in_root {
@@ -126,7 +100,7 @@ impl AccessLog {
 
     fn made(&self, files: &dyn Files, id: Id, stat: &Stat) -> Result<Made, Reason> {
         let path = &self.entries[id].path;
-        let failed = |error| unreadable(&self.shown(id), error);
+        let failed = |error| unreadable(&self.shown(id))(error);
         Ok(match stat.kind {
             Kind::File => Made::File {
                 blob: Blob {

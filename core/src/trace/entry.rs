@@ -1,9 +1,11 @@
-//! What a ledger knows of one path.
+//! What an access log knows of one path.
 
 use super::call::{Act, Expected, Placeholder};
 use super::listing::Entries;
-use super::walk::Route;
-use crate::base::{Digest, FileError, FileResult, Kind, Path, Stat};
+use super::route::Route;
+use crate::base::{
+    Digest, FileError, FileResult, Files, Kind, Links, Location, Path, Reason, Stat, unreadable,
+};
 
 /// How much of what was at a path the step can have learned.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -32,6 +34,10 @@ impl Presence {
         }
     }
 
+    pub(super) fn at(files: &dyn Files, path: &Path) -> Self {
+        Self::of(files.stat_one(path, Links::Keep))
+    }
+
     pub(super) fn stat(&self) -> Option<&Stat> {
         match self {
             Self::Present(stat) => Some(stat),
@@ -43,8 +49,8 @@ impl Presence {
         self.stat().map(|stat| stat.kind)
     }
 
-    /// A folder's times move whenever a neighbouring step writes in it, so they do not count.
-    pub(super) fn is_as(&self, earlier: &Self) -> bool {
+    /// Whether nothing has changed. A folder's times do not count, since they change whenever another step writes in it.
+    pub(super) fn is_same_as(&self, earlier: &Self) -> bool {
         match (self, earlier) {
             (Self::Present(now), Self::Present(earlier)) if now.kind == Kind::Folder => {
                 now.may_be_same_file(earlier) && now.mode == earlier.mode
@@ -63,15 +69,17 @@ pub(super) struct Entry {
     /// Absolute, with no link in it.
     pub path: Path,
     pub parent: Id,
-    /// What was there when the step first came to it.
+    /// What was there when the step first accessed it.
     pub before: Presence,
-    /// What was there when it last did.
+    /// What was there when the step last accessed it.
     pub now: Presence,
+    /// What is there after the step has ended. [`AccessLog::close`](super::AccessLog::close) sets it.
+    pub after: Presence,
     pub need: Need,
     pub routes: Vec<Route>,
     /// The target of the link that was there before.
     pub target: Option<Vec<u8>>,
-    /// The digest of the file that was there before, where it cannot wait for the end of the step.
+    /// The digest of the file that was there before. It is taken early if the file may change before the step ends.
     pub digest: Option<Digest>,
     /// What the first listing found, and how many of `touched_children` it left out.
     pub listing: Option<(Entries, usize)>,
@@ -85,10 +93,30 @@ pub(super) struct Entry {
     /// The arguments name it as an output, so the step's probes of it are ignored.
     pub expected: Option<Expected>,
     pub placeholder: Option<Placeholder>,
-    /// It holds an output that has a role, at any depth.
+    /// An output that has a placeholder is under it, at any depth.
     pub is_above_placeholder: bool,
     /// The step left it by `..`.
     pub is_climbed: bool,
     pub is_run: bool,
     pub is_entered: bool,
+}
+
+impl Entry {
+    /// Its name in a record, for each route by which the step reached it.
+    pub(super) fn names(&self, location: &Location) -> impl Iterator<Item = Path> {
+        self.routes
+            .iter()
+            .filter_map(|route| route.name(location, &self.path))
+    }
+
+    /// Whether it is a regular file that the step read or called `stat` on, and did not change.
+    pub(super) fn is_input(&self) -> bool {
+        self.before.kind() == Some(Kind::File)
+            && self.need >= Need::Status
+            && self.touched.is_none()
+    }
+
+    pub(super) fn read_digest(&self, files: &dyn Files) -> Result<Digest, Reason> {
+        files.digest_one(&self.path).map_err(unreadable(&self.path))
+    }
 }

@@ -1,4 +1,4 @@
-//! Closes a ledger: did the inputs stand still, what did the step depend on, and what did it make?
+//! Closes an access log: checks that the inputs did not change, and works out what the step depended on and what it made.
 
 use serde_bytes::ByteBuf;
 
@@ -6,7 +6,7 @@ use super::call::{Act, Expected, Follow, Request};
 use super::entry::{Entry, Id, Need, Presence, TOP};
 use super::listing::digest_of;
 use super::log::AccessLog;
-use super::walk::Route;
+use super::route::Route;
 use crate::base::{Cause, Digest, Files, Kind, Links, Path, Reason, Stat, unreadable};
 use crate::check::{Fence, Reader};
 use crate::record::{Observation, OutputTree, State, TracedState};
@@ -20,7 +20,7 @@ pub struct Scope<'a> {
     /// Absolute. A step that writes there is not stored.
     pub store: Option<&'a Path>,
     pub umask: u32,
-    /// Whether the key already stands for what is at an absolute path.
+    /// Whether the key already covers what is at an absolute path.
     pub is_keyed: &'a dyn Fn(&Path) -> bool,
     /// Whether a file's modification time is an input.
     pub is_dated: &'a dyn Fn(&Path) -> bool,
@@ -28,7 +28,7 @@ pub struct Scope<'a> {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Writes<'a> {
-    /// Anything in the root, and these declared outputs, which it has to leave.
+    /// Anything in the root, and these declared outputs, which have to exist when the step ends.
     Root(&'a [Path]),
     /// Only what was named to [`AccessLog::expect_output`].
     Expected,
@@ -38,15 +38,8 @@ pub enum Writes<'a> {
 pub struct Findings {
     pub observations: Vec<Observation>,
     pub trees: Vec<OutputTree>,
-    /// What keeps the record to this checkout.
+    /// Why only this checkout may use the record, if that is so.
     pub pinned: Option<Reason>,
-}
-
-/// An entry with what is there now that the step has ended.
-#[derive(Clone, Copy)]
-pub(super) struct Ended<'a> {
-    pub entry: &'a Entry,
-    pub after: &'a Presence,
 }
 
 impl AccessLog {
@@ -57,18 +50,15 @@ impl AccessLog {
         }
         let declared = self.find_declared(files, scope)?;
         self.digest_inputs(reader)?;
-        // Stat data is taken last, so that it also vouches for the digests.
-        let paths: Vec<&Path> = self.paths().collect();
-        let after: Vec<Presence> = files
-            .stat(&paths, Links::Keep)
-            .into_iter()
-            .map(Presence::of)
-            .collect();
+        // Stat data is taken last, so that it also shows a change made while the digests were taken.
+        let stats = files.stat_all(self.paths(), Links::Keep);
+        for (entry, stat) in self.entries.iter_mut().zip(stats) {
+            entry.after = Presence::of(stat);
+        }
 
         let mut observations = Vec::new();
-        for (id, (entry, after)) in self.entries.iter().zip(&after).enumerate() {
-            let ended = Ended { entry, after };
-            if !ended.stood_still() || !self.listing_stood_still(files, id, after)? {
+        for (id, entry) in self.entries.iter().enumerate() {
+            if !entry.is_undisturbed() || !self.is_listing_undisturbed(files, id)? {
                 return Err(self.disturbed(id));
             }
             if entry.is_in_new_folder
@@ -77,53 +67,41 @@ impl AccessLog {
             {
                 continue;
             }
-            // A shell spells `cd ..` as an absolute path. Another checkout has to come to the same folder that way.
+            // A shell turns `cd ..` into an absolute path. In another checkout, `..` has to lead to that same folder.
             if entry.is_entered
                 && entry.before.kind() == Some(Kind::Folder)
                 && entry.routes.contains(&Route::Absolute)
                 && let Some(path) = Route::climb_to(&self.location, &entry.path)
             {
-                observations.push(Observation {
-                    path,
-                    state: State::Alias(entry.path.clone()),
-                });
+                observations.push(Observation::new(path, State::Alias(entry.path.clone())));
             }
-            let states = self.states(files, id, ended, scope)?;
+            let mut states = self.states(files, id, scope)?;
             if let Some(placeholder) = entry.placeholder {
                 if entry.need == Need::Content {
                     return Err(self.disturbed(id));
                 }
-                observations.extend(states.into_iter().map(|state| Observation {
-                    path: Path::new(placeholder.file),
-                    state,
-                }));
-                observations.push(Observation {
-                    path: Path::new(placeholder.folder),
-                    state: State::Folder,
-                });
+                let [file, folder] = [placeholder.file, placeholder.folder].map(Path::new);
+                for state in states {
+                    observations.push(Observation::new(file.clone(), state));
+                }
+                observations.push(Observation::new(folder, State::Folder));
                 continue;
             }
-            for &route in &entry.routes {
-                let Some(path) = route.name(&self.location, &entry.path) else {
-                    continue;
-                };
-                let needed = states
-                    .iter()
-                    .filter(|state| !self.goes_without_saying(entry, state));
-                observations.extend(needed.map(|state| Observation {
-                    path: path.clone(),
-                    state: state.clone(),
-                }));
+            states.retain(|state| !self.is_implied(entry, state));
+            for path in entry.names(&self.location) {
+                for state in &states {
+                    observations.push(Observation::new(path.clone(), state.clone()));
+                }
             }
         }
         if scope.writes == Writes::Expected {
             observations.extend(self.twins()?);
         }
-        // The names in one folder stand together, so that a check can take them at once.
+        // Observations in one folder are kept together, so that one folder fence can cover them.
         observations.sort_by_cached_key(|observation| {
             (observation.path.parent(), observation.path.clone())
         });
-        let trees = self.trees(files, &after, &declared, scope)?;
+        let trees = self.trees(files, &declared, scope)?;
         Ok(Findings {
             observations,
             trees,
@@ -143,11 +121,8 @@ impl AccessLog {
         for output in outputs {
             let absolute = self.location.absolute(output);
             for follow in [Follow::No, Follow::Yes] {
-                let found = self.walk(
-                    files,
-                    Request::known(absolute.as_bytes(), follow),
-                    Act::Probe,
-                )?;
+                let request = Request::known(absolute.as_bytes(), follow);
+                let found = self.walk(files, request, Act::Probe)?;
                 match found.filter(|&(id, _)| self.entries[id].now.stat().is_some()) {
                     Some((id, _)) => declared.push(id),
                     None if follow == Follow::No => return Err(Cause::OutputMissing.about(output)),
@@ -162,72 +137,53 @@ impl AccessLog {
     fn digest_inputs(&mut self, reader: &mut Reader) -> Result<(), Reason> {
         let mut wanted = Vec::new();
         for (id, entry) in self.entries.iter().enumerate() {
-            if let Some(stat) = entry.before.stat().filter(|stat| stat.kind == Kind::File)
-                && entry.touched.is_none()
-                && entry.need >= Need::Status
+            if let Some(stat) = entry.before.stat()
+                && entry.is_input()
                 && entry.path.as_bytes() != LOADER_CACHE
-                && let Some(name) = entry
-                    .routes
-                    .iter()
-                    .find_map(|route| route.name(&self.location, &entry.path))
+                && let Some(name) = entry.names(&self.location).next()
             {
                 wanted.push((id, name, *stat));
             }
         }
-        let digests = reader.digests(
-            &wanted
-                .iter()
-                .map(|(_, name, stat)| (name, stat))
-                .collect::<Vec<_>>(),
-        );
+        let to_read = Vec::from_iter(wanted.iter().map(|(_, name, stat)| (name, stat)));
+        let digests = reader.digests(&to_read);
         for ((id, name, stat), digest) in wanted.into_iter().zip(digests) {
             let digest = match digest {
                 Ok(digest) => digest,
                 Err(_) if reader.files.stat_one(&name, Links::Keep) != Ok(stat) => {
                     return Err(self.disturbed(id));
                 }
-                Err(error) => return Err(unreadable(&name, error)),
+                Err(error) => return Err(unreadable(&name)(error)),
             };
-            if self.entries[id]
-                .digest
-                .replace(digest)
-                .is_some_and(|earlier| earlier != digest)
-            {
+            let earlier = self.entries[id].digest.replace(digest);
+            if earlier.is_some_and(|earlier| earlier != digest) {
                 return Err(self.disturbed(id));
             }
         }
         Ok(())
     }
 
-    /// Compares names, less the step's own: in a parallel build a folder's stat data never stands still.
-    fn listing_stood_still(
-        &self,
-        files: &dyn Files,
-        id: Id,
-        after: &Presence,
-    ) -> Result<bool, Reason> {
+    /// Compares the names that the step did not touch. Stat data would not do: in a parallel build a folder's keeps changing.
+    fn is_listing_undisturbed(&self, files: &dyn Files, id: Id) -> Result<bool, Reason> {
         let entry = &self.entries[id];
         let Some((listed, left_out)) = &entry.listing else {
             return Ok(true);
         };
-        let mut now = match after.kind() {
+        let mut now = match entry.after.kind() {
             Some(Kind::Folder) => self.untouched_entries(files, id)?,
             _ => Vec::new(),
         };
-        let touched_since = entry.touched_children[*left_out..]
-            .iter()
-            .map(|&child| &self.entries[child]);
-        now.extend(
-            touched_since
-                .filter_map(|child| Some((child.path.name().to_vec(), child.before.kind()?))),
-        );
+        for &child in &entry.touched_children[*left_out..] {
+            let Entry { path, before, .. } = &self.entries[child];
+            now.extend(before.kind().map(|kind| (path.name().to_vec(), kind)));
+        }
         now.sort_unstable_by(|one, other| one.0.cmp(&other.0));
         Ok(now == *listed && (now.is_empty() || entry.before.kind() == Some(Kind::Folder)))
     }
 
-    /// The root, the current folder and whatever holds them are folders in every checkout. Those
-    /// on the way to an output with a role are each call's own.
-    fn goes_without_saying(&self, entry: &Entry, state: &State) -> bool {
+    /// Whether `state` needs no observation. The root, the current folder and their ancestors are folders in every checkout,
+    /// and the folders above an output that has a placeholder differ from call to call.
+    fn is_implied(&self, entry: &Entry, state: &State) -> bool {
         let holds_location = [&self.location.root, &self.location.folder]
             .iter()
             .any(|own| own.is_within(&entry.path));
@@ -237,20 +193,14 @@ impl AccessLog {
     }
 
     /// What has to be at an entry for the step to do the same again.
-    fn states(
-        &self,
-        files: &dyn Files,
-        id: Id,
-        ended: Ended,
-        scope: &Scope,
-    ) -> Result<Vec<State>, Reason> {
-        let entry = ended.entry;
+    fn states(&self, files: &dyn Files, id: Id, scope: &Scope) -> Result<Vec<State>, Reason> {
+        let entry = &self.entries[id];
         if entry.need == Need::Nothing && entry.touched.is_none() {
             return Ok(Vec::new());
         }
         let stat = match &entry.before {
             Presence::Denied => return Ok(vec![State::Traced(TracedState::Denied)]),
-            Presence::Absent => return Ok(Vec::from_iter(self.state_of_absence(ended, scope))),
+            Presence::Absent => return Ok(Vec::from_iter(self.state_of_absence(entry, scope))),
             Presence::Present(stat) => stat,
         };
         Ok(match stat.kind {
@@ -260,21 +210,20 @@ impl AccessLog {
             )],
             Kind::File => {
                 let digest = match entry.digest {
-                    // The change failed, or came within one tick of the last. Either way these bytes give this result.
-                    None if entry.touched.is_some() && *ended.after == entry.before => Some(
-                        files
-                            .digest_one(&entry.path)
-                            .map_err(|error| unreadable(&entry.path, error))?,
-                    ),
+                    // The stat data is unchanged, so the write failed or came within one clock tick of the last. Either way these bytes give this result.
+                    None if entry.touched.is_some() && entry.after == entry.before => {
+                        Some(entry.read_digest(files)?)
+                    }
                     known => known,
                 };
-                ended.states_of_file(stat, digest, scope)
+                entry.states_of_file(stat, digest, scope)
             }
             Kind::Folder => {
                 let mut states = vec![State::Folder];
                 let may_pass_mode_on =
                     entry.need >= Need::Status && scope.writes != Writes::Expected && id != TOP;
-                if may_pass_mode_on || (entry.touched.is_some() && ended.after.is_as(&entry.before))
+                if may_pass_mode_on
+                    || (entry.touched.is_some() && entry.after.is_same_as(&entry.before))
                 {
                     states.push(State::Mode(stat.mode));
                 }
@@ -294,10 +243,9 @@ impl AccessLog {
         })
     }
 
-    fn state_of_absence(&self, ended: Ended, scope: &Scope) -> Option<State> {
-        let entry = ended.entry;
-        match (entry.touched, ended.after) {
-            // A temporary file. Any other would have clobbered, or failed on, one of the same name.
+    fn state_of_absence(&self, entry: &Entry, scope: &Scope) -> Option<State> {
+        match (entry.touched, &entry.after) {
+            // The step made a file and removed it. Unless that was a temporary, it would have overwritten, or failed on, an existing file.
             (Some((act, _)), Presence::Absent) => {
                 let is_in_root = Route::of(&self.location, &entry.path) != Route::Absolute;
                 let is_temporary =
@@ -307,22 +255,22 @@ impl AccessLog {
             (Some((act, _)), Presence::Present(made))
                 if entry.need == Need::Nothing && made.kind == Kind::File =>
             {
-                Some(State::Traced(ended.blind_write(act, made)))
+                Some(State::Traced(entry.blind_write(act, made)))
             }
             _ => Some(State::Absent),
         }
     }
 }
 
-impl Ended<'_> {
-    fn stood_still(&self) -> bool {
-        let Self { entry, after } = *self;
-        match (&entry.before, after) {
-            _ if entry.touched.is_some() || after.is_as(&entry.before) => true,
+impl Entry {
+    /// Whether nothing but the step itself has changed what the step learned of this path.
+    fn is_undisturbed(&self) -> bool {
+        match (&self.before, &self.after) {
+            _ if self.touched.is_some() || self.after.is_same_as(&self.before) => true,
             (Presence::Present(before), Presence::Present(after))
                 if (before.kind, after.kind) == (Kind::File, Kind::File) =>
             {
-                entry.need <= Need::Kind
+                self.need <= Need::Kind
                     && TracedState::any_file(before) == TracedState::any_file(after)
             }
             _ => false,
@@ -333,57 +281,52 @@ impl Ended<'_> {
     pub(super) fn is_changed(&self, started: i64) -> bool {
         let is_young =
             |stat: &Stat| stat.kind == Kind::File && !Fence::of(stat).is_settled(started);
-        self.entry.touched.is_some()
-            && (!self.after.is_as(&self.entry.before) || self.after.stat().is_some_and(is_young))
+        self.touched.is_some()
+            && (!self.after.is_same_as(&self.before) || self.after.stat().is_some_and(is_young))
     }
 
     /// For a file that the step wrote without asking what was there.
     fn blind_write(&self, act: Act, made: &Stat) -> TracedState {
         match act {
-            _ if self.entry.expected == Some(Expected::Replaced) => TracedState::Replaceable {
+            _ if self.expected == Some(Expected::Replaced) => TracedState::Replaceable {
                 mode_if_empty: Some(made.mode),
             },
             Act::Overwrite { .. } => TracedState::Overwritable { mode: made.mode },
             // `objcopy` writes split debug information as an assembler writes an object.
             _ => TracedState::Replaceable {
-                mode_if_empty: self.entry.expected.map(|_| made.mode),
+                mode_if_empty: self.expected.map(|_| made.mode),
             },
         }
     }
 
     fn states_of_file(&self, stat: &Stat, digest: Option<Digest>, scope: &Scope) -> Vec<State> {
-        let entry = self.entry;
         let replacement = self
             .after
             .stat()
-            .filter(|made| made.kind == Kind::File && entry.is_discarded && *made != stat);
-        if let Some(digest) =
-            digest.filter(|_| entry.need == Need::Content || replacement.is_none())
+            .filter(|made| made.kind == Kind::File && self.is_discarded && *made != stat);
+        if let Some(digest) = digest.filter(|_| self.need == Need::Content || replacement.is_none())
         {
-            let mut states = vec![State::File {
-                digest,
-                mode: stat.mode,
-            }];
+            let mut states = vec![State::file(digest, stat.mode)];
             states.extend(
-                (scope.is_dated)(&entry.path)
+                (scope.is_dated)(&self.path)
                     .then_some(State::Traced(TracedState::Modified(stat.mtime))),
             );
             return states;
         }
         // Writing in place keeps the old mode, which matters unless a new file would have had it too.
-        let keeps_mode = match entry.touched {
+        let keeps_mode = match self.touched {
             Some((Act::Overwrite { creates }, _)) => {
-                entry.need > Need::Nothing
+                self.need > Need::Nothing
                     || creates.map(|mode| mode & !scope.umask) != Some(stat.mode)
             }
             _ => false,
         };
-        match (entry.touched, replacement) {
+        match (self.touched, replacement) {
             _ if keeps_mode => vec![
                 State::Traced(TracedState::any_file(stat)),
                 State::Mode(stat.mode),
             ],
-            (Some((act, _)), Some(made)) if entry.need == Need::Nothing => {
+            (Some((act, _)), Some(made)) if self.need == Need::Nothing => {
                 vec![State::Traced(self.blind_write(act, made))]
             }
             _ => vec![State::Traced(TracedState::any_file(stat))],

@@ -14,7 +14,7 @@ pub(super) fn entries(
     let mut names = sorted_names(files.list_one(folder)?);
     names.retain(|name| !is_left_out(name));
     let paths: Vec<Path> = names.iter().map(|name| folder.join(name)).collect();
-    let stats = files.stat(&paths.iter().collect::<Vec<_>>(), Links::Keep);
+    let stats = files.stat_all(&paths, Links::Keep);
     names
         .into_iter()
         .zip(stats)
@@ -27,5 +27,5 @@ pub(super) fn digest_of(entries: &Entries) -> Digest {
     for (name, kind) in entries {
         fields.push(name).push([*kind as u8]);
     }
-    Digest::from_bytes(fields.hash("autocache 1 entries"))
+    fields.digest("autocache 1 entries")
 }

@@ -1,4 +1,4 @@
-//! What a step has met so far, path by path.
+//! The paths that a step has accessed so far, and what was at each.
 
 use rustc_hash::FxHashMap;
 
@@ -6,13 +6,13 @@ use super::ambient::{Ambient, AmbientWatch};
 use super::call::{Act, Expected, Follow, Placeholder, Rename, Request};
 use super::entry::{Entry, Id, Need, Presence, TOP};
 use super::listing::{Entries, entries};
-use super::walk::Route;
+use super::route::Route;
 use crate::base::{
     Cause, Files, Kind, Links, Location, Path, Reason, check_path_count, unreadable,
 };
 use crate::check::Fence;
 
-/// The account of one traced run. After the first thing that it cannot account for, it does no more work.
+/// The accesses of one traced run. After the first one that cannot be cached, the log ignores the rest.
 pub struct AccessLog {
     pub(super) location: Location,
     pub(super) started: i64,
@@ -21,10 +21,10 @@ pub struct AccessLog {
     pub(super) index: FxHashMap<Vec<u8>, Id>,
     /// The device and inode of each file that the step was handed open.
     pub(super) inherited: Vec<(u64, u64)>,
-    /// Paths in `/proc` that the key stands for.
+    /// Paths in `/proc` and `/sys` that the key covers.
     pub(super) keyed: Vec<Path>,
-    /// Absolute paths, as the step spells them, whose look-ups say nothing while no file is there.
-    passed_over: Vec<Path>,
+    /// Absolute paths, as the step writes them, whose lookups are ignored while no file is there.
+    ignored: Vec<Path>,
     pub(super) ambient: AmbientWatch,
     /// A path whose counterpart in another checkout is not known.
     pub(super) pinned: Option<Path>,
@@ -35,7 +35,7 @@ impl AccessLog {
     /// `started` is the time, read before the step starts.
     pub fn new(files: &dyn Files, location: Location, started: i64) -> Self {
         let path = Path::new("/");
-        let top = Presence::of(files.stat_one(&path, Links::Keep));
+        let top = Presence::at(files, &path);
         Self {
             location,
             started,
@@ -48,7 +48,7 @@ impl AccessLog {
             }],
             inherited: Vec::new(),
             keyed: Vec::new(),
-            passed_over: Vec::new(),
+            ignored: Vec::new(),
             ambient: AmbientWatch::default(),
             pinned: None,
             refusal: None,
@@ -65,26 +65,26 @@ impl AccessLog {
         self.keyed.push(path);
     }
 
-    /// Leaves out the step's look-ups of `paths` that find no file. The key stands for them, or they cannot matter.
+    /// Ignores the step's lookups of `paths` that find no file. The key covers them, or they cannot matter.
     pub fn pass_over(&mut self, paths: Vec<Path>) {
-        self.passed_over = paths;
+        self.ignored = paths;
     }
 
     pub fn watch_ambient(&mut self, watch: AmbientWatch) {
         self.ambient = watch;
     }
 
-    /// The look-ups that the step made through a watched variable.
+    /// The lookups that the step made through a watched variable.
     pub fn ambient(&self) -> impl Iterator<Item = &Ambient> {
         self.ambient.met.iter()
     }
 
-    fn is_passed_over(&self, files: &dyn Files, spelled: &[u8], act: Act) -> bool {
-        let mut paths = self.passed_over.iter();
+    fn is_ignored(&self, files: &dyn Files, written: &[u8], act: Act) -> bool {
+        let mut paths = self.ignored.iter();
         matches!(act, Act::Probe | Act::Stat | Act::Run)
-            && paths.any(|path| path.as_bytes() == spelled)
+            && paths.any(|path| path.as_bytes() == written)
             && !files
-                .stat_one(&Path::new(spelled), Links::Follow)
+                .stat_one(&Path::new(written), Links::Follow)
                 .is_ok_and(|stat| stat.kind == Kind::File)
     }
 
@@ -108,7 +108,7 @@ impl AccessLog {
         });
     }
 
-    /// The step will not be stored. The first reason stands.
+    /// Keeps the step from being stored. Only the first reason is kept.
     pub fn refuse(&mut self, reason: Reason) {
         self.refusal.get_or_insert(reason);
     }
@@ -131,9 +131,9 @@ impl AccessLog {
         })
     }
 
-    /// Notes a call on one path. Returns the regular file that it reaches, if it does.
+    /// Records a call on one path. Returns the regular file that the call reaches, if any.
     pub fn access(&mut self, files: &dyn Files, request: Request, act: Act) -> Option<&Path> {
-        if self.is_passed_over(files, request.path, act) {
+        if self.is_ignored(files, request.path, act) {
             return None;
         }
         let id = self.attempt(|log| {
@@ -170,7 +170,7 @@ impl AccessLog {
         });
     }
 
-    /// Notes a new name for a file. That changes the old name's stat data too.
+    /// Records a new hard link to a file. That changes the old name's stat data too.
     pub fn link(&mut self, files: &dyn Files, from: Request, to: Request) {
         self.access(files, from, Act::Alter);
         self.access(files, to, Act::Make);
@@ -188,14 +188,10 @@ impl AccessLog {
                 self.apply(files, destination, to.1, Act::List)?;
                 self.apply(files, source, from.1, Act::List)?;
                 let path = &self.entries[source].path;
-                for name in files
-                    .list_one(path)
-                    .map_err(|error| unreadable(path, error))?
-                {
-                    moves.push((
-                        self.look(files, source, &name)?,
-                        self.look(files, destination, &name)?,
-                    ));
+                let names = files.list_one(path).map_err(unreadable(path))?;
+                for name in names {
+                    let child = self.look(files, source, &name)?;
+                    moves.push((child, self.look(files, destination, &name)?));
                 }
             }
             self.depend(files, source, from.1, Need::Content)?;
@@ -243,7 +239,7 @@ impl AccessLog {
         let path = folder.path.join(name);
         let Some(&id) = self.index.get(path.as_bytes()) else {
             check_path_count(self.entries.len())?;
-            let now = Presence::of(files.stat_one(&path, Links::Keep));
+            let now = Presence::at(files, &path);
             let is_in_new_folder =
                 folder.is_in_new_folder || folder.before.kind() != Some(Kind::Folder);
             // A folder that is being moved into place may not be there yet, or may still be a link.
@@ -265,9 +261,9 @@ impl AccessLog {
             return Ok(self.entries.len() - 1);
         };
         let entry = &mut self.entries[id];
-        // What the step left alone is looked at again when it ends, and only an absence can come back unnoticed.
+        // Untouched paths are checked when the step ends. That would miss a file that appears and goes again, so an absent path is checked now.
         if entry.touched.is_some() || entry.before == Presence::Absent {
-            entry.now = Presence::of(files.stat_one(&path, Links::Keep));
+            entry.now = Presence::at(files, &path);
             if entry.touched.is_none() && entry.now != entry.before {
                 return Err(self.disturbed(id));
             }
@@ -284,25 +280,27 @@ impl AccessLog {
         }
         let target = files
             .read_link_one(&entry.path)
-            .map_err(|error| unreadable(&entry.path, error))?;
+            .map_err(unreadable(&entry.path))?;
         if is_original {
             entry.target = Some(target.clone());
         }
         Ok(target)
     }
 
-    /// Notes how much the step learns of an entry, unless what is there is its own work.
+    /// Records how much the step learns of an entry, unless the step itself made what is there.
     pub(super) fn rely(&mut self, id: Id, route: Route, need: Need) {
         let entry = &mut self.entries[id];
         if !entry.routes.contains(&route) {
             entry.routes.push(route);
         }
-        if entry.now.is_as(&entry.before) && (entry.expected.is_none() || need == Need::Content) {
+        if entry.now.is_same_as(&entry.before)
+            && (entry.expected.is_none() || need == Need::Content)
+        {
             entry.need = entry.need.max(need);
         }
     }
 
-    /// Like `rely`, and takes at once whatever might be gone by the end of the step.
+    /// Like `rely`, and also reads a link's target or a file's digest now if it might be gone by the end of the step.
     fn depend(
         &mut self,
         files: &dyn Files,
@@ -328,14 +326,8 @@ impl AccessLog {
             && entry.need >= Need::Status
             && entry.before.kind() == Some(Kind::File)
         {
-            entry.digest = Some(
-                files
-                    .digest_one(&entry.path)
-                    .map_err(|error| unreadable(&entry.path, error))?,
-            );
-            if entry.touched.is_some()
-                && Presence::of(files.stat_one(&entry.path, Links::Keep)) != entry.before
-            {
+            entry.digest = Some(entry.read_digest(files)?);
+            if entry.touched.is_some() && Presence::at(files, &entry.path) != entry.before {
                 // Another of the step's processes was changing it at that moment.
                 return Err(self.disturbed(id));
             }
@@ -353,17 +345,17 @@ impl AccessLog {
         Ok(())
     }
 
-    /// What a folder holds now, less the names that the step has touched.
+    /// What a folder holds now, except the names that the step has touched.
     pub(super) fn untouched_entries(&self, files: &dyn Files, id: Id) -> Result<Entries, Reason> {
         let folder = &self.entries[id].path;
         let is_touched = |name: &[u8]| {
             let child = self.index.get(folder.join(name).as_bytes());
             child.is_some_and(|&child| self.entries[child].touched.is_some())
         };
-        entries(files, folder, is_touched).map_err(|error| unreadable(folder, error))
+        entries(files, folder, is_touched).map_err(unreadable(folder))
     }
 
-    /// Notes that the step is about to change an entry. This is the last chance to look at what was there.
+    /// Records that the step is about to change an entry. This is the last chance to look at what was there.
     fn touch(&mut self, files: &dyn Files, id: Id, route: Route, act: Act) -> Result<(), Reason> {
         let entry = &self.entries[id];
         let parent = entry.parent;
@@ -382,7 +374,7 @@ impl AccessLog {
                 }
                 let entry = &self.entries[id];
                 if !entry.is_in_new_folder
-                    && !Presence::of(files.stat_one(&entry.path, Links::Keep)).is_as(&entry.before)
+                    && !Presence::at(files, &entry.path).is_same_as(&entry.before)
                 {
                     return Err(self.disturbed(id));
                 }
@@ -393,9 +385,9 @@ impl AccessLog {
         self.entries[id].is_discarded |=
             matches!(act, Act::Overwrite { .. } | Act::Remove | Act::RemoveFolder);
         self.rely(id, route, Need::Nothing);
-        // Where scratch files go is no input, as where an output goes is.
+        // The folder that holds an output is an input, but the one that holds scratch files is not.
         let is_scratch = self.entries[id].expected.is_none()
-            && self.passed_over.contains(&self.entries[parent].path);
+            && self.ignored.contains(&self.entries[parent].path);
         if !is_scratch {
             self.rely(parent, route, Need::Kind);
         }
@@ -411,26 +403,15 @@ impl AccessLog {
         self.location.locate(self.entries[id].path.as_bytes())
     }
 
-    /// The files that the step read or looked at and left alone, less the programs that it ran.
+    /// The files that the step read or looked at and did not change, except the programs that it ran.
     pub fn inputs(&self) -> impl Iterator<Item = &Path> {
-        let is_input = |entry: &&Entry| {
-            entry.before.kind() == Some(Kind::File)
-                && entry.need >= Need::Status
-                && entry.touched.is_none()
-                && !entry.is_run
-        };
-        self.entries
-            .iter()
-            .filter(is_input)
-            .map(|entry| &entry.path)
+        let inputs = self.entries.iter().filter(|entry| entry.is_input());
+        inputs.filter_map(|entry| (!entry.is_run).then_some(&entry.path))
     }
 
     pub fn programs(&self) -> impl Iterator<Item = &Path> {
-        let is_program = |entry: &&Entry| entry.is_run && entry.now.stat().is_some();
-        self.entries
-            .iter()
-            .filter(is_program)
-            .map(|entry| &entry.path)
+        let run = self.entries.iter().filter(|entry| entry.is_run);
+        run.filter_map(|entry| entry.now.stat().map(|_| &entry.path))
     }
 
     /// Every path that the step came to, whether or not anything was there.

@@ -1,7 +1,7 @@
 //! Turns what a traced step asks of the file system into observations and outputs.
 //!
-//! A host tells a [`AccessLog`] of each call before the kernel carries it out. The ledger never learns
-//! a call's result. It notes what is at each path the first time the step comes to it, and how much
+//! A host tells an [`AccessLog`] of each call before the kernel carries it out. The log never learns
+//! a call's result. It records what is at each path the first time the step accesses it, and how much
 //! of that the step can have learned; when the step has ended, it compares that with what is there.
 
 mod ambient;
@@ -12,9 +12,8 @@ mod entry;
 mod findings;
 mod listing;
 mod log;
+mod route;
 mod system;
-#[cfg(test)]
-mod tests;
 mod twins;
 mod virtual_input;
 mod walk;

@@ -1,6 +1,6 @@
 //! What a step may use in `/proc`, `/sys` and `/dev`. `docs/tracing.md` lists the same paths.
 
-use super::Act;
+use super::call::Act;
 use crate::base::pattern;
 
 /// Devices that hold nothing.
@@ -46,15 +46,15 @@ pub(super) enum Meaning<'a> {
     Unaccountable,
 }
 
-/// Whether the kernel makes up what is at `path`, a child of `/` or of `/dev`.
+/// Whether `path`, a child of `/`, is a virtual file system. `next` is the name after it, since `/dev/shm` holds real files.
 pub(super) fn is_virtual(path: &[u8], next: Option<&[u8]>) -> bool {
     matches!(path, b"/proc" | b"/sys") || (path == b"/dev" && next != Some(b"shm"))
 }
 
-/// Spells the paths that lead to a process's own folder in `/proc` in one way.
+/// Rewrites each path that leads to a process's own folder in `/proc` to start with `/proc/self`.
 pub(super) fn normalise(path: Vec<u8>, process: u32) -> Vec<u8> {
     let own = format!("/proc/{process}");
-    let spellings = [
+    let aliases = [
         (own.as_str(), "/proc/self"),
         ("/proc/thread-self", "/proc/self"),
         ("/dev/fd", "/proc/self/fd"),
@@ -62,11 +62,11 @@ pub(super) fn normalise(path: Vec<u8>, process: u32) -> Vec<u8> {
         ("/dev/stdout", "/proc/self/fd/1"),
         ("/dev/stderr", "/proc/self/fd/2"),
     ];
-    let respelled = spellings.iter().find_map(|(old, new)| {
+    let rewritten = aliases.iter().find_map(|(old, new)| {
         let rest = path.strip_prefix(old.as_bytes())?;
         matches!(rest, [] | [b'/', ..]).then(|| [new.as_bytes(), rest].concat())
     });
-    respelled.unwrap_or(path)
+    rewritten.unwrap_or(path)
 }
 
 pub(super) fn meaning(path: &[u8], act: Act) -> Meaning<'_> {
@@ -80,11 +80,7 @@ pub(super) fn meaning(path: &[u8], act: Act) -> Meaning<'_> {
             return Meaning::Link(link.to_vec(), rest);
         }
     }
-    let is_in = |patterns: &[&str]| {
-        patterns
-            .iter()
-            .any(|pattern| pattern::matches(pattern.as_bytes(), path))
-    };
+    let is_in = |patterns: &[&str]| pattern::matches_any(patterns, path);
     let is_harmless = is_in(EMPTY_DEVICES)
         || match act {
             Act::Probe | Act::Stat => is_in(VISIBLE) || is_in(READABLE),

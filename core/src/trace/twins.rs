@@ -7,34 +7,24 @@ use crate::base::{Digest, Path, Reason, Stat, check_path_count};
 use crate::record::{Observation, State, TracedState};
 
 impl AccessLog {
-    /// One observation for each pair of inputs that are alike and not empty.
+    /// One observation for each pair of inputs that have the same bytes and are not empty.
     pub(super) fn twins(&self) -> Result<Vec<Observation>, Reason> {
         let mut alike: BTreeMap<Digest, Vec<(Path, &Stat)>> = BTreeMap::new();
         let mut observations = Vec::new();
-        for entry in self
-            .entries
-            .iter()
-            .filter(|entry| entry.touched.is_none() && !entry.is_run)
-        {
-            let (Some(digest), Some(stat)) = (
-                entry.digest,
-                entry.before.stat().filter(|stat| stat.size > 0),
-            ) else {
+        for entry in &self.entries {
+            let (Some(digest), Some(stat)) = (entry.digest, entry.before.stat()) else {
                 continue;
             };
+            if entry.touched.is_some() || entry.is_run || stat.size == 0 {
+                continue;
+            }
             let earlier = alike.entry(digest).or_default();
-            for path in entry
-                .routes
-                .iter()
-                .filter_map(|route| route.name(&self.location, &entry.path))
-            {
-                observations.extend(earlier.iter().map(|(of, twin)| Observation {
-                    path: path.clone(),
-                    state: State::Traced(TracedState::Twin {
-                        of: of.clone(),
-                        likeness: TracedState::likeness(stat, twin),
-                    }),
-                }));
+            for path in entry.names(&self.location) {
+                for (of, twin) in earlier.iter() {
+                    let (of, likeness) = (of.clone(), TracedState::likeness(stat, twin));
+                    let state = State::Traced(TracedState::Twin { of, likeness });
+                    observations.push(Observation::new(path.clone(), state));
+                }
                 check_path_count(observations.len())?;
                 earlier.push((path, stat));
             }

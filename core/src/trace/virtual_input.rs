@@ -11,7 +11,7 @@ pub enum VirtualInput {
     Display,
     /// Whether there is a tracer.
     Tracer,
-    /// What the outputs that have roles are called.
+    /// The real names of the outputs that have placeholders.
     Names,
 }
 
@@ -32,12 +32,10 @@ impl VirtualInput {
 
     pub fn observe(self, files: &dyn Files) -> Result<Observation, Reason> {
         let path = Path::new(self.path());
-        let digest = files
-            .digest_one(&path)
-            .map_err(|error| unreadable(&path, error))?;
-        Ok(Observation {
+        let digest = files.digest_one(&path).map_err(unreadable(&path))?;
+        Ok(Observation::new(
             path,
-            state: State::Traced(TracedState::VirtualInput(digest)),
-        })
+            State::Traced(TracedState::VirtualInput(digest)),
+        ))
     }
 }

@@ -3,8 +3,6 @@
 use std::ops::Range;
 
 use super::options::{self, matches};
-use super::parser::Parser;
-use crate::base::Reason;
 use crate::trace::Expected;
 
 /// One argument, after response files are expanded.
@@ -31,7 +29,7 @@ pub enum Language {
     Preprocessed,
 }
 
-/// A command line that compiles one source file. Paths are as the arguments spell them.
+/// A command line that compiles one source file. Paths are as written in the arguments.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Compile {
@@ -50,17 +48,7 @@ pub struct Compile {
 }
 
 impl Compile {
-    /// Reads the arguments that follow the compiler's name.
-    pub fn parse(arguments: &[Vec<u8>]) -> Result<Self, Reason> {
-        let mut parser = Parser::default();
-        let mut rest = arguments.iter().map(Vec::as_slice);
-        while let Some(argument) = rest.next() {
-            parser.take(argument, &mut rest)?;
-        }
-        parser.finish()
-    }
-
-    /// The arguments less those that choose outputs: add `-E` or `-M` to preprocess.
+    /// The arguments without those that choose outputs. Add `-E` or `-M` to preprocess.
     pub fn preprocessor_arguments(&self) -> impl Iterator<Item = &[u8]> {
         let kept = self.arguments.iter().filter(|a| !a.names_output);
         kept.map(|argument| argument.text.as_slice())
@@ -72,19 +60,12 @@ impl Compile {
         all.chain(&self.side_outputs).map(Vec::as_slice)
     }
 
-    /// The same, with how each is written.
+    /// Each of [`Self::outputs`], with how the compiler writes it.
     pub fn expected_outputs(&self) -> impl Iterator<Item = (&[u8], Expected)> {
         let is_assembled = self.find(&["-S"]).is_none() && self.language != Language::Header;
-        let first = if is_assembled {
-            Expected::Replaced
-        } else {
-            Expected::Written
-        };
-        self.outputs().zip(
-            [first]
-                .into_iter()
-                .chain(std::iter::repeat(Expected::Written)),
-        )
+        let first = is_assembled.then_some(Expected::Replaced).into_iter();
+        self.outputs()
+            .zip(first.chain(std::iter::repeat(Expected::Written)))
     }
 
     /// An option that makes the compiler read a file which it leaves out of its dependency list.
@@ -116,7 +97,7 @@ impl Compile {
     }
 }
 
-/// Where OLD stands in `-ffile-prefix-map=OLD=NEW` and its like. With a further `=`, gcc and clang
+/// The position of OLD in `-ffile-prefix-map=OLD=NEW` and similar options. With a further `=`, gcc and clang
 /// split at different places, so there is no answer.
 pub(super) fn mapped_prefix(flag: &[u8]) -> Option<Range<usize>> {
     match memchr::memchr_iter(b'=', flag).collect::<Vec<_>>()[..] {
@@ -130,7 +111,7 @@ pub(super) fn file_name(path: &[u8]) -> &[u8] {
 }
 
 #[cfg(test)]
-pub(super) fn parse_line(line: &str) -> Result<Compile, Reason> {
+pub(super) fn parse_line(line: &str) -> Result<Compile, crate::base::Reason> {
     Compile::parse(&line.split(' ').map(Vec::from).collect::<Vec<_>>())
 }
 

@@ -1,8 +1,9 @@
 //! The key of a compile.
 
-use super::arguments::{Argument, Compile, file_name};
+use super::arguments::{Compile, file_name};
 use super::not_understood;
 use super::options::matches;
+use crate::base::pattern::matches_any;
 use crate::base::{Digest, FOLDER_MARKER, Location, Path, ROOT_MARKER, Reason};
 use crate::front::{EnvironmentRules, Variable};
 use crate::record::{Part, StepKind, label};
@@ -87,7 +88,7 @@ impl Driver {
         ]
         .iter()
         .any(|magic| start.starts_with(magic));
-        // A target has two words or more. One alone, as in `afl-gcc`, is a wrapper's.
+        // A target prefix such as `arm-none-eabi-` has two words or more. A single word, as in `afl-gcc`, means a wrapper.
         if is_program && is_named && words.len() != 1 {
             Self::Known
         } else {
@@ -115,9 +116,9 @@ pub struct Invocation<'a> {
     pub environment: &'a [Variable],
     /// For an opaque driver. Otherwise only its list of keyed variables counts.
     pub rules: &'a EnvironmentRules,
-    /// With no aliases: the compiler tells one spelling from another.
+    /// With no aliases, since the compiler's result depends on which path it is given.
     pub location: &'a Location,
-    /// `$PWD`, where that is another spelling of the current folder. Compilers prefer it.
+    /// `$PWD`, if that is another path to the current folder. Compilers prefer it.
     pub logical_folder: Option<&'a [u8]>,
     pub platform: &'a str,
     pub umask: u32,
@@ -133,26 +134,25 @@ impl Invocation<'_> {
                 "makes the compiler append to a file",
             ));
         }
-        let Compiler {
-            name,
-            path,
-            digest,
-            helpers,
-            ..
-        } = self.compiler;
+        let compiler = self.compiler;
         let mut parts = vec![StepKind::Cc.part()];
         parts.extend(StepKind::Cc.trace_part());
         parts.extend([
-            Part::named(label::TOOL, self.mark_path(name), digest.as_bytes()),
+            Part::named(
+                label::TOOL,
+                self.mark_path(&compiler.name),
+                compiler.digest.as_bytes(),
+            ),
             Part::new(label::TARGET, self.platform),
             Part::new(label::FOLDER, self.location.current()),
             Part::umask(self.umask),
         ]);
-        for program in [path].into_iter().chain(helpers).map(Path::as_bytes) {
+        for program in [&compiler.path].into_iter().chain(&compiler.helpers) {
+            let path = program.as_bytes();
             parts.push(Part::named(
                 label::PROGRAM,
-                file_name(program),
-                self.mark_path(program),
+                file_name(path),
+                self.mark_path(path),
             ));
         }
         parts.extend(
@@ -162,10 +162,7 @@ impl Invocation<'_> {
         parts.extend(self.reach_of_maps());
         let logical = self.logical_folder.filter(|_| self.may_record_folder());
         parts.extend(logical.map(|folder| Part::secret(label::VARIABLE, "PWD", folder)));
-        parts.extend(
-            self.marked_arguments()
-                .map(|argument| Part::new(label::ARGUMENT, argument)),
-        );
+        parts.extend(self.marked_arguments().map(Part::argument));
         match self.compiler.driver {
             Driver::Opaque => parts.extend(self.rules.parts(self.environment)),
             Driver::Known => parts.extend(
@@ -177,7 +174,7 @@ impl Invocation<'_> {
         Ok(parts)
     }
 
-    /// Stands for how diagnostics would look. It matters only to a compile that printed some.
+    /// A hash of the variables that decide how diagnostics look. It matters only to a compile that printed some.
     pub fn display(&self) -> Digest {
         let mut display: Vec<_> = self
             .variables(DISPLAY)
@@ -197,18 +194,13 @@ impl Invocation<'_> {
     pub(super) fn marked_variables(&self) -> Vec<(&[u8], Vec<u8>)> {
         let mut keyed = Vec::new();
         for Variable { name, value } in self.environment {
-            let is_added = self
-                .rules
-                .keyed
-                .iter()
-                .any(|pattern| crate::base::pattern::matches(pattern.as_bytes(), name));
             if matches(HEADER_PATHS, name) || matches(OTHER_PATHS, name) {
                 let folders: Vec<_> = value
                     .split(|&byte| byte == b':')
                     .map(|folder| self.mark_path(folder))
                     .collect();
                 keyed.push((&name[..], folders.join(&b':')));
-            } else if is_added
+            } else if matches_any(&self.rules.keyed, name)
                 || matches(OVERRIDES, name)
                 || (matches(OTHERS, name) && !matches(DISPLAY, name))
             {
@@ -220,60 +212,47 @@ impl Invocation<'_> {
     }
 
     /// Each argument with a marker where the compiler takes the root or the current folder as a path,
-    /// and without the name of an output that has a role.
+    /// and without the name of an output that has a placeholder.
     pub(super) fn marked_arguments(&self) -> impl Iterator<Item = Vec<u8>> {
         let mut follows_target_option = false;
         let has_placeholders = !self.placeholders().is_empty();
-        self.compile.arguments.iter().map(
-            move |Argument {
-                      text,
-                      path,
-                      names_output,
-                  }| {
-                if let Some(path) = path.as_ref().filter(|_| has_placeholders && *names_output) {
-                    return [&text[..path.start], super::placeholders::IN_KEY].concat();
-                }
-                // `-MT` is written to the dependency file with no escapes.
-                let is_raw = std::mem::replace(&mut follows_target_option, text == b"-MT")
-                    || text.starts_with(b"-MT");
-                match path
-                    .clone()
-                    .filter(|_| !(is_raw && self.location_has_any(b" #$")))
-                {
-                    Some(path) => [
-                        &text[..path.start],
-                        &self.mark_path(&text[path.clone()]),
-                        &text[path.end..],
-                    ]
-                    .concat(),
-                    None => text.clone(),
-                }
-            },
-        )
+        self.compile.arguments.iter().map(move |argument| {
+            let (text, path) = (&argument.text, argument.path.clone());
+            if let Some(path) = &path
+                && has_placeholders
+                && argument.names_output
+            {
+                return [&text[..path.start], super::placeholders::IN_KEY].concat();
+            }
+            // `-MT` is written to the dependency file with no escapes.
+            let is_raw = std::mem::replace(&mut follows_target_option, text == b"-MT")
+                || text.starts_with(b"-MT");
+            let mut marked = text.clone();
+            if let Some(path) = path.filter(|_| !(is_raw && self.location_has_any(b" #$"))) {
+                marked.splice(path.clone(), self.mark_path(&text[path]));
+            }
+            marked
+        })
     }
 
-    pub(super) fn mark_path(&self, spelled: &[u8]) -> Vec<u8> {
+    pub(super) fn mark_path(&self, written: &[u8]) -> Vec<u8> {
         let Location { root, folder, .. } = self.location;
         let mark = |anchor: &Path, marker: &[u8]| {
-            let rest = spelled
+            let rest = written
                 .strip_prefix(anchor.as_bytes())
                 .filter(|rest| matches!(rest, [] | [b'/', ..]))?;
             Some([marker, rest].concat())
         };
         // Compilers differ in how they write these to a dependency file.
-        let can_mark = spelled.starts_with(b"/") && !self.location_has_any(b"\\:\t\r\n");
+        let can_mark = written.starts_with(b"/") && !self.location_has_any(b"\\:\t\r\n");
         let marked =
             can_mark.then(|| mark(root, ROOT_MARKER).or_else(|| mark(folder, FOLDER_MARKER)));
-        marked.flatten().unwrap_or_else(|| spelled.to_vec())
+        marked.flatten().unwrap_or_else(|| written.to_vec())
     }
 
     fn location_has_any(&self, bytes: &[u8]) -> bool {
-        let mut all = self
-            .location
-            .root
-            .as_bytes()
-            .iter()
-            .chain(self.location.folder.as_bytes());
+        let Location { root, folder, .. } = self.location;
+        let mut all = root.as_bytes().iter().chain(folder.as_bytes());
         all.any(|byte| bytes.contains(byte))
     }
 }
@@ -342,29 +321,17 @@ mod tests {
 
     #[test]
     fn only_the_real_drivers_are_known() {
-        for name in [
-            "/b/gcc",
-            "/b/x86_64-linux-gnu-g++-12",
-            "/b/clang-14",
-            "arm-none-eabi-gcc",
+        for (name, driver) in [
+            ("/b/gcc", Driver::Known),
+            ("/b/x86_64-linux-gnu-g++-12", Driver::Known),
+            ("/b/clang-14", Driver::Known),
+            ("arm-none-eabi-gcc", Driver::Known),
+            ("/b/ccache", Driver::Opaque),
+            ("/b/afl-gcc", Driver::Opaque),
+            ("/b/nvcc", Driver::Opaque),
         ] {
-            assert_eq!(
-                Driver::of(name.as_bytes(), b"\x7fELF"),
-                Driver::Known,
-                "{name}"
-            );
-            assert_eq!(
-                Driver::of(name.as_bytes(), b"#!/b"),
-                Driver::Opaque,
-                "{name}"
-            );
-        }
-        for name in ["/b/ccache", "/b/afl-gcc", "/b/nvcc"] {
-            assert_eq!(
-                Driver::of(name.as_bytes(), b"\x7fELF"),
-                Driver::Opaque,
-                "{name}"
-            );
+            assert_eq!(Driver::of(name.as_bytes(), b"\x7fELF"), driver, "{name}");
+            assert_eq!(Driver::of(name.as_bytes(), b"#!/b"), Driver::Opaque);
         }
     }
 }

@@ -7,7 +7,7 @@ use crate::base::{FOLDER_MARKER, Location, Path, ROOT_MARKER, envelope};
 
 const TEMPLATE: &str = "autocache 1 dependency file";
 
-/// The two break a long rule at different points.
+/// Which compiler wrote a file. gcc and clang break a long rule at different points.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Family {
     Gcc,
@@ -145,7 +145,7 @@ pub struct Template {
 }
 
 /// Each marker with its escaped path, longest path first.
-fn spellings(location: &Location) -> Vec<(&'static [u8], Vec<u8>)> {
+fn marked_paths(location: &Location) -> Vec<(&'static [u8], Vec<u8>)> {
     let mut all = vec![(ROOT_MARKER, escape(&location.root))];
     all.extend(
         (!location.folder.is_within(&location.root))
@@ -164,9 +164,9 @@ impl Template {
         family: Family,
         target: Option<&[u8]>,
     ) -> Option<Self> {
-        let spellings = spellings(location);
+        let marked_paths = marked_paths(location);
         let rule = Rule::parse(text)?.map(|word| {
-            let marked = spellings.iter().find_map(|(marker, path)| {
+            let marked = marked_paths.iter().find_map(|(marker, path)| {
                 let rest = word
                     .strip_prefix(&path[..])
                     .filter(|rest| rest.starts_with(b"/"))?;
@@ -187,29 +187,29 @@ impl Template {
         (template.render(location, target) == text).then_some(template)
     }
 
-    /// Whether `place` still shows somewhere that no marker could stand for it.
+    /// Whether a path of `location` remains in the rule at a position where no marker could replace it.
     pub fn holds(&self, location: &Location) -> bool {
         Self::is_needed(&self.rule.write(self.family), location)
     }
 
-    /// Whether `place` shows in a dependency file.
+    /// Whether a path of `location` appears in a dependency file.
     pub fn is_needed(text: &[u8], location: &Location) -> bool {
         let as_is = [&location.root, &location.folder].map(|path| path.as_bytes().to_vec());
-        let mut all = spellings(location)
+        let mut all = marked_paths(location)
             .into_iter()
             .map(|(_, path)| path)
             .chain(as_is);
         all.any(|path| memchr::memmem::find(text, &path).is_some())
     }
 
-    /// What the compiler would write in `place`.
+    /// What the compiler would write in `location`.
     pub fn render(&self, location: &Location, target: Option<&[u8]>) -> Vec<u8> {
-        let spellings = spellings(location);
+        let marked_paths = marked_paths(location);
         let mut rule = self.rule.map(|word| {
-            let placed = spellings
+            let expanded = marked_paths
                 .iter()
                 .find_map(|(marker, path)| Some([path, word.strip_prefix(*marker)?].concat()));
-            placed.unwrap_or_else(|| word.to_vec())
+            expanded.unwrap_or_else(|| word.to_vec())
         });
         if rule.targets.is_empty() {
             rule.targets.extend(target.map(ByteBuf::from));

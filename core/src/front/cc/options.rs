@@ -11,7 +11,7 @@ pub(super) fn matches(patterns: &[Pattern], option: &[u8]) -> bool {
     })
 }
 
-/// Take a path, joined to them or as the next argument. A name precedes any that it begins with.
+/// Take a path, joined to them or as the next argument. Each name comes before any name that is a prefix of it.
 pub(super) const TAKE_A_PATH: &[&str] = &[
     "-o",
     "-I",
@@ -128,7 +128,7 @@ pub(super) const WRITE_ELSEWHERE: &[Pattern] = &[
     "-index-store-path",
 ];
 
-/// The long options that are known to be no other spelling of an option in this file.
+/// The long options that are known not to be aliases of other options in this file.
 pub(super) const PLAIN_LONG: &[Pattern] = &[
     "--sysroot*",
     "--gcc-toolchain=*",

@@ -7,8 +7,20 @@ use super::not_understood;
 use super::options::{self, matches};
 use crate::base::Reason;
 
+impl Compile {
+    /// Reads the arguments that follow the compiler's name.
+    pub fn parse(arguments: &[Vec<u8>]) -> Result<Self, Reason> {
+        let mut parser = Parser::default();
+        let mut rest = arguments.iter().map(Vec::as_slice);
+        while let Some(argument) = rest.next() {
+            parser.take(argument, &mut rest)?;
+        }
+        parser.finish()
+    }
+}
+
 #[derive(Default)]
-pub(super) struct Parser<'a> {
+struct Parser<'a> {
     compile: Compile,
     source: Option<&'a [u8]>,
     object: Option<&'a [u8]>,
@@ -24,7 +36,7 @@ pub(super) struct Parser<'a> {
 }
 
 impl<'a> Parser<'a> {
-    pub(super) fn take(
+    fn take(
         &mut self,
         argument: &'a [u8],
         rest: &mut impl Iterator<Item = &'a [u8]>,
@@ -49,9 +61,9 @@ impl<'a> Parser<'a> {
             let value = value()?;
             match argument {
                 b"-x" => self.language = Some(value),
-                b"-Xpreprocessor" => screen_for_preprocessor(value)?,
-                b"-Xassembler" => screen_for_assembler(value)?,
-                b"-Xclang" => screen_for_clang(value)?,
+                b"-Xpreprocessor" => screen_passed(Tool::Preprocessor, value)?,
+                b"-Xassembler" => screen_passed(Tool::Assembler, value)?,
+                b"-Xclang" => screen_passed(Tool::Clang, value)?,
                 _ => {}
             }
             self.push(argument, None, false);
@@ -101,9 +113,9 @@ impl<'a> Parser<'a> {
         if let Some(language) = flag.strip_prefix(b"-x") {
             self.language = Some(language);
         } else if let Some(passed) = flag.strip_prefix(b"-Wa,") {
-            passed
-                .split(|&b| b == b',')
-                .try_for_each(screen_for_assembler)?;
+            for option in passed.split(|&b| b == b',') {
+                screen_passed(Tool::Assembler, option)?;
+            }
         } else if let Some(passed) = flag.strip_prefix(b"-Wp,") {
             match passed.split(|&b| b == b',').collect::<Vec<_>>()[..] {
                 [b"-MD" | b"-MMD", file] if self.passed_dependency_file.is_none() => {
@@ -111,7 +123,9 @@ impl<'a> Parser<'a> {
                     path = Some(flag.len() - file.len()..flag.len());
                     names_output = true;
                 }
-                ref parts => parts.iter().try_for_each(|p| screen_for_preprocessor(p))?,
+                ref parts => parts
+                    .iter()
+                    .try_for_each(|p| screen_passed(Tool::Preprocessor, p))?,
             }
         } else {
             path = mapped_prefix(flag);
@@ -121,9 +135,9 @@ impl<'a> Parser<'a> {
     }
 
     fn take_source(&mut self, source: &'a [u8]) -> Result<(), Reason> {
+        let refuse = |why| not_understood(source, why);
         if self.source.replace(source).is_some() {
-            return Err(not_understood(
-                source,
+            return Err(refuse(
                 "is a second input: only a compile of one source file is cached",
             ));
         }
@@ -132,10 +146,7 @@ impl<'a> Parser<'a> {
             Some(name) => language_named(name),
         };
         self.compile.language = language.ok_or_else(|| {
-            not_understood(
-                source,
-                "is not C, C++ or assembly: only a compile is cached, not a link",
-            )
+            refuse("is not C, C++ or assembly: only a compile is cached, not a link")
         })?;
         self.push(source, Some(0..source.len()), false);
         Ok(())
@@ -150,14 +161,12 @@ impl<'a> Parser<'a> {
         });
     }
 
-    pub(super) fn finish(self) -> Result<Compile, Reason> {
+    fn finish(self) -> Result<Compile, Reason> {
         let mut compile = self.compile;
-        let source = (self.source).ok_or_else(|| {
-            not_understood(
-                compile.texts().next().unwrap_or_default(),
-                "comes with no source file",
-            )
-        })?;
+        let Some(source) = self.source else {
+            let first = compile.texts().next().unwrap_or_default();
+            return Err(not_understood(first, "comes with no source file"));
+        };
         let is_header = compile.language == Language::Header;
         if !(self.wants_object || self.wants_assembly || is_header) {
             return Err(not_understood(
@@ -198,17 +207,10 @@ impl<'a> Parser<'a> {
         compile
             .side_outputs
             .extend(self.diagnostics_file.map(<[u8]>::to_vec));
-        let is_stream = |path: &&[u8]| {
-            matches(
-                &["", "-", "/dev/null", "/dev/std*", "/dev/fd/*", "/proc/*"],
-                path,
-            )
-        };
-        if let Some(stream) = compile.outputs().chain([source]).find(is_stream) {
-            return Err(not_understood(
-                stream,
-                "is a stream or a device, not a file",
-            ));
+        let streams = ["", "-", "/dev/null", "/dev/std*", "/dev/fd/*", "/proc/*"];
+        let is_stream = |path: &&[u8]| matches(&streams, path);
+        if let Some(path) = compile.outputs().chain([source]).find(is_stream) {
+            return Err(not_understood(path, "is a stream or a device, not a file"));
         }
         compile.source = source.to_vec();
         Ok(compile)
@@ -230,34 +232,30 @@ fn screen(option: &[u8]) -> Result<(), Reason> {
     Err(not_understood(option, why))
 }
 
-fn screen_for_preprocessor(option: &[u8]) -> Result<(), Reason> {
-    match matches(options::PLAIN_FOR_PREPROCESSOR, option) {
-        true => Ok(()),
-        false => Err(not_understood(
-            option,
-            "is passed to the preprocessor directly",
-        )),
-    }
+/// The tool to which the driver passes an option on.
+#[derive(Clone, Copy)]
+enum Tool {
+    Preprocessor,
+    Assembler,
+    Clang,
 }
 
-fn screen_for_assembler(option: &[u8]) -> Result<(), Reason> {
-    match matches(options::UNCLEAR_FOR_ASSEMBLER, option) {
-        true => Err(not_understood(
-            option,
-            "makes the assembler use other files",
-        )),
-        false => Ok(()),
-    }
-}
-
-fn screen_for_clang(option: &[u8]) -> Result<(), Reason> {
-    match matches(options::UNCLEAR_FOR_CLANG, option) {
-        true => Err(not_understood(
-            option,
-            "is passed to clang's front end directly",
-        )),
-        false => screen(option),
-    }
+fn screen_passed(tool: Tool, option: &[u8]) -> Result<(), Reason> {
+    let is_in = |patterns| matches(patterns, option);
+    let why = match tool {
+        Tool::Preprocessor if !is_in(options::PLAIN_FOR_PREPROCESSOR) => {
+            "is passed to the preprocessor directly"
+        }
+        Tool::Assembler if is_in(options::UNCLEAR_FOR_ASSEMBLER) => {
+            "makes the assembler use other files"
+        }
+        Tool::Clang if is_in(options::UNCLEAR_FOR_CLANG) => {
+            "is passed to clang's front end directly"
+        }
+        Tool::Clang => return screen(option),
+        _ => return Ok(()),
+    };
+    Err(not_understood(option, why))
 }
 
 fn language_named(name: &[u8]) -> Option<Language> {
@@ -283,7 +281,7 @@ fn language_of_suffix(suffix: &[u8]) -> Option<Language> {
     })
 }
 
-/// The path less the suffix of its last part.
+/// The path without the suffix of its last part.
 fn stem(path: &[u8]) -> &[u8] {
     let name = file_name(path);
     let suffix = memchr::memrchr(b'.', name).map_or(0, |dot| name.len() - dot);

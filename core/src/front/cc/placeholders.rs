@@ -2,9 +2,9 @@
 //!
 //! CMake names an object after the absolute path of its source when that lies outside the project's
 //! folder, so two checkouts may agree in everything but where the result goes. A record names such
-//! an output by its role, and each call says where that is.
+//! an output by a placeholder, and each call supplies the real path.
 
-use super::arguments::{Argument, Compile, file_name};
+use super::arguments::{Compile, file_name};
 use super::context::Invocation;
 use super::dependency_file::escape;
 use super::options::matches;
@@ -25,7 +25,7 @@ const PLACEHOLDERS: [Placeholder; 2] = [
     },
 ];
 
-/// What stands for an output's name in an argument of the key.
+/// Replaces an output's name in an argument of the key.
 pub(super) const IN_KEY: &[u8] = b"<output>";
 
 /// Whether the key of `step` leaves out the names of its outputs.
@@ -49,14 +49,8 @@ impl Compile {
             [(name, is_escaped)] => (name, *is_escaped),
             _ => return None,
         };
-        let unusual: &[u8] = if is_escaped {
-            b"\\:\t\r\n"
-        } else {
-            b"\\:\t\r\n "
-        };
-        let is_plain = !name.is_empty()
-            && !name.starts_with(b"./")
-            && !name.iter().any(|byte| unusual.contains(byte));
+        let is_unusual = |byte: &u8| b"\\:\t\r\n".contains(byte) || (*byte == b' ' && !is_escaped);
+        let is_plain = !name.is_empty() && !name.starts_with(b"./") && !name.iter().any(is_unusual);
         let target = if is_escaped {
             escape(&Path::new(&name[..]))
         } else {
@@ -67,10 +61,10 @@ impl Compile {
 }
 
 impl Invocation<'_> {
-    /// The role of each output, or none if their names may reach the result.
+    /// The placeholder of each output, or none if the outputs' names may affect the result.
     pub fn placeholders(&self) -> &'static [Placeholder] {
         let compile = self.compile;
-        // gcc refuses to write over its source, which such a name cannot be.
+        // gcc refuses to overwrite its source. That cannot happen if only the output is named like an object.
         let is_object = |name: &[u8]| matches(&["*.o", "*.obj"], name);
         // CodeView, unlike DWARF, records the object's name.
         let is_for_windows = self.platform.ends_with("windows")
@@ -86,14 +80,11 @@ impl Invocation<'_> {
                 file_name(file) != file_name(&compile.object) && compile.target().is_some()
             })
             && self.never_shared().is_none();
-        &PLACEHOLDERS[..if is_free {
-            compile.outputs().count()
-        } else {
-            0
-        }]
+        let count = compile.outputs().count();
+        &PLACEHOLDERS[..if is_free { count } else { 0 }]
     }
 
-    /// Where this call puts what a record names by a role.
+    /// This call's path for the placeholder `name`.
     pub fn real_path(&self, name: &Path) -> Option<Path> {
         let name = Some(name.as_bytes()).filter(|name| name.starts_with(b"\0<"))?;
         let (placeholder, output) = PLACEHOLDERS
@@ -101,7 +92,7 @@ impl Invocation<'_> {
             .zip(self.compile.outputs())
             .find(|(placeholder, _)| name == placeholder.file || name == placeholder.folder)?;
         let path = self.location.locate(output);
-        // The final dot leads through a link.
+        // The final `.` makes `stat` follow the folder's path if that is a link.
         Some(if name == placeholder.file {
             path
         } else {
@@ -109,7 +100,7 @@ impl Invocation<'_> {
         })
     }
 
-    /// How a reason spells each role, and this call's path for it.
+    /// Each placeholder as a miss reason shows it, with this call's path for it.
     pub fn placeholder_names(&self) -> Vec<(String, String)> {
         let placeholders = self.placeholders().iter();
         let placeholders = placeholders
@@ -121,17 +112,11 @@ impl Invocation<'_> {
         placeholders.filter_map(name).collect()
     }
 
-    /// Stands for the names themselves, in a record whose dependency file could not be freed of them.
+    /// A hash of the outputs' names. A record observes it if the names could not be taken out of its dependency file.
     pub fn names(&self) -> Digest {
         let mut fields = Fields::default();
-        for Argument { text, .. } in self
-            .compile
-            .arguments
-            .iter()
-            .filter(|argument| argument.names_output)
-        {
-            fields.push(text);
-        }
-        Digest::from_bytes(fields.hash("autocache 1 output names"))
+        let naming = self.compile.arguments.iter().filter(|one| one.names_output);
+        fields.push_all(naming.map(|argument| &argument.text));
+        fields.digest("autocache 1 output names")
     }
 }

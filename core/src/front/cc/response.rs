@@ -1,13 +1,13 @@
-//! Response files: `@name` stands for the arguments that the file holds.
+//! Response files: `@name` is replaced by the arguments in that file.
 
 use super::not_understood;
 use crate::base::Reason;
 
 /// More files than any build uses, so that a file which names itself is refused quickly.
 const MAX_FILES: usize = 256;
-/// Of all the files together.
+/// The limit on the size of all the response files together.
 pub const MAX_RESPONSE_BYTES: usize = 16 << 20;
-/// In all the files together. The longest compiles have some thousands.
+/// The limit on the arguments in all the response files together. The longest compiles have some thousands.
 const MAX_WORDS: usize = 100_000;
 
 /// Replaces each `@name` by the arguments in that file, which `read` supplies. It may stop once past [`MAX_RESPONSE_BYTES`].
@@ -84,7 +84,7 @@ mod tests {
     }
 
     #[test]
-    fn nested_files_keep_their_location_and_their_quotes_are_read() {
+    fn nested_files_keep_their_position_and_their_quotes_are_read() {
         let words = expand(&[("a", "-DA='x y'\n@b -I\"q\\\"\""), ("b", "one\\ two")]);
         assert_eq!(words.unwrap(), ["-c", "-DA=x y", "one two", "-Iq\"", "z"]);
     }

@@ -1,7 +1,7 @@
 //! Looks over a compile that has succeeded: may it be stored, and may other checkouts use it?
 //!
 //! A host shows a [`Review`] the files that the compiler read, then runs the preprocessor if the
-//! review asks for that and shows it the text, then tells it where the results hold the place.
+//! review asks for that and shows it the text, then tells it which results contain the checkout's path.
 
 use super::arguments::{Language, file_name};
 use super::context::{Driver, Invocation};
@@ -21,7 +21,7 @@ const CLOCKS: [(&str, &str); 3] = [
     ("__TIMESTAMP__", "autocache_stamp_"),
 ];
 const FILE_NAME: &str = "autocache_file_";
-const FILE_NAME_BUILTINS: [&str; 2] = ["__builtin_FILE", "__builtin_source_location"];
+const FILE_NAME_WORDS: [&str; 3] = [FILE_NAME, "__builtin_FILE", "__builtin_source_location"];
 /// Assembler directives that read a file which no dependency file lists.
 const HIDDEN_READS: [&str; 3] = [".incbin", ".include ", ".include\t"];
 
@@ -43,11 +43,8 @@ pub struct Text {
 impl Text {
     /// Returns whether the rest is wanted.
     pub fn feed(&mut self, piece: &[u8]) -> bool {
-        if *self
-            .start
-            .get_or_insert(piece.first_chunk().copied().unwrap_or_default())
-            == LIBRARY
-        {
+        let first = piece.first_chunk().copied().unwrap_or_default();
+        if *self.start.get_or_insert(first) == LIBRARY {
             return false;
         }
         self.words.feed(piece);
@@ -141,7 +138,7 @@ impl<'a> Review<'a> {
         Ok(())
     }
 
-    /// Whether the compile reached files through the root's own path, in a record that could still be shared.
+    /// Whether the compile reached files through the root's absolute path, in a record that could still be shared.
     fn needs_file_names_checked(&self) -> bool {
         self.binding.is_none() && self.invocation.absolute_input().is_some()
     }
@@ -164,19 +161,13 @@ impl<'a> Review<'a> {
         arguments.extend(compile.preprocessor_arguments().map(Vec::from));
         // At level 3 gcc would print every definition, ours included.
         arguments.extend(compile.find(&["-g3", "-ggdb3"]).map(|_| b"-g1".to_vec()));
-        let words = Search::new(
-            CLOCKS
-                .map(|(_, word)| word)
-                .into_iter()
-                .chain([FILE_NAME])
-                .chain(FILE_NAME_BUILTINS),
-        );
+        let clocks = CLOCKS.map(|(_, word)| word);
+        let words = Search::new(clocks.iter().chain(&FILE_NAME_WORDS));
         Some((
             arguments,
             Text {
                 words,
-                location: self.blank.location.clone(),
-                start: None,
+                ..self.text()
             },
         ))
     }
@@ -207,10 +198,7 @@ impl<'a> Review<'a> {
         if let Some((name, _)) = clocks.find(|(_, word)| text.words.has(word)) {
             return Err(Cause::ReadsClock.about(name));
         }
-        let asks_for_name = [FILE_NAME]
-            .iter()
-            .chain(&FILE_NAME_BUILTINS)
-            .any(|word| text.words.has(word));
+        let asks_for_name = FILE_NAME_WORDS.iter().any(|word| text.words.has(word));
         if text.location.found()
             || (asks_for_name && !invocation.is_mapped() && self.needs_file_names_checked())
         {
@@ -219,7 +207,7 @@ impl<'a> Review<'a> {
         Ok(())
     }
 
-    /// The place's path was found in this output or stream.
+    /// Reports that the checkout's path was found in this output or stream.
     pub fn shows_location(&mut self, name: &str) {
         let reason = Cause::OtherCheckout.about(name);
         let has_remedy = !self.invocation.is_mapped() && !matches!(name, "stdout" | "stderr");
@@ -242,7 +230,7 @@ impl<'a> Review<'a> {
                 && *input != location.absolute(&location.locate(&compile.source)))
     }
 
-    /// Keeps the record to this checkout. The first reason stands.
+    /// Restricts the record to this checkout. Only the first reason is kept.
     pub fn bind(&mut self, reason: Reason) {
         self.binding.get_or_insert(reason);
     }

@@ -61,7 +61,7 @@ impl Invocation<'_> {
     }
 
     /// A prefix map compares text, not names: one over `/src/app` also rewrites `/src/app-build`.
-    /// This part of the key tells places apart in which the same maps reach different paths.
+    /// This part of the key differs between locations in which the same maps rewrite different paths.
     pub(super) fn reach_of_maps(&self) -> Option<Part> {
         self.compile.texts().find_map(mapped_prefix)?;
         if self
@@ -90,7 +90,7 @@ impl Invocation<'_> {
         search.found()
     }
 
-    /// The flags that would hide this place, as any checkout should read them.
+    /// Advice that names the flags which would hide this location. It shows markers, since any checkout may read it.
     pub(super) fn remedy(&self) -> String {
         let is_inside = self.location.folder.is_within(&self.location.root);
         let markers = [ROOT_MARKER, FOLDER_MARKER]
@@ -105,7 +105,7 @@ impl Invocation<'_> {
         )
     }
 
-    /// The first argument or variable through which the compiler comes to a file by the root's own path.
+    /// The first argument or variable through which the compiler reaches a file by the root's absolute path.
     pub(super) fn absolute_input(&self) -> Option<Vec<u8>> {
         let arguments = self.compile.arguments.iter().zip(self.marked_arguments());
         let mut inputs = arguments.filter(|(argument, _)| {
@@ -126,26 +126,16 @@ impl Invocation<'_> {
     pub(super) fn never_shared(&self) -> Option<Reason> {
         let compile = self.compile;
         if self.compiler.driver == Driver::Opaque {
-            Some(not_shared(
-                &self.compiler.name,
-                "a compiler that is a script or a wrapper may pass on its folder",
-            ))
+            let why = "a compiler that is a script or a wrapper may pass on its folder";
+            Some(not_shared(&self.compiler.name, why))
         } else if let Some(option) = compile.find(options::PROFILE) {
-            Some(not_shared(
-                option,
-                "coverage and profiles are found by absolute paths",
-            ))
+            let why = "coverage and profiles are found by absolute paths";
+            Some(not_shared(option, why))
         } else if compile.language == Language::Header {
-            Some(not_shared(
-                &self.mark_path(&compile.source),
-                "a precompiled header holds absolute paths",
-            ))
+            let why = "a precompiled header holds absolute paths";
+            Some(not_shared(&self.mark_path(&compile.source), why))
         } else {
-            let variable = || {
-                self.variables(OVERRIDES)
-                    .next()
-                    .map(|variable| &variable.name[..])
-            };
+            let variable = || Some(&self.variables(OVERRIDES).next()?.name[..]);
             let subject = compile.find(options::KEEP_PATHS).or_else(variable)?;
             Some(not_shared(subject, "it can carry a path into the result"))
         }
@@ -157,65 +147,43 @@ impl Invocation<'_> {
             return Some(reason);
         }
         let variable = || {
-            self.marked_variables()
-                .into_iter()
-                .find(|(_, value)| self.holds_location(value))
-                .map(|(name, _)| name.to_vec())
+            let mut variables = self.marked_variables().into_iter();
+            variables.find_map(|(name, value)| self.holds_location(&value).then(|| name.to_vec()))
         };
-        if let Some(subject) = self
+        let argument = self
             .marked_arguments()
-            .find(|text| self.holds_location(text))
-            .or_else(variable)
-        {
-            return Some(not_shared(
-                &subject,
-                "it holds that checkout's path as text",
-            ));
+            .find(|text| self.holds_location(text));
+        if let Some(text) = argument.or_else(variable) {
+            return Some(not_shared(&text, "it holds that checkout's path as text"));
         }
-        let absolute = self.absolute_input();
         let compile = self.compile;
-        // No map reaches these: tried with gcc 12 and clang 14.
-        let unmapped = if family == Family::Gcc && compile.find(LINK_TIME).is_some() {
-            compile.find(LINK_TIME).map(|option| {
-                (
-                    option,
-                    "gcc keeps the current folder in it, even with -ffile-prefix-map",
-                )
-            })
-        } else if matches!(
+        let link_time = compile.find(LINK_TIME);
+        let is_assembly = matches!(
             compile.language,
             Language::Assembly | Language::Preprocessed
-        ) && self.debug_option().is_some()
-        {
-            self.debug_option().map(|option| {
-                (
-                    option,
-                    "the assembler records its folder, even with -ffile-prefix-map",
-                )
-            })
+        );
+        // A prefix map does not hide the path in the first four cases: tried with gcc 12 and clang 14.
+        if let Some(option) = link_time.filter(|_| family == Family::Gcc) {
+            let why = "gcc keeps the current folder in it, even with -ffile-prefix-map";
+            Some(not_shared(option, why))
+        } else if let Some(option) = self.debug_option().filter(|_| is_assembly) {
+            let why = "the assembler records its folder, even with -ffile-prefix-map";
+            Some(not_shared(option, why))
         } else if is_marked(&self.mark_path(&compile.object))
             && compile.find(&["-gsplit-dwarf*"]).is_some()
         {
-            Some((
-                &b"-gsplit-dwarf"[..],
-                "the object names its other half; give -o a relative path, with -ffile-prefix-map",
-            ))
+            let why =
+                "the object names its other half; give -o a relative path, with -ffile-prefix-map";
+            Some(not_shared(b"-gsplit-dwarf", why))
+        } else if let Some(option) = compile.find(SANITIZERS).or(link_time)
+            && self.absolute_input().is_some()
+        {
+            let why =
+                "it keeps paths as they were given; use relative ones, with -ffile-prefix-map";
+            Some(not_shared(option, why))
         } else {
-            let option = compile
-                .find(SANITIZERS)
-                .or_else(|| compile.find(LINK_TIME))
-                .filter(|_| absolute.is_some());
-            option.map(|option| {
-                (
-                    option,
-                    "it keeps paths as they were given; use relative ones, with -ffile-prefix-map",
-                )
-            })
-        };
-        match (unmapped, self.needs_map()) {
-            (Some((option, why)), _) => Some(not_shared(option, why)),
-            (None, Some(option)) if !self.is_mapped() => Some(not_shared(option, &self.remedy())),
-            _ => None,
+            let option = self.needs_map().filter(|_| !self.is_mapped())?;
+            Some(not_shared(option, &self.remedy()))
         }
     }
 }

@@ -62,19 +62,12 @@ impl Invocation<'_> {
             Part::new(label::TARGET, format!("sandbox {SANDBOX_VERSION}")),
             Part::umask(self.umask),
         ];
-        parts.extend(
-            self.arguments
-                .iter()
-                .map(|argument| Part::new(label::ARGUMENT, argument)),
-        );
+        parts.extend(self.arguments.iter().map(Part::argument));
         let variables = self.variables.iter();
         parts.extend(
             variables.map(|(name, value)| Part::secret(label::VARIABLE, name, value.as_bytes())),
         );
-        parts.extend(
-            self.stdin
-                .map(|digest| Part::new(label::STDIN, digest.as_bytes())),
-        );
+        parts.extend(self.stdin.map(Part::stdin));
         parts.extend(self.mounts.iter().map(Mount::part));
         Step::of_context(parts)
     }
@@ -82,11 +75,9 @@ impl Invocation<'_> {
 
 /// The `key` function of the `plugin` world.
 pub fn part_name(fields: &[Vec<u8>]) -> [u8; 32] {
-    let mut all = Fields::default();
-    for field in fields {
-        all.push(field);
-    }
-    all.hash("autocache 1 plugin part")
+    Fields::default()
+        .push_all(fields)
+        .hash("autocache 1 plugin part")
 }
 
 /// The entry that a plugin knows as `name`. Whatever the name, the key holds the plugin's digest.
@@ -107,16 +98,16 @@ pub fn compiled(wasm: Digest, compiler: Digest) -> Step {
     ])
 }
 
-/// Observations that an earlier candidate of this look-up had, and that held. A key's candidates
+/// Observations that held for an earlier candidate in this lookup, and need no second test. A key's candidates
 /// mostly differ in a few files out of hundreds.
 #[derive(Default)]
 pub(crate) struct Verified(FxHashMap<Path, State>);
 
 /// Tests a run's record. All that it relied on in its output folders is among its observations, so
-/// nothing else that lies there matters, and its trees are the plans as they stand.
+/// nothing else in those folders matters, and its trees are restored exactly as recorded.
 pub(crate) fn check(
     reader: &mut Reader,
-    holding: &mut Verified,
+    verified: &mut Verified,
     record: &Record,
 ) -> Result<Vec<RestorePlan>, Vec<Reason>> {
     let is_granted = |tree: &OutputTree| outputs(&record.step).any(|path| path == tree.named);
@@ -126,7 +117,7 @@ pub(crate) fn check(
         ]);
     }
     let observations = record.observations.iter();
-    let untested = observations.filter(|one| holding.0.get(&one.path) != Some(&one.state));
+    let untested = observations.filter(|one| verified.0.get(&one.path) != Some(&one.state));
     let untested: Vec<_> = untested.cloned().collect();
     let reasons = broken(reader, &untested);
     if reasons.is_empty() {
@@ -141,7 +132,7 @@ pub(crate) fn check(
     }
     // A reason that names no observation could be about any of them.
     if blamed.is_empty() {
-        holding
+        verified
             .0
             .extend(held.into_iter().map(|one| (one.path, one.state)));
     }

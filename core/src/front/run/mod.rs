@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
+use super::environment::{EnvironmentRules, Variable};
 use crate::base::{Digest, Location};
 use crate::check::Declared;
-use crate::front::{EnvironmentRules, Variable};
 use crate::record::{Part, StepKind, label};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -39,13 +39,13 @@ pub struct Command<'a> {
 
 impl Command<'_> {
     pub fn context(&self) -> Vec<Part> {
-        let spell = |text: &[u8]| match self.sharing {
+        let keyed_form = |text: &[u8]| match self.sharing {
             Sharing::Bound => text.to_vec(),
             Sharing::Relocatable => self.location.mark(text),
         };
         let mut parts = vec![
             self.kind.part(),
-            Part::named(label::TOOL, spell(self.name), self.tool.as_bytes()),
+            Part::named(label::TOOL, keyed_form(self.name), self.tool.as_bytes()),
             Part::new(label::TARGET, self.platform),
             Part::new(label::FOLDER, self.location.current()),
             Part::umask(self.umask),
@@ -57,21 +57,16 @@ impl Command<'_> {
         parts.extend(
             self.arguments
                 .iter()
-                .map(|argument| Part::new(label::ARGUMENT, spell(argument))),
+                .map(|text| Part::argument(keyed_form(text))),
         );
         let [inputs, outputs] =
             [&self.declared.inputs, &self.declared.outputs].map(BTreeSet::from_iter);
         parts.extend(inputs.into_iter().map(|path| Part::option("--in", path)));
         parts.extend(outputs.into_iter().map(Part::output));
-        parts.extend(
-            self.extra
-                .iter()
-                .map(|text| Part::secret(label::EXTRA, [], text)),
-        );
-        parts.extend(
-            self.stdin
-                .map(|digest| Part::new(label::STDIN, digest.as_bytes())),
-        );
+        for text in self.extra {
+            parts.push(Part::secret(label::EXTRA, [], text));
+        }
+        parts.extend(self.stdin.map(Part::stdin));
         parts.extend(self.rules.parts(self.environment));
         parts.extend(self.kind.trace_part());
         parts

@@ -103,12 +103,12 @@ fn a_damaged_record_never_matches() {
 }
 
 #[test]
-fn a_record_writes_only_beneath_the_outputs_that_the_call_names() {
+fn a_record_writes_only_under_the_outputs_that_the_call_names() {
     let link = || Made::Link("target".into());
-    let fits = |named: &str, beneath: &[(&str, Made)]| {
+    let fits = |named: &str, inside: &[(&str, Made)]| {
         let outputs = [("", Made::Folder { mode: None })]
             .iter()
-            .chain(beneath)
+            .chain(inside)
             .map(|(name, made)| Output {
                 path: path(name),
                 made: made.clone(),

@@ -41,14 +41,14 @@ fn arguments_are_named_by_how_they_changed() {
 #[test]
 fn an_unchanged_step_was_evicted_or_never_stored() {
     let same = step("a");
-    let notes = [
+    let hints = [
         Vec::new(),
         last_run(&same, STORED),
         last_run(&same, None),
         last_run(&same, STORED)[..50].to_vec(),
     ];
     assert_eq!(
-        notes.map(|note| reasons(&same, &note)),
+        hints.map(|hint| reasons(&same, &hint)),
         [
             "first-run ",
             "evicted ",

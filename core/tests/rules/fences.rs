@@ -1,4 +1,4 @@
-//! When stat data may stand for reading a file.
+//! When stat data makes reading a file unnecessary.
 
 use autocache_core::base::ContentHash;
 use autocache_core::check::{Declared, inputs, summary};
@@ -109,7 +109,7 @@ fn large_tree() -> Memory {
 }
 
 #[test]
-fn a_summary_stands_with_no_reading_and_no_listing_and_only_for_its_own_declaration() {
+fn a_summary_holds_with_no_reading_and_no_listing_and_only_for_its_own_declaration() {
     let mut files = large_tree();
     let (scan, summary) = summary::scan(&files, &source(), &[], files.now).unwrap();
     let summary = summary.unwrap();
@@ -132,6 +132,30 @@ fn a_summary_stands_with_no_reading_and_no_listing_and_only_for_its_own_declarat
         None,
         "a file is too young"
     );
+}
+
+#[test]
+fn a_summary_lists_a_folder_again_only_if_it_is_young_or_changed() {
+    let mut files = large_tree();
+    let summarise = |files: &Memory| summary::scan(files, &source(), &[], files.now).unwrap().1;
+    let recall = |files: &Memory, summary: &Option<Vec<u8>>| {
+        files.reads.take();
+        files.lists.take();
+        let content = summary::recall(files, &source(), summary.as_ref().unwrap(), files.now);
+        (content.is_some(), files.reads.get(), files.lists.get())
+    };
+    let settled = summarise(&files);
+    files.write("src/1/brief", "");
+    files.remove("src/1/brief");
+    let young = summarise(&files);
+    files.age();
+    assert_eq!(recall(&files, &settled), (true, 0, 1));
+    assert_eq!(recall(&files, &young), (true, 0, 1));
+    let renewed = summarise(&files);
+    assert_eq!(recall(&files, &renewed), (true, 0, 0));
+    files.write("src/0/0", "1");
+    files.age();
+    assert_eq!(recall(&files, &renewed), (false, 0, 0));
 }
 
 proptest! {

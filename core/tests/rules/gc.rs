@@ -53,7 +53,7 @@ fn old_entries_go_to_80_percent_and_recent_ones_only_if_they_must() {
 }
 
 #[test]
-fn a_policy_chooses_the_order_but_spares_recent_entries_all_the_same() {
+fn a_policy_chooses_the_order_but_recent_entries_still_go_last() {
     struct NewestFirst;
     impl GcPolicy for NewestFirst {
         fn worth(&self, entry: &GcEntry) -> i64 {

@@ -1,4 +1,4 @@
-//! What a declaration covers, and whether it stood still.
+//! What a declaration covers, and whether it changed while the step ran.
 
 use autocache_core::check::{Declared, Scan, ScanError, inputs};
 

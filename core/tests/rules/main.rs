@@ -7,8 +7,9 @@ mod gc;
 mod inputs;
 mod keys;
 mod limits;
+mod locations;
 mod memory;
-mod places;
+mod trace;
 mod verification;
 
 use proptest::test_runner::{Config, RngSeed};

@@ -31,8 +31,8 @@ fn only_a_path_that_starts_with_the_root_is_marked() {
 }
 
 #[test]
-fn a_spelled_path_is_located_without_guessing_at_links() {
-    for (folder, spelled, located) in [
+fn a_written_path_is_located_without_guessing_at_links() {
+    for (folder, written, located) in [
         ("/src/app/lib", "./a//b/", "lib/a/b"),
         ("/src/app/lib", "../a", "a"),
         ("/src/app/lib", "../../a", "../a"),
@@ -42,7 +42,7 @@ fn a_spelled_path_is_located_without_guessing_at_links() {
         ("/build", "../a", "<folder>/../a"),
     ] {
         assert_eq!(
-            location(folder).locate(spelled.as_bytes()).to_string(),
+            location(folder).locate(written.as_bytes()).to_string(),
             located
         );
     }

@@ -77,10 +77,8 @@ pub(crate) fn file_digest(
     reporter: &Reporter,
     path: &Path,
 ) -> Result<Digest, Box<dyn std::error::Error>> {
-    let disk = Disk::new(
-        engine.store().folder().into(),
-        engine.store().folder().into(),
-    )?;
+    let folder = engine.store().folder();
+    let disk = Disk::new(folder.into(), folder.into())?;
     Ok(Watched::file(engine, reporter, &disk, core_path(path))?.1)
 }
 

@@ -70,3 +70,10 @@ pub enum PluginError {
     #[error("cannot start the WebAssembly runtime: {0}")]
     Runtime(String),
 }
+
+impl PluginError {
+    pub(crate) fn grant(path: impl Into<PathBuf>, why: impl ToString) -> Self {
+        let (path, why) = (path.into(), why.to_string());
+        Self::Grant { path, why }
+    }
+}

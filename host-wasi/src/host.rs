@@ -124,14 +124,8 @@ impl PluginHost {
 fn start_core(engine: &Engine, reporter: &Reporter) -> wasmtime::Result<ComponentCore> {
     let (runtime, digest) = (ComponentCore::engine()?, CORE_COMPONENT_DIGEST.parse()?);
     let compile = || compiled::compile(&runtime, CORE_COMPONENT);
-    match compiled::load_or(
-        engine,
-        reporter,
-        &runtime,
-        digest,
-        "the core component",
-        compile,
-    )? {
+    let name = "the core component";
+    match compiled::load_or(engine, reporter, &runtime, digest, name, compile)? {
         Program::Component(component) => ComponentCore::start(&component),
         Program::Module(_) => wasmtime::bail!("the core is not a component"),
     }

@@ -49,15 +49,11 @@ impl Plugin {
 
     /// Sets a variable. Only a hash of its value is stored.
     pub fn env(&mut self, name: impl Into<String>, value: impl Into<String>) -> &mut Self {
-        let variable = (name.into(), value.into());
-        // In order of name, so that the order of these calls is in no key.
-        match self
-            .variables
-            .binary_search_by(|(name, _)| name.cmp(&variable.0))
-        {
-            Ok(at) => self.variables[at] = variable,
-            Err(at) => self.variables.insert(at, variable),
-        }
+        let name = name.into();
+        self.variables.retain(|(other, _)| *other != name);
+        self.variables.push((name, value.into()));
+        // Sorted by name, so that the order of these calls does not affect the key.
+        self.variables.sort();
         self
     }
 

@@ -33,35 +33,26 @@ fn lower_paths(paths: &[&Path]) -> Vec<Vec<u8>> {
 }
 
 /// A host that left a path unanswered would have its observation pass unchecked.
-fn answers<W, T>(
-    paths: &[&Path],
-    answers: Vec<Result<W, files::FileError>>,
-    each: impl Fn(W) -> T,
-) -> Vec<FileResult<T>> {
+fn answers<T: Convert>(paths: &[&Path], answers: Vec<T::Wit>) -> Vec<T> {
     assert!(answers.len() == paths.len(), "the host answers every path");
-    answers
-        .into_iter()
-        .map(|answer| answer.map(&each).map_err(lift))
-        .collect()
+    lift(answers)
 }
 
 impl Files for Imports {
     fn stat(&self, paths: &[&Path], links: Links) -> Vec<FileResult<Stat>> {
-        answers(paths, files::stat(&lower_paths(paths), links.lower()), lift)
+        answers(paths, files::stat(&lower_paths(paths), links.lower()))
     }
 
     fn list(&self, paths: &[&Path]) -> Vec<FileResult<Vec<Vec<u8>>>> {
-        answers(paths, files::names(&lower_paths(paths)), |names| names)
+        answers(paths, files::names(&lower_paths(paths)))
     }
 
     fn digest(&self, paths: &[&Path]) -> Vec<FileResult<Digest>> {
-        answers(paths, files::digest(&lower_paths(paths)), lift)
+        answers(paths, files::digest(&lower_paths(paths)))
     }
 
     fn read_link(&self, paths: &[&Path]) -> Vec<FileResult<Vec<u8>>> {
-        answers(paths, files::read_link(&lower_paths(paths)), |target| {
-            target
-        })
+        answers(paths, files::read_link(&lower_paths(paths)))
     }
 }
 
@@ -150,10 +141,8 @@ impl verification::Guest for Exports {
 
     fn current(entries: Vec<Vec<verification::FileFence>>) -> Vec<bool> {
         let entries: Vec<Vec<FileFence>> = lift(entries);
-        Linked.current(
-            &Imports,
-            &entries.iter().map(Vec::as_slice).collect::<Vec<_>>(),
-        )
+        let entries: Vec<_> = entries.iter().map(Vec::as_slice).collect();
+        Linked.current(&Imports, &entries)
     }
 
     fn encode(owner: verification::Owner, entries: Vec<verification::Entry>) -> Vec<u8> {

@@ -57,14 +57,17 @@ macro_rules! convert {
     };
 }
 
-/// Structures whose fields have the same names on both sides. Those after `;` have the same types too.
+/// Converts structures field by field. The groups between semicolons are: fields that need converting,
+/// fields of the same type on both sides, and optionally fields that the WIT names differently.
 macro_rules! fields {
-    ($($ours:ident = $module:ident::$wit:ident { $($field:ident),* ; $($same:ident),* })*) => {$(
+    ($($ours:ident = $module:ident::$wit:ident {
+        $($field:ident),* ; $($same:ident),* $(; $from:ident = $to:ident)?
+    })*) => {$(
         convert!(
             $ours,
             $module::$wit,
-            |this| $module::$wit { $($field: this.$field.lower(),)* $($same: this.$same,)* },
-            |wit| Self { $($field: lift(wit.$field),)* $($same: wit.$same,)* }
+            |this| $module::$wit { $($field: this.$field.lower(),)* $($same: this.$same,)* $($to: this.$from.lower())? },
+            |wit| Self { $($field: lift(wit.$field),)* $($same: wit.$same,)* $($from: lift(wit.$to))? }
         );
     )*};
 }
@@ -100,6 +103,18 @@ impl<T: Convert> Convert for Vec<T> {
     }
 }
 
+impl<T: Convert, E: Convert> Convert for Result<T, E> {
+    type Wit = Result<T::Wit, E::Wit>;
+
+    fn lower(self) -> Self::Wit {
+        self.map(T::lower).map_err(E::lower)
+    }
+
+    fn lift(wit: Self::Wit) -> Self {
+        wit.map(T::lift).map_err(E::lift)
+    }
+}
+
 impl<T: Convert> Convert for Option<T> {
     type Wit = Option<T::Wit>;
 
@@ -112,6 +127,8 @@ impl<T: Convert> Convert for Option<T> {
     }
 }
 
+convert!(u8, u8, |this| this, |wit| wit);
+convert!(String, String, |this| this, |wit| wit);
 hashes!(Digest, Key, ContentHash, InterfaceHash, RecordId);
 
 fields! {
@@ -124,18 +141,22 @@ fields! {
     Labels = records::Labels { ; name, project, kind, caller_key, source }
     Blob = records::Blob { digest ; size }
     Artifact = records::Artifact { blob ; name, mode }
+    Turn = records::Turn { ; length ; stream = channel }
     Transcript = records::Transcript { stdout, stderr, order ; }
+    Candidate = records::Candidate { id ; size ; record = run }
     Candidates = records::Contents { intact ; damaged }
     Admitted = records::Admitted { id ; document, size }
     Rejection = records::Rejection { id, reasons ; }
     Verdict = records::Verdict { matched, rejected ; fences }
     Owner = verification::Owner { root ; identity }
+    Entry = verification::Entry { fences ; name ; result = outcome }
     Usage = gc::Usage { entries ; blobs }
     GcPlan = gc::Eviction { ; evict, size_before, size_after }
 }
 
 cases! {
     DependencyHash = types::DependencyHash { Fingerprint(key), Interface(hash) }
+    FileError = files::FileError { Absent, Other(why) }
     Kind = files::FileKind { File, Folder, Link, Special }
     Links = files::Links { Follow, Keep }
     Stream = records::Channel { Stdout, Stderr }
@@ -144,19 +165,6 @@ cases! {
 convert!(Path, Vec<u8>, |this| this.into_bytes(), |wit| Self::new(
     wit
 ));
-
-convert!(
-    FileError,
-    files::FileError,
-    |this| match this {
-        Self::Absent => files::FileError::Absent,
-        Self::Other(why) => files::FileError::Other(why),
-    },
-    |wit| match wit {
-        files::FileError::Absent => Self::Absent,
-        files::FileError::Other(why) => Self::Other(why),
-    }
-);
 
 convert!(
     Reason,
@@ -198,19 +206,6 @@ convert!(
 );
 
 convert!(
-    Turn,
-    records::Turn,
-    |this| records::Turn {
-        channel: this.stream.lower(),
-        length: this.length
-    },
-    |wit| Self {
-        stream: lift(wit.channel),
-        length: wit.length
-    }
-);
-
-convert!(
     Record,
     records::Run,
     |this| records::Run {
@@ -242,21 +237,6 @@ convert!(
             artifacts: lift(wit.artifacts),
             transcript: lift(wit.transcript),
         }
-    }
-);
-
-convert!(
-    Candidate,
-    records::Candidate,
-    |this| records::Candidate {
-        id: this.id.lower(),
-        size: this.size,
-        run: this.record.lower()
-    },
-    |wit| Self {
-        id: lift(wit.id),
-        size: wit.size,
-        record: lift(wit.run)
     }
 );
 
@@ -295,57 +275,23 @@ convert!(
 convert!(
     FileFence,
     verification::FileFence,
-    |this| {
-        let Fence {
-            size,
-            mtime,
-            ctime,
-            inode,
-            device,
-        } = this.fence;
-        verification::FileFence {
-            path: this.path.lower(),
-            size,
-            mtime,
-            ctime,
-            inode,
-            device,
-        }
-    },
-    |wit| {
-        let verification::FileFence {
-            path,
-            size,
-            mtime,
-            ctime,
-            inode,
-            device,
-        } = wit;
-        Self {
-            path: lift(path),
-            fence: Fence {
-                size,
-                mtime,
-                ctime,
-                inode,
-                device,
-            },
-        }
-    }
-);
-
-convert!(
-    Entry,
-    verification::Entry,
-    |this| verification::Entry {
-        name: this.name,
-        outcome: this.result,
-        fences: this.fences.lower()
+    |this| verification::FileFence {
+        path: this.path.lower(),
+        size: this.fence.size,
+        mtime: this.fence.mtime,
+        ctime: this.fence.ctime,
+        inode: this.fence.inode,
+        device: this.fence.device,
     },
     |wit| Self {
-        name: wit.name,
-        result: wit.outcome,
-        fences: lift(wit.fences)
+        path: lift(wit.path),
+        fence: Fence {
+            size: wit.size,
+            mtime: wit.mtime,
+            ctime: wit.ctime,
+            inode: wit.inode,
+            device: wit.device,
+        },
     }
 );
 

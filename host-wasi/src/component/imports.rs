@@ -2,7 +2,7 @@
 
 use std::ptr::NonNull;
 
-use autocache_core::base::{FileError, FileResult, Files, Path};
+use autocache_core::base::{FileResult, Files, Path};
 use wasmtime::Store;
 
 use super::convert::{Convert, lift};
@@ -40,12 +40,11 @@ pub(super) fn lend<T>(
 type Answers<T> = Vec<Result<T, files::FileError>>;
 
 impl Imports {
-    fn ask<T, W>(
+    fn ask<T: Convert>(
         &self,
         paths: Vec<Vec<u8>>,
         question: impl FnOnce(&dyn Files, &[&Path]) -> Vec<FileResult<T>>,
-        lower: impl Fn(T) -> W,
-    ) -> Answers<W> {
+    ) -> Answers<T::Wit> {
         let Some(files) = self.0 else {
             return Vec::new();
         };
@@ -53,10 +52,7 @@ impl Imports {
         // SAFETY: the pointer is set, so `lend` is further up this stack and holds the reference.
         #[allow(unsafe_code)]
         let answers = question(unsafe { files.as_ref() }, &paths.iter().collect::<Vec<_>>());
-        answers
-            .into_iter()
-            .map(|answer| answer.map(&lower).map_err(FileError::lower))
-            .collect()
+        answers.lower()
     }
 }
 
@@ -64,26 +60,18 @@ impl types::Host for Imports {}
 
 impl files::Host for Imports {
     fn stat(&mut self, paths: Vec<Vec<u8>>, links: files::Links) -> Answers<files::FileStat> {
-        self.ask(
-            paths,
-            |files, paths| files.stat(paths, lift(links)),
-            Convert::lower,
-        )
+        self.ask(paths, |files, paths| files.stat(paths, lift(links)))
     }
 
     fn names(&mut self, paths: Vec<Vec<u8>>) -> Answers<Vec<Vec<u8>>> {
-        self.ask(paths, |files, paths| files.list(paths), |names| names)
+        self.ask(paths, |files, paths| files.list(paths))
     }
 
     fn digest(&mut self, paths: Vec<Vec<u8>>) -> Answers<Vec<u8>> {
-        self.ask(paths, |files, paths| files.digest(paths), Convert::lower)
+        self.ask(paths, |files, paths| files.digest(paths))
     }
 
     fn read_link(&mut self, paths: Vec<Vec<u8>>) -> Answers<Vec<u8>> {
-        self.ask(
-            paths,
-            |files, paths| files.read_link(paths),
-            |target| target,
-        )
+        self.ask(paths, |files, paths| files.read_link(paths))
     }
 }

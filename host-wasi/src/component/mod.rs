@@ -33,7 +33,10 @@ pub(crate) const CORE_COMPONENT_DIGEST: &str = env!("CORE_COMPONENT_DIGEST");
 
 /// One instance of the component. Threads take turns.
 pub struct ComponentCore {
-    exports: wit::Core,
+    keys: wit::keys::Guest,
+    records: wit::records::Guest,
+    verification: wit::verification::Guest,
+    gc: wit::gc::Guest,
     store: Mutex<Store<Imports>>,
 }
 
@@ -52,8 +55,13 @@ impl ComponentCore {
         let mut linker = Linker::new(component.engine());
         wit::Core::add_to_linker::<_, HasSelf<_>>(&mut linker, |imports| imports)?;
         let mut store = Store::new(component.engine(), Imports::default());
+        let exports = wit::Core::instantiate(&mut store, component, &linker)?;
         Ok(Self {
-            exports: wit::Core::instantiate(&mut store, component, &linker)?,
+            keys: exports.autocache_cache_keys().clone(),
+            records: exports.autocache_cache_records().clone(),
+            verification: exports.autocache_cache_verification().clone(),
+            gc: exports.autocache_cache_gc().clone(),
+
             store: Mutex::new(store),
         })
     }
@@ -74,18 +82,15 @@ fn lower_all<T: Convert + Clone>(values: &[T]) -> Vec<T::Wit> {
 
 impl Core for ComponentCore {
     fn digest(&self, bytes: &[u8]) -> Digest {
-        let keys = self.exports.autocache_cache_keys();
-        lift(self.call(|store| keys.call_digest(store, bytes)))
+        lift(self.call(|store| self.keys.call_digest(store, bytes)))
     }
 
     fn content(&self, source: &[u8]) -> ContentHash {
-        let keys = self.exports.autocache_cache_keys();
-        lift(self.call(|store| keys.call_content(store, source)))
+        lift(self.call(|store| self.keys.call_content(store, source)))
     }
 
     fn listing(&self, names: &[Vec<u8>]) -> Digest {
-        let keys = self.exports.autocache_cache_keys();
-        lift(self.call(|store| keys.call_listing(store, names)))
+        lift(self.call(|store| self.keys.call_listing(store, names)))
     }
 
     fn fingerprint(
@@ -94,22 +99,19 @@ impl Core for ComponentCore {
         context: &[Part],
         dependencies: &[Dependency],
     ) -> Fingerprint {
-        let keys = self.exports.autocache_cache_keys();
-        let (context, dependencies) = (lower_all(context), lower_all(dependencies));
-        lift(
-            self.call(|store| {
-                keys.call_fingerprint(store, &content.lower(), &context, &dependencies)
-            }),
-        )
+        let (content, context) = (content.lower(), lower_all(context));
+        let dependencies = lower_all(dependencies);
+        lift(self.call(|store| {
+            self.keys
+                .call_fingerprint(store, &content, &context, &dependencies)
+        }))
     }
 
     fn key(&self, fingerprint: &Fingerprint) -> Key {
-        let keys = self.exports.autocache_cache_keys();
-        lift(self.call(|store| keys.call_key(store, &fingerprint.lower())))
+        lift(self.call(|store| self.keys.call_key(store, &fingerprint.lower())))
     }
 
     fn select(&self, files: &dyn Files, lookup: &Lookup) -> Verdict {
-        let records = self.exports.autocache_cache_records();
         let lookup = wit::records::Lookup {
             key: lookup.key.lower(),
             candidates: lookup.document.to_vec(),
@@ -117,46 +119,33 @@ impl Core for ComponentCore {
             now: lookup.now,
             surroundings: pack(&(lookup.current, lookup.outputs)),
         };
-        lift(self.call(|store| lend(store, files, |store| records.call_select(store, &lookup))))
+        let select = |store: &mut _| self.records.call_select(store, &lookup);
+        lift(self.call(|store| lend(store, files, select)))
     }
 
     fn candidates(&self, key: Key, document: &[u8]) -> Candidates {
-        let records = self.exports.autocache_cache_records();
-        lift(self.call(|store| records.call_candidates(store, &key.lower(), &document.to_vec())))
+        let (key, document) = (key.lower(), document.to_vec());
+        lift(self.call(|store| self.records.call_candidates(store, &key, &document)))
     }
 
     fn admit(&self, document: &[u8], record: &Record) -> Admitted {
-        let records = self.exports.autocache_cache_records();
-        lift(
-            self.call(|store| {
-                records.call_admit(store, &document.to_vec(), &record.clone().lower())
-            }),
-        )
+        let (document, run) = (document.to_vec(), record.clone().lower());
+        lift(self.call(|store| self.records.call_admit(store, &document, &run)))
     }
 
     fn without(&self, key: Key, document: &[u8], unwanted: &[RecordId]) -> Vec<u8> {
-        let records = self.exports.autocache_cache_records();
-        self.call(|store| {
-            records.call_without(
-                store,
-                &key.lower(),
-                &document.to_vec(),
-                &lower_all(unwanted),
-            )
-        })
+        let (key, document, unwanted) = (key.lower(), document.to_vec(), lower_all(unwanted));
+        self.call(|store| self.records.call_without(store, &key, &document, &unwanted))
     }
 
     fn last_run(&self, step: &Step, record: Option<RecordId>) -> Vec<u8> {
-        let records = self.exports.autocache_cache_records();
-        self.call(|store| {
-            records.call_last_run(store, &step.clone().lower(), record.lower().as_ref())
-        })
+        let (step, id) = (step.clone().lower(), record.lower());
+        self.call(|store| self.records.call_last_run(store, &step, id.as_ref()))
     }
 
     fn explain(&self, step: &Step, last_run: &[u8], rejected: &[Rejection]) -> Vec<Reason> {
-        let records = self.exports.autocache_cache_records();
-        let (step, rejected) = (step.clone().lower(), lower_all(rejected));
-        lift(self.call(|store| records.call_explain(store, &step, &last_run.to_vec(), &rejected)))
+        let (step, last, rejected) = (step.clone().lower(), last_run.to_vec(), lower_all(rejected));
+        lift(self.call(|store| self.records.call_explain(store, &step, &last, &rejected)))
     }
 
     fn fence(
@@ -166,38 +155,29 @@ impl Core for ComponentCore {
         kind: FenceKind,
         now: i64,
     ) -> Vec<FileFence> {
-        let verification = self.exports.autocache_cache_verification();
-        let fence =
-            |store: &mut _| verification.call_fence(store, &lower_all(paths), kind.lower(), now);
+        let (paths, kind) = (lower_all(paths), kind.lower());
+        let fence = |store: &mut _| self.verification.call_fence(store, &paths, kind, now);
         lift(self.call(|store| lend(store, files, fence)))
     }
 
     fn current(&self, files: &dyn Files, entries: &[&[FileFence]]) -> Vec<bool> {
-        let verification = self.exports.autocache_cache_verification();
         let entries: Vec<_> = entries.iter().copied().map(lower_all).collect();
-        self.call(|store| {
-            lend(store, files, |store| {
-                verification.call_current(store, &entries)
-            })
-        })
+        let current = |store: &mut _| self.verification.call_current(store, &entries);
+        self.call(|store| lend(store, files, current))
     }
 
     fn encode_verification(&self, owner: &Owner, entries: &[Entry]) -> Vec<u8> {
-        let verification = self.exports.autocache_cache_verification();
-        self.call(|store| {
-            verification.call_encode(store, &owner.clone().lower(), &lower_all(entries))
-        })
+        let (owner, entries) = (owner.clone().lower(), lower_all(entries));
+        self.call(|store| self.verification.call_encode(store, &owner, &entries))
     }
 
     fn parse_verification(&self, owner: &Owner, document: &[u8]) -> Vec<Entry> {
-        let verification = self.exports.autocache_cache_verification();
-        lift(self.call(|store| {
-            verification.call_parse(store, &owner.clone().lower(), &document.to_vec())
-        }))
+        let (owner, document) = (owner.clone().lower(), document.to_vec());
+        lift(self.call(|store| self.verification.call_parse(store, &owner, &document)))
     }
 
     fn plan_gc(&self, usage: &Usage, limits: &Limits) -> GcPlan {
-        let gc = self.exports.autocache_cache_gc();
-        lift(self.call(|store| gc.call_plan(store, &usage.clone().lower(), limits.lower())))
+        let (usage, limits) = (usage.clone().lower(), limits.lower());
+        lift(self.call(|store| self.gc.call_plan(store, &usage, limits)))
     }
 }

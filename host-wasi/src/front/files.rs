@@ -45,9 +45,9 @@ fn each<T>(paths: &[&Path], mut call: impl FnMut(&[u8]) -> io::Result<T>) -> Vec
 
 impl Files for GuestFiles<'_> {
     fn stat(&self, paths: &[&Path], _: Links) -> Vec<FileResult<Stat>> {
-        let mut looker = self.0.looker();
+        let mut reader = self.0.stat_reader();
         each(paths, |path| {
-            looker.stat(path)?.ok_or(io::ErrorKind::NotFound.into())
+            reader.stat(path)?.ok_or(io::ErrorKind::NotFound.into())
         })
     }
 

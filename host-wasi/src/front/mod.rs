@@ -69,31 +69,24 @@ pub(crate) fn perform(
     host: &PluginHost,
     plugin: &Plugin,
 ) -> Result<Report<Performed>, PluginError> {
-    let folder = dunce::canonicalize(&plugin.folder).map_err(|error| PluginError::Grant {
-        path: plugin.folder.clone(),
-        why: error.to_string(),
-    })?;
+    let folder = dunce::canonicalize(&plugin.folder)
+        .map_err(|error| PluginError::grant(&plugin.folder, error))?;
     let source = Source::open(&folder, &plugin.file)?;
     let reporter = &Reporter::new(identity(host, plugin, &folder));
     // First, since the grants have to hide a store that is only now being made.
     let engine = &host.open_engine(reporter);
-    let grants = Arc::new(Grants::open(
-        &folder,
-        &plugin.grants,
-        host.settings.dir.as_deref(),
-    )?);
-    Ok(engine.perform(
+    let store = host.settings.dir.as_deref();
+    let grants = Arc::new(Grants::open(&folder, &plugin.grants, store)?);
+    let step = PluginStep {
+        host,
+        plugin,
+        engine,
         reporter,
-        PluginStep {
-            host,
-            plugin,
-            engine,
-            reporter,
-            source,
-            grants,
-            declared: Declared::default(),
-        },
-    ))
+        source,
+        grants,
+        declared: Declared::default(),
+    };
+    Ok(engine.perform(reporter, step))
 }
 
 fn identity(host: &PluginHost, plugin: &Plugin, folder: &std::path::Path) -> Identity {
@@ -111,14 +104,8 @@ fn identity(host: &PluginHost, plugin: &Plugin, folder: &std::path::Path) -> Ide
     let outputs: Vec<Path> = outputs
         .map(|grant| location.locate(core_path(&grant.folder).as_bytes()))
         .collect();
-    let arguments = plugin
-        .arguments
-        .iter()
-        .map(|argument| argument.clone().into_bytes());
-    let words: Vec<_> = [core_path(&plugin.file).into_bytes()]
-        .into_iter()
-        .chain(arguments)
-        .collect();
+    let mut words = vec![core_path(&plugin.file).into_bytes()];
+    words.extend(plugin.arguments.iter().cloned().map(String::into_bytes));
     Identity::of_command(
         StepKind::Plugin,
         &location,
@@ -136,10 +123,8 @@ impl FrontEnd for PluginStep<'_> {
 
     fn key(&mut self) -> Result<(Keyed, Self::Prepared), NoKey<Performed>> {
         let digest = self.source.digest(self.engine, self.reporter)?;
-        Ok((
-            Keyed::new(self.engine, self.step(digest)),
-            (digest, stdin_state(Duration::ZERO)),
-        ))
+        let keyed = Keyed::new(self.engine, self.step(digest));
+        Ok((keyed, (digest, stdin_state(Duration::ZERO))))
     }
 
     fn check(
@@ -157,33 +142,13 @@ impl FrontEnd for PluginStep<'_> {
         &(_, stdin): &Self::Prepared,
         found: &Match,
     ) -> Result<Performed, Reason> {
-        Ok(self
-            .workspace(attempt, stdin)
-            .restore(found, &|_| None)?
-            .into())
+        let exit = self.workspace(attempt, stdin).restore(found, &|_| None)?;
+        Ok(exit.into())
     }
 
     fn run(self, attempt: &Attempt, (digest, stdin): Self::Prepared) -> Ran<Performed> {
-        let loaded = self
-            .host
-            .runtime()
-            .map_err(NotLoaded::Failed)
-            .and_then(|runtime| {
-                let compile = || match self.source.compile(runtime).map_err(NotLoaded::Failed)? {
-                    (program, found) if found == digest => Ok(program),
-                    (program, _) => Err(NotLoaded::Replaced(program)),
-                };
-                compiled::load_or(
-                    self.engine,
-                    self.reporter,
-                    runtime,
-                    digest,
-                    &self.source.name(),
-                    compile,
-                )
-            });
-        let parts = Parts::new(attempt, digest);
-        let (mut output, success) = match loaded {
+        let parts = Parts::new(self.engine, self.reporter, digest);
+        let (mut output, success) = match self.load(digest) {
             Ok(program) if self.reuse() == Reuse::Allowed => {
                 self.run_program(Ok(program), parts.finder())
             }
@@ -195,9 +160,9 @@ impl FrontEnd for PluginStep<'_> {
             ),
         };
         let entry = success.and_then(|success| {
-            let made = &success.finished.parts;
-            (output.parts_reused, output.parts_made) =
-                (parts.keep(made, self.reporter), made.len());
+            parts.store(&success.finished.parts, self.reporter);
+            output.parts_made = success.finished.parts.len();
+            output.parts_reused = success.finished.parts_reused;
             self.entry(&self.workspace(attempt, stdin), success)
         });
         Ran {
@@ -241,6 +206,17 @@ impl PluginStep<'_> {
             umask: self.host.umask,
         };
         invocation.step()
+    }
+
+    /// Loads the plugin's machine code from the store, or else compiles it.
+    fn load(&self, digest: Digest) -> Result<Program, NotLoaded> {
+        let runtime = self.host.runtime().map_err(NotLoaded::Failed)?;
+        let compile = || match self.source.compile(runtime).map_err(NotLoaded::Failed)? {
+            (program, found) if found == digest => Ok(program),
+            (program, _) => Err(NotLoaded::Replaced(program)),
+        };
+        let name = self.source.name();
+        compiled::load_or(self.engine, self.reporter, runtime, digest, &name, compile)
     }
 
     fn workspace<'w>(&'w self, attempt: &'w Attempt, stdin: Stdin) -> Workspace<'w> {
@@ -326,28 +302,17 @@ impl PluginStep<'_> {
         })
     }
 
-    fn entry(
-        &self,
-        workspace: &Workspace,
-        Success {
-            finished,
-            written,
-            stdin,
-            duration,
-        }: Success,
-    ) -> Result<NewEntry, Reason> {
+    fn entry(&self, workspace: &Workspace, run: Success) -> Result<NewEntry, Reason> {
         let mut capture = Capture::new(workspace, None);
-        finished
-            .printed
-            .turns()
-            .for_each(|(stream, bytes)| capture.print(stream, bytes));
+        for (stream, bytes) in run.finished.printed.turns() {
+            capture.print(stream, bytes);
+        }
         // The outputs are staged from memory, where no other process can have changed them.
-        let mut entry = capture.finish(Vec::new(), stdin, duration, |_| None)?;
-        entry
-            .blobs
-            .extend(written.stage(self.engine.store(), self.reporter)?);
-        entry.record.observations = observed::observations(&finished.log);
-        entry.record.trees = written.trees;
+        let mut entry = capture.finish(Vec::new(), run.stdin, run.duration, |_| None)?;
+        let blobs = run.written.stage(self.engine.store(), self.reporter)?;
+        entry.blobs.extend(blobs);
+        entry.record.observations = observed::observations(&run.finished.log);
+        entry.record.trees = run.written.trees;
         Ok(entry)
     }
 }
@@ -357,17 +322,10 @@ fn stopped(error: PluginError) -> (Performed, Result<Success, Reason>) {
         error,
         PluginError::Invalid { .. } | PluginError::Unreadable { .. }
     );
-    let (exit, reason) = (
-        Exit::Code(if is_wrong_call { 2 } else { 1 }),
-        Cause::PluginStopped.about(&error),
-    );
-    (
-        Performed {
-            error: Some(error),
-            ..exit.into()
-        },
-        Err(reason),
-    )
+    let mut performed = Performed::from(Exit::Code(if is_wrong_call { 2 } else { 1 }));
+    let reason = Cause::PluginStopped.about(&error);
+    performed.error = Some(error);
+    (performed, Err(reason))
 }
 
 /// Why there is no code for the digest in the key.

@@ -5,7 +5,7 @@ use autocache_core::check::Fence;
 use autocache_core::record::{Observation, State, listing};
 
 use super::files::names;
-use crate::sandbox::{Doubt, Grants, Log, Observed, look};
+use crate::sandbox::{Grants, Log, Observed, Problem, observe};
 
 pub(super) fn observations(log: &Log) -> Vec<Observation> {
     // A listing says that its path is a folder.
@@ -44,21 +44,21 @@ pub(super) fn observations(log: &Log) -> Vec<Observation> {
 /// Whether everything that the guest saw is as it was then. Call it before the guest's writes are made.
 pub(super) fn check_unchanged(grants: &Grants, log: &Log) -> Result<(), Reason> {
     let disturbed = |path: &[u8]| Err(Cause::InputDisturbed.about(Path::new(path)));
-    match &log.doubt {
-        Some(Doubt::Changed(path)) => return disturbed(path),
-        Some(Doubt::Unreadable(path, error)) => {
+    match &log.problem {
+        Some(Problem::Changed(path)) => return disturbed(path),
+        Some(Problem::Unreadable(path, error)) => {
             return Err(Cause::Unreadable.about(show(path)).because(error));
         }
         None => {}
     }
-    let mut looker = grants.looker();
+    let mut reader = grants.stat_reader();
     for (path, found) in &log.found {
         let is_same = match log.sources.get(path) {
-            Some(source) => looker
+            Some(source) => reader
                 .stat(path)
                 .is_ok_and(|now| now.is_some_and(|now| Fence::of(&source.stat).holds(&now))),
             None => {
-                *found == Observed::Replaced || look(grants, path).is_ok_and(|now| now == *found)
+                *found == Observed::Replaced || observe(grants, path).is_ok_and(|now| now == *found)
             }
         };
         if !is_same {

@@ -1,10 +1,9 @@
 //! The entries that a plugin stores for itself, through the `plugin` world.
 
-use std::collections::{BTreeMap, HashSet};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::collections::BTreeMap;
 
 use autocache::CacheError;
-use autocache::internal::{Attempt, Content, Engine, Identity, Keyed, Reporter};
+use autocache::internal::{Content, Engine, Identity, Keyed, Reporter};
 use autocache_core::base::Digest;
 use autocache_core::front::plugin;
 use autocache_core::record::{Artifact, StepKind};
@@ -18,23 +17,16 @@ pub(super) struct Parts {
     engine: Engine,
     identity: Identity,
     plugin: Digest,
-    reused: Arc<Mutex<HashSet<Vec<u8>>>>,
 }
 
 impl Parts {
-    pub fn new(
-        Attempt {
-            engine, reporter, ..
-        }: &Attempt,
-        plugin: Digest,
-    ) -> Self {
+    pub fn new(engine: &Engine, reporter: &Reporter, plugin: Digest) -> Self {
         let name = format!("a part of {}", reporter.identity.labels.name);
         let identity = reporter_within(reporter, StepKind::PluginPart, name).identity;
         Self {
-            engine: Engine::clone(engine),
+            engine: engine.clone(),
             identity,
             plugin,
-            reused: Arc::default(),
         }
     }
 
@@ -52,34 +44,20 @@ impl Parts {
         let read =
             |artifacts: &[Artifact]| Ok(artifacts.first().and_then(|first| blobs.read(first.blob)));
         let reporter = Reporter::new(self.identity.clone());
-        let value = self
-            .engine
-            .get(&reporter, self.keyed(name), read)
-            .ok()?
-            .output?;
-        self.reused
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .insert(name.into());
-        Some(value)
+        let report = self.engine.get(&reporter, self.keyed(name), read);
+        report.ok()?.output
     }
 
-    /// Stores the parts that a run `made`. Returns how many others it reused.
-    pub fn keep(&self, made: &BTreeMap<Vec<u8>, Vec<u8>>, step: &Reporter) -> usize {
+    /// Stores the parts that a run of `step` made.
+    pub fn store(&self, made: &BTreeMap<Vec<u8>, Vec<u8>>, step: &Reporter) {
         let reporter = Reporter::new(self.identity.clone());
-        // After one failure the rest would fail too, perhaps each after a wait.
+        // Stop at the first failure: the rest would fail too, perhaps each after a wait.
         step.unless_trouble(made.iter().try_for_each(|(name, value)| {
-            match self
-                .engine
-                .put(&reporter, self.keyed(name), &[("", Content::Bytes(value))])
-            {
+            let artifacts = [("", Content::Bytes(value))];
+            match self.engine.put(&reporter, self.keyed(name), &artifacts) {
                 Err(CacheError::TooLarge { .. }) => Ok(()),
                 stored => stored.map(drop),
             }
         }));
-        self.reused
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .len()
     }
 }

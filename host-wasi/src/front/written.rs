@@ -83,21 +83,12 @@ impl Written {
     }
 
     pub fn stage(&self, store: &Store, reporter: &Reporter) -> Result<Vec<StagedBlob>, Reason> {
-        if self
-            .files
-            .values()
-            .map(|(bytes, _)| bytes.len() as u64)
-            .sum::<u64>()
-            > store.max_size()
-        {
+        let sizes = self.files.values().map(|(bytes, _)| bytes.len() as u64);
+        if sizes.sum::<u64>() > store.max_size() {
             return Err(Cause::TooLarge.reason());
         }
-        let staged = self
-            .files
-            .values()
-            .map(|(bytes, mode)| store.blobs().stage_bytes(bytes, *mode));
-        staged
-            .collect::<Result<_, _>>()
-            .map_err(|error| reporter.trouble(error))
+        let stage = |(bytes, mode): &(Vec<u8>, u32)| store.blobs().stage_bytes(bytes, *mode);
+        let staged: Result<_, _> = self.files.values().map(stage).collect();
+        staged.map_err(|error| reporter.trouble(error))
     }
 }

@@ -45,14 +45,14 @@ pub(crate) struct Mount {
 }
 
 /// Guests must not see the store: it holds the entries of other plugins and projects.
-struct Hidden {
+struct HiddenStore {
     real: PathBuf,
     stat: Stat,
 }
 
 pub(crate) struct Grants {
     mounts: BTreeMap<GuestPath, Mount>,
-    store: Option<Hidden>,
+    store: Option<HiddenStore>,
 }
 
 impl Grants {
@@ -64,7 +64,7 @@ impl Grants {
     ) -> Result<Self, PluginError> {
         let mut this = Self {
             mounts: BTreeMap::new(),
-            store: store.and_then(Hidden::find),
+            store: store.and_then(HiddenStore::find),
         };
         let top = Grant {
             folder: ".".into(),
@@ -73,10 +73,7 @@ impl Grants {
         };
         for grant in std::iter::once(&top).chain(grants) {
             this.mount(folder, grant)
-                .map_err(|error| PluginError::Grant {
-                    path: grant.folder.clone(),
-                    why: error.to_string(),
-                })?;
+                .map_err(|error| PluginError::grant(&grant.folder, error))?;
         }
         for path in this.mounts.keys().cloned().collect::<Vec<_>>() {
             this.mount_ancestors(&path)?;
@@ -100,8 +97,8 @@ impl Grants {
             opened => Some(opened?),
         };
         let path = path::seen_from_top(grant.seen_as.as_ref().unwrap_or(&grant.folder));
-        let is_twin = |(at, mount): (&GuestPath, &Mount)| *at != path && mount.real == real;
-        if grant.access == Access::Write && self.outputs().any(is_twin) {
+        let is_duplicate = |(at, mount): (&GuestPath, &Mount)| *at != path && mount.real == real;
+        if grant.access == Access::Write && self.outputs().any(is_duplicate) {
             return refuse("the plugin can already write there under another name");
         }
         if let Some(mount) = self.mounts.get_mut(&path) {
@@ -135,20 +132,15 @@ impl Grants {
             return Ok(());
         }
         let parent = &self.mounts[above];
-        let refuse = |why: String| PluginError::Grant {
-            path: String::from_utf8_lossy(path).into_owned().into(),
-            why,
-        };
-        let name = path::to_real(name).map_err(|error| refuse(error.to_string()))?;
+        let refuse = |why: io::Error| PluginError::grant(&*String::from_utf8_lossy(path), why);
+        let name = path::to_real(name).map_err(refuse)?;
         let dir = match (&parent.dir, self.kind(path)) {
-            (Some(dir), Ok(Some(Kind::Folder))) => Some(
-                dir.open_dir_nofollow(name)
-                    .map_err(|error| refuse(error.to_string()))?,
-            ),
+            (Some(dir), Ok(Some(Kind::Folder))) => {
+                Some(dir.open_dir_nofollow(name).map_err(refuse)?)
+            }
             (_, Ok(Some(_))) if parent.access == Access::Write => {
-                return Err(refuse(
-                    "it leads to another grant, but is not a folder".into(),
-                ));
+                let why = "it leads to another grant, but is not a folder";
+                return Err(refuse(io::Error::other(why)));
             }
             _ => None,
         };
@@ -177,43 +169,38 @@ impl Grants {
     pub fn locate<'p>(&self, path: &'p [u8]) -> (&[u8], &Mount, &'p [u8]) {
         let mut mounts = self.mounts.iter().rev();
         let found = mounts.find_map(|(at, mount)| Some((&at[..], mount, path::within(at, path)?)));
-        found.expect("the top is always mounted")
+        found.expect("the guest's `/` is always mounted")
     }
 
-    fn reach<'p>(&self, path: &'p [u8]) -> io::Result<(&Dir, &'p Path)> {
+    fn dir_and_path<'p>(&self, path: &'p [u8]) -> io::Result<(&Dir, &'p Path)> {
         let (_, mount, rest) = self.locate(path);
         let dir = mount.dir.as_ref().ok_or(io::ErrorKind::NotFound)?;
-        Ok((
-            dir,
-            path::to_real(if rest.is_empty() { b"." } else { rest })?,
-        ))
+        let rest = path::to_real(if rest.is_empty() { b"." } else { rest })?;
+        Ok((dir, rest))
     }
 
-    pub fn looker(&self) -> Looker<'_> {
-        Looker {
+    pub fn stat_reader(&self) -> StatReader<'_> {
+        StatReader {
             grants: self,
             folder: None,
         }
     }
 
     pub fn kind(&self, path: &[u8]) -> io::Result<Option<Kind>> {
-        Ok(self.looker().stat(path)?.map(|found| found.kind))
+        Ok(self.stat_reader().stat(path)?.map(|found| found.kind))
     }
 
     pub fn read_link(&self, path: &[u8]) -> io::Result<Vec<u8>> {
-        let (dir, rest) = self.reach(path)?;
+        let (dir, rest) = self.dir_and_path(path)?;
         Ok(path::from_real(dir.read_link_contents(rest)?.as_os_str()))
     }
 
     /// A link to a folder is not one.
     pub fn list(&self, path: &[u8]) -> io::Result<Listing> {
         let mut listing = Listing::new();
-        if self
-            .mounts
-            .get(path)
-            .is_none_or(|mount| mount.dir.is_some())
-        {
-            let (dir, rest) = self.reach(path)?;
+        let mount = self.mounts.get(path);
+        if mount.is_none_or(|mount| mount.dir.is_some()) {
+            let (dir, rest) = self.dir_and_path(path)?;
             let store_name = self.store.as_ref().and_then(|store| store.real.file_name());
             for entry in dir.open_dir_nofollow(rest)?.entries()? {
                 let entry = entry?;
@@ -239,7 +226,7 @@ impl Grants {
 
     /// Opens a regular file. Anything that took its place is an error, never a wait.
     pub fn open_file(&self, path: &[u8]) -> io::Result<(File, Stat)> {
-        let (dir, rest) = self.reach(path)?;
+        let (dir, rest) = self.dir_and_path(path)?;
         let mut options = OpenOptions::new();
         options.read(true).follow(FollowSymlinks::No).nonblock(true);
         let file = dir.open_with(rest, &options)?;
@@ -252,39 +239,32 @@ impl Grants {
 }
 
 /// Takes the stat data of many paths, and is quickest if those of one folder come together.
-pub(crate) struct Looker<'a> {
+pub(crate) struct StatReader<'a> {
     grants: &'a Grants,
     folder: Option<(GuestPath, Dir)>,
 }
 
-impl Looker<'_> {
+impl StatReader<'_> {
     /// What is at `path`. A link at its end is not followed.
     pub fn stat(&mut self, path: &[u8]) -> io::Result<Option<Stat>> {
         let is_mount = self.grants.mounts.contains_key(path);
         let Some((above, name)) = path::split(path).filter(|_| !is_mount) else {
             return Ok(Some(stat::MOUNT));
         };
-        match self
+        let store = self.grants.store.as_ref();
+        let found = self
             .enter(above)
-            .and_then(|dir| dir.symlink_metadata(path::to_real(name)?))
-        {
-            Ok(found) => {
-                let is_seen = |found: &Stat| {
-                    !self
-                        .grants
-                        .store
-                        .as_ref()
-                        .is_some_and(|store| store.is(found))
-                };
-                Ok(Some(stat::of(&found)).filter(is_seen))
-            }
+            .and_then(|dir| dir.symlink_metadata(path::to_real(name)?));
+        match found.map(|metadata| stat::of(&metadata)) {
+            Ok(found) if store.is_some_and(|store| store.is(&found)) => Ok(None),
+            Ok(found) => Ok(Some(found)),
             Err(error) if is_absence(&error) => Ok(None),
             Err(error) => Err(error),
         }
     }
 
     fn enter(&mut self, folder: &[u8]) -> io::Result<&Dir> {
-        let (dir, rest) = self.grants.reach(folder)?;
+        let (dir, rest) = self.grants.dir_and_path(folder)?;
         if rest == Path::new(".") {
             return Ok(dir);
         }
@@ -296,17 +276,12 @@ impl Looker<'_> {
     }
 }
 
-impl Hidden {
+impl HiddenStore {
     fn find(store: &Path) -> Option<Self> {
         let real = std::fs::canonicalize(store).ok()?;
-        let found = Dir::open_ambient_dir(&real, ambient_authority())
-            .ok()?
-            .dir_metadata()
-            .ok()?;
-        Some(Self {
-            real,
-            stat: stat::of(&found),
-        })
+        let dir = Dir::open_ambient_dir(&real, ambient_authority()).ok()?;
+        let stat = stat::of(&dir.dir_metadata().ok()?);
+        Some(Self { real, stat })
     }
 
     fn is(&self, found: &Stat) -> bool {

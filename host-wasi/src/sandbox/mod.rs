@@ -10,12 +10,12 @@ mod limits;
 mod path;
 mod preview1;
 mod preview2;
+mod recorder;
 mod stat;
 mod streams;
 mod tree;
-mod witness;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread;
@@ -34,11 +34,11 @@ pub(crate) use self::grants::{Access, Grant, Grants, Listing, Mount};
 use self::limits::Budget;
 pub(crate) use self::limits::Limits;
 use self::path::GuestPath;
+pub(crate) use self::recorder::{Log, Observed, Problem, observe};
 use self::streams::Streams;
 pub(crate) use self::streams::{Printed, StdinUse};
 pub(crate) use self::tree::Change;
 use self::tree::Tree;
-pub(crate) use self::witness::{Doubt, Log, Observed, look};
 use crate::PluginError;
 
 /// As deep as a native program's main thread may go.
@@ -73,6 +73,7 @@ pub(crate) struct Finished {
     pub printed: Printed,
     pub stdin: StdinUse,
     pub parts: BTreeMap<Vec<u8>, Vec<u8>>,
+    pub parts_reused: usize,
 }
 
 pub(crate) enum Failure {
@@ -91,6 +92,7 @@ struct System {
     random: Random,
     find_part: FindPart,
     parts: BTreeMap<Vec<u8>, Vec<u8>>,
+    reused_parts: HashSet<Vec<u8>>,
 }
 
 impl System {
@@ -185,17 +187,17 @@ pub(crate) fn run(program: &Program, setup: Setup) -> Result<Finished, Failure> 
         random: Random::default(),
         find_part: setup.find_part,
         parts: BTreeMap::new(),
+        reused_parts: HashSet::new(),
     })));
     let time = setup.limits.time;
-    let ended = match program {
+    let status = match program {
         Program::Module(module) => watch(module.engine(), &system, time, |store| {
             preview1::run(store, module)
         }),
         Program::Component(component) => watch(component.engine(), &system, time, |store| {
             preview2::run(store, component)
         }),
-    };
-    let status = ended?;
+    }?;
     let system = Arc::into_inner(system.0).expect("the guest's store is gone");
     let system = system.into_inner().unwrap_or_else(PoisonError::into_inner);
     let (log, changes) = system.tree.finish().map_err(Failure::Stopped)?;
@@ -206,6 +208,7 @@ pub(crate) fn run(program: &Program, setup: Setup) -> Result<Finished, Failure> 
         printed: system.streams.printed,
         stdin: system.streams.stdin,
         parts: system.parts,
+        parts_reused: system.reused_parts.len(),
     })
 }
 

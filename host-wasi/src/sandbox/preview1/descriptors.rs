@@ -6,7 +6,6 @@ use super::Call;
 use crate::sandbox::clock::EPOCH;
 use crate::sandbox::fault::{Errno, Outcome};
 use crate::sandbox::grants::Kind;
-
 use crate::sandbox::tree::{Entry, Handle, Listed, Stat};
 
 const MAX_OPEN: usize = 1 << 16;
@@ -79,11 +78,7 @@ impl Descriptors {
     }
 
     pub fn add(&mut self, handle: Handle, flags: u32) -> Result<usize, Errno> {
-        let fd = self
-            .0
-            .iter()
-            .position(Option::is_none)
-            .unwrap_or(self.0.len());
+        let fd = self.0.iter().take_while(|slot| slot.is_some()).count();
         if fd >= MAX_OPEN {
             return Err(Errno::TooManyOpen);
         }
@@ -106,31 +101,31 @@ impl Descriptors {
 }
 
 impl Call<'_> {
-    pub(super) fn no_effect(&mut self, fd: u32) -> Outcome<()> {
+    pub fn no_effect(&mut self, fd: u32) -> Outcome<()> {
         self.descriptors.get(fd)?;
         Ok(())
     }
 
-    pub(super) fn fd_close(&mut self, fd: u32) -> Outcome<()> {
+    pub fn fd_close(&mut self, fd: u32) -> Outcome<()> {
         self.descriptors.get(fd)?;
         self.descriptors.0[fd as usize] = None;
         Ok(())
     }
 
-    pub(super) fn fd_renumber(&mut self, fd: u32, to: u32) -> Outcome<()> {
+    pub fn fd_renumber(&mut self, fd: u32, to: u32) -> Outcome<()> {
         self.descriptors.get(fd)?;
         self.descriptors.get(to)?;
         self.descriptors.0[to as usize] = self.descriptors.0[fd as usize].take();
         Ok(())
     }
 
-    pub(super) fn fd_prestat_get(&mut self, fd: u32, result: u32) -> Outcome<()> {
+    pub fn fd_prestat_get(&mut self, fd: u32, result: u32) -> Outcome<()> {
         self.descriptors.check_preopened(fd)?;
         // A folder, whose name is one byte long.
         Ok(self.memory.put_words(result, &[1 << 32])?)
     }
 
-    pub(super) fn fd_prestat_dir_name(&mut self, fd: u32, buffer: u32, len: u32) -> Outcome<()> {
+    pub fn fd_prestat_dir_name(&mut self, fd: u32, buffer: u32, len: u32) -> Outcome<()> {
         self.descriptors.check_preopened(fd)?;
         if len == 0 {
             return Err(Errno::NameTooLong.into());
@@ -139,7 +134,7 @@ impl Call<'_> {
     }
 
     /// A standard stream is of unknown type, so that no guest behaves differently on a terminal.
-    pub(super) fn fd_fdstat_get(&mut self, fd: u32, result: u32) -> Outcome<()> {
+    pub fn fd_fdstat_get(&mut self, fd: u32, result: u32) -> Outcome<()> {
         let words = match self.descriptors.get(fd)? {
             Descriptor::Stdin => [0, RIGHT_TO_READ, 0],
             Descriptor::Output(_) => [0, RIGHT_TO_WRITE, 0],
@@ -159,14 +154,14 @@ impl Call<'_> {
         Ok(self.memory.put_words(result, &words)?)
     }
 
-    pub(super) fn fd_fdstat_set_flags(&mut self, fd: u32, flags: u32) -> Outcome<()> {
+    pub fn fd_fdstat_set_flags(&mut self, fd: u32, flags: u32) -> Outcome<()> {
         if let Descriptor::Opened(opened) = self.descriptors.get(fd)? {
             opened.flags = flags;
         }
         Ok(())
     }
 
-    pub(super) fn fd_filestat_get(&mut self, fd: u32, result: u32) -> Outcome<()> {
+    pub fn fd_filestat_get(&mut self, fd: u32, result: u32) -> Outcome<()> {
         let stat = match self.descriptors.get(fd)? {
             Descriptor::Opened(opened) => self.system.tree.stat(opened.handle.node)?,
             _ => Stat {
@@ -178,26 +173,18 @@ impl Call<'_> {
         self.put_stat(result, &stat)
     }
 
-    pub(super) fn put_stat(&mut self, at: u32, stat: &Stat) -> Outcome<()> {
+    pub fn put_stat(&mut self, at: u32, stat: &Stat) -> Outcome<()> {
         let (device, links) = (1, 1);
-        let words = [
-            device,
-            stat.inode,
-            file_type(stat.kind),
-            links,
-            stat.size,
-            EPOCH,
-            EPOCH,
-            EPOCH,
-        ];
-        Ok(self.memory.put_words(at, &words)?)
+        let fields = [device, stat.inode, file_type(stat.kind), links, stat.size];
+        let times = [EPOCH; 3];
+        Ok(self.memory.put_words(at, &[&fields[..], &times].concat())?)
     }
 
-    pub(super) fn fd_filestat_set_size(&mut self, fd: u32, size: u64) -> Outcome<()> {
+    pub fn fd_filestat_set_size(&mut self, fd: u32, size: u64) -> Outcome<()> {
         self.system.tree.resize(self.descriptors.handle(fd)?, size)
     }
 
-    pub(super) fn fd_allocate(&mut self, fd: u32, offset: u64, len: u64) -> Outcome<()> {
+    pub fn fd_allocate(&mut self, fd: u32, offset: u64, len: u64) -> Outcome<()> {
         let handle = self.descriptors.handle(fd)?;
         let size = self.system.tree.stat(handle.node)?.size;
         self.system
@@ -205,13 +192,7 @@ impl Call<'_> {
             .resize(handle, size.max(offset.saturating_add(len)))
     }
 
-    pub(super) fn fd_seek(
-        &mut self,
-        fd: u32,
-        offset: i64,
-        whence: u32,
-        result: u32,
-    ) -> Outcome<()> {
+    pub fn fd_seek(&mut self, fd: u32, offset: i64, whence: u32, result: u32) -> Outcome<()> {
         let opened = self.descriptors.opened(fd, Errno::NotSeekable)?;
         let base = match whence {
             FROM_START => 0,
@@ -223,15 +204,9 @@ impl Call<'_> {
         Ok(self.memory.put_words(result, &[opened.position])?)
     }
 
-    pub(super) fn fd_read(
-        &mut self,
-        fd: u32,
-        buffers: u32,
-        count: u32,
-        result: u32,
-    ) -> Outcome<()> {
+    pub fn fd_read(&mut self, fd: u32, buffers: u32, count: u32) -> Outcome<usize> {
         let buffers = self.memory.buffers(buffers, count)?;
-        let done = match self.descriptors.get(fd)? {
+        Ok(match self.descriptors.get(fd)? {
             Descriptor::Stdin => match buffers.iter().find(|(_, len)| *len > 0) {
                 Some(&(at, len)) => self.system.streams.read(self.memory.bytes_mut(at, len)?)?,
                 None => 0,
@@ -244,42 +219,25 @@ impl Call<'_> {
                 self.descriptors.opened(fd, Errno::BadDescriptor)?.position += done as u64;
                 done
             }
-        };
-        Ok(self.memory.put_size(result, done)?)
+        })
     }
 
-    pub(super) fn fd_pread(
-        &mut self,
-        fd: u32,
-        buffers: u32,
-        count: u32,
-        offset: u64,
-        result: u32,
-    ) -> Outcome<()> {
+    pub fn fd_pread(&mut self, fd: u32, buffers: u32, count: u32, offset: u64) -> Outcome<usize> {
         let handle = self.descriptors.opened(fd, Errno::NotSeekable)?.handle;
-        let done = self.read_at(handle, offset, &self.memory.buffers(buffers, count)?)?;
-        Ok(self.memory.put_size(result, done)?)
+        self.read_at(handle, offset, &self.memory.buffers(buffers, count)?)
     }
 
     fn read_at(&mut self, handle: Handle, offset: u64, buffers: &[(u32, u32)]) -> Outcome<usize> {
         let mut done = 0;
         for &(at, len) in buffers {
             let buffer = self.memory.bytes_mut(at, len)?;
-            done += self
-                .system
-                .tree
-                .read(handle, offset + done as u64, buffer)?;
+            let position = offset + done as u64;
+            done += self.system.tree.read(handle, position, buffer)?;
         }
         Ok(done)
     }
 
-    pub(super) fn fd_write(
-        &mut self,
-        fd: u32,
-        buffers: u32,
-        count: u32,
-        result: u32,
-    ) -> Outcome<()> {
+    pub fn fd_write(&mut self, fd: u32, buffers: u32, count: u32) -> Outcome<usize> {
         let descriptor = self.descriptors.get(fd)?;
         let mut done = 0;
         for (at, len) in self.memory.buffers(buffers, count)? {
@@ -294,36 +252,20 @@ impl Call<'_> {
             }
             done += data.len();
         }
-        Ok(self.memory.put_size(result, done)?)
+        Ok(done)
     }
 
-    pub(super) fn fd_pwrite(
-        &mut self,
-        fd: u32,
-        buffers: u32,
-        count: u32,
-        offset: u64,
-        result: u32,
-    ) -> Outcome<()> {
+    pub fn fd_pwrite(&mut self, fd: u32, buffers: u32, count: u32, offset: u64) -> Outcome<usize> {
         let handle = self.descriptors.opened(fd, Errno::NotSeekable)?.handle;
         let mut end = offset;
         for (at, len) in self.memory.buffers(buffers, count)? {
-            end = self
-                .system
-                .tree
-                .write(handle, Some(end), self.memory.bytes(at, len)?)?;
+            let data = self.memory.bytes(at, len)?;
+            end = self.system.tree.write(handle, Some(end), data)?;
         }
-        Ok(self.memory.put_size(result, (end - offset) as usize)?)
+        Ok((end - offset) as usize)
     }
 
-    pub(super) fn fd_readdir(
-        &mut self,
-        fd: u32,
-        buffer: u32,
-        len: u32,
-        cookie: u64,
-        result: u32,
-    ) -> Outcome<()> {
+    pub fn fd_readdir(&mut self, fd: u32, buffer: u32, len: u32, cookie: u64) -> Outcome<usize> {
         let opened = self.descriptors.opened(fd, Errno::BadDescriptor)?;
         let (tree, node) = (&mut self.system.tree, opened.handle.node);
         let listed = match opened.listed.take().filter(|_| cookie != 0) {
@@ -354,7 +296,7 @@ impl Call<'_> {
         // A full buffer, its last entry cut short, tells the guest that there is more.
         bytes.truncate(len as usize);
         self.memory.put(buffer, &bytes)?;
-        Ok(self.memory.put_size(result, bytes.len())?)
+        Ok(bytes.len())
     }
 }
 

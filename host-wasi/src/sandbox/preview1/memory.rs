@@ -38,12 +38,10 @@ impl Memory<'_> {
 
     /// Writes a structure whose fields each fill, or are padded to, eight bytes.
     pub fn put_words(&mut self, at: u32, words: &[u64]) -> Result<(), Errno> {
-        let slots = self
-            .bytes_mut(at, words.len() as u32 * 8)?
-            .chunks_exact_mut(8);
-        slots
-            .zip(words)
-            .for_each(|(slot, word)| slot.copy_from_slice(&word.to_le_bytes()));
+        let bytes = self.bytes_mut(at, words.len() as u32 * 8)?;
+        for (slot, word) in bytes.as_chunks_mut().0.iter_mut().zip(words) {
+            *slot = word.to_le_bytes();
+        }
         Ok(())
     }
 

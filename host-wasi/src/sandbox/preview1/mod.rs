@@ -11,6 +11,7 @@ use wasmtime_wasi::I32Exit;
 use self::descriptors::Descriptors;
 use self::memory::Memory;
 use super::fault::{Errno, Fault, Outcome};
+use super::tree::Tree;
 use super::{Failure, Guest, System, exit_status};
 
 const MODULE: &str = "wasi_snapshot_preview1";
@@ -78,6 +79,24 @@ fn link(linker: &mut Linker<Guest<Preview1>>) -> wasmtime::Result<()> {
         (@body $name:ident($($arg:ident),*)) => { |call| call.$name($($arg),*) };
         (@body $name:ident($($arg:ident),*) $call:pat_param, $body:expr) => { |$call| $body };
     }
+    // Each of these methods returns a count, which is written to the address in one more argument.
+    macro_rules! define_counting {
+        ($($name:ident($($arg:ident: $type:ty),*);)*) => { define! {$(
+            $name($($arg: $type,)* result: u32) => |call| {
+                let count = call.$name($($arg),*)?;
+                Ok(call.memory.put_size(result, count)?)
+            };
+        )*}};
+    }
+    define_counting! {
+        poll_oneoff(subscriptions: u32, events: u32, count: u32);
+        fd_pread(fd: u32, buffers: u32, count: u32, offset: u64);
+        fd_pwrite(fd: u32, buffers: u32, count: u32, offset: u64);
+        fd_read(fd: u32, buffers: u32, count: u32);
+        fd_readdir(fd: u32, buffer: u32, len: u32, cookie: u64);
+        fd_write(fd: u32, buffers: u32, count: u32);
+        path_readlink(fd: u32, path: u32, len: u32, buffer: u32, room: u32);
+    }
     define! {
         args_get(list: u32, text: u32);
         args_sizes_get(count: u32, size: u32);
@@ -86,7 +105,6 @@ fn link(linker: &mut Linker<Guest<Preview1>>) -> wasmtime::Result<()> {
         clock_res_get(clock: u32, result: u32);
         clock_time_get(clock: u32, _precision: u64, result: u32) => |call| call.time(clock, result);
         random_get(buffer: u32, len: u32);
-        poll_oneoff(subscriptions: u32, events: u32, count: u32, result: u32);
         sched_yield() => |_| Ok(());
         proc_raise(_signal: u32) => |_| Err(Errno::Unsupported.into());
 
@@ -96,35 +114,32 @@ fn link(linker: &mut Linker<Guest<Preview1>>) -> wasmtime::Result<()> {
         fd_fdstat_set_flags(fd: u32, flags: u32);
         fd_filestat_get(fd: u32, result: u32);
         fd_filestat_set_size(fd: u32, size: u64);
-        fd_pread(fd: u32, buffers: u32, count: u32, offset: u64, result: u32);
         fd_prestat_dir_name(fd: u32, buffer: u32, len: u32);
         fd_prestat_get(fd: u32, result: u32);
-        fd_pwrite(fd: u32, buffers: u32, count: u32, offset: u64, result: u32);
-        fd_read(fd: u32, buffers: u32, count: u32, result: u32);
-        fd_readdir(fd: u32, buffer: u32, len: u32, cookie: u64, result: u32);
         fd_renumber(fd: u32, to: u32);
         fd_seek(fd: u32, offset: i64, whence: u32, result: u32);
         fd_tell(fd: u32, result: u32) => |call| call.fd_seek(fd, 0, descriptors::FROM_HERE, result);
-        fd_write(fd: u32, buffers: u32, count: u32, result: u32);
         fd_advise(fd: u32, _offset: u64, _len: u64, _advice: u32) => |call| call.no_effect(fd);
         fd_datasync(fd: u32) => |call| call.no_effect(fd);
         fd_sync(fd: u32) => |call| call.no_effect(fd);
         fd_filestat_set_times(fd: u32, _atime: u64, _mtime: u64, _flags: u32) => |call| call.no_effect(fd);
         fd_fdstat_set_rights(_fd: u32, _base: u64, _inheriting: u64) => |_| Err(Errno::Unsupported.into());
 
-        path_create_directory(fd: u32, path: u32, len: u32);
-        path_filestat_get(fd: u32, lookup: u32, path: u32, len: u32, result: u32);
+        path_create_directory(fd: u32, path: u32, len: u32) => |call| call.at_path(fd, (path, len), Tree::make_folder);
+        path_filestat_get(fd: u32, lookup: u32, path: u32, len: u32, result: u32)
+            => |call| call.stat(fd, lookup, (path, len), result);
         path_filestat_set_times(fd: u32, lookup: u32, path: u32, len: u32, _atime: u64, _mtime: u64, _flags: u32)
-            => |call| call.find(fd, lookup, path, len).map(drop);
+            => |call| call.find(fd, lookup, (path, len)).map(drop);
         path_link(_fd: u32, _lookup: u32, _path: u32, _len: u32, _to_fd: u32, _to: u32, _to_len: u32)
             => |_| Err(Errno::Unsupported.into());
         path_open(fd: u32, lookup: u32, path: u32, len: u32, how: u32, rights: u64, _inheriting: u64, flags: u32, result: u32)
             => |call| call.open(fd, (path, len), paths::open_flags(lookup, how, rights), flags, result);
-        path_readlink(fd: u32, path: u32, len: u32, buffer: u32, room: u32, result: u32);
-        path_remove_directory(fd: u32, path: u32, len: u32);
-        path_rename(fd: u32, path: u32, len: u32, to_fd: u32, to: u32, to_len: u32);
-        path_symlink(target: u32, target_len: u32, fd: u32, path: u32, len: u32);
-        path_unlink_file(fd: u32, path: u32, len: u32);
+        path_remove_directory(fd: u32, path: u32, len: u32) => |call| call.at_path(fd, (path, len), Tree::remove_folder);
+        path_rename(fd: u32, path: u32, len: u32, to_fd: u32, to: u32, to_len: u32)
+            => |call| call.rename(fd, (path, len), to_fd, (to, to_len));
+        path_symlink(target: u32, target_len: u32, fd: u32, path: u32, len: u32)
+            => |call| call.symlink((target, target_len), fd, (path, len));
+        path_unlink_file(fd: u32, path: u32, len: u32) => |call| call.at_path(fd, (path, len), Tree::remove_file);
 
         sock_accept(_fd: u32, _flags: u32, _result: u32) => |_| Err(Errno::NotSocket.into());
         sock_recv(_fd: u32, _buffers: u32, _count: u32, _flags: u32, _size: u32, _result: u32)

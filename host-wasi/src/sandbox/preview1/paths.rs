@@ -1,15 +1,20 @@
 //! The calls that take a path.
 
+use autocache_core::base::Links;
+
 use super::Call;
 use super::descriptors::{RIGHT_TO_READ, RIGHT_TO_WRITE};
 use crate::sandbox::fault::Outcome;
-use crate::sandbox::tree::{Follow, NodeId, Open};
+use crate::sandbox::tree::{NodeId, Open, Tree};
 
-fn follow(lookup: u32) -> Follow {
+/// The address and length of a string in the guest's memory.
+type Text = (u32, u32);
+
+fn follow(lookup: u32) -> Links {
     if lookup & 1 == 0 {
-        Follow::No
+        Links::Keep
     } else {
-        Follow::Yes
+        Links::Follow
     }
 }
 
@@ -32,114 +37,59 @@ impl Call<'_> {
         Ok(self.descriptors.handle(fd)?.node)
     }
 
-    pub(super) fn find(&mut self, fd: u32, lookup: u32, path: u32, len: u32) -> Outcome<NodeId> {
-        let from = self.folder(fd)?;
-        self.system
-            .tree
-            .find(from, self.memory.bytes(path, len)?, follow(lookup))
-    }
-
-    pub(super) fn open(
+    /// Calls `action` with the folder that is open as `fd` and a path relative to that folder.
+    pub fn at_path<T>(
         &mut self,
         fd: u32,
-        path: (u32, u32),
-        open: Open,
-        flags: u32,
-        result: u32,
-    ) -> Outcome<()> {
+        (path, len): Text,
+        action: impl FnOnce(&mut Tree, NodeId, &[u8]) -> Outcome<T>,
+    ) -> Outcome<T> {
         let from = self.folder(fd)?;
-        let handle = self
-            .system
-            .tree
-            .open(from, self.memory.bytes(path.0, path.1)?, open)?;
-        Ok(self
-            .memory
-            .put_size(result, self.descriptors.add(handle, flags)?)?)
+        action(&mut self.system.tree, from, self.memory.bytes(path, len)?)
     }
 
-    pub(super) fn path_filestat_get(
-        &mut self,
-        fd: u32,
-        lookup: u32,
-        path: u32,
-        len: u32,
-        result: u32,
-    ) -> Outcome<()> {
-        let node = self.find(fd, lookup, path, len)?;
+    pub fn find(&mut self, fd: u32, lookup: u32, path: Text) -> Outcome<NodeId> {
+        let links = follow(lookup);
+        self.at_path(fd, path, |tree, from, path| tree.find(from, path, links))
+    }
+
+    pub fn open(&mut self, fd: u32, path: Text, how: Open, flags: u32, result: u32) -> Outcome<()> {
+        let handle = self.at_path(fd, path, |tree, from, path| tree.open(from, path, how))?;
+        let opened = self.descriptors.add(handle, flags)?;
+        Ok(self.memory.put_size(result, opened)?)
+    }
+
+    pub fn stat(&mut self, fd: u32, lookup: u32, path: Text, result: u32) -> Outcome<()> {
+        let node = self.find(fd, lookup, path)?;
         let stat = self.system.tree.stat(node)?;
         self.put_stat(result, &stat)
     }
 
-    pub(super) fn path_readlink(
+    pub fn path_readlink(
         &mut self,
         fd: u32,
         path: u32,
         len: u32,
         buffer: u32,
         room: u32,
-        result: u32,
-    ) -> Outcome<()> {
-        let from = self.folder(fd)?;
-        let mut target = self
-            .system
-            .tree
-            .read_link(from, self.memory.bytes(path, len)?)?;
+    ) -> Outcome<usize> {
+        let mut target = self.at_path(fd, (path, len), Tree::read_link)?;
         target.truncate(room as usize);
         self.memory.put(buffer, &target)?;
-        Ok(self.memory.put_size(result, target.len())?)
+        Ok(target.len())
     }
 
-    pub(super) fn path_create_directory(&mut self, fd: u32, path: u32, len: u32) -> Outcome<()> {
-        let from = self.folder(fd)?;
-        self.system
-            .tree
-            .make_folder(from, self.memory.bytes(path, len)?)
-    }
-
-    pub(super) fn path_remove_directory(&mut self, fd: u32, path: u32, len: u32) -> Outcome<()> {
-        let from = self.folder(fd)?;
-        self.system
-            .tree
-            .remove_folder(from, self.memory.bytes(path, len)?)
-    }
-
-    pub(super) fn path_unlink_file(&mut self, fd: u32, path: u32, len: u32) -> Outcome<()> {
-        let from = self.folder(fd)?;
-        self.system
-            .tree
-            .remove_file(from, self.memory.bytes(path, len)?)
-    }
-
-    pub(super) fn path_rename(
-        &mut self,
-        fd: u32,
-        path: u32,
-        len: u32,
-        to_fd: u32,
-        to: u32,
-        to_len: u32,
-    ) -> Outcome<()> {
+    pub fn rename(&mut self, fd: u32, path: Text, to_fd: u32, to: Text) -> Outcome<()> {
         let (old, new) = (self.folder(fd)?, self.folder(to_fd)?);
-        let (path, to) = (
-            self.memory.bytes(path, len)?,
-            self.memory.bytes(to, to_len)?,
-        );
+        let path = self.memory.bytes(path.0, path.1)?;
+        let to = self.memory.bytes(to.0, to.1)?;
         self.system.tree.rename((old, path), (new, to))
     }
 
-    pub(super) fn path_symlink(
-        &mut self,
-        target: u32,
-        target_len: u32,
-        fd: u32,
-        path: u32,
-        len: u32,
-    ) -> Outcome<()> {
+    pub fn symlink(&mut self, target: Text, fd: u32, path: Text) -> Outcome<()> {
         let from = self.folder(fd)?;
-        let (target, path) = (
-            self.memory.bytes(target, target_len)?,
-            self.memory.bytes(path, len)?,
-        );
+        let target = self.memory.bytes(target.0, target.1)?;
+        let path = self.memory.bytes(path.0, path.1)?;
         self.system.tree.make_link(target, from, path)
     }
 }

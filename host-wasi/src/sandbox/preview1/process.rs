@@ -14,20 +14,20 @@ const ABSOLUTE_TIME: u64 = 1;
 const MAX_SUBSCRIPTIONS: u32 = 1 << 16;
 
 impl Call<'_> {
-    pub(super) fn args_get(&mut self, list: u32, text: u32) -> Outcome<()> {
+    pub fn args_get(&mut self, list: u32, text: u32) -> Outcome<()> {
         put_strings(&mut self.memory, &self.system.arguments, list, text)
     }
 
-    pub(super) fn args_sizes_get(&mut self, count: u32, size: u32) -> Outcome<()> {
+    pub fn args_sizes_get(&mut self, count: u32, size: u32) -> Outcome<()> {
         put_sizes(&mut self.memory, &self.system.arguments, count, size)
     }
 
-    pub(super) fn environ_get(&mut self, list: u32, text: u32) -> Outcome<()> {
+    pub fn environ_get(&mut self, list: u32, text: u32) -> Outcome<()> {
         let variables = self.variables();
         put_strings(&mut self.memory, &variables, list, text)
     }
 
-    pub(super) fn environ_sizes_get(&mut self, count: u32, size: u32) -> Outcome<()> {
+    pub fn environ_sizes_get(&mut self, count: u32, size: u32) -> Outcome<()> {
         let variables = self.variables();
         put_sizes(&mut self.memory, &variables, count, size)
     }
@@ -40,14 +40,14 @@ impl Call<'_> {
             .collect()
     }
 
-    pub(super) fn clock_res_get(&mut self, clock: u32, result: u32) -> Outcome<()> {
+    pub fn clock_res_get(&mut self, clock: u32, result: u32) -> Outcome<()> {
         if clock > LAST_CLOCK {
             return Err(Errno::Invalid.into());
         }
         Ok(self.memory.put_words(result, &[TICK])?)
     }
 
-    pub(super) fn time(&mut self, clock: u32, result: u32) -> Outcome<()> {
+    pub fn time(&mut self, clock: u32, result: u32) -> Outcome<()> {
         let now = match clock {
             WALL_CLOCK => self.system.clock.wall(),
             1..=LAST_CLOCK => self.system.clock.monotonic(),
@@ -56,20 +56,14 @@ impl Call<'_> {
         Ok(self.memory.put_words(result, &[now])?)
     }
 
-    pub(super) fn random_get(&mut self, buffer: u32, len: u32) -> Outcome<()> {
+    pub fn random_get(&mut self, buffer: u32, len: u32) -> Outcome<()> {
         self.system.random.fill(self.memory.bytes_mut(buffer, len)?);
         Ok(())
     }
 
     /// A descriptor is always ready. With none among the subscriptions, the clock jumps to the
     /// earliest deadline.
-    pub(super) fn poll_oneoff(
-        &mut self,
-        subscriptions: u32,
-        events: u32,
-        count: u32,
-        result: u32,
-    ) -> Outcome<()> {
+    pub fn poll_oneoff(&mut self, subscriptions: u32, events: u32, count: u32) -> Outcome<usize> {
         if count > MAX_SUBSCRIPTIONS {
             return Err(Errno::Invalid.into());
         }
@@ -99,7 +93,7 @@ impl Call<'_> {
             words.extend([userdata, errno | u64::from(kind) << 16, bytes, 0]);
         }
         self.memory.put_words(events, &words)?;
-        Ok(self.memory.put_size(result, words.len() / 4)?)
+        Ok(words.len() / 4)
     }
 }
 

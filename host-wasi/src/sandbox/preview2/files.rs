@@ -3,6 +3,7 @@
 //! The bindings name `wasmtime-wasi`'s own types for descriptors and listings. A resource is only
 //! an index, though, and in the table at that index we keep ours.
 
+use autocache_core::base::Links;
 use wasmtime::component::Resource;
 use wasmtime_wasi::p2::bindings::filesystem::preopens;
 use wasmtime_wasi::p2::bindings::filesystem::types::ErrorCode;
@@ -16,9 +17,9 @@ use super::process::datetime;
 use super::streams::{Sink, Source};
 use super::{Host, MAX_READ};
 use crate::sandbox::clock::EPOCH;
-use crate::sandbox::fault::{Errno, Fault};
+use crate::sandbox::fault::{Errno, Fault, Outcome};
 use crate::sandbox::grants::Kind;
-use crate::sandbox::tree::{Follow, Handle, Listed, NodeId, Open};
+use crate::sandbox::tree::{Handle, Listed, NodeId, Open, Tree};
 
 type Fd = Resource<Descriptor>;
 
@@ -31,23 +32,27 @@ impl Host {
     }
 
     fn handle(&self, fd: &Fd) -> FsResult<Handle> {
-        self.api
-            .table
-            .get(&Resource::new_borrow(fd.rep()))
-            .copied()
-            .map_err(FsError::trap)
+        Ok(*self.api.table.get(&Resource::new_borrow(fd.rep()))?)
     }
 
     fn node(&self, fd: &Fd) -> FsResult<NodeId> {
         Ok(self.handle(fd)?.node)
     }
 
+    /// Calls `action` with the folder that is open as `fd` and a path relative to that folder.
+    fn at_path<T>(
+        &self,
+        fd: &Fd,
+        path: &str,
+        action: impl FnOnce(&mut Tree, NodeId, &[u8]) -> Outcome<T>,
+    ) -> FsResult<T> {
+        let from = self.node(fd)?;
+        Ok(action(&mut self.system.lock().tree, from, path.as_bytes())?)
+    }
+
     fn find(&self, fd: &Fd, flags: PathFlags, path: &str) -> FsResult<NodeId> {
-        Ok(self
-            .system
-            .lock()
-            .tree
-            .find(self.node(fd)?, path.as_bytes(), follow(flags))?)
+        let links = follow(flags);
+        self.at_path(fd, path, |tree, from, path| tree.find(from, path, links))
     }
 
     fn stat_of(&self, node: NodeId) -> FsResult<DescriptorStat> {
@@ -107,34 +112,26 @@ impl types::HostDescriptor for Host {
             read: flags.contains(DescriptorFlags::READ),
             write: flags.contains(DescriptorFlags::WRITE),
         };
-        let handle = self
-            .system
-            .lock()
-            .tree
-            .open(self.node(&fd)?, path.as_bytes(), open)?;
+        let handle = self.at_path(&fd, &path, |tree, from, path| tree.open(from, path, open))?;
         self.keep(handle).map_err(FsError::trap)
     }
 
     fn drop(&mut self, fd: Fd) -> wasmtime::Result<()> {
-        self.api
-            .table
-            .delete(Resource::<Handle>::new_own(fd.rep()))?;
+        let fd = Resource::<Handle>::new_own(fd.rep());
+        self.api.table.delete(fd)?;
         Ok(())
     }
 
     fn get_flags(&mut self, fd: Fd) -> FsResult<DescriptorFlags> {
         let handle = self.handle(&fd)?;
         let is_folder = self.system.lock().tree.kind(handle.node) == Kind::Folder;
-        let flag = |is_set, flag| {
-            if is_set {
-                flag
-            } else {
-                DescriptorFlags::empty()
-            }
-        };
-        Ok(flag(handle.can_read, DescriptorFlags::READ)
-            | flag(handle.can_write, DescriptorFlags::WRITE)
-            | flag(is_folder, DescriptorFlags::MUTATE_DIRECTORY))
+        let flags = [
+            (handle.can_read, DescriptorFlags::READ),
+            (handle.can_write, DescriptorFlags::WRITE),
+            (is_folder, DescriptorFlags::MUTATE_DIRECTORY),
+        ];
+        let set = flags.into_iter().filter(|(is_set, _)| *is_set);
+        Ok(set.fold(DescriptorFlags::empty(), |all, (_, flag)| all | flag))
     }
 
     fn get_type(&mut self, fd: Fd) -> FsResult<DescriptorType> {
@@ -169,20 +166,15 @@ impl types::HostDescriptor for Host {
     fn read(&mut self, fd: Fd, len: u64, offset: u64) -> FsResult<(Vec<u8>, bool)> {
         let wanted = len.min(MAX_READ as u64) as usize;
         let mut buffer = vec![0; wanted];
-        let count = self
-            .system
-            .lock()
-            .tree
-            .read(self.handle(&fd)?, offset, &mut buffer)?;
+        let file = self.handle(&fd)?;
+        let count = self.system.lock().tree.read(file, offset, &mut buffer)?;
         buffer.truncate(count);
         Ok((buffer, count < wanted))
     }
 
     fn write(&mut self, fd: Fd, bytes: Vec<u8>, offset: u64) -> FsResult<u64> {
-        self.system
-            .lock()
-            .tree
-            .write(self.handle(&fd)?, Some(offset), &bytes)?;
+        let file = self.handle(&fd)?;
+        self.system.lock().tree.write(file, Some(offset), &bytes)?;
         Ok(bytes.len() as u64)
     }
 
@@ -216,52 +208,31 @@ impl types::HostDescriptor for Host {
     }
 
     fn readlink_at(&mut self, fd: Fd, path: String) -> FsResult<String> {
-        text(
-            self.system
-                .lock()
-                .tree
-                .read_link(self.node(&fd)?, path.as_bytes())?,
-        )
+        text(self.at_path(&fd, &path, Tree::read_link)?)
     }
 
     fn create_directory_at(&mut self, fd: Fd, path: String) -> FsResult<()> {
-        Ok(self
-            .system
-            .lock()
-            .tree
-            .make_folder(self.node(&fd)?, path.as_bytes())?)
+        self.at_path(&fd, &path, Tree::make_folder)
     }
 
     fn remove_directory_at(&mut self, fd: Fd, path: String) -> FsResult<()> {
-        Ok(self
-            .system
-            .lock()
-            .tree
-            .remove_folder(self.node(&fd)?, path.as_bytes())?)
+        self.at_path(&fd, &path, Tree::remove_folder)
     }
 
     fn unlink_file_at(&mut self, fd: Fd, path: String) -> FsResult<()> {
-        Ok(self
-            .system
-            .lock()
-            .tree
-            .remove_file(self.node(&fd)?, path.as_bytes())?)
+        self.at_path(&fd, &path, Tree::remove_file)
     }
 
     fn rename_at(&mut self, fd: Fd, path: String, to_fd: Fd, to: String) -> FsResult<()> {
-        let (old, new) = (
-            (self.node(&fd)?, path.as_bytes()),
-            (self.node(&to_fd)?, to.as_bytes()),
-        );
+        let old = (self.node(&fd)?, path.as_bytes());
+        let new = (self.node(&to_fd)?, to.as_bytes());
         Ok(self.system.lock().tree.rename(old, new)?)
     }
 
     fn symlink_at(&mut self, fd: Fd, target: String, path: String) -> FsResult<()> {
-        Ok(self.system.lock().tree.make_link(
-            target.as_bytes(),
-            self.node(&fd)?,
-            path.as_bytes(),
-        )?)
+        self.at_path(&fd, &path, |tree, from, path| {
+            tree.make_link(target.as_bytes(), from, path)
+        })
     }
 
     fn link_at(&mut self, _: Fd, _: PathFlags, _: String, _: Fd, _: String) -> FsResult<()> {
@@ -301,11 +272,8 @@ impl types::HostDirectoryEntryStream for Host {
         &mut self,
         stream: Resource<DirectoryEntryStream>,
     ) -> FsResult<Option<DirectoryEntry>> {
-        let listed = self
-            .api
-            .table
-            .get_mut(&Resource::<Listed>::new_borrow(stream.rep()));
-        let Some(entry) = listed.map_err(FsError::trap)?.entries.pop() else {
+        let stream = Resource::<Listed>::new_borrow(stream.rep());
+        let Some(entry) = self.api.table.get_mut(&stream)?.entries.pop() else {
             return Ok(None);
         };
         Ok(Some(DirectoryEntry {
@@ -315,18 +283,17 @@ impl types::HostDirectoryEntryStream for Host {
     }
 
     fn drop(&mut self, stream: Resource<DirectoryEntryStream>) -> wasmtime::Result<()> {
-        self.api
-            .table
-            .delete(Resource::<Listed>::new_own(stream.rep()))?;
+        let stream = Resource::<Listed>::new_own(stream.rep());
+        self.api.table.delete(stream)?;
         Ok(())
     }
 }
 
-fn follow(flags: PathFlags) -> Follow {
+fn follow(flags: PathFlags) -> Links {
     if flags.contains(PathFlags::SYMLINK_FOLLOW) {
-        Follow::Yes
+        Links::Follow
     } else {
-        Follow::No
+        Links::Keep
     }
 }
 

@@ -13,12 +13,13 @@ impl wit::Host for Host {
     }
 
     fn get(&mut self, key: Vec<u8>) -> wasmtime::Result<Option<Vec<u8>>> {
-        let system = self.system.lock();
-        Ok(system
-            .parts
-            .get(&key)
-            .cloned()
-            .or_else(|| (system.find_part)(&key)))
+        let mut system = self.system.lock();
+        if let Some(value) = system.parts.get(&key) {
+            return Ok(Some(value.clone()));
+        }
+        Ok((system.find_part)(&key).inspect(|_| {
+            system.reused_parts.insert(key);
+        }))
     }
 
     fn put(&mut self, key: Vec<u8>, value: Vec<u8>) -> wasmtime::Result<()> {

@@ -33,18 +33,14 @@ struct Pipe<End> {
 impl Host {
     pub(super) fn input(&mut self, end: Source) -> wasmtime::Result<Resource<DynInputStream>> {
         let system = self.system.clone();
-        Ok(self
-            .api
-            .table
-            .push::<DynInputStream>(Box::new(Pipe { system, end }))?)
+        let pipe: DynInputStream = Box::new(Pipe { system, end });
+        Ok(self.api.table.push(pipe)?)
     }
 
     pub(super) fn output(&mut self, end: Sink) -> wasmtime::Result<Resource<DynOutputStream>> {
         let system = self.system.clone();
-        Ok(self
-            .api
-            .table
-            .push::<DynOutputStream>(Box::new(Pipe { system, end }))?)
+        let pipe: DynOutputStream = Box::new(Pipe { system, end });
+        Ok(self.api.table.push(pipe)?)
     }
 }
 

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use super::resolve::MAX_PATH;
-use super::{Body, NodeId, Standing, TOP, Tree};
+use super::{Body, NodeId, Status, TOP, Tree};
 use crate::PluginError;
 use crate::sandbox::grants::{Access, Kind};
 use crate::sandbox::path::{self, GuestPath};
-use crate::sandbox::witness::{Log, Observed};
+use crate::sandbox::recorder::{Log, Observed};
 
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) enum Change {
@@ -24,12 +24,10 @@ pub(crate) enum Change {
 
 impl Tree {
     /// What the guest saw, and its changes in an order in which they can be made.
-    pub(in crate::sandbox) fn finish(
-        mut self,
-    ) -> Result<(Log, Vec<(GuestPath, Change)>), PluginError> {
+    pub fn finish(mut self) -> Result<(Log, Vec<(GuestPath, Change)>), PluginError> {
         let present = self.present()?;
         let mut changes = Vec::new();
-        for (path, found) in self.witness.log.found.iter().rev() {
+        for (path, found) in self.recorder.log.found.iter().rev() {
             let was = match found {
                 Observed::File => Kind::File,
                 Observed::Folder => Kind::Folder,
@@ -46,7 +44,7 @@ impl Tree {
                 self.check_link(&present, path, target)?;
             }
         }
-        let mut log = self.witness.log;
+        let mut log = self.recorder.log;
         for (path, id) in present {
             let node = &mut self.nodes[id.0];
             let change = match &mut node.body {
@@ -111,21 +109,15 @@ impl Tree {
         for name in target.split(|&byte| byte == b'/') {
             match (name, folder.and_then(|id| self.folder(id).ok())) {
                 (b"" | b".", _) => {}
-                (b"..", Some(here)) if here.standing != Standing::Boundary => {
+                (b"..", Some(here)) if here.status != Status::Boundary => {
                     folder = Some(here.parent)
                 }
                 (b"..", _) => is_inside = false,
                 _ => folder = None,
             }
         }
-        if is_inside {
-            Ok(())
-        } else {
-            Err(refusal(
-                path,
-                "it is a link that could lead out of the granted folders",
-            ))
-        }
+        let why = "it is a link that could lead out of the granted folders";
+        is_inside.then_some(()).ok_or_else(|| refusal(path, why))
     }
 }
 

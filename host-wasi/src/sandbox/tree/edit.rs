@@ -1,67 +1,53 @@
 //! Making, removing and moving names.
 
-use super::resolve::{Place, check_path};
-use super::{Body, Follow, NodeId, Standing, Tree};
+use autocache_core::base::Links;
+
+use super::resolve::{Resolved, check_path};
+use super::{Body, NodeId, Status, Tree};
 use crate::sandbox::fault::{Errno, Outcome};
 use crate::sandbox::grants::{Access, Kind};
 use crate::sandbox::path;
 
 impl Tree {
-    pub(in crate::sandbox) fn make_folder(&mut self, from: NodeId, path: &[u8]) -> Outcome<()> {
-        let place = self.vacancy(from, path)?;
-        self.make(
-            place.folder,
-            &place.name,
-            Body::folder(place.folder, Access::Write),
-        )?;
-        Ok(())
+    pub fn make_folder(&mut self, from: NodeId, path: &[u8]) -> Outcome<()> {
+        let found = self.resolve_unused(from, path)?;
+        let body = Body::folder(found.folder, Access::Write);
+        self.make(&found, body).map(drop)
     }
 
-    pub(in crate::sandbox) fn make_link(
-        &mut self,
-        target: &[u8],
-        from: NodeId,
-        path: &[u8],
-    ) -> Outcome<()> {
+    pub fn make_link(&mut self, target: &[u8], from: NodeId, path: &[u8]) -> Outcome<()> {
         check_path(target)?;
-        let place = self.vacancy(from, path)?;
+        let found = self.resolve_unused(from, path)?;
         self.budget.spend_output(target.len() as u64)?;
-        self.make(place.folder, &place.name, Body::Link(target.to_vec()))?;
-        Ok(())
+        self.make(&found, Body::Link(target.to_vec())).map(drop)
     }
 
-    pub(in crate::sandbox) fn remove_file(&mut self, from: NodeId, path: &[u8]) -> Outcome<()> {
-        let place = self.resolve(from, path, Follow::No)?;
-        match self.kind(place.node.ok_or(Errno::NotFound)?) {
+    pub fn remove_file(&mut self, from: NodeId, path: &[u8]) -> Outcome<()> {
+        let found = self.resolve(from, path, Links::Keep)?;
+        match self.kind(found.node.ok_or(Errno::NotFound)?) {
             Kind::Folder => Err(Errno::IsFolder.into()),
-            _ => self.remove(&place),
+            _ => self.remove(&found),
         }
     }
 
-    pub(in crate::sandbox) fn remove_folder(&mut self, from: NodeId, path: &[u8]) -> Outcome<()> {
-        let place = self.resolve(from, path, Follow::No)?;
-        self.folder(place.node.ok_or(Errno::NotFound)?)?;
-        self.remove(&place)
+    pub fn remove_folder(&mut self, from: NodeId, path: &[u8]) -> Outcome<()> {
+        let found = self.resolve(from, path, Links::Keep)?;
+        self.folder(found.node.ok_or(Errno::NotFound)?)?;
+        self.remove(&found)
     }
 
-    pub(in crate::sandbox) fn rename(
-        &mut self,
-        old: (NodeId, &[u8]),
-        new: (NodeId, &[u8]),
-    ) -> Outcome<()> {
-        let old = self.resolve(old.0, old.1, Follow::No)?;
+    pub fn rename(&mut self, old: (NodeId, &[u8]), new: (NodeId, &[u8])) -> Outcome<()> {
+        let old = self.resolve(old.0, old.1, Links::Keep)?;
         let moved = self.check_movable(&old)?;
-        let new = self.resolve(new.0, new.1, Follow::No)?;
+        let new = self.resolve(new.0, new.1, Links::Keep)?;
         self.check_writable(new.folder)?;
         if new.node == Some(moved) {
             return Ok(());
         }
         let kind = self.kind(moved);
         let old_kind = new.node.map(|id| self.kind(id));
-        match (
-            kind == Kind::Folder,
-            old_kind.map(|kind| kind == Kind::Folder),
-        ) {
+        let replaces_folder = old_kind.map(|kind| kind == Kind::Folder);
+        match (kind == Kind::Folder, replaces_folder) {
             (true, Some(false)) => return Err(Errno::NotFolder.into()),
             (false, Some(true)) => return Err(Errno::IsFolder.into()),
             (false, None) if new.wants_folder => return Err(Errno::NotFolder.into()),
@@ -74,7 +60,7 @@ impl Tree {
             self.remove(&new)?;
         }
         if kind == Kind::File && matches!(old_kind, None | Some(Kind::File)) {
-            self.note_replacement(&new);
+            self.record_replacement(&new);
         }
         self.set_child(old.folder, &old.name, None);
         self.set_child(new.folder, &new.name, Some(moved));
@@ -86,47 +72,47 @@ impl Tree {
 
     pub(super) fn check_writable(&self, folder: NodeId) -> Result<(), Errno> {
         let folder = self.folder(folder)?;
-        match (folder.access, folder.standing) {
+        match (folder.access, folder.status) {
             (Access::Read, _) => Err(Errno::ReadOnly),
-            (_, Standing::Removed) => Err(Errno::NotFound),
+            (_, Status::Removed) => Err(Errno::NotFound),
             _ => Ok(()),
         }
     }
 
-    pub(super) fn note_replacement(&mut self, place: &Place) {
-        if let (true, Some(origin)) = (place.is_first_look, &self.nodes[place.folder.0].origin) {
-            self.replaced_unseen.insert(path::join(origin, &place.name));
+    pub(super) fn record_replacement(&mut self, found: &Resolved) {
+        if let (true, Some(origin)) = (found.is_first_access, &self.nodes[found.folder.0].origin) {
+            self.replaced_unseen.insert(path::join(origin, &found.name));
         }
     }
 
-    fn vacancy(&mut self, from: NodeId, path: &[u8]) -> Outcome<Place> {
-        let place = self.resolve(from, path, Follow::No)?;
-        if place.node.is_some() {
+    fn resolve_unused(&mut self, from: NodeId, path: &[u8]) -> Outcome<Resolved> {
+        let found = self.resolve(from, path, Links::Keep)?;
+        if found.node.is_some() {
             return Err(Errno::Exists.into());
         }
-        self.check_writable(place.folder)?;
-        Ok(place)
+        self.check_writable(found.folder)?;
+        Ok(found)
     }
 
-    fn check_movable(&self, place: &Place) -> Result<NodeId, Errno> {
-        let id = place.node.ok_or(Errno::NotFound)?;
+    fn check_movable(&self, found: &Resolved) -> Result<NodeId, Errno> {
+        let id = found.node.ok_or(Errno::NotFound)?;
         match &self.nodes[id.0].body {
-            _ if place.name.is_empty() => Err(Errno::Invalid),
-            Body::Folder(folder) if folder.standing != Standing::Ordinary => Err(Errno::Busy),
+            _ if found.name.is_empty() => Err(Errno::Invalid),
+            Body::Folder(folder) if folder.status != Status::Ordinary => Err(Errno::Busy),
             Body::Special => Err(Errno::Unsupported),
-            _ => self.check_writable(place.folder).map(|()| id),
+            _ => self.check_writable(found.folder).map(|()| id),
         }
     }
 
-    fn remove(&mut self, place: &Place) -> Outcome<()> {
-        let id = self.check_movable(place)?;
+    fn remove(&mut self, found: &Resolved) -> Outcome<()> {
+        let id = self.check_movable(found)?;
         if self.kind(id) == Kind::Folder && !self.list(id)?.is_empty() {
             return Err(Errno::NotEmpty.into());
         }
         if let Body::Folder(folder) = &mut self.nodes[id.0].body {
-            folder.standing = Standing::Removed;
+            folder.status = Status::Removed;
         }
-        self.set_child(place.folder, &place.name, None);
+        self.set_child(found.folder, &found.name, None);
         Ok(())
     }
 

@@ -1,13 +1,15 @@
 //! Opening, reading and writing files.
 
-use super::{Body, Follow, NodeId, Tree};
+use autocache_core::base::Links;
+
+use super::{Body, NodeId, Tree};
 use crate::sandbox::fault::{Errno, Outcome};
 use crate::sandbox::grants::Kind;
 
 /// The flags of an `open`.
 #[derive(Clone, Copy)]
 pub(in crate::sandbox) struct Open {
-    pub follow: Follow,
+    pub follow: Links,
     pub create: bool,
     pub exclusive: bool,
     pub truncate: bool,
@@ -33,23 +35,19 @@ impl Handle {
 }
 
 impl Tree {
-    pub(in crate::sandbox) fn open(
-        &mut self,
-        from: NodeId,
-        path: &[u8],
-        open: Open,
-    ) -> Outcome<Handle> {
+    pub fn open(&mut self, from: NodeId, path: &[u8], open: Open) -> Outcome<Handle> {
         if open.folder && (open.create || open.truncate) {
             return Err(Errno::Invalid.into());
         }
         let must_be_new = open.create && open.exclusive;
-        let place = self.resolve(
-            from,
-            path,
-            if must_be_new { Follow::No } else { open.follow },
-        )?;
+        let links = if must_be_new {
+            Links::Keep
+        } else {
+            open.follow
+        };
+        let found = self.resolve(from, path, links)?;
         let changes = open.write || open.truncate;
-        let node = match place.node.map(|id| (id, self.kind(id))) {
+        let node = match found.node.map(|id| (id, self.kind(id))) {
             Some(_) if must_be_new => return Err(Errno::Exists.into()),
             Some((_, Kind::Link)) => return Err(Errno::Loop.into()),
             Some((_, Kind::Folder)) if changes || open.create => return Err(Errno::IsFolder.into()),
@@ -57,10 +55,10 @@ impl Tree {
             Some(_) if open.folder => return Err(Errno::NotFolder.into()),
             Some((_, Kind::Special)) => return Err(Errno::Unsupported.into()),
             None if !open.create => return Err(Errno::NotFound.into()),
-            None if place.wants_folder => return Err(Errno::IsFolder.into()),
-            Some((id, Kind::File)) if !(open.create && open.truncate && place.is_first_look) => {
+            None if found.wants_folder => return Err(Errno::IsFolder.into()),
+            Some((id, Kind::File)) if !(open.create && open.truncate && found.is_first_access) => {
                 if changes {
-                    self.check_writable(place.folder)?;
+                    self.check_writable(found.folder)?;
                 }
                 if open.truncate {
                     self.nodes[id.0].body = Body::Written(Vec::new());
@@ -68,11 +66,11 @@ impl Tree {
                 id
             }
             None | Some((_, Kind::File)) => {
-                self.check_writable(place.folder)?;
+                self.check_writable(found.folder)?;
                 if open.truncate && !must_be_new {
-                    self.note_replacement(&place);
+                    self.record_replacement(&found);
                 }
-                self.make(place.folder, &place.name, Body::Written(Vec::new()))?
+                self.make(&found, Body::Written(Vec::new()))?
             }
         };
         Ok(Handle {
@@ -82,17 +80,12 @@ impl Tree {
         })
     }
 
-    pub(in crate::sandbox) fn read(
-        &mut self,
-        file: Handle,
-        offset: u64,
-        buffer: &mut [u8],
-    ) -> Outcome<usize> {
+    pub fn read(&mut self, file: Handle, offset: u64, buffer: &mut [u8]) -> Outcome<usize> {
         let node = &self.nodes[file.node.0];
         match (&node.body, &node.origin) {
             (Body::Folder(_), _) => Err(Errno::IsFolder.into()),
             (Body::Source, Some(origin)) if file.can_read => {
-                Ok(self.witness.read(origin, offset, buffer)?)
+                Ok(self.recorder.read(origin, offset, buffer)?)
             }
             (Body::Written(bytes), _) if file.can_read => {
                 let rest = &bytes[offset.min(bytes.len() as u64) as usize..];
@@ -105,12 +98,7 @@ impl Tree {
     }
 
     /// Writes at `offset`, or else at the end. Returns where the write ended.
-    pub(in crate::sandbox) fn write(
-        &mut self,
-        file: Handle,
-        offset: Option<u64>,
-        data: &[u8],
-    ) -> Outcome<u64> {
+    pub fn write(&mut self, file: Handle, offset: Option<u64>, data: &[u8]) -> Outcome<u64> {
         let size = self.writable_bytes(file)?.len() as u64;
         let start = offset.unwrap_or(size);
         if data.is_empty() {
@@ -124,7 +112,7 @@ impl Tree {
         Ok(end)
     }
 
-    pub(in crate::sandbox) fn resize(&mut self, file: Handle, size: u64) -> Outcome<()> {
+    pub fn resize(&mut self, file: Handle, size: u64) -> Outcome<()> {
         let growth = size.saturating_sub(self.writable_bytes(file)?.len() as u64);
         self.budget.spend_output(growth)?;
         self.writable_bytes(file)?.resize(size as usize, 0);
@@ -145,10 +133,10 @@ impl Tree {
     pub(super) fn copy_into_memory(&mut self, id: NodeId) -> Outcome<()> {
         let node = &mut self.nodes[id.0];
         if let (Body::Source, Some(origin)) = (&node.body, &node.origin) {
-            let size = self.witness.size(origin)?;
+            let size = self.recorder.size(origin)?;
             self.budget.spend_output(size)?;
             let mut bytes = vec![0; size as usize];
-            self.witness.read(origin, 0, &mut bytes)?;
+            self.recorder.read(origin, 0, &mut bytes)?;
             node.body = Body::Written(bytes);
         }
         Ok(())

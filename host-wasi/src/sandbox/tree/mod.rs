@@ -10,15 +10,17 @@ mod resolve;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use autocache_core::base::Links;
+
 pub(crate) use changes::Change;
 pub(super) use file::{Handle, Open};
-pub(super) use resolve::Follow;
 
+use self::resolve::Resolved;
 use super::fault::{Errno, Outcome};
 use super::grants::{Access, Grants, Kind};
 use super::limits::{Budget, Loan};
 use super::path::{self, GuestPath};
-use super::witness::{Observed, Witness};
+use super::recorder::{Observed, Recorder};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct NodeId(usize);
@@ -46,11 +48,11 @@ struct Folder {
     /// Names that were looked up or changed. Any other is as it is at the folder's origin.
     children: BTreeMap<Vec<u8>, Option<NodeId>>,
     access: Access,
-    standing: Standing,
+    status: Status,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Standing {
+enum Status {
     Ordinary,
     /// Part of the grants' layout: it cannot be moved or removed.
     Mount,
@@ -79,7 +81,7 @@ pub(super) struct Listed {
 
 pub(super) struct Tree {
     nodes: Vec<Node>,
-    witness: Witness,
+    recorder: Recorder,
     /// Paths that were first touched to put a whole new file there. The guest learnt only that it
     /// could, so it does not matter whether there was an older file.
     replaced_unseen: BTreeSet<GuestPath>,
@@ -92,27 +94,27 @@ impl Tree {
     pub fn new(grants: Arc<Grants>, budget: Budget) -> Self {
         let mut tree = Self {
             nodes: Vec::new(),
-            witness: Witness::new(grants.clone()),
+            recorder: Recorder::new(grants.clone()),
             replaced_unseen: BTreeSet::new(),
             made: 0,
             budget,
         };
         let mut ids = BTreeMap::new();
         for (at, mount) in grants.mounts() {
-            let place = path::split(at).map(|(above, name)| (ids[above], name));
+            let entry = path::split(at).map(|(above, name)| (ids[above], name));
             let folder = Folder {
-                parent: place.map_or(TOP, |(parent, _)| parent),
+                parent: entry.map_or(TOP, |(parent, _)| parent),
                 children: BTreeMap::new(),
                 access: mount.access,
-                standing: if mount.is_in_place {
-                    Standing::Mount
+                status: if mount.is_in_place {
+                    Status::Mount
                 } else {
-                    Standing::Boundary
+                    Status::Boundary
                 },
             };
             let id = tree.add(Some(at.clone()), Body::Folder(folder));
             ids.insert(&at[..], id);
-            if let Some((parent, name)) = place {
+            if let Some((parent, name)) = entry {
                 tree.set_child(parent, name, Some(id));
             }
         }
@@ -135,7 +137,7 @@ impl Tree {
     pub fn stat(&mut self, id: NodeId) -> Outcome<Stat> {
         let node = &self.nodes[id.0];
         let size = match (&node.body, &node.origin) {
-            (Body::Source, Some(origin)) => self.witness.size(origin)?,
+            (Body::Source, Some(origin)) => self.recorder.size(origin)?,
             (Body::Written(bytes) | Body::Link(bytes), _) => bytes.len() as u64,
             _ => 0,
         };
@@ -161,7 +163,7 @@ impl Tree {
         self.folder(id)?;
         let mut entries = BTreeMap::new();
         if let Some(origin) = &self.nodes[id.0].origin {
-            for (name, &kind) in self.witness.list(origin)? {
+            for (name, &kind) in self.recorder.list(origin)? {
                 entries.insert(name.clone(), (kind, inode_at(&path::join(origin, name))));
             }
         }
@@ -176,7 +178,7 @@ impl Tree {
     }
 
     pub fn read_link(&mut self, from: NodeId, path: &[u8]) -> Outcome<Vec<u8>> {
-        let id = self.find(from, path, Follow::No)?;
+        let id = self.find(from, path, Links::Keep)?;
         match &self.nodes[id.0].body {
             // That would show the guest a real path.
             Body::Link(target) if target.starts_with(b"/") => Err(Errno::NotPermitted.into()),
@@ -201,13 +203,13 @@ impl Tree {
         let Some(origin) = &self.nodes[parent.0].origin else {
             return Ok(None);
         };
-        let listing = self.witness.log.listings.get(origin);
+        let listing = self.recorder.log.listings.get(origin);
         if listing.is_some_and(|names| !names.contains_key(name)) {
             return Ok(None);
         }
         let path = path::join(origin, name);
         self.budget.spend_entry(&path)?;
-        let body = match self.witness.look(&path)? {
+        let body = match self.recorder.observe(&path)? {
             Observed::Absent => None,
             Observed::File | Observed::Replaced => Some(Body::Source),
             Observed::Folder => Some(Body::folder(parent, access)),
@@ -236,12 +238,12 @@ impl Tree {
         NodeId(self.nodes.len() - 1)
     }
 
-    fn make(&mut self, parent: NodeId, name: &[u8], body: Body) -> Outcome<NodeId> {
-        self.budget.spend_entry(name)?;
+    fn make(&mut self, found: &Resolved, body: Body) -> Outcome<NodeId> {
+        self.budget.spend_entry(&found.name)?;
         let id = self.add(None, body);
         self.made += 1;
         self.nodes[id.0].inode = self.made;
-        self.set_child(parent, name, Some(id));
+        self.set_child(found.folder, &found.name, Some(id));
         Ok(id)
     }
 }
@@ -252,7 +254,7 @@ impl Body {
             parent,
             children: BTreeMap::new(),
             access,
-            standing: Standing::Ordinary,
+            status: Status::Ordinary,
         })
     }
 }

@@ -1,6 +1,8 @@
 //! Following a guest's path, one name at a time. The system never follows a link for us.
 
-use super::{Body, NodeId, Standing, Tree};
+use autocache_core::base::Links;
+
+use super::{Body, NodeId, Status, Tree};
 use crate::sandbox::fault::{Errno, Outcome};
 use crate::sandbox::grants::Kind;
 
@@ -9,21 +11,14 @@ pub(super) const MAX_PATH: usize = 4095;
 const MAX_NAME: usize = 255;
 const MAX_LINKS: usize = 40;
 
-/// Whether a link at the end of a path is followed.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(in crate::sandbox) enum Follow {
-    Yes,
-    No,
-}
-
 /// Where a path leads.
-pub(super) struct Place {
+pub(super) struct Resolved {
     pub folder: NodeId,
     /// Empty if the path ended in `.` or `..`.
     pub name: Vec<u8>,
     pub node: Option<NodeId>,
     /// Whether this is the first that the run has had to do with the name.
-    pub is_first_look: bool,
+    pub is_first_access: bool,
     /// Whether the path ended in a `/`.
     pub wants_folder: bool,
 }
@@ -34,19 +29,17 @@ struct Step {
 }
 
 impl Tree {
-    pub(in crate::sandbox) fn find(
+    pub fn find(&mut self, from: NodeId, path: &[u8], follow: Links) -> Outcome<NodeId> {
+        let node = self.resolve(from, path, follow)?.node;
+        Ok(node.ok_or(Errno::NotFound)?)
+    }
+
+    pub(super) fn resolve(
         &mut self,
         from: NodeId,
         path: &[u8],
-        follow: Follow,
-    ) -> Outcome<NodeId> {
-        Ok(self
-            .resolve(from, path, follow)?
-            .node
-            .ok_or(Errno::NotFound)?)
-    }
-
-    pub(super) fn resolve(&mut self, from: NodeId, path: &[u8], follow: Follow) -> Outcome<Place> {
+        follow: Links,
+    ) -> Outcome<Resolved> {
         let mut steps = Vec::new();
         push_steps(&mut steps, path, false)?;
         let mut wants_folder = path.ends_with(b"/");
@@ -57,7 +50,7 @@ impl Tree {
             if name == b".." {
                 // The guest's own `..` stops at the top, as in any file system. A link's would
                 // then lead somewhere else than it does on disk.
-                if is_from_link && here.standing == Standing::Boundary {
+                if is_from_link && here.status == Status::Boundary {
                     return Err(Errno::NotPermitted.into());
                 }
                 folder = here.parent;
@@ -66,11 +59,11 @@ impl Tree {
             if name == b"." {
                 continue;
             }
-            let is_first_look = !here.children.contains_key(&name);
+            let is_first_access = !here.children.contains_key(&name);
             let is_last = steps.is_empty();
             let node = self.child(folder, &name)?;
             if let Some(Body::Link(target)) = node.map(|id| &self.nodes[id.0].body)
-                && (!is_last || wants_folder || follow == Follow::Yes)
+                && (!is_last || wants_folder || follow == Links::Follow)
             {
                 links += 1;
                 if links > MAX_LINKS {
@@ -83,20 +76,20 @@ impl Tree {
             } else if wants_folder && node.is_some_and(|id| self.kind(id) != Kind::Folder) {
                 return Err(Errno::NotFolder.into());
             } else {
-                return Ok(Place {
+                return Ok(Resolved {
                     folder,
                     name,
                     node,
-                    is_first_look,
+                    is_first_access,
                     wants_folder,
                 });
             }
         }
-        Ok(Place {
+        Ok(Resolved {
             folder,
             name: Vec::new(),
             node: Some(folder),
-            is_first_look: false,
+            is_first_access: false,
             wants_folder,
         })
     }

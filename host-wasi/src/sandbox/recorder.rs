@@ -17,7 +17,7 @@ use super::path::GuestPath;
 const PIECE: u64 = 1 << 20;
 
 /// At most this many bytes of input stay in memory.
-const HELD: usize = 64 << 20;
+const MAX_CACHED: usize = 64 << 20;
 
 /// What a look-up found.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -42,7 +42,7 @@ pub(crate) struct Source {
 
 /// Why the log cannot stand for the run.
 #[derive(Debug)]
-pub(crate) enum Doubt {
+pub(crate) enum Problem {
     Changed(GuestPath),
     Unreadable(GuestPath, io::Error),
 }
@@ -52,28 +52,28 @@ pub(crate) struct Log {
     pub found: BTreeMap<GuestPath, Observed>,
     pub sources: BTreeMap<GuestPath, Source>,
     pub listings: BTreeMap<GuestPath, Listing>,
-    pub doubt: Option<Doubt>,
+    pub problem: Option<Problem>,
 }
 
-pub(super) struct Witness {
+pub(super) struct Recorder {
     pub grants: Arc<Grants>,
     pub log: Log,
-    held: HashMap<blake3::Hash, Vec<u8>>,
-    held_bytes: usize,
+    cached: HashMap<blake3::Hash, Vec<u8>>,
+    cached_bytes: usize,
 }
 
-impl Witness {
+impl Recorder {
     pub fn new(grants: Arc<Grants>) -> Self {
         Self {
             grants,
             log: Log::default(),
-            held: HashMap::new(),
-            held_bytes: 0,
+            cached: HashMap::new(),
+            cached_bytes: 0,
         }
     }
 
-    pub fn look(&mut self, path: &[u8]) -> Result<Observed, Errno> {
-        let found = look(&self.grants, path).map_err(|error| self.fail(path, error))?;
+    pub fn observe(&mut self, path: &[u8]) -> Result<Observed, Errno> {
+        let found = observe(&self.grants, path).map_err(|error| self.fail(path, error))?;
         self.log.found.insert(path.to_vec(), found.clone());
         Ok(found)
     }
@@ -128,7 +128,7 @@ impl Witness {
             };
             size += piece.len() as u64;
             pieces.push(hash);
-            self.hold(hash, piece);
+            self.cache(hash, piece);
             if is_last {
                 return Ok(Source {
                     digest: whole.finalize(),
@@ -142,40 +142,40 @@ impl Witness {
 
     fn piece(&mut self, path: &[u8], index: u64) -> Result<&[u8], Errno> {
         let hash = self.log.sources[path].pieces[index as usize];
-        if !self.held.contains_key(&hash) {
+        if !self.cached.contains_key(&hash) {
             let read = self.grants.open_file(path).and_then(|(mut file, _)| {
                 file.seek(SeekFrom::Start(index * PIECE))?;
                 read_piece(&mut file, PIECE)
             });
             let piece = read.map_err(|error| self.fail(path, error))?;
             if blake3::hash(&piece) != hash {
-                self.log.doubt = Some(Doubt::Changed(path.to_vec()));
+                self.log.problem = Some(Problem::Changed(path.to_vec()));
                 return Err(Errno::Io);
             }
-            self.hold(hash, piece);
+            self.cache(hash, piece);
         }
-        Ok(&self.held[&hash])
+        Ok(&self.cached[&hash])
     }
 
-    fn hold(&mut self, hash: blake3::Hash, piece: Vec<u8>) {
-        if self.held_bytes + piece.len() > HELD {
-            self.held.clear();
-            self.held_bytes = 0;
+    fn cache(&mut self, hash: blake3::Hash, piece: Vec<u8>) {
+        if self.cached_bytes + piece.len() > MAX_CACHED {
+            self.cached.clear();
+            self.cached_bytes = 0;
         }
-        self.held_bytes += piece.len();
-        self.held.insert(hash, piece);
+        self.cached_bytes += piece.len();
+        self.cached.insert(hash, piece);
     }
 
     fn fail(&mut self, path: &[u8], error: io::Error) -> Errno {
         let errno = Errno::from(&error);
         self.log
-            .doubt
-            .get_or_insert(Doubt::Unreadable(path.to_vec(), error));
+            .problem
+            .get_or_insert(Problem::Unreadable(path.to_vec(), error));
         errno
     }
 }
 
-pub(crate) fn look(grants: &Grants, path: &[u8]) -> io::Result<Observed> {
+pub(crate) fn observe(grants: &Grants, path: &[u8]) -> io::Result<Observed> {
     Ok(match grants.kind(path)? {
         None => Observed::Absent,
         Some(Kind::File) => Observed::File,

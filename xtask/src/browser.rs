@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
+use autocache_core::base::{Cause, Reason};
+use serde_json::{Value, json};
 use xtask::guests;
 
 use crate::process::Run;
@@ -21,11 +23,25 @@ pub fn component() -> Result<PathBuf> {
     guests::core_component()
 }
 
+/// The reasons that the package names without asking the component, which may have failed to load.
+/// In a message, `{}` marks where the package puts a detail, such as an error.
+pub fn reasons() -> Value {
+    let template = |reason: Reason| json!({ "kind": reason.kind, "message": reason.message });
+    json!({
+        "cacheTrouble": template(Cause::CacheTrouble.reason().because("{}")),
+        "failed": template(Cause::Failed.about("{}")),
+        "interrupted": template(Cause::Interrupted.reason()),
+        "namesChanged": template(Cause::NamesChanged.about("{}")),
+        "tooLarge": template(Cause::TooLarge.reason()),
+    })
+}
+
 /// Builds the package around the current core, and the playground around the package.
 pub fn build() -> Result<()> {
     install()?;
     script("build")?
         .env("AUTO_CACHE_COMPONENT", component()?)
+        .env("AUTO_CACHE_REASONS", reasons().to_string())
         .run_aloud()?;
     script("playground")?.run_aloud()
 }
@@ -63,7 +79,7 @@ fn script(name: &str) -> Result<Command> {
     Ok(command)
 }
 
-/// `npm ci` starts from nothing each time, so it is run only for a lock file that it has not met.
+/// `npm ci` reinstalls everything, so it is run only when the lock file has changed.
 fn install() -> Result<()> {
     let lock = fs::read(folder().join("package-lock.json")).context("cannot read npm's lock")?;
     let installed = folder().join("node_modules/.installed-lock");

@@ -24,6 +24,7 @@ Usage: cargo xtask TASK
   playground [--port N] [--no-serve]
                   build the browser playground, and serve it on 127.0.0.1
   component       build the core component, and print its path
+  reasons         print the miss reasons that the browser package reports itself, as JSON
   example-plugin  build the example plugin, and print its path
   dist            make the archive of the programs in target/dist, and try it
   package         make the crates' archives in target/package, and build from them
@@ -43,6 +44,10 @@ fn main() -> ExitCode {
         ["test", filter] => test::run(Some(filter)),
         ["playground", ref options @ ..] => playground::run(options),
         ["component"] => browser::component().map(|path| println!("{}", path.display())),
+        ["reasons"] => {
+            println!("{}", browser::reasons());
+            Ok(())
+        }
         ["example-plugin"] => setup::targets::WASM
             .provide()
             .and_then(|_| xtask::guests::markdown())

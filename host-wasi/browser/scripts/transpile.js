@@ -1,17 +1,16 @@
-// Turns the core component into an ES module and its declarations, in `generated/`.
+// Writes `generated/`: the core component and the core's miss reasons, as ES modules with declarations.
 import { execFileSync } from "node:child_process";
 import { rm } from "node:fs/promises";
 import { env } from "node:process";
 import { TextDecoder, TextEncoder } from "node:util";
 import { transpile, writeFiles } from "@bytecodealliance/jco-transpile";
 
-// A task that has just built the component says where it is.
-const component =
-  env.AUTO_CACHE_COMPONENT ??
-  execFileSync("cargo", ["xtask", "component"], {
-    encoding: "utf8",
-    stdio: ["ignore", "pipe", "inherit"],
-  }).trim();
+const xtask = (task) =>
+  execFileSync("cargo", ["xtask", task], { encoding: "utf8", stdio: ["ignore", "pipe", "inherit"] }).trim();
+
+// When `cargo xtask` runs this script it sets both variables, so that cargo is not started again.
+const component = env.AUTO_CACHE_COMPONENT ?? xtask("component");
+const reasons = env.AUTO_CACHE_REASONS ?? xtask("reasons");
 
 const { files } = await transpile(component, {
   name: "core",
@@ -22,9 +21,11 @@ const { files } = await transpile(component, {
   wasiShim: false,
   perfSyncFastPath: true,
 });
-// No engine knows this directive, and it makes every caller's bundler warn.
-const bindings = new TextDecoder().decode(files["generated/core.js"]);
-files["generated/core.js"] = new TextEncoder().encode(bindings.replace(/^"use components";/, ""));
+const put = (name, text) => (files[`generated/${name}`] = new TextEncoder().encode(text));
+// No JavaScript engine knows this directive, and it makes every caller's bundler warn.
+put("core.js", new TextDecoder().decode(files["generated/core.js"]).replace(/^"use components";/, ""));
+put("reasons.js", `export const REASONS = ${reasons};\n`);
+put("reasons.d.ts", `export declare const REASONS: ${reasons};\n`);
 
 for (const folder of ["generated", "dist"]) await rm(folder, { recursive: true, force: true });
 await writeFiles(files);

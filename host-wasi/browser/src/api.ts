@@ -1,4 +1,4 @@
-/** Bytes, or text that stands for its UTF-8. */
+/** Bytes, or text that is encoded as UTF-8. */
 export type Content = string | Uint8Array;
 
 /** How to open a cache. */
@@ -13,21 +13,21 @@ export interface CacheOptions {
 
 /** What is known before a step runs. Whatever else its work depends on must be read through `Work`. */
 export interface Step {
-  /** A miss is explained by comparison with the last run of this name. It is no part of the key. */
+  /** A miss is explained by comparison with the last run of this name. The name is not part of the key. */
   readonly name: string;
   /** `identity` must change whenever the tool may behave differently: a digest of its bytes is best. */
   readonly tool: { readonly name: string; readonly identity: Content };
-  /** Their order counts. */
+  /** Their order is part of the key. */
   readonly arguments?: readonly string[];
   /** What the work may read, by paths such as `src/main.c`. They are copied when `run` is called. */
   readonly files?: Readonly<Record<string, Content>>;
-  /** The path of the one of `files` that the step is about. Its whole content is in the key. */
+  /** The path of the step's main input, which must be in `files`. Its whole content is in the key. */
   readonly source?: string;
   /** Ends a wait for another tab. A run during which it fires is not stored. */
   readonly signal?: AbortSignal;
 }
 
-/** Given to the function that does a step's work. Its result stands while all that it asked here holds. */
+/** Given to the function that does a step's work. The result is reused while all that it read here is unchanged. */
 export interface Work {
   /** Why the step runs. */
   readonly reasons: readonly Reason[];
@@ -35,7 +35,7 @@ export interface Work {
   read(path: string): Uint8Array<ArrayBuffer> | undefined;
   /** The sorted names in a folder, by default the root, or `undefined` if there is no such folder. */
   list(folder?: string): string[] | undefined;
-  /** Leaves the time so far, such as that of loading the tool, out of the time that a hit saves. */
+  /** Excludes the time spent so far, such as on loading the tool, from the time that a hit is said to save. */
   restartClock(): void;
 }
 
@@ -61,7 +61,7 @@ export interface Reason {
 export interface Report {
   readonly name: string;
   readonly outcome: Outcome;
-  /** Empty for a hit, and never otherwise. */
+  /** Empty for a hit, and never empty otherwise. */
   readonly reasons: readonly Reason[];
 }
 
@@ -89,7 +89,7 @@ export interface Pruned {
   readonly freedBytes: number;
 }
 
-/** A cache in this origin's storage. Trouble with the storage never fails `run`; the other calls reject. */
+/** A cache in this origin's storage. A storage failure never makes `run` fail, but the other calls reject. */
 export interface Cache {
   /** Returns the step's stored outputs, or else calls `perform` and stores what it returns. */
   run(step: Step, perform: Perform): Promise<StepResult>;

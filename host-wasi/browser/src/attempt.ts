@@ -5,20 +5,20 @@ import { MODE, type Core, type Part, type Run, type Step as Fingerprinted } from
 import { Snapshot } from "./snapshot.js";
 import { checkedEntries, checkPath, checkStep } from "./validate.js";
 
-/** A step as the core knows it. */
+/** A step in the core's types, with its key. */
 export interface Keyed {
   readonly key: Uint8Array;
   readonly step: Fingerprinted;
 }
 
-/** Work that has ended well. */
+/** The result of work that succeeded. */
 export interface Finished {
   readonly outputs: readonly (readonly [string, Bytes])[];
   readonly durationMs: number;
   readonly accesses: Readonly<Record<"read" | "list", ReadonlySet<string>>>;
 }
 
-/** One call of `run`: a private copy of the caller's step, which it puts in the core's terms. */
+/** One call of `run`. It holds a private copy of the caller's step, and converts that to the core's types. */
 export class Attempt {
   readonly name: string;
   readonly files: Snapshot;
@@ -57,12 +57,12 @@ export class Attempt {
     return { key: keys.key(keys.fingerprint(step.content, step.context, step.dependencies)), step };
   }
 
-  /** Does the work, and notes what it looks at. */
+  /** Does the work, and records the paths that it reads and lists. */
   async perform(perform: Perform, reasons: readonly Reason[]): Promise<Finished> {
     const accesses = { read: new Set<string>(), list: new Set<string>() };
     let start = performance.now();
     let hasEnded = false;
-    const note = (access: "read" | "list", path: string) => {
+    const logAccess = (access: "read" | "list", path: string) => {
       if (hasEnded) throw new Error(`autocache: \`${path}\` was asked for after the work had returned`);
       accesses[access].add(path);
     };
@@ -70,12 +70,12 @@ export class Attempt {
       reasons,
       read: (path) => {
         checkPath(path);
-        note("read", path);
+        logAccess("read", path);
         return this.files.read(path);
       },
       list: (folder = "") => {
         if (folder !== "") checkPath(folder);
-        note("list", folder);
+        logAccess("list", folder);
         return this.files.names(folder);
       },
       restartClock: () => {

@@ -16,15 +16,15 @@ export async function openCache(options: CacheOptions = {}): Promise<Cache> {
   checkAmount("lockWaitMs", lockWaitMs);
 
   const store = new Store(`autocache-${name}`, maxSize);
-  // Whatever fails here is tried again by each step, which then has it among its reasons.
+  // A failure here is ignored: each step tries again, and reports the failure as a reason.
   await Promise.allSettled([loadCore(), store.open()]);
 
   return {
     run: async (step, perform) => runStep(store, lockWaitMs, new Attempt(step), perform),
     async explain(name) {
       if (name === undefined) return store.reports();
-      const note = await store.note(name);
-      return note ? [note.report] : [];
+      const run = await store.latestRun(name);
+      return run ? [run.report] : [];
     },
     stats: async () => store.stats(await loadCore()),
     async prune({ maxSize = store.maxSize } = {}) {

@@ -6,7 +6,7 @@ export function milliseconds(nanoseconds: bigint): number {
   return Number(nanoseconds) / 1e6;
 }
 
-/** The time as the core counts it. */
+/** The current time in nanoseconds since the Unix epoch, as the core expects it. */
 export function now(): bigint {
   return nanoseconds(Date.now());
 }

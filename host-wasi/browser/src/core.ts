@@ -31,7 +31,7 @@ export function loadCore(): Promise<Core> {
 }
 
 async function load(): Promise<Core> {
-  // Spelled out, so that a bundler finds them.
+  // Each URL is a literal, so that a bundler finds the files.
   const modules = new Map([
     ["core.core.wasm", compile(new URL("../generated/core.core.wasm", import.meta.url))],
     ["core.core2.wasm", compile(new URL("../generated/core.core2.wasm", import.meta.url))],
@@ -60,18 +60,18 @@ async function load(): Promise<Core> {
       undefined,
       { onTrap: () => (loaded = undefined) },
     );
-  // An import may not call back into its own instance. With a second one for hashing, a look-up
-  // digests only the files that it asks about.
-  const [judge, hasher]: [Root, Root] = await Promise.all([start(), start()]);
+  // An import may not call back into its own instance. A second instance does the hashing, so a lookup can
+  // hash only the files that it asks about.
+  const [decider, hasher]: [Root, Root] = await Promise.all([start(), start()]);
 
   return {
     keys: hasher.keys,
-    records: judge.records,
-    gc: judge.gc,
+    records: decider.records,
+    gc: decider.gc,
     select(files, lookup) {
       current = files;
       try {
-        return judge.records.select(lookup);
+        return decider.records.select(lookup);
       } finally {
         current = undefined;
       }

@@ -3,7 +3,7 @@ import { bytesOf, type Bytes } from "./bytes.js";
 import { MODE, type Core, type Observation, type State } from "./core.js";
 import { checkedEntries, checkPath } from "./validate.js";
 
-/** A step's files at the moment that it was asked for. They stand still, however long it runs. */
+/** A copy of a step's files, taken when `run` is called. It does not change, however long the step runs. */
 export class Snapshot {
   readonly #files = new Map<string, Content>();
   readonly #folders = new Map([["", new Set<string>()]]);

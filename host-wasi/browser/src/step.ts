@@ -1,4 +1,5 @@
 // Runs one step: look up, else claim it, look up again, do the work and store it.
+import { REASONS } from "../generated/reasons.js";
 import type { Outcome, Perform, Reason, StepResult } from "./api.js";
 import type { Attempt, Finished, Keyed } from "./attempt.js";
 import { EMPTY, hex, type Bytes } from "./bytes.js";
@@ -14,7 +15,7 @@ interface Context {
   readonly keyed: Keyed;
 }
 
-type Found = { readonly hit: StepResult } | { readonly rejected: Rejection[] };
+type LookupResult = { readonly hit: StepResult } | { readonly rejected: Rejection[] };
 
 export async function runStep(
   store: Store,
@@ -37,10 +38,10 @@ export async function runStep(
       release();
       return second.hit;
     }
-    const note = await store.note(attempt.name);
-    reasons = core.records.explain(context.keyed.step, note?.lastRun ?? EMPTY, second.rejected);
+    const previous = await store.latestRun(attempt.name);
+    reasons = core.records.explain(context.keyed.step, previous?.lastRun ?? EMPTY, second.rejected);
   } catch (error) {
-    [context, reasons] = [undefined, [trouble(error)]];
+    [context, reasons] = [undefined, [reason("cacheTrouble", error)]];
   }
   try {
     return await miss(store, attempt, context, perform, reasons);
@@ -50,7 +51,7 @@ export async function runStep(
   }
 }
 
-async function lookUp({ store, core, attempt, keyed }: Context): Promise<Found> {
+async function lookUp({ store, core, attempt, keyed }: Context): Promise<LookupResult> {
   const select = (candidates: Uint8Array) =>
     core.select(attempt.files, {
       key: keyed.key,
@@ -69,7 +70,7 @@ async function lookUp({ store, core, attempt, keyed }: Context): Promise<Found> 
     ),
   );
   if (!read.every((output): output is readonly [string, Bytes] => output[1] !== undefined)) {
-    // A record without its blobs is as good as an unreadable one, and the core has the words for that.
+    // A blob is missing or damaged. Give the core an unreadable document, to get its reason for a damaged result.
     return { rejected: select(Uint8Array.of(0)).rejected };
   }
   const report = { name: attempt.name, outcome: "hit", reasons: [] } as const;
@@ -79,7 +80,7 @@ async function lookUp({ store, core, attempt, keyed }: Context): Promise<Found> 
   return { hit: { ...report, outputs: Object.fromEntries(read), timeSavedMs } };
 }
 
-/** With no `context` the cache is out of order, and the work is only done. */
+/** Does the work and stores the result. With no `context` the cache has failed, and nothing is stored. */
 async function miss(
   store: Store,
   attempt: Attempt,
@@ -100,11 +101,12 @@ async function miss(
     finished = await attempt.perform(perform, whyItRuns);
     attempt.signal?.throwIfAborted();
   } catch (error) {
-    conclude("bypass", notStored, attempt.signal?.aborted ? INTERRUPTED : failed(error));
+    conclude("bypass", notStored, reason(attempt.signal?.aborted ? "interrupted" : "failed", error));
     throw error;
   }
 
-  const stored = context && (await keep(context, finished).catch(trouble));
+  const stored =
+    context && (await save(context, finished).catch((error: unknown) => reason("cacheTrouble", error)));
   const report =
     stored instanceof Uint8Array
       ? conclude("miss", stored)
@@ -112,31 +114,25 @@ async function miss(
   return { ...report, outputs: Object.fromEntries(finished.outputs), timeSavedMs: 0 };
 }
 
-/** Returns the note of the stored run, or why it was not stored. */
-async function keep(
+/** Stores the run. Returns the core's last-run document, or the reason why the run was not stored. */
+async function save(
   { store, core, attempt, keyed }: Context,
   finished: Finished,
 ): Promise<Uint8Array | Reason> {
   const contents = finished.outputs.map(([, bytes]) => bytes);
   const id = await store.commit(core, attempt.record(core, keyed, finished), contents);
-  return id ? core.records.lastRun(keyed.step, id) : TOO_LARGE;
+  return id ? core.records.lastRun(keyed.step, id) : reason("tooLarge");
 }
 
 let latest = 0;
 
-/** The wall clock, nudged so that the steps of one millisecond keep their order. */
+/** The wall clock, made strictly increasing so that steps in the same millisecond keep their order. */
 function time(): number {
   return (latest = Math.max(Date.now(), latest + 0.001));
 }
 
-// Why a run was not stored is a fact that only the host sees. The kinds are those of every host.
-const INTERRUPTED = { kind: "interrupted", subject: "", message: "the step was interrupted" };
-const TOO_LARGE = { kind: "too-large", subject: "", message: "the result is larger than the cache's limit" };
-
-function failed(error: unknown): Reason {
-  return { kind: "failed", subject: "", message: `the step failed with ${String(error)}` };
-}
-
-function trouble(error: unknown): Reason {
-  return { kind: "cache-trouble", subject: "", message: `the cache could not be used (${String(error)})` };
+/** A reason that only the host can detect, with the kind and the words from the core's table. */
+function reason(cause: keyof typeof REASONS, error?: unknown): Reason {
+  const { kind, message } = REASONS[cause];
+  return { kind, subject: "", message: message.replace("{}", () => String(error)) };
 }

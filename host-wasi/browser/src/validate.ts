@@ -13,7 +13,7 @@ export function checkAmount(what: string, amount: number): void {
   }
 }
 
-/** Paths have one spelling, or a file could be observed as absent under another. */
+/** Allows only one way to write each path. Otherwise a file that exists could be observed as absent under an alias. */
 export function checkPath(path: string): void {
   checkText("a path", path);
   if (/(^|\/)\.{0,2}(\/|$)/.test(path)) {
@@ -41,7 +41,7 @@ function checkContent(what: string, content: unknown): asserts content is Conten
   }
 }
 
-/** The entries of an object of named contents. A `Map` would pass for an empty one. */
+/** The entries of an object of named contents. A `Map` is refused, because it would look like an empty object. */
 export function checkedEntries(what: string, contents: unknown): [string, Content][] {
   if (Object.prototype.toString.call(contents) !== "[object Object]") {
     throw new TypeError(`autocache: ${what} must be a plain object of strings and Uint8Arrays`);

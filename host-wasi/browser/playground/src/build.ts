@@ -28,7 +28,7 @@ export interface Builder {
 
 class Rejected extends Error {}
 
-/** Returns the program, unless the compiler rejected something. It throws if stopped or out of order. */
+/** Returns the program, or `undefined` after a compile or link error. It throws if stopped, or on any other failure. */
 export async function build(
   builder: Builder,
   files: Readonly<Record<string, string>>,

@@ -45,7 +45,7 @@ addEventListener(
     event.stopPropagation();
     buildButton.click();
   },
-  // Before the editor, which has a use of its own for these keys.
+  // Handle the keys before the editor does, since it binds them too.
   { capture: true },
 );
 addEventListener("focus", () => void opening.then(showStats));

@@ -1,4 +1,4 @@
-/** One of the compiler's complaints. */
+/** An error or a warning from the compiler. */
 export interface Problem {
   readonly file: string;
   readonly line: number;

@@ -3,7 +3,7 @@ import { ConsoleStdout, File, OpenFile, WASI } from "@bjorn3/browser_wasi_shim";
 
 export type Reply = { readonly printed: string } | { readonly ending: string };
 
-/** Keeps a loop that prints from drowning the page. */
+/** Keeps a program that prints in a loop from freezing the page. */
 const MAX_OUTPUT_BYTES = 100_000;
 
 function reply(message: Reply): void {

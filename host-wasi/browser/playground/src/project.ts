@@ -7,8 +7,8 @@ const SAMPLE = Object.entries(
   import.meta.glob<string>("../sample/*", { query: "?raw", import: "default", eager: true }),
 ).map(([path, text]) => [path.replace("../sample/", ""), text] as const);
 
-/** Why `name` cannot be a file's, if it cannot. */
-export function objection(name: string): string | undefined {
+/** Why `name` is not a valid file name, or `undefined` if it is valid. */
+export function nameError(name: string): string | undefined {
   if (!/.\.[ch]$/s.test(name)) return "A name ends in .c or .h.";
   if (/[/\\\p{Cc}\p{Cs}]/u.test(name)) return "A name holds no slash, backslash or control character.";
   if (/^[-@]/.test(name)) return "The compiler would take a name that starts with - or @ for an option.";
@@ -21,11 +21,11 @@ export class Project {
   /** Called when another tab has changed a file. */
   onOutsideChange: () => void = () => undefined;
   readonly #files = new Map<string, string>();
-  /** Names whose latest state is not in storage. The sample's are, until the first edit. */
+  /** Names whose latest state is not in storage. The sample's files stay here until the first edit. */
   readonly #unsaved = new Set<string>();
   readonly #onSave: (error?: unknown) => void;
 
-  /** `onSave` hears of each attempt to save, with its error if it failed. */
+  /** `onSave` is called after each attempt to save, with the error if it failed. */
   constructor(onSave: (error?: unknown) => void) {
     this.#onSave = onSave;
     try {
@@ -84,7 +84,7 @@ export class Project {
 
   #adopt(key: string, text: string | null): boolean {
     const name = key.slice(PREFIX.length);
-    if (!key.startsWith(PREFIX) || objection(name) !== undefined) return false;
+    if (!key.startsWith(PREFIX) || nameError(name) !== undefined) return false;
     if (text === null) this.#files.delete(name);
     else this.#files.set(name, text);
     this.#unsaved.delete(name);

@@ -2,14 +2,14 @@
 import type { Content, Step, Work } from "../../src/index.js";
 import type { Compiled, Request } from "./compiler.worker.js";
 
-/** Computed when the site is built, so that a look-up needs no compiler. */
+/** Computed when the site is built, so that a lookup needs no compiler. */
 declare const COMPILER_DIGEST: string;
 
 const tool = { name: "clang", identity: COMPILER_DIGEST };
 
 const COMPILE = [
   ...["-O2", "-Wall", "-I.", "-MD", "-MF", "out/read", "-MT", "object"],
-  // Two inputs that no dependency file names are shut out: what `.incbin` reads, and the clock of `__TIME__`.
+  // These flags remove two inputs that a dependency file cannot name: files read by `.incbin`, and the clock.
   ...["-fno-gnu-inline-asm", "-Xclang", "-source-date-epoch", "-Xclang", "0"],
 ];
 const LINK = ["-Wl,--stack-first,-z,stack-size=1048576,--strip-debug"];
@@ -50,8 +50,8 @@ export function link(objects: Readonly<Record<string, Uint8Array>>): Recipe {
 }
 
 /**
- * The last part of each path in a dependency file. A project has no folders, so that finds its files
- * however an `#include` spelled the way to them. The system's headers are in the compiler's digest.
+ * The file name of each path in a dependency file. A project has no folders, so this finds its files however
+ * an `#include` wrote their paths. The compiler's digest covers the system's headers.
  */
 function namesRead(rule: Uint8Array): string[] {
   const words = new TextDecoder().decode(rule).match(/(?:\\[ #]|[^ \n\\])+/g) ?? [];

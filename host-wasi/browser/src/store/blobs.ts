@@ -19,11 +19,8 @@ export class Blobs {
     return this.#folder.use(() => Promise.resolve());
   }
 
-  /** The blob's bytes, if `copy` or else its file has them intact. */ async read(
-    { keys }: Core,
-    blob: Blob,
-    copy?: Bytes,
-  ): Promise<Bytes | undefined> {
+  /** The blob's bytes, if `copy` or else its file has them intact. */
+  async read({ keys }: Core, blob: Blob, copy?: Bytes): Promise<Bytes | undefined> {
     const name = hex(blob.digest);
     if (copy && hex(keys.digest(copy)) === name) return copy;
     const bytes = await this.#folder
@@ -35,7 +32,10 @@ export class Blobs {
     return bytes && hex(keys.digest(bytes)) === name ? bytes : undefined;
   }
 
-  /** Bytes show only once the stream is closed. A tab that dies first leaves an empty file, which `read` refuses. */
+  /**
+   * The bytes appear only once the stream is closed. A tab that dies before then leaves an empty file, which
+   * `read` refuses.
+   */
   async write(core: Core, blob: Blob, bytes: Bytes): Promise<void> {
     if (await this.read(core, blob)) return;
     await this.#folder.use(async (folder) => {

@@ -4,10 +4,10 @@
  * any other way is no error: the caller goes on without it.
  */
 export async function claim(name: string, waitMs: number, signal?: AbortSignal): Promise<() => void> {
-  const patience = AbortSignal.any([AbortSignal.timeout(waitMs), ...(signal ? [signal] : [])]);
+  const giveUp = AbortSignal.any([AbortSignal.timeout(waitMs), ...(signal ? [signal] : [])]);
   try {
     return await new Promise((granted, refused) => {
-      navigator.locks.request(name, { signal: patience }, () => new Promise<void>(granted)).catch(refused);
+      navigator.locks.request(name, { signal: giveUp }, () => new Promise<void>(granted)).catch(refused);
     });
   } catch {
     return () => undefined;

@@ -4,15 +4,18 @@ import type { Report } from "../api.js";
 import { Handle } from "./handle.js";
 
 /** The latest run of a step. */
-export interface Note {
+export interface LatestRun {
   readonly report: Report;
-  /** The core's document. */
+  /** The document from the core's `lastRun`. */
   readonly lastRun: Uint8Array;
   /** Milliseconds since the epoch, with their fraction. */
   readonly time: number;
 }
 
-/** `written` is at least the store's size: a write adds to it first, and a collection corrects it. */
+/**
+ * The counters. `written` is an upper bound on the store's size: each write adds to it first, and `prune`
+ * corrects it.
+ */
 export type Total = Report["outcome"] | "timeSavedMs" | "written";
 
 interface Schema extends DBSchema {
@@ -20,7 +23,7 @@ interface Schema extends DBSchema {
   records: { key: string; value: unknown };
   /** When a record was last hit, by its id in hex. */
   uses: { key: string; value: unknown };
-  /** A `Note`, by the step's name. */
+  /** A `LatestRun`, by the step's name. */
   steps: { key: string; value: unknown };
   totals: { key: Total; value: unknown };
 }
@@ -44,7 +47,7 @@ export class Database {
     return this.#connection.use(action);
   }
 
-  /** All of `action` or none. Nothing is flushed to disk, because what a crash damages is a miss. */
+  /** Runs `action` in one transaction. It is not flushed to disk, because damage from a crash only causes a miss. */
   write<R>(action: (transaction: Transaction) => Promise<R>): Promise<R> {
     return this.#connection.use(async (connection) => {
       const transaction = connection.transaction(TABLES, "readwrite", { durability: "relaxed" });
@@ -78,11 +81,9 @@ export function asNumber(value: unknown): number {
   return typeof value === "number" && value >= 0 && value <= Number.MAX_SAFE_INTEGER ? value : 0;
 }
 
-export function asNote(value: unknown): Note | undefined {
-  const note = value as Partial<Note> | null | undefined;
+export function asLatestRun(value: unknown): LatestRun | undefined {
+  const run = value as Partial<LatestRun> | null | undefined;
   const isWhole =
-    note?.lastRun instanceof Uint8Array &&
-    typeof note.time === "number" &&
-    Array.isArray(note.report?.reasons);
-  return isWhole ? (note as Note) : undefined;
+    run?.lastRun instanceof Uint8Array && typeof run.time === "number" && Array.isArray(run.report?.reasons);
+  return isWhole ? (run as LatestRun) : undefined;
 }

@@ -1,4 +1,4 @@
-/** Something open that the browser may take away at any time, as it does when it evicts an origin. */
+/** A database connection or folder handle that the browser may invalidate at any time, as when it evicts an origin. */
 export class Handle<T> {
   readonly #open: () => Promise<T>;
   #opened: Promise<T> | undefined;

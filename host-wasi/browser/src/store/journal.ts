@@ -1,15 +1,15 @@
-import { add, type Database, type Note } from "./database.js";
+import { add, type Database, type LatestRun } from "./database.js";
 
 /** Long enough to gather a burst of hits, and short enough that a closed tab seldom loses a count. */
 const DELAY_MS = 25;
 
-export interface Line extends Note {
+export interface Line extends LatestRun {
   /** The id in hex of the record that was hit. */
   readonly used?: string;
   readonly timeSavedMs: number;
 }
 
-/** Gathers how steps went and writes that in batches, so that a hit waits for no write. */
+/** Collects the outcomes of steps and writes them in batches, so that a hit waits for no write. */
 export class Journal {
   readonly #database: Database;
   #lines: Line[] = [];
@@ -23,7 +23,7 @@ export class Journal {
     if (this.#lines.push(line) === 1) setTimeout(() => void this.flush(), DELAY_MS);
   }
 
-  /** Never fails: lost lines cost counts and explanations, and no result. */
+  /** Never fails. Lost lines lose counts and explanations, but never a stored result. */
   flush(): Promise<void> {
     const lines = this.#lines.splice(0);
     if (lines.length > 0) this.#written = this.#written.then(() => this.#write(lines)).catch(() => undefined);
@@ -39,7 +39,7 @@ export class Journal {
     await this.#database.write((transaction) =>
       Promise.all([
         ...lines.flatMap(({ report, lastRun, time, used }) => [
-          transaction.objectStore("steps").put({ report, lastRun, time } satisfies Note, report.name),
+          transaction.objectStore("steps").put({ report, lastRun, time } satisfies LatestRun, report.name),
           ...(used === undefined ? [] : [transaction.objectStore("uses").put(time, used)]),
         ]),
         ...(Object.keys(sums) as (keyof typeof sums)[])

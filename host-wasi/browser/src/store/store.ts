@@ -3,20 +3,20 @@ import { EMPTY, fromHex, hex, type Bytes } from "../bytes.js";
 import { nanoseconds } from "../clock.js";
 import type { Core, Run } from "../core.js";
 import { Blobs } from "./blobs.js";
-import { add, asNote, asNumber, Database, TABLES, type Note, type Total } from "./database.js";
+import { add, asLatestRun, asNumber, Database, TABLES, type LatestRun, type Total } from "./database.js";
 import { Journal } from "./journal.js";
 import { asRow, copiesOf, totalSize, type Row } from "./row.js";
 import { plan, type Entry } from "./usage.js";
 
-/** A collection forgets the latest runs of all but so many steps. */
-const MAX_NOTES = 10_000;
+/** `prune` keeps the latest runs of at most this many steps. */
+const MAX_LATEST_RUNS = 10_000;
 
 /** Bounds the wait for a tab that the browser has frozen while it was writing. */
 const WRITER_WAIT_MS = 30_000;
 
 /**
- * One cache's storage. Readers take no lock. Writers share one, which a collection takes whole, so
- * that it never sweeps a blob whose record is on its way.
+ * One cache's storage. Readers take no lock. Writers share a lock that `prune` takes exclusively, so that it
+ * never deletes a blob whose record is about to be written.
  */
 export class Store {
   readonly blobs: Blobs;
@@ -41,9 +41,9 @@ export class Store {
     return asRow(await this.#database.read((index) => index.get("records", hex(key))));
   }
 
-  async note(name: string): Promise<Note | undefined> {
+  async latestRun(name: string): Promise<LatestRun | undefined> {
     await this.journal.flush();
-    return asNote(await this.#database.read((index) => index.get("steps", name)));
+    return asLatestRun(await this.#database.read((index) => index.get("steps", name)));
   }
 
   /** Writes the blobs, then the record. Returns its id, or nothing if it alone is over the limit. */
@@ -69,15 +69,18 @@ export class Store {
       });
       return written;
     });
-    // The run is stored whether or not this works, and the next one tries again.
+    // The run is stored even if pruning fails, and the next stored run prunes again.
     if (written > this.maxSize) await this.prune(core, this.maxSize).catch(() => undefined);
     return id;
   }
 
-  /** Takes records out before it deletes blobs. Damage and orphans go too. */
+  /** Removes records before it deletes their blobs. It also removes damaged records and unused blobs. */
   prune(core: Core, maxSize: number): Promise<Pruned> {
     return this.#locked("exclusive", async () => {
-      const [{ documents, entries }, notes] = await Promise.all([this.#survey(core), this.#notes()]);
+      const [{ documents, entries }, latestRuns] = await Promise.all([
+        this.#readIndex(core),
+        this.#latestRuns(),
+      ]);
       const { evict, sizeBefore, sizeAfter } = plan(core, entries, maxSize);
       const kept = entries.filter((entry) => !evict.has(entry));
       const keptIds = new Set(kept.map(({ id }) => hex(id)));
@@ -86,16 +89,18 @@ export class Store {
         const [records, uses] = [index.objectStore("records"), index.objectStore("uses")];
         const used = await uses.getAllKeys();
         await Promise.all([
-          ...documents.flatMap(({ key, row, own, isSound }): Promise<unknown>[] => {
+          ...documents.flatMap(({ key, row, own, isIntact }): Promise<unknown>[] => {
             const unwanted = own.filter((entry) => evict.has(entry)).map(({ id }) => id);
             if (unwanted.length === own.length) return [records.delete(key)];
-            if (unwanted.length === 0 && isSound) return [];
+            if (unwanted.length === 0 && isIntact) return [];
             const document = core.records.without(fromHex(key), row.document, unwanted);
             const copies = own[0] && evict.has(own[0]) ? [] : row.copies;
             return [records.put({ document, copies } satisfies Row, key)];
           }),
           ...used.filter((id) => !keptIds.has(id)).map((id) => uses.delete(id)),
-          ...notes.slice(MAX_NOTES).map(({ report }) => index.objectStore("steps").delete(report.name)),
+          ...latestRuns
+            .slice(MAX_LATEST_RUNS)
+            .map(({ report }) => index.objectStore("steps").delete(report.name)),
           index.objectStore("totals").put(sizeAfter, "written"),
         ]);
       });
@@ -117,11 +122,11 @@ export class Store {
   }
 
   async reports(): Promise<Report[]> {
-    return (await this.#notes()).map(({ report }) => report);
+    return (await this.#latestRuns()).map(({ report }) => report);
   }
 
   async stats(core: Core): Promise<Stats> {
-    const { entries } = await this.#survey(core);
+    const { entries } = await this.#readIndex(core);
     const total = async (name: Total) =>
       asNumber(await this.#database.read((index) => index.get("totals", name)));
     const [hits, misses, bypasses, timeSavedMs] = await Promise.all([
@@ -143,14 +148,14 @@ export class Store {
   }
 
   /** Newest first. */
-  async #notes(): Promise<Note[]> {
+  async #latestRuns(): Promise<LatestRun[]> {
     await this.journal.flush();
     const values = await this.#database.read((index) => index.getAll("steps"));
-    return values.flatMap((value) => asNote(value) ?? []).sort((one, other) => other.time - one.time);
+    return values.flatMap((value) => asLatestRun(value) ?? []).sort((one, other) => other.time - one.time);
   }
 
-  /** Every document and its entries, at one moment. */
-  async #survey(core: Core) {
+  /** Reads every document and its entries in one transaction. */
+  async #readIndex(core: Core) {
     await this.journal.flush();
     const [keys, values, ids, times] = await this.#database.read((index) => {
       const transaction = index.transaction(["records", "uses"]);
@@ -174,7 +179,7 @@ export class Store {
         size: candidate.size + BigInt(age === 0 ? totalSize(row.copies) : 0),
         lastUsed: lastHits.get(hex(candidate.id)) ?? candidate.run.created,
       }));
-      return { key, row, own, isSound: contents?.damaged === false };
+      return { key, row, own, isIntact: contents?.damaged === false };
     });
     return { documents, entries: documents.flatMap(({ own }) => own) };
   }

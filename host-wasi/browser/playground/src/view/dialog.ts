@@ -2,27 +2,27 @@ import { byId, onClick } from "./dom.js";
 
 const dialog = byId("dialog", HTMLDialogElement);
 const answer = byId("answer", HTMLInputElement);
-const objection = byId("objection", HTMLElement);
+const error = byId("objection", HTMLElement);
 onClick("cancel", () => {
   dialog.close();
 });
 
 interface Field {
   readonly value: string;
-  readonly objection: (value: string) => string | undefined;
+  readonly validate: (value: string) => string | undefined;
 }
 
-/** Asks for a name, or with no `field` only for consent. Returns `undefined` if the user declines. */
+/** Asks for a name, or with no `field` only for confirmation. Returns `undefined` if the user declines. */
 export function ask(question: string, verb: string, field?: Field): Promise<string | undefined> {
   byId("question", HTMLElement).textContent = question;
   byId("confirm", HTMLElement).textContent = verb;
   answer.hidden = !field;
   answer.value = field?.value ?? "";
-  objection.textContent = "";
+  error.textContent = "";
   dialog.returnValue = "";
   byId("dialog-form", HTMLFormElement).onsubmit = (event) => {
-    objection.textContent = field?.objection(answer.value.trim()) ?? "";
-    if (objection.textContent) event.preventDefault();
+    error.textContent = field?.validate(answer.value.trim()) ?? "";
+    if (error.textContent) event.preventDefault();
   };
   dialog.showModal();
   answer.select();

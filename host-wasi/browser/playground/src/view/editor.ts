@@ -49,7 +49,7 @@ export class Editor {
     this.#view = new EditorView({ parent });
   }
 
-  /** Also takes up the project's text, if that has changed behind the editor's back. */
+  /** Shows the file `name`. It reloads the text if the file was changed outside the editor. */
   open(name: string): void {
     const text = this.#project.read(name) ?? "";
     if (this.#name !== undefined) this.#states.set(this.#name, this.#view.state);
@@ -106,7 +106,7 @@ export class Editor {
   }
 }
 
-/** The file may have shrunk since it was compiled. */
+/** The offset of a problem, clamped because the file may have shrunk since it was compiled. */
 function position(doc: Text, { line, column }: Problem): number {
   const { from, to } = doc.line(Math.max(1, Math.min(line, doc.lines)));
   return Math.min(from + Math.max(0, column - 1), to);

@@ -1,4 +1,4 @@
-import { objection, type Project } from "../project.js";
+import { nameError, type Project } from "../project.js";
 import { ask } from "./dialog.js";
 import { byId, element, enable, onClick } from "./dom.js";
 import type { Editor } from "./editor.js";
@@ -49,7 +49,7 @@ export class FileList {
     const isTaken = (name: string) => name !== value && this.#project.read(name) !== undefined;
     return ask(question, verb, {
       value,
-      objection: (name) => objection(name) ?? (isTaken(name) ? `There is a ${name} already.` : undefined),
+      validate: (name) => nameError(name) ?? (isTaken(name) ? `There is a ${name} already.` : undefined),
     });
   }
 

@@ -31,8 +31,8 @@ export function clearOutput(): void {
 
 export function showProblems(problems: readonly Problem[], reveal: (problem: Problem) => void): void {
   const items = problems.map((problem) => {
-    const place = element("b", "", `${problem.file}:${problem.line}`);
-    const button = element("button", problem.severity, place, ` ${problem.severity}: ${problem.message}`);
+    const location = element("b", "", `${problem.file}:${problem.line}`);
+    const button = element("button", problem.severity, location, ` ${problem.severity}: ${problem.message}`);
     button.onclick = () => {
       reveal(problem);
     };

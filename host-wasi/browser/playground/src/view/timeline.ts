@@ -1,3 +1,4 @@
+import { REASONS } from "../../../generated/reasons.js";
 import type { Span } from "../build.js";
 import { byId, element } from "./dom.js";
 import { duration, size } from "./units.js";
@@ -50,9 +51,9 @@ export function showTimeline(spans: readonly Span[]): void {
 
 function why({ state, reasons, timeSavedMs, loaded, start }: Span): (Node | string)[] {
   if (state === "hit") return [`saved ${duration(timeSavedMs)}`];
-  // The project has one folder, which its user does not know as `.`.
+  // The core's message would name the folder `.`, which the playground never shows.
   const notes = reasons.map(({ kind, message }) =>
-    kind === "names-changed" ? "a file was added, removed or renamed" : message,
+    kind === REASONS.namesChanged.kind ? "a file was added, removed or renamed" : message,
   );
   if (loaded !== undefined) notes.push(`the compiler took ${duration(loaded - start)} to load`);
   return notes

@@ -38,7 +38,7 @@ pub fn module(workspace: &Path, folder: &Path, package: &str) -> Result<Vec<u8>>
     std::fs::read(&file).with_context(|| format!("cannot read {}", file.display()))
 }
 
-/// Wraps a module that `wit-bindgen` has described.
+/// Makes a component of a module in which `wit-bindgen` has embedded its world.
 pub fn component(module: &[u8]) -> Result<Vec<u8>> {
     wit_component::ComponentEncoder::default()
         .validate(true)
@@ -46,7 +46,8 @@ pub fn component(module: &[u8]) -> Result<Vec<u8>> {
         .encode()
 }
 
-/// A compiler that has the target's standard library: cargo's own, or that of `cargo xtask setup`.
+/// Finds a `rustc` that has the target's standard library: cargo's own, or the one that
+/// `cargo xtask setup` installed.
 fn rustc() -> Result<PathBuf> {
     let own = env::var_os("RUSTC").map_or_else(|| "rustc".into(), PathBuf::from);
     let caches = env::var_os("XDG_CACHE_HOME")

@@ -1,6 +1,7 @@
 //! Builds the core component, and points the bindings at the WIT.
 //!
-//! A packaged crate has no workspace around it. `cargo xtask package` puts both in `packaged/`.
+//! A packaged crate has no workspace around it, so `cargo xtask package` puts the component and the WIT
+//! in `packaged/`.
 
 mod guest;
 
@@ -49,8 +50,8 @@ fn main() -> Result<()> {
     Ok(())
 }
 
-/// Beside the folders of the profiles, so that checks, debug builds and release builds share one
-/// build of the component. `out` is `<profile>/build/<package>/out`.
+/// The target folder for guests. It is next to the profiles' folders, so that checks, debug builds and
+/// release builds share one build of the component. `out` is `<profile>/build/<package>/out`.
 fn guests_folder(out: &Path) -> PathBuf {
     let profiles = out
         .ancestors()

@@ -1,7 +1,7 @@
-//! Machine code for WebAssembly, kept in the store.
+//! Caches the machine code compiled from WebAssembly in the store.
 //!
-//! Loading it is as good as running it with no sandbox. So it is found only under a key that covers
-//! the WebAssembly, the compiler and the processor, and is checked against its digest before each load.
+//! Loaded machine code is trusted: altered code could escape the sandbox. So its key covers the
+//! WebAssembly, the compiler and the processor, and it is checked against its digest before each load.
 
 use std::hash::{Hash, Hasher};
 use std::path::Path;
@@ -21,7 +21,7 @@ use crate::sandbox::Program;
 const MODULE: &str = "module";
 const COMPONENT: &str = "component";
 
-/// The bytes after the magic number and the version are 1 in a component, and 0 in a module.
+/// The offset of the byte after the magic number and the version. That byte is 1 in a component, and 0 in a module.
 const LAYER: usize = 6;
 
 pub(crate) fn compile(runtime: &Runtime, wasm: &[u8]) -> wasmtime::Result<Program> {
@@ -31,7 +31,8 @@ pub(crate) fn compile(runtime: &Runtime, wasm: &[u8]) -> wasmtime::Result<Progra
     }
 }
 
-/// The code for the WebAssembly with the digest `wasm`: as stored, or else from `build`. `step` is the one that needs it.
+/// Loads the machine code for the WebAssembly whose digest is `wasm`, or calls `build` and stores the
+/// result. `step` is the step that needs the code.
 pub(crate) fn load_or<E>(
     engine: &Engine,
     step: &Reporter,
@@ -104,7 +105,7 @@ fn load(
     loaded.ok()
 }
 
-/// Covers wasmtime's version, its settings and the processor's features.
+/// A digest of wasmtime's version, its settings and the processor's features.
 fn compiler(runtime: &Runtime) -> Digest {
     struct Collect(Vec<u8>);
     impl Hasher for Collect {

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use bytesize::ByteSize;
 
-/// Why a plugin did not run to its end. Trouble with the cache is never one of these: the plugin
-/// runs without it.
+/// Why a plugin did not run to its end. A failure of the cache is never one of these errors: the plugin
+/// then runs uncached.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum PluginError {

@@ -13,7 +13,7 @@ use crate::front::{self, Performed};
 use crate::sandbox::{self, Program};
 use crate::{Plugin, PluginError, compiled};
 
-/// Runs plugins on one store. Threads can share it, and processes the store.
+/// Runs plugins on one store. Threads can share a host, and processes can share the store.
 pub struct PluginHost {
     pub(crate) settings: Settings,
     pub(crate) umask: u32,
@@ -21,13 +21,13 @@ pub struct PluginHost {
     runtime: OnceLock<wasmtime::Engine>,
 }
 
-/// How a plugin that ran to its end, or did not need to, went.
+/// The result of a plugin that ran to its end or was restored from the cache.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct PluginRun {
     /// The plugin's exit status. Only a run with 0 is stored.
     pub status: u8,
-    /// Whether a stored result stood for the run.
+    /// Whether a stored result was restored instead of running the plugin.
     pub is_hit: bool,
     /// Why it was not a hit, or was not stored.
     pub reasons: Vec<Reason>,
@@ -61,7 +61,7 @@ impl PluginHost {
         }
     }
 
-    /// Decides with `core` in place of the component.
+    /// Uses `core` instead of the core component.
     #[doc(hidden)]
     pub fn deciding_with(self, core: Arc<dyn Core>) -> Self {
         Self {
@@ -89,17 +89,17 @@ impl PluginHost {
         }
     }
 
-    /// An error here is a wrong call, which is not counted as a step.
+    /// An error here means that the call itself is invalid. It is not counted as a step.
     #[doc(hidden)]
     pub fn perform(&self, plugin: &Plugin) -> Result<Report<Performed>, PluginError> {
         front::perform(self, plugin)
     }
 
-    /// The engine for one call, deciding with the core component.
+    /// Opens the engine for one call, with the core component as its core.
     pub(crate) fn open_engine(&self, reporter: &Reporter) -> Engine {
         let engine = Engine::open_for_step(&self.settings, reporter);
         if engine.is_on() && self.core.get().is_none() {
-            // The linked core finds the component's own machine code.
+            // The component is not running yet, so the linked core looks up the component's machine code.
             match start_core(&engine, reporter) {
                 Ok(core) => drop(self.core.set(Arc::new(core))),
                 Err(error) => return engine.turned_off(reporter.trouble(error)),

@@ -163,7 +163,7 @@ fn run(mut arguments: Arguments) -> Result<Exit, Box<dyn std::error::Error>> {
     if verbose && reused + made > 0 {
         note(format_args!("parts: {reused} reused, {made} made"));
     }
-    // Taking the component down would only add to the time of a hit.
+    // Dropping the component would only make a hit slower.
     std::mem::forget(host);
     Ok(performed.exit)
 }

@@ -1,4 +1,4 @@
-//! What to run, and with what.
+//! The builder for one call of a plugin.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -63,7 +63,7 @@ impl Plugin {
         self
     }
 
-    /// Lets the plugin read `folder`, which it sees under that name, taken from its `/`.
+    /// Lets the plugin read `folder`. The plugin sees it at the same path, relative to the plugin's `/`.
     pub fn dir(&mut self, folder: impl Into<PathBuf>) -> &mut Self {
         self.grant(folder.into(), None, Access::Read)
     }
@@ -89,7 +89,7 @@ impl Plugin {
         self
     }
 
-    /// Limits the time that a run takes, compilation apart. The default is 60 seconds.
+    /// Limits the time that a run takes, not counting compilation. The default is 60 seconds.
     pub fn timeout(&mut self, time: Duration) -> &mut Self {
         self.limits.time = time;
         self

@@ -1,4 +1,4 @@
-//! Plain wasmtime as a peer, and the component's speed.
+//! Benchmark helper: runs a module in plain wasmtime for comparison, and times the core component.
 
 use std::hint::black_box;
 use std::time::Instant;

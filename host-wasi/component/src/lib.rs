@@ -32,7 +32,7 @@ fn lower_paths(paths: &[&Path]) -> Vec<Vec<u8>> {
     paths.iter().map(|path| path.as_bytes().to_vec()).collect()
 }
 
-/// A host that left a path unanswered would have its observation pass unchecked.
+/// Traps unless the host answered every path, because the observation of an unanswered path would pass unchecked.
 fn answers<T: Convert>(paths: &[&Path], answers: Vec<T::Wit>) -> Vec<T> {
     assert!(answers.len() == paths.len(), "the host answers every path");
     lift(answers)

@@ -1,4 +1,4 @@
-//! Renders each `.md` file beneath one folder to an `.html` file beneath another.
+//! Renders each `.md` file under one folder to an `.html` file under another.
 //!
 //! ```text
 //! autocache plugin --out site markdown.wasm -- docs site
@@ -50,8 +50,8 @@ fn render_folder(from: &str, to: &str) -> Result<(), String> {
     Ok(())
 }
 
-/// The key holds all that the page depends on. That is not its name, so a renamed page is reused,
-/// and it need not be this code, since every entry belongs to the plugin's own digest.
+/// The key is the page's Markdown. It leaves out the page's name, so a renamed page is reused. It need
+/// not cover this code, because the host keeps entries apart by the plugin's digest.
 fn render(markdown: Vec<u8>) -> Vec<u8> {
     let key = parts::key(std::slice::from_ref(&markdown));
     parts::get(&key).unwrap_or_else(|| {

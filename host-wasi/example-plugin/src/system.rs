@@ -82,6 +82,6 @@ pub fn make_folder(path: &str) -> Result<(), String> {
 
 pub fn complain(message: &str) {
     let line = format!("markdown: {message}\n");
-    // If stderr is closed, the exit status is all that is left to say it with.
+    // If stderr is closed, the exit status still reports the failure.
     let _ = std::io::Write::write_all(&mut wasip2::cli::stderr::get_stderr(), line.as_bytes());
 }

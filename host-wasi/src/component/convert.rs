@@ -1,4 +1,5 @@
-//! Between the types of `autocache-core` and those of the WIT, in both directions.
+//! Converts between the types of `autocache-core` and those of the WIT. `lower` goes to the WIT's type,
+//! and `lift` comes back.
 //!
 //! The component and the host both compile this file, each with its own generated bindings as `wit`.
 
@@ -34,7 +35,7 @@ pub fn pack(value: &impl Serialize) -> Vec<u8> {
     postcard::to_allocvec(value).expect("plain data can be encoded")
 }
 
-/// Empty bytes are `None`.
+/// Decodes what [`pack`] encoded. Empty bytes give `None`.
 pub fn unpack<T: DeserializeOwned>(bytes: &[u8]) -> Option<T> {
     (!bytes.is_empty())
         .then(|| postcard::from_bytes(bytes).expect("opaque bytes are passed back unchanged"))

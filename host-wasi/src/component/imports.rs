@@ -8,7 +8,8 @@ use wasmtime::Store;
 use super::convert::{Convert, lift};
 use super::wit::{files, types};
 
-/// A store's data has to be `'static`, so it cannot hold the caller's reference as one.
+/// The files of the current call. A wasmtime store's data must be `'static`, so this holds a pointer
+/// instead of the caller's reference.
 #[derive(Default)]
 pub(super) struct Imports(Option<NonNull<dyn Files>>);
 

@@ -1,4 +1,4 @@
-//! [`Core`], answered by the WebAssembly component.
+//! An implementation of [`Core`] that calls the WebAssembly component.
 
 mod convert;
 mod imports;
@@ -31,7 +31,7 @@ pub static CORE_COMPONENT: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/cor
 
 pub(crate) const CORE_COMPONENT_DIGEST: &str = env!("CORE_COMPONENT_DIGEST");
 
-/// One instance of the component. Threads take turns.
+/// One instance of the component. It serves one thread at a time.
 pub struct ComponentCore {
     keys: wit::keys::Guest,
     records: wit::records::Guest,
@@ -41,12 +41,12 @@ pub struct ComponentCore {
 }
 
 impl ComponentCore {
-    /// The component is our own code, so it runs without the checks that bound a plugin.
+    /// The component is our own code, so it runs without a plugin's time and memory limits.
     pub(crate) fn engine() -> wasmtime::Result<Engine> {
         Engine::new(Config::new().native_unwind_info(cfg!(windows)))
     }
 
-    /// Compiles the component afresh.
+    /// Compiles the component without using the cache.
     pub fn compile() -> wasmtime::Result<Self> {
         Self::start(&Component::new(&Self::engine()?, CORE_COMPONENT)?)
     }
@@ -66,7 +66,7 @@ impl ComponentCore {
         })
     }
 
-    /// No document can make the component trap, so a trap is a bug, as a panic in the linked crate is.
+    /// Panics on a trap. No stored document can make the component trap, so a trap is a bug.
     fn call<T>(&self, call: impl FnOnce(&mut Store<Imports>) -> wasmtime::Result<T>) -> T {
         let mut store = self
             .store

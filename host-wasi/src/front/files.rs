@@ -1,4 +1,4 @@
-//! The grants as the core's file capability, for checking a record's observations.
+//! The granted folders as the core's file capability, used to check a record's observations.
 
 use std::io;
 use std::path::PathBuf;
@@ -8,12 +8,12 @@ use autocache_core::base::{Digest, FileError, FileResult, Files, Links, Path, St
 
 use crate::sandbox::{Grants, Listing};
 
-/// It follows no link, whatever it is asked. The sandbox follows them itself and observes each
-/// step, so a link where a record has a file or a folder is a difference.
+/// Never follows a link, even when asked to. The sandbox follows links itself and observes each one, so
+/// a link where a record has a file or a folder must count as a change.
 pub(super) struct GuestFiles<'a>(pub &'a Grants);
 
 impl View for GuestFiles<'_> {
-    /// For any path but an output folder's the answer is empty, so nothing can be restored there.
+    /// Returns an empty path unless `path` is an output folder, so nothing can be restored anywhere else.
     fn resolve(&self, path: &Path) -> PathBuf {
         let found = self.0.outputs().find(|(at, _)| *at == path.as_bytes());
         found
@@ -22,7 +22,7 @@ impl View for GuestFiles<'_> {
     }
 }
 
-/// A guest sees the kind of each entry in a listing, so here that is a part of the entry's name.
+/// The names to hash for a listing. A guest sees each entry's kind too, so the kind is appended to the name.
 pub(super) fn names(listing: &Listing) -> Vec<Vec<u8>> {
     listing
         .iter()

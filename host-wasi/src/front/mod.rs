@@ -1,4 +1,5 @@
-//! The plugin front end: the key of one call, and on a miss its run in the sandbox and its entry.
+//! The plugin front end. It makes the key of a call, and on a miss runs the plugin in the sandbox and
+//! builds the entry.
 
 mod files;
 mod observed;
@@ -73,7 +74,7 @@ pub(crate) fn perform(
         .map_err(|error| PluginError::grant(&plugin.folder, error))?;
     let source = Source::open(&folder, &plugin.file)?;
     let reporter = &Reporter::new(identity(host, plugin, &folder));
-    // First, since the grants have to hide a store that is only now being made.
+    // Opening the engine may create the store. That must come first, so that the grants can hide the store.
     let engine = &host.open_engine(reporter);
     let store = host.settings.dir.as_deref();
     let grants = Arc::new(Grants::open(&folder, &plugin.grants, store)?);
@@ -232,13 +233,14 @@ impl PluginStep<'_> {
         }
     }
 
-    /// Runs the plugin and makes its changes. The reason is why that cannot be stored.
+    /// Runs the plugin and writes its changes to disk. The `Reason` says why the run cannot be stored.
     fn run_program(
         &self,
         program: Result<Program, PluginError>,
         find_part: FindPart,
     ) -> (Performed, Result<Success, Reason>) {
-        // The sandbox knows the plugin's own writes. The claim is for a `run` step that writes to the same folders.
+        // The sandbox knows exactly what the plugin wrote. The claim protects a `run` step that writes
+        // to the same folders at the same time.
         let outputs = self.grants.outputs().map(|(_, mount)| mount.real.clone());
         let _claim = self.engine.claim(self.reporter, outputs.collect());
         let started = Instant::now();
@@ -331,6 +333,6 @@ fn stopped(error: PluginError) -> (Performed, Result<Success, Reason>) {
 /// Why there is no code for the digest in the key.
 enum NotLoaded {
     Failed(PluginError),
-    /// The file has changed since. This is what it holds now.
+    /// The file changed after it was hashed. This is the code for its new content.
     Replaced(Program),
 }

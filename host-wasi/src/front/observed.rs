@@ -1,4 +1,4 @@
-//! What a guest saw, as a record's observations.
+//! Turns what a guest read into a record's observations.
 
 use autocache_core::base::{Cause, Digest, Kind, Path, Reason, show};
 use autocache_core::check::Fence;
@@ -8,7 +8,7 @@ use super::files::names;
 use crate::sandbox::{Grants, Log, Observed, Problem, observe};
 
 pub(super) fn observations(log: &Log) -> Vec<Observation> {
-    // A listing says that its path is a folder.
+    // A listing already implies that its path is a folder, so that path needs no second observation.
     let unlisted = log
         .found
         .iter()
@@ -41,7 +41,7 @@ pub(super) fn observations(log: &Log) -> Vec<Observation> {
     all
 }
 
-/// Whether everything that the guest saw is as it was then. Call it before the guest's writes are made.
+/// Checks that everything the guest read is unchanged. Call it before the guest's changes are written to disk.
 pub(super) fn check_unchanged(grants: &Grants, log: &Log) -> Result<(), Reason> {
     let disturbed = |path: &[u8]| Err(Cause::InputDisturbed.about(Path::new(path)));
     match &log.problem {

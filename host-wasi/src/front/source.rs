@@ -15,12 +15,12 @@ const MAX_SIZE: u64 = 1_000_000_000;
 
 pub(super) struct Source {
     folder: PathBuf,
-    /// As the caller named it.
+    /// The path as the caller wrote it.
     file: PathBuf,
 }
 
 impl Source {
-    /// Refuses what is plainly no plugin, before any of it is hashed.
+    /// Checks the magic number, so that a file that is not WebAssembly is refused before it is hashed.
     pub fn open(folder: &Path, file: &Path) -> Result<Self, PluginError> {
         let source = Self {
             folder: folder.into(),
@@ -46,7 +46,7 @@ impl Source {
             .map_err(|why| Cause::Unreadable.about(self.file.display()).because(why))
     }
 
-    /// Returns the digest of the bytes that it compiled, too.
+    /// Also returns the digest of the bytes that were compiled.
     pub fn compile(&self, runtime: &wasmtime::Engine) -> Result<(Program, Digest), PluginError> {
         let wasm = self.read(MAX_SIZE)?;
         let program = compiled::compile(runtime, &wasm)

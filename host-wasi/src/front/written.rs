@@ -1,4 +1,4 @@
-//! What a guest wrote, as a record's output trees.
+//! Turns what a guest wrote into a record's output trees, and writes them to disk.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -13,13 +13,13 @@ use crate::sandbox::{Change, Grants, Log};
 /// A folder is made if it is missing, with the mode that the umask gives it.
 const FOLDER: Made = Made::Folder { mode: None };
 
-/// In this order parents come before their children.
+/// Sorted by path, so parents come before their children.
 type Outputs = BTreeMap<Path, Made>;
 
 pub(super) struct Written {
     /// One for each writable mount, parents first.
     pub trees: Vec<OutputTree>,
-    /// The bytes of each file, and the mode of one that has them.
+    /// The bytes for each digest, and the mode of one of the files that have those bytes.
     files: HashMap<Digest, (Vec<u8>, u32)>,
 }
 
@@ -69,7 +69,7 @@ impl Written {
         }
     }
 
-    /// Makes all the changes or none, as a hit would. Returns a signal that was held back meanwhile, too.
+    /// Writes all the changes or none, as a hit would. Also returns any signal that was deferred meanwhile.
     pub fn commit(&self, files: &dyn View) -> (Result<(), String>, Option<i32>) {
         let commit = || -> Result<(), RestoreError> {
             let bytes = |digest| self.files.get(&digest).map(|(bytes, _)| &bytes[..]);

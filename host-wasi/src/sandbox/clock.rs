@@ -1,4 +1,4 @@
-//! Time and chance, the same in every run.
+//! A clock and random numbers that are the same in every run.
 
 pub(super) const SECOND: u64 = 1_000_000_000;
 
@@ -6,14 +6,14 @@ pub(super) const SECOND: u64 = 1_000_000_000;
 /// clock starts. Zip archives can hold nothing earlier, and some tools take zero for "no time".
 pub(super) const EPOCH: u64 = 315_532_800 * SECOND;
 
-/// How far a reading moves the clock, so that a guest that waits for it in a loop gets on.
+/// How far each reading advances the clock, so that a guest that polls the clock in a loop makes progress.
 pub(super) const TICK: u64 = 1_000;
 
 /// A clock that moves only when the guest reads it or sleeps. Sleeping takes no real time.
 #[derive(Default)]
 pub(super) struct Clock {
     elapsed: u64,
-    /// The earliest time that was waited for in this round.
+    /// The earliest deadline that a timer has set in this round of polling.
     alarm: Option<u64>,
     round: u64,
 }
@@ -38,7 +38,7 @@ impl Clock {
         self.round
     }
 
-    /// Ends `round` at its earliest alarm, unless another sleeper has done so.
+    /// Advances the clock to the earliest alarm of `round` and ends that round, unless another timer already has.
     pub fn sleep_until_alarm(&mut self, round: u64) {
         if let Some(alarm) = self.alarm.take_if(|_| round == self.round) {
             self.sleep_until(alarm);

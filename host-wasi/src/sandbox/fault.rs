@@ -4,7 +4,7 @@ use std::io;
 
 use crate::PluginError;
 
-/// An error that the guest is told of. The numbers are WASI preview 1's.
+/// An error that is returned to the guest. The numbers are WASI preview 1's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{self:?}")]
 pub(super) enum Errno {
@@ -45,8 +45,8 @@ impl From<&io::Error> for Errno {
 pub(super) enum Fault {
     /// The call fails and the guest carries on.
     Errno(Errno),
-    /// The run ends. A limit is never reported to the guest, which could carry on differently: a
-    /// result would then depend on limits, and they are not in the key.
+    /// The run ends. A guest is never told that it reached a limit: it could carry on differently, and
+    /// the result would then depend on the limits, which are not in the key.
     Stop(PluginError),
 }
 

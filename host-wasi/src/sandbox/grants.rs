@@ -1,7 +1,7 @@
-//! The granted folders, joined into the one tree that a guest sees before it writes anything.
+//! The folders that a guest may use (its grants), joined into the one tree that it sees before it writes anything.
 //!
-//! A run looks through this, and so does the check of a record. Both therefore speak of guest
-//! paths, which have no leading `/` here; the top is the empty path.
+//! Both a run and the check of a record reach the disk through this module, so both use guest paths.
+//! These have no leading `/` here, and the guest's `/` is the empty path.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -34,13 +34,13 @@ pub(crate) struct Grant {
 
 pub(crate) type Listing = BTreeMap<Vec<u8>, Kind>;
 
-/// A granted folder, or one on the way to it. The guest sees a folder here whatever the disk has.
+/// A granted folder, or an ancestor of one. The guest sees a folder here whatever is on the disk.
 pub(crate) struct Mount {
     /// `None` if there is no real folder, as before the first write to an output.
     dir: Option<Dir>,
     pub real: PathBuf,
     pub access: Access,
-    /// Whether the guest's `..` is the real one, so that a link may climb out of here.
+    /// Whether the guest's `..` here is also the parent on disk. Only then may a link lead up out of this mount.
     pub is_in_place: bool,
 }
 
@@ -165,7 +165,8 @@ impl Grants {
             .filter(|(_, mount)| mount.access == Access::Write)
     }
 
-    /// The innermost mount that holds `path`, after its own path and before the path within it.
+    /// Finds the innermost mount that holds `path`. Returns the mount's path, the mount, and `path`
+    /// relative to the mount.
     pub fn locate<'p>(&self, path: &'p [u8]) -> (&[u8], &Mount, &'p [u8]) {
         let mut mounts = self.mounts.iter().rev();
         let found = mounts.find_map(|(at, mount)| Some((&at[..], mount, path::within(at, path)?)));
@@ -195,7 +196,7 @@ impl Grants {
         Ok(path::from_real(dir.read_link_contents(rest)?.as_os_str()))
     }
 
-    /// A link to a folder is not one.
+    /// Lists a folder. It is an error if `path` is a link, even to a folder.
     pub fn list(&self, path: &[u8]) -> io::Result<Listing> {
         let mut listing = Listing::new();
         let mount = self.mounts.get(path);
@@ -224,7 +225,7 @@ impl Grants {
         Ok(listing)
     }
 
-    /// Opens a regular file. Anything that took its place is an error, never a wait.
+    /// Opens a regular file. If something else has replaced it, such as a FIFO, this fails instead of blocking.
     pub fn open_file(&self, path: &[u8]) -> io::Result<(File, Stat)> {
         let (dir, rest) = self.dir_and_path(path)?;
         let mut options = OpenOptions::new();
@@ -238,7 +239,8 @@ impl Grants {
     }
 }
 
-/// Takes the stat data of many paths, and is quickest if those of one folder come together.
+/// Reads the stat data of many paths. It keeps the last folder open, so it is fastest when paths are
+/// grouped by folder.
 pub(crate) struct StatReader<'a> {
     grants: &'a Grants,
     folder: Option<(GuestPath, Dir)>,
@@ -293,7 +295,7 @@ fn is_absence(error: &io::Error) -> bool {
     error.kind() == io::ErrorKind::NotFound
 }
 
-/// The path without links, as far as it exists.
+/// Resolves the links in the part of `path` that exists, and appends the rest.
 fn resolve(path: &Path) -> io::Result<PathBuf> {
     match (std::fs::canonicalize(path), path.parent(), path.file_name()) {
         (Err(error), Some(parent), Some(name)) if is_absence(&error) => {

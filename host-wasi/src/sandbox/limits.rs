@@ -1,4 +1,4 @@
-//! What one run may use.
+//! The limits on one run's time, memory and output.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -23,8 +23,8 @@ impl Default for Limits {
     }
 }
 
-/// What the host keeps for a path or a part, beyond its bytes. Charging
-/// for it bounds a guest that makes endless empty things.
+/// The memory charged for each path or part, on top of its bytes. It stops a guest that makes endless
+/// empty files or parts.
 const OVERHEAD: u64 = 256;
 
 /// What a run has used so far.
@@ -35,7 +35,7 @@ pub(super) struct Budget {
     output: u64,
 }
 
-/// Memory that counts until this is dropped. Nothing else is ever given back.
+/// Memory that counts towards the limit until this is dropped. All other memory counts until the run ends.
 pub(super) struct Loan(Arc<AtomicU64>, u64);
 
 impl Drop for Loan {
@@ -80,7 +80,7 @@ impl Budget {
         Ok(())
     }
 
-    /// Pays for remembering something under `name`.
+    /// Charges the memory that the host needs to keep an entry called `name`.
     pub fn spend_entry(&mut self, name: &[u8]) -> Result<(), PluginError> {
         self.spend_memory(OVERHEAD + name.len() as u64)
     }

@@ -1,6 +1,6 @@
-//! Runs a guest so that what it does is a function of its arguments and of what it is seen to read.
+//! Runs a WebAssembly program (the guest) so that its result depends only on its arguments and on its logged reads.
 //!
-//! Nothing here knows of the cache. A change to what a guest can notice needs a new
+//! This module does not use the cache. Any change that a guest could notice needs a new
 //! [`autocache_core::front::plugin::SANDBOX_VERSION`].
 
 mod clock;
@@ -41,9 +41,9 @@ pub(crate) use self::tree::Change;
 use self::tree::Tree;
 use crate::PluginError;
 
-/// As deep as a native program's main thread may go.
+/// The same as the stack of a native program's main thread.
 const GUEST_STACK: usize = 8 << 20;
-/// What our own calls need on top of that.
+/// Extra stack for the host functions that the guest calls.
 const HOST_STACK: usize = 2 << 20;
 
 pub(crate) enum Program {
@@ -58,14 +58,14 @@ pub(crate) struct Setup {
     /// The program's name first.
     pub arguments: Vec<String>,
     pub variables: Vec<(String, String)>,
-    /// Stands in for this process's standard input.
+    /// If set, the guest reads this instead of this process's standard input.
     pub stdin: Option<Arc<[u8]>>,
     pub grants: Arc<Grants>,
     pub limits: Limits,
     pub find_part: FindPart,
 }
 
-/// A run that reached its end. The disk is still as it was.
+/// A run that reached its end. Its changes are not on the disk yet.
 pub(crate) struct Finished {
     pub status: u8,
     pub log: Log,
@@ -77,7 +77,7 @@ pub(crate) struct Finished {
 }
 
 pub(crate) enum Failure {
-    /// The guest lacks an export, or needs an import that there is not.
+    /// The guest lacks an export, or needs an import that the sandbox does not provide.
     Start(wasmtime::Error),
     Stopped(PluginError),
 }
@@ -105,7 +105,7 @@ impl System {
     }
 }
 
-/// Preview 2's streams are objects of their own, each with a way to the system.
+/// A shared handle to the system. Each stream of preview 2 is a separate object that needs one.
 #[derive(Clone)]
 struct Shared(Arc<Mutex<System>>);
 
@@ -115,7 +115,7 @@ impl Shared {
     }
 }
 
-/// A store's data. `api` is what one version of WASI keeps.
+/// The data of a wasmtime store. `api` is the state of one version of WASI.
 struct Guest<T> {
     system: Shared,
     api: T,
@@ -140,7 +140,8 @@ impl<T: Send> ResourceLimiter for Guest<T> {
         self.grow(current, desired, maximum, size_of::<usize>() as u64)
     }
 
-    /// The machine is short of memory. Told so, the guest might carry on to another result.
+    /// The machine is out of memory. Stop the run, because a guest that was told so might produce a
+    /// different result.
     fn memory_grow_failed(&mut self, error: wasmtime::Error) -> wasmtime::Result<()> {
         Err(error)
     }
@@ -163,7 +164,7 @@ impl<T> Guest<T> {
     }
 }
 
-/// The engine that guests are compiled for: interruptible, and alike on every processor.
+/// The wasmtime engine for guests. Its code can be interrupted, and gives the same results on every processor.
 pub fn engine() -> wasmtime::Result<Engine> {
     let mut config = Config::new();
     config
@@ -245,7 +246,7 @@ fn watch<T: Default + Send + 'static>(
         let guest =
             guest.map_err(|error| Failure::Stopped(PluginError::Runtime(error.to_string())))?;
         let mut wait = limit;
-        // Again and again, since a tick that comes during the callback is not noticed.
+        // Keep ticking, because a tick that comes during the deadline callback is missed.
         while ended.recv_timeout(wait) == Err(RecvTimeoutError::Timeout) {
             engine.increment_epoch();
             wait = Duration::from_millis(50);

@@ -14,7 +14,7 @@ pub(crate) fn join(folder: &[u8], name: &[u8]) -> GuestPath {
     }
 }
 
-/// The folder and the name. The top has neither.
+/// Splits a path into its folder and its name. Returns `None` for the guest's `/`.
 pub(crate) fn split(path: &[u8]) -> Option<(&[u8], &[u8])> {
     match path.iter().rposition(|&byte| byte == b'/') {
         Some(at) => Some((&path[..at], &path[at + 1..])),
@@ -23,7 +23,7 @@ pub(crate) fn split(path: &[u8]) -> Option<(&[u8], &[u8])> {
     }
 }
 
-/// `path` relative to `folder`, if it is at or beneath it.
+/// `path` relative to `folder`, if it is `folder` or is under it.
 pub(crate) fn within<'p>(folder: &[u8], path: &'p [u8]) -> Option<&'p [u8]> {
     let rest = path.strip_prefix(folder)?;
     if folder.is_empty() || rest.is_empty() {
@@ -32,7 +32,7 @@ pub(crate) fn within<'p>(folder: &[u8], path: &'p [u8]) -> Option<&'p [u8]> {
     rest.strip_prefix(b"/")
 }
 
-/// Where `named` leads a guest that starts at its `/`, above which there is nothing.
+/// Turns `named` into a guest path, starting at the guest's `/`. A `..` at `/` stays there.
 pub(super) fn seen_from_top(named: &Path) -> GuestPath {
     let mut parts = Vec::new();
     for part in named.components() {

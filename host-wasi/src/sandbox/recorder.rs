@@ -1,7 +1,7 @@
-//! The run's only way to the disk, which remembers every answer.
+//! Logs everything that a run reads from the disk. The run has no other access to it.
 //!
-//! Nothing is asked twice, and bytes that are read again are checked against their first hash. So
-//! the log is what the guest saw, whatever happens to the disk meanwhile.
+//! Each path is looked up or listed only once, and bytes that are read again are checked against their
+//! first hash. So the log is what the guest saw, whatever happens to the disk meanwhile.
 
 use std::collections::{BTreeMap, HashMap};
 use std::io::{self, Read, Seek, SeekFrom};
@@ -13,13 +13,13 @@ use super::fault::Errno;
 use super::grants::{Grants, Kind, Listing};
 use super::path::GuestPath;
 
-/// Files are held, and checked when they are read again, in pieces of this size.
+/// Files are cached in memory, and checked when they are read again, in pieces of this size.
 const PIECE: u64 = 1 << 20;
 
 /// At most this many bytes of input stay in memory.
 const MAX_CACHED: usize = 64 << 20;
 
-/// What a look-up found.
+/// What was found at a path.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Observed {
     Absent,
@@ -31,7 +31,7 @@ pub(crate) enum Observed {
     Replaced,
 }
 
-/// A file that the guest read or measured.
+/// A file whose bytes or size the guest read.
 pub(crate) struct Source {
     pub digest: blake3::Hash,
     /// Taken before the first byte was read.
@@ -40,7 +40,7 @@ pub(crate) struct Source {
     pieces: Vec<blake3::Hash>,
 }
 
-/// Why the log cannot stand for the run.
+/// Why the log does not fully describe the run, which therefore cannot be stored.
 #[derive(Debug)]
 pub(crate) enum Problem {
     Changed(GuestPath),

@@ -1,4 +1,4 @@
-//! Stat data as the core wants it.
+//! Converts cap-std's metadata to the core's [`Stat`].
 
 use autocache_core::base::{Kind, Stat};
 use cap_fs_ext::MetadataExt;
@@ -16,7 +16,7 @@ pub(super) fn kind(kind: FileType) -> Kind {
     }
 }
 
-/// All that can be said of a folder that may not be on the disk.
+/// The stat data of every mount. It is constant, because a mount may not exist on the disk.
 pub(super) const MOUNT: Stat = Stat {
     kind: Kind::Folder,
     mode: 0,
@@ -55,7 +55,7 @@ fn mode_and_times(found: &Metadata) -> (u32, i64, Option<i64>) {
     (Unix::mode(found) & 0o7777, mtime, Some(ctime))
 }
 
-/// With no ctime a file gets no fence, and is read for every look-up.
+/// With no ctime a file gets no fence, and is read for every lookup.
 #[cfg(windows)]
 fn mode_and_times(found: &Metadata) -> (u32, i64, Option<i64>) {
     let mode = if found.permissions().readonly() {

@@ -1,4 +1,4 @@
-//! The guest's standard streams, passed through as they are recorded.
+//! The guest's standard streams. Output is recorded and also passed on to this process's streams.
 
 use std::io::{self, Cursor, Read};
 use std::sync::Arc;
@@ -20,9 +20,9 @@ pub(crate) enum StdinUse {
 #[derive(Default)]
 pub(crate) struct Printed {
     bytes: Vec<u8>,
-    /// Each stream's turn, and where in `bytes` it ends.
+    /// For each run of consecutive writes to one stream: the stream, and where in `bytes` the run ends.
     ends: Vec<(Stream, usize)>,
-    /// Why some of it could not be passed on. The guest was told so.
+    /// Why some output could not be passed on. The guest got this error too.
     pub lost: Option<std::io::Error>,
 }
 
@@ -35,7 +35,7 @@ impl Printed {
 }
 
 pub(super) struct Streams {
-    /// Stands in for this process's standard input.
+    /// If set, the guest reads this instead of this process's standard input.
     given: Option<Cursor<Arc<[u8]>>>,
     pub stdin: StdinUse,
     pub printed: Printed,
@@ -50,7 +50,7 @@ impl Streams {
         }
     }
 
-    /// `buffer` is not empty.
+    /// Reads standard input. `buffer` must not be empty, or the read would look like the end of the input.
     pub fn read(&mut self, buffer: &mut [u8]) -> Result<usize, Errno> {
         let read = match &mut self.given {
             Some(given) => given.read(buffer),

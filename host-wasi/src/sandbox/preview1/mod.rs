@@ -22,7 +22,7 @@ pub(super) struct Preview1 {
     descriptors: Descriptors,
 }
 
-/// What one call has at hand.
+/// The state that one WASI call can use.
 struct Call<'a> {
     memory: Memory<'a>,
     system: &'a mut System,

@@ -6,7 +6,7 @@ use crate::sandbox::clock::{EPOCH, TICK};
 use crate::sandbox::fault::{Errno, Outcome};
 
 const WALL_CLOCK: u32 = 0;
-/// The monotonic clock and the two of processor time are one clock here.
+/// Clocks 1 to 3 (monotonic, process CPU time and thread CPU time) are all the same clock here.
 const LAST_CLOCK: u32 = 3;
 
 const CLOCK_EVENT: u8 = 0;
@@ -61,7 +61,7 @@ impl Call<'_> {
         Ok(())
     }
 
-    /// A descriptor is always ready. With none among the subscriptions, the clock jumps to the
+    /// A descriptor is always ready. If no subscription is for a descriptor, the clock jumps to the
     /// earliest deadline.
     pub fn poll_oneoff(&mut self, subscriptions: u32, events: u32, count: u32) -> Outcome<usize> {
         if count > MAX_SUBSCRIPTIONS {

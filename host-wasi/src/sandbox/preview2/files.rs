@@ -1,7 +1,7 @@
 //! `wasi:filesystem`, on the guest's tree.
 //!
-//! The bindings name `wasmtime-wasi`'s own types for descriptors and listings. A resource is only
-//! an index, though, and in the table at that index we keep ours.
+//! The bindings name `wasmtime-wasi`'s own types for descriptors and listings. But a resource is only
+//! an index into a table, so we keep our own types at those indexes.
 
 use autocache_core::base::Links;
 use wasmtime::component::Resource;

@@ -1,7 +1,7 @@
 //! WASI 0.2, for command components.
 //!
-//! `wasmtime-wasi` supplies what holds no facts: polling, the stream methods, exit, terminals (there
-//! are none) and sockets (all refused). Every interface that could tell a guest something is ours.
+//! `wasmtime-wasi` supplies the interfaces that reveal nothing about the machine: polling, the stream
+//! methods, exit, terminals (there are none) and sockets (all refused). We implement all the others.
 
 mod files;
 mod parts;

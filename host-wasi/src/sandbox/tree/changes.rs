@@ -1,4 +1,4 @@
-//! What a finished run did to its grants.
+//! Lists the changes that a finished run made to its granted folders.
 
 use std::collections::BTreeMap;
 
@@ -16,14 +16,14 @@ pub(crate) enum Change {
     Folder,
     File {
         bytes: Vec<u8>,
-        /// The file that this is a new version of, if the guest read that. It lends its mode.
+        /// The file that this is a new version of, if the guest read that file. The new version keeps its mode.
         source: Option<GuestPath>,
     },
     Link(Vec<u8>),
 }
 
 impl Tree {
-    /// What the guest saw, and its changes in an order in which they can be made.
+    /// Returns the log of the guest's reads, and its changes in an order in which they can be applied.
     pub fn finish(mut self) -> Result<(Log, Vec<(GuestPath, Change)>), PluginError> {
         let present = self.present()?;
         let mut changes = Vec::new();

@@ -1,4 +1,4 @@
-//! Making, removing and moving names.
+//! Creating, removing and renaming files, folders and links.
 
 use autocache_core::base::Links;
 
@@ -123,7 +123,7 @@ impl Tree {
         Ok(folder == ancestor)
     }
 
-    /// Loads everything at and beneath a node, since it will be written out under a new name.
+    /// Loads a node and everything under it, since all of it will be written out under a new name.
     fn load_whole(&mut self, id: NodeId) -> Outcome<()> {
         let mut pending = vec![id];
         while let Some(id) = pending.pop() {

@@ -129,7 +129,7 @@ impl Tree {
         }
     }
 
-    /// Makes a file that is about to change or move independent of its origin.
+    /// Copies a file's bytes from the disk into memory, before the guest changes or moves the file.
     pub(super) fn copy_into_memory(&mut self, id: NodeId) -> Outcome<()> {
         let node = &mut self.nodes[id.0];
         if let (Body::Source, Some(origin)) = (&node.body, &node.origin) {

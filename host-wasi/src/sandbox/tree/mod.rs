@@ -29,7 +29,7 @@ pub(super) const TOP: NodeId = NodeId(0);
 
 struct Node {
     inode: u64,
-    /// Where it was found. `None` for what the guest made.
+    /// The path at which the node was found on disk. `None` if the guest made it.
     origin: Option<GuestPath>,
     body: Body,
 }
@@ -45,7 +45,8 @@ enum Body {
 
 struct Folder {
     parent: NodeId,
-    /// Names that were looked up or changed. Any other is as it is at the folder's origin.
+    /// The names that were looked up or changed; `None` means absent. For any other name, ask the disk
+    /// at the folder's origin.
     children: BTreeMap<Vec<u8>, Option<NodeId>>,
     access: Access,
     status: Status,
@@ -56,7 +57,7 @@ enum Status {
     Ordinary,
     /// Part of the grants' layout: it cannot be moved or removed.
     Mount,
-    /// A mount that no link may climb out of.
+    /// A mount that no link may leave through `..`.
     Boundary,
     Removed,
 }
@@ -73,7 +74,7 @@ pub(super) struct Entry {
     pub inode: u64,
 }
 
-/// A listing that the guest is reading, which changes to the folder must not shift.
+/// A copy of a folder's entries for the guest to read, so that later changes to the folder do not shift them.
 pub(super) struct Listed {
     pub entries: Vec<Entry>,
     _loan: Loan,
@@ -82,10 +83,11 @@ pub(super) struct Listed {
 pub(super) struct Tree {
     nodes: Vec<Node>,
     recorder: Recorder,
-    /// Paths that were first touched to put a whole new file there. The guest learnt only that it
-    /// could, so it does not matter whether there was an older file.
+    /// Paths whose first use was to write a whole new file there. The guest learnt only that the write
+    /// worked, so it does not matter whether an older file existed.
     replaced_unseen: BTreeSet<GuestPath>,
-    /// How many nodes the guest has made. Their inode numbers must not depend on what was found.
+    /// How many nodes the guest has made. It gives their inode numbers, which must not depend on what
+    /// is on the disk.
     made: u64,
     pub budget: Budget,
 }
@@ -180,7 +182,7 @@ impl Tree {
     pub fn read_link(&mut self, from: NodeId, path: &[u8]) -> Outcome<Vec<u8>> {
         let id = self.find(from, path, Links::Keep)?;
         match &self.nodes[id.0].body {
-            // That would show the guest a real path.
+            // An absolute target would show the guest a path of the real machine.
             Body::Link(target) if target.starts_with(b"/") => Err(Errno::NotPermitted.into()),
             Body::Link(target) => Ok(target.clone()),
             _ => Err(Errno::Invalid.into()),

@@ -1,4 +1,4 @@
-//! Following a guest's path, one name at a time. The system never follows a link for us.
+//! Resolves a guest's path one name at a time. The operating system never follows a link for us.
 
 use autocache_core::base::Links;
 
@@ -17,7 +17,7 @@ pub(super) struct Resolved {
     /// Empty if the path ended in `.` or `..`.
     pub name: Vec<u8>,
     pub node: Option<NodeId>,
-    /// Whether this is the first that the run has had to do with the name.
+    /// Whether the run had not looked up or changed this name before.
     pub is_first_access: bool,
     /// Whether the path ended in a `/`.
     pub wants_folder: bool,
@@ -48,8 +48,9 @@ impl Tree {
         while let Some(Step { name, is_from_link }) = steps.pop() {
             let here = self.folder(folder)?;
             if name == b".." {
-                // The guest's own `..` stops at the top, as in any file system. A link's would
-                // then lead somewhere else than it does on disk.
+                // A `..` that the guest wrote stops at `/`, as in any file system. A `..` in a link is
+                // refused at a boundary, because it would lead to a different folder than it does on
+                // disk.
                 if is_from_link && here.status == Status::Boundary {
                     return Err(Errno::NotPermitted.into());
                 }

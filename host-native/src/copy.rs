@@ -31,12 +31,7 @@ pub(crate) fn hash(
     let mut hasher = blake3::Hasher::new();
     loop {
         let piece = match source.read(&mut buffer) {
-            Ok(0) => {
-                return Ok(Blob {
-                    digest: Digest::from_bytes(hasher.finalize().into()),
-                    size: hasher.count(),
-                });
-            }
+            Ok(0) => return Ok(blob_of(&hasher)),
             Ok(length) => &buffer[..length],
             Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
             Err(error) => return Err(error),
@@ -50,16 +45,26 @@ pub(crate) fn hash(
     }
 }
 
+/// The digest and the size of all that `hasher` was given.
+pub(crate) fn blob_of(hasher: &blake3::Hasher) -> Blob {
+    let (digest, size) = (Digest::from_bytes(hasher.finalize().into()), hasher.count());
+    Blob { digest, size }
+}
+
+/// The digest of the regular file at `path`.
+pub(crate) fn hash_file(path: &std::path::Path) -> io::Result<Digest> {
+    let (file, metadata) = platform::open_regular(path)?;
+    Ok(hash(file, metadata.len(), |_| Ok(()))?.digest)
+}
+
 /// Starts the thread pool. Where threads cannot be had, as under a limit on processes, work goes on without them.
 pub(crate) fn has_threads() -> bool {
     use std::error::Error;
     static STARTED: std::sync::OnceLock<bool> = std::sync::OnceLock::new();
     // An error with no source means that the program has started the pool itself.
     *STARTED.get_or_init(|| {
-        rayon::ThreadPoolBuilder::new()
-            .build_global()
-            .err()
-            .is_none_or(|error| error.source().is_none())
+        let started = rayon::ThreadPoolBuilder::new().build_global();
+        started.err().is_none_or(|error| error.source().is_none())
     })
 }
 
@@ -79,14 +84,9 @@ pub(crate) fn duplicate(
     method: Method,
     inspect: &mut (dyn FnMut(&[u8]) + Send),
 ) -> io::Result<(File, Blob)> {
-    let create = || {
-        Ok(folder
-            .open_with(
-                name,
-                OpenOptions::new().read(true).write(true).create_new(true),
-            )?
-            .into_std())
-    };
+    let mut options = OpenOptions::new();
+    options.read(true).write(true).create_new(true);
+    let create = || Ok(folder.open_with(name, &options)?.into_std());
     let (mut file, cloned) = match method {
         Method::CloneOrCopy => platform::clone_or_create(source, folder, name, create)?,
         Method::Copy => (create()?, false),

@@ -73,11 +73,8 @@ impl Files for Reporting<'_> {
     fn digest(&self, paths: &[&Path]) -> Vec<FileResult<Digest>> {
         let total = self.done.load(Relaxed) + paths.len() as u64;
         let read = |batch: &[&Path]| {
-            (self.progress)(
-                "reading",
-                self.done.fetch_add(batch.len() as u64, Relaxed),
-                total,
-            );
+            let done = self.done.fetch_add(batch.len() as u64, Relaxed);
+            (self.progress)("reading", done, total);
             self.disk.digest(batch)
         };
         paths.chunks(BATCH).flat_map(read).collect()

@@ -54,14 +54,14 @@ impl Disk {
         for run in paths.chunk_by(|one, other| folder_of(one) == folder_of(other)) {
             let folder = folder_of(run[0]);
             let anchor = (run.len() >= MIN_RUN && !folder.is_empty())
-                .then(|| self.root.open_beneath(&self.spelled(folder)).ok())
+                .then(|| self.root.open_under(&self.relative(folder)).ok())
                 .flatten();
             for (path, stat) in run.iter().map(|path| path.as_bytes()).zip(&mut stats) {
                 let found = match &anchor {
                     Some(anchor) if path.len() > folder.len() => {
                         anchor.stat(&path[folder.len()..], links)
                     }
-                    _ => self.root.stat(&self.spelled(path), links),
+                    _ => self.root.stat(&self.relative(path), links),
                 };
                 *stat = found.map_err(file_error);
             }
@@ -69,15 +69,11 @@ impl Disk {
     }
 
     /// A path as the system takes it from the root.
-    fn spelled<'a>(&self, path: &'a [u8]) -> Cow<'a, [u8]> {
+    fn relative<'a>(&self, path: &'a [u8]) -> Cow<'a, [u8]> {
         match path {
             [] => Cow::Borrowed(b"."),
-            marked if marked.starts_with(FOLDER_MARKER) => {
-                core_path(&self.resolve(&Path::new(marked)))
-                    .into_bytes()
-                    .into()
-            }
-            plain => plain.into(),
+            _ if !path.starts_with(FOLDER_MARKER) => path.into(),
+            _ => platform::path_to_bytes(&self.resolve(&Path::new(path))).into(),
         }
     }
 
@@ -144,16 +140,13 @@ impl Files for Disk {
 
     fn digest(&self, paths: &[&Path]) -> Vec<FileResult<Digest>> {
         each(paths, THREADED_READS, |path| {
-            let (file, metadata) = platform::open_regular(&self.resolve(path))?;
-            Ok(copy::hash(file, metadata.len(), |_| Ok(()))?.digest)
+            copy::hash_file(&self.resolve(path))
         })
     }
 
     fn read_link(&self, paths: &[&Path]) -> Vec<FileResult<Vec<u8>>> {
         each(paths, THREADED_STATS, |path| {
-            Ok(platform::path_to_bytes(&std::fs::read_link(
-                self.resolve(path),
-            )?))
+            std::fs::read_link(self.resolve(path)).map(|target| platform::path_to_bytes(&target))
         })
     }
 }

@@ -24,15 +24,15 @@ pub fn error(message: impl Display) {
 
 /// Escapes control characters, so that a file's name cannot move the cursor or start a line.
 pub fn plain(text: &str) -> String {
-    text.chars()
-        .fold(String::with_capacity(text.len()), |mut plain, character| {
-            if character.is_control() {
-                plain.extend(character.escape_default());
-            } else {
-                plain.push(character);
-            }
-            plain
-        })
+    let mut plain = String::with_capacity(text.len());
+    for character in text.chars() {
+        if character.is_control() {
+            plain.extend(character.escape_default());
+        } else {
+            plain.push(character);
+        }
+    }
+    plain
 }
 
 /// Says what the user should hear of a step.
@@ -41,35 +41,24 @@ pub fn tell<T>(report: &Report<T>, verbose: bool) {
     report.error.iter().for_each(error);
     if let Some(trouble) = &report.warning {
         warning(trouble);
-    } else if let Some(reason) = report
-        .reasons
-        .first()
-        .filter(|reason| reason.is(Cause::NoTracer) && !verbose)
+    } else if let Some(reason) = report.reasons.first()
+        && reason.is(Cause::NoTracer)
+        && !verbose
     {
         warning(format_args!("not cached: {reason}"));
     }
-    match report.differences.as_deref() {
-        Some([]) if verbose => note(format_args!(
-            "{name}: --check: the same as the stored result"
-        )),
-        Some([]) | None => {}
-        Some(names) => names.iter().for_each(|differing| {
-            warning(format_args!(
-                "--check: {differing} differs from the stored result"
-            ))
-        }),
+    for differing in report.differences.iter().flatten() {
+        warning(format!(
+            "--check: {differing} differs from the stored result"
+        ));
     }
     if verbose {
-        let reasons: Vec<&str> = report
-            .reasons
-            .iter()
-            .map(|reason| reason.message.as_str())
-            .collect();
+        if report.differences.as_ref().is_some_and(Vec::is_empty) {
+            note(format!("{name}: --check: the same as the stored result"));
+        }
+        let reasons = Vec::from_iter(report.reasons.iter().map(|reason| &*reason.message));
         let separator = if reasons.is_empty() { "" } else { ": " };
-        note(format_args!(
-            "{} {name}{separator}{}",
-            report.outcome.label(),
-            reasons.join("; ")
-        ));
+        let (outcome, reasons) = (report.outcome.label(), reasons.join("; "));
+        note(format_args!("{outcome} {name}{separator}{reasons}"));
     }
 }

@@ -45,7 +45,7 @@ pub struct Settings {
     pub env: Vec<String>,
     pub ignore_env: Vec<String>,
     /// Where each setting that is not at its default came from.
-    pub origins: BTreeMap<&'static str, String>,
+    pub origins: BTreeMap<String, String>,
 }
 
 /// A cloned repository is not trusted, so this is all that it may set.
@@ -82,11 +82,7 @@ struct UserFile {
 
 /// Reads `10GB`, `500 MiB`, `2g` or a number of bytes.
 pub fn parse_size(text: &str) -> Result<u64, String> {
-    match text
-        .trim()
-        .parse::<bytesize::ByteSize>()
-        .map(|size| size.as_u64())
-    {
+    match text.trim().parse().map(|bytesize::ByteSize(size)| size) {
         Ok(0) => Err(format!(
             "the size `{text}` leaves room for nothing; AUTO_CACHE_ENABLED=0 turns the cache off"
         )),
@@ -128,20 +124,15 @@ fn path_variable(name: &str) -> Option<PathBuf> {
         .map(PathBuf::from)
 }
 
-fn variable<T>(
-    name: &'static str,
-    parse: fn(&str) -> Result<T, String>,
-) -> Result<(&'static str, Option<T>)> {
+type Parser<T> = fn(&str) -> Result<T, String>;
+
+fn variable<T>(name: &str, parse: Parser<T>) -> Result<Option<T>> {
     let value = path_variable(name).map(|value| parse(value.to_string_lossy().trim()));
-    Ok((
-        name,
-        value
-            .transpose()
-            .map_err(|cause| CacheError::Invalid(format!("{name}: {cause}")))?,
-    ))
+    let invalid = |cause| CacheError::Invalid(format!("{name}: {cause}"));
+    value.transpose().map_err(invalid)
 }
 
-pub(crate) fn fences_variable() -> Result<(&'static str, Option<bool>)> {
+pub(crate) fn fences_variable() -> Result<Option<bool>> {
     variable("AUTO_CACHE_FENCES", parse_switch)
 }
 
@@ -162,6 +153,7 @@ pub fn user_file() -> Option<PathBuf> {
     Some(folder.join("autocache").join(FILE_NAME))
 }
 
+/// A missing file, or an empty path, gives the defaults. `hint` is added to an error about an unknown setting.
 fn read_file<T: DeserializeOwned + Default>(path: &Path, hint: &str) -> Result<T> {
     let opened = match platform::open_regular(path) {
         // A home that we may not enter, as after `su`, holds no settings of ours.
@@ -171,103 +163,88 @@ fn read_file<T: DeserializeOwned + Default>(path: &Path, hint: &str) -> Result<T
     let Some((file, metadata)) = opened else {
         return Ok(T::default());
     };
+    let invalid = |problem| CacheError::Invalid(format!("{}{problem}", path.display()));
     if metadata.len() > MAX_FILE_SIZE {
-        return Err(CacheError::Invalid(format!(
-            "{} is larger than the limit of 1 MiB",
-            path.display()
-        )));
+        return Err(invalid(" is larger than the limit of 1 MiB".into()));
     }
     let text = std::io::read_to_string(file).doing("read", path)?;
     toml::from_str(&text).map_err(|error: toml::de::Error| {
-        let line = text
-            .bytes()
-            .take(error.span().map_or(0, |span| span.start))
-            .filter(|&byte| byte == b'\n')
-            .count()
-            + 1;
-        let hint = if error.message().starts_with("unknown field") {
-            hint
-        } else {
-            ""
-        };
-        CacheError::Invalid(format!(
-            "{}:{line}: {}{hint}",
-            path.display(),
-            error.message().trim_end()
-        ))
+        let before = text.bytes().take(error.span().map_or(0, |span| span.start));
+        let line = before.filter(|&byte| byte == b'\n').count() + 1;
+        let message = error.message().trim_end();
+        let is_unknown = message.starts_with("unknown field");
+        let hint = if is_unknown { hint } else { "" };
+        invalid(format!(":{line}: {message}{hint}"))
     })
 }
 
+/// Chooses each setting's value among its sources, and records which source it came from.
 #[derive(Default)]
-struct Origins(BTreeMap<&'static str, String>);
+struct Origins {
+    by_setting: BTreeMap<String, String>,
+    user_file: PathBuf,
+}
 
 impl Origins {
-    /// Takes the first value that is set, and notes where it came from.
+    /// Takes the first of `sources` that has a value, or else the value from the user's file.
     fn pick<T, const N: usize>(
         &mut self,
-        setting: &'static str,
+        setting: &str,
         sources: [(&str, Option<T>); N],
+        in_user_file: Option<T>,
     ) -> Option<T> {
-        let (origin, value) = sources
-            .into_iter()
-            .find_map(|(origin, value)| Some((origin, value?)))?;
-        self.0.insert(setting, origin.into());
+        let user_file = self.user_file.to_string_lossy();
+        let mut sources = sources.into_iter().chain([(&*user_file, in_user_file)]);
+        let (origin, value) = sources.find_map(|(origin, value)| Some((origin, value?)))?;
+        self.by_setting.insert(setting.into(), origin.into());
         Some(value)
     }
 
-    fn remote(
-        &mut self,
-        user: &UserFile,
-        in_user: &str,
-        locate: impl Fn(PathBuf) -> PathBuf,
-    ) -> Result<Option<Remote>> {
-        let wrong = |cause| CacheError::Invalid(format!("{in_user}: {cause}"));
-        let url = user
-            .remote
-            .as_deref()
-            .map(parse_url)
-            .transpose()
-            .map_err(wrong)?;
-        let Some(url) = self.pick(
-            "remote",
-            [variable("AUTO_CACHE_REMOTE", parse_url)?, (in_user, url)],
-        ) else {
+    /// Picks the variable `AUTO_CACHE_SOME_NAME`, or else `some_name` from the user's file.
+    fn env<T>(&mut self, name: &str, parse: Parser<T>, in_file: Option<T>) -> Result<Option<T>> {
+        let setting = name.trim_start_matches("AUTO_CACHE_").to_lowercase();
+        Ok(self.pick(&setting, [(name, variable(name, parse)?)], in_file))
+    }
+
+    fn switch(&mut self, name: &str, in_file: Option<bool>, default: bool) -> Result<bool> {
+        Ok(self.env(name, parse_switch, in_file)?.unwrap_or(default))
+    }
+
+    /// Resolves a path from the user's file. `~` is the home folder, and a relative path starts at the file's folder.
+    fn resolve(&self, path: Option<&Path>) -> Option<PathBuf> {
+        Some(match (path?.strip_prefix("~"), std::env::home_dir()) {
+            (Ok(rest), Some(home)) => home.join(rest),
+            _ => self.user_file.with_file_name("").join(path?),
+        })
+    }
+
+    fn remote(&mut self, user: &UserFile) -> Result<Option<Remote>> {
+        let user_file = self.user_file.clone();
+        let wrong = |cause| CacheError::Invalid(format!("{}: {cause}", user_file.display()));
+        let url = user.remote.as_deref().map(parse_url).transpose();
+        let Some(url) = self.env("AUTO_CACHE_REMOTE", parse_url, url.map_err(wrong)?)? else {
             return Ok(None);
         };
-        let keys = user
-            .trusted_keys
-            .as_ref()
-            .map(|keys| parse_keys(&keys.join(" ")));
-        let keys = [
-            variable("AUTO_CACHE_TRUSTED_KEYS", parse_keys)?,
-            (in_user, keys.transpose().map_err(wrong)?),
-        ];
-        let read_only = [
-            variable("AUTO_CACHE_REMOTE_READ_ONLY", parse_switch)?,
-            (in_user, user.remote_read_only),
-        ];
-        let timeouts = [
-            variable("AUTO_CACHE_REMOTE_TIMEOUT", parse_seconds)?,
-            (in_user, user.remote_timeout),
-        ];
-        let timeout = self
-            .pick("remote_timeout", timeouts)
-            .unwrap_or(Remote::DEFAULT_TIMEOUT);
-        if !(1..=3600).contains(&timeout) {
+        let keys = user.trusted_keys.as_ref().map(|keys| keys.join(" "));
+        let keys = keys.as_deref().map(parse_keys).transpose().map_err(wrong)?;
+        let keys = self.env("AUTO_CACHE_TRUSTED_KEYS", parse_keys, keys)?;
+        let read_only = self.switch("AUTO_CACHE_REMOTE_READ_ONLY", user.remote_read_only, false)?;
+        let timeout = user.remote_timeout;
+        let timeout = self.env("AUTO_CACHE_REMOTE_TIMEOUT", parse_seconds, timeout)?;
+        if timeout.is_some_and(|timeout| !(1..=3600).contains(&timeout)) {
             return Err(CacheError::Invalid(format!(
                 "{}: the remote's timeout is from 1 to 3600 seconds",
-                self.0["remote_timeout"]
+                self.by_setting["remote_timeout"]
             )));
         }
-        let mut file =
-            |name, path: &Option<PathBuf>| self.pick(name, [(in_user, path.clone().map(&locate))]);
+        let mut file = |name, path| self.pick(name, [], self.resolve(path));
         Ok(Some(Remote {
             url,
-            timeout: Duration::from_secs(timeout),
-            token_file: file("remote_token_file", &user.remote_token_file),
-            signing_key_file: file("signing_key_file", &user.signing_key_file),
-            read_only: self.pick("remote_read_only", read_only).unwrap_or(false),
-            trusted_keys: self.pick("trusted_keys", keys).unwrap_or_default(),
+            read_only,
+            timeout: Duration::from_secs(timeout.unwrap_or(Remote::DEFAULT_TIMEOUT)),
+            trusted_keys: keys.unwrap_or_default(),
+            token_file: file("remote_token_file", user.remote_token_file.as_deref()),
+            signing_key_file: file("signing_key_file", user.signing_key_file.as_deref()),
         }))
     }
 }
@@ -277,159 +254,70 @@ impl Settings {
         Self::load_from(flags, None)
     }
 
-    /// Looks for the root upward from `start`, and not from the current folder.
+    /// Looks for the root upward from `start`, if that is given, instead of from the current folder.
     pub fn load_from(mut flags: Flags, start: Option<&Path>) -> Result<Self> {
         let mut origins = Origins::default();
         let folder = platform::current_folder().doing("find", "the current folder")?;
-        let root = match origins.pick(
-            "root",
-            [
-                ("--root", flags.root.take()),
-                ("AUTO_CACHE_ROOT", path_variable("AUTO_CACHE_ROOT")),
-            ],
-        ) {
+        let roots = [
+            ("--root", flags.root.take()),
+            ("AUTO_CACHE_ROOT", path_variable("AUTO_CACHE_ROOT")),
+        ];
+        let root = match origins.pick("root", roots, None) {
             Some(root) => dunce::canonicalize(root.join(".")).doing("use as the root", root)?,
             None => find_root(start.unwrap_or(&folder)).unwrap_or_else(|| folder.clone()),
         };
-        Self::in_root(
-            flags,
-            origins,
-            folder,
-            root.clone(),
-            Some(root.join(FILE_NAME)),
-        )
+        let settings = Self::in_root(flags, origins, Some(root))?;
+        Ok(Self { folder, ..settings })
     }
 
     /// The settings that do not depend on a project, for a program that embeds the library.
     pub(crate) fn of_user() -> Result<Self> {
-        Self::in_root(
-            Flags::default(),
-            Origins::default(),
-            PathBuf::new(),
-            PathBuf::new(),
-            None,
-        )
+        Self::in_root(Flags::default(), Origins::default(), None)
     }
 
-    fn in_root(
-        flags: Flags,
-        mut origins: Origins,
-        folder: PathBuf,
-        root: PathBuf,
-        project_path: Option<PathBuf>,
-    ) -> Result<Self> {
-        let user_path = user_file();
-        let user: UserFile = user_path
-            .as_deref()
-            .map(|path| read_file(path, ""))
-            .transpose()?
+    fn in_root(flags: Flags, mut origins: Origins, root: Option<PathBuf>) -> Result<Self> {
+        origins.user_file = user_file().unwrap_or_default();
+        let user: UserFile = read_file(&origins.user_file, "")?;
+        let project_path = root
+            .as_ref()
+            .map(|root| root.join(FILE_NAME))
+            .filter(|path| *path != origins.user_file)
             .unwrap_or_default();
         let hint = "; a project's file may set only these, and any other setting belongs in the user's file";
-        let project_path = project_path.filter(|path| Some(path) != user_path.as_ref());
-        let project: ProjectFile = project_path
-            .as_deref()
-            .map(|path| read_file(path, hint))
-            .transpose()?
-            .unwrap_or_default();
-        let (project_path, user_path) = (
-            project_path.unwrap_or_default(),
-            user_path.unwrap_or_default(),
-        );
-        let (in_project, in_user) = (
-            &*project_path.to_string_lossy(),
-            &*user_path.to_string_lossy(),
-        );
-        let locate = |path: PathBuf| match (path.strip_prefix("~"), std::env::home_dir()) {
-            (Ok(rest), Some(home)) => home.join(rest),
-            _ => user_path.with_file_name("").join(path),
-        };
-        let remote = origins.remote(&user, in_user, locate)?;
-        let user_dir = user.dir.map(locate);
-        let sizes = [
-            ("--max-size", flags.max_size),
-            variable("AUTO_CACHE_MAX_SIZE", parse_size)?,
-            (in_user, user.max_size),
-        ];
-        let waits = [
-            variable("AUTO_CACHE_LOCK_WAIT", parse_seconds)?,
-            (in_user, user.lock_wait),
-        ];
-        let name = origins.pick(
-            "project",
-            [("--project", flags.project), (in_project, project.project)],
-        );
+        let project: ProjectFile = read_file(&project_path, hint)?;
+        let in_project = &*project_path.to_string_lossy();
+        let root = root.unwrap_or_default();
+
+        let remote = origins.remote(&user)?;
+        let dirs = [("AUTO_CACHE_DIR", path_variable("AUTO_CACHE_DIR"))];
+        let dir = origins.pick("dir", dirs, origins.resolve(user.dir.as_deref()));
+        let max_size = origins.env("AUTO_CACHE_MAX_SIZE", parse_size, user.max_size)?;
+        let size_flag = origins.pick("max_size", [("--max-size", flags.max_size)], None);
+        let lock_wait = origins.env("AUTO_CACHE_LOCK_WAIT", parse_seconds, user.lock_wait)?;
+        let link = origins.pick("link", [("--link", flags.link)], user.link);
+        let names = [("--project", flags.project), (in_project, project.project)];
+        let root_name = root.file_name().unwrap_or(root.as_os_str()).display();
+        let mut list = |name, ours, users| origins.pick(name, [(in_project, ours)], users);
         Ok(Self {
-            dir: origins
-                .pick(
-                    "dir",
-                    [
-                        ("AUTO_CACHE_DIR", path_variable("AUTO_CACHE_DIR")),
-                        (in_user, user_dir),
-                    ],
-                )
-                .or_else(|| Some(std::env::home_dir()?.join(".auto").join("cache"))),
-            max_size: origins
-                .pick("max_size", sizes)
+            env: list("env", project.env, user.env).unwrap_or_default(),
+            ignore_env: list("ignore_env", project.ignore_env, user.ignore_env).unwrap_or_default(),
+            dir: dir.or_else(|| Some(std::env::home_dir()?.join(".auto").join("cache"))),
+            max_size: size_flag
+                .or(max_size)
                 .unwrap_or(StoreOptions::default().max_size),
-            enabled: origins
-                .pick(
-                    "enabled",
-                    [
-                        variable("AUTO_CACHE_ENABLED", parse_switch)?,
-                        (in_user, user.enabled),
-                    ],
-                )
-                .unwrap_or(true),
-            debug: origins
-                .pick(
-                    "debug",
-                    [
-                        variable("AUTO_CACHE_DEBUG", parse_switch)?,
-                        (in_user, user.debug),
-                    ],
-                )
-                .unwrap_or(false),
-            link: origins
-                .pick("link", [("--link", flags.link), (in_user, user.link)])
-                .unwrap_or_default(),
-            fences: origins
-                .pick("fences", [fences_variable()?, (in_user, user.fences)])
-                .unwrap_or(true),
-            protect_recent: origins
-                .pick("protect_recent", [(in_user, user.protect_recent)])
-                .unwrap_or(false),
-            lock_wait: Duration::from_secs(
-                origins
-                    .pick("lock_wait", waits)
-                    .unwrap_or(DEFAULT_LOCK_WAIT),
-            ),
-            compress: origins
-                .pick(
-                    "compress",
-                    [
-                        variable("AUTO_CACHE_COMPRESS", parse_switch)?,
-                        (in_user, user.compress),
-                    ],
-                )
-                .unwrap_or(false),
+            enabled: origins.switch("AUTO_CACHE_ENABLED", user.enabled, true)?,
+            debug: origins.switch("AUTO_CACHE_DEBUG", user.debug, false)?,
+            fences: origins.switch("AUTO_CACHE_FENCES", user.fences, true)?,
+            compress: origins.switch("AUTO_CACHE_COMPRESS", user.compress, false)?,
+            protect_recent: origins.pick("protect_recent", [], user.protect_recent) == Some(true),
+            link: link.unwrap_or_default(),
+            lock_wait: Duration::from_secs(lock_wait.unwrap_or(DEFAULT_LOCK_WAIT)),
             remote,
-            project: name.unwrap_or_else(|| {
-                root.file_name()
-                    .unwrap_or(root.as_os_str())
-                    .to_string_lossy()
-                    .into_owned()
-            }),
-            env: origins
-                .pick("env", [(in_project, project.env), (in_user, user.env)])
-                .unwrap_or_default(),
-            ignore_env: origins
-                .pick(
-                    "ignore_env",
-                    [(in_project, project.ignore_env), (in_user, user.ignore_env)],
-                )
-                .unwrap_or_default(),
-            origins: origins.0,
-            folder,
+            project: origins
+                .pick("project", names, None)
+                .unwrap_or_else(|| root_name.to_string()),
+            origins: origins.by_setting,
+            folder: PathBuf::new(),
             root,
         })
     }
@@ -444,9 +332,7 @@ impl Settings {
 
     pub fn open_store(&self) -> Result<Store> {
         let no_home = || CacheError::Invalid("there is no home folder; set AUTO_CACHE_DIR".into());
-        Store::open(
-            self.dir.as_deref().ok_or_else(no_home)?,
-            self.store_options(),
-        )
+        let dir = self.dir.as_deref().ok_or_else(no_home)?;
+        Store::open(dir, self.store_options())
     }
 }

@@ -21,36 +21,34 @@ pub fn table<const N: usize>(
         .map(|row| row.map(|cell| plain(&cell)))
         .collect();
     let widths: [usize; N] = std::array::from_fn(|column| {
-        rows.iter()
-            .map(|row| row[column].width())
-            .max()
-            .unwrap_or(0)
+        let widths = rows.iter().map(|row| row[column].width());
+        widths.max().unwrap_or(0)
     });
     let line = |row: &[String; N]| {
-        let cells = row
-            .iter()
-            .zip(widths)
-            .zip(aligns)
-            .map(|((cell, width), align)| {
-                let padding = " ".repeat(width - cell.width());
-                match align {
-                    Align::Left => format!("{cell}{padding}"),
-                    Align::Right => format!("{padding}{cell}"),
-                }
-            });
-        format!(
-            "{indent}{}\n",
-            cells.collect::<Vec<_>>().join("  ").trim_end()
-        )
+        let cells: [String; N] = std::array::from_fn(|column| {
+            let padding = " ".repeat(widths[column] - row[column].width());
+            match aligns[column] {
+                Align::Left => format!("{}{padding}", row[column]),
+                Align::Right => format!("{padding}{}", row[column]),
+            }
+        });
+        format!("{indent}{}\n", cells.join("  ").trim_end())
     };
     rows.iter().map(line).collect()
 }
 
+/// A table whose first row is `titles`.
+pub fn titled<const N: usize>(
+    titles: [&str; N],
+    aligns: [Align; N],
+    rows: impl Iterator<Item = [String; N]>,
+) -> String {
+    let titles = std::iter::once(titles.map(String::from));
+    table("", aligns, titles.chain(rows))
+}
+
 /// A label and its value on each line.
-pub fn fields<'a>(indent: &str, rows: impl IntoIterator<Item = (&'a str, String)>) -> String {
-    table(
-        indent,
-        [Align::Left; 2],
-        rows.into_iter().map(|(label, value)| [label.into(), value]),
-    )
+pub fn fields<'a>(rows: impl IntoIterator<Item = (&'a str, String)>) -> String {
+    let rows = rows.into_iter().map(|(label, value)| [label.into(), value]);
+    table("", [Align::Left; 2], rows)
 }

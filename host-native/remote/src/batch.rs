@@ -11,10 +11,10 @@ use autocache::internal::{
 use autocache_core::base::Cause;
 use autocache_core::remote::{self, Build, RemoteRecords, Variant, build_name, key_name};
 
-use crate::fetch::Damage;
+use crate::fetch::{Damage, refused};
 use crate::keys::Signer;
 use crate::objects::{Download, Session};
-use crate::upload::{Claim, Outcome};
+use crate::upload::{Origin, Outcome, fresh_records};
 use crate::{Result, parallel, reply};
 
 /// A pull mostly waits for round trips.
@@ -30,10 +30,8 @@ fn name_of_build(project: &str) -> String {
 fn progress(total: usize) -> impl Fn() + Sync {
     let (done, total) = (AtomicU64::new(0), total as u64);
     move || {
-        reply(&Reply::Progress {
-            done: done.fetch_add(1, Ordering::Relaxed) + 1,
-            total,
-        })
+        let done = done.fetch_add(1, Ordering::Relaxed) + 1;
+        reply(&Reply::Progress { done, total })
     }
 }
 
@@ -58,15 +56,10 @@ impl Session<'_> {
                 && remote::is_shareable(&record)
             {
                 build.0.push((entry.key, Variant::of(&record)));
-                records.insert((entry.key, entry.id), Claim::Used);
+                records.insert((entry.key, entry.id), Origin::Used);
             }
         }
-        records.extend(
-            state
-                .outbox()?
-                .into_iter()
-                .map(|record| (record, Claim::Fresh)),
-        );
+        records.extend(fresh_records(state)?);
         let tick = progress(records.len());
         let outcomes = self.send_all(records, signer.as_ref(), &tick)?;
         if !build.0.is_empty() {
@@ -79,10 +72,8 @@ impl Session<'_> {
     pub fn pull(&self, requester: &Requester) -> Result<Reply> {
         let project = requester.project.as_deref().unwrap_or_default();
         let name = name_of_build(project);
-        let Some(Build(records)) = self
-            .get_document(&name, Build::from_bytes)?
-            .or_fault(&name)?
-        else {
+        let build = self.get_document(&name, Build::from_bytes)?;
+        let Some(Build(records)) = build.or_fault(&name)? else {
             return Ok(Reply::NoBuild);
         };
         let (tick, taken) = (progress(records.len()), AtomicU64::new(0));
@@ -106,54 +97,34 @@ impl Session<'_> {
         taken: &AtomicU64,
     ) -> Result<Outcome> {
         let store = self.state.store;
-        let mut stored = store
-            .candidates(key)
-            .intact
-            .into_iter()
-            .map(|stored| stored.record);
-        let stored = stored.find(|record| Variant::of(record) == variant);
-        if stored.is_some_and(|record| {
-            record
-                .blobs()
-                .into_iter()
-                .all(|blob| store.blobs().is_intact(blob))
-        }) {
+        let mut stored = store.candidates(key).intact.into_iter();
+        let stored = stored.find(|stored| Variant::of(&stored.record) == variant);
+        let is_intact = |blob| store.blobs().is_intact(blob);
+        if stored.is_some_and(|stored| stored.record.blobs().into_iter().all(is_intact)) {
             return Ok(Outcome::Present);
         }
         let mut why = Cause::RemoteExpired.reason();
         let remote_records = match self.get_document(&key_name(key), RemoteRecords::from_bytes)? {
             Download::Intact(remote_records) => remote_records.0,
             Download::Absent => Vec::new(),
-            Download::Damaged => {
-                return Ok(Outcome::Skipped(
-                    Cause::RemoteRefused.reason().because("it is damaged"),
-                ));
-            }
+            Download::Damaged => return Ok(Outcome::Skipped(refused("it is damaged"))),
         };
         for remote_record in remote_records {
-            if remote_record
-                .record(key)
-                .is_none_or(|record| Variant::of(&record) != variant)
-            {
+            let record = remote_record.record(key);
+            if record.is_none_or(|record| Variant::of(&record) != variant) {
                 continue;
             }
             match self.review(key, remote_record, requester) {
                 Ok(reviewed) => {
-                    let size: u64 = reviewed.record.blobs().iter().map(|blob| blob.size).sum();
-                    if taken
-                        .fetch_add(size, Ordering::Relaxed)
-                        .saturating_add(size)
-                        > store.max_size()
-                    {
+                    let before = taken.fetch_add(reviewed.size, Ordering::Relaxed);
+                    if before.saturating_add(reviewed.size) > store.max_size() {
+                        let reason = Cause::TooLarge.reason();
                         return Ok(Outcome::Skipped(
-                            Cause::TooLarge
-                                .reason()
-                                .because("with the rest of the build"),
+                            reason.because("with the rest of the build"),
                         ));
                     }
-                    return Ok(self
-                        .take(reviewed, requester, Damage::SkipsTheRecord)?
-                        .map_or_else(Outcome::Skipped, |_| Outcome::Moved));
+                    let stored = self.take(reviewed, requester, Damage::SkipsTheRecord)?;
+                    return Ok(stored.map_or_else(Outcome::Skipped, |_| Outcome::Moved));
                 }
                 Err(reason) => why = reason,
             }

@@ -1,5 +1,6 @@
 //! GET, HEAD and PUT of one object, over HTTP or S3.
 
+use std::io::ErrorKind::{BrokenPipe, ConnectionAborted, ConnectionReset, UnexpectedEof};
 use std::io::{self, Read, Seek};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -103,11 +104,7 @@ impl Client {
         if response.status() != StatusCode::OK {
             return self.absent(response).map(|()| None);
         }
-        if response
-            .body()
-            .content_length()
-            .is_some_and(|length| length > most)
-        {
+        if response.body().content_length() > Some(most) {
             return Err(Fault(format!("its object {name} is larger than it can be")));
         }
         let body = response.into_body().into_reader().take(most);
@@ -151,53 +148,44 @@ impl Client {
     ) -> Result<Response<Body>> {
         let mut attempt = 1;
         loop {
-            let mut request = Request::builder().method(&method);
-            request = match &self.address {
-                Address::S3(s3) => request.uri(s3.url(&method, name).as_str()),
-                Address::Http { base, token } => {
-                    let request = request.uri(format!("{base}{name}"));
-                    token.iter().fold(request, |request, token| {
-                        request.header(header::AUTHORIZATION, token)
-                    })
-                }
-            };
+            let mut request = Request::builder().method(&method).uri(match &self.address {
+                Address::S3(s3) => s3.url(&method, name).into(),
+                Address::Http { base, .. } => format!("{base}{name}"),
+            });
+            if let Address::Http {
+                token: Some(token), ..
+            } = &self.address
+            {
+                request = request.header(header::AUTHORIZATION, token);
+            }
             let whole = Some(self.timeout + Duration::from_secs_f64(length as f64 / SLOWEST));
             let outcome = match &mut body {
                 None => self.run(request.body(()), whole),
                 Some(body) => {
                     body.rewind()?;
-                    let request = request
+                    request = request
                         .header(header::CONTENT_LENGTH, length)
                         .header(header::CONTENT_TYPE, "application/octet-stream");
                     // A server that refuses a large body hangs up on it, and its reason would be lost.
-                    let is_large = length > 64 << 10;
-                    let request = if is_large {
-                        request.header(header::EXPECT, "100-continue")
-                    } else {
-                        request
-                    };
+                    if length > 64 << 10 {
+                        request = request.header(header::EXPECT, "100-continue");
+                    }
                     self.run(request.body(SendBody::from_reader(body)), whole)
                 }
             };
             let is_temporary = match &outcome {
                 Ok(response) => matches!(response.status().as_u16(), 408 | 429 | 500 | 502..=504),
-                Err(ureq::Error::Io(error)) => {
-                    use io::ErrorKind::{
-                        BrokenPipe, ConnectionAborted, ConnectionReset, UnexpectedEof,
-                    };
-                    matches!(
-                        error.kind(),
-                        BrokenPipe | ConnectionAborted | ConnectionReset | UnexpectedEof
-                    )
-                }
+                Err(ureq::Error::Io(error)) => matches!(
+                    error.kind(),
+                    BrokenPipe | ConnectionAborted | ConnectionReset | UnexpectedEof
+                ),
                 Err(_) => false,
             };
             if !is_temporary || attempt == ATTEMPTS {
                 return outcome.map_err(|error| self.describe(error));
             }
-            std::thread::sleep(Duration::from_millis(fastrand::u64(
-                ..=FIRST_BACKOFF_MS << attempt,
-            )));
+            let backoff = fastrand::u64(..=FIRST_BACKOFF_MS << attempt);
+            std::thread::sleep(Duration::from_millis(backoff));
             attempt += 1;
         }
     }
@@ -207,12 +195,8 @@ impl Client {
         request: ureq::http::Result<Request<impl ureq::AsSendBody>>,
         whole: Option<Duration>,
     ) -> Result<Response<Body>, ureq::Error> {
-        self.agent.run(
-            self.agent
-                .configure_request(request?)
-                .timeout_global(whole)
-                .build(),
-        )
+        let request = self.agent.configure_request(request?);
+        self.agent.run(request.timeout_global(whole).build())
     }
 
     /// Some of the client's own texts quote the address, which for S3 holds the credentials' id and token.
@@ -257,12 +241,8 @@ impl Client {
 /// The code in an S3 error. The rest of the body is never shown, since it may quote the request.
 fn error_code(response: Response<Body>) -> Option<String> {
     let mut text = String::new();
-    response
-        .into_body()
-        .into_reader()
-        .take(8 << 10)
-        .read_to_string(&mut text)
-        .ok()?;
+    let body = response.into_body().into_reader();
+    body.take(8 << 10).read_to_string(&mut text).ok()?;
     let (code, _) = text.split_once("<Code>")?.1.split_once("</Code>")?;
     (code.len() < 40 && code.bytes().all(|byte| byte.is_ascii_alphabetic())).then(|| code.into())
 }

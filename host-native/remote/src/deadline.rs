@@ -50,7 +50,7 @@ impl Deadline {
     }
 
     /// Stops the clock during `work`.
-    pub fn aside<T>(&self, work: impl FnOnce() -> T) -> T {
+    pub fn off_the_clock<T>(&self, work: impl FnOnce() -> T) -> T {
         let (end, started) = (self.change(Option::take), Instant::now());
         let value = work();
         self.change(|now| *now = end.map(|end| end + started.elapsed()));

@@ -26,7 +26,9 @@ const MAX_DEPENDENCY_FILE: u64 = 16 << 20;
 
 /// An offer that may enter the store.
 pub struct Reviewed {
-    pub record: Record,
+    record: Record,
+    /// The total size of the record's blobs.
+    pub size: u64,
     remote_record: RemoteRecord,
     trust: Trust,
 }
@@ -37,6 +39,10 @@ pub enum Damage {
     /// A step is waiting, and so will the next be.
     FailsTheRemote,
     SkipsTheRecord,
+}
+
+pub fn refused(why: impl std::fmt::Display) -> Reason {
+    Cause::RemoteRefused.reason().because(why)
 }
 
 fn scope<'a>(trust: Trust, requester: &'a Requester) -> Scope<'a> {
@@ -54,10 +60,7 @@ fn modes(record: &Record) -> HashMap<Blob, u32> {
         Made::File { blob, mode } => Some((blob, mode)),
         _ => None,
     });
-    let artifacts = record
-        .artifacts
-        .iter()
-        .map(|artifact| (artifact.blob, artifact.mode));
+    let artifacts = record.artifacts.iter().map(|file| (file.blob, file.mode));
     files.chain(artifacts).rev().collect()
 }
 
@@ -86,8 +89,8 @@ impl Session<'_> {
             }
         }
         refused.truncate(1);
-        let chosen = self.aside(|| {
-            reply(&Reply::Offered {
+        let chosen = self.off_the_clock(|| {
+            reply(&Reply::Records {
                 length: document.len() as u64,
                 refused,
                 waited,
@@ -98,20 +101,15 @@ impl Session<'_> {
             receive::<RecordId>(requests)
         });
         if let Some(chosen) = chosen.ok().and_then(|id| reviewed.remove(&id)) {
-            reply(
-                &self
-                    .take(chosen, requester, Damage::FailsTheRemote)?
-                    .map_or_else(Reply::Declined, |maintenance| Reply::Taken {
-                        is_over_limit: maintenance == Maintenance::Collect,
-                    }),
-            );
+            let stored = self.take(chosen, requester, Damage::FailsTheRemote)?;
+            reply(&stored.map_or_else(Reply::Declined, Reply::Taken));
         }
         Ok(())
     }
 
-    fn aside<T>(&self, work: impl FnOnce() -> T) -> T {
+    fn off_the_clock<T>(&self, work: impl FnOnce() -> T) -> T {
         match &self.deadline {
-            Some(deadline) => deadline.aside(work),
+            Some(deadline) => deadline.off_the_clock(work),
             None => work(),
         }
     }
@@ -122,25 +120,18 @@ impl Session<'_> {
         remote_record: RemoteRecord,
         requester: &Requester,
     ) -> Result<Reviewed, Reason> {
-        let trust = remote::trust(
-            &remote_record,
-            &self.state.remote.trusted_keys,
-            keys::verify,
-        )?;
+        let trusted = &self.state.remote.trusted_keys;
+        let trust = remote::trust(&remote_record, trusted, keys::verify)?;
         let record = remote_record.record(key);
-        let record = record.ok_or_else(|| {
-            Cause::RemoteRefused
-                .reason()
-                .because("it is no record of this key")
-        })?;
+        let record = record.ok_or_else(|| refused("it is no record of this key"))?;
         remote::review(&record, &scope(trust, requester))?;
-        if record.blobs().iter().map(|blob| blob.size).sum::<u64>() > self.state.store.max_size() {
-            return Err(Cause::RemoteRefused
-                .reason()
-                .because(Cause::TooLarge.reason()));
+        let size = record.blobs().iter().map(|blob| blob.size).sum();
+        if size > self.state.store.max_size() {
+            return Err(refused(Cause::TooLarge.reason()));
         }
         Ok(Reviewed {
             record,
+            size,
             remote_record,
             trust,
         })
@@ -153,29 +144,25 @@ impl Session<'_> {
         requester: &Requester,
         damage: Damage,
     ) -> Result<Result<Maintenance, Reason>> {
-        let Reviewed {
-            mut record,
-            remote_record,
-            trust,
-        } = reviewed;
+        let (mut record, trust) = (reviewed.record, reviewed.trust);
         let (store, modes) = (self.state.store, modes(&record));
         let mode = |blob: &Blob| modes.get(blob).copied().unwrap_or(0o644);
-        let inline: HashMap<Blob, &[u8]> = remote_record.inline().collect();
+        let inline: HashMap<Blob, &[u8]> = reviewed.remote_record.inline().collect();
         let is_named = is_named(&record);
         let mut missing = record.blobs();
-        self.aside(|| {
+        self.off_the_clock(|| {
             missing.retain(|&blob| {
                 !store.blobs().is_intact(blob) || (is_named && !store.blobs().is_plain(blob))
             })
         });
-        let (near, far): (Vec<Blob>, Vec<Blob>) =
+        let (inlined, separate): (Vec<Blob>, Vec<Blob>) =
             missing.iter().partition(|blob| inline.contains_key(blob));
-        let fetched = parallel::map(BLOBS_AT_ONCE, &far, |blob| {
+        let fetched = parallel::map(BLOBS_AT_ONCE, &separate, |blob| {
             let name = blob_name(blob.digest);
             Ok(match self.get_blob(*blob, mode(blob))? {
-                Download::Damaged if damage == Damage::SkipsTheRecord => Err(Cause::RemoteRefused
-                    .reason()
-                    .because(format_args!("{name} is damaged"))),
+                Download::Damaged if damage == Damage::SkipsTheRecord => {
+                    Err(refused(format_args!("{name} is damaged")))
+                }
                 found => found.or_fault(&name)?.ok_or(Cause::RemoteExpired.reason()),
             })
         })?;
@@ -183,8 +170,8 @@ impl Session<'_> {
             Ok(blobs) => blobs,
             Err(reason) => return Ok(Err(reason)),
         };
-        self.aside(|| {
-            for blob in near {
+        self.off_the_clock(|| {
+            for blob in inlined {
                 blobs.push(store.blobs().stage_bytes(inline[&blob], mode(&blob))?);
             }
             for artifact in record.artifacts.iter().filter(|_| !is_named) {

@@ -37,21 +37,14 @@ pub struct Signer(Ed25519KeyPair);
 
 impl Signer {
     pub fn of(remote: &Remote) -> Result<Option<Self>> {
-        let parse = |text: String| {
-            let seed = text
-                .strip_prefix(SECRET_PREFIX)
-                .and_then(|hex| hex.parse::<Digest>().ok());
-            seed.and_then(|seed| Self::from_seed(seed.as_bytes()))
-                .ok_or_else(|| {
-                    Fault(
-                        "the signing key is not the text of a file that `autocache keygen` wrote"
-                            .into(),
-                    )
-                })
+        let file = remote.signing_key_file.as_deref();
+        let Some(text) = secret("AUTO_CACHE_SIGNING_KEY", file)? else {
+            return Ok(None);
         };
-        secret("AUTO_CACHE_SIGNING_KEY", remote.signing_key_file.as_deref())?
-            .map(parse)
-            .transpose()
+        let hex = text.strip_prefix(SECRET_PREFIX);
+        let signer = hex.and_then(|hex| Self::from_seed(hex.parse::<Digest>().ok()?.as_bytes()));
+        let why = "the signing key is not the text of a file that `autocache keygen` wrote";
+        signer.map(Some).ok_or_else(|| Fault(why.into()))
     }
 
     fn from_seed(seed: &[u8; 32]) -> Option<Self> {

@@ -60,13 +60,11 @@ fn main() -> ExitCode {
             return ExitCode::from(2);
         }
     };
-    result.map_or_else(
-        |Fault(why)| {
-            reply(&Reply::Failed(why));
-            ExitCode::FAILURE
-        },
-        |()| ExitCode::SUCCESS,
-    )
+    if let Err(Fault(why)) = result {
+        reply(&Reply::Failed(why));
+        return ExitCode::FAILURE;
+    }
+    ExitCode::SUCCESS
 }
 
 fn serve_one(requests: &mut impl BufRead) -> Result<()> {
@@ -85,7 +83,7 @@ fn serve_one(requests: &mut impl BufRead) -> Result<()> {
     };
     #[cfg(unix)]
     if matches!(task, Task::Upload) {
-        upload::step_aside();
+        upload::move_to_background();
     }
     let store = Store::open(&native_path(folder), *options)?;
     let state = RemoteState::new(&store, remote);

@@ -122,23 +122,16 @@ fn shared(variable: Variables, file: &str, setting: &str) -> Option<String> {
         (_, "default") => ("AWS_CONFIG_FILE", "[default]".into()),
         _ => ("AWS_CONFIG_FILE", format!("[profile {profile}]")),
     };
-    let in_home = || {
-        Some(
-            PathBuf::from(variable("HOME").or_else(|| variable("USERPROFILE"))?)
-                .join(".aws")
-                .join(file),
-        )
+    let home = || variable("HOME").or_else(|| variable("USERPROFILE"));
+    let path = match variable(location) {
+        Some(path) => PathBuf::from(path),
+        None => PathBuf::from(home()?).join(".aws").join(file),
     };
-    let text =
-        std::fs::read_to_string(variable(location).map(PathBuf::from).or_else(in_home)?).ok()?;
-    let section = text
-        .lines()
-        .map(str::trim)
-        .skip_while(|line| *line != heading)
-        .skip(1);
-    let mut pairs = section
-        .take_while(|line| !line.starts_with('['))
-        .filter_map(|line| line.split_once('='));
+    let text = std::fs::read_to_string(path).ok()?;
+    let mut lines = text.lines().map(str::trim);
+    lines.find(|line| *line == heading)?;
+    let section = lines.take_while(|line| !line.starts_with('['));
+    let mut pairs = section.filter_map(|line| line.split_once('='));
     pairs.find_map(|(name, value)| (name.trim() == setting).then(|| value.trim().to_owned()))
 }
 

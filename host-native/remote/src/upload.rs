@@ -22,7 +22,7 @@ use crate::{Fault, Result, parallel};
 pub const KEYS_AT_ONCE: usize = 8;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Claim {
+pub enum Origin {
     /// It was made here just now, and replaces what the remote has for the same case.
     Fresh,
     /// It was only used here, and fills a gap.
@@ -39,7 +39,7 @@ pub enum Outcome {
 /// Lets go of what the build handed down, and of the processor.
 #[cfg(unix)]
 #[allow(unsafe_code)]
-pub fn step_aside() {
+pub fn move_to_background() {
     // Whoever reads the other end of an inherited pipe would wait for us.
     let names = std::fs::read_dir("/dev/fd").into_iter().flatten().flatten();
     let open: Vec<i32> = names
@@ -53,6 +53,12 @@ pub fn step_aside() {
     unsafe { libc::nice(10) };
 }
 
+/// The records in the outbox.
+pub fn fresh_records(state: &RemoteState) -> Result<BTreeMap<(Key, RecordId), Origin>> {
+    let outbox = state.outbox()?.into_iter();
+    Ok(outbox.map(|record| (record, Origin::Fresh)).collect())
+}
+
 /// Sends the outbox, unless another process is at it. A failure is left for the next step to tell.
 pub fn in_background(state: &RemoteState, session: Result<Session>) -> Result<()> {
     let drain = || {
@@ -62,17 +68,13 @@ pub fn in_background(state: &RemoteState, session: Result<Session>) -> Result<()
         while !state.outbox()?.is_empty()
             && let Ok(_lock) = state.lock_uploads(Duration::from_millis(50))
         {
-            let fresh = state
-                .outbox()?
-                .into_iter()
-                .map(|record| (record, Claim::Fresh));
-            session.send_all(fresh.collect(), signer.as_ref(), &|| {})?;
+            session.send_all(fresh_records(state)?, signer.as_ref(), &|| {})?;
         }
         Ok(())
     };
     drain().or_else(|Fault(why)| {
         if state.pause(Direction::Upload, &why) {
-            state.set(StateFile::Untold, &why)?;
+            state.set(StateFile::UnreportedFailure, &why)?;
         }
         Ok(())
     })
@@ -82,7 +84,7 @@ impl Session<'_> {
     /// `tick` is called after each record. Those that have left the store are passed over.
     pub fn send_all(
         &self,
-        records: BTreeMap<(Key, RecordId), Claim>,
+        records: BTreeMap<(Key, RecordId), Origin>,
         signer: Option<&Signer>,
         tick: &(dyn Fn() + Sync),
     ) -> Result<Vec<Outcome>> {
@@ -94,13 +96,11 @@ impl Session<'_> {
         let outcomes = parallel::map(KEYS_AT_ONCE, &keys, |of_key| {
             let stored = self.state.store.candidates(of_key[0].0.0).intact;
             let mut outcomes = Vec::new();
-            for &(outbox_entry @ (_, id), claim) in *of_key {
-                let record = stored
-                    .iter()
-                    .find(|stored| stored.id == id)
-                    .map(|stored| &stored.record);
-                if let Some(record) = record.filter(|record| remote::is_shareable(record)) {
-                    outcomes.push(self.send(record, claim, signer)?);
+            for &(outbox_entry @ (_, id), origin) in *of_key {
+                if let Some(stored) = stored.iter().find(|stored| stored.id == id)
+                    && remote::is_shareable(&stored.record)
+                {
+                    outcomes.push(self.send(&stored.record, origin, signer)?);
                 }
                 self.state.sent(outbox_entry)?;
                 tick();
@@ -110,30 +110,24 @@ impl Session<'_> {
         Ok(outcomes.into_iter().flatten().collect())
     }
 
-    fn send(&self, record: &Record, claim: Claim, signer: Option<&Signer>) -> Result<Outcome> {
+    fn send(&self, record: &Record, origin: Origin, signer: Option<&Signer>) -> Result<Outcome> {
         let skipped = |why: &str| {
-            Ok(Outcome::Skipped(
-                Cause::NotSent.about(&record.labels.name).because(why),
-            ))
+            let reason = Cause::NotSent.about(&record.labels.name);
+            Ok(Outcome::Skipped(reason.because(why)))
         };
-        let (too_large, gone) = (
-            "it is too large for the remote",
-            "its files are damaged or evicted",
-        );
+        let too_large = "it is too large for the remote";
+        let gone = "its files are damaged or evicted";
         let (name, store) = (key_name(record.key), self.state.store);
-        let read_offers = || match self.get_document(&name, RemoteRecords::from_bytes)? {
+        let read_remote = || match self.get_document(&name, RemoteRecords::from_bytes)? {
             Download::Intact(remote_records) => Ok::<_, Fault>(remote_records),
             Download::Absent | Download::Damaged => Ok(RemoteRecords::default()),
         };
         let (inline, apart) = RemoteRecord::split(record);
         let mut is_present = false;
-        if claim == Claim::Used {
-            let remote_records = read_offers()?;
-            let there = remote_records
-                .0
-                .iter()
-                .filter(|remote_record| self.counts(remote_record, signer));
-            let mut there = there.filter_map(|remote_record| remote_record.record(record.key));
+        if origin == Origin::Used {
+            let there = read_remote()?.0.into_iter();
+            let there = there.filter(|there| self.is_trusted(there, signer));
+            let mut there = there.filter_map(|there| there.record(record.key));
             match there.find(|there| Variant::of(there) == Variant::of(record)) {
                 Some(there) if there.blobs() != record.blobs() => return Ok(Outcome::Present),
                 found => is_present = found.is_some(),
@@ -156,27 +150,22 @@ impl Session<'_> {
         if is_present {
             return Ok(Outcome::Present);
         }
-        let Some(inline) = inline
-            .into_iter()
-            .map(|blob| store.blobs().read(blob))
-            .collect()
-        else {
+        let inline = inline.into_iter().map(|blob| store.blobs().read(blob));
+        let Some(inline) = inline.collect() else {
             return skipped(gone);
         };
         let mut remote_record = RemoteRecord::new(record, inline);
         remote_record.signature = signer.map(|signer| signer.sign(&remote_record));
-        let document = read_offers()?.with(record.key, remote_record);
-        match document
-            .map(|document| self.put_document(&name, &document))
-            .transpose()?
-        {
+        let document = read_remote()?.with(record.key, remote_record);
+        let put = document.map(|document| self.put_document(&name, &document));
+        match put.transpose()? {
             Some(Put::Stored) => Ok(Outcome::Moved),
             _ => skipped(too_large),
         }
     }
 
     /// Whether an offer serves those who would take ours.
-    fn counts(&self, remote_record: &RemoteRecord, signer: Option<&Signer>) -> bool {
+    fn is_trusted(&self, remote_record: &RemoteRecord, signer: Option<&Signer>) -> bool {
         let mut trusted = self.state.remote.trusted_keys.clone();
         trusted.extend(signer.map(Signer::public_key));
         remote::trust(remote_record, &trusted, keys::verify).is_ok()

@@ -134,29 +134,23 @@ impl ArtifactMetadata {
 
     /// Sets `project_name`.
     #[must_use]
-    pub fn project(self, name: impl Into<String>) -> Self {
-        Self {
-            project_name: name.into(),
-            ..self
-        }
+    pub fn project(mut self, name: impl Into<String>) -> Self {
+        self.project_name = name.into();
+        self
     }
 
     /// Sets `module_name`.
     #[must_use]
-    pub fn module(self, name: impl Into<String>) -> Self {
-        Self {
-            module_name: name.into(),
-            ..self
-        }
+    pub fn module(mut self, name: impl Into<String>) -> Self {
+        self.module_name = name.into();
+        self
     }
 
     /// Sets `source_hash`.
     #[must_use]
-    pub fn source(self, hash: impl ToString) -> Self {
-        Self {
-            source_hash: hash.to_string(),
-            ..self
-        }
+    pub fn source(mut self, hash: impl ToString) -> Self {
+        self.source_hash = hash.to_string();
+        self
     }
 
     pub(super) fn of(store: &Store, entry: Entry, record: &Record) -> Option<Self> {

@@ -59,12 +59,8 @@ impl BlobStore {
     /// The blob's read-only file, if its bytes still have that digest.
     pub fn get(&self, digest: Digest) -> Option<PathBuf> {
         let path = self.0.path(digest);
-        self.0
-            .is_intact(Blob {
-                digest,
-                size: path.metadata().ok()?.len(),
-            })
-            .then_some(path)
+        let size = path.metadata().ok()?.len();
+        self.0.is_intact(Blob { digest, size }).then_some(path)
     }
 
     /// Removes the blob. False if there was none.
@@ -83,25 +79,15 @@ impl BlobStore {
     /// Their size in bytes.
     pub fn total_size(&self) -> Result<u64> {
         // One that is removed meanwhile counts for nothing.
-        self.sum(|digest| {
-            self.0
-                .path(digest)
-                .metadata()
-                .map_or(0, |metadata| metadata.len())
-        })
+        self.sum(|digest| self.0.path(digest).metadata().map_or(0, |file| file.len()))
     }
 
     fn sum(&self, measure: impl Fn(Digest) -> u64) -> Result<u64> {
-        (0..=u8::MAX)
-            .map(|shard| {
-                Ok(self
-                    .0
-                    .digests_in(shard)?
-                    .named
-                    .into_iter()
-                    .map(&measure)
-                    .sum::<u64>())
-            })
-            .sum()
+        let mut sum = 0;
+        for shard in 0..=u8::MAX {
+            let digests = self.0.digests_in(shard)?.named;
+            sum += digests.into_iter().map(&measure).sum::<u64>();
+        }
+        Ok(sum)
     }
 }

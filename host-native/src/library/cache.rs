@@ -198,45 +198,33 @@ impl AutoCache {
 
     /// What is known about one entry. It does not count as a use.
     pub fn get_metadata(&self, key: &str) -> Result<Option<ArtifactMetadata>> {
-        Ok(self
-            .describe(Filter {
-                key_prefix: Some(&named::key(key).to_string()),
-                ..Filter::default()
-            })?
-            .pop())
+        let key = named::key(key).to_string();
+        Ok(self.describe(Filter::by_key(&key))?.pop())
     }
 
-    fn describe(&self, filter: Filter) -> Result<Vec<ArtifactMetadata>> {
-        let entries = self
-            .index()
-            .entries(&Filter {
-                named_only: true,
-                ..filter
-            })?
-            .value;
+    fn describe(&self, mut filter: Filter) -> Result<Vec<ArtifactMetadata>> {
+        filter.named_only = true;
+        let entries = self.index().entries(&filter)?.value;
         let describe = |entry| {
-            self.index()
-                .record(&entry)
-                .and_then(|record| ArtifactMetadata::of(&self.engine.store, entry, &record))
+            let record = self.index().record(&entry)?;
+            ArtifactMetadata::of(&self.engine.store, entry, &record)
         };
         Ok(entries.into_iter().filter_map(describe).collect())
     }
 
     /// The figures of the whole store, and of each project.
     pub fn get_statistics(&self) -> Result<CacheStatistics> {
+        let statistics = self.index().statistics(None, None)?.value;
         Ok(CacheStatistics::of(
-            self.index().statistics(None, None)?.value,
+            statistics,
             self.engine.store.max_size(),
         ))
     }
 
     /// Checks every record, and every blob against its digest. `autocache verify --repair` removes what it finds.
     pub fn verify_integrity(&self) -> Result<IntegrityReport> {
-        Ok(IntegrityReport::of(&self.index().verify(
-            Depth::Full,
-            Repair::Report,
-            QUIET,
-        )?))
+        let found = self.index().verify(Depth::Full, Repair::Report, QUIET)?;
+        Ok(IntegrityReport::of(&found))
     }
 
     /// Whether the store is over its limit.

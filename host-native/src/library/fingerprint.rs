@@ -6,8 +6,8 @@ use autocache_core::base::{ContentHash, Digest, InterfaceHash, Key};
 use autocache_core::record as levels;
 use autocache_core::record::{DependencyHash, Part, Step, StepKind, label};
 
+use crate::copy;
 use crate::error::{CacheError, Doing};
-use crate::{copy, platform};
 
 /// Which tool does the work. A new version of it has to be a miss, so every target needs one.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -35,11 +35,9 @@ impl ToolIdentity {
         name: impl Into<String>,
         program: impl AsRef<Path>,
     ) -> Result<Self, CacheError> {
-        let hashed = platform::open_regular(program.as_ref())
-            .and_then(|(file, metadata)| copy::hash(file, metadata.len(), |_| Ok(())));
         Ok(Self {
             name: name.into(),
-            digest: hashed.doing("read", program)?.digest,
+            digest: copy::hash_file(program.as_ref()).doing("read", program)?,
         })
     }
 }
@@ -102,11 +100,9 @@ impl CompilationTarget {
 
     /// Sets `opt_level`.
     #[must_use]
-    pub fn with_opt_level(self, level: impl ToString) -> Self {
-        Self {
-            opt_level: level.to_string(),
-            ..self
-        }
+    pub fn with_opt_level(mut self, level: impl ToString) -> Self {
+        self.opt_level = level.to_string();
+        self
     }
 
     /// Appends to `flags`.
@@ -122,11 +118,9 @@ impl CompilationTarget {
             Part::new(label::TARGET, &self.triple),
             Part::new(label::OPT_LEVEL, &self.opt_level),
         ];
-        parts.extend(
-            self.flags
-                .iter()
-                .map(|flag| Part::new(label::ARGUMENT, flag)),
-        );
+        for flag in &self.flags {
+            parts.push(Part::new(label::ARGUMENT, flag));
+        }
         parts
     }
 }
@@ -154,10 +148,7 @@ impl Dependency {
 }
 
 fn unwrapped(dependencies: &[Dependency]) -> Vec<levels::Dependency> {
-    dependencies
-        .iter()
-        .map(|dependency| dependency.0.clone())
-        .collect()
+    dependencies.iter().map(|each| each.0.clone()).collect()
 }
 
 /// All that is known of a module before it is built, in three levels.
@@ -266,12 +257,9 @@ impl Fingerprint {
 
 impl PartialEq for Fingerprint {
     fn eq(&self, other: &Self) -> bool {
-        (self.content_hash, self.context_hash, self.dependency_hash)
-            == (
-                other.content_hash,
-                other.context_hash,
-                other.dependency_hash,
-            )
+        self.content_hash == other.content_hash
+            && self.context_hash == other.context_hash
+            && self.dependency_hash == other.dependency_hash
     }
 }
 

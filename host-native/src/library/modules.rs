@@ -41,14 +41,12 @@ pub(super) fn readable_key(readable: &[&str], context: &str, parts: &[&[u8]]) ->
             .collect::<String>()
     };
     let mut fields = Fields::default();
-    parts
-        .iter()
-        .fold(&mut fields, |fields, part| fields.push(part));
-    format!(
-        "{}_{}",
-        readable.iter().map(safe).collect::<Vec<_>>().join("_"),
-        Digest::from_bytes(fields.hash(context))
-    )
+    for part in parts {
+        fields.push(part);
+    }
+    let readable: Vec<String> = readable.iter().map(safe).collect();
+    let hash = Digest::from_bytes(fields.hash(context));
+    format!("{}_{hash}", readable.join("_"))
 }
 
 pub(super) fn module_key(module: &str, kind: &ArtifactType, fingerprint: &Fingerprint) -> String {
@@ -104,11 +102,8 @@ impl<'a> Module<'a> {
 
     /// `take` gives `None` for artifacts that are damaged.
     fn get<T>(&self, take: impl Fn(&[Artifact]) -> Result<Option<T>>) -> Result<Option<T>> {
-        Ok(self
-            .cache
-            .engine
-            .get(&self.reporter, self.keyed.clone(), take)?
-            .output)
+        let engine = &self.cache.engine;
+        Ok(engine.get(&self.reporter, self.keyed.clone(), take)?.output)
     }
 
     /// As [`Self::get`], where taking cannot fail.
@@ -118,10 +113,8 @@ impl<'a> Module<'a> {
 
     /// Stores named files as one entry.
     pub(super) fn store(self, files: &[(&str, Content)]) -> Result<()> {
-        self.cache
-            .engine
-            .put(&self.reporter, self.keyed, files)
-            .map(drop)
+        let engine = &self.cache.engine;
+        engine.put(&self.reporter, self.keyed, files).map(drop)
     }
 
     /// Looks the module up, and else builds and stores it. Trouble in the cache is a reason, never an error.
@@ -134,15 +127,13 @@ impl<'a> Module<'a> {
         let engine = &self.cache.engine;
         let save =
             |value: &T, entry: &mut NewEntry| entry.add_artifacts(&engine.store, &files(value));
-        let report = engine.perform(
-            &self.reporter,
-            Build {
-                keyed: self.keyed.clone(),
-                load: &load,
-                save: &save,
-                build,
-            },
-        );
+        let front_end = Build {
+            keyed: self.keyed.clone(),
+            load: &load,
+            save: &save,
+            build,
+        };
+        let report = engine.perform(&self.reporter, front_end);
         Ok(Built {
             value: report.output?,
             hit: report.outcome == Outcome::Hit,

@@ -62,14 +62,8 @@ impl AutoManCache {
         kind: &ArtifactType,
         fingerprint: &Fingerprint,
     ) -> Module<'_> {
-        Module::new(
-            &self.cache,
-            &self.project,
-            &self.folder,
-            name,
-            kind,
-            fingerprint,
-        )
+        let (cache, project, folder) = (&self.cache, &self.project, &self.folder);
+        Module::new(cache, project, folder, name, kind, fingerprint)
     }
 
     /// The project's name.
@@ -104,10 +98,8 @@ impl AutoManCache {
         parts: impl IntoIterator<Item = impl AsRef<[u8]>>,
     ) -> String {
         let parts: Vec<_> = parts.into_iter().collect();
-        let fields: Vec<&[u8]> = [name.as_bytes()]
-            .into_iter()
-            .chain(parts.iter().map(AsRef::as_ref))
-            .collect();
+        let mut fields = vec![name.as_bytes()];
+        fields.extend(parts.iter().map(AsRef::as_ref));
         readable_key(&[name], "autocache 1 custom", &fields)
     }
 
@@ -145,15 +137,12 @@ impl AutoManCache {
         fingerprint: &Fingerprint,
         output: impl AsRef<Path>,
     ) -> Result<bool> {
-        let (module, output) = (
-            self.module(module, artifact_type, fingerprint),
-            output.as_ref(),
-        );
-        Ok(module
-            .link(&[output], |artifacts| {
-                Some((vec![(artifacts.first()?, output)], ()))
-            })?
-            .is_some())
+        let output = output.as_ref();
+        let module = self.module(module, artifact_type, fingerprint);
+        let linked = module.link(&[output], |artifacts| {
+            Some((vec![(artifacts.first()?, output)], ()))
+        })?;
+        Ok(linked.is_some())
     }
 
     /// The artifact's bytes: from the cache, or else from `build`, and then stored.

@@ -122,11 +122,9 @@ impl CSource {
 
     /// Gives it a header.
     #[must_use]
-    pub fn with_header(self, header: impl Into<Vec<u8>>) -> Self {
-        Self {
-            header: Some(header.into()),
-            ..self
-        }
+    pub fn with_header(mut self, header: impl Into<Vec<u8>>) -> Self {
+        self.header = Some(header.into());
+        self
     }
 }
 
@@ -155,21 +153,15 @@ fn take_pair<T>(
     take: impl Fn(&Artifact) -> Option<T>,
 ) -> Option<(T, Option<T>)> {
     let (c, header) = pair(artifacts)?;
-    Some((
-        take(c)?,
-        if let Some(header) = header {
-            Some(take(header)?)
-        } else {
-            None
-        },
-    ))
+    match header {
+        Some(header) => Some((take(c)?, Some(take(header)?))),
+        None => Some((take(c)?, None)),
+    }
 }
 
 fn pair_files<'a>(c: Content<'a>, header: Option<Content<'a>>) -> Vec<(&'static str, Content<'a>)> {
-    [(C, c)]
-        .into_iter()
-        .chain(header.map(|header| (HEADER, header)))
-        .collect()
+    let header = header.map(|header| (HEADER, header));
+    [(C, c)].into_iter().chain(header).collect()
 }
 
 impl CTranspilationCache {
@@ -193,10 +185,8 @@ impl CTranspilationCache {
         c: impl AsRef<Path>,
         header: Option<&Path>,
     ) -> Result<()> {
-        self.module(module, fingerprint).store(&pair_files(
-            Content::File(c.as_ref()),
-            header.map(Content::File),
-        ))
+        let files = pair_files(Content::File(c.as_ref()), header.map(Content::File));
+        self.module(module, fingerprint).store(&files)
     }
 
     /// As [`AutoManCache::get_or_link`], for both files. A hit says which were written: with no header, `header` is left alone.
@@ -212,21 +202,14 @@ impl CTranspilationCache {
             let why = format!("`{}` cannot be both the source and the header", c.display());
             return Err(crate::CacheError::Invalid(why));
         }
-        self.module(module, fingerprint)
-            .link(&[c, header], |artifacts| {
-                let (stored_c, stored_header) = pair(artifacts)?;
-                let placed = [(stored_c, c)]
-                    .into_iter()
-                    .chain(stored_header.map(|stored| (stored, header)))
-                    .collect();
-                Some((
-                    placed,
-                    CPaths {
-                        c: c.into(),
-                        header: stored_header.map(|_| header.into()),
-                    },
-                ))
-            })
+        let module = self.module(module, fingerprint);
+        module.link(&[c, header], |artifacts| {
+            let (stored_c, stored_header) = pair(artifacts)?;
+            let mut links = vec![(stored_c, c)];
+            links.extend(stored_header.map(|stored| (stored, header)));
+            let (c, header) = (c.into(), stored_header.map(|_| header.into()));
+            Some((links, CPaths { c, header }))
+        })
     }
 
     /// As [`AutoManCache::get_or_build`], for both files.
@@ -242,10 +225,8 @@ impl CTranspilationCache {
                 .map(|(c, header)| CSource { c, header })
         };
         module.get_or_build(read, transpile, |source| {
-            pair_files(
-                Content::Bytes(&source.c),
-                source.header.as_deref().map(Content::Bytes),
-            )
+            let header = source.header.as_deref().map(Content::Bytes);
+            pair_files(Content::Bytes(&source.c), header)
         })
     }
 }
@@ -286,12 +267,8 @@ impl RustTranspilationCache {
         fingerprint: &Fingerprint,
         transpile: impl FnOnce() -> Result<Vec<u8>, E>,
     ) -> Result<Built<Vec<u8>>, E> {
-        self.0.get_or_build(
-            module,
-            &ArtifactType::TranspiledRust,
-            fingerprint,
-            transpile,
-        )
+        let kind = ArtifactType::TranspiledRust;
+        self.0.get_or_build(module, &kind, fingerprint, transpile)
     }
 }
 

@@ -74,6 +74,10 @@ pub fn open_regular(path: &Path) -> io::Result<(File, Metadata)> {
     }
 }
 
+pub(crate) fn set_mode(file: &File, mode: u32) -> io::Result<()> {
+    file.set_permissions(permissions(|| file.metadata(), mode)?)
+}
+
 /// Whether the process `pid` is our parent, or its parent, and so on.
 pub(crate) fn is_ancestor(pid: u32) -> bool {
     /// Ends the walk where reused ids form a cycle.

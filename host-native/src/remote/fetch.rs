@@ -22,6 +22,15 @@ pub struct Fetched {
     pub warning: Option<String>,
 }
 
+impl Fetched {
+    fn missed(reasons: Vec<Reason>) -> Self {
+        Self {
+            reasons,
+            ..Self::default()
+        }
+    }
+}
+
 impl RemoteState<'_> {
     /// Takes the record that `choose` picks from the remote's document for `key`. It gives reasons if it picks none.
     pub fn fetch(
@@ -32,29 +41,22 @@ impl RemoteState<'_> {
     ) -> Fetched {
         let unavailable = |why: &str| vec![Cause::RemoteUnavailable.reason().because(why)];
         if let Some(why) = self.recent(StateFile::Paused(Direction::Fetch)) {
-            return Fetched {
-                reasons: unavailable(&why),
-                ..Fetched::default()
-            };
+            return Fetched::missed(unavailable(&why));
         }
-        self.ask(key, requester, choose)
-            .unwrap_or_else(|why| Fetched {
-                maintenance: None,
-                reasons: unavailable(&why),
-                warning: self.pause(Direction::Fetch, &why).then(|| {
-                    format!(
-                        "cannot use the remote {}: {why}; steps do without it for a minute",
-                        self.remote.url
-                    )
-                }),
-            })
+        self.ask(key, requester, choose).unwrap_or_else(|why| {
+            let url = &self.remote.url;
+            let warning =
+                format!("cannot use the remote {url}: {why}; steps do without it for a minute");
+            Fetched {
+                warning: self.pause(Direction::Fetch, &why).then_some(warning),
+                ..Fetched::missed(unavailable(&why))
+            }
+        })
     }
 
     fn spent(&self) -> Duration {
-        let milliseconds = self
-            .recent(StateFile::Slow)
-            .and_then(|text| text.parse().ok());
-        Duration::from_millis(milliseconds.unwrap_or(0))
+        let milliseconds = self.recent(StateFile::Slow).unwrap_or_default();
+        Duration::from_millis(milliseconds.parse().unwrap_or(0))
     }
 
     fn ask(
@@ -70,7 +72,7 @@ impl RemoteState<'_> {
             spent: self.spent(),
         };
         let mut helper = Helper::start(&Job::new(self.store, self.remote, task))?;
-        let Reply::Offered {
+        let Reply::Records {
             length,
             refused,
             waited,
@@ -80,17 +82,10 @@ impl RemoteState<'_> {
         };
         // So a remote that answers just in time costs a build one timeout, and not one for each step.
         if waited > self.remote.timeout / SLOW_SHARE {
-            let _ = self.set(
-                StateFile::Slow,
-                &(self.spent() + waited).as_millis().to_string(),
-            );
+            let spent = self.spent() + waited;
+            let _ = self.set(StateFile::Slow, &spent.as_millis().to_string());
         }
-        let missed = |reasons| {
-            Ok(Fetched {
-                reasons,
-                ..Fetched::default()
-            })
-        };
+        let missed = |reasons| Ok(Fetched::missed(reasons));
         if length == 0 {
             return missed(refused);
         }
@@ -99,12 +94,8 @@ impl RemoteState<'_> {
             Err(reasons) => return missed([refused, reasons].concat()),
         }
         match helper.answer()? {
-            Reply::Taken { is_over_limit } => Ok(Fetched {
-                maintenance: Some(if is_over_limit {
-                    Maintenance::Collect
-                } else {
-                    Maintenance::None
-                }),
+            Reply::Taken(maintenance) => Ok(Fetched {
+                maintenance: Some(maintenance),
                 ..Fetched::default()
             }),
             Reply::Declined(reason) => missed(vec![reason]),

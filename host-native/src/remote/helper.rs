@@ -6,14 +6,13 @@ use std::path::PathBuf;
 use std::process::{Child, ChildStdout, Command, Stdio};
 use std::time::Duration;
 
-use autocache_core::base::{Key, Reason};
+use autocache_core::base::{Key, Path, Reason};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::settings::Remote;
 use crate::disk::core_path;
-use crate::store::{Store, StoreOptions};
-use autocache_core::base::Path;
+use crate::store::{Maintenance, Store, StoreOptions};
 
 const PROGRAM: &str = "autocache-remote";
 /// The two programs speak only to their own release.
@@ -43,7 +42,7 @@ pub enum Job {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Task {
-    /// Answered by [`Reply::Offered`], and, once we have sent the id of a record or none, by [`Reply::Taken`].
+    /// Answered by [`Reply::Records`], and, once we have sent the id of a record or none, by [`Reply::Taken`].
     Fetch {
         key: Key,
         requester: Requester,
@@ -61,15 +60,13 @@ pub enum Task {
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Reply {
     /// So many bytes follow the line: the records that passed review, as a key's document.
-    Offered {
+    Records {
         length: u64,
         refused: Vec<Reason>,
         waited: Duration,
     },
     /// The record is in the store.
-    Taken {
-        is_over_limit: bool,
-    },
+    Taken(Maintenance),
     /// The record cannot be had, through no fault of the remote's.
     Declined(Reason),
     Progress {
@@ -127,12 +124,8 @@ pub struct Helper {
 fn command() -> Command {
     let name = PathBuf::from(format!("{PROGRAM}{}", env::consts::EXE_SUFFIX));
     let beside = env::current_exe().map(|ours| ours.with_file_name(&name));
-    let mut command = Command::new(
-        beside
-            .ok()
-            .filter(|beside| beside.is_file())
-            .unwrap_or(name),
-    );
+    let beside = beside.ok().filter(|beside| beside.is_file());
+    let mut command = Command::new(beside.unwrap_or(name));
     command
         .args(["--serve", VERSION])
         .stdin(Stdio::piped())
@@ -140,15 +133,15 @@ fn command() -> Command {
     command
 }
 
-fn spawn(command: &mut Command) -> Result<Child, String> {
-    command.spawn().map_err(|error| {
-        format!("cannot start {PROGRAM} ({error}); install it beside this program or on the PATH, from the release's archive or with `cargo install --path host-native/remote` in the source")
-    })
-}
-
 impl Helper {
     pub fn start(job: &Job) -> Result<Self, String> {
-        let mut child = spawn(command().stdout(Stdio::piped()))?;
+        Self::spawn(command().stdout(Stdio::piped()), job)
+    }
+
+    fn spawn(command: &mut Command, job: &Job) -> Result<Self, String> {
+        let mut child = command.spawn().map_err(|error| {
+            format!("cannot start {PROGRAM} ({error}); install it beside this program or on the PATH, from the release's archive or with `cargo install --path host-native/remote` in the source")
+        })?;
         let answers = child.stdout.take().map(BufReader::new);
         let mut helper = Self { child, answers };
         helper.tell(job);
@@ -160,12 +153,7 @@ impl Helper {
         let mut command = command();
         #[cfg(unix)]
         std::os::unix::process::CommandExt::process_group(&mut command, 0);
-        let child = spawn(command.stdout(Stdio::null()))?;
-        let mut helper = Self {
-            child,
-            answers: None,
-        };
-        helper.tell(job);
+        let helper = Self::spawn(command.stdout(Stdio::null()), job)?;
         // A program that embeds the library would otherwise gather zombies.
         let reaper = std::thread::Builder::new().spawn(move || drop(helper));
         reaper.map(drop).map_err(|error| error.to_string())
@@ -189,10 +177,9 @@ impl Helper {
     pub(super) fn bytes(&mut self, length: u64) -> Vec<u8> {
         let mut bytes = Vec::new();
         // Short bytes read as a damaged document.
-        let _ = self
-            .answers
-            .as_mut()
-            .map(|answers| answers.take(length).read_to_end(&mut bytes));
+        if let Some(answers) = &mut self.answers {
+            let _ = answers.take(length).read_to_end(&mut bytes);
+        }
         bytes
     }
 }

@@ -67,16 +67,16 @@ impl RemoteState<'_> {
         if is_paused(Direction::Fetch) {
             return None;
         }
-        let untold = self
-            .get(StateFile::Untold)
-            .filter(|_| self.clear(StateFile::Untold));
+        let unreported = self
+            .get(StateFile::UnreportedFailure)
+            .filter(|_| self.clear(StateFile::UnreportedFailure));
         // A sender looks at the outbox once more after it has let go of its lock.
         let is_sending = || self.lock_uploads(Duration::ZERO).is_err();
         if is_paused(Direction::Upload) || is_sending() || self.is_inside_a_step() {
-            return untold.map(warning);
+            return unreported.map(warning);
         }
         let failure = Helper::detach(&Job::new(self.store, remote, Task::Upload)).err();
-        untold
+        unreported
             .or(failure.filter(|why| self.pause(Direction::Upload, why)))
             .map(warning)
     }

@@ -36,7 +36,7 @@ pub enum StateFile<'a> {
     /// Why the remote is paused. Its age says for how much longer.
     Paused(Direction),
     /// The failure of an upload, which no step has warned of yet.
-    Untold,
+    UnreportedFailure,
     /// The milliseconds that slow answers have cost lately.
     Slow,
     /// The remote's copy of this blob is wrong, so the next upload replaces it.
@@ -59,29 +59,19 @@ fn name_for(text: &str, variables: &[&str]) -> String {
     let mut fields = Fields::default();
     fields.push(text);
     for name in variables {
-        fields.push(
-            std::env::var_os(name)
-                .unwrap_or_default()
-                .as_encoded_bytes(),
-        );
+        let value = std::env::var_os(name).unwrap_or_default();
+        fields.push(value.as_encoded_bytes());
     }
-    format!(
-        "{:.16}",
-        Digest::from_bytes(fields.hash("autocache 1 remote"))
-    )
+    let hash = Digest::from_bytes(fields.hash("autocache 1 remote"));
+    format!("{hash:.16}")
 }
 
 impl<'a> RemoteState<'a> {
     pub fn new(store: &'a Store, remote: &'a Remote) -> Self {
-        let is_s3 = remote.url.starts_with("s3:");
-        let id = name_for(
-            &remote.url,
-            if is_s3 {
-                &Remote::ENDPOINT_VARIABLES
-            } else {
-                &[]
-            },
-        );
+        let id = match remote.url.starts_with("s3:") {
+            true => name_for(&remote.url, &Remote::ENDPOINT_VARIABLES),
+            false => name_for(&remote.url, &[]),
+        };
         Self { store, remote, id }
     }
 
@@ -94,7 +84,7 @@ impl<'a> RemoteState<'a> {
         self.folder().join(match file {
             StateFile::Paused(Direction::Fetch) => format!("paused-{}", credentials()),
             StateFile::Paused(Direction::Upload) => format!("uploads-paused-{}", credentials()),
-            StateFile::Untold => "untold".into(),
+            StateFile::UnreportedFailure => "untold".into(),
             StateFile::Slow => "slow".into(),
             StateFile::Damaged(digest) => format!("damaged-{digest}"),
             StateFile::BuildStart(project) => format!("build-{}", name_for(project, &[])),
@@ -140,13 +130,10 @@ impl<'a> RemoteState<'a> {
 
     /// Ends both pauses.
     pub fn resume(&self) {
-        let pauses = [Direction::Fetch, Direction::Upload].map(StateFile::Paused);
-        for file in pauses
-            .into_iter()
-            .chain([StateFile::Untold, StateFile::Slow])
-        {
-            self.clear(file);
-        }
+        self.clear(StateFile::Paused(Direction::Fetch));
+        self.clear(StateFile::Paused(Direction::Upload));
+        self.clear(StateFile::UnreportedFailure);
+        self.clear(StateFile::Slow);
     }
 
     /// Held by the one process that is sending the outbox.

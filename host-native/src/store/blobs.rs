@@ -54,7 +54,7 @@ pub(super) fn blob_mode(mode: u32) -> u32 {
 }
 
 fn seal(file: File, temporary: Temporary, blob: Blob, mode: u32) -> io::Result<StagedBlob> {
-    file.set_permissions(platform::permissions(|| file.metadata(), blob_mode(mode))?)?;
+    platform::set_mode(&file, blob_mode(mode))?;
     if mode & 0o111 != 0 {
         platform::close_program(file, || File::open(temporary.path()));
     }
@@ -93,15 +93,12 @@ impl Blobs {
         let mut stage = || {
             let open = || Dir::open_ambient_dir(&folder, cap_std::ambient_authority());
             let folder = layout::with_parents(&self.store, temporary.path(), open)?;
-            let name = temporary
-                .path()
-                .file_name()
-                .unwrap_or_default()
-                .to_string_lossy();
+            let name = temporary.path().file_name().unwrap_or_default();
+            let target = (&folder, &*name.to_string_lossy());
             copy::duplicate(
                 &source,
                 metadata.len(),
-                (&folder, &name),
+                target,
                 Method::CloneOrCopy,
                 inspect,
             )
@@ -198,10 +195,7 @@ impl BlobWriter {
     }
 
     pub fn finish(self, mode: u32) -> Result<StagedBlob> {
-        let blob = Blob {
-            digest: Digest::from_bytes(self.hasher.finalize().into()),
-            size: self.hasher.count(),
-        };
+        let blob = copy::blob_of(&self.hasher);
         let path = self.temporary.path().to_owned();
         seal(self.file, self.temporary, blob, mode).doing("write", path)
     }

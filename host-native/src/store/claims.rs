@@ -15,7 +15,7 @@ use super::locks::Locks;
 use crate::error::{Doing, Result};
 use crate::platform;
 
-const MARK: &str = "shared";
+const SHARED: &str = "shared";
 
 /// Says that this process is writing to some paths, until it is dropped.
 #[derive(Debug)]
@@ -26,14 +26,11 @@ pub struct Claim {
 
 /// The real path of something that may not exist yet.
 fn real(path: &Path) -> PathBuf {
-    let resolved = path.ancestors().find_map(|above| {
-        Some(
-            dunce::canonicalize(above)
-                .ok()?
-                .join(path.strip_prefix(above).ok()?),
-        )
-    });
-    resolved.unwrap_or_else(|| path.into())
+    let resolve = |above: &Path| {
+        let rest = path.strip_prefix(above).ok()?;
+        Some(dunce::canonicalize(above).ok()?.join(rest))
+    };
+    path.ancestors().find_map(resolve).unwrap_or(path.into())
 }
 
 impl Locks<'_> {
@@ -44,11 +41,7 @@ impl Locks<'_> {
         let folder = self.0.join(CLAIMS);
         let name = format!("{}-{:016x}", std::process::id(), fastrand::u64(..));
         let path = folder.join(&name);
-        let text = ours
-            .iter()
-            .map(|path| platform::path_to_bytes(path))
-            .collect::<Vec<_>>()
-            .join(&0);
+        let text = Vec::from_iter(ours.iter().map(|path| platform::path_to_bytes(path))).join(&0);
         // It appears whole and locked, so a claim that is not locked has lost its owner.
         let publish = || {
             let (temporary, mut file) = Temporary::create(self.0)?;
@@ -62,7 +55,7 @@ impl Locks<'_> {
 
         for other in layout::names(&folder).doing("list", &folder)? {
             let pid = other.split_once('-').and_then(|(pid, _)| pid.parse().ok());
-            let Some(pid) = pid.filter(|_| other != name && !other.ends_with(MARK)) else {
+            let Some(pid) = pid.filter(|_| other != name && !other.ends_with(SHARED)) else {
                 continue;
             };
             let other = folder.join(&other);
@@ -71,7 +64,7 @@ impl Locks<'_> {
                 && !platform::is_ancestor(pid)
             {
                 for claim in [&claim.path, &other] {
-                    let mark = claim.with_extension(MARK);
+                    let mark = claim.with_extension(SHARED);
                     fs::write(&mark, platform::path_to_bytes(&shared)).doing("write", mark)?;
                 }
             }
@@ -106,21 +99,14 @@ fn remove_staged(paths: &[PathBuf], pid: u32) {
         .flat_map(|path| path.ancestors().filter(|folder| folder.is_dir()).take(2))
         .collect();
     for folder in folders {
-        for name in layout::names(folder)
-            .unwrap_or_default()
-            .iter()
-            .filter(|name| name.starts_with(&layout::staged_by(pid)))
-        {
-            // Scans pass over one that stays.
-            let _ = fs::remove_file(folder.join(name));
-        }
+        layout::remove_staged(folder, pid);
     }
 }
 
 /// The innermost path that both `theirs` and `ours`, which are sorted, cover.
 fn overlap(theirs: Vec<PathBuf>, ours: &[PathBuf]) -> Option<PathBuf> {
     theirs.into_iter().find_map(|theirs| {
-        let beneath = ours
+        let under = ours
             .get(ours.partition_point(|path| *path < theirs))
             .filter(|path| path.starts_with(&theirs))
             .cloned();
@@ -128,7 +114,7 @@ fn overlap(theirs: Vec<PathBuf>, ours: &[PathBuf]) -> Option<PathBuf> {
             ours.binary_search_by(|path| path.as_path().cmp(above))
                 .is_ok()
         });
-        beneath.or(is_inside.then_some(theirs))
+        under.or(is_inside.then_some(theirs))
     })
 }
 
@@ -136,13 +122,10 @@ impl Claim {
     /// Whether another step has written to the same place since this claim was made.
     pub fn is_shared(&self) -> Option<Reason> {
         if !self.path.exists() {
-            return Some(
-                Cause::CacheTrouble
-                    .reason()
-                    .because("the claim on the outputs was removed"),
-            );
+            let why = "the claim on the outputs was removed";
+            return Some(Cause::CacheTrouble.reason().because(why));
         }
-        let path = fs::read(self.path.with_extension(MARK)).ok()?;
+        let path = fs::read(self.path.with_extension(SHARED)).ok()?;
         Some(Cause::OutputShared.about(platform::path_from_bytes(&path).display()))
     }
 }
@@ -150,9 +133,7 @@ impl Claim {
 impl Drop for Claim {
     fn drop(&mut self) {
         // What is left is swept later.
-        let _ = (
-            fs::remove_file(&self.path),
-            fs::remove_file(self.path.with_extension(MARK)),
-        );
+        let _ = fs::remove_file(&self.path);
+        let _ = fs::remove_file(self.path.with_extension(SHARED));
     }
 }

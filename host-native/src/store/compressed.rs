@@ -8,7 +8,7 @@ use std::io::{self, Read, Seek};
 use autocache_core::record::Blob;
 
 use super::blobs::{Blobs, StagedBlob};
-use super::layout::Temporary;
+use super::layout::{self, TEMPORARIES, Temporary};
 use crate::platform;
 
 const LEVEL: i32 = 3;
@@ -25,7 +25,7 @@ impl Blobs {
             let plain = File::open(staged.temporary.path())?;
             let (temporary, mut file) = Temporary::create(&self.store)?;
             zstd::stream::copy_encode(&plain, &mut file, LEVEL)?;
-            file.set_permissions(platform::permissions(|| file.metadata(), 0o400)?)?;
+            platform::set_mode(&file, 0o400)?;
             Ok((file.stream_position()? <= blob.size - blob.size / 8).then_some(temporary))
         };
         match (blob.size > SMALLEST).then(compress) {
@@ -56,12 +56,6 @@ impl Blobs {
 
     /// Removes this process's temporaries, for one that is about to end without unwinding.
     pub fn abandon_temporaries(&self) {
-        let folder = self.store.join(super::layout::TEMPORARIES);
-        let ours = super::layout::staged_by(std::process::id());
-        let names = super::layout::names(&folder).unwrap_or_default();
-        for name in names.iter().filter(|name| name.starts_with(&ours)) {
-            // What is left is swept later.
-            let _ = std::fs::remove_file(folder.join(name));
-        }
+        layout::remove_staged(&self.store.join(TEMPORARIES), std::process::id());
     }
 }

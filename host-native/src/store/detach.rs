@@ -33,11 +33,10 @@ impl Blobs {
         let detach = || -> io::Result<()> {
             let (mut source, metadata) = platform::open_regular(path)?;
             if suspect == Detach::Blobs {
+                let digest =
+                    || copy::hash(&source, metadata.len(), |_| Ok(())).map(|blob| blob.digest);
                 let is_blob = platform::link_count(&source)? > 1
-                    && platform::same_file(
-                        path,
-                        &self.path(copy::hash(&source, metadata.len(), |_| Ok(()))?.digest),
-                    );
+                    && platform::same_file(path, &self.path(digest()?));
                 if !is_blob {
                     return Ok(());
                 }
@@ -46,19 +45,12 @@ impl Blobs {
             let (folder, name) = (path.parent().unwrap_or(path), unique_name());
             let open = Dir::open_ambient_dir(folder, cap_std::ambient_authority())?;
             let replace = || {
-                let (file, _) = copy::duplicate(
-                    &source,
-                    metadata.len(),
-                    (&open, &name),
-                    Method::CloneOrCopy,
-                    &mut |_| {},
-                )?;
+                let (size, target) = (metadata.len(), (&open, &*name));
+                let (file, _) =
+                    copy::duplicate(&source, size, target, Method::CloneOrCopy, &mut |_| {})?;
                 file.set_modified(metadata.modified()?)?;
                 let mode = platform::mode(&metadata);
-                file.set_permissions(platform::permissions(
-                    || file.metadata(),
-                    mode | (mode >> 1 & 0o222 & !umask),
-                )?)?;
+                platform::set_mode(&file, mode | (mode >> 1 & 0o222 & !umask))?;
                 platform::close_program(file, || fs::File::open(folder.join(&name)));
                 fs::rename(folder.join(&name), path)
             };

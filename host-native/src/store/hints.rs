@@ -58,11 +58,9 @@ impl Hints<'_> {
             return Ok(());
         };
         self.set(first, Hint::LastRun, bytes)?;
+        let from = self.path(first, Hint::LastRun);
         for &id in others {
-            let (from, to) = (
-                self.path(first, Hint::LastRun),
-                self.path(id, Hint::LastRun),
-            );
+            let to = self.path(id, Hint::LastRun);
             self.remove(id, Hint::LastRun)?;
             if layout::with_parents(self.0, &to, || fs::hard_link(&from, &to)).is_err() {
                 self.set(id, Hint::LastRun, bytes)?;

@@ -119,7 +119,7 @@ pub(super) enum Event {
 }
 
 /// Work that has come due. The engine has the index do it, once nobody is waiting for the step.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Maintenance {
     None,
     /// Fold the journal in, if that needs no wait.
@@ -235,17 +235,11 @@ impl JournalFile {
         offset: u64,
         mut each: impl FnMut(i64, Event),
     ) -> Result<u64> {
-        let length = self
-            .reader
-            .get_ref()
-            .metadata()
-            .doing("read", &self.path)?
-            .len();
-        // A file that was cut short goes on from its new end.
-        let mut offset = self
-            .reader
-            .seek(SeekFrom::Start(offset.min(length)))
-            .doing("read", &self.path)?;
+        let metadata = self.reader.get_ref().metadata();
+        let length = metadata.doing("read", &self.path)?.len();
+        // If the file was truncated, reading resumes at its new end.
+        let start = SeekFrom::Start(offset.min(length));
+        let mut offset = self.reader.seek(start).doing("read", &self.path)?;
         let (mut line, now) = (Vec::new(), clock::now());
         while offset < length && read_line(&mut self.reader, &mut line).doing("read", &self.path)? {
             offset += line.len() as u64;
@@ -267,14 +261,10 @@ impl JournalFile {
                 let _ = fs::remove_file(&self.path);
             }
         } else if offset >= FOLD_EVERY {
-            let _ = OpenOptions::new()
-                .append(true)
-                .open(&self.path)
-                .and_then(|file| file.set_modified(std::time::SystemTime::now()));
-            let _ = fs::rename(
-                &self.path,
-                self.path.with_file_name(format!("{:020}", clock::now())),
-            );
+            let file = OpenOptions::new().append(true).open(&self.path);
+            let _ = file.and_then(|file| file.set_modified(std::time::SystemTime::now()));
+            let retired = self.path.with_file_name(format!("{:020}", clock::now()));
+            let _ = fs::rename(&self.path, retired);
         }
     }
 }

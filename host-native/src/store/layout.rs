@@ -28,7 +28,7 @@ pub(crate) const REMOTE: &str = "remote";
 pub(super) const TEMPORARIES: &str = "tmp";
 
 /// The most that a key's file or a note may take. A record of two million inputs takes about 200 MB.
-pub(super) const MAX_DOCUMENT: u64 = 1 << 30;
+pub(crate) const MAX_DOCUMENT: u64 = 1 << 30;
 
 /// Makes sure that `folder` is a store that this release can use, and returns its real path.
 pub(super) fn adopt(folder: &Path) -> Result<PathBuf> {
@@ -52,12 +52,8 @@ fn mark(folder: &Path, format: &str) -> Result<()> {
     if !(names.is_empty() || is_marked || is_laid_out(&names)) {
         return Err(CacheError::NotAStore(folder.into()));
     }
-    if format
-        .split_whitespace()
-        .last()
-        .and_then(|version| version.parse::<u64>().ok())
-        > Some(1)
-    {
+    let version = format.split_whitespace().last();
+    if version.and_then(|version| version.parse::<u64>().ok()) > Some(1) {
         return Err(CacheError::NewerFormat(folder.into()));
     }
     let private = platform::permissions(|| folder.metadata(), 0o700);
@@ -65,11 +61,8 @@ fn mark(folder: &Path, format: &str) -> Result<()> {
         .and_then(|private| fs::set_permissions(folder, private))
         .doing("set the mode of", folder)?;
     for (name, text) in [(TAG_FILE, TAG), (FORMAT_FILE, FORMAT)] {
-        let temporary = Temporary::at(folder.join(unique_name()));
         let path = folder.join(name);
-        fs::write(temporary.path(), text)
-            .and_then(|()| temporary.rename(folder, &path))
-            .doing("write", &path)?;
+        replace_file(&path, text.as_bytes()).doing("write", &path)?;
     }
     Ok(())
 }
@@ -109,17 +102,14 @@ pub(crate) struct Shard<T> {
 pub(crate) fn read_shard<T: FromStr>(store: &Path, area: &str, shard: u8) -> Result<Shard<T>> {
     let folder = self::shard(store, area, shard);
     let prefix = format!("{shard:02x}");
-    let mut found = Shard {
-        named: Vec::new(),
-        strays: Vec::new(),
-    };
+    let (mut named, mut strays) = (Vec::new(), Vec::new());
     for name in names(&folder).doing("list", &folder)? {
         match name.parse() {
-            Ok(hash) if name.starts_with(&prefix) => found.named.push(hash),
-            _ => found.strays.push(folder.join(name)),
+            Ok(hash) if name.starts_with(&prefix) => named.push(hash),
+            _ => strays.push(folder.join(name)),
         }
     }
-    Ok(found)
+    Ok(Shard { named, strays })
 }
 
 /// The names in `folder`, which may be missing.
@@ -131,9 +121,7 @@ pub(crate) fn names(folder: &Path) -> io::Result<Vec<String>> {
 }
 
 pub(super) fn is_older(path: &Path, age: Duration) -> bool {
-    let modified = path
-        .symlink_metadata()
-        .and_then(|metadata| metadata.modified());
+    let modified = path.symlink_metadata().and_then(|file| file.modified());
     modified.is_ok_and(|time| time.elapsed().is_ok_and(|elapsed| elapsed > age))
 }
 
@@ -173,17 +161,13 @@ pub(crate) fn with_parents<T>(
 }
 
 /// How the temporary names that one process makes begin.
-pub(super) fn staged_by(pid: u32) -> String {
+fn staged_by(pid: u32) -> String {
     format!("{STAGED_PREFIX}{pid:x}-")
 }
 
-pub(crate) fn unique_name() -> String {
+pub(super) fn unique_name() -> String {
     // The generator's seed is only a clock and a thread's number, which two processes can share.
-    format!(
-        "{}{:016x}",
-        staged_by(std::process::id()),
-        fastrand::u64(..)
-    )
+    staged_by(std::process::id()) + &format!("{:016x}", fastrand::u64(..))
 }
 
 /// A path that is removed on drop, unless it was renamed.
@@ -233,7 +217,7 @@ impl Drop for Temporary {
 }
 
 /// A file that is only ever replaced whole.
-pub(super) fn read(path: &Path) -> io::Result<Vec<u8>> {
+pub(crate) fn read(path: &Path) -> io::Result<Vec<u8>> {
     let (file, metadata) = platform::open_regular(path)?;
     if metadata.len() > MAX_DOCUMENT {
         return Err(io::Error::other("it is larger than the limit of 1 GiB"));
@@ -242,6 +226,22 @@ pub(super) fn read(path: &Path) -> io::Result<Vec<u8>> {
     bytes.try_reserve_exact(metadata.len() as usize)?;
     file.take(metadata.len()).read_to_end(&mut bytes)?;
     Ok(bytes)
+}
+
+/// Replaces `path` atomically through a temporary file next to it, so it works outside a store. It never creates a folder.
+pub(crate) fn replace_file(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let temporary = Temporary::at(path.with_file_name(unique_name()));
+    fs::write(temporary.path(), bytes)?;
+    temporary.rename(path.parent().unwrap_or(path), path)
+}
+
+/// Removes what the process `pid` left staged in `folder`. A file that cannot be removed is harmless: scans skip it.
+pub(super) fn remove_staged(folder: &Path, pid: u32) {
+    for name in names(folder).unwrap_or_default() {
+        if name.starts_with(&staged_by(pid)) {
+            let _ = fs::remove_file(folder.join(name));
+        }
+    }
 }
 
 /// Replaces `path` in one step, so that a reader sees the old bytes or the new.

@@ -61,15 +61,9 @@ pub(crate) struct Locks<'a>(pub(super) &'a Path);
 
 impl Locks<'_> {
     fn open_lock(&self, path: &Path) -> Result<File> {
-        let open = || {
-            OpenOptions::new()
-                .read(true)
-                .write(true)
-                .create(true)
-                .truncate(false)
-                .open(path)
-        };
-        layout::with_parents(self.0, path, open).doing("open", path)
+        let mut options = OpenOptions::new();
+        options.read(true).write(true).create(true).truncate(false);
+        layout::with_parents(self.0, path, || options.open(path)).doing("open", path)
     }
 
     pub(crate) fn lock(&self, name: &str, access: Access, patience: Duration) -> Result<Lock> {
@@ -94,13 +88,13 @@ impl Locks<'_> {
         let path = self.0.join(STEP_LOCKS).join(key.to_string());
         // Beside the lock, since on Windows a locked file cannot be read.
         let holder = path.with_extension("holder");
-        let (mut file, mut stranger) = (self.open_lock(&path)?, None);
+        let (mut file, mut last_holder) = (self.open_lock(&path)?, None);
         let locked = keep_trying(patience, || {
             if !try_lock(&file, &path, Access::Exclusive)? {
                 let pid = fs::read_to_string(&holder)
                     .ok()
                     .and_then(|pid| pid.parse().ok());
-                let is_new = std::mem::replace(&mut stranger, pid) != pid;
+                let is_new = std::mem::replace(&mut last_holder, pid) != pid;
                 return Ok((is_new && pid.is_some_and(platform::is_ancestor)).then_some(false));
             }
             // A holder removes the file as it lets go, and a lock on that file excludes nobody.
@@ -161,11 +155,20 @@ impl WriteLock {
         (check == !(size ^ collected_to)).then_some(SizeEstimate { size, collected_to })
     }
 
+    /// Applies `change` to the estimate, if there is one, and returns the new estimate.
+    pub(super) fn update_estimate(
+        &self,
+        change: impl FnOnce(&mut SizeEstimate),
+    ) -> Option<SizeEstimate> {
+        let mut estimate = self.estimate()?;
+        change(&mut estimate);
+        self.set_estimate(estimate);
+        Some(estimate)
+    }
+
     pub(super) fn set_estimate(&self, SizeEstimate { size, collected_to }: SizeEstimate) {
-        let (mut file, words) = (
-            &self.0.0,
-            [size, collected_to, !(size ^ collected_to)].map(u64::to_le_bytes),
-        );
+        let mut file = &self.0.0;
+        let words = [size, collected_to, !(size ^ collected_to)].map(u64::to_le_bytes);
         // An overwrite needs no space. If the first write fails there is no gauge, and the next writer asks the index.
         let _ = file
             .rewind()

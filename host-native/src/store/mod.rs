@@ -25,7 +25,7 @@ pub use index::{
 };
 pub(crate) use journal::{CountedStep, Run, cut};
 pub use journal::{Maintenance, Outcome};
-pub(crate) use layout::{is_store, unique_name};
+pub(crate) use layout::is_store;
 pub(crate) use locks::{Access, Lock};
 pub use records::{NewEntry, Store, StoreOptions};
 pub use restore::{LinkMode, Restore, RestoreError, restore_artifacts};

@@ -184,10 +184,7 @@ impl Store {
     pub fn commit(&self, entry: NewEntry) -> Result<(RecordId, Maintenance)> {
         let NewEntry { record, mut blobs } = entry;
         let alone = self.core.admit(&[], &record);
-        let (id, size) = (
-            alone.id,
-            alone.size + record.blobs().iter().map(|blob| blob.size).sum::<u64>(),
-        );
+        let size = alone.size + record.blobs().iter().map(|blob| blob.size).sum::<u64>();
         for (size, limit) in [(size, self.max_size()), (alone.size, MAX_DOCUMENT)] {
             if size > limit {
                 return Err(CacheError::TooLarge { size, limit });
@@ -197,26 +194,24 @@ impl Store {
         blobs.dedup_by_key(|staged| staged.blob.digest);
         let may_compress = self.options.compress && !record.trees.is_empty();
         // An intact blob stays, since outputs may be links to it. Hashing is too slow for under the lock.
-        let intact: Vec<bool> = blobs
-            .iter()
-            .map(|staged| may_compress || self.blobs.is_plain(staged.blob))
-            .zip(&blobs)
-            .map(|(may_stay, staged)| may_stay && self.blobs.is_intact(staged.blob))
-            .collect();
-        if may_compress {
-            let compress = |(staged, &intact): (StagedBlob, &bool)| match intact {
-                true => staged,
-                false => self.blobs.compress(staged),
-            };
-            blobs = blobs.into_iter().zip(&intact).map(compress).collect();
-        }
-        let mut spare = Vec::new();
+        let prepare = |staged: StagedBlob| {
+            let intact = (may_compress || self.blobs.is_plain(staged.blob))
+                && self.blobs.is_intact(staged.blob);
+            match may_compress && !intact {
+                true => (self.blobs.compress(staged), intact),
+                false => (staged, intact),
+            }
+        };
+        let blobs: Vec<(StagedBlob, bool)> = blobs.into_iter().map(prepare).collect();
+
+        // These temporary files are deleted only after the lock is released.
+        let mut unneeded = Vec::new();
 
         let lock = self.locks().write(WRITE_PATIENCE)?;
         let mut added = alone.size;
-        for (staged, intact) in blobs.into_iter().zip(intact) {
+        for (staged, intact) in blobs {
             if intact && self.blobs.path(staged.blob.digest).exists() {
-                spare.push(staged);
+                unneeded.push(staged);
             } else {
                 added += staged.blob.size;
                 self.blobs.publish(staged)?;
@@ -229,35 +224,22 @@ impl Store {
             self.core.admit(&old, &record).document
         };
         let due = self.replace_document(&lock, record.key, &old, &document)?;
-        let estimate = lock.estimate().map(|estimate| SizeEstimate {
-            size: estimate.size.saturating_add(added),
-            ..estimate
-        });
-        estimate
-            .into_iter()
-            .for_each(|estimate| lock.set_estimate(estimate));
+        let estimate = lock.update_estimate(|all| all.size = all.size.saturating_add(added));
         drop(lock);
         let is_due = due != Maintenance::None
             || estimate.is_none_or(|estimate| self.is_over_limit(estimate));
-        Ok((
-            id,
-            if is_due {
-                Maintenance::Collect
-            } else {
-                Maintenance::None
-            },
-        ))
+        match is_due {
+            true => Ok((alone.id, Maintenance::Collect)),
+            false => Ok((alone.id, Maintenance::None)),
+        }
     }
 
     pub(super) fn is_over_limit(&self, estimate: SizeEstimate) -> bool {
         // Where protection keeps the store over its limit, planning again after every store would find nothing to evict.
-        let is_stuck = self.options.protect_recent && estimate.collected_to > self.max_size();
-        estimate.size
-            > if is_stuck {
-                estimate.collected_to.saturating_add(self.max_size() / 20)
-            } else {
-                self.max_size()
-            }
+        if self.options.protect_recent && estimate.collected_to > self.max_size() {
+            return estimate.size > estimate.collected_to.saturating_add(self.max_size() / 20);
+        }
+        estimate.size > self.max_size()
     }
 
     fn replace_document(
@@ -278,19 +260,13 @@ impl Store {
         if !old.is_empty() {
             // A record that came and went between two folds was never in the index, and nor were its blobs.
             let blobs = |document| {
-                self.core
-                    .candidates(key, document)
-                    .intact
-                    .into_iter()
-                    .flat_map(|candidate| candidate.record.blobs())
-                    .map(|blob| blob.digest)
+                let candidates = self.core.candidates(key, document).intact.into_iter();
+                let blobs = candidates.flat_map(|candidate| candidate.record.blobs());
+                blobs.map(|blob| blob.digest)
             };
             let kept: HashSet<Digest> = blobs(document).collect();
-            for released in blobs(old)
-                .filter(|blob| !kept.contains(blob))
-                .collect::<Vec<_>>()
-                .chunks(BLOBS_PER_LINE)
-            {
+            let released: Vec<Digest> = blobs(old).filter(|blob| !kept.contains(blob)).collect();
+            for released in released.chunks(BLOBS_PER_LINE) {
                 due = due.max(self.journal.append(&Event::Released(released.into()))?);
             }
         }

@@ -62,7 +62,7 @@ impl Anchor {
 
     /// Gives a staged file its mode.
     fn close(&self, file: File, name: &str, mode: u32) -> io::Result<()> {
-        file.set_permissions(platform::permissions(|| file.metadata(), mode)?)?;
+        platform::set_mode(&file, mode)?;
         if mode & 0o111 != 0 {
             platform::close_program(file, || Ok(self.folder()?.open(name)?.into_std()));
         }
@@ -97,7 +97,7 @@ enum Change {
     RemoveFolder,
     MakeFolder(Option<u32>),
     /// Moves this staged name to the path.
-    Place(String),
+    Install(String),
 }
 
 enum Undo {
@@ -117,10 +117,10 @@ pub struct Restore<'a> {
     memory: Option<InMemory<'a>>,
     changes: Vec<(Arc<Anchor>, PathBuf, Change)>,
     /// Every staged name that may hold a file.
-    litter: Vec<(Arc<Anchor>, String)>,
+    staged_names: Vec<(Arc<Anchor>, String)>,
     anchors: HashMap<PathBuf, Arc<Anchor>>,
     linked: bool,
-    spares_links: bool,
+    protects_links: bool,
 }
 
 impl<'a> Restore<'a> {
@@ -134,16 +134,16 @@ impl<'a> Restore<'a> {
             blobs,
             memory,
             changes: Vec::new(),
-            litter: Vec::new(),
+            staged_names: Vec::new(),
             anchors: HashMap::new(),
             linked: false,
-            spares_links: false,
+            protects_links: false,
         }
     }
 
     /// Makes the restore fail where it would replace a file that the user has hard-linked. A step might write through that link.
     pub fn spare_links(&mut self) {
-        self.spares_links = true;
+        self.protects_links = true;
     }
 
     /// Whether some output is a hard link into the store.
@@ -158,31 +158,18 @@ impl<'a> Restore<'a> {
         plan: &RestorePlan,
         link: LinkMode,
     ) -> Result<(), RestoreError> {
-        let is_folder = plan
-            .outputs
-            .first()
-            .is_some_and(|output| output.path.is_empty() && output.made.kind() == Kind::Folder);
-        let stays = is_folder
-            && !plan
-                .deletions
-                .iter()
-                .any(|deletion| deletion.path.is_empty());
+        let first = plan.outputs.first();
+        let stays = first
+            .is_some_and(|base| base.path.is_empty() && base.made.kind() == Kind::Folder)
+            && !plan.deletions.iter().any(|gone| gone.path.is_empty());
         let (anchor, base) = self.anchor(base, stays)?;
-        let beneath = |path: &[u8]| {
-            base.iter()
-                .chain(&platform::path_from_bytes(path))
-                .collect::<PathBuf>()
-        };
-        for parent in base
-            .ancestors()
-            .skip(1)
-            .filter(|parent| !parent.as_os_str().is_empty())
-            .collect::<Vec<_>>()
-            .into_iter()
-            .rev()
-        {
+        let under_base =
+            |path: &[u8]| PathBuf::from_iter(base.iter().chain(&platform::path_from_bytes(path)));
+        let mut parent = PathBuf::new();
+        for part in base.parent().into_iter().flatten() {
+            parent.push(part);
             self.changes
-                .push((anchor.clone(), parent.into(), Change::MakeFolder(None)));
+                .push((anchor.clone(), parent.clone(), Change::MakeFolder(None)));
         }
         for deletion in &plan.deletions {
             let change = if deletion.kind == Kind::Folder {
@@ -191,10 +178,10 @@ impl<'a> Restore<'a> {
                 Change::Remove(self.reserve(&anchor))
             };
             self.changes
-                .push((anchor.clone(), beneath(deletion.path.as_bytes()), change));
+                .push((anchor.clone(), under_base(deletion.path.as_bytes()), change));
         }
         for output in &plan.outputs {
-            let path = beneath(output.path.as_bytes());
+            let path = under_base(output.path.as_bytes());
             let shown = || anchor.path.join(&path);
             let change = match &output.made {
                 Made::Folder { mode } => Change::MakeFolder(*mode),
@@ -205,7 +192,7 @@ impl<'a> Restore<'a> {
                         .folder()
                         .and_then(|folder| platform::symlink(&target, &folder, &name))
                         .doing("write", shown())?;
-                    Change::Place(name)
+                    Change::Install(name)
                 }
                 Made::File { blob, mode } => {
                     // Compilers and make rewrite dependency files in place.
@@ -217,7 +204,7 @@ impl<'a> Restore<'a> {
                     let name = self
                         .stage_file(&anchor, *blob, *mode, link)
                         .doing("write", shown())?;
-                    Change::Place(name.ok_or_else(|| RestoreError::Damaged(shown()))?)
+                    Change::Install(name.ok_or_else(|| RestoreError::Damaged(shown()))?)
                 }
             };
             self.changes.push((anchor.clone(), path, change));
@@ -236,11 +223,11 @@ impl<'a> Restore<'a> {
         let name = self.reserve(&anchor);
         let write = || {
             let mut file = File::create_new(anchor.path.join(&name))?;
-            io::Write::write_all(&mut file, bytes)?;
-            file.set_permissions(platform::permissions(|| file.metadata(), mode)?)
+            file.write_all(bytes)?;
+            platform::set_mode(&file, mode)
         };
         write().doing("write", path)?;
-        self.changes.push((anchor, rest, Change::Place(name)));
+        self.changes.push((anchor, rest, Change::Install(name)));
         Ok(())
     }
 
@@ -267,7 +254,7 @@ impl<'a> Restore<'a> {
 
     fn reserve(&mut self, anchor: &Arc<Anchor>) -> String {
         let name = unique_name();
-        self.litter.push((anchor.clone(), name.clone()));
+        self.staged_names.push((anchor.clone(), name.clone()));
         name
     }
 
@@ -288,10 +275,8 @@ impl<'a> Restore<'a> {
             file.write_all(bytes)?;
             return anchor.close(file, &name, mode).map(|()| Some(name));
         }
-        let Some((blobs, (source, stored_mode))) = self
-            .blobs
-            .and_then(|blobs| Some((blobs, blobs.open_unchecked(blob)?)))
-        else {
+        let opened = self.blobs.and_then(|blobs| blobs.open_unchecked(blob));
+        let Some((blobs, (source, stored_mode))) = self.blobs.zip(opened) else {
             return Ok(None);
         };
         // An empty file would soon run into the limit on links, and stamps are touched in place.
@@ -307,18 +292,12 @@ impl<'a> Restore<'a> {
             }
         }
         let name = self.reserve(anchor);
-        let method = if link == LinkMode::Copy {
-            Method::Copy
-        } else {
-            Method::CloneOrCopy
+        let method = match link {
+            LinkMode::Copy => Method::Copy,
+            LinkMode::Auto | LinkMode::Hard => Method::CloneOrCopy,
         };
-        let (file, copied) = copy::duplicate(
-            &source,
-            blob.size,
-            (&*anchor.folder()?, &name),
-            method,
-            &mut |_| {},
-        )?;
+        let target = (&*anchor.folder()?, &*name);
+        let (file, copied) = copy::duplicate(&source, blob.size, target, method, &mut |_| {})?;
         anchor.close(file, &name, mode)?;
         Ok((copied == blob).then_some(name))
     }
@@ -371,7 +350,7 @@ impl<'a> Restore<'a> {
         match (change, found) {
             (Change::Remove(_) | Change::RemoveFolder, None) => {}
             (Change::MakeFolder(_), Some(found)) if found.is_dir() => {}
-            (Change::Remove(_) | Change::Place(_), Some(found)) if found.is_dir() => {
+            (Change::Remove(_) | Change::Install(_), Some(found)) if found.is_dir() => {
                 return Err(io::ErrorKind::IsADirectory.into());
             }
             (Change::Remove(aside), Some(_)) => {
@@ -385,23 +364,20 @@ impl<'a> Restore<'a> {
             (Change::MakeFolder(_), _) => match folder.create_dir(name) {
                 Ok(()) => log(Undo::RemoveFolder),
                 // Another step of a parallel build has just made it.
-                Err(_)
-                    if folder
-                        .symlink_metadata(name)
-                        .is_ok_and(|found| found.is_dir()) => {}
+                Err(_) if folder.symlink_metadata(name).is_ok_and(|it| it.is_dir()) => {}
                 Err(error) => return Err(error),
             },
-            (Change::Place(staged), None) => {
+            (Change::Install(staged), None) => {
                 staging.rename(staged, folder, name)?;
                 log(Undo::Remove);
             }
             // Our own links are read-only.
-            (Change::Place(_), Some(found))
-                if self.spares_links && found.nlink() > 1 && !found.permissions().readonly() =>
+            (Change::Install(_), Some(found))
+                if self.protects_links && found.nlink() > 1 && !found.permissions().readonly() =>
             {
                 return Err(io::Error::other("it is a hard link to another file"));
             }
-            (Change::Place(staged), Some(_)) => {
+            (Change::Install(staged), Some(_)) => {
                 if platform::exchange((staging, staged.as_ref()), (folder, name)).is_ok() {
                     log(Undo::PutBack(staged.clone()));
                 } else {
@@ -425,7 +401,7 @@ fn set_folder_mode(parent: &Dir, name: &Path, mode: u32) -> io::Result<()> {
 
 impl Drop for Restore<'_> {
     fn drop(&mut self) {
-        for (anchor, name) in &self.litter {
+        for (anchor, name) in &self.staged_names {
             // Most names have been renamed away. Scans pass over any that stay.
             let _ = anchor.folder().and_then(|folder| folder.remove_file(name));
         }

@@ -9,18 +9,19 @@ use serde_json::{Value, json};
 use super::{Result, Status};
 use crate::arguments::{Arguments, Completions, Format};
 use crate::output::size;
-use crate::table::{Align, table};
+use crate::table::{Align, titled};
 
 pub fn config(format: &Format) -> Result {
     let settings = Settings::load(Flags::default())?;
     let remote = settings.remote.as_ref();
     let keys = remote.iter().flat_map(|remote| &remote.trusted_keys);
     let shown = |path: &Option<PathBuf>| Some(path.as_ref()?.display().to_string());
+    let read_only = remote.map(|remote| remote.read_only);
+    let timeout = remote.map(|remote| remote.timeout.as_secs());
+    let token_file = remote.and_then(|remote| shown(&remote.token_file));
+    let key_file = remote.and_then(|remote| shown(&remote.signing_key_file));
     let values = [
-        (
-            "dir",
-            json!(settings.dir.as_ref().map(|dir| dir.to_string_lossy())),
-        ),
+        ("dir", json!(shown(&settings.dir))),
         ("max_size", json!(settings.max_size)),
         ("enabled", json!(settings.enabled)),
         ("debug", json!(settings.debug)),
@@ -30,22 +31,10 @@ pub fn config(format: &Format) -> Result {
         ("lock_wait", json!(settings.lock_wait.as_secs())),
         ("compress", json!(settings.compress)),
         ("remote", json!(remote.map(|remote| &remote.url))),
-        (
-            "remote_read_only",
-            json!(remote.map(|remote| remote.read_only)),
-        ),
-        (
-            "remote_timeout",
-            json!(remote.map(|remote| remote.timeout.as_secs())),
-        ),
-        (
-            "remote_token_file",
-            json!(remote.and_then(|remote| shown(&remote.token_file))),
-        ),
-        (
-            "signing_key_file",
-            json!(remote.and_then(|remote| shown(&remote.signing_key_file))),
-        ),
+        ("remote_read_only", json!(read_only)),
+        ("remote_timeout", json!(timeout)),
+        ("remote_token_file", json!(token_file)),
+        ("signing_key_file", json!(key_file)),
         ("trusted_keys", keys.copied().map(public_key_text).collect()),
         ("root", json!(settings.root.to_string_lossy())),
         ("project", json!(settings.project)),
@@ -56,46 +45,35 @@ pub fn config(format: &Format) -> Result {
     let user_file = user_file().map(|path| path.to_string_lossy().into_owned());
     let json = || {
         let mut json: Value = values.iter().cloned().collect();
-        json["origins"] = values
-            .iter()
-            .map(|(name, _)| (*name, origin(name)))
-            .collect();
+        json["origins"] = Value::from_iter(values.iter().map(|(name, _)| (*name, origin(name))));
         json["user_file"] = json!(user_file);
         json
     };
     let text = || {
         let rows = values.iter().map(|(name, value)| {
-            let value = if *name == "max_size" {
-                size(settings.max_size)
-            } else if value.is_null() {
-                "-".into()
-            } else {
-                value.as_str().map_or(value.to_string(), String::from)
+            let value = match value {
+                _ if *name == "max_size" => size(settings.max_size),
+                Value::Null => "-".into(),
+                Value::String(text) => text.clone(),
+                other => other.to_string(),
             };
             [(*name).into(), value, origin(name).into()]
         });
-        let header = ["SETTING", "VALUE", "FROM"].map(String::from);
+
         let footer = user_file.as_ref().map_or(String::new(), |path| {
             format!("\nYour own settings go in {path}.\n")
         });
-        table("", [Align::Left; 3], [header].into_iter().chain(rows)) + &footer
+        titled(["SETTING", "VALUE", "FROM"], [Align::Left; 3], rows) + &footer
     };
     format.print(json, text);
     Ok(Status::Success)
 }
 
 pub fn completions(arguments: &Completions) -> Result {
-    let mut script = Vec::new();
-    clap_complete::generate(
-        arguments.shell,
-        &mut Arguments::command(),
-        "autocache",
-        &mut script,
-    );
+    let (shell, mut script) = (arguments.shell, Vec::new());
+    clap_complete::generate(shell, &mut Arguments::command(), "autocache", &mut script);
     let script = String::from_utf8_lossy(&script);
-    arguments.format.print(
-        || json!({ "shell": arguments.shell.to_string(), "script": script }),
-        || script.to_string(),
-    );
+    let json = || json!({ "shell": shell.to_string(), "script": script });
+    arguments.format.print(json, || script.to_string());
     Ok(Status::Success)
 }

@@ -15,15 +15,10 @@ pub fn digest(arguments: &Digest) -> Result {
         .then(|| settings.open_store().map_err(output::warning).ok())
         .flatten();
     let digests: Vec<_> = with_progress(|progress| {
-        arguments
-            .paths
-            .iter()
-            .map(|path| {
-                Ok((
-                    path.to_string_lossy(),
-                    digest_path(path, store.as_ref(), progress)?,
-                ))
-            })
+        let digest = |path| digest_path(path, store.as_ref(), progress);
+        let paths = arguments.paths.iter().map(|path| path.as_path());
+        paths
+            .map(|path| Ok((path.to_string_lossy(), digest(path)?)))
             .collect::<Result<_>>()
     })?;
     arguments.format.print(

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::{Result, Status, answered, open_store, record};
 use crate::arguments::{Inspect, List};
 use crate::output::{self, age, seconds, size};
-use crate::table::{Align, table};
+use crate::table::{Align, titled};
 
 /// How much of a key `list` shows.
 const SHORT_KEY: usize = 12;
@@ -51,7 +51,7 @@ fn text(entries: &[Entry]) -> String {
     if entries.is_empty() {
         return "No entries.\n".into();
     }
-    let header = ["KEY", "TYPE", "PROJECT", "SIZE", "HITS", "USED", "NAME"].map(String::from);
+    let header = ["KEY", "TYPE", "PROJECT", "SIZE", "HITS", "USED", "NAME"];
     let rows = entries.iter().map(|entry| {
         let [kind, project, name] =
             [&entry.labels.kind, &entry.labels.project, entry.name()].map(|label| {
@@ -71,23 +71,12 @@ fn text(entries: &[Entry]) -> String {
             name,
         ]
     });
-    table(
-        "",
-        [Left, Left, Left, Right, Right, Right, Left],
-        [header].into_iter().chain(rows),
-    )
+    titled(header, [Left, Left, Left, Right, Right, Right, Left], rows)
 }
 
 /// The most recently used entry with the key that `put` was given, else with a key that starts with `text`.
 pub(super) fn find_by_key(store: &Store, text: &str) -> Result<Option<Entry>> {
-    let by_prefix = |prefix: &str| {
-        Index(store)
-            .entries(&Filter {
-                key_prefix: Some(prefix),
-                ..Filter::default()
-            })
-            .map(answered)
-    };
+    let by_prefix = |prefix: &str| Index(store).entries(&Filter::by_key(prefix)).map(answered);
     let mut found = by_prefix(&named::key(text).to_string())?;
     if found.is_empty() && (MIN_PREFIX..=64).contains(&text.len()) {
         found = by_prefix(text)?;
@@ -113,13 +102,10 @@ pub fn inspect(arguments: &Inspect) -> Result {
     };
     let found = entry.and_then(|entry| Index(&store).record(&entry).map(|record| (entry, record)));
     let Some((entry, record)) = found else {
-        output::note(format_args!(
-            "no entry has the key or name `{}`",
-            arguments.entry
-        ));
-        arguments
-            .format
-            .print(|| json!({ "found": false }), String::new);
+        let text = &arguments.entry;
+        output::note(format_args!("no entry has the key or name `{text}`"));
+        let json = || json!({ "found": false });
+        arguments.format.print(json, String::new);
         return Ok(Status::Negative);
     };
     arguments.format.print(

@@ -18,9 +18,8 @@ pub fn explain(arguments: &Explain) -> Result {
         || json!({ "steps": runs.iter().map(to_json).collect::<Vec<_>>() }),
         || text(&runs, &here, arguments),
     );
-    Ok(Status::success_if(
-        arguments.name.is_none() || !runs.is_empty(),
-    ))
+    let is_unknown_name = arguments.name.is_some() && runs.is_empty();
+    Ok(Status::success_if(!is_unknown_name))
 }
 
 fn to_json(LatestRun { time, outcome, run }: &LatestRun) -> Value {
@@ -36,57 +35,40 @@ fn to_json(LatestRun { time, outcome, run }: &LatestRun) -> Value {
 
 fn text(runs: &[LatestRun], here: &str, arguments: &Explain) -> String {
     if runs.is_empty() {
-        let which = arguments
-            .name
-            .as_ref()
-            .map_or(String::new(), |name| format!(" named `{}`", plain(name)));
+        let named = |name| format!(" named `{}`", plain(name));
+        let which = arguments.name.as_deref().map_or(String::new(), named);
         return format!("No step{which} has run in or under this folder.\n");
     }
     let show_all = arguments.all || arguments.name.is_some();
     let (listed, hits): (Vec<_>, Vec<_>) = runs
         .iter()
         .partition(|latest| show_all || latest.outcome != Outcome::Hit);
-    let shown = if show_all {
-        listed.len()
-    } else {
-        listed.len().min(SHOWN)
-    };
+    let shown = if show_all { listed.len() } else { SHOWN };
     let mut lines = Vec::new();
-    for LatestRun { time, outcome, run } in &listed[..shown] {
-        let folder = run
-            .folder
-            .strip_prefix(here)
-            .unwrap_or(&run.folder)
-            .trim_start_matches('/');
-        let folder = if folder.is_empty() {
-            String::new()
-        } else {
-            format!(" in {folder}")
+    for LatestRun { time, outcome, run } in listed.iter().take(shown) {
+        let folder = run.folder.strip_prefix(here).unwrap_or(&run.folder);
+        let folder = match folder.trim_start_matches('/') {
+            "" => String::new(),
+            folder => format!(" in {folder}"),
         };
-        let outcome = if *outcome == Outcome::Bypass {
-            "not cached"
-        } else {
-            outcome.label()
+        let outcome = match outcome {
+            Outcome::Bypass => "not cached",
+            other => other.label(),
         };
         lines.push(format!("{}{folder}: {outcome}, {}", run.name, age(*time)));
         lines.extend(run.reasons.iter().map(|reason| format!("  {reason}")));
     }
     if listed.len() > shown {
-        lines.push(format!(
-            "{} ran earlier; --all shows them.",
-            count((listed.len() - shown) as u64, "more step", "more steps")
-        ));
+        let steps = count((listed.len() - shown) as u64, "more step", "more steps");
+        lines.push(format!("{steps} ran earlier; --all shows them."));
     }
     if !hits.is_empty() {
-        let other = if listed.is_empty() { "" } else { "other " };
-        lines.push(format!(
-            "{} hit.",
-            count(
-                hits.len() as u64,
-                &format!("{other}step"),
-                &format!("{other}steps")
-            )
-        ));
+        let step = if listed.is_empty() {
+            "step"
+        } else {
+            "other step"
+        };
+        lines.push(count(hits.len() as u64, step, &format!("{step}s")) + " hit.");
     }
     lines.iter().map(|line| plain(line) + "\n").collect()
 }

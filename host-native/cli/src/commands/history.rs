@@ -6,7 +6,8 @@ use std::io::{self, IsTerminal};
 use autocache::internal::Totals;
 
 use crate::output::duration;
-use crate::table::{Align, table};
+use crate::table::Align::{Left, Right};
+use crate::table::titled;
 
 /// Without `--days`, a terminal shows this many of the latest days that had steps.
 const USUAL_DAYS: usize = 14;
@@ -34,12 +35,7 @@ fn bar(totals: &Totals) -> String {
     let steps = (totals.hits + totals.misses).max(1) as f64;
     let cells = |count: u64| (count as f64 / steps * BAR_WIDTH as f64).round() as usize;
     let (local, hits) = (cells(totals.local_hits()), cells(totals.hits));
-    [
-        "█".repeat(local),
-        "▒".repeat(hits - local),
-        "·".repeat(BAR_WIDTH - hits),
-    ]
-    .concat()
+    "█".repeat(local) + &"▒".repeat(hits - local) + &"·".repeat(BAR_WIDTH - hits)
 }
 
 /// A table of the days, if they were asked for or stdout is a terminal, where it has a chart as well.
@@ -59,40 +55,23 @@ pub fn text(days: &BTreeMap<i64, Totals>, was_asked: bool, rate: fn(&Totals) -> 
         "SAVED",
         "RATE",
         &legend,
-    ]
-    .map(String::from);
-    let earlier = if was_asked {
-        0
-    } else {
-        days.len().saturating_sub(USUAL_DAYS)
-    };
+    ];
+    let shown = if was_asked { days.len() } else { USUAL_DAYS };
+    let earlier = days.len().saturating_sub(shown);
     let rows = days.iter().skip(earlier).map(|(&day, totals)| {
-        let counts = [
-            totals.local_hits(),
-            totals.remote_hits,
-            totals.misses,
-            totals.bypasses,
-        ];
-        let [local, remote, misses, bypasses] = counts.map(|count| count.to_string());
         [
             date(day),
-            local,
-            remote,
-            misses,
-            bypasses,
+            totals.local_hits().to_string(),
+            totals.remote_hits.to_string(),
+            totals.misses.to_string(),
+            totals.bypasses.to_string(),
             duration(totals.saved),
             rate(totals),
             chart(bar(totals)),
         ]
     });
-    let aligns = std::array::from_fn(|column| {
-        if matches!(column, 0 | 7) {
-            Align::Left
-        } else {
-            Align::Right
-        }
-    });
-    format!("\n{}", table("", aligns, [header].into_iter().chain(rows)))
+    let aligns = [Left, Right, Right, Right, Right, Right, Right, Left];
+    format!("\n{}", titled(header, aligns, rows))
 }
 
 #[cfg(test)]

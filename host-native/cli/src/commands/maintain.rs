@@ -43,19 +43,10 @@ pub fn verify(arguments: &Verify) -> Result {
         })
     };
     let text = || {
-        let mut lines: Vec<String> = found
-            .corrupted
-            .iter()
-            .take(NAMED)
-            .map(|key| format!("damaged  {key}"))
-            .collect();
-        lines.extend(
-            found
-                .orphans
-                .iter()
-                .take(NAMED)
-                .map(|path| format!("stray    {}", path.display())),
-        );
+        let (damaged, strays) = (found.corrupted.iter(), found.orphans.iter());
+        let damaged = damaged.take(NAMED).map(|key| format!("damaged  {key}"));
+        let strays = strays.map(|path| format!("stray    {}", path.display()));
+        let mut lines: Vec<String> = damaged.chain(strays.take(NAMED)).collect();
         let damage = format!(
             "{} damaged, {}",
             entries(found.corrupted.len() as u64),
@@ -68,11 +59,11 @@ pub fn verify(arguments: &Verify) -> Result {
                 format!("{damage}. `autocache verify --repair` removes them.")
             }
         };
-        lines.push(format!(
-            "Checked {} and {}: {verdict}",
+        let (entries, blobs) = (
             entries(found.entries),
-            count(found.blob_files, "blob", "blobs")
-        ));
+            count(found.blob_files, "blob", "blobs"),
+        );
+        lines.push(format!("Checked {entries} and {blobs}: {verdict}"));
         lines.iter().map(|line| plain(line) + "\n").collect()
     };
     arguments.format.print(json, text);
@@ -84,11 +75,11 @@ fn to_json(collected: Collected) -> Value {
 }
 
 pub fn prune(arguments: &Prune) -> Result {
-    let store = Settings::load(Flags {
+    let flags = Flags {
         max_size: arguments.max_size,
         ..Flags::default()
-    })?
-    .open_store()?;
+    };
+    let store = Settings::load(flags)?.open_store()?;
     let collection = if arguments.dry_run {
         Collection::DryRun
     } else {
@@ -108,10 +99,8 @@ pub fn prune(arguments: &Prune) -> Result {
             ("Evicted", "freed", "holds")
         };
         let [freed, left, limit] = [collected.freed, collected.size, store.max_size()].map(size);
-        format!(
-            "{evict} {} and {free} {freed}. The cache {hold} {left} of {limit}.\n",
-            entries(collected.entries)
-        )
+        let evicted = entries(collected.entries);
+        format!("{evict} {evicted} and {free} {freed}. The cache {hold} {left} of {limit}.\n")
     };
     arguments.format.print(json, text);
     Ok(Status::Success)
@@ -124,16 +113,9 @@ pub fn clear(arguments: &Clear) -> Result {
         return Ok(Status::Negative);
     }
     let cleared = with_progress(|progress| Index(&store).clear(progress))?;
-    arguments.format.print(
-        || to_json(cleared),
-        || {
-            format!(
-                "Removed {} and freed {}.\n",
-                entries(cleared.entries),
-                size(cleared.freed)
-            )
-        },
-    );
+    let (removed, freed) = (entries(cleared.entries), size(cleared.freed));
+    let text = || format!("Removed {removed} and freed {freed}.\n");
+    arguments.format.print(|| to_json(cleared), text);
     Ok(Status::Success)
 }
 
@@ -144,12 +126,9 @@ fn is_confirmed(store: &Store) -> Result<bool> {
         ));
     }
     let total = answered(Index(store).statistics(None, None)?).total;
-    let question = format!(
-        "Remove {} ({}) from {}? [y/N] ",
-        entries(total.entries),
-        size(total.size),
-        store.folder().display()
-    );
+    let (entries, size) = (entries(total.entries), size(total.size));
+    let folder = store.folder().display();
+    let question = format!("Remove {entries} ({size}) from {folder}? [y/N] ");
     let mut answer = String::new();
     let asked = io::stderr()
         .write_all(plain(&question).as_bytes())

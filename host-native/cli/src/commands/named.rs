@@ -12,17 +12,12 @@ use super::{Result, Status, entries};
 use crate::arguments::{Get, Put, Remove};
 use crate::output;
 
-fn open(flags: Flags, labels: Labels) -> Result<(Engine, Reporter)> {
+fn open(flags: Flags, mut labels: Labels) -> Result<(Engine, Reporter)> {
     let settings = Settings::load(flags)?;
     let engine = Engine::open(&settings)?;
-    let labels = Labels {
-        project: settings.project,
-        ..labels
-    };
-    Ok((
-        engine,
-        Reporter::new(Identity::of_entry(StepKind::Named, labels)),
-    ))
+    labels.project = settings.project;
+    let reporter = Reporter::new(Identity::of_entry(StepKind::Named, labels));
+    Ok((engine, reporter))
 }
 
 pub fn put(arguments: Put) -> Result {
@@ -34,13 +29,11 @@ pub fn put(arguments: Put) -> Result {
         caller_key: arguments.key,
         ..Labels::default()
     };
-    let (engine, reporter) = open(
-        Flags {
-            project: arguments.project,
-            ..Flags::default()
-        },
-        labels,
-    )?;
+    let flags = Flags {
+        project: arguments.project,
+        ..Flags::default()
+    };
+    let (engine, reporter) = open(flags, labels)?;
     let key = keyed.key;
     let stored = engine.put(&reporter, keyed, &[("", Content::File(&arguments.file))])?;
     reporter.warning().into_iter().for_each(output::warning);
@@ -51,13 +44,11 @@ pub fn put(arguments: Put) -> Result {
 }
 
 pub fn get(arguments: Get) -> Result {
-    let (engine, reporter) = open(
-        Flags {
-            link: arguments.link.map(Into::into),
-            ..Flags::default()
-        },
-        Labels::default(),
-    )?;
+    let flags = Flags {
+        link: arguments.link.map(Into::into),
+        ..Flags::default()
+    };
+    let (engine, reporter) = open(flags, Labels::default())?;
     let restore = |artifacts: &[Artifact]| {
         let Some(first) = artifacts.first() else {
             return Ok(None);

@@ -49,27 +49,18 @@ impl Item {
     }
 
     fn observed(Observation { path, state }: &Observation) -> Self {
-        let item = Self::new(path, state.label());
+        let mut item = Self::new(path, state.label());
         match state {
-            State::File { digest, mode } => Self {
-                digest: Some(digest.to_string()),
-                mode: octal(*mode),
-                ..item
-            },
-            State::Mode(mode) => Self {
-                mode: octal(*mode),
-                ..item
-            },
-            State::Link(target) => Self {
-                target: Some(show(target)),
-                ..item
-            },
-            State::Alias(target) => Self {
-                target: Some(target.to_string()),
-                ..item
-            },
-            _ => item,
+            State::File { digest, mode } => {
+                item.digest = Some(digest.to_string());
+                item.mode = octal(*mode);
+            }
+            State::Mode(mode) => item.mode = octal(*mode),
+            State::Link(target) => item.target = Some(show(target)),
+            State::Alias(target) => item.target = Some(target.to_string()),
+            _ => {}
         }
+        item
     }
 
     fn row(&self) -> [String; 5] {
@@ -85,19 +76,9 @@ impl Item {
 
 /// The record's lists of paths, by their names in JSON.
 fn sections(record: &Record) -> [(&'static str, Vec<Item>); 4] {
-    let kept: Vec<Observation> = record
-        .trees
-        .iter()
-        .flat_map(|tree| tree.observations())
-        .collect();
-    let inputs = record
-        .step
-        .inputs
-        .iter()
-        .chain(&record.observations)
-        .chain(&kept)
-        .map(Item::observed)
-        .collect();
+    let kept = Vec::from_iter(record.trees.iter().flat_map(|tree| tree.observations()));
+    let inputs = record.step.inputs.iter().chain(&record.observations);
+    let inputs = inputs.chain(&kept).map(Item::observed).collect();
     let (mut outputs, mut deletions) = (Vec::new(), Vec::new());
     for tree in &record.trees {
         let written: HashSet<_> = tree.outputs.iter().map(|output| &output.path).collect();
@@ -147,12 +128,7 @@ fn sections(record: &Record) -> [(&'static str, Vec<Item>); 4] {
 
 /// Each part of the key as its label, name and value.
 fn parts(record: &Record) -> Vec<[String; 3]> {
-    let hex = |bytes: &[u8]| {
-        bytes
-            .iter()
-            .map(|byte| format!("{byte:02x}"))
-            .collect::<String>()
-    };
+    let hex = |bytes: &[u8]| bytes.iter().map(|byte| format!("{byte:02x}")).collect();
     let part = |part: &Part| {
         let value = if label::holds_hash(&part.label) {
             hex(&part.value)
@@ -168,13 +144,8 @@ fn parts(record: &Record) -> Vec<[String; 3]> {
         };
         ["dependency".into(), show(&dependency.name), hash]
     });
-    record
-        .step
-        .context
-        .iter()
-        .map(part)
-        .chain(dependencies)
-        .collect()
+    let context = record.step.context.iter().map(part);
+    context.chain(dependencies).collect()
 }
 
 pub(super) fn to_json(entry: &Entry, record: &Record) -> Value {
@@ -184,13 +155,8 @@ pub(super) fn to_json(entry: &Entry, record: &Record) -> Value {
         .into_iter()
         .map(|[label, name, value]| json!({ "label": label, "name": name, "value": value }))
         .collect();
-    json["bound_because"] = json!(
-        record
-            .conditions
-            .binding
-            .as_ref()
-            .map(|binding| &binding.reason)
-    );
+    let binding = record.conditions.binding.as_ref();
+    json["bound_because"] = json!(binding.map(|binding| &binding.reason));
     for (name, items) in sections(record) {
         json[name] = json!(items);
     }
@@ -210,12 +176,9 @@ pub(super) fn text(entry: &Entry, record: &Record) -> String {
         ("Used", age(entry.last_used)),
         ("Hits", entry.uses.to_string()),
     ];
-    let binding = record
-        .conditions
-        .binding
-        .as_ref()
-        .map(|binding| ("Elsewhere", binding.reason.to_string()));
-    let mut text = fields("", summary.into_iter().chain(binding));
+    let binding = record.conditions.binding.as_ref();
+    let binding = binding.map(|binding| ("Elsewhere", binding.reason.to_string()));
+    let mut text = fields(summary.into_iter().chain(binding));
     let parts = parts(record).into_iter().map(|[label, name, value]| {
         let value = if label::holds_hash(&label) || label == "dependency" {
             format!("{value:.12}")
@@ -225,19 +188,16 @@ pub(super) fn text(entry: &Entry, record: &Record) -> String {
         [label, format!("{name} {value}").trim().into()]
     });
     text += &format!("\nContext\n{}", table("  ", [Left; 2], parts));
-    for (name, items) in sections(record)
-        .into_iter()
-        .filter(|(_, items)| !items.is_empty())
-    {
-        let title = name[..1].to_uppercase() + &name[1..];
-        text += &format!(
-            "\n{title}\n{}",
-            table(
+    for (name, items) in sections(record) {
+        if !items.is_empty() {
+            let title = name[..1].to_uppercase() + &name[1..];
+            text += &format!("\n{title}\n");
+            text += &table(
                 "  ",
                 [Left, Left, Right, Left, Left],
-                items.iter().map(Item::row)
-            )
-        );
+                items.iter().map(Item::row),
+            );
+        }
     }
     text
 }

@@ -113,19 +113,15 @@ pub fn push(arguments: &Transfer) -> Result {
         arguments.format.print(json, text);
         return Ok(Status::Success);
     }
-    let task = Task::Push {
-        project: settings.project.clone(),
-    };
-    let job = Job::new(&settings.open_store()?, &remote, task);
+    let project = settings.project.clone();
+    let job = Job::new(&settings.open_store()?, &remote, Task::Push { project });
     Ok(arguments.perform(&job, &remote, &settings.project, ["pushing", "Sent"]))
 }
 
 pub fn pull(arguments: &Transfer) -> Result {
     let (settings, remote) = arguments.settings()?;
-    let (store, location) = (
-        settings.open_store()?,
-        Environment::of_this_process().location(&settings.root, &settings.folder),
-    );
+    let store = settings.open_store()?;
+    let location = Environment::of_this_process().location(&settings.root, &settings.folder);
     let requester = Requester {
         project: Some(settings.project.clone()),
         outputs: Vec::new(),

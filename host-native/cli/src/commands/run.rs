@@ -40,10 +40,8 @@ pub fn run(arguments: arguments::Run) -> Result<Exit> {
         },
         name: arguments.name,
     };
-    finish(
-        internal::run(&request, &settings),
-        arguments.verbose || settings.debug,
-    )
+    let verbose = arguments.verbose || settings.debug;
+    finish(internal::run(&request, &settings), verbose)
 }
 
 /// Says what the user should hear of a step, and runs it if that is still to do.

@@ -1,14 +1,13 @@
 //! `stats`.
 
-use std::fmt::Write;
-
 use autocache::internal::{Index, Statistics, Store, Totals};
 use serde_json::{Value, json};
 
 use super::{Result, Status, answered, history, open_store};
 use crate::arguments::Stats;
 use crate::output::{self, duration, size};
-use crate::table::{Align, fields, table};
+use crate::table::Align::{Left, Right};
+use crate::table::{fields, titled};
 
 pub fn stats(arguments: &Stats) -> Result {
     let store = open_store()?;
@@ -19,22 +18,17 @@ pub fn stats(arguments: &Stats) -> Result {
         answered(Index(&store).statistics(arguments.project.as_deref(), arguments.days)?);
     if let Some(project) = &arguments.project {
         statistics.projects.retain(|name, _| name == project);
-        statistics.total = statistics
-            .projects
-            .get(project)
-            .copied()
-            .unwrap_or_default();
+        let totals = statistics.projects.get(project);
+        statistics.total = totals.copied().unwrap_or_default();
     }
     if arguments.prometheus {
         output::print(prometheus(&statistics, &store));
     } else {
-        arguments.format.print(
-            || to_json(&statistics, &store),
-            || {
-                text(&statistics, &store)
-                    + &history::text(&statistics.days, arguments.days.is_some(), rate)
-            },
-        );
+        let days = || history::text(&statistics.days, arguments.days.is_some(), rate);
+        let text = || text(&statistics, &store) + &days();
+        arguments
+            .format
+            .print(|| to_json(&statistics, &store), text);
     }
     Ok(Status::Success)
 }
@@ -81,20 +75,13 @@ fn rate(totals: &Totals) -> String {
     }
 }
 
-fn text(
-    Statistics {
-        total, projects, ..
-    }: &Statistics,
-    store: &Store,
-) -> String {
-    let hits = match total.remote_hits {
-        0 => total.hits.to_string(),
-        remote => format!(
-            "{} ({} local, {remote} remote)",
-            total.hits,
-            total.local_hits()
-        ),
+fn text(statistics: &Statistics, store: &Store) -> String {
+    let (total, projects) = (&statistics.total, &statistics.projects);
+    let hits = match (total.local_hits(), total.remote_hits) {
+        (_, 0) => total.hits.to_string(),
+        (local, remote) => format!("{} ({local} local, {remote} remote)", total.hits),
     };
+    let limit = size(store.max_size());
     let summary = [
         ("Hits", hits),
         ("Misses", total.misses.to_string()),
@@ -102,13 +89,10 @@ fn text(
         ("Hit rate", rate(total)),
         ("Time saved", duration(total.saved)),
         ("Entries", total.entries.to_string()),
-        (
-            "Size",
-            format!("{} of {}", size(total.size), size(store.max_size())),
-        ),
+        ("Size", format!("{} of {limit}", size(total.size))),
         ("Store", store.folder().display().to_string()),
     ];
-    let mut text = fields("", summary);
+    let mut text = fields(summary);
     if projects.len() > 1 {
         let header = [
             "PROJECT",
@@ -119,109 +103,57 @@ fn text(
             "SAVED",
             "ENTRIES",
             "SIZE",
-        ]
-        .map(String::from);
+        ];
         let rows = projects.iter().map(|(name, totals)| {
-            let [hits, misses, bypasses, entries] =
-                [totals.hits, totals.misses, totals.bypasses, totals.entries]
-                    .map(|n| n.to_string());
             [
                 name.clone(),
-                hits,
-                misses,
-                bypasses,
+                totals.hits.to_string(),
+                totals.misses.to_string(),
+                totals.bypasses.to_string(),
                 rate(totals),
                 duration(totals.saved),
-                entries,
+                totals.entries.to_string(),
                 size(totals.size),
             ]
         });
-        let aligns = std::array::from_fn(|column| {
-            if column == 0 {
-                Align::Left
-            } else {
-                Align::Right
-            }
-        });
-        text += &format!("\n{}", table("", aligns, [header].into_iter().chain(rows)));
+        let aligns = [Left, Right, Right, Right, Right, Right, Right, Right];
+        text += &format!("\n{}", titled(header, aligns, rows));
     }
     text
 }
 
 fn prometheus(statistics: &Statistics, store: &Store) -> String {
+    let heading = |name, kind, help| {
+        format!("# HELP autocache_{name} {help}\n# TYPE autocache_{name} {kind}\n")
+    };
     let mut text = String::new();
-    let mut family = |name: &str, kind: &str, help: &str, samples: Vec<(String, f64)>| {
-        let _ = writeln!(
-            text,
-            "# HELP autocache_{name} {help}\n# TYPE autocache_{name} {kind}"
-        );
-        for (labels, value) in samples {
-            let _ = writeln!(text, "autocache_{name}{labels} {value}");
+    let mut counter = |name, value: fn(&Totals) -> f64, help| {
+        text += &heading(name, "counter", help);
+        for (project, totals) in &statistics.projects {
+            let label = project.replace('\\', r"\\").replace('"', "\\\"");
+            let (label, value) = (label.replace('\n', r"\n"), value(totals));
+            text += &format!("autocache_{name}{{project=\"{label}\"}} {value}\n");
         }
     };
-    let by_project = |value: fn(&Totals) -> f64| {
-        let label = |name: &str| {
-            format!(
-                "{{project=\"{}\"}}",
-                name.replace('\\', r"\\")
-                    .replace('"', "\\\"")
-                    .replace('\n', r"\n")
-            )
-        };
-        statistics
-            .projects
-            .iter()
-            .map(|(name, totals)| (label(name), value(totals)))
-            .collect()
-    };
-    let alone = |value: u64| vec![(String::new(), value as f64)];
-    family(
-        "hits_total",
-        "counter",
-        "Steps that were restored.",
-        by_project(|totals| totals.hits as f64),
-    );
-    family(
-        "remote_hits_total",
-        "counter",
-        "Those of the hits that were fetched from a remote.",
-        by_project(|totals| totals.remote_hits as f64),
-    );
-    family(
-        "misses_total",
-        "counter",
-        "Steps that ran and were stored.",
-        by_project(|totals| totals.misses as f64),
-    );
-    family(
-        "bypasses_total",
-        "counter",
-        "Steps that ran and were not stored.",
-        by_project(|totals| totals.bypasses as f64),
-    );
-    family(
-        "saved_seconds_total",
-        "counter",
-        "Time that hits saved.",
-        by_project(|totals| totals.saved.as_secs_f64()),
-    );
-    family(
-        "entries",
-        "gauge",
-        "Entries in the store.",
-        alone(statistics.total.entries),
-    );
-    family(
-        "size_bytes",
-        "gauge",
-        "Size of the store's records and blobs.",
-        alone(statistics.total.size),
-    );
-    family(
-        "max_size_bytes",
-        "gauge",
-        "The limit on the store's size.",
-        alone(store.max_size()),
-    );
+    let help = "Steps that were restored.";
+    counter("hits_total", |all| all.hits as f64, help);
+    let help = "Those of the hits that were fetched from a remote.";
+    counter("remote_hits_total", |all| all.remote_hits as f64, help);
+    let help = "Steps that ran and were stored.";
+    counter("misses_total", |all| all.misses as f64, help);
+    let help = "Steps that ran and were not stored.";
+    counter("bypasses_total", |all| all.bypasses as f64, help);
+    let help = "Time that hits saved.";
+    counter("saved_seconds_total", |all| all.saved.as_secs_f64(), help);
+
+    let (Totals { entries, size, .. }, limit) = (statistics.total, store.max_size());
+    for (name, value, help) in [
+        ("entries", entries, "Entries in the store."),
+        ("size_bytes", size, "Size of the store's records and blobs."),
+        ("max_size_bytes", limit, "The limit on the store's size."),
+    ] {
+        text += &heading(name, "gauge", help);
+        text += &format!("autocache_{name} {}\n", value as f64);
+    }
     text
 }

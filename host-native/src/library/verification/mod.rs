@@ -1,6 +1,5 @@
 //! Lets the result of a slow check of files stand while `stat` shows them unchanged. The rules are `core`'s.
 
-mod document;
 mod state;
 
 use std::collections::HashMap;
@@ -17,6 +16,7 @@ pub use state::{Sources, States, VerifiedState};
 
 use crate::disk::{Disk, core_path};
 use crate::settings::fences_variable;
+use crate::store::layout;
 
 /// Remembers the results of deep checks, in memory (tier 1) and in a document in the checked tree (tier 2).
 ///
@@ -67,7 +67,7 @@ impl<T: Clone + PartialEq + Serialize + DeserializeOwned> VerificationCache<T> {
     /// `AUTO_CACHE_FENCES=0` turns its fences off.
     pub fn new(document: impl Into<PathBuf>) -> Self {
         // A value that cannot be read errs on the safe side.
-        let fences = fences_variable().is_ok_and(|(_, on)| on != Some(false));
+        let fences = fences_variable().is_ok_and(|on| on != Some(false));
         Self {
             document: document.into(),
             kind: fences.then_some(FenceKind::Source),
@@ -105,12 +105,10 @@ impl<T: Clone + PartialEq + Serialize + DeserializeOwned> VerificationCache<T> {
         let names: Vec<_> = names.into_iter().collect();
         let states: Vec<Option<&VerifiedState<T>>> =
             names.iter().map(|name| known.get(name.as_ref())).collect();
-        let current = self.are_current(
-            disk.as_ref(),
-            states
-                .iter()
-                .map(|state| state.map_or(&[][..], |state| &state.fences)),
-        );
+        let fences = states
+            .iter()
+            .map(|state| state.map_or(&[][..], |state| &state.fences));
+        let current = self.are_current(disk.as_ref(), fences);
         let mut fresh = States::new();
         let results = names
             .iter()
@@ -130,21 +128,16 @@ impl<T: Clone + PartialEq + Serialize + DeserializeOwned> VerificationCache<T> {
         let results = results.collect();
         if !fresh.is_empty() {
             // Entries that were not asked for stay only while they are current, so those of deleted files go.
-            let others: Vec<_> = known
-                .iter()
-                .filter(|(name, _)| !fresh.contains_key(*name))
-                .collect();
-            let current = self.are_current(
-                disk.as_ref(),
-                others.iter().map(|(_, state)| &state.fences[..]),
-            );
-            fresh.extend(
-                others
-                    .into_iter()
-                    .zip(current)
-                    .filter(|(_, current)| *current)
-                    .map(|((name, state), _)| (name.clone(), state.clone())),
-            );
+            let others =
+                Vec::from_iter(known.iter().filter(|(name, _)| !fresh.contains_key(*name)));
+            let fences = others.iter().map(|(_, state)| &state.fences[..]);
+            for ((name, state), is_current) in
+                others.iter().zip(self.are_current(disk.as_ref(), fences))
+            {
+                if is_current {
+                    fresh.insert(String::clone(name), VerifiedState::clone(state));
+                }
+            }
             self.persist_states(&root, identity, &fresh);
             self.remember_states(&root, identity, fresh);
         }
@@ -189,19 +182,16 @@ impl<T: Clone + PartialEq + Serialize + DeserializeOwned> VerificationCache<T> {
         let is_strong = |fenced: &FileFence| {
             self.kind == Some(FenceKind::SizeAndMtime) || fenced.fence.ctime.is_some()
         };
-        let entries = entries.into_iter();
-        let entries = entries.map(|fences| {
-            if fences.iter().all(is_strong) {
-                fences
-            } else {
-                &[]
-            }
-        });
-        let entries: Vec<&[FileFence]> = entries.collect();
-        disk.map_or_else(
-            || vec![false; entries.len()],
-            |disk| Linked.current(disk, &entries),
-        )
+        let strong_only = |fences: &'a [FileFence]| {
+            Some(fences)
+                .filter(|fences| fences.iter().all(is_strong))
+                .unwrap_or_default()
+        };
+        let entries: Vec<&[FileFence]> = entries.into_iter().map(strong_only).collect();
+        match disk {
+            Some(disk) => Linked.current(disk, &entries),
+            None => vec![false; entries.len()],
+        }
     }
 
     /// `None` if nothing in `root` can be fenced.
@@ -232,17 +222,9 @@ impl<T: Clone + PartialEq + Serialize + DeserializeOwned> VerificationCache<T> {
         identity: &str,
         states: impl Into<Arc<States<T>>>,
     ) {
-        let (root, remembered) = (
-            real(root.as_ref()),
-            Remembered {
-                identity: identity.into(),
-                states: states.into(),
-            },
-        );
-        self.roots
-            .write()
-            .unwrap_or_else(PoisonError::into_inner)
-            .insert(root, remembered);
+        let (root, identity, states) = (real(root.as_ref()), identity.into(), states.into());
+        let mut roots = self.roots.write().unwrap_or_else(PoisonError::into_inner);
+        roots.insert(root, Remembered { identity, states });
     }
 
     fn owner(&self, root: &Path, identity: &str) -> Owner {
@@ -260,10 +242,9 @@ impl<T: Clone + PartialEq + Serialize + DeserializeOwned> VerificationCache<T> {
     /// Tier 2's entries, untested: all of them, or none if anything is wrong with one. It creates nothing.
     pub fn load_persisted_states(&self, root: impl AsRef<Path>, identity: &str) -> States<T> {
         let root = real(root.as_ref());
-        let entries = Linked.parse_verification(
-            &self.owner(&root, identity),
-            &document::read(&root.join(&self.document)),
-        );
+        // Reading takes no lock, since the document is only ever replaced whole.
+        let document = layout::read(&root.join(&self.document)).unwrap_or_default();
+        let entries = Linked.parse_verification(&self.owner(&root, identity), &document);
         let mut states = States::with_capacity(entries.len());
         let is_whole = entries.into_iter().all(|entry| {
             VerifiedState::from_entry(entry)
@@ -288,10 +269,9 @@ impl<T: Clone + PartialEq + Serialize + DeserializeOwned> VerificationCache<T> {
             .filter_map(|(name, state)| state.to_entry(name))
             .collect();
         entries.sort_unstable_by(|one, other| one.name.cmp(&other.name));
-        document::write(
-            &root.join(&self.document),
-            &Linked.encode_verification(&self.owner(&root, identity), &entries),
-        )
+        let document = Linked.encode_verification(&self.owner(&root, identity), &entries);
+        document.len() as u64 <= layout::MAX_DOCUMENT
+            && layout::replace_file(&root.join(&self.document), &document).is_ok()
     }
 
     /// Tier 1's entries, or if it has none, tier 2's, which it then keeps. They have not been tested.
@@ -310,17 +290,13 @@ impl<T: Clone + PartialEq + Serialize + DeserializeOwned> VerificationCache<T> {
     /// Empties tier 1 for one root, or for all. It touches no file.
     pub fn clear(&self, root: Option<&Path>) {
         let root = root.map(real);
-        self.roots
-            .write()
-            .unwrap_or_else(PoisonError::into_inner)
-            .retain(|known, _| root.as_ref().is_some_and(|root| known != root));
+        let mut roots = self.roots.write().unwrap_or_else(PoisonError::into_inner);
+        roots.retain(|known, _| root.as_ref().is_some_and(|root| known != root));
     }
 
     /// How many roots tier 1 has entries for.
     pub fn tracked_output_count(&self) -> usize {
-        self.roots
-            .read()
-            .unwrap_or_else(PoisonError::into_inner)
-            .len()
+        let roots = self.roots.read().unwrap_or_else(PoisonError::into_inner);
+        roots.len()
     }
 }

@@ -42,13 +42,8 @@ impl<T: Serialize + DeserializeOwned + PartialEq> VerifiedState<T> {
     }
 
     pub(super) fn from_entry(entry: Entry) -> Option<(String, Self)> {
-        Some((
-            entry.name,
-            Self {
-                result: serde_json::from_slice(&entry.result).ok()?,
-                fences: entry.fences,
-            },
-        ))
+        let (result, fences) = (serde_json::from_slice(&entry.result).ok()?, entry.fences);
+        Some((entry.name, Self { result, fences }))
     }
 }
 
@@ -68,17 +63,9 @@ impl Sources<'_> {
     pub fn path(&mut self, file: impl AsRef<Path>) -> PathBuf {
         let path = self.root.join(file);
         if let Some((disk, kind)) = self.fencing {
-            let relative = path
-                .strip_prefix(self.root)
-                .unwrap_or(&path)
-                .components()
-                .filter(|part| *part != Component::CurDir);
-            let fence = Linked.fence(
-                disk,
-                &[core_path(&relative.collect::<PathBuf>())],
-                kind,
-                clock::now(),
-            );
+            let parts = path.strip_prefix(self.root).unwrap_or(&path).components();
+            let relative: PathBuf = parts.filter(|part| *part != Component::CurDir).collect();
+            let fence = Linked.fence(disk, &[core_path(&relative)], kind, clock::now());
             self.fencing = self.fencing.filter(|_| !fence.is_empty());
             self.fences.extend(fence);
         }
@@ -91,13 +78,7 @@ impl Sources<'_> {
     }
 
     pub(super) fn finish<T>(self, result: T) -> VerifiedState<T> {
-        VerifiedState {
-            result,
-            fences: if self.fencing.is_some() {
-                self.fences
-            } else {
-                Vec::new()
-            },
-        }
+        let fences = self.fencing.map(|_| self.fences).unwrap_or_default();
+        VerifiedState { result, fences }
     }
 }

@@ -32,33 +32,21 @@ pub(crate) fn current_folder() -> io::Result<PathBuf> {
 pub(crate) struct Anchor(OwnedFd);
 
 impl Anchor {
+    const FLAGS: OFlags = OFlags::DIRECTORY.union(OFlags::CLOEXEC);
     pub(crate) fn open(path: &Path) -> io::Result<Self> {
-        Ok(Self(rustix::fs::open(
-            path,
-            OFlags::DIRECTORY | OFlags::CLOEXEC,
-            Mode::empty(),
-        )?))
+        Ok(Self(rustix::fs::open(path, Self::FLAGS, Mode::empty())?))
     }
 
-    pub(crate) fn open_beneath(&self, path: &[u8]) -> io::Result<Self> {
-        Ok(Self(rustix::fs::openat(
-            &self.0,
-            path,
-            OFlags::DIRECTORY | OFlags::CLOEXEC,
-            Mode::empty(),
-        )?))
+    pub(crate) fn open_under(&self, path: &[u8]) -> io::Result<Self> {
+        let folder = rustix::fs::openat(&self.0, path, Self::FLAGS, Mode::empty())?;
+        Ok(Self(folder))
     }
 
     pub(crate) fn stat(&self, path: &[u8], links: Links) -> io::Result<Stat> {
-        system::stat(
-            &self.0,
-            path,
-            if links == Links::Keep {
-                AtFlags::SYMLINK_NOFOLLOW
-            } else {
-                AtFlags::empty()
-            },
-        )
+        match links {
+            Links::Keep => system::stat(&self.0, path, AtFlags::SYMLINK_NOFOLLOW),
+            Links::Follow => system::stat(&self.0, path, AtFlags::empty()),
+        }
     }
 }
 
@@ -98,11 +86,7 @@ pub(crate) fn permissions(
 
 /// Whether two paths lead to one file.
 pub(crate) fn same_file(one: &Path, other: &Path) -> bool {
-    let identity = |path: &Path| {
-        path.metadata()
-            .map(|metadata| (metadata.dev(), metadata.ino()))
-            .ok()
-    };
+    let identity = |path: &Path| path.metadata().map(|file| (file.dev(), file.ino())).ok();
     identity(one).is_some_and(|one| Some(one) == identity(other))
 }
 
@@ -117,13 +101,7 @@ pub(crate) fn symlink(target: &Path, folder: &Dir, name: &str) -> io::Result<()>
 
 /// Swaps two names in one step. Not every file system can.
 pub(crate) fn exchange((from, one): (&Dir, &Path), (to, other): (&Dir, &Path)) -> io::Result<()> {
-    Ok(rustix::fs::renameat_with(
-        from,
-        one,
-        to,
-        other,
-        RenameFlags::EXCHANGE,
-    )?)
+    rustix::fs::renameat_with(from, one, to, other, RenameFlags::EXCHANGE).map_err(Into::into)
 }
 
 /// Closes a program that was just written, so that running it cannot fail with `ETXTBSY`.

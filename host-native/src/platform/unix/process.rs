@@ -121,11 +121,8 @@ fn wait_for(step: Pid) -> Exit {
 }
 
 fn has_children() -> bool {
-    waitid(
-        WaitId::All,
-        WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT,
-    )
-    .is_ok()
+    let options = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+    waitid(WaitId::All, options).is_ok()
 }
 
 fn children_outlive() -> bool {

@@ -116,13 +116,8 @@ pub(super) fn reset(signal: c_int) {
 pub(crate) fn die_by(signal: i32) -> ! {
     use rustix::process::{Resource, Rlimit, setrlimit};
     // Our own core would overwrite the step's.
-    let _ = setrlimit(
-        Resource::Core,
-        Rlimit {
-            current: Some(0),
-            maximum: Some(0),
-        },
-    );
+    let (current, maximum) = (Some(0), Some(0));
+    let _ = setrlimit(Resource::Core, Rlimit { current, maximum });
     reset(signal);
     // SAFETY: `raise` takes no pointer.
     unsafe { libc::raise(signal) };

@@ -67,17 +67,20 @@ struct Channel {
 impl Channel {
     /// Returns the step's end as well.
     fn open(stream: Stream, sink: Sink) -> io::Result<(Self, OwnedFd)> {
-        if sink == Sink::Pipe {
-            let (reader, writer) = io::pipe()?;
-            return Ok((
-                Self {
-                    stream,
-                    sink,
-                    reader: reader.into(),
-                },
-                writer.into(),
-            ));
-        }
+        let (reader, writer) = match sink {
+            Sink::Pipe => io::pipe().map(|(reader, writer)| (reader.into(), writer.into()))?,
+            Sink::Terminal { .. } => Self::open_terminal(stream)?,
+        };
+        let channel = Self {
+            stream,
+            sink,
+            reader,
+        };
+        Ok((channel, writer))
+    }
+
+    /// Opens a pseudo-terminal with the settings of our own `stream`. Returns our end and the step's.
+    fn open_terminal(stream: Stream) -> io::Result<(OwnedFd, OwnedFd)> {
         let reader = pty::openpt(pty::OpenptFlags::RDWR | pty::OpenptFlags::NOCTTY)?;
         rustix::io::fcntl_setfd(&reader, FdFlags::CLOEXEC)?;
         pty::grantpt(&reader)?;
@@ -90,14 +93,7 @@ impl Channel {
         modes.output_modes.remove(OutputModes::OPOST);
         termios::tcsetattr(&writer, OptionalActions::Now, &modes)?;
         termios::tcsetwinsize(&writer, termios::tcgetwinsize(ours(stream))?)?;
-        Ok((
-            Self {
-                stream,
-                sink,
-                reader,
-            },
-            writer,
-        ))
+        Ok((reader, writer))
     }
 
     /// Passes on what is waiting, and returns it. Empty is the end.
@@ -155,24 +151,17 @@ impl Channels {
         // Once the step has ended: the time and the bytes that are still allowed. A slow reader of our output uses up neither.
         let mut left: Option<(Duration, usize)> = None;
         while !self.0.is_empty() && left.is_none_or(|(_, bytes)| bytes > 0) {
-            let watched = self
-                .0
-                .iter()
-                .map(|channel| channel.reader.as_fd())
-                .chain(left.is_none().then_some(ended));
-            let mut fds: Vec<PollFd> = watched
-                .map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN))
-                .collect();
+            let readers = self.0.iter().map(|channel| channel.reader.as_fd());
+            let watched = readers.chain(left.is_none().then_some(ended));
+            let mut fds =
+                Vec::from_iter(watched.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)));
             let timeout = left.and_then(|(time, _)| Timespec::try_from(time).ok());
             let started = Instant::now();
             if !matches!(retry_on_intr(|| poll(&mut fds, timeout.as_ref())), Ok(1..)) {
                 break;
             }
-            let mut ready = fds
-                .iter()
-                .map(|fd| !fd.revents().is_empty())
-                .collect::<Vec<_>>()
-                .into_iter();
+            let mut ready =
+                Vec::from_iter(fds.iter().map(|fd| !fd.revents().is_empty())).into_iter();
             left = left.map(|(time, bytes)| (time.saturating_sub(started.elapsed()), bytes));
             // Dropping a channel closes it, so the step's next write fails as it would have without us.
             self.0.retain(|channel| {

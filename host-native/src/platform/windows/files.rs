@@ -75,7 +75,7 @@ impl Anchor {
         path.metadata().map(|_| Self(path.into()))
     }
 
-    pub(crate) fn open_beneath(&self, path: &[u8]) -> io::Result<Self> {
+    pub(crate) fn open_under(&self, path: &[u8]) -> io::Result<Self> {
         Ok(Self(self.0.join(path_from_bytes(path))))
     }
 

@@ -4,19 +4,17 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use autocache_core::base::{Key, RecordId};
 use autocache_core::gc::{self, GcEntry, GcPlan, Limits, Recent, Usage};
 use rusqlite::config::DbConfig::SQLITE_DBCONFIG_ENABLE_TRIGGER;
-use rusqlite::params;
 
-use super::database::{Database, Indexed, unsigned};
+use super::database::{Database, Indexed, key_and_id, unsigned};
 use super::open::{Index, PATIENCE, Progress, QUIET};
 use super::sweep::Extent;
 use crate::clock;
 use crate::error::{CacheError, Doing, Result, if_found};
 use crate::store::journal::Maintenance;
 use crate::store::layout::{self, BLOBS, RECORDS, STEPS, Temporary};
-use crate::store::locks::{Access, SizeEstimate};
+use crate::store::locks::{Access, Lock};
 use crate::store::records::WRITE_PATIENCE;
 
 /// Entries evicted under one hold of the write lock.
@@ -54,43 +52,36 @@ impl Index<'_> {
                     result => result,
                 }
             }
-            Maintenance::Collect => {
-                for _ in 0..ROUNDS {
-                    let Ok(collector) =
-                        self.0
-                            .locks()
-                            .lock("collect", Access::Exclusive, Duration::ZERO)
-                    else {
-                        break;
-                    };
-                    self.with_index(STEP_PATIENCE, |database| {
-                        let estimate = database.exclusively(WRITE_PATIENCE, |lock| {
-                            Ok(lock.estimate().unwrap_or_default())
-                        })?;
-                        let is_due = self.0.is_over_limit(SizeEstimate {
-                            size: database.size()?,
-                            ..estimate
-                        });
-                        if is_due {
-                            database.evict(QUIET)?;
-                        }
-                        database.sweep(Extent::Briefly, QUIET)
-                    })?;
-                    drop(collector);
-                    // Writers that found the lock held have left their share to us.
-                    if !self
-                        .0
-                        .locks()
-                        .write(WRITE_PATIENCE)?
-                        .estimate()
-                        .is_some_and(|estimate| self.0.is_over_limit(estimate))
-                    {
-                        break;
-                    }
+            Maintenance::Collect => self.collect(),
+        }
+    }
+
+    fn lock_collector(&self, patience: Duration) -> Result<Lock> {
+        self.0.locks().lock("collect", Access::Exclusive, patience)
+    }
+
+    fn collect(&self) -> Result<()> {
+        for _ in 0..ROUNDS {
+            let Ok(collector) = self.lock_collector(Duration::ZERO) else {
+                break;
+            };
+            self.with_index(STEP_PATIENCE, |database| {
+                let estimate = database.exclusively(WRITE_PATIENCE, |lock| Ok(lock.estimate()))?;
+                let mut estimate = estimate.unwrap_or_default();
+                estimate.size = database.size()?;
+                if self.0.is_over_limit(estimate) {
+                    database.evict(QUIET)?;
                 }
-                Ok(())
+                database.sweep(Extent::Briefly, QUIET)
+            })?;
+            drop(collector);
+            // Writers that found the lock held did not collect, so check whether they took the store over its limit again.
+            let estimate = self.0.locks().write(WRITE_PATIENCE)?.estimate();
+            if !estimate.is_some_and(|estimate| self.0.is_over_limit(estimate)) {
+                break;
             }
         }
+        Ok(())
     }
 
     /// Brings the store within its limit, and sweeps all of it.
@@ -104,18 +95,13 @@ impl Index<'_> {
                 size: plan.size_after,
             });
         }
-        let _collector = self
-            .0
-            .locks()
-            .lock("collect", Access::Exclusive, COLLECTOR_PATIENCE)?;
+        let _collector = self.lock_collector(COLLECTOR_PATIENCE)?;
         self.with_index(PATIENCE, |database| {
             database.catch_up()?;
             let swept = database.sweep(Extent::Whole, progress)?;
-            let collected = database.evict(progress)?;
-            Ok(Collected {
-                freed: collected.freed + swept,
-                ..collected
-            })
+            let mut collected = database.evict(progress)?;
+            collected.freed += swept;
+            Ok(collected)
         })
     }
 
@@ -144,10 +130,8 @@ impl Index<'_> {
                 let entries = database.empty()?;
                 // Renamed now and deleted later, so that writers wait only a moment.
                 for area in [RECORDS, BLOBS, STEPS] {
-                    let (path, aside) = (
-                        self.0.folder().join(area),
-                        Temporary::reserve(self.0.folder()),
-                    );
+                    let path = self.0.folder().join(area);
+                    let aside = Temporary::reserve(self.0.folder());
                     let moved = layout::with_parents(self.0.folder(), aside.path(), || {
                         std::fs::rename(&path, aside.path())
                     });
@@ -189,7 +173,7 @@ impl Database<'_> {
             ..Collected::default()
         };
         let (usage, rows) = match collected.size > self.store.max_size() {
-            true => usage(&self.db)?,
+            true => usage(self)?,
             false => Default::default(),
         };
         let plan = Index(self.store).plan(&usage);
@@ -199,21 +183,12 @@ impl Database<'_> {
                 let before = self.size()?;
                 for &index in batch {
                     // An entry that was hit since the plan was made stays.
-                    let unused = params![
+                    let sql = "SELECT key, record FROM entries WHERE id = ? AND last_used = ?";
+                    let unused = [
                         rows[index as usize],
-                        usage.entries[index as usize].last_used
+                        usage.entries[index as usize].last_used,
                     ];
-                    let found = self.rows(
-                        "SELECT key, record FROM entries WHERE id = ? AND last_used = ?",
-                        unused,
-                        |row| {
-                            Ok((
-                                Key::from_bytes(row.get(0)?),
-                                RecordId::from_bytes(row.get(1)?),
-                            ))
-                        },
-                    )?;
-                    for (key, id) in found {
+                    for (key, id) in self.rows(sql, unused, key_and_id)? {
                         self.store.remove_candidates(lock, key, &[id])?;
                         collected.entries += 1;
                     }
@@ -225,12 +200,7 @@ impl Database<'_> {
             })?;
         }
         let lock = self.store.locks().write(WRITE_PATIENCE)?;
-        lock.estimate().into_iter().for_each(|estimate| {
-            lock.set_estimate(SizeEstimate {
-                collected_to: collected.size,
-                ..estimate
-            })
-        });
+        lock.update_estimate(|estimate| estimate.collected_to = collected.size);
         Ok(collected)
     }
 }
@@ -238,42 +208,33 @@ impl Database<'_> {
 /// Everything in the store, and the row of each entry.
 ///
 /// Only shared blobs are listed. Any other counts with its entry's record, and so takes no memory.
-fn usage(db: &rusqlite::Connection) -> rusqlite::Result<(Usage, Vec<i64>)> {
+fn usage(db: &Database) -> rusqlite::Result<(Usage, Vec<i64>)> {
     // One snapshot for all three tables.
-    let _reading = db.unchecked_transaction()?;
+    let _reading = db.db.unchecked_transaction()?;
     let (mut usage, mut entry_rows, mut blob_rows) = (Usage::default(), Vec::new(), Vec::new());
-    let each = |sql: &str, read: &mut dyn FnMut(&rusqlite::Row) -> rusqlite::Result<()>| {
-        db.prepare(sql)?
-            .query_map([], read)?
-            .collect::<rusqlite::Result<()>>()
-    };
-    each(
-        "SELECT id, size FROM blobs WHERE users > 1 ORDER BY id",
-        &mut |row| {
-            blob_rows.push(row.get::<_, i64>(0)?);
-            usage.blobs.push(unsigned(row, 1)?);
-            Ok(())
-        },
-    )?;
+    let sql = "SELECT id, size FROM blobs WHERE users > 1 ORDER BY id";
+    db.rows(sql, [], |row| {
+        blob_rows.push(row.get::<_, i64>(0)?);
+        usage.blobs.push(unsigned(row, 1)?);
+        Ok(())
+    })?;
     let mut kinds: HashMap<String, Arc<str>> = HashMap::new();
-    each(
-        "SELECT id, kind, created, last_used, uses, duration, size FROM entries ORDER BY id",
-        &mut |row| {
-            let mut entry = GcEntry::default();
-            entry.kind = kinds
-                .entry(row.get(1)?)
-                .or_insert_with_key(|kind| kind.as_str().into())
-                .clone();
-            (entry.created, entry.last_used) = (row.get(2)?, row.get(3)?);
-            (entry.uses, entry.duration) = (unsigned(row, 4)?, unsigned(row, 5)?);
-            entry.size = unsigned(row, 6)?;
-            entry.record_size = entry.size;
-            entry_rows.push(row.get::<_, i64>(0)?);
-            usage.entries.push(entry);
-            Ok(())
-        },
-    )?;
-    each("SELECT entry, blob FROM refs", &mut |row| {
+    let sql = "SELECT id, kind, created, last_used, uses, duration, size FROM entries ORDER BY id";
+    db.rows(sql, [], |row| {
+        let mut entry = GcEntry::default();
+        entry.kind = kinds
+            .entry(row.get(1)?)
+            .or_insert_with_key(|kind| kind.as_str().into())
+            .clone();
+        (entry.created, entry.last_used) = (row.get(2)?, row.get(3)?);
+        (entry.uses, entry.duration) = (unsigned(row, 4)?, unsigned(row, 5)?);
+        entry.size = unsigned(row, 6)?;
+        entry.record_size = entry.size;
+        entry_rows.push(row.get::<_, i64>(0)?);
+        usage.entries.push(entry);
+        Ok(())
+    })?;
+    db.rows("SELECT entry, blob FROM refs", [], |row| {
         if let Ok(blob) = blob_rows.binary_search(&row.get(1)?)
             && let Ok(entry) = entry_rows.binary_search(&row.get(0)?)
         {

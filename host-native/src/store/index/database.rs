@@ -5,7 +5,7 @@ use std::time::Duration;
 use autocache_core::base::{Digest, Key, RecordId};
 use autocache_core::record::{Candidate, Candidates};
 use rayon::prelude::*;
-use rusqlite::{Connection, OptionalExtension, Transaction, TransactionBehavior, params};
+use rusqlite::{Connection, Transaction, TransactionBehavior, params};
 
 use super::totals::JournalTotals;
 use crate::clock::{self, DAY};
@@ -56,6 +56,18 @@ pub(super) fn unsigned(row: &rusqlite::Row, column: usize) -> rusqlite::Result<u
     Ok(row.get::<_, i64>(column)?.try_into().unwrap_or(0))
 }
 
+/// Reads a row that starts with an entry's key and record id.
+pub(super) fn key_and_id(row: &rusqlite::Row) -> rusqlite::Result<(Key, RecordId)> {
+    Ok((
+        Key::from_bytes(row.get(0)?),
+        RecordId::from_bytes(row.get(1)?),
+    ))
+}
+
+pub(super) fn has_intact(candidates: &Candidates, id: RecordId) -> bool {
+    candidates.intact.iter().any(|candidate| candidate.id == id)
+}
+
 impl<'a> Database<'a> {
     pub(super) fn new(store: &'a Store, db: Connection) -> Self {
         db.set_prepared_statement_cache_capacity(32);
@@ -80,16 +92,18 @@ impl<'a> Database<'a> {
         values: impl rusqlite::Params,
         read: impl FnMut(&rusqlite::Row) -> rusqlite::Result<T>,
     ) -> rusqlite::Result<Vec<T>> {
-        self.db
-            .prepare_cached(sql)?
-            .query_map(values, read)?
-            .collect()
+        let mut statement = self.db.prepare_cached(sql)?;
+        statement.query_map(values, read)?.collect()
+    }
+
+    /// Runs a query whose answer is one number.
+    pub(super) fn number(&self, sql: &str, values: impl rusqlite::Params) -> rusqlite::Result<u64> {
+        let mut statement = self.db.prepare_cached(sql)?;
+        statement.query_row(values, |row| unsigned(row, 0))
     }
 
     pub(super) fn size(&self) -> rusqlite::Result<u64> {
-        self.db
-            .prepare_cached("SELECT size FROM total")?
-            .query_row([], |row| unsigned(row, 0))
+        self.number("SELECT size FROM total", [])
     }
 
     /// Brings the index up to date, and frees unused blobs if no writer is in the way.
@@ -177,20 +191,16 @@ impl<'a> Database<'a> {
     pub(super) fn sync_key(&self, key: Key) -> Indexed<Candidates> {
         let candidates = self.store.candidates(key);
         let listed = self.listed(key)?;
-        for (row, _) in listed.iter().filter(|(_, id)| {
-            candidates
-                .intact
-                .iter()
-                .all(|candidate| candidate.id != *id)
-        }) {
+        for (row, _) in listed
+            .iter()
+            .filter(|(_, id)| !has_intact(&candidates, *id))
+        {
             self.execute("DELETE FROM entries WHERE id = ?", [row])?;
         }
-        for candidate in candidates
-            .intact
-            .iter()
-            .filter(|candidate| listed.iter().all(|(_, id)| candidate.id != *id))
-        {
-            self.insert(candidate)?;
+        for candidate in &candidates.intact {
+            if listed.iter().all(|(_, id)| candidate.id != *id) {
+                self.insert(candidate)?;
+            }
         }
         Ok(candidates)
     }
@@ -220,35 +230,25 @@ impl<'a> Database<'a> {
         let entry = self.db.last_insert_rowid();
         for blob in blobs {
             let upsert = "INSERT INTO blobs (digest, size, users) VALUES (?, ?, 1) ON CONFLICT DO UPDATE SET users = users + 1, size = excluded.size RETURNING id";
-            let blob: i64 = self
-                .db
-                .prepare_cached(upsert)?
-                .query_row(params![blob.digest.as_bytes(), signed(blob.size)], |row| {
-                    row.get(0)
-                })?;
-            self.execute("INSERT OR IGNORE INTO refs VALUES (?, ?)", [entry, blob])?;
+            let row = self.number(upsert, params![blob.digest.as_bytes(), signed(blob.size)])?;
+            self.execute(
+                "INSERT OR IGNORE INTO refs VALUES (?, ?)",
+                [entry, signed(row)],
+            )?;
         }
         Ok(())
     }
 
     pub(super) fn knows_blob(&self, digest: Digest) -> rusqlite::Result<bool> {
-        let mut statement = self
-            .db
-            .prepare_cached("SELECT 1 FROM blobs WHERE digest = ?")?;
-        Ok(statement
-            .query_row([digest.as_bytes()], |_| Ok(()))
-            .optional()?
-            .is_some())
+        let sql = "SELECT 1 FROM blobs WHERE digest = ?";
+        self.db.prepare_cached(sql)?.exists([digest.as_bytes()])
     }
 
     /// Folds the journal, and removes the blobs that no entry uses any more.
     pub(super) fn release(&self, _lock: &WriteLock) -> Indexed<Vec<(JournalFile, u64)>> {
         let files = self.fold()?;
-        let unused = self.rows(
-            "DELETE FROM blobs WHERE users = 0 RETURNING digest",
-            [],
-            |row| Ok(Digest::from_bytes(row.get(0)?)),
-        )?;
+        let sql = "DELETE FROM blobs WHERE users = 0 RETURNING digest";
+        let unused = self.rows(sql, [], |row| row.get(0).map(Digest::from_bytes))?;
         let blobs = self.store.blobs();
         let remove = |digest: &Digest| layout::remove(&blobs.path(*digest));
         if unused.len() >= THREADED_REMOVALS && copy::has_threads() {

@@ -96,7 +96,7 @@ impl Index<'_> {
     /// Answers `query` from an index that is up to date. A locked, read-only or full store still answers.
     pub(super) fn read_index<T>(
         &self,
-        query: impl Fn(&Connection) -> rusqlite::Result<T>,
+        query: impl Fn(&Database) -> rusqlite::Result<T>,
     ) -> Result<Answer<T>> {
         let on_disk = self.with_index(READ_PATIENCE, |database| {
             let trouble = match database.catch_up() {
@@ -104,7 +104,7 @@ impl Index<'_> {
                 Err(fault) if fault.is_busy() => Some(self.describe(fault)),
                 result => result.map(|()| None)?,
             };
-            let value = query(&database.db)?;
+            let value = query(database)?;
             Ok(Answer { value, trouble })
         });
         let trouble = match on_disk {
@@ -114,7 +114,7 @@ impl Index<'_> {
         let in_memory = || -> Indexed<T> {
             let database = self.populate(Connection::open_in_memory()?)?;
             database.fold()?;
-            Ok(query(&database.db)?)
+            Ok(query(&database)?)
         };
         Ok(Answer {
             value: in_memory().map_err(|fault| self.describe(fault))?,

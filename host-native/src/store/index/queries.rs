@@ -3,16 +3,16 @@
 use std::collections::BTreeMap;
 
 use autocache_core::base::{Digest, Key, RecordId};
+use autocache_core::front::named;
 use autocache_core::record::{Labels, Record};
 use rusqlite::types::Value;
-use rusqlite::{Connection, params, params_from_iter};
+use rusqlite::{params, params_from_iter};
 
-use super::database::{signed, unsigned};
+use super::database::{Database, key_and_id, signed, unsigned};
 use super::open::{Answer, Index, PATIENCE};
 use crate::clock::{self, DAY};
 use crate::error::Result;
 use crate::store::journal::{Outcome, Run};
-use autocache_core::front::named;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Totals {
@@ -84,6 +84,16 @@ pub struct Filter<'a> {
     pub limit: Option<u64>,
 }
 
+impl<'a> Filter<'a> {
+    /// Selects the entries whose key starts with these hex digits.
+    pub fn by_key(prefix: &'a str) -> Self {
+        Self {
+            key_prefix: Some(prefix),
+            ..Self::default()
+        }
+    }
+}
+
 #[derive(Debug, Clone)]
 pub struct LatestRun {
     pub time: i64,
@@ -127,12 +137,11 @@ impl Index<'_> {
             (" AND name = ?", filter.name),
             (" AND source <> '' AND source = ?", filter.source),
         ];
-        for (test, value) in tests
-            .into_iter()
-            .filter_map(|(test, value)| Some((test, value?)))
-        {
-            sql += test;
-            values.push(value.to_owned().into());
+        for (test, value) in tests {
+            if let Some(value) = value {
+                sql += test;
+                values.push(value.to_owned().into());
+            }
         }
         if let Some(prefix) = filter.key_prefix {
             sql += " AND key BETWEEN ? AND ?";
@@ -149,11 +158,7 @@ impl Index<'_> {
         }
         sql += " ORDER BY last_used DESC LIMIT ?";
         values.push(filter.limit.map_or(-1, signed).into());
-        self.read_index(|db| {
-            db.prepare(&sql)?
-                .query_map(params_from_iter(&values), entry)?
-                .collect()
-        })
+        self.read_index(|db| db.rows(&sql, params_from_iter(&values), entry))
     }
 
     /// The record of a listed entry, unless it has gone since.
@@ -166,60 +171,46 @@ impl Index<'_> {
 
     /// The latest run of each step in or under `folder`, newest first.
     pub fn latest_runs(&self, folder: &str, name: Option<&str>) -> Result<Answer<Vec<LatestRun>>> {
-        let beneath = format!("{}/", folder.trim_end_matches('/'));
+        let prefix = format!("{}/", folder.trim_end_matches('/'));
         // The `+` keeps SQLite from visiting every row through the index of times.
         let sql = "SELECT time, outcome, step, folder, name, command, reasons FROM runs
                    WHERE (folder = ?1 OR instr(folder, ?2) = 1) AND (?3 IS NULL OR name = ?3) ORDER BY +time DESC";
-        self.read_index(|db| {
-            db.prepare(sql)?
-                .query_map(params![folder, beneath, name], latest_run)?
-                .collect()
-        })
+        self.read_index(|db| db.rows(sql, params![folder, prefix, name], latest_run))
     }
 }
 
-fn statistics(db: &Connection, only: Option<&str>, first_day: i64) -> rusqlite::Result<Statistics> {
-    let _reading = db.unchecked_transaction()?;
-    let Statistics {
-        mut total,
-        mut projects,
-        mut days,
-    } = Statistics::default();
-    total.size = db.query_row("SELECT size FROM total", [], |row| unsigned(row, 0))?;
-    let mut stored = db.prepare("SELECT project, entries, size FROM projects WHERE entries > 0")?;
-    let mut rows = stored.query([])?;
-    while let Some(row) = rows.next()? {
-        let project = projects.entry(row.get(0)?).or_default();
+fn statistics(db: &Database, only: Option<&str>, first_day: i64) -> rusqlite::Result<Statistics> {
+    let _reading = db.db.unchecked_transaction()?;
+    let mut all = Statistics::default();
+    all.total.size = db.size()?;
+    let sql = "SELECT project, entries, size FROM projects WHERE entries > 0";
+    db.rows(sql, [], |row| {
+        let project = all.projects.entry(row.get(0)?).or_default();
         (project.entries, project.size) = (unsigned(row, 1)?, unsigned(row, 2)?);
-        total.entries += project.entries;
-    }
-    let mut counted =
-        db.prepare("SELECT project, hits, misses, bypasses, saved, remote, day FROM counts WHERE day >= ?1 AND (?2 IS NULL OR project = ?2)")?;
-    let mut rows = counted.query(params![first_day, only])?;
-    while let Some(row) = rows.next()? {
-        for totals in [
-            projects.entry(row.get(0)?).or_default(),
-            days.entry(row.get(6)?).or_default(),
-            &mut total,
-        ] {
+        all.total.entries += project.entries;
+        Ok(())
+    })?;
+    let sql = "SELECT project, hits, misses, bypasses, saved, remote, day FROM counts WHERE day >= ?1 AND (?2 IS NULL OR project = ?2)";
+    db.rows(sql, params![first_day, only], |row| {
+        let project = all.projects.entry(row.get(0)?).or_default();
+        let day = all.days.entry(row.get(6)?).or_default();
+        for totals in [project, day, &mut all.total] {
             totals.remote_hits += unsigned(row, 5)?;
             totals.hits += unsigned(row, 1)?;
             totals.misses += unsigned(row, 2)?;
             totals.bypasses += unsigned(row, 3)?;
             totals.saved += std::time::Duration::from_micros(unsigned(row, 4)?);
         }
-    }
-    Ok(Statistics {
-        total,
-        projects,
-        days,
-    })
+        Ok(())
+    })?;
+    Ok(all)
 }
 
 fn entry(row: &rusqlite::Row) -> rusqlite::Result<Entry> {
+    let (key, id) = key_and_id(row)?;
     Ok(Entry {
-        key: Key::from_bytes(row.get(0)?),
-        id: RecordId::from_bytes(row.get(1)?),
+        key,
+        id,
         labels: Labels {
             name: row.get(2)?,
             project: row.get(3)?,

@@ -17,7 +17,7 @@ use crate::store::records::WRITE_PATIENCE;
 const HOUR: Duration = Duration::from_secs(60 * 60);
 /// Longer than any step that still holds its lock or claim.
 const WEEK: Duration = Duration::from_secs(7 * 24 * 60 * 60);
-const NOTE_DAYS: u32 = 30;
+const HINT_DAYS: u32 = 30;
 /// What a step spends on sweeping. It covers all of a small store.
 const BRIEFLY: Duration = Duration::from_millis(30);
 
@@ -58,42 +58,21 @@ impl Database<'_> {
         for (area, age) in [(TEMPORARIES, HOUR), (STEP_LOCKS, WEEK), (CLAIMS, WEEK)] {
             freed += remove_older(&store.folder().join(area), age)?;
         }
-        let (mut keys, mut blobs) = (Vec::new(), Vec::new());
+        let (mut keys, mut blobs) = (Vec::<Key>::new(), Vec::<Digest>::new());
         for done in
             (0..=u8::MAX).take_while(|_| extent == Extent::Whole || started.elapsed() < BRIEFLY)
         {
             progress("sweeping", done.into(), 256);
             let shard = first.wrapping_add(done);
             let (records, digests) = (store.keys_in(shard)?, store.blobs().digests_in(shard)?);
-            let listed = self.hashes("SELECT key FROM entries WHERE key BETWEEN ? AND ?", shard)?;
-            let on_disk: HashSet<[u8; 32]> =
-                records.named.iter().map(|key| *key.as_bytes()).collect();
-            keys.extend(
-                listed
-                    .symmetric_difference(&on_disk)
-                    .map(|key| Key::from_bytes(*key)),
-            );
-            let listed = self.hashes(
-                "SELECT digest FROM blobs WHERE digest BETWEEN ? AND ?",
-                shard,
-            )?;
-            blobs.extend(
-                digests
-                    .named
-                    .into_iter()
-                    .filter(|digest| !listed.contains(digest.as_bytes())),
-            );
-            freed += remove_all(
-                records
-                    .strays
-                    .into_iter()
-                    .chain(digests.strays)
-                    .filter(|path| layout::is_older(path, HOUR)),
-            )?;
-            freed += remove_older(
-                &layout::shard(store.folder(), STEPS, shard),
-                HOUR * 24 * NOTE_DAYS,
-            )?;
+            let on_disk = HashSet::from_iter(records.named);
+            keys.extend(self.listed_keys(shard)?.symmetric_difference(&on_disk));
+            let listed = self.listed_blobs(shard)?;
+            blobs.extend(digests.named.iter().filter(|blob| !listed.contains(blob)));
+            let strays = records.strays.into_iter().chain(digests.strays);
+            freed += remove_all(strays.filter(|path| layout::is_older(path, HOUR)))?;
+            let hints = layout::shard(store.folder(), STEPS, shard);
+            freed += remove_older(&hints, HOUR * 24 * HINT_DAYS)?;
         }
         blobs.retain(|digest| layout::is_older(&store.blobs().path(*digest), HOUR));
         self.exclusively(WRITE_PATIENCE, |lock| {
@@ -102,19 +81,22 @@ impl Database<'_> {
                     store.remove_candidates(lock, key, &[])?;
                 }
             }
-            self.execute(
-                "DELETE FROM runs WHERE time < ?",
-                [clock::now() - DAY * i64::from(NOTE_DAYS)],
-            )?;
+            let oldest = clock::now() - DAY * i64::from(HINT_DAYS);
+            self.execute("DELETE FROM runs WHERE time < ?", [oldest])?;
             Ok(freed + remove_all(self.orphans(blobs)?)?)
         })
     }
 
-    pub(super) fn hashes(&self, sql: &str, shard: u8) -> rusqlite::Result<HashSet<[u8; 32]>> {
-        self.db
-            .prepare_cached(sql)?
-            .query_map(bounds(shard), |row| row.get(0))?
-            .collect()
+    pub(super) fn listed_keys(&self, shard: u8) -> rusqlite::Result<HashSet<Key>> {
+        let sql = "SELECT key FROM entries WHERE key BETWEEN ? AND ?";
+        let keys = self.rows(sql, bounds(shard), |row| row.get(0).map(Key::from_bytes))?;
+        Ok(HashSet::from_iter(keys))
+    }
+
+    fn listed_blobs(&self, shard: u8) -> rusqlite::Result<HashSet<Digest>> {
+        let sql = "SELECT digest FROM blobs WHERE digest BETWEEN ? AND ?";
+        let digests = self.rows(sql, bounds(shard), |row| row.get(0).map(Digest::from_bytes))?;
+        Ok(HashSet::from_iter(digests))
     }
 
     /// The files among `suspects` that no entry uses. The answer holds only under the write lock.

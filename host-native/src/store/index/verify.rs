@@ -7,7 +7,7 @@ use autocache_core::base::{Digest, Key, RecordId};
 use autocache_core::record::Blob;
 use rayon::prelude::*;
 
-use super::database::{Database, Indexed, unsigned};
+use super::database::{Database, Indexed, has_intact, key_and_id, unsigned};
 use super::open::{Index, PATIENCE, Progress};
 use super::sweep::{bounds, remove_all};
 use crate::copy;
@@ -98,21 +98,11 @@ impl Database<'_> {
     ) -> Indexed<()> {
         let files = self.store.keys_in(shard)?;
         verified.orphans.extend(files.strays);
-        let listed = self.hashes("SELECT key FROM entries WHERE key BETWEEN ? AND ?", shard)?;
-        for key in listed
-            .into_iter()
-            .map(Key::from_bytes)
-            .chain(files.named)
-            .collect::<BTreeSet<Key>>()
-        {
+        let listed = self.listed_keys(shard)?;
+        for key in BTreeSet::from_iter(listed.into_iter().chain(files.named)) {
             let candidates = self.store.candidates(key);
-            let on_disk: HashSet<RecordId> = candidates
-                .intact
-                .iter()
-                .map(|candidate| candidate.id)
-                .collect();
-            let listed: HashSet<RecordId> =
-                self.listed(key)?.into_iter().map(|(_, id)| id).collect();
+            let on_disk: HashSet<RecordId> = candidates.intact.iter().map(|it| it.id).collect();
+            let listed = HashSet::from_iter(self.listed(key)?.into_iter().map(|(_, id)| id));
             if candidates.damaged || on_disk.is_empty() || on_disk != listed {
                 suspects.keys.insert(key);
             }
@@ -131,23 +121,14 @@ impl Database<'_> {
         let files = store.blobs().digests_in(shard)?;
         verified.blob_files += files.named.len() as u64;
         verified.orphans.extend(files.strays);
-        let listed = self.rows(
-            "SELECT digest, size FROM blobs WHERE digest BETWEEN ? AND ?",
-            bounds(shard),
-            |row| {
-                Ok(Blob {
-                    digest: Digest::from_bytes(row.get(0)?),
-                    size: unsigned(row, 1)?,
-                })
-            },
-        )?;
+        let sql = "SELECT digest, size FROM blobs WHERE digest BETWEEN ? AND ?";
+        let listed = self.rows(sql, bounds(shard), |row| {
+            let (digest, size) = (Digest::from_bytes(row.get(0)?), unsigned(row, 1)?);
+            Ok(Blob { digest, size })
+        })?;
         let digests: HashSet<Digest> = listed.iter().map(|blob| blob.digest).collect();
-        suspects.unlisted.extend(
-            files
-                .named
-                .into_iter()
-                .filter(|digest| !digests.contains(digest)),
-        );
+        let unlisted = files.named.iter().filter(|blob| !digests.contains(blob));
+        suspects.unlisted.extend(unlisted);
         let fails = |blob: &Blob| !Index(store).passes(*blob, depth);
         if copy::has_threads() {
             suspects
@@ -172,12 +153,7 @@ impl Database<'_> {
         for key in suspects.keys {
             let listed = self.listed(key)?;
             let candidates = self.sync_key(key)?;
-            let is_lost = listed.iter().any(|(_, id)| {
-                candidates
-                    .intact
-                    .iter()
-                    .all(|candidate| candidate.id != *id)
-            });
+            let is_lost = listed.iter().any(|(_, id)| !has_intact(&candidates, *id));
             if is_lost
                 || candidates.damaged
                 || candidates.intact.is_empty() && store.document_path(key).exists()
@@ -185,9 +161,7 @@ impl Database<'_> {
                 unwanted.push((key, Vec::new()));
             }
         }
-        verified.entries = self
-            .db
-            .query_row("SELECT count(*) FROM entries", [], |row| unsigned(row, 0))?;
+        verified.entries = self.number("SELECT count(*) FROM entries", [])?;
 
         suspects
             .damaged
@@ -196,18 +170,12 @@ impl Database<'_> {
             "CREATE TEMP TABLE IF NOT EXISTS damaged (id INTEGER PRIMARY KEY); DELETE FROM damaged",
         )?;
         for blob in &suspects.damaged {
-            self.execute(
-                "INSERT INTO damaged SELECT id FROM blobs WHERE digest = ?",
-                [blob.digest.as_bytes()],
-            )?;
+            let sql = "INSERT INTO damaged SELECT id FROM blobs WHERE digest = ?";
+            self.execute(sql, [blob.digest.as_bytes()])?;
         }
         let users = "SELECT key, record FROM entries WHERE id IN (SELECT entry FROM refs WHERE blob IN (SELECT id FROM damaged))";
-        unwanted.extend(self.rows(users, [], |row| {
-            Ok((
-                Key::from_bytes(row.get(0)?),
-                vec![RecordId::from_bytes(row.get(1)?)],
-            ))
-        })?);
+        let users = self.rows(users, [], key_and_id)?;
+        unwanted.extend(users.into_iter().map(|(key, id)| (key, vec![id])));
 
         verified.corrupted = unwanted.iter().map(|(key, _)| *key).collect();
         verified.orphans.extend(self.orphans(suspects.unlisted)?);

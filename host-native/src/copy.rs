@@ -1,4 +1,4 @@
-//! Hashes a file, and copies it on the way, in bounded memory.
+//! Hashes a file in bounded memory, and can copy it in the same pass.
 
 use std::fs::File;
 use std::io::{self, Read, Write};
@@ -9,9 +9,9 @@ use cap_std::fs::{Dir, OpenOptions};
 
 use crate::platform;
 
-/// Stays in the processor's second-level cache.
+/// A buffer of this size fits in the processor's second-level cache.
 const PIECE: u64 = 128 << 10;
-/// From this size on, threads repay their start.
+/// From this size on, threads save more time than they take to start.
 const THREADED_SIZE: u64 = 16 << 20;
 const THREADED_PIECE: u64 = 4 << 20;
 
@@ -57,7 +57,7 @@ pub(crate) fn hash_file(path: &std::path::Path) -> io::Result<Digest> {
     Ok(hash(file, metadata.len(), |_| Ok(()))?.digest)
 }
 
-/// Starts the thread pool. Where threads cannot be had, as under a limit on processes, work goes on without them.
+/// Starts the thread pool. Returns false if threads cannot be created, as under a limit on processes.
 pub(crate) fn has_threads() -> bool {
     use std::error::Error;
     static STARTED: std::sync::OnceLock<bool> = std::sync::OnceLock::new();
@@ -76,7 +76,7 @@ pub(crate) enum Method {
     Copy,
 }
 
-/// Makes `name` in `folder` from `source`, and hashes the bytes that it got. `inspect` sees them.
+/// Creates `name` in `folder` as a copy of `source`, and hashes the copied bytes. `inspect` sees every byte.
 pub(crate) fn duplicate(
     source: &File,
     size: u64,

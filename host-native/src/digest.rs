@@ -46,7 +46,7 @@ pub fn digest_path(
         CacheError::Invalid(format!("cannot digest `{}`: {error}", path.display()))
     })?;
     if let (Some(store), Some(fences)) = (store, &scan.fences) {
-        // Without the note, the files are read again next time.
+        // If the hint cannot be written, the files are read again next time.
         let _ = store.hints().set(id, Hint::InputFences, fences);
     }
     Ok(match scan.observations.first().map(|first| &first.state) {

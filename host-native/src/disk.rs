@@ -1,4 +1,4 @@
-//! The file capability over the real file system.
+//! Implements `core`'s `Files` trait on the real file system.
 
 use std::borrow::Cow;
 use std::io;
@@ -16,11 +16,11 @@ use crate::{copy, platform};
 /// Below these counts, starting threads costs more than it saves.
 const THREADED_STATS: usize = 1500;
 const THREADED_READS: usize = 64;
-const STATS_PER_SHARE: usize = 256;
-/// Opening a folder costs about as much as this many paths save by it.
+const STATS_PER_TASK: usize = 256;
+/// With fewer consecutive paths in one folder than this, opening the folder costs more than it saves.
 const MIN_RUN: usize = 8;
 
-/// Files as a process sees them from one root. Links may lead anywhere, as they do for the step.
+/// The file system, with paths relative to one root. Links may lead outside the root, as they can for the step.
 #[derive(Debug, Clone)]
 pub struct Disk {
     root: Arc<platform::Anchor>,
@@ -28,7 +28,7 @@ pub struct Disk {
     folder: PathBuf,
 }
 
-/// A path as `core` spells it.
+/// Converts a native path to the form that `core` uses.
 pub fn core_path(path: &std::path::Path) -> Path {
     Path::new(platform::path_to_bytes(path))
 }
@@ -39,7 +39,7 @@ pub fn native_path(path: &[u8]) -> PathBuf {
 }
 
 impl Disk {
-    /// `folder` is what the current folder's marker stands for.
+    /// Paths that start with `FOLDER_MARKER` are relative to `folder`, the step's current folder.
     pub fn new(root: PathBuf, folder: PathBuf) -> Result<Self> {
         Ok(Self {
             root: platform::Anchor::open(&root).doing("open", &root)?.into(),
@@ -48,7 +48,8 @@ impl Disk {
         })
     }
 
-    /// Opens a folder once for a run of paths in it. That spares each the walk, and threads their contention for the root.
+    /// Opens a folder once for consecutive paths in it, so that each `stat` resolves only a name and threads do not contend for
+    /// the root.
     fn stat_into(&self, paths: &[&Path], links: Links, stats: &mut [FileResult<Stat>]) {
         let mut stats = stats.iter_mut();
         for run in paths.chunk_by(|one, other| folder_of(one) == folder_of(other)) {
@@ -68,7 +69,7 @@ impl Disk {
         }
     }
 
-    /// A path as the system takes it from the root.
+    /// Converts `path` to what a system call needs when it starts from the open root.
     fn relative<'a>(&self, path: &'a [u8]) -> Cow<'a, [u8]> {
         match path {
             [] => Cow::Borrowed(b"."),
@@ -77,7 +78,7 @@ impl Disk {
         }
     }
 
-    /// Where `path` is.
+    /// The absolute native path of `path`.
     pub fn resolve(&self, path: &Path) -> PathBuf {
         let (start, rest) = match path.as_bytes().strip_prefix(FOLDER_MARKER) {
             Some(rest) => (&self.folder, rest.strip_prefix(b"/").unwrap_or(rest)),
@@ -91,7 +92,7 @@ impl Disk {
     }
 }
 
-/// Up to and including the last slash.
+/// The part of `path` up to and including its last slash.
 fn folder_of(path: &Path) -> &[u8] {
     &path.as_bytes()[..memchr::memrchr(b'/', path.as_bytes()).map_or(0, |slash| slash + 1)]
 }
@@ -120,10 +121,10 @@ impl Files for Disk {
     fn stat(&self, paths: &[&Path], links: Links) -> Vec<FileResult<Stat>> {
         let mut stats = vec![Err(FileError::Absent); paths.len()];
         if paths.len() >= THREADED_STATS && copy::has_threads() {
-            let shares = paths
-                .par_chunks(STATS_PER_SHARE)
-                .zip(stats.par_chunks_mut(STATS_PER_SHARE));
-            shares.for_each(|(paths, stats)| self.stat_into(paths, links, stats));
+            let tasks = paths
+                .par_chunks(STATS_PER_TASK)
+                .zip(stats.par_chunks_mut(STATS_PER_TASK));
+            tasks.for_each(|(paths, stats)| self.stat_into(paths, links, stats));
         } else {
             self.stat_into(paths, links, &mut stats);
         }

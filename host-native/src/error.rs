@@ -69,7 +69,7 @@ impl<T> Doing<T> for io::Result<T> {
     }
 }
 
-/// Reads "not found" as `None`.
+/// Turns a "not found" error into `None`.
 pub(crate) fn if_found<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     match result {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),

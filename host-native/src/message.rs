@@ -9,7 +9,7 @@ use crate::engine::Report;
 
 /// One line on stderr, in one write so that parallel steps do not mix theirs.
 pub fn note(message: impl Display) {
-    // With stderr gone there is nowhere to say so.
+    // If stderr is closed, there is nowhere to report that.
     let _ =
         io::stderr().write_all(format!("autocache: {}\n", plain(&message.to_string())).as_bytes());
 }
@@ -35,7 +35,7 @@ pub fn plain(text: &str) -> String {
     plain
 }
 
-/// Says what the user should hear of a step.
+/// Prints a step's errors and warnings, and with `verbose` its outcome and reasons.
 pub fn tell<T>(report: &Report<T>, verbose: bool) {
     let name = &report.name;
     report.error.iter().for_each(error);

@@ -27,7 +27,7 @@ pub struct Flags {
 
 #[derive(Debug, Clone)]
 pub struct Settings {
-    /// The current folder. Absolute, with no link in it, as the root is.
+    /// The current folder. Like `root`, it is absolute and has no symbolic link in it.
     pub folder: PathBuf,
     pub root: PathBuf,
     /// `None` if it is not set and the user has no home.
@@ -48,7 +48,7 @@ pub struct Settings {
     pub origins: BTreeMap<String, String>,
 }
 
-/// A cloned repository is not trusted, so this is all that it may set.
+/// A project's settings file. A cloned repository is not trusted, so the file may set nothing else.
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct ProjectFile {
@@ -156,7 +156,7 @@ pub fn user_file() -> Option<PathBuf> {
 /// A missing file, or an empty path, gives the defaults. `hint` is added to an error about an unknown setting.
 fn read_file<T: DeserializeOwned + Default>(path: &Path, hint: &str) -> Result<T> {
     let opened = match platform::open_regular(path) {
-        // A home that we may not enter, as after `su`, holds no settings of ours.
+        // A home folder that we may not enter, as after `su`, counts as having no settings file.
         Err(_) if path.symlink_metadata().is_err() => None,
         opened => if_found(opened).doing("read", path)?,
     };

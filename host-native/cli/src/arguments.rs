@@ -1,4 +1,4 @@
-//! What users type.
+//! The command line's arguments.
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -19,7 +19,7 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    /// Ends the process if they are wrong. Whoever comes from `ccache gcc` is told what to type.
+    /// Parses the arguments, and exits if they are wrong. A ccache user who types `autocache gcc` is shown the right command.
     pub fn read() -> Self {
         Self::try_parse().unwrap_or_else(|mut error| {
             if let Some(ContextValue::String(word)) = error.get(ContextKind::InvalidSubcommand)

@@ -12,7 +12,7 @@ use serde_json::Value;
 use crate::arguments::Format;
 use crate::commands::Status;
 
-/// Writes a result to stdout. A reader that has seen enough, as `head` has, ends us quietly.
+/// Writes a result to stdout. If the reader closes the pipe early, as `head` does, the process exits quietly.
 pub fn print(text: impl Display) {
     let mut stdout = io::BufWriter::new(io::stdout().lock());
     match write!(stdout, "{text}").and_then(|()| stdout.flush()) {
@@ -53,7 +53,7 @@ pub fn duration(time: Duration) -> String {
     }
 }
 
-/// A time in nanoseconds as whole seconds since the epoch, which is how JSON has it.
+/// Converts nanoseconds since the epoch to the whole seconds that the JSON output uses.
 pub fn seconds(time: i64) -> i64 {
     time / 1_000_000_000
 }

@@ -5,15 +5,15 @@ use std::time::{Duration, Instant};
 use autocache::internal::Progress;
 use indicatif::{ProgressBar, ProgressStyle};
 
-/// Work that ends sooner shows nothing.
-const PATIENCE: Duration = Duration::from_millis(200);
+/// The bar appears only after this long.
+const DELAY: Duration = Duration::from_millis(200);
 
 /// Calls `work`, and shows what it reports.
 pub fn with_progress<T>(work: impl FnOnce(Progress) -> T) -> T {
     let started = Instant::now();
     let bar = std::sync::OnceLock::new();
     let result = work(&|doing, done, total| {
-        if started.elapsed() > PATIENCE {
+        if started.elapsed() > DELAY {
             let bar: &ProgressBar = bar.get_or_init(|| {
                 let style = ProgressStyle::with_template("{msg} [{bar:30}] {percent}%  {elapsed}")
                     .expect("the template is valid");

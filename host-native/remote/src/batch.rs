@@ -17,16 +17,16 @@ use crate::objects::{Download, Session};
 use crate::upload::{Origin, Outcome, fresh_records};
 use crate::{Result, parallel, reply};
 
-/// A pull mostly waits for round trips.
+/// A pull mostly waits for round trips, so many records are fetched at once.
 const PULLS_AT_ONCE: usize = 16;
-/// A sender's every request has a timeout, so this only covers one that was stopped.
+/// How long a push waits for a background upload. Every request has a timeout, so only a suspended uploader takes this long.
 const SENDER_PATIENCE: Duration = Duration::from_secs(60 * 60);
 
 fn name_of_build(project: &str) -> String {
     build_name(project, &platform_name())
 }
 
-/// Reports one more of `total` at each call.
+/// Returns a function that reports one more finished item out of `total` each time it is called.
 fn progress(total: usize) -> impl Fn() + Sync {
     let (done, total) = (AtomicU64::new(0), total as u64);
     move || {
@@ -36,7 +36,8 @@ fn progress(total: usize) -> impl Fn() + Sync {
 }
 
 impl Session<'_> {
-    /// Sends the outbox, and whatever else the project has used since its last push or pull, and then the list of that.
+    /// Sends the outbox and every record that the project has used since its last push or pull. Then it sends the list of those
+    /// records, for `pull`.
     pub fn push(&self, project: &str) -> Result<Reply> {
         let (state, started) = (&self.state, now());
         let signer = Signer::of(state.remote)?;
@@ -81,14 +82,14 @@ impl Session<'_> {
             self.pull_one(key, variant, requester, &taken)
                 .inspect(|_| tick())
         })?;
-        // So that the build's first steps do not find this work due.
+        // Collect garbage now, so that the build's first steps do not have to.
         Index(self.state.store).maintain(Maintenance::Collect)?;
         self.state
             .set(StateFile::BuildStart(project), &now().to_string())?;
         Ok(self.summary(outcomes))
     }
 
-    /// `taken` is the bytes of the records that this pull has begun on.
+    /// `taken` is the total size of the records that this pull has started to download.
     fn pull_one(
         &self,
         key: Key,

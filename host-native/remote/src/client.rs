@@ -35,7 +35,7 @@ pub struct Client {
     agent: Agent,
     address: Address,
     timeout: Duration,
-    /// The bytes of the bodies that went either way.
+    /// The total size of the bodies that were sent and received.
     pub moved: AtomicU64,
 }
 
@@ -73,7 +73,7 @@ impl Client {
         };
         let mut config = Agent::config_builder()
             .http_status_as_error(false)
-            // No redirect is followed, so no credential can follow one.
+            // Redirects are not followed, so credentials never reach another address.
             .max_redirects(0)
             .user_agent(concat!("autocache/", env!("CARGO_PKG_VERSION")))
             .max_idle_connections(CONNECTIONS)
@@ -85,7 +85,7 @@ impl Client {
         if is_loopback(base) {
             config = config.proxy(None);
         }
-        // Reading the system's certificates takes milliseconds, and an HTTPS proxy needs them too.
+        // Reading the system's certificates takes milliseconds, so it is done only for HTTPS or a proxy, which may use HTTPS.
         if base.scheme() == "https" || (!is_loopback(base) && ureq::Proxy::try_from_env().is_some())
         {
             config = config.tls_config(tls());
@@ -98,7 +98,7 @@ impl Client {
         })
     }
 
-    /// `None` if there is no such object. One that says it is longer than `most` is refused unread.
+    /// `None` if there is no such object. An object whose stated length is over `most` is refused without being read.
     pub fn get(&self, name: &str, most: u64) -> Result<Option<impl Read + '_>> {
         let response = self.call(Method::GET, name, most, None)?;
         if response.status() != StatusCode::OK {
@@ -138,7 +138,7 @@ impl Client {
         }
     }
 
-    /// Tries again after the answers that HTTP and S3 both call temporary, and after a connection that broke.
+    /// Sends a request. Retries after a broken connection, and after a status that both HTTP and S3 define as temporary.
     fn call(
         &self,
         method: Method,
@@ -166,7 +166,8 @@ impl Client {
                     request = request
                         .header(header::CONTENT_LENGTH, length)
                         .header(header::CONTENT_TYPE, "application/octet-stream");
-                    // A server that refuses a large body hangs up on it, and its reason would be lost.
+                    // Ask before sending a large body. A server that refuses one closes the connection, and its answer would be
+                    // lost.
                     if length > 64 << 10 {
                         request = request.header(header::EXPECT, "100-continue");
                     }
@@ -199,7 +200,8 @@ impl Client {
         self.agent.run(request.timeout_global(whole).build())
     }
 
-    /// Some of the client's own texts quote the address, which for S3 holds the credentials' id and token.
+    /// Describes `error` in our own words. Some of ureq's messages quote the URL, which for S3 holds the access key's id and the
+    /// token.
     fn describe(&self, error: ureq::Error) -> Fault {
         Fault(match error {
             ureq::Error::Timeout(_) => too_slow(self.timeout),

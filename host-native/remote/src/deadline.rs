@@ -7,7 +7,7 @@ use autocache::internal::{Blobs, Reply};
 
 use crate::{Result, reply};
 
-/// A transfer that keeps up this many bytes a second may take as long as it needs.
+/// A transfer of at least this many bytes a second never times out.
 pub const SLOWEST: f64 = 1e6;
 /// Covers the start and the end of this process, so that the step's whole wait is within the timeout.
 const MARGIN: Duration = Duration::from_millis(100);
@@ -43,8 +43,8 @@ impl Deadline {
         change(&mut self.end.lock().unwrap_or_else(PoisonError::into_inner))
     }
 
-    /// Bytes earn time, but never more than one timeout ahead.
-    pub fn earn(&self, bytes: usize) {
+    /// Extends the deadline for `bytes` that arrived, but never to more than one timeout from now.
+    pub fn extend(&self, bytes: usize) {
         let earned = Duration::from_secs_f64(bytes as f64 / SLOWEST);
         self.change(|end| *end = end.map(|end| (end + earned).min(Instant::now() + self.timeout)));
     }

@@ -1,4 +1,5 @@
-//! Takes records from the remote into the store: signature, review, blobs, and only then the commit.
+//! Fetches records into the store. It checks the signature, reviews the record and downloads its blobs before it commits
+//! anything.
 
 use std::collections::HashMap;
 use std::io::{self, BufRead, Write};
@@ -18,13 +19,13 @@ use autocache_core::remote::{
 use crate::objects::{Download, Session};
 use crate::{Result, keys, parallel, reply};
 
-/// How many of one record's blobs travel at once.
+/// How many of one record's blobs are transferred at once.
 pub const BLOBS_AT_ONCE: usize = 8;
-/// A record's duration counts as time saved, and has to leave the sums in range.
+/// A fetched record's duration is capped at this. It is added to the time saved, and must not overflow those sums.
 const LONGEST_RUN: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 const MAX_DEPENDENCY_FILE: u64 = 16 << 20;
 
-/// An offer that may enter the store.
+/// A remote record that has passed review, and so may enter the store.
 pub struct Reviewed {
     record: Record,
     /// The total size of the record's blobs.
@@ -33,10 +34,10 @@ pub struct Reviewed {
     trust: Trust,
 }
 
-/// What a blob with the wrong bytes does.
+/// What happens when a downloaded blob has the wrong bytes.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Damage {
-    /// A step is waiting, and so will the next be.
+    /// Counts as a failure of the remote, which pauses it. Used when a step is waiting, so that later steps do not wait too.
     FailsTheRemote,
     SkipsTheRecord,
 }
@@ -53,7 +54,7 @@ fn scope<'a>(trust: Trust, requester: &'a Requester) -> Scope<'a> {
     }
 }
 
-/// The mode of the first file that each blob is, which a hard link to the blob needs.
+/// For each blob, the mode of the first file that uses it. An output can be hard-linked only to a blob that has its mode.
 fn modes(record: &Record) -> HashMap<Blob, u32> {
     let outputs = record.trees.iter().flat_map(|tree| &tree.outputs);
     let files = outputs.filter_map(|output| match output.made {
@@ -65,7 +66,7 @@ fn modes(record: &Record) -> HashMap<Blob, u32> {
 }
 
 impl Session<'_> {
-    /// RemoteRecords a waiting step the remote's records, and takes the one that it chooses.
+    /// Sends the waiting step the remote's records for `key`, and stores the one that the step chooses.
     pub fn fetch(
         &self,
         key: Key,
@@ -137,7 +138,7 @@ impl Session<'_> {
         })
     }
 
-    /// Stores a record with its blobs. The inner error is about this record alone.
+    /// Stores a record with its blobs. The outer error is a failure of the remote; the inner one concerns only this record.
     pub fn take(
         &self,
         reviewed: Reviewed,
@@ -191,7 +192,7 @@ impl Session<'_> {
             if trust == Trust::Unsigned && self.state.get(StateFile::TookUnsigned).is_none() {
                 self.state.set(StateFile::TookUnsigned, "")?;
             }
-            // Its age here decides when it is evicted.
+            // Eviction goes by the record's age in this store, not on the machine that made it.
             record.created = now();
             record.duration = record.duration.min(LONGEST_RUN.as_nanos() as u64);
             if let Some(project) = &requester.project {

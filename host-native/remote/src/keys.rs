@@ -12,7 +12,7 @@ use ring::signature::{ED25519, Ed25519KeyPair, KeyPair, UnparsedPublicKey};
 
 use crate::{Fault, Result};
 
-/// Unlike a public key's, so that neither can be set in the other's place.
+/// It differs from a public key's prefix, so that one kind of key cannot be mistaken for the other.
 const SECRET_PREFIX: &str = "ed25519-secret:";
 
 /// An empty variable counts as unset.

@@ -36,7 +36,7 @@ impl<E: std::error::Error> From<E> for Fault {
 type Result<T, E = Fault> = std::result::Result<T, E>;
 
 fn reply(reply: &Reply) {
-    // Whoever asked has gone, and has no use for an answer.
+    // Writing fails only if the requester has exited, and then nobody needs the reply.
     let _ = send(&mut io::stdout().lock(), reply);
 }
 

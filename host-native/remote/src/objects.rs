@@ -1,4 +1,4 @@
-//! Documents and blobs to and from the remote: compressed on the way out, bounded and checked on the way in.
+//! Transfers documents and blobs. Uploads are compressed; downloads are limited in size and checked.
 
 use std::io::{self, Cursor, Read};
 
@@ -10,7 +10,7 @@ use crate::client::{Client, Put};
 use crate::deadline::Deadline;
 use crate::{Fault, Result};
 
-/// zstd's level by the size of what it is given. The high ones take milliseconds on a small file and minutes on a large one.
+/// The zstd level for `size` bytes. High levels take milliseconds on a small file and minutes on a large one.
 fn level(size: u64) -> i32 {
     match size {
         ..0x2_0000 => 19,
@@ -19,7 +19,7 @@ fn level(size: u64) -> i32 {
     }
 }
 
-/// The most that zstd makes of `size` bytes.
+/// An upper bound on the compressed size of `size` bytes.
 fn compressed_bound(size: u64) -> u64 {
     size.saturating_add(size / 128 + 1024)
 }
@@ -33,13 +33,13 @@ pub struct Session<'a> {
 
 pub enum Download<T> {
     Absent,
-    /// The remote answered, with something else than it was given.
+    /// The remote returned bytes that differ from what was uploaded.
     Damaged,
     Intact(T),
 }
 
 impl<T> Download<T> {
-    /// Takes damage as the remote's failure.
+    /// Treats damage as a failure of the remote.
     pub fn or_fault(self, name: &str) -> Result<Option<T>> {
         match self {
             Self::Absent => Ok(None),
@@ -50,7 +50,7 @@ impl<T> Download<T> {
 }
 
 impl Session<'_> {
-    /// Passes on at most `most` plain bytes of an object.
+    /// Downloads an object and passes its decompressed bytes to `take`. More than `most` of them count as damage.
     fn download(
         &self,
         name: &str,
@@ -78,7 +78,7 @@ impl Session<'_> {
             take(&buffer[..length])?;
             self.deadline
                 .iter()
-                .for_each(|deadline| deadline.earn(length));
+                .for_each(|deadline| deadline.extend(length));
         }
     }
 
@@ -104,7 +104,7 @@ impl Session<'_> {
         self.client.put(name, &mut Cursor::new(compressed))
     }
 
-    /// Stages a blob whose bytes have its digest.
+    /// Downloads a blob, and stages it if its bytes match its digest.
     pub fn get_blob(&self, blob: Blob, mode: u32) -> Result<Download<StagedBlob>> {
         let mut writer = self.state.store.blobs().writer()?;
         let found = self.download(&blob_name(blob.digest), blob.size, |piece| {
@@ -121,7 +121,7 @@ impl Session<'_> {
         }
     }
 
-    /// Sends a blob unless the remote has it. `None` if the store no longer does.
+    /// Sends a blob unless the remote has it. `None` if the local store no longer has it intact.
     pub fn put_blob(&self, blob: Blob) -> Result<Option<Put>> {
         let (name, blobs) = (blob_name(blob.digest), self.state.store.blobs());
         if self.state.get(StateFile::Damaged(blob.digest)).is_none() && self.client.has(&name)? {
@@ -130,7 +130,7 @@ impl Session<'_> {
         let Some(mut plain) = blobs.open(blob) else {
             return Ok(None);
         };
-        // A PUT says its length first, so the compressed bytes wait on the disk.
+        // A PUT states its length first, so the blob is compressed into a temporary file.
         let mut encoder = zstd::Encoder::new(blobs.scratch_file()?, level(blob.size))?;
         encoder.set_pledged_src_size(Some(blob.size))?;
         io::copy(&mut plain, &mut encoder)?;
@@ -140,7 +140,7 @@ impl Session<'_> {
     }
 }
 
-/// zstd's own errors are a text with no kind, or an early end.
+/// Tells network errors from zstd's own, whose kind is always `Other` or `UnexpectedEof`.
 fn is_from_network(error: &io::Error) -> bool {
     error
         .get_ref()

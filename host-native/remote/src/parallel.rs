@@ -17,7 +17,7 @@ pub fn map<T: Sync, R: Send>(
         done.inspect_err(|_| next.store(items.len(), Ordering::Relaxed))
     };
     std::thread::scope(|scope| {
-        // Where no thread can be had, this one does it all.
+        // If no thread can be created, the current thread does all the work.
         let spawn = |_| std::thread::Builder::new().spawn_scoped(scope, worker).ok();
         let others: Vec<_> = (1..width.min(items.len())).filter_map(spawn).collect();
         let mut all = worker()?;

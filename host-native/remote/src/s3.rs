@@ -32,7 +32,7 @@ impl S3 {
             .or_else(|| variable("AWS_DEFAULT_REGION"))
             .or_else(|| shared(variable, "config", "region"))
             .unwrap_or("us-east-1".into());
-        // Both become part of a host's name.
+        // The bucket and the region both become part of a host name.
         let is_label = |text: &str| {
             text.bytes()
                 .all(|byte| byte.is_ascii_alphanumeric() || b"-._".contains(&byte))
@@ -43,7 +43,7 @@ impl S3 {
             ));
         }
         let custom = Remote::ENDPOINT_VARIABLES.into_iter().find_map(variable);
-        // AWS's certificate does not cover a host name with the dots of such a bucket.
+        // AWS's certificate does not cover the host name of a bucket that has dots in its name.
         let style = match custom.is_some() || name.contains('.') {
             true => UrlStyle::Path,
             false => UrlStyle::VirtualHost,

@@ -1,7 +1,7 @@
 //! Sends records to the remote, each after its blobs.
 //!
-//! A key's object is read, added to and written whole. Of two machines that do so at once the later wins, and what it
-//! leaves is valid; the other's record is then a miss, until a push finds it absent.
+//! A key's object is read, extended and written back whole. If two machines do that at once, the later write wins and the
+//! object is still valid. The other machine's record is then a miss until a push notices that it is absent.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -23,9 +23,9 @@ pub const KEYS_AT_ONCE: usize = 8;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Origin {
-    /// It was made here just now, and replaces what the remote has for the same case.
+    /// The record was just made on this machine. It replaces the remote's record of the same variant.
     Fresh,
-    /// It was only used here, and fills a gap.
+    /// The record was only used on this machine. It is sent if the remote lacks it.
     Used,
 }
 
@@ -36,7 +36,7 @@ pub enum Outcome {
     Skipped(Reason),
 }
 
-/// Lets go of what the build handed down, and of the processor.
+/// Closes the file descriptors inherited from the build, and lowers this process's priority.
 #[cfg(unix)]
 #[allow(unsafe_code)]
 pub fn move_to_background() {
@@ -59,12 +59,12 @@ pub fn fresh_records(state: &RemoteState) -> Result<BTreeMap<(Key, RecordId), Or
     Ok(outbox.map(|record| (record, Origin::Fresh)).collect())
 }
 
-/// Sends the outbox, unless another process is at it. A failure is left for the next step to tell.
+/// Sends the outbox, unless another process is already sending it. A failure is saved for the next step to report.
 pub fn in_background(state: &RemoteState, session: Result<Session>) -> Result<()> {
     let drain = || {
         let session = session?;
         let signer = Signer::of(state.remote)?;
-        // A step that finds the lock held starts no sender, so the outbox is looked at again after each release.
+        // A step that finds the lock held starts no uploader, so check the outbox again after each release of the lock.
         while !state.outbox()?.is_empty()
             && let Ok(_lock) = state.lock_uploads(Duration::from_millis(50))
         {
@@ -81,7 +81,7 @@ pub fn in_background(state: &RemoteState, session: Result<Session>) -> Result<()
 }
 
 impl Session<'_> {
-    /// `tick` is called after each record. Those that have left the store are passed over.
+    /// Calls `tick` after each record. Records that are no longer in the store are skipped.
     pub fn send_all(
         &self,
         records: BTreeMap<(Key, RecordId), Origin>,
@@ -89,7 +89,7 @@ impl Session<'_> {
         tick: &(dyn Fn() + Sync),
     ) -> Result<Vec<Outcome>> {
         let records = Vec::from_iter(records);
-        // The records of one key go in turn, since each rewrites the same object.
+        // The records of one key are sent one at a time, since each rewrites the same object.
         let keys: Vec<_> = records
             .chunk_by(|one, other| one.0.0 == other.0.0)
             .collect();
@@ -139,7 +139,7 @@ impl Session<'_> {
                 );
             }
         }
-        // Even under a record that is there, blobs may have expired.
+        // The remote may have expired the blobs even if it still has the record.
         for put in parallel::map(BLOBS_AT_ONCE, &apart, |blob| self.put_blob(*blob))? {
             match put {
                 Some(Put::Stored) => {}
@@ -164,7 +164,7 @@ impl Session<'_> {
         }
     }
 
-    /// Whether an offer serves those who would take ours.
+    /// Whether the machines that would trust our own record would also trust `remote_record`.
     fn is_trusted(&self, remote_record: &RemoteRecord, signer: Option<&Signer>) -> bool {
         let mut trusted = self.state.remote.trusted_keys.clone();
         trusted.extend(signer.map(Signer::public_key));

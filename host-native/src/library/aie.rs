@@ -14,7 +14,7 @@ pub trait InterfaceHashes {
     fn interface_hash(&self, module: &str) -> Option<InterfaceHash>;
 }
 
-/// Makes fingerprints in which interfaces stand for dependencies.
+/// Makes fingerprints that cover each dependency's interface instead of its whole source.
 ///
 /// ```
 /// use autocache::{AieBridge, CompilationTarget, ContentHash, InterfaceHash, ToolIdentity, TranspilationLang};
@@ -23,7 +23,7 @@ pub trait InterfaceHashes {
 /// let imports = [("std:io", InterfaceHash::from_bytes([7; 32]))];
 /// let body = AieBridge::fingerprint_from_aie(ContentHash::of_source("fn main() {}"), &target, imports);
 ///
-/// // A header shows no function body, so its own interface may stand for its content.
+/// // A header shows no function body, so its own interface can serve as its content.
 /// let interface = ContentHash::of_interface_only(InterfaceHash::from_bytes([9; 32]));
 /// assert_ne!(AieBridge::fingerprint_from_aie(interface, &target, imports), body);
 /// ```
@@ -54,7 +54,7 @@ impl AieBridge {
         Fingerprint::from_content(content, target, &dependencies)
     }
 
-    /// The same, with the dependencies asked of `compiler`. An import with no interface hash is an error.
+    /// As [`Self::fingerprint_from_aie`], but asks `compiler` for the dependencies. An import with no interface hash is an error.
     pub fn fingerprint_module(
         compiler: &(impl InterfaceHashes + ?Sized),
         module: &str,

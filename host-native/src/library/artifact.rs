@@ -63,7 +63,7 @@ impl ArtifactType {
         }
     }
 
-    /// How the kind is spelled inside a module's key.
+    /// The kind's name as it is written in a module's key.
     pub(super) fn in_key(&self) -> &str {
         match self.name() {
             "c" => "C",

@@ -31,7 +31,7 @@ impl BlobStore {
                 dir.display()
             )));
         }
-        // A cache would take an empty folder for its own.
+        // Create a subfolder now, because a cache that is opened on an empty folder would adopt it.
         let real = std::fs::create_dir_all(dir.join(crate::store::layout::BLOBS))
             .and_then(|()| dunce::canonicalize(dir));
         Ok(Self(Blobs::new(&real.doing("create", dir)?)))
@@ -78,7 +78,7 @@ impl BlobStore {
 
     /// Their size in bytes.
     pub fn total_size(&self) -> Result<u64> {
-        // One that is removed meanwhile counts for nothing.
+        // A blob that is removed meanwhile counts as zero.
         self.sum(|digest| self.0.path(digest).metadata().map_or(0, |file| file.len()))
     }
 

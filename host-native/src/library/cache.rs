@@ -1,4 +1,4 @@
-//! The store, by keys of the caller's own.
+//! Stores and fetches files under keys that the caller chooses.
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
@@ -15,9 +15,9 @@ use crate::error::Result;
 use crate::settings::Settings;
 use crate::store::{Blobs, Collection, Content, Depth, Filter, Index, QUIET, Repair};
 
-/// A handle on a store. Clones are cheap, any number of threads may share one, and any number of processes the store.
+/// A handle on a store. Clones are cheap, any number of threads may share one, and any number of processes may share the store.
 ///
-/// Any string is a key. Every look-up checks the bytes against their digest, so a damaged entry is a miss, as is any other
+/// Any string is a key. Every lookup checks the bytes against their digest, so a damaged entry is a miss, as is any other
 /// trouble in reading.
 ///
 /// The store keeps to its limit by itself, on a background thread. Dropping the last clone waits for that thread.
@@ -43,7 +43,7 @@ impl AutoCache {
     /// Opens the store in `dir`, and makes one if the folder is missing or empty.
     ///
     /// The limit and the other settings are the user's, from the environment and the user's `autocache.toml`. If those turn
-    /// the cache off, every look-up is a miss and nothing is stored.
+    /// the cache off, every lookup is a miss and nothing is stored.
     pub fn new(dir: impl AsRef<Path>) -> Result<Self> {
         Self::with(Settings {
             dir: Some(dir.as_ref().into()),
@@ -136,7 +136,7 @@ impl AutoCache {
         self.engine.contains(named::key(key))
     }
 
-    /// Stores a copy of `file`, in place of what was under `key`. Of `metadata`, the type and the three labels are kept.
+    /// Stores a copy of `file`, replacing what was under `key`. Of `metadata`, the type and the three labels are kept.
     pub fn put(
         &self,
         key: &str,

@@ -17,7 +17,7 @@ pub struct ToolIdentity {
 }
 
 impl ToolIdentity {
-    /// A tool that says for itself what it is. `version` must change with every build whose output could.
+    /// A tool that is identified by its version. `version` must change whenever the tool's output could change.
     pub fn new(name: impl Into<String>, version: impl AsRef<[u8]>) -> Self {
         Self {
             name: name.into(),
@@ -25,7 +25,7 @@ impl ToolIdentity {
         }
     }
 
-    /// A tool that is known by the bytes of its program, which is read now.
+    /// A tool that is identified by the bytes of its program, which is read now.
     ///
     /// ```
     /// let this_program = autocache::ToolIdentity::of_program("a2c", std::env::current_exe()?)?;
@@ -71,7 +71,7 @@ pub struct CompilationTarget {
     pub triple: String,
     /// The optimisation level, such as `2` or `s`.
     pub opt_level: String,
-    /// Their order counts. They are kept as text, for `autocache explain`.
+    /// The tool's flags. Their order matters. They are kept as text, for `autocache explain`.
     pub flags: Vec<String>,
     /// The compiler or transpiler.
     pub tool: ToolIdentity,
@@ -172,7 +172,7 @@ pub struct Fingerprint {
     pub context_hash: Digest,
     /// The dependencies, in any order.
     pub dependency_hash: Digest,
-    /// What the last two were made from, so that a miss can name the piece that changed.
+    /// The inputs to `context_hash` and `dependency_hash`, kept so that a miss can name the one that changed.
     context: Vec<Part>,
     dependencies: Vec<levels::Dependency>,
 }
@@ -238,7 +238,7 @@ impl Fingerprint {
         .key()
     }
 
-    /// The pieces, for a record.
+    /// The parts of the key, as a record stores them.
     pub(super) fn step(&self, module: &str, kind: &str) -> Step {
         let mut context = vec![
             StepKind::Module.part(),

@@ -17,10 +17,10 @@ use crate::store::{Content, Detach, LinkMode, NewEntry, Outcome, restore_artifac
 
 /// How much of a name goes into the readable part of a key. The hash covers all of it.
 const MAX_READABLE: usize = 64;
-/// For the mode of a detached output. The real mask cannot be read safely in a process with threads.
+/// The umask used when a hard link is replaced by a copy. The real one cannot be read safely in a process with threads.
 const USUAL_UMASK: u32 = 0o022;
 
-/// A result, and how it was come by.
+/// A result, and whether it came from the cache.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Built<T> {
@@ -100,13 +100,13 @@ impl<'a> Module<'a> {
         }
     }
 
-    /// `take` gives `None` for artifacts that are damaged.
+    /// Looks the module up, and passes its artifacts to `take`, which returns `None` if they are damaged.
     fn get<T>(&self, take: impl Fn(&[Artifact]) -> Result<Option<T>>) -> Result<Option<T>> {
         let engine = &self.cache.engine;
         Ok(engine.get(&self.reporter, self.keyed.clone(), take)?.output)
     }
 
-    /// As [`Self::get`], where taking cannot fail.
+    /// As [`Self::get`], for a `take` that cannot fail.
     pub(super) fn query<T>(&self, take: impl Fn(&[Artifact]) -> Option<T>) -> Option<T> {
         self.get(|artifacts| Ok(take(artifacts))).ok()?
     }
@@ -117,7 +117,8 @@ impl<'a> Module<'a> {
         engine.put(&self.reporter, self.keyed, files).map(drop)
     }
 
-    /// Looks the module up, and else builds and stores it. Trouble in the cache is a reason, never an error.
+    /// Looks the module up, and on a miss builds and stores it. A problem in the cache is reported as a reason, never as an
+    /// error.
     pub(super) fn get_or_build<T, E>(
         &self,
         load: impl Fn(&[Artifact]) -> Option<T>,

@@ -1,4 +1,4 @@
-//! What the management calls answer.
+//! The results of the calls that inspect the store.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -15,11 +15,11 @@ pub struct CacheStatistics {
     pub size_bytes: u64,
     /// The limit on the whole store's size.
     pub max_size_bytes: u64,
-    /// Look-ups that found their entry.
+    /// Lookups that found their entry.
     pub hits: u64,
     /// Those of the hits that were fetched from a remote.
     pub remote_hits: u64,
-    /// Look-ups that did not.
+    /// Lookups that did not.
     pub misses: u64,
     /// Steps that ran and could not be stored.
     pub bypasses: u64,
@@ -69,7 +69,7 @@ pub struct IntegrityReport {
     pub corrupted_entries: u64,
     /// Files that no entry uses.
     pub orphaned_files: u64,
-    /// Whether both of those are zero.
+    /// Whether `corrupted_entries` and `orphaned_files` are both zero.
     pub is_valid: bool,
 }
 

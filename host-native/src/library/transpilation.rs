@@ -141,7 +141,8 @@ pub struct CPaths {
 const C: &str = "c";
 const HEADER: &str = "h";
 
-/// A `.c` that was stored alone, through [`AutoManCache`], does not say whether it has a header, and is no pair.
+/// The source and the optional header. `None` for a `.c` stored alone through [`AutoManCache`], which does not say whether the
+/// module has a header.
 fn pair(artifacts: &[Artifact]) -> Option<(&Artifact, Option<&Artifact>)> {
     let named = |name: &str| artifacts.iter().find(|artifact| artifact.name == name);
     Some((named(C)?, named(HEADER)))

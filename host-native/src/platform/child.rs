@@ -1,13 +1,13 @@
-//! What a caller says about a process that it wants run, on any system.
+//! Options for starting a step's process that are the same on every system.
 
 use std::io::{self, Read};
 use std::process::Command;
 
 /// What a step gets for standard input.
 pub enum Input {
-    /// Ours, and we find out whether it took any.
+    /// The step inherits our standard input, and we detect whether it read any.
     Watched,
-    /// Ours, and it does not matter what it takes.
+    /// The step inherits our standard input, and what it reads does not matter.
     Ignored,
     /// These bytes.
     Fed(Box<dyn Read + Send>),
@@ -16,7 +16,7 @@ pub enum Input {
 pub(super) fn feed(command: &mut Command, mut bytes: Box<dyn Read + Send>) -> io::Result<()> {
     let (reader, mut writer) = io::pipe()?;
     command.stdin(reader);
-    // A step need not read all of it, so nobody waits for this thread.
+    // A step need not read all of its input, so this thread is never joined.
     std::thread::Builder::new()
         .spawn(move || io::copy(&mut bytes, &mut writer))
         .map(drop)
@@ -25,7 +25,7 @@ pub(super) fn feed(command: &mut Command, mut bytes: Box<dyn Read + Send>) -> io
 /// How much the tracer may assume about the programs of a step.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Programs {
-    /// They are a known tool's own, and make system calls the way that the C library does.
+    /// The programs belong to a known tool, and make system calls the way that the C library does.
     Known,
     Arbitrary,
 }

@@ -24,7 +24,7 @@ pub(super) fn stat(folder: &OwnedFd, path: &[u8], flags: AtFlags) -> io::Result<
     })
 }
 
-/// Makes `name` in `folder`: a clone of `source` (true), or else the empty file that `create` makes.
+/// Creates `name` in `folder` as a clone of `source` and returns true, or else as the empty file that `create` makes.
 pub(crate) fn clone_or_create(
     source: &File,
     folder: &Dir,

@@ -43,15 +43,15 @@ pub(crate) use family::files::*;
 pub use family::process::*;
 pub(crate) use system::clone_or_create;
 #[cfg(all(unix, feature = "command"))]
-pub(crate) use unix::mapping::surviving_cut_files;
+pub(crate) use unix::mapping::surviving_truncation;
 
-/// Windows lets nobody cut a mapped file, and the library leaves its caller's signals alone.
+/// No guard is needed: Windows does not allow truncating a mapped file, and the library leaves its caller's signals alone.
 #[cfg(not(all(unix, feature = "command")))]
-pub(crate) fn surviving_cut_files<T>(work: impl FnOnce() -> T) -> T {
+pub(crate) fn surviving_truncation<T>(work: impl FnOnce() -> T) -> T {
     work()
 }
 
-/// Holds back the signals that would end us until `work` is done, and returns the one that came.
+/// Defers terminating signals until `work` is done, and returns the signal that arrived, if any.
 #[cfg(feature = "command")]
 pub fn uninterrupted<T>(work: impl FnOnce() -> T) -> (T, Option<i32>) {
     let signals = Signals::catch();

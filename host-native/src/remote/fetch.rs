@@ -8,17 +8,17 @@ use super::helper::{Helper, Job, Reply, Requester, Task};
 use super::state::{Direction, RemoteState, StateFile};
 use crate::store::Maintenance;
 
-/// An answer that takes this share of the timeout counts against the steps that follow.
+/// A reply that takes more than a fifth of the timeout is slow. Its time is deducted from the timeout of the following steps.
 const SLOW_SHARE: u32 = 5;
 
-/// What came of asking a remote.
+/// The result of asking a remote for a key.
 #[derive(Debug, Default)]
 pub struct Fetched {
     /// Set if a record came into the store.
     pub maintenance: Option<Maintenance>,
-    /// Why none did, where there is more to say than that the remote had none.
+    /// Why no record was fetched. Empty if the remote simply had none.
     pub reasons: Vec<Reason>,
-    /// For the first step to meet a failure.
+    /// Set only for the first step that meets a failure.
     pub warning: Option<String>,
 }
 
@@ -32,7 +32,7 @@ impl Fetched {
 }
 
 impl RemoteState<'_> {
-    /// Takes the record that `choose` picks from the remote's document for `key`. It gives reasons if it picks none.
+    /// Fetches the record that `choose` picks from the remote's records for `key`. `choose` gives reasons if it picks none.
     pub fn fetch(
         &self,
         key: Key,
@@ -80,7 +80,7 @@ impl RemoteState<'_> {
         else {
             return Err(CONFUSED.into());
         };
-        // So a remote that answers just in time costs a build one timeout, and not one for each step.
+        // Add up slow replies, so that a remote that answers just in time costs a build one timeout and not one for each step.
         if waited > self.remote.timeout / SLOW_SHARE {
             let spent = self.spent() + waited;
             let _ = self.set(StateFile::Slow, &spent.as_millis().to_string());

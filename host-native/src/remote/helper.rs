@@ -15,13 +15,13 @@ use crate::disk::core_path;
 use crate::store::{Maintenance, Store, StoreOptions};
 
 const PROGRAM: &str = "autocache-remote";
-/// The two programs speak only to their own release.
+/// The helper accepts jobs only from the same release.
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
-/// What the review of a record needs to know of the call that wants it.
+/// What the review of a remote record needs to know about the step or command that asked for it.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Requester {
-    /// What the entry is listed under here. Without one, it keeps its maker's.
+    /// The project to list the entry under. With `None`, the entry keeps the project that made it.
     pub project: Option<String>,
     pub outputs: Vec<Path>,
     pub store: Option<Path>,
@@ -42,7 +42,8 @@ pub enum Job {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Task {
-    /// Answered by [`Reply::Records`], and, once we have sent the id of a record or none, by [`Reply::Taken`].
+    /// The helper replies with [`Reply::Records`]. If we then send a record's id, it replies with [`Reply::Taken`] or
+    /// [`Reply::Declined`].
     Fetch {
         key: Key,
         requester: Requester,
@@ -59,7 +60,7 @@ pub enum Task {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Reply {
-    /// So many bytes follow the line: the records that passed review, as a key's document.
+    /// `length` bytes follow this message. They hold the records that passed review, in the format of a key's file.
     Records {
         length: u64,
         refused: Vec<Reason>,
@@ -67,7 +68,7 @@ pub enum Reply {
     },
     /// The record is in the store.
     Taken(Maintenance),
-    /// The record cannot be had, through no fault of the remote's.
+    /// The record could not be stored, but the remote itself has not failed.
     Declined(Reason),
     Progress {
         done: u64,
@@ -76,9 +77,9 @@ pub enum Reply {
     /// The end of a push or a pull.
     Moved {
         entries: u64,
-        /// Those that the other side had.
+        /// How many entries the destination already had.
         present: u64,
-        /// Why each of the others stayed behind.
+        /// Why each remaining entry was not transferred.
         skipped: Vec<Reason>,
         bytes: u64,
     },
@@ -113,14 +114,15 @@ impl Job {
     }
 }
 
-/// A running helper. Dropping it waits for its end, so that a step never takes it for a child of its own.
+/// A running `autocache-remote`. Dropping this waits for it to exit, so that it is never mistaken for a process that a step left
+/// behind.
 #[derive(Debug)]
 pub struct Helper {
     child: Child,
     answers: Option<BufReader<ChildStdout>>,
 }
 
-/// The program in our own folder, or else the one on the PATH.
+/// A command that starts the helper, from this program's folder or else from the PATH.
 fn command() -> Command {
     let name = PathBuf::from(format!("{PROGRAM}{}", env::consts::EXE_SUFFIX));
     let beside = env::current_exe().map(|ours| ours.with_file_name(&name));
@@ -159,7 +161,7 @@ impl Helper {
         reaper.map(drop).map_err(|error| error.to_string())
     }
 
-    /// A helper that has ended shows in its next answer.
+    /// Sends a message. If the helper has exited, the next call to `answer` reports that.
     pub(super) fn tell(&mut self, message: &impl Serialize) {
         let _ = self.child.stdin.as_mut().map(|stdin| send(stdin, message));
     }
@@ -176,7 +178,7 @@ impl Helper {
 
     pub(super) fn bytes(&mut self, length: u64) -> Vec<u8> {
         let mut bytes = Vec::new();
-        // Short bytes read as a damaged document.
+        // If the read is cut short, the caller sees a damaged document.
         if let Some(answers) = &mut self.answers {
             let _ = answers.take(length).read_to_end(&mut bytes);
         }
@@ -186,7 +188,7 @@ impl Helper {
 
 impl Drop for Helper {
     fn drop(&mut self) {
-        // With both its streams closed, it has nothing to wait for.
+        // `wait` closes the helper's stdin. With its stdout closed too, the helper cannot block on us.
         self.answers = None;
         let _ = self.child.wait();
     }

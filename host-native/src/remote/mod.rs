@@ -1,4 +1,4 @@
-//! A store's side of a remote. The network code is another program's, `autocache-remote`, which a hit never starts.
+//! The local side of a remote. All network code is in a separate program, `autocache-remote`, which a local hit never starts.
 
 mod fetch;
 mod helper;

@@ -1,4 +1,4 @@
-//! The records that were made here and are still to be sent: one empty file each. A process of its own sends them.
+//! The outbox has one empty file for each new record that is still to be uploaded. A background process uploads them.
 
 use std::fs::{self, File};
 use std::path::PathBuf;
@@ -41,7 +41,8 @@ impl RemoteState<'_> {
         layout::with_parents(self.store.folder(), &path, create).doing("write", &path)
     }
 
-    /// A step that leaves a process behind is not stored. So one inside another leaves the sending to that one.
+    /// Whether an ancestor process is running a step. A step that leaves a process behind is not stored, so a nested step lets
+    /// the outer one start the upload.
     fn is_inside_a_step(&self) -> bool {
         let folder = self.store.folder().join(STEP_LOCKS);
         let names = layout::names(&folder).unwrap_or_default();
@@ -51,7 +52,7 @@ impl RemoteState<'_> {
             .any(platform::is_ancestor)
     }
 
-    /// Has a new record sent to the remote, without waiting for that. Returns a warning, if one is due.
+    /// Queues a new record and starts its upload in the background. Returns a warning for the user, if there is one.
     pub fn share(&self, key: Key, id: RecordId) -> Option<String> {
         let remote = Some(self.remote).filter(|remote| !remote.read_only)?;
         if let Err(error) = self.enqueue((key, id)) {
@@ -70,7 +71,7 @@ impl RemoteState<'_> {
         let unreported = self
             .get(StateFile::UnreportedFailure)
             .filter(|_| self.clear(StateFile::UnreportedFailure));
-        // A sender looks at the outbox once more after it has let go of its lock.
+        // A running uploader checks the outbox again after it releases its lock, so it will find this record.
         let is_sending = || self.lock_uploads(Duration::ZERO).is_err();
         if is_paused(Direction::Upload) || is_sending() || self.is_inside_a_step() {
             return unreported.map(warning);

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 const PUBLIC_PREFIX: &str = "ed25519:";
 
-/// It holds no secret: `autocache-remote` reads those for itself.
+/// A remote's settings. They hold no secret: `autocache-remote` reads secrets itself.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Remote {
     pub url: String,
@@ -59,7 +59,7 @@ pub fn public_key_text(key: [u8; 32]) -> String {
     format!("{PUBLIC_PREFIX}{}", Digest::from_bytes(key))
 }
 
-/// Keys with commas or spaces between them. None at all is an error, since that would trust everyone.
+/// Parses keys separated by commas or spaces. An empty list is an error, since it would mean trusting everyone.
 pub(crate) fn parse_keys(text: &str) -> Result<Vec<[u8; 32]>, String> {
     let keys = text.split(|c: char| c == ',' || c.is_whitespace());
     let keys: Vec<&str> = keys.filter(|key| !key.is_empty()).collect();

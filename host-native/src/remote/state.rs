@@ -1,4 +1,4 @@
-//! What the processes of one store tell each other about a remote, in `remote/` there.
+//! State about a remote that all processes on a store share, kept as small files in the store's `remote/` folder.
 
 use std::fs;
 use std::path::PathBuf;
@@ -11,10 +11,10 @@ use crate::error::Result;
 use crate::store::layout::{self, REMOTE};
 use crate::store::{Access, Lock, Store};
 
-/// How long steps do without a remote after it has failed.
+/// How long steps skip a remote after it has failed.
 const PAUSE: Duration = Duration::from_secs(60);
 const LOCK_PATIENCE: Duration = Duration::from_millis(100);
-/// A failure with one set of credentials says nothing of another.
+/// A pause applies only to processes with the same values of these variables, since other credentials may work.
 const CREDENTIALS: [&str; 5] = [
     "AUTO_CACHE_REMOTE_TOKEN",
     "AWS_ACCESS_KEY_ID",
@@ -23,17 +23,17 @@ const CREDENTIALS: [&str; 5] = [
     "AWS_PROFILE",
 ];
 
-/// Each is paused apart, since credentials may allow reading alone.
+/// Fetches and uploads are paused separately, since credentials may allow only reading.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Direction {
     Fetch,
     Upload,
 }
 
-/// A small file of the state.
+/// One file of a remote's state.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum StateFile<'a> {
-    /// Why the remote is paused. Its age says for how much longer.
+    /// Why the remote is paused. The pause ends when this file is older than `PAUSE`.
     Paused(Direction),
     /// The failure of an upload, which no step has warned of yet.
     UnreportedFailure,
@@ -108,12 +108,12 @@ impl<'a> RemoteState<'a> {
         layout::write(self.store.folder(), &self.path(file), text.as_bytes())
     }
 
-    /// True for the one process that removed it.
+    /// Removes `file`. If several processes try at once, it returns true in only one of them.
     pub fn clear(&self, file: StateFile) -> bool {
         fs::remove_file(self.path(file)).is_ok()
     }
 
-    /// True unless another process has just done the same, and so has warned.
+    /// Pauses the remote. Returns false if another process has already paused it, and so has already warned.
     pub fn pause(&self, direction: Direction, why: &str) -> bool {
         let _lock = self
             .store
@@ -121,7 +121,7 @@ impl<'a> RemoteState<'a> {
             .lock("remote", Access::Exclusive, LOCK_PATIENCE);
         let is_first = self.recent(StateFile::Paused(direction)).is_none();
         if is_first {
-            // A store that cannot be written has a warning of its own.
+            // A store that cannot be written is reported elsewhere.
             let _ = self.set(StateFile::Paused(direction), why);
             self.clear(StateFile::Slow);
         }

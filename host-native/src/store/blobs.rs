@@ -19,7 +19,7 @@ pub struct Blobs {
     pub(super) store: PathBuf,
 }
 
-/// A blob in a temporary file, which goes when this is dropped.
+/// A blob in a temporary file, which is removed when this is dropped.
 #[derive(Debug)]
 pub struct StagedBlob {
     pub(super) temporary: Temporary,
@@ -72,7 +72,7 @@ impl Blobs {
         layout::sharded(&self.store, BLOBS, digest)
     }
 
-    /// Returns the mode to restore it with as well.
+    /// Copies `content` to a temporary file, and also returns the mode to restore it with.
     pub fn stage(&self, content: Content) -> Result<(StagedBlob, u32)> {
         match content {
             Content::File(path) => self.stage_file(path, &mut |_| {}),
@@ -145,7 +145,7 @@ impl Blobs {
         let (file, metadata) = platform::open_regular(&self.path(blob.digest)).ok()?;
         match metadata.len().cmp(&blob.size) {
             Ordering::Equal => Some((file, platform::mode(&metadata))),
-            // No file has the mode of nothing, so none is ever linked to a compressed blob.
+            // A shorter file is compressed. Mode 0 matches no output, so nothing is ever hard-linked to it.
             Ordering::Less => Some((self.expand(file, blob)?, 0)),
             Ordering::Greater => None,
         }

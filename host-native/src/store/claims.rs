@@ -1,7 +1,7 @@
-//! Notices when two steps run or restore into the same place at once. Nobody waits.
+//! Detects two steps that run or restore into the same paths at once. Neither waits for the other.
 //!
-//! Each writes its paths to a file, locks it, and only then reads the others' files. So of any two that overlap in time,
-//! at least one sees the other, and it marks both.
+//! Each step writes its paths to a claim file, locks the file, and only then reads the other claims. So if two steps overlap
+//! in time, at least one sees the other, and it marks both claims as shared.
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
@@ -42,7 +42,7 @@ impl Locks<'_> {
         let name = format!("{}-{:016x}", std::process::id(), fastrand::u64(..));
         let path = folder.join(&name);
         let text = Vec::from_iter(ours.iter().map(|path| platform::path_to_bytes(path))).join(&0);
-        // It appears whole and locked, so a claim that is not locked has lost its owner.
+        // The file is complete and locked before it gets its name, so an unlocked claim means that its owner has died.
         let publish = || {
             let (temporary, mut file) = Temporary::create(self.0)?;
             file.write_all(&text).and_then(|()| file.lock_shared())?;
@@ -73,7 +73,7 @@ impl Locks<'_> {
     }
 }
 
-/// The paths of the claim in the file `claim`. If its owner has died, it is cleared up instead.
+/// The paths in the file `claim`. If its owner has died, this removes the claim and returns `None`.
 fn live_paths(claim: &Path, pid: u32) -> Option<Vec<PathBuf>> {
     let (mut file, mut text) = (File::open(claim).ok()?, Vec::new());
     file.read_to_end(&mut text).ok()?;
@@ -85,7 +85,7 @@ fn live_paths(claim: &Path, pid: u32) -> Option<Vec<PathBuf>> {
     if file.try_lock().is_err() {
         return Some(paths);
     }
-    // An owner that ends well has removed the file before it lets go.
+    // An owner that exits normally removes the file before unlocking it, so a file that remains means it was killed.
     if fs::remove_file(claim).is_ok() {
         remove_staged(&paths, pid);
     }
@@ -103,7 +103,7 @@ fn remove_staged(paths: &[PathBuf], pid: u32) {
     }
 }
 
-/// The innermost path that both `theirs` and `ours`, which are sorted, cover.
+/// The innermost path that both lists cover. Both must be sorted.
 fn overlap(theirs: Vec<PathBuf>, ours: &[PathBuf]) -> Option<PathBuf> {
     theirs.into_iter().find_map(|theirs| {
         let under = ours
@@ -119,7 +119,7 @@ fn overlap(theirs: Vec<PathBuf>, ours: &[PathBuf]) -> Option<PathBuf> {
 }
 
 impl Claim {
-    /// Whether another step has written to the same place since this claim was made.
+    /// Whether another step has written to the same paths since this claim was made.
     pub fn is_shared(&self) -> Option<Reason> {
         if !self.path.exists() {
             let why = "the claim on the outputs was removed";

@@ -1,6 +1,6 @@
 //! Blobs that the `compress` setting made smaller. Such a file is a zstd frame, shorter than the blob that it holds.
 //!
-//! Only a step's outputs are kept so. The library hands out paths into the store, so its blobs stay plain.
+//! Only a step's outputs are compressed. The library hands out paths into the store, so its blobs stay uncompressed.
 
 use std::fs::File;
 use std::io::{self, Read, Seek};
@@ -43,7 +43,7 @@ impl Blobs {
         (length == blob.size && file.rewind().is_ok()).then_some(file)
     }
 
-    /// Whether the blob's file is its plain bytes, by its size.
+    /// Whether the blob's file is uncompressed, judging by its size.
     pub fn is_plain(&self, blob: Blob) -> bool {
         let metadata = self.path(blob.digest).metadata();
         metadata.is_ok_and(|metadata| metadata.len() == blob.size)
@@ -54,7 +54,7 @@ impl Blobs {
         Temporary::create(&self.store).map(|(_, file)| file)
     }
 
-    /// Removes this process's temporaries, for one that is about to end without unwinding.
+    /// Removes this process's temporary files. Call it before exiting without running destructors.
     pub fn abandon_temporaries(&self) {
         layout::remove_staged(&self.store.join(TEMPORARIES), std::process::id());
     }

@@ -12,17 +12,17 @@ use crate::copy::{self, Method};
 use crate::error::{Doing, Result};
 use crate::platform;
 
-/// Which read-only files are taken for links of ours.
+/// Which read-only files are treated as hard links into the store.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Detach {
     /// Those that are one of the store's blobs.
     Blobs,
-    /// All, where the step is known to use hard links: the blob may have been evicted since.
+    /// All of them. For a step that is known to use hard links, whose blobs may have been evicted since.
     AllReadOnly,
 }
 
 impl Blobs {
-    /// Replaces the file at the absolute `path` by a writable copy with the same bytes and time, if it is `suspect`.
+    /// Replaces the file at the absolute `path` with a writable copy that has the same bytes and mtime, if `suspect` selects it.
     pub fn detach(&self, path: &Path, suspect: Detach, umask: u32) -> Result<()> {
         let is_read_only = path
             .symlink_metadata()

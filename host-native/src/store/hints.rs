@@ -1,4 +1,5 @@
-//! What is kept of one step in one place between its runs. Losing a hint costs time or an explanation, never an answer.
+//! Hints: small files kept between the runs of one step in one location. Losing one costs time or an explanation, but never
+//! changes a result.
 
 use std::fs::{self, File};
 use std::io::Read;
@@ -52,7 +53,7 @@ impl Hints<'_> {
         layout::remove(&self.path(step, hint))
     }
 
-    /// Keeps one hint of a last run under each of a step's ids.
+    /// Stores the same `LastRun` hint under each of a step's ids, as hard links where possible.
     pub fn set_last_run(&self, ids: &[Digest], bytes: &[u8]) -> Result<()> {
         let Some((&first, others)) = ids.split_first() else {
             return Ok(());

@@ -1,7 +1,7 @@
 //! The journal: one appended line for each step and each change, which the index folds in later.
 //!
-//! Appending takes no lock. A line is one `write` with a newline on both sides, so one that a full disk cut short spoils
-//! no other. The index remembers how far it has read each file, in the same transaction as what it read, so every line
+//! Appending takes no lock. A line is one `write` with a newline on both sides, so a line that a full disk cut short damages
+//! no other line. The index remembers how far it has read each file, in the same transaction as what it read, so every line
 //! counts once. A file is known by its first line, and keeps that identity when it is renamed.
 //!
 //! Lines have no checksum. So a line only says which records and blobs to look at, and damage can spoil only a count.
@@ -20,9 +20,9 @@ use crate::clock;
 use crate::error::{Doing, Result, if_found};
 
 const LIVE: &str = "live";
-/// Whoever takes the journal past a multiple of this folds it in.
+/// The process whose line takes the journal past a multiple of this size folds it into the index.
 const FOLD_EVERY: u64 = 512 << 10;
-/// A process that opened the file before it was retired may still append to it.
+/// How long a retired (renamed) file is kept after its last write. A process that opened it earlier may still append to it.
 const RETIRED_FOR: Duration = Duration::from_secs(120);
 /// No line that we write comes near this.
 const MAX_LINE: u64 = 1 << 20;
@@ -97,7 +97,7 @@ impl Run {
     }
 }
 
-/// At most `most` bytes of `text`, and a mark if there was more.
+/// At most `most` bytes of `text`, followed by an ellipsis if there was more.
 pub fn cut(text: &str, most: usize) -> String {
     if text.len() > most {
         format!("{}…", &text[..text.floor_char_boundary(most)])
@@ -109,16 +109,16 @@ pub fn cut(text: &str, most: usize) -> String {
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(super) enum Event {
-    /// The records under this key are not what they were.
+    /// The records under this key have changed.
     Changed(Key),
     /// Records that used these blobs have gone.
     Released(Vec<Digest>),
     Step(CountedStep),
-    /// An entry was used by a step that has one of its own.
+    /// An entry was used as part of another step, which is counted under its own entry.
     Used(Key, RecordId),
 }
 
-/// Work that has come due. The engine has the index do it, once nobody is waiting for the step.
+/// Maintenance that is due. The engine runs it once nobody is waiting for the step.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Maintenance {
     None,
@@ -136,7 +136,7 @@ pub(crate) struct Journal {
 }
 
 impl Journal {
-    /// Far less than a retired file is kept for.
+    /// How long the live file stays open. It must be far less than `RETIRED_FOR`.
     const OPEN_FOR: Duration = Duration::from_millis(50);
 
     pub(super) fn new(store: &Path) -> Self {
@@ -246,7 +246,7 @@ impl JournalFile {
             if line.len() > 1
                 && let Ok((time, event)) = serde_json::from_slice::<(i64, _)>(&line)
             {
-                // A use in the future would keep its entry from eviction.
+                // A time in the future would protect the entry from eviction.
                 each(time.min(now).max(0), event);
             }
             line.clear();
@@ -254,7 +254,8 @@ impl JournalFile {
         Ok(offset)
     }
 
-    /// Call once all up to `offset` is safe in the index. Failing here only leaves the file for the next fold.
+    /// Retires the live file if it is large, or removes an idle retired one. Call it once everything up to `offset` is committed
+    /// to the index. A failure only leaves the file for the next fold.
     pub(super) fn tidy(self, offset: u64) {
         if !self.path.ends_with(LIVE) {
             if self.was_quiet {
@@ -269,7 +270,7 @@ impl JournalFile {
     }
 }
 
-/// Appends a line to `line`. False for one that is still being written.
+/// Appends a line to `line`. Returns false if the line is still being written.
 fn read_line(reader: &mut impl BufRead, line: &mut Vec<u8>) -> io::Result<bool> {
     let length = reader.take(MAX_LINE).read_until(b'\n', line)?;
     Ok(length as u64 == MAX_LINE || length > 0 && line.ends_with(b"\n"))

@@ -27,7 +27,7 @@ pub(super) const CLAIMS: &str = "locks/claims";
 pub(crate) const REMOTE: &str = "remote";
 pub(super) const TEMPORARIES: &str = "tmp";
 
-/// The most that a key's file or a note may take. A record of two million inputs takes about 200 MB.
+/// The most that a key's file or a hint may take. A record of two million inputs takes about 200 MB.
 pub(crate) const MAX_DOCUMENT: u64 = 1 << 30;
 
 /// Makes sure that `folder` is a store that this release can use, and returns its real path.
@@ -43,7 +43,8 @@ pub(crate) fn is_store(folder: &Path) -> bool {
     fs::read(folder.join(TAG_FILE)).is_ok_and(|tag| tag == TAG.as_bytes())
 }
 
-/// The tag is the first file in a new store, so a folder that many processes are marking at once is empty or has it.
+/// Marks `folder` as a store. The tag is written first, so when many processes do this at once, each finds the folder empty or
+/// tagged.
 fn mark(folder: &Path, format: &str) -> Result<()> {
     fs::create_dir_all(folder).doing("create the cache folder", folder)?;
     let mut names = names(folder).doing("list", folder)?;
@@ -67,7 +68,8 @@ fn mark(folder: &Path, format: &str) -> Result<()> {
     Ok(())
 }
 
-/// Whether these are a store's names and no others. A cleaner that deletes or empties files leaves them, without the marks.
+/// Whether `names` are a store's folders and nothing else. A cleaning tool that deletes or empties files leaves a store like
+/// that, without its tag and format files.
 fn is_laid_out(names: &[String]) -> bool {
     let required = [BLOBS, RECORDS, JOURNAL, LOCKS];
     let optional = [STEPS, REMOTE, TEMPORARIES, FORMAT_FILE, TAG_FILE];
@@ -95,7 +97,7 @@ pub(super) fn shard(store: &Path, area: &str, shard: u8) -> PathBuf {
 /// The files in one shard.
 pub(crate) struct Shard<T> {
     pub named: Vec<T>,
-    /// Those whose name is no hash of this shard.
+    /// The files whose names are not hashes that belong in this shard.
     pub strays: Vec<PathBuf>,
 }
 
@@ -160,13 +162,13 @@ pub(crate) fn with_parents<T>(
     create()
 }
 
-/// How the temporary names that one process makes begin.
+/// The prefix of the temporary names that the process `pid` makes.
 fn staged_by(pid: u32) -> String {
     format!("{STAGED_PREFIX}{pid:x}-")
 }
 
 pub(super) fn unique_name() -> String {
-    // The generator's seed is only a clock and a thread's number, which two processes can share.
+    // The name includes the process id, because the random seed is only the time and a thread id, which two processes can share.
     staged_by(std::process::id()) + &format!("{:016x}", fastrand::u64(..))
 }
 
@@ -216,7 +218,7 @@ impl Drop for Temporary {
     }
 }
 
-/// A file that is only ever replaced whole.
+/// Reads a file that is only ever replaced whole, so its size cannot change during the read.
 pub(crate) fn read(path: &Path) -> io::Result<Vec<u8>> {
     let (file, metadata) = platform::open_regular(path)?;
     if metadata.len() > MAX_DOCUMENT {

@@ -86,7 +86,7 @@ impl Locks<'_> {
     /// `None` means that the wait ran out, or that the holder is our own ancestor and is waiting for us.
     pub(crate) fn step(&self, key: Key, patience: Duration) -> Result<Option<StepLock>> {
         let path = self.0.join(STEP_LOCKS).join(key.to_string());
-        // Beside the lock, since on Windows a locked file cannot be read.
+        // The holder's process id is in a separate file, since on Windows a locked file cannot be read.
         let holder = path.with_extension("holder");
         let (mut file, mut last_holder) = (self.open_lock(&path)?, None);
         let locked = keep_trying(patience, || {
@@ -97,7 +97,7 @@ impl Locks<'_> {
                 let is_new = std::mem::replace(&mut last_holder, pid) != pid;
                 return Ok((is_new && pid.is_some_and(platform::is_ancestor)).then_some(false));
             }
-            // A holder removes the file as it lets go, and a lock on that file excludes nobody.
+            // A holder removes the file when it unlocks. A lock on a removed file excludes nobody, so open the path again.
             if platform::link_count(&file).doing("lock", &path)? > 0 {
                 return Ok(Some(true));
             }
@@ -138,7 +138,7 @@ pub(super) struct WriteLock(Lock);
 /// Lets a writer tell whether to collect without opening the index.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(super) struct SizeEstimate {
-    /// At least the store's size: exact at the last fold, plus all that was stored since.
+    /// An upper bound on the store's size: the exact size at the last fold, plus all that was stored since.
     pub size: u64,
     /// The size that the last collection left.
     pub collected_to: u64,
@@ -169,7 +169,7 @@ impl WriteLock {
     pub(super) fn set_estimate(&self, SizeEstimate { size, collected_to }: SizeEstimate) {
         let mut file = &self.0.0;
         let words = [size, collected_to, !(size ^ collected_to)].map(u64::to_le_bytes);
-        // An overwrite needs no space. If the first write fails there is no gauge, and the next writer asks the index.
+        // An overwrite needs no space. If the first write fails there is no estimate, and the next writer asks the index.
         let _ = file
             .rewind()
             .and_then(|()| file.write_all(words.as_flattened()));

@@ -1,6 +1,6 @@
 //! The store on disk. `docs/format.md` describes its files.
 //!
-//! Records and blobs are the truth, and a hit needs nothing else. The index only lists them, from the journal.
+//! Records and blobs are authoritative, and a hit needs nothing else. The index only lists them, and is updated from the journal.
 
 mod blobs;
 mod claims;

@@ -1,4 +1,4 @@
-//! The handle on a store, which adds and removes entries. Blobs arrive before their record, and leave after it.
+//! The handle on a store, which adds and removes entries. Blobs are written before their record, and removed after it.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -159,7 +159,7 @@ impl Store {
         layout::read_shard(self.folder(), RECORDS, shard)
     }
 
-    /// The candidates of `key`, as `core` reads them. Empty if there are none.
+    /// The file that holds the candidates of `key`, for `core` to parse. Empty if there are none.
     pub fn document(&self, key: Key) -> Result<Vec<u8>> {
         let path = self.document_path(key);
         Ok(match if_found(layout::read(&path)).doing("read", path)? {
@@ -193,7 +193,8 @@ impl Store {
         blobs.sort_unstable_by_key(|staged| staged.blob.digest);
         blobs.dedup_by_key(|staged| staged.blob.digest);
         let may_compress = self.options.compress && !record.trees.is_empty();
-        // An intact blob stays, since outputs may be links to it. Hashing is too slow for under the lock.
+        // An intact blob is not replaced, since outputs may be hard links to it. Hashing is slow, so it happens before taking the
+        // lock.
         let prepare = |staged: StagedBlob| {
             let intact = (may_compress || self.blobs.is_plain(staged.blob))
                 && self.blobs.is_intact(staged.blob);
@@ -235,7 +236,8 @@ impl Store {
     }
 
     pub(super) fn is_over_limit(&self, estimate: SizeEstimate) -> bool {
-        // Where protection keeps the store over its limit, planning again after every store would find nothing to evict.
+        // If `protect_recent` left the store over its limit, collecting after every new entry would evict nothing. Wait until it
+        // has grown by 5% of the limit.
         if self.options.protect_recent && estimate.collected_to > self.max_size() {
             return estimate.size > estimate.collected_to.saturating_add(self.max_size() / 20);
         }
@@ -258,7 +260,8 @@ impl Store {
         }
         let mut due = self.journal.append(&Event::Changed(key))?;
         if !old.is_empty() {
-            // A record that came and went between two folds was never in the index, and nor were its blobs.
+            // Name the released blobs in the journal. The index never saw those of a record that was added and removed between
+            // two folds.
             let blobs = |document| {
                 let candidates = self.core.candidates(key, document).intact.into_iter();
                 let blobs = candidates.flat_map(|candidate| candidate.record.blobs());

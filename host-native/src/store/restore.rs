@@ -1,7 +1,7 @@
 //! Puts a record's outputs in place: all of them or none.
 //!
 //! Every file is first staged near its destination and checked against its digest. Only then does anything that the user
-//! can see change, by renames that are undone if a later one fails. Beneath a named path no link is followed.
+//! can see change, by renames that are undone if a later one fails. Under a named path no link is followed.
 
 use std::collections::HashMap;
 use std::ffi::OsStr;
@@ -72,7 +72,7 @@ impl Anchor {
     fn link(&self, blob: &Path, name: &str) -> io::Result<File> {
         let path = self.path.join(name);
         std::fs::hard_link(blob, &path)?;
-        // With the blob's old time, make would take what was built from this output for newer than it.
+        // Update the mtime. With the blob's old one, make would think that files built from this output are up to date.
         let file = File::open(&path)?;
         platform::touch(&file, &path, SystemTime::now())?;
         Ok(file)
@@ -108,7 +108,7 @@ enum Undo {
     MakeFolder(cap_std::fs::Permissions),
 }
 
-/// Gives the bytes that a digest names, if they are at hand.
+/// Returns the bytes with a given digest, if they are in memory.
 pub type InMemory<'a> = &'a dyn Fn(Digest) -> Option<&'a [u8]>;
 
 /// A restore in progress. Dropping it removes what it staged.
@@ -231,7 +231,8 @@ impl<'a> Restore<'a> {
         Ok(())
     }
 
-    /// Opens the nearest folder that exists: `base` itself if it `stays` one, else one above it. Returns `base` relative to it.
+    /// Opens the nearest existing folder: `base` itself if the restore keeps it as a folder (`stays`), else one above it. Also
+    /// returns `base` relative to that folder.
     fn anchor(&mut self, base: &Path, stays: bool) -> Result<(Arc<Anchor>, PathBuf), CacheError> {
         for above in base.ancestors().skip(usize::from(!stays)) {
             let rest = base.strip_prefix(above).unwrap_or(base).to_owned();
@@ -279,7 +280,7 @@ impl<'a> Restore<'a> {
         let Some((blobs, (source, stored_mode))) = self.blobs.zip(opened) else {
             return Ok(None);
         };
-        // An empty file would soon run into the limit on links, and stamps are touched in place.
+        // Empty files are never linked: their one blob would soon reach the limit on links, and stamp files are touched in place.
         if link == LinkMode::Hard
             && blob.size > 0
             && stored_mode == blob_mode(mode)
@@ -324,7 +325,7 @@ impl<'a> Restore<'a> {
         }
         if result.is_err() {
             for (anchor, path, undo) in done.into_iter().rev() {
-                // The step runs next, and meets whatever could not be undone.
+                // If undoing fails, the step runs anyway on the files as they are.
                 let _ = anchor.at(path, |folder, name| match undo {
                     Undo::PutBack(staged) => anchor.folder()?.rename(staged, folder, name),
                     Undo::Remove => folder.remove_file(name),
@@ -371,7 +372,7 @@ impl<'a> Restore<'a> {
                 staging.rename(staged, folder, name)?;
                 log(Undo::Remove);
             }
-            // Our own links are read-only.
+            // Hard links into the store are read-only, so a writable one is the user's.
             (Change::Install(_), Some(found))
                 if self.protects_links && found.nlink() > 1 && !found.permissions().readonly() =>
             {
@@ -402,7 +403,7 @@ fn set_folder_mode(parent: &Dir, name: &Path, mode: u32) -> io::Result<()> {
 impl Drop for Restore<'_> {
     fn drop(&mut self) {
         for (anchor, name) in &self.staged_names {
-            // Most names have been renamed away. Scans pass over any that stay.
+            // Most of these files have been renamed away. Scans skip any that cannot be removed.
             let _ = anchor.folder().and_then(|folder| folder.remove_file(name));
         }
     }

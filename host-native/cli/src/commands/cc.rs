@@ -1,4 +1,4 @@
-//! `cc`, and a link that is named after a compiler.
+//! `autocache cc`, and being started through a link that is named after a compiler.
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -8,7 +8,8 @@ use autocache_core::record::Exit;
 
 use super::{Result, run};
 
-/// The compiler's command line, if this process was started for one. A build starts thousands, so they skip the parser.
+/// The compiler's command line, if this process was started to run a compiler. It skips the argument parser, since a build starts
+/// thousands of these.
 pub fn called_as_compiler() -> Option<Vec<OsString>> {
     let mut words = std::env::args_os();
     let us = words.next()?;

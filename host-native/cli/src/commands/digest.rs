@@ -10,7 +10,7 @@ use crate::progress::with_progress;
 
 pub fn digest(arguments: &Digest) -> Result {
     let settings = Settings::load(Flags::default())?;
-    // The store only saves time here.
+    // The store only holds fences here, so the command works without it.
     let store = (settings.enabled && settings.fences)
         .then(|| settings.open_store().map_err(output::warning).ok())
         .flatten();

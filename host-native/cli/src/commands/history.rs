@@ -1,4 +1,4 @@
-//! The part of `stats` that goes by day.
+//! The daily table in `stats`.
 
 use std::collections::BTreeMap;
 use std::io::{self, IsTerminal};
@@ -30,7 +30,7 @@ pub fn date(day: i64) -> String {
     }
 }
 
-/// The share of local hits, of remote hits and of misses.
+/// A bar that shows the shares of local hits, remote hits and misses.
 fn bar(totals: &Totals) -> String {
     let steps = (totals.hits + totals.misses).max(1) as f64;
     let cells = |count: u64| (count as f64 / steps * BAR_WIDTH as f64).round() as usize;
@@ -38,7 +38,7 @@ fn bar(totals: &Totals) -> String {
     "█".repeat(local) + &"▒".repeat(hits - local) + &"·".repeat(BAR_WIDTH - hits)
 }
 
-/// A table of the days, if they were asked for or stdout is a terminal, where it has a chart as well.
+/// The daily table. It is shown if `--days` was given or stdout is a terminal. On a terminal each row has a bar too.
 pub fn text(days: &BTreeMap<i64, Totals>, was_asked: bool, rate: fn(&Totals) -> String) -> String {
     let is_terminal = io::stdout().is_terminal();
     if days.is_empty() || !(was_asked || is_terminal) {

@@ -11,7 +11,7 @@ use crate::arguments::{Clear, Prune, Verify};
 use crate::output::{self, count, plain, size};
 use crate::progress::with_progress;
 
-/// How many damaged entries and stray files are named.
+/// `verify` lists at most this many damaged entries, and as many stray files.
 const NAMED: usize = 20;
 
 fn entries(number: u64) -> String {

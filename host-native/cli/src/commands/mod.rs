@@ -19,7 +19,7 @@ use autocache::internal::{Answer, Flags, Settings, Store};
 
 use crate::output;
 
-/// How every command but a step exits.
+/// The exit status of every command that does not run a step.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Status {
     Success = 0,
@@ -40,7 +40,7 @@ fn open_store() -> Result<Store> {
     Settings::load(Flags::default())?.open_store()
 }
 
-/// Takes an answer from the index, with a warning if it had to do without.
+/// Unwraps an answer from the index, and warns if the index could not be brought up to date.
 fn answered<T>(answer: Answer<T>) -> T {
     if let Some(trouble) = answer.trouble {
         output::warning(format_args!(

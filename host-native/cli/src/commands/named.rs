@@ -73,7 +73,7 @@ pub fn get(arguments: Get) -> Result {
 }
 
 pub fn remove(arguments: &Remove) -> Result {
-    // Removing is management, which works even when the cache is turned off.
+    // Like the other commands that manage the store, `remove` works even when the cache is turned off.
     let engine = Engine::open(&Settings {
         enabled: true,
         ..Settings::load(Flags::default())?

@@ -1,4 +1,4 @@
-//! `plugin`, which is another program's work: wasmtime would slow every start of this one.
+//! `plugin`. A separate program runs plugins, because linking wasmtime would slow every start of this one.
 
 use std::env;
 use std::process::Command;
@@ -11,13 +11,13 @@ use super::Result;
 
 const PROGRAM: &str = "autocache-wasi";
 
-/// Becomes the program in our own folder, or else the one on the PATH.
+/// Replaces this process with `autocache-wasi`, from this program's folder or else from the PATH.
 pub fn hand_over() -> Result<Exit> {
     let name = format!("{PROGRAM}{}", env::consts::EXE_SUFFIX);
     let beside = env::current_exe().map(|ours| ours.with_file_name(&name));
     let program = beside.ok().filter(|beside| beside.is_file());
     let mut command = Command::new(program.unwrap_or_else(|| name.into()));
-    // As they were typed: parsing drops a `--`.
+    // Pass on the raw arguments, because parsing drops a `--`.
     command.args(env::args_os().skip(2));
     become_command(command).map_err(|error| {
         CacheError::Invalid(format!(

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use crate::output::{age, duration, size};
 use crate::table::{Align, fields, table};
 
-/// One thing at one path.
+/// An input, an output, a deletion or a captured stream.
 #[derive(Default, Serialize)]
 struct Item {
     path: String,

@@ -14,7 +14,7 @@ use crate::arguments::Format;
 use crate::output::{self, count, size};
 use crate::progress::with_progress;
 
-/// More skipped entries than this are counted, and listed only in JSON.
+/// The text output lists at most this many skipped entries. The JSON lists all of them.
 const MAX_SHOWN: usize = 5;
 
 #[derive(Debug, Args)]

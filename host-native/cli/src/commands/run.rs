@@ -44,7 +44,7 @@ pub fn run(arguments: arguments::Run) -> Result<Exit> {
     finish(internal::run(&request, &settings), verbose)
 }
 
-/// Says what the user should hear of a step, and runs it if that is still to do.
+/// Prints the step's messages, and runs the command if the engine left it to be run without the cache.
 pub fn finish(report: Report<Finish>, verbose: bool) -> Result<Exit> {
     if !matches!(report.output, Finish::WrongCall(_)) {
         tell(&report, verbose);

@@ -1,4 +1,4 @@
-//! Lets the result of a slow check of files stand while `stat` shows them unchanged. The rules are `core`'s.
+//! Reuses the result of a slow check of files while `stat` shows that they are unchanged. The rules are in `core`.
 
 mod state;
 
@@ -20,10 +20,10 @@ use crate::store::layout;
 
 /// Remembers the results of deep checks, in memory (tier 1) and in a document in the checked tree (tier 2).
 ///
-/// Only a deep check produces a result. An entry lets one stand while every file that it came from has the same stat data,
+/// Only a deep check produces a result. The result is reused while every file that it came from has the same stat data,
 /// so losing either tier costs time and never changes an answer. Nothing here fails: whatever is wrong means a deep check.
 ///
-/// Entries belong to a root and an *identity*: a string that stands for everything else that a result depends on, such as
+/// Entries belong to a root and an *identity*: a string that represents everything else that a result depends on, such as
 /// the checker's version and options. Another identity sees none of them, and replaces them all.
 ///
 /// [`Self::verify`] does everything. The other calls are its parts, for a caller that wants, say, threads of its own.
@@ -55,7 +55,7 @@ struct Remembered<T> {
     states: Arc<States<T>>,
 }
 
-/// One spelling for each root.
+/// The canonical path of `root`, so that each root has one entry however it is written.
 fn real(root: &Path) -> PathBuf {
     dunce::canonicalize(root)
         .or_else(|_| std::path::absolute(root))
@@ -66,7 +66,7 @@ impl<T: Clone + PartialEq + Serialize + DeserializeOwned> VerificationCache<T> {
     /// A cache whose document is at `document`, which is joined to each root and names no file that is checked.
     /// `AUTO_CACHE_FENCES=0` turns its fences off.
     pub fn new(document: impl Into<PathBuf>) -> Self {
-        // A value that cannot be read errs on the safe side.
+        // An invalid value turns fences off, which is the safe choice.
         let fences = fences_variable().is_ok_and(|on| on != Some(false));
         Self {
             document: document.into(),
@@ -127,7 +127,7 @@ impl<T: Clone + PartialEq + Serialize + DeserializeOwned> VerificationCache<T> {
             });
         let results = results.collect();
         if !fresh.is_empty() {
-            // Entries that were not asked for stay only while they are current, so those of deleted files go.
+            // Keep the other entries only if they are still current. That drops the entries of deleted files.
             let others =
                 Vec::from_iter(known.iter().filter(|(name, _)| !fresh.contains_key(*name)));
             let fences = others.iter().map(|(_, state)| &state.fences[..]);
@@ -166,7 +166,8 @@ impl<T: Clone + PartialEq + Serialize + DeserializeOwned> VerificationCache<T> {
             fences: Vec::new(),
         };
         let mut state = check(&mut sources).map(|result| sources.finish(result))?;
-        // A link that moved meanwhile could move back, to a file whose fence still holds and that was never read.
+        // Drop the fences if they no longer hold. A link that changed during the check could change back, to a file whose fence
+        // holds but that the check never read.
         if self.are_current(disk, [&state.fences[..]]) != [true] {
             state.fences.clear();
         }
@@ -178,7 +179,7 @@ impl<T: Clone + PartialEq + Serialize + DeserializeOwned> VerificationCache<T> {
         disk: Option<&Disk>,
         entries: impl IntoIterator<Item = &'a [FileFence]>,
     ) -> Vec<bool> {
-        // A state may come from a cache with weaker fences, and those count as none.
+        // A state may come from a cache with a weaker kind of fence. Such a state is treated as having no fences.
         let is_strong = |fenced: &FileFence| {
             self.kind == Some(FenceKind::SizeAndMtime) || fenced.fence.ctime.is_some()
         };

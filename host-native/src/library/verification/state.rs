@@ -57,7 +57,7 @@ pub struct Sources<'a> {
 }
 
 impl Sources<'_> {
-    /// Notes that the result depends on `file`, and returns its full path. `file` is relative to the root, or beneath it.
+    /// Records that the result depends on `file`, and returns its full path. `file` is relative to the root, or an absolute path under it.
     ///
     /// A result is never reused if it depends on a folder, a missing file, one outside the root, or one that was just written.
     pub fn path(&mut self, file: impl AsRef<Path>) -> PathBuf {
@@ -72,7 +72,7 @@ impl Sources<'_> {
         path
     }
 
-    /// Reads `file`, after noting it as [`Self::path`] does.
+    /// Reads `file`, after recording it as [`Self::path`] does.
     pub fn read(&mut self, file: impl AsRef<Path>) -> std::io::Result<Vec<u8>> {
         std::fs::read(self.path(file))
     }

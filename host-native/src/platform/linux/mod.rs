@@ -34,7 +34,7 @@ pub(super) fn stat(folder: &OwnedFd, path: &[u8], flags: AtFlags) -> io::Result<
     })
 }
 
-/// Makes `name` in `folder`: a reflink of `source` (true), or else the empty file that `create` makes.
+/// Creates `name` in `folder` with `create`. Returns true if it could be made a reflink of `source`; otherwise it is empty.
 pub(crate) fn clone_or_create(
     source: &File,
     _folder: &Dir,

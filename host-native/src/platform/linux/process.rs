@@ -12,7 +12,7 @@ use rustix::process::{Signal, getpid, set_child_subreaper, set_parent_process_de
 /// Makes the step die with us, since `SIGKILL` cannot be passed on, and makes its orphans our children.
 #[allow(unsafe_code)]
 pub(in crate::platform) fn tie_to_us(command: &mut Command) {
-    // Without it an orphan goes unseen, as on other systems.
+    // If this fails, orphans go unnoticed, as on other systems.
     let _ = set_child_subreaper(Some(getpid()));
     // SAFETY: the closure makes one system call, and allocates nothing.
     unsafe { command.pre_exec(|| Ok(set_parent_process_death_signal(Some(Signal::KILL))?)) };
@@ -23,7 +23,7 @@ pub(in crate::platform) fn is_from_terminal(info: &libc::siginfo_t) -> bool {
     info.si_code == libc::SI_KERNEL
 }
 
-/// Sees a step read standard input, a regular file, in ways that leave its offset alone: `/dev/stdin` opens it anew.
+/// Detects reads of a regular file on standard input that do not move its offset, as when the step reopens `/dev/stdin`.
 pub(in crate::platform) struct FileWatch(OwnedFd);
 
 impl FileWatch {

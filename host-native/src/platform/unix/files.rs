@@ -27,7 +27,7 @@ pub(crate) fn current_folder() -> io::Result<PathBuf> {
     std::env::current_dir()
 }
 
-/// An open folder, which spares each `stat` the walk to it.
+/// An open folder, so that each `stat` in it need not resolve the folder's path again.
 #[derive(Debug)]
 pub(crate) struct Anchor(OwnedFd);
 
@@ -90,7 +90,7 @@ pub(crate) fn same_file(one: &Path, other: &Path) -> bool {
     identity(one).is_some_and(|one| Some(one) == identity(other))
 }
 
-/// How many names an open file has.
+/// How many hard links an open file has.
 pub(crate) fn link_count(file: &File) -> io::Result<u64> {
     Ok(file.metadata()?.nlink())
 }
@@ -111,7 +111,7 @@ pub(crate) fn exchange((from, one): (&Dir, &Path), (to, other): (&Dir, &Path)) -
 pub(crate) fn close_program(file: File, reopen: impl FnOnce() -> io::Result<File>) {
     if file.try_lock().is_ok() {
         drop(file);
-        // Without the lock the program is still whole; only the rare race is left.
+        // If locking fails, the program is still complete; only the rare `ETXTBSY` race remains.
         let _ = reopen().and_then(|file| file.lock_shared());
     }
 }

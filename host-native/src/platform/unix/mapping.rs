@@ -1,4 +1,4 @@
-//! Survives the cutting of a file that is mapped into memory, as SQLite maps `index.db-shm`.
+//! Survives the truncation of a file that is mapped into memory, as SQLite maps `index.db-shm`.
 
 #![allow(unsafe_code)]
 
@@ -13,8 +13,8 @@ thread_local! {
 /// The size of a page, and the action that ours replaced.
 static INSTALLED: OnceLock<(usize, libc::sigaction)> = OnceLock::new();
 
-/// While `work` runs, a page that its file has lost reads as zeros to this thread, and does not end the process.
-pub(crate) fn surviving_cut_files<T>(work: impl FnOnce() -> T) -> T {
+/// While `work` runs, this thread reads zeros from a mapped page that was truncated away, instead of dying by `SIGBUS`.
+pub(crate) fn surviving_truncation<T>(work: impl FnOnce() -> T) -> T {
     // SAFETY: all zeros is a valid `sigaction`, and the handler makes only system calls.
     INSTALLED.get_or_init(|| unsafe {
         let (mut ours, mut old): (libc::sigaction, libc::sigaction) = std::mem::zeroed();
@@ -37,7 +37,7 @@ extern "C" fn on_bus_error(signal: c_int, info: *mut libc::siginfo_t, _context: 
     // SAFETY: a handler installed with SA_SIGINFO is given a valid `info`. The page that is replaced has lost its
     // bytes already, and SQLite expects other processes to change them.
     unsafe {
-        let is_mended = IS_GUARDED.get()
+        let is_remapped = IS_GUARDED.get()
             && (*info).si_code == libc::BUS_ADRERR
             && libc::mmap(
                 (*info).si_addr().map_addr(|address| address & !(page - 1)),
@@ -47,7 +47,7 @@ extern "C" fn on_bus_error(signal: c_int, info: *mut libc::siginfo_t, _context: 
                 -1,
                 0,
             ) != libc::MAP_FAILED;
-        if !is_mended {
+        if !is_remapped {
             libc::sigaction(signal, old, std::ptr::null_mut());
         }
     }

@@ -1,4 +1,4 @@
-//! Starts a step and sees it to its end.
+//! Starts a step and supervises it until it exits.
 
 use std::ffi::OsStr;
 use std::io;
@@ -22,7 +22,7 @@ pub use super::streams::{streams, write_stream};
 use crate::platform::child::{Input, feed};
 use crate::platform::system::process::tie_to_us;
 
-/// How a step ends that writes to a pipe with no reader.
+/// How a step ends when it writes to a pipe with no reader.
 pub(crate) const BROKEN_PIPE: Exit = Exit::Signal(libc::SIGPIPE);
 /// Where `execvp` looks when `PATH` is unset.
 pub(crate) const DEFAULT_PATH: &str = "/bin:/usr/bin";
@@ -50,7 +50,7 @@ pub(crate) fn command(program: &Path, name: &OsStr) -> Command {
     command
 }
 
-/// Becomes `command`. It returns only if that cannot start.
+/// Replaces this process with `command`. Returns only if `command` cannot start.
 pub fn become_command(mut command: Command) -> io::Result<Exit> {
     Err(command.exec())
 }
@@ -72,12 +72,12 @@ pub(crate) fn supervise(
     // A shell can leave us children, as for `> >(tee log)`. Then the step's orphans cannot be told from them.
     let had_children = has_children();
     tie_to_us(&mut command);
-    // Were it ignored, the system would discard the step's exit status.
+    // If `SIGCHLD` were ignored, the system would discard the step's exit status.
     super::signals::reset(libc::SIGCHLD);
     let signals = Signals::catch();
     let step = Pid::from_child(&command.spawn()?);
     signals.forward_to(step.as_raw_nonzero().get());
-    // The command holds the step's ends of the streams, which would never close.
+    // `command` holds the step's ends of the streams, which would otherwise never close.
     drop(command);
     let (exit, relayed, stdin) = std::thread::scope(|scope| {
         let exit = scope.spawn(|| {
@@ -105,7 +105,7 @@ pub(crate) fn supervise(
     })
 }
 
-/// Reaps orphans on the way, as `init` would: a step may wait for one to vanish.
+/// Waits for the step. It reaps orphans meanwhile, as `init` would, since a step may wait for one to disappear.
 fn wait_for(step: Pid) -> Exit {
     loop {
         match retry_on_intr(|| wait(WaitOptions::empty())) {

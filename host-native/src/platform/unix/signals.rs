@@ -39,7 +39,7 @@ fn send(signal: c_int) {
     }
 }
 
-/// Catches signals until it is dropped. Threads take turns, or one would put back the other's handler.
+/// Catches signals until it is dropped. Only one exists at a time, or one thread would restore another's handler.
 pub(crate) struct Signals {
     old: Vec<(c_int, libc::sigaction)>,
     _turn: MutexGuard<'static, ()>,
@@ -57,7 +57,7 @@ impl Signals {
                 libc::sigaction(signal, std::ptr::null(), &mut old);
                 ours.sa_sigaction = on_signal as *const () as usize;
                 ours.sa_flags = libc::SA_SIGINFO | libc::SA_RESTART;
-                // An ignored signal stays so, for the step to inherit, as under `nohup`.
+                // An ignored signal stays ignored, so that the step inherits that, as under `nohup`.
                 (old.sa_sigaction != libc::SIG_IGN
                     && libc::sigaction(signal, &ours, std::ptr::null_mut()) == 0)
                     .then_some((signal, old))
@@ -73,7 +73,7 @@ impl Signals {
         Some(CAUGHT.load(SeqCst)).filter(|&signal| signal != 0)
     }
 
-    /// Passes signals to the process `pid` from now on, and one that came while it was starting.
+    /// Forwards signals to the process `pid` from now on, including one that arrived while it was starting.
     pub(super) fn forward_to(&self, pid: i32) {
         let early = self.caught();
         STEP.store(pid, SeqCst);
@@ -95,7 +95,7 @@ impl Drop for Signals {
     }
 }
 
-/// Makes a write past `ulimit -f` fail, where it would end the process: the cache may meet a limit that the step does not.
+/// Makes a write past `ulimit -f` fail instead of ending the process. The cache may reach that limit when the step does not.
 pub fn survive_file_limit() {
     extern "C" fn do_nothing(_signal: c_int) {}
     // SAFETY: the handler does nothing. Unlike ignoring the signal, it does not pass to the step.
@@ -115,7 +115,7 @@ pub(super) fn reset(signal: c_int) {
 /// Ends this process by `signal`, so that a shell or make sees what it would have seen of the step.
 pub(crate) fn die_by(signal: i32) -> ! {
     use rustix::process::{Resource, Rlimit, setrlimit};
-    // Our own core would overwrite the step's.
+    // Our own core dump would overwrite the step's.
     let (current, maximum) = (Some(0), Some(0));
     let _ = setrlimit(Resource::Core, Rlimit { current, maximum });
     reset(signal);

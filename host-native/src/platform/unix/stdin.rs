@@ -46,7 +46,7 @@ fn source() -> Source {
     }
 }
 
-/// The state of standard input, after waiting up to `patience` for an idle one to show more.
+/// The state of standard input. An idle pipe or socket gets up to `patience` to deliver data or close.
 pub fn stdin_state(patience: Duration) -> Stdin {
     match source() {
         Source::Nothing => Stdin::Empty,
@@ -114,7 +114,7 @@ impl Watch {
         })
     }
 
-    /// Waits until `ended` is readable. Returns the standard inputs that the run stands for.
+    /// Waits until `ended` is readable. Returns the state of standard input that the run's result is valid for.
     pub(super) fn follow(self, ended: BorrowedFd) -> Result<Stdin, Reason> {
         match self {
             Self::Empty => Ok(Stdin::Empty),
@@ -140,14 +140,14 @@ impl Watch {
     }
 }
 
-/// RemoteRecords the step a copy of what waits in a pipe or socket, and takes from the original only what the step took.
+/// Gives the step a copy of what waits in a pipe or socket, and takes from the original only what the step took.
 /// The rest stays for the next reader, as in a `while read` loop.
 pub(super) struct Relay {
     source: Source,
     state: Stdin,
-    /// How much was offered before the step started.
-    offered: Option<usize>,
-    /// A copy of the step's end, which shows how much it left.
+    /// How many bytes were copied to the step's pipe before the step started.
+    copied: Option<usize>,
+    /// A duplicate of the step's end of the pipe, used to see how many bytes the step left unread.
     reader: PipeReader,
     writer: PipeWriter,
 }
@@ -159,29 +159,29 @@ impl Relay {
         let mut relay = Self {
             source,
             state,
-            offered: None,
+            copied: None,
             reader: reader.try_clone()?,
             writer,
         };
         // A step that only polls must find the data there from its start.
-        relay.offered = relay.offer().ok();
+        relay.copied = relay.copy_piece().ok();
         command.stdin(reader);
         Ok(relay)
     }
 
     fn run(mut self, ended: BorrowedFd) -> io::Result<Result<Stdin, Reason>> {
         let mut consumed = false;
-        while self.offered.is_some() || ready_before(ended, stdin(), PollFlags::IN)? {
-            let offered = match self.offered.take().map_or_else(|| self.offer(), Ok) {
+        while self.copied.is_some() || ready_before(ended, stdin(), PollFlags::IN)? {
+            let copied = match self.copied.take().map_or_else(|| self.copy_piece(), Ok) {
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => continue,
                 Ok(0) => {
                     self.state = Stdin::Empty;
                     break;
                 }
-                offered => offered?,
+                copied => copied?,
             };
             let going_on = ready_before(ended, self.writer.as_fd(), PollFlags::OUT)?;
-            let taken = offered.saturating_sub(ioctl_fionread(&self.reader)? as usize);
+            let taken = copied.saturating_sub(ioctl_fionread(&self.reader)? as usize);
             consumed |= taken > 0;
             // Another reader of the same pipe may have been quicker, and a read must not wait for more.
             let waiting = taken.min(ioctl_fionread(stdin())? as usize);
@@ -199,7 +199,7 @@ impl Relay {
         })
     }
 
-    fn offer(&mut self) -> io::Result<usize> {
+    fn copy_piece(&mut self) -> io::Result<usize> {
         if self.source == Source::Pipe {
             return copy_unread(stdin(), self.writer.as_fd(), PIECE);
         }

@@ -96,15 +96,15 @@ impl Channel {
         Ok((reader, writer))
     }
 
-    /// Passes on what is waiting, and returns it. Empty is the end.
+    /// Forwards the bytes that are waiting, and returns them. An empty slice means that the stream has ended.
     fn relay<'a>(&self, buffer: &'a mut [u8]) -> io::Result<&'a [u8]> {
         if self.sink != Sink::Pipe {
-            // Follows a window that is resized. A terminal that has gone shows in the write below.
+            // Pass on any change of the window's size. If our terminal has closed, the write below reports that.
             let _ = termios::tcgetwinsize(ours(self.stream))
                 .and_then(|size| termios::tcsetwinsize(&self.reader, size));
         }
         let length = match retry_on_intr(|| rustix::io::read(&self.reader, &mut *buffer)) {
-            // A pseudo-terminal's way to say that its last writer has gone.
+            // A pseudo-terminal returns `EIO` once its last writer has closed it.
             Err(Errno::IO) => 0,
             length => length?,
         };
@@ -148,7 +148,8 @@ impl Channels {
     ) -> Relayed {
         let mut relayed = Relayed::default();
         let mut buffer = vec![0; 64 << 10];
-        // Once the step has ended: the time and the bytes that are still allowed. A slow reader of our output uses up neither.
+        // Once the step has ended, this is the time and the bytes still allowed. Waiting for a slow reader of our output does not
+        // count.
         let mut left: Option<(Duration, usize)> = None;
         while !self.0.is_empty() && left.is_none_or(|(_, bytes)| bytes > 0) {
             let readers = self.0.iter().map(|channel| channel.reader.as_fd());
@@ -190,10 +191,10 @@ impl Channels {
     }
 }
 
-/// Leaves `cat` to carry on with a stream that outlives the step, so that we can end when the step does.
+/// Starts `cat` to relay a stream that outlives the step, so that this process can exit when the step does.
 fn hand_over(channel: Channel) {
     if let Ok(output) = ours(channel.stream).try_clone_to_owned() {
-        // If it cannot start, the stream is closed, and only the process left behind can tell.
+        // If `cat` cannot start, the stream is closed, which affects only the process that the step left behind.
         let _ = Command::new("cat")
             .stdin(channel.reader)
             .stdout(output)

@@ -45,7 +45,7 @@ pub(crate) fn current_folder() -> io::Result<PathBuf> {
 #[derive(Debug)]
 pub(crate) struct Anchor(PathBuf);
 
-/// Opens a file or a folder only to ask about it.
+/// Opens a file or a folder only to read its metadata.
 fn inquire(path: &Path, links: Links) -> io::Result<File> {
     let keep = if links == Links::Keep {
         FILE_FLAG_OPEN_REPARSE_POINT
@@ -56,7 +56,7 @@ fn inquire(path: &Path, links: Links) -> io::Result<File> {
         .access_mode(0)
         .custom_flags(FILE_FLAG_BACKUP_SEMANTICS | keep)
         .open(path);
-    // A pattern is no valid name, and names nothing.
+    // A glob pattern is an invalid file name here. Report it as missing, as Unix would.
     opened.map_err(|error| {
         if error.kind() == io::ErrorKind::InvalidFilename {
             io::ErrorKind::NotFound.into()
@@ -128,12 +128,13 @@ pub(crate) fn same_file(one: &Path, other: &Path) -> bool {
     identity(one).is_some_and(|one| Some(one) == identity(other))
 }
 
-/// How many names an open file has.
+/// How many hard links an open file has.
 pub(crate) fn link_count(file: &File) -> io::Result<u64> {
     Ok(cap_std::fs::Metadata::from_file(file)?.nlink())
 }
 
-/// A link to a folder is another kind here, and a record does not say which it was. So the restore fails, and the step runs.
+/// Windows has separate links for files and folders, and a record does not say which it needs. So the restore fails, and the step
+/// runs.
 pub(crate) fn symlink(_target: &Path, _folder: &Dir, _name: &str) -> io::Result<()> {
     Err(io::Error::new(
         io::ErrorKind::Unsupported,

@@ -14,7 +14,7 @@ use windows_sys::Win32::System::Diagnostics::ToolHelp::{
     CreateToolhelp32Snapshot, PROCESSENTRY32W, Process32FirstW, Process32NextW, TH32CS_SNAPPROCESS,
 };
 
-/// Always the empty file that `create` makes.
+/// There are no reflinks here, so this always returns the empty file that `create` makes.
 pub(crate) fn clone_or_create(
     _source: &File,
     _folder: &Dir,

@@ -1,4 +1,4 @@
-//! Starts a step and sees it to its end. A step always writes to pipes here, even under a console.
+//! Starts a step and supervises it until it exits. A step always writes to pipes here, even under a console.
 
 #![allow(unsafe_code)]
 
@@ -31,7 +31,7 @@ pub fn umask() -> u32 {
     0o022
 }
 
-/// There is no such limit here.
+/// Windows has no `ulimit -f`.
 pub fn survive_file_limit() {}
 
 /// The program that the system would run for `path`, which may lack its extension.
@@ -153,7 +153,7 @@ pub fn stdin_state(_patience: Duration) -> Stdin {
     }
 }
 
-/// The standard inputs that a run stands for, from the state and the offset before it.
+/// The state of standard input that a run's result is valid for, given its state and offset before the run.
 fn stdin_verdict((state, offset): (Stdin, Option<u64>)) -> Result<Stdin, Reason> {
     match offset {
         Some(_) if stdin_offset() != offset => Err(Cause::StdinConsumed.reason()),

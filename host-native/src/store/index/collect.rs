@@ -19,9 +19,9 @@ use crate::store::records::WRITE_PATIENCE;
 
 /// Entries evicted under one hold of the write lock.
 const BATCH: usize = 128;
-/// A round misses what was stored or used while it worked, so another may follow.
+/// A round of collection does not see what was stored or used while it ran, so up to this many may run.
 const ROUNDS: usize = 4;
-/// How long a step that has ended waits to collect.
+/// How long a finished step waits for the index before it gives up collecting.
 const STEP_PATIENCE: Duration = Duration::from_secs(1);
 /// How long `prune` waits for another collector.
 const COLLECTOR_PATIENCE: Duration = Duration::from_secs(600);
@@ -35,14 +35,14 @@ pub enum Collection {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Collected {
     pub entries: u64,
-    /// Shared blobs that stay are not counted. Swept files are.
+    /// The bytes freed. It includes swept files, but not blobs that other entries still use.
     pub freed: u64,
     /// The store's size afterwards.
     pub size: u64,
 }
 
 impl Index<'_> {
-    /// Does work that has come due, unless another process is at it.
+    /// Does the given maintenance, unless another process is already doing it.
     pub fn maintain(&self, maintenance: Maintenance) -> Result<()> {
         match maintenance {
             Maintenance::None => Ok(()),
@@ -121,7 +121,7 @@ impl Index<'_> {
         }
     }
 
-    /// Removes every entry and note. The counts stay.
+    /// Removes every entry and hint. The hit and miss counts stay.
     pub fn clear(&self, progress: Progress) -> Result<Collected> {
         let mut discarded = Vec::new();
         let cleared = self.with_index(PATIENCE, |database| {
@@ -156,7 +156,8 @@ impl Index<'_> {
 }
 
 impl Database<'_> {
-    /// Returns how many entries there were. Without its triggers SQLite empties a table by pages, not by rows.
+    /// Empties the index, and returns how many entries it had. Triggers are turned off so that SQLite frees whole pages instead
+    /// of deleting rows.
     fn empty(&self) -> rusqlite::Result<u64> {
         let triggers = |on| self.db.set_db_config(SQLITE_DBCONFIG_ENABLE_TRIGGER, on);
         triggers(false)?;
@@ -207,9 +208,9 @@ impl Database<'_> {
 
 /// Everything in the store, and the row of each entry.
 ///
-/// Only shared blobs are listed. Any other counts with its entry's record, and so takes no memory.
+/// Only shared blobs are listed. To save memory, any other blob's size is added to its entry's `record_size`.
 fn usage(db: &Database) -> rusqlite::Result<(Usage, Vec<i64>)> {
-    // One snapshot for all three tables.
+    // Read all three tables in one transaction, so that they agree.
     let _reading = db.db.unchecked_transaction()?;
     let (mut usage, mut entry_rows, mut blob_rows) = (Usage::default(), Vec::new(), Vec::new());
     let sql = "SELECT id, size FROM blobs WHERE users > 1 ORDER BY id";

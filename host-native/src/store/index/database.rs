@@ -1,4 +1,4 @@
-//! Keeps the index in step with the records, by folding the journal into it.
+//! Keeps the index consistent with the records by folding the journal into it, that is, by applying the journal's new lines.
 
 use std::time::Duration;
 
@@ -16,7 +16,7 @@ use crate::store::layout;
 use crate::store::locks::{SizeEstimate, WriteLock};
 use crate::store::records::Store;
 
-/// From this many blobs on, threads remove them.
+/// From this many blobs on, they are removed in parallel.
 const THREADED_REMOVALS: usize = 16;
 
 #[derive(Debug)]
@@ -114,7 +114,8 @@ impl<'a> Database<'a> {
         }
     }
 
-    /// Runs `work` while nobody can store, with every record in the index. So a blob that has no user is really unused.
+    /// Runs `work` under the write lock, with every record in the index. A blob that the index shows as unused is then really
+    /// unused.
     pub(super) fn exclusively<T>(
         &self,
         patience: Duration,
@@ -167,7 +168,8 @@ impl<'a> Database<'a> {
         Ok(files)
     }
 
-    /// A file that is being renamed can be missed by a listing, so its place is kept for a while.
+    /// Forgets the offsets of journal files that no longer exist. A listing can miss a file that is being renamed, so each offset
+    /// is kept for a day.
     fn forget_journals_but(&self, files: &[(JournalFile, u64)]) -> rusqlite::Result<()> {
         let sql = "SELECT id FROM journals WHERE folded < ?";
         for id in self.rows(sql, [clock::now() - DAY], |row| row.get::<_, [u8; 32]>(0))? {

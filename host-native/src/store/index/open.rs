@@ -1,6 +1,6 @@
 //! Opens `index.db`, and rebuilds it from the records when it is missing or damaged.
 //!
-//! Each operation has a connection of its own, and holds `locks/index` shared. Only a rebuild holds it alone, since
+//! Each operation has a connection of its own, and holds `locks/index` shared. Only a rebuild holds it exclusively, since
 //! deleting a database that another process has open would damage the next one.
 
 use std::path::PathBuf;
@@ -29,7 +29,8 @@ impl Fault {
         matches!(self, Self::Sql(error) if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy))
     }
 
-    /// Anything that is not the machine's doing, down to a row of the wrong shape, is damage.
+    /// Whether the database is damaged. Every error counts, even a row of the wrong type, unless it comes from locks, the disk,
+    /// permissions or memory.
     fn is_damage(&self) -> bool {
         use ErrorCode::*;
         let Self::Sql(error) = self else { return false };
@@ -59,7 +60,7 @@ pub struct Answer<T> {
     pub trouble: Option<CacheError>,
 }
 
-/// Hears how far a long operation has come: what it is doing, the units done and their total.
+/// A callback for the progress of a long operation. It gets what is being done, the units done and the total.
 pub type Progress<'a> = &'a (dyn Fn(&'static str, u64, u64) + Sync);
 
 /// For a caller that shows no progress.
@@ -84,7 +85,7 @@ impl Index<'_> {
             let _shared = self.0.locks().lock("index", Access::Shared, patience)?;
             work(&Database::new(self.0, self.connect(patience)?))
         };
-        let result = platform::surviving_cut_files(|| match attempt() {
+        let result = platform::surviving_truncation(|| match attempt() {
             Err(fault) if matches!(fault, Fault::Missing) || fault.is_damage() => {
                 self.rebuild(&fault, patience).and_then(|()| attempt())
             }
@@ -100,7 +101,8 @@ impl Index<'_> {
     ) -> Result<Answer<T>> {
         let on_disk = self.with_index(READ_PATIENCE, |database| {
             let trouble = match database.catch_up() {
-                // A writer keeps nobody from reading, which is far quicker than reading every record.
+                // A busy writer does not block readers, and reading a slightly old index is far quicker than reading every
+                // record.
                 Err(fault) if fault.is_busy() => Some(self.describe(fault)),
                 result => result.map(|()| None)?,
             };
@@ -175,7 +177,8 @@ impl Index<'_> {
         self.populate(db).map(drop)
     }
 
-    /// One transaction, so that an index with a version has every record in it.
+    /// Creates the tables and fills them from the records. It uses one transaction, so an index that has a version lists every
+    /// record.
     fn populate(&self, db: Connection) -> Indexed<Database<'_>> {
         let database = Database::new(self.0, db);
         let transaction = database.begin()?;

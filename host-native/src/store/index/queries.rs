@@ -42,7 +42,7 @@ impl Totals {
 pub struct Statistics {
     pub total: Totals,
     pub projects: BTreeMap<String, Totals>,
-    /// The counts of each day since the epoch that had steps.
+    /// The counts for each day that had steps, by days since the epoch.
     pub days: BTreeMap<i64, Totals>,
 }
 
@@ -102,7 +102,7 @@ pub struct LatestRun {
 }
 
 impl Index<'_> {
-    /// With a `project`, the counts are its alone. With `days`, they cover today and the days before it, in UTC.
+    /// With a `project`, only that project is counted. With `days`, only that many days up to and including today, in UTC.
     pub fn statistics(
         &self,
         project: Option<&str>,

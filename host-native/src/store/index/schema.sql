@@ -75,7 +75,7 @@ CREATE TABLE counts (
     PRIMARY KEY (day, project)
 ) STRICT, WITHOUT ROWID;
 
--- The latest run of each step in each place.
+-- The latest run of each step in each location.
 CREATE TABLE runs (
     step    BLOB PRIMARY KEY,
     time    INTEGER NOT NULL,

@@ -1,4 +1,5 @@
-//! Clears up after killed processes: old temporaries and notes, blobs with no record, records that the index lacks.
+//! Cleans up old temporary files and hints, and what killed processes left: blobs with no record, and records that the index
+//! lacks.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -18,12 +19,12 @@ const HOUR: Duration = Duration::from_secs(60 * 60);
 /// Longer than any step that still holds its lock or claim.
 const WEEK: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 const HINT_DAYS: u32 = 30;
-/// What a step spends on sweeping. It covers all of a small store.
+/// How long a step spends on sweeping. That is enough for the whole of a small store.
 const BRIEFLY: Duration = Duration::from_millis(30);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Extent {
-    /// Some shards, from a random one on.
+    /// As many shards as fit in `BRIEFLY`, starting at a random one.
     Briefly,
     Whole,
 }

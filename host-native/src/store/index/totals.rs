@@ -69,7 +69,7 @@ impl JournalTotals {
         for ((key, id), (count, last)) in self.uses {
             let sql = "UPDATE entries SET uses = uses + ?, last_used = max(last_used, ?) WHERE key = ? AND record = ?";
             let update = || index.execute(sql, params![count, last, key.as_bytes(), id.as_bytes()]);
-            // A hit can reach the journal before the line of the store that it hit.
+            // A hit can be in the journal before the line that announces its record.
             if update()? == 0 {
                 index.sync_key(key)?;
                 update()?;

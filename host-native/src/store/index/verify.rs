@@ -15,7 +15,7 @@ use crate::error::Result;
 use crate::store::layout;
 use crate::store::locks::WriteLock;
 
-/// SQLite checks its own structure, but not our numbers.
+/// Returns a row if the database's structure is intact and its stored sums match its rows. SQLite checks only the former.
 const INDEX_IS_SOUND: &str = "
     SELECT 1 FROM pragma_integrity_check(1), total,
         (SELECT count(*) AS number, total(record_size) AS records, total(size) AS size FROM entries) AS listed,
@@ -63,10 +63,10 @@ struct Suspects {
 }
 
 impl Index<'_> {
-    /// The index only mirrors the records, so it is always mended.
+    /// Checks the store. The index is derived from the records, so it is repaired whatever `repair` says.
     pub fn verify(&self, depth: Depth, repair: Repair, progress: Progress) -> Result<Verified> {
         self.with_index(PATIENCE, |database| {
-            // No row counts as damage, and gets the index rebuilt.
+            // If this returns no row, the error counts as damage and the index is rebuilt.
             database.db.query_row(INDEX_IS_SOUND, [], |_| Ok(()))?;
             database.catch_up()?;
             let (mut verified, mut suspects) = (Verified::default(), Suspects::default());

@@ -1,14 +1,14 @@
 //! Real servers for a remote: nginx for HTTP and SeaweedFS for S3. Each listens on 127.0.0.1 only, and ends when dropped.
 
 use std::fs::{self, File};
-use std::io::{Read, Write};
+use std::io::{BufRead, BufReader, Write};
 use std::net::{TcpListener, TcpStream};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -24,8 +24,11 @@ fn free_ports<const N: usize>() -> [u16; N] {
     listeners.map(|listener| listener.local_addr().expect("it is bound").port())
 }
 
-/// The status and the body of the answer to one request.
-fn ask(port: u16, request: &str, body: &str) -> Result<(u16, String)> {
+/// Sends one request, and returns the answer's status and a reader of its body.
+///
+/// Do not read the body until the connection closes. On a busy machine SeaweedFS often sends a
+/// whole answer and then leaves the connection open, even for HTTP/1.0.
+fn ask(port: u16, request: &str, body: &str) -> Result<(u16, impl BufRead + use<>)> {
     let mut stream = TcpStream::connect(("127.0.0.1", port))?;
     stream.set_read_timeout(Some(Duration::from_secs(10)))?;
     let headers = format!(
@@ -33,10 +36,11 @@ fn ask(port: u16, request: &str, body: &str) -> Result<(u16, String)> {
         body.len()
     );
     stream.write_all(format!("{request} HTTP/1.0\r\n{headers}\r\n\r\n{body}").as_bytes())?;
-    let mut answer = String::new();
-    stream.read_to_string(&mut answer)?;
-    let (head, body) = answer.split_once("\r\n\r\n").context("no answer")?;
-    Ok((head.get(9..12).context("no status")?.parse()?, body.into()))
+    let (mut answer, mut head) = (BufReader::new(stream), String::new());
+    while !head.ends_with("\r\n\r\n") {
+        ensure!(answer.read_line(&mut head)? > 0, "no answer");
+    }
+    Ok((head.get(9..12).context("no status")?.parse()?, answer))
 }
 
 struct Server {
@@ -167,16 +171,7 @@ impl Seaweed {
     pub const KEY_ID: &str = "TESTKEYID";
     pub const SECRET: &str = "test-secret-of-the-bucket";
 
-    /// It is ready in seconds, or on a busy machine now and then never, so it gets three tries.
     pub fn start() -> Result<Self> {
-        let again = |error: anyhow::Error| {
-            eprintln!("xtask: starting SeaweedFS again: {error:#}");
-            Self::start_once()
-        };
-        Self::start_once().or_else(again).or_else(again)
-    }
-
-    fn start_once() -> Result<Self> {
         let folder = TempDir::with_prefix("autocache-weed-")?;
         let credentials = json!([{ "accessKey": Self::KEY_ID, "secretKey": Self::SECRET }]);
         let identity = json!({ "name": "ci", "credentials": credentials, "actions": ["Read", "Write", "List"] });
@@ -252,7 +247,8 @@ impl Seaweed {
             &format!("GET /buckets/{}/{prefix}/?limit=10000", Self::BUCKET),
             "",
         )?;
-        let listing: Value = serde_json::from_str(&listing)?;
+        let mut values = serde_json::Deserializer::from_reader(listing).into_iter();
+        let listing: Value = values.next().context("the listing is empty")??;
         let size = |entry: &Value| match entry["Mode"].as_u64().unwrap_or(0) & FOLDER {
             0 => entry["FileSize"].as_u64().context("an object has no size"),
             _ => {

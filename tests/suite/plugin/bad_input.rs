@@ -1,11 +1,11 @@
 //! Files that cannot run, and guests that do not stop.
 
-use super::{Plugin, entries, probe, with_both_probes};
-use crate::harness::{World, assert_holds};
+use super::{Plugin, entries, probe, warm_world, with_both_probes};
+use crate::harness::assert_holds;
 
 #[test]
 fn a_file_that_is_no_wasi_command_is_a_wrong_call() {
-    let world = World::new();
+    let world = warm_world();
     let app = world.checkout("app");
     let wat = |text| wat::parse_str(text).unwrap();
     let cases = [
@@ -87,7 +87,7 @@ fn a_guest_that_is_stopped_leaves_nothing() {
 
 #[test]
 fn what_a_module_does_before_or_without_wasi_is_bounded_too() {
-    let world = World::new();
+    let world = warm_world();
     let app = world.checkout("app");
     for (fields, cause) in [
         (r#"(func $f (export "_start") (call $f))"#, "stack"),
@@ -118,7 +118,7 @@ fn what_a_module_does_before_or_without_wasi_is_bounded_too() {
 
 #[test]
 fn an_address_outside_the_guests_memory_is_an_error_for_the_guest() {
-    let world = World::new();
+    let world = warm_world();
     let app = world.checkout("app");
     let module = r#"(module
         (import "wasi_snapshot_preview1" "fd_write" (func $write (param i32 i32 i32 i32) (result i32)))
@@ -135,7 +135,7 @@ fn an_address_outside_the_guests_memory_is_an_error_for_the_guest() {
 
 #[test]
 fn a_limit_that_makes_no_sense_is_a_wrong_call() {
-    let world = World::new();
+    let world = warm_world();
     let app = world.checkout("app");
     for options in [
         "--timeout soon",

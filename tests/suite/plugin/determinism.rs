@@ -1,7 +1,6 @@
 //! Nothing reaches a guest but its arguments and the files that it reads.
 
-use super::{KEEPER, Plugin, with_both_probes};
-use crate::harness::World;
+use super::{KEEPER, Plugin, warm_world, with_both_probes};
 
 #[test]
 fn two_real_runs_in_different_checkouts_see_the_same() {
@@ -37,7 +36,7 @@ fn two_real_runs_in_different_checkouts_see_the_same() {
 
 #[test]
 fn the_earliest_of_several_timers_wakes_a_component() {
-    let world = World::new();
+    let world = warm_world();
     let plugin = Plugin::new(
         &world.checkout("app"),
         "",
@@ -49,7 +48,7 @@ fn the_earliest_of_several_timers_wakes_a_component() {
 
 #[test]
 fn a_component_gets_no_socket() {
-    let world = World::new();
+    let world = warm_world();
     let plugin = Plugin::new(&world.checkout("app"), "", &KEEPER, "sockets");
     assert_eq!(plugin.miss(), "tcp false, udp false\n");
 }

@@ -1,6 +1,6 @@
 //! What a guest can reach.
 
-use super::{Plugin, probe, with_both_probes};
+use super::{Plugin, probe, warm_world, with_both_probes};
 use crate::harness::{World, assert_holds};
 
 #[test]
@@ -61,7 +61,7 @@ fn only_an_output_folder_can_be_changed() {
 
 #[test]
 fn a_guest_leaves_no_link_that_points_out() {
-    let world = World::new();
+    let world = warm_world();
     let app = world.checkout("app");
     assert_eq!(
         probe(&app, "--out out", "ln /etc out/link").miss(),
@@ -83,7 +83,7 @@ fn a_guest_leaves_no_link_that_points_out() {
 
 #[test]
 fn a_granted_folder_is_seen_under_its_name_or_a_given_one() {
-    let world = World::new();
+    let world = warm_world();
     let app = world.checkout("app");
     let top = world.top();
     top.sh("mkdir shared; printf one >shared/file; ln -s ../file shared/up; printf app >app/file");
@@ -123,7 +123,7 @@ fn a_granted_folder_is_seen_under_its_name_or_a_given_one() {
 
 #[test]
 fn a_grant_that_cannot_be_made_is_a_wrong_call() {
-    let world = World::new();
+    let world = warm_world();
     let app = world.checkout("app");
     app.sh("touch file; mkdir lib ../lib");
     for (options, cause) in [
@@ -159,7 +159,7 @@ fn a_store_inside_a_grant_is_hidden() {
 
 #[test]
 fn a_fifo_is_refused_without_waiting() {
-    let world = World::new();
+    let world = warm_world();
     let app = world.checkout("app");
     app.sh("mkfifo pipe");
     let plugin = probe(&app, "", "read pipe");

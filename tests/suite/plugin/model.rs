@@ -7,8 +7,8 @@ use std::path::Path;
 
 use fastrand::Rng;
 
-use super::{Plugin, probe, with_both_probes};
-use crate::harness::{Folder, World};
+use super::{Plugin, probe, warm_world, with_both_probes};
+use crate::harness::Folder;
 
 fn path(random: &mut Rng) -> String {
     let name = |random: &mut Rng| random.choice(["a", "b", "c"]).unwrap();
@@ -136,7 +136,7 @@ fn the_sandbox_behaves_as_a_real_file_system() {
 
 #[test]
 fn no_small_change_to_the_disk_gives_a_stale_hit() {
-    let world = World::new();
+    let world = warm_world();
     let [app, model] = ["app", "model"].map(|name| world.checkout(name));
     for mut random in (0..30).map(Rng::with_seed) {
         let (start, script) = (orders(&mut random, 30), orders(&mut random, 5));

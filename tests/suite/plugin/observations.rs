@@ -1,6 +1,6 @@
 //! A run depends on what the guest looked at, and on nothing else.
 
-use super::{PROBE, Plugin, probe, with_both_probes};
+use super::{PROBE, Plugin, probe, warm_world, with_both_probes};
 use crate::harness::{Counts, Gate, World, assert_holds, noise};
 
 #[test]
@@ -22,7 +22,7 @@ fn only_a_file_that_was_looked_at_counts() {
 
 #[test]
 fn a_failed_look_up_counts_at_the_name_where_it_failed() {
-    let world = World::new();
+    let world = warm_world();
     let app = world.checkout("app");
     let plugin = probe(&app, "", "read a/b");
     assert_eq!(plugin.miss(), "read a/b: NOENT\n");
@@ -55,7 +55,7 @@ fn a_listing_covers_names_and_kinds_but_not_contents() {
 
 #[test]
 fn a_listed_folder_that_became_a_link_to_its_twin_is_a_miss() {
-    let world = World::new();
+    let world = warm_world();
     let app = world.checkout("app");
     app.write("src/file", "one");
     let plugin = probe(&app, "", "ls src; read src/file; readlink src");
@@ -66,7 +66,7 @@ fn a_listed_folder_that_became_a_link_to_its_twin_is_a_miss() {
 
 #[test]
 fn a_listing_stands_for_the_names_that_it_lacks() {
-    let world = World::new();
+    let world = warm_world();
     let app = world.checkout("app");
     app.write("src/file", "one");
     let plugin = probe(&app, "", "ls src; read src/other");
@@ -79,7 +79,7 @@ fn a_listing_stands_for_the_names_that_it_lacks() {
 
 #[test]
 fn a_link_counts_with_what_it_leads_to() {
-    let world = World::new();
+    let world = warm_world();
     let app = world.checkout("app");
     app.sh("mkdir a b; printf A >a/file; printf B >b/file; ln -s a current");
     let plugin = probe(&app, "", "read current/file");
@@ -95,7 +95,7 @@ fn a_link_counts_with_what_it_leads_to() {
 
 #[test]
 fn new_bytes_with_the_old_size_and_time_are_a_miss() {
-    let world = World::new();
+    let world = warm_world();
     let app = world.checkout("app");
     app.sh("printf one >file; printf two >other; touch -d 2001-01-01 file other; sleep 0.1");
     let plugin = probe(&app, "", "read file");
@@ -107,7 +107,7 @@ fn new_bytes_with_the_old_size_and_time_are_a_miss() {
 
 #[test]
 fn a_file_too_large_to_hold_is_read_whole() {
-    let world = World::new();
+    let world = warm_world();
     let app = world.checkout("app");
     let bytes = noise("large", 70 << 20);
     app.write("large", &bytes);
@@ -118,7 +118,7 @@ fn a_file_too_large_to_hold_is_read_whole() {
 
 #[test]
 fn an_edit_during_the_run_is_not_stored_even_if_it_is_undone() {
-    let world = World::new();
+    let world = warm_world();
     let app = world.checkout("app");
     app.write("file", "one");
     let gate = Gate::closed(&world, "stdin");
@@ -171,7 +171,7 @@ fn an_unreadable_file_is_not_stored() {
 
 #[test]
 fn the_plugin_its_arguments_and_its_variables_are_in_the_key() {
-    let world = World::new();
+    let world = warm_world();
     let app = world.checkout("app");
     let mut wasm = std::fs::read(&*PROBE).unwrap();
     app.write("tool.wasm", &wasm);
@@ -216,7 +216,7 @@ fn a_second_checkout_hits() {
 
 #[test]
 fn processes_that_miss_at_once_run_the_plugin_once() {
-    let world = World::new();
+    let world = warm_world();
     let app = world.checkout("app");
     let call = probe(&app, "--out out", "write out/file one; say done").call();
     let running: Vec<_> = (0..4).map(|_| call.spawn()).collect();

@@ -1,6 +1,6 @@
 //! What a guest writes, and what a hit makes of it.
 
-use super::{PROBE, Plugin, probe, with_both_probes};
+use super::{PROBE, Plugin, probe, warm_world, with_both_probes};
 use crate::harness::{Gate, World, assert_holds};
 
 #[test]
@@ -28,7 +28,7 @@ fn a_hit_does_not_depend_on_files_that_are_replaced_or_left_alone() {
 
 #[test]
 fn a_file_that_is_written_under_another_name_and_renamed_hits_again() {
-    let world = World::new();
+    let world = warm_world();
     let app = world.checkout("app");
     let plugin = probe(&app, "--out out", "write out/new one; mv out/new out/file");
     plugin.miss();
@@ -41,7 +41,7 @@ fn a_file_that_is_written_under_another_name_and_renamed_hits_again() {
 
 #[test]
 fn an_old_output_that_the_guest_notices_is_an_input() {
-    let world = World::new();
+    let world = warm_world();
     let app = world.checkout("app");
     for orders in [
         "append out/file +",
@@ -85,7 +85,7 @@ fn deletions_moves_links_and_empty_folders_come_back() {
 
 #[test]
 fn an_output_that_became_a_folder_or_a_link_is_a_miss() {
-    let world = World::new();
+    let world = warm_world();
     let app = world.checkout("app");
     app.write("source", "mine");
     let plugin = probe(&app, "--out out", "write out/file new");
@@ -105,7 +105,7 @@ fn an_output_that_became_a_folder_or_a_link_is_a_miss() {
 
 #[test]
 fn the_current_folder_can_be_an_output() {
-    let world = World::new();
+    let world = warm_world();
     let app = world.checkout("app");
     app.sh("printf one >script; chmod 750 script");
     let plugin = probe(&app, "--out .", "append script +; write new file");
@@ -120,7 +120,7 @@ fn the_current_folder_can_be_an_output() {
 
 #[test]
 fn an_output_folder_may_be_the_users_own_link() {
-    let world = World::new();
+    let world = warm_world();
     let app = world.checkout("app");
     app.sh("mkdir ../elsewhere; ln -s ../elsewhere out");
     let plugin = probe(&app, "--out out", "write out/file one").without_oracle();
@@ -133,7 +133,7 @@ fn an_output_folder_may_be_the_users_own_link() {
 
 #[test]
 fn new_files_follow_the_umask() {
-    let world = World::new();
+    let world = warm_world();
     let app = world.checkout("app");
     for (umask, modes) in [
         ("022", [0o755, 0o644]),
@@ -151,7 +151,7 @@ fn new_files_follow_the_umask() {
 
 #[test]
 fn writes_reach_the_disk_only_when_the_run_ends() {
-    let world = World::new();
+    let world = warm_world();
     let app = world.checkout("app");
     app.write("out/old", "old");
     let before = app.tree();
@@ -169,7 +169,7 @@ fn writes_reach_the_disk_only_when_the_run_ends() {
 
 #[test]
 fn a_run_that_fails_keeps_its_status_and_its_files_and_is_not_stored() {
-    let world = World::new();
+    let world = warm_world();
     let app = world.checkout("app");
     let plugin = probe(&app, "--out out", "write out/log why; exit 3");
     for _ in 0..2 {
@@ -183,7 +183,7 @@ fn a_run_that_fails_keeps_its_status_and_its_files_and_is_not_stored() {
 
 #[test]
 fn a_damaged_output_is_a_miss_that_repairs_itself() {
-    let world = World::new();
+    let world = warm_world();
     let app = world.checkout("app");
     let plugin = probe(
         &app,
@@ -202,7 +202,7 @@ fn a_damaged_output_is_a_miss_that_repairs_itself() {
 
 #[test]
 fn force_runs_the_plugin_again() {
-    let world = World::new();
+    let world = warm_world();
     let app = world.checkout("app");
     let plugin = probe(&app, "", "say hello");
     plugin.miss();

@@ -1,11 +1,11 @@
 //! The `plugin` world.
 
-use super::{KEEPER, Plugin, entries};
-use crate::harness::{World, assert_holds};
+use super::{KEEPER, Plugin, entries, warm_world};
+use crate::harness::assert_holds;
 
 #[test]
 fn the_example_redoes_only_the_pages_that_changed() {
-    let world = World::new();
+    let world = warm_world();
     let app = world.checkout("app");
     app.sh("mkdir docs; echo '# One' >docs/one.md; echo '*two*' >docs/two.md; echo three >docs/three.md");
     let plugin = Plugin::new(
@@ -35,7 +35,7 @@ fn the_example_redoes_only_the_pages_that_changed() {
 
 #[test]
 fn a_plugin_neither_reads_nor_replaces_the_entries_of_another() {
-    let world = World::new();
+    let world = warm_world();
     let app = world.checkout("app");
     let wasm = std::fs::read(&*KEEPER).unwrap();
     app.write("one/tool.wasm", &wasm);
@@ -62,7 +62,7 @@ fn a_plugin_neither_reads_nor_replaces_the_entries_of_another() {
 
 #[test]
 fn parts_are_kept_only_from_a_run_that_succeeds_and_only_while_intact() {
-    let world = World::new();
+    let world = warm_world();
     let app = world.checkout("app");
     let keeper = |orders| Plugin::new(&app, "", &KEEPER, orders).without_oracle();
     keeper("put k value; trap").bypass_because("trapped");
@@ -84,7 +84,7 @@ fn parts_are_kept_only_from_a_run_that_succeeds_and_only_while_intact() {
 
 #[test]
 fn a_key_tells_fields_apart() {
-    let world = World::new();
+    let world = warm_world();
     let printed = Plugin::new(
         &world.checkout("app"),
         "",
@@ -98,7 +98,7 @@ fn a_key_tells_fields_apart() {
 
 #[test]
 fn check_shows_a_plugin_whose_result_depends_on_its_parts() {
-    let world = World::new();
+    let world = warm_world();
     let app = world.checkout("app");
     let keeper = |orders| Plugin::new(&app, "", &KEEPER, orders).without_oracle();
     keeper("put k value").miss();

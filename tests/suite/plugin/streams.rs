@@ -1,8 +1,8 @@
 //! Standard input, output and error.
 
 use super::step::NO_ROOM_TO_RUN;
-use super::{Plugin, probe, with_both_probes};
-use crate::harness::{Input, Streams, World};
+use super::{Plugin, probe, warm_world, with_both_probes};
+use crate::harness::{Input, Streams};
 
 #[test]
 fn output_is_replayed_in_order_to_any_streams() {
@@ -37,7 +37,7 @@ fn a_run_that_consumed_input_is_not_stored_and_one_that_found_none_stands_for_no
 
 #[test]
 fn a_run_that_never_read_its_input_stands_for_any() {
-    let world = World::new();
+    let world = warm_world();
     let plugin = probe(&world.checkout("app"), "", "say hello");
     plugin.miss();
     plugin.stdin(Input::pipe("data")).hit();
@@ -46,7 +46,7 @@ fn a_run_that_never_read_its_input_stands_for_any() {
 
 #[test]
 fn a_run_whose_output_was_lost_is_not_stored() {
-    let world = World::new();
+    let world = warm_world();
     let app = world.checkout("app");
     app.shell("autocache plugin \"$0\" -- 'say hello' >/dev/full")
         .arg(&*super::PROBE)

@@ -1,7 +1,7 @@
 //! A command line with its folder, environment and streams, which can be run many times.
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::Command;
@@ -102,9 +102,21 @@ impl Call {
         Call { streams, ..self }
     }
 
+    /// The program's file. Given a bare name and a new PATH, `Command` forks the whole test
+    /// process, which costs more than many of the commands do.
+    fn program(&self) -> PathBuf {
+        let name = PathBuf::from(&self.line[0]);
+        let is_bare = name.components().count() == 1;
+        let search = self.env.get(OsStr::new("PATH")).filter(|_| is_bare);
+        let folders = search.into_iter().flat_map(std::env::split_paths);
+        let mut files = folders.map(|folder| self.folder.join(folder).join(&name));
+        files.find(|file| file.is_file()).unwrap_or(name)
+    }
+
     /// Starts the command in a process group of its own.
     pub fn spawn(&self) -> Process {
-        let mut command = Command::new(&self.line[0]);
+        let mut command = Command::new(self.program());
+        command.arg0(&self.line[0]);
         command.args(&self.line[1..]).current_dir(&self.folder);
         command.env_clear().envs(&self.env).process_group(0);
         if let Some(user) = self.user {

@@ -123,11 +123,14 @@ fn the_guides_program_builds_from_a_git_url_with_few_dependencies_and_hits() {
         "Cargo.lock",
         std::fs::read(workspace().join("Cargo.lock")).unwrap(),
     );
-    let manifest = "[package]\nname = 'outside'\nedition = '2024'\n[profile.dev]\ndebug = false\n[dependencies]\n";
+    let manifest = "[package]\nname = 'outside'\nedition = '2024'\n[dependencies]\n";
+    // With the workspace's profiles and target folder, most dependencies are built already.
+    let ours = std::fs::read_to_string(workspace().join("Cargo.toml")).unwrap();
+    let profiles = &ours[ours.find("\n[profile.").unwrap()..];
     outside.write(
         "Cargo.toml",
         format!(
-            "{manifest}autocache = {{ git = 'file://{}/repository' }}",
+            "{manifest}autocache = {{ git = 'file://{}/repository' }}{profiles}",
             place.display()
         ),
     );
@@ -136,7 +139,7 @@ fn the_guides_program_builds_from_a_git_url_with_few_dependencies_and_hits() {
             Command::new(env!("CARGO"))
                 .args(words.split(' '))
                 .current_dir(outside.path(""))
-                .env("CARGO_TARGET_DIR", place.join("target")),
+                .env("CARGO_TARGET_DIR", built().parent().unwrap()),
         )
     };
 
@@ -145,7 +148,7 @@ fn the_guides_program_builds_from_a_git_url_with_few_dependencies_and_hits() {
         assert!(!tree.contains(unwanted), "{tree}");
     }
     cargo("build --quiet");
-    let program = outside.call(place.join("target/debug/outside"));
+    let program = outside.call(built().join("outside"));
     assert_eq!(
         [program.clone().succeeds().out(), program.succeeds().out()],
         ["first run\n", "hit\n"]

@@ -1,6 +1,7 @@
-//! `cargo xtask test`: everything that CI checks, the quickest checks first.
+//! `cargo xtask test`: everything that CI checks.
 
 use std::fs;
+use std::path::Path;
 use std::process::Command;
 use std::thread::available_parallelism;
 
@@ -8,7 +9,6 @@ use anyhow::Result;
 use xtask::guests::workspace;
 
 use crate::process::Run;
-use crate::setup::targets::WASM;
 use crate::setup::{self, programs};
 use crate::{browser, cargo, release, systems};
 
@@ -17,23 +17,18 @@ pub fn run(filter: Option<&str>) -> Result<()> {
     cargo(&["fmt", "--all", "--check"])?.run_aloud()?;
     // Advisories are left out: they need the network, and change with no change here.
     cargo(&["deny", "check", "licenses", "bans", "sources"])?.run_aloud()?;
-    cargo(&["clippy", "--workspace", "--all-targets", "--", "-Dwarnings"])?.run_aloud()?;
+    // Many tests wait for files to age or servers to start, so one more than the cores keeps those busy.
+    let threads = format!("--test-threads={}", available_parallelism()?.get() + 1);
+    // This lints the workspace too, and builds the core for WebAssembly as part of the component.
+    let mut tests = built_tests(&["--no-fail-fast", "--", &threads])?;
     // The library as a caller gets it, without the feature that the command turns on.
     cargo(&["clippy", "--package=autocache", "--", "-Dwarnings"])?.run_aloud()?;
     lint_fuzz_targets()?;
-    cargo(&["build", "--package=autocache-core"])?
-        .args(WASM.options())
-        .env("RUSTC", WASM.provide()?)
-        .run_aloud()?;
     systems::check()?;
     // Building from the archives would compile wasmtime a second time.
     release::package(&["--no-verify"])?;
-    // Many tests wait for files to age or servers to start, so one more than the cores keeps those busy.
-    let threads = format!("--test-threads={}", available_parallelism()?.get() + 1);
     // A filter before the `--` would leave out the doctests.
-    built_tests(&["--no-fail-fast", "--", &threads])?
-        .args(filter)
-        .run_aloud()?;
+    tests.args(filter).run_aloud()?;
     browser::test(filter)
 }
 
@@ -51,15 +46,29 @@ fn lint_fuzz_targets() -> Result<()> {
         .run_aloud()
 }
 
-/// Builds the workspace, and returns `cargo test` for it.
+/// Builds and lints the workspace, and returns `cargo test` for it.
 pub fn built_tests(arguments: &[&str]) -> Result<Command> {
     // The end-to-end tests run the workspace's programs, which `cargo test` does not build for
     // them. With `--tests`, dependencies get the features they have under `cargo test`, and so
     // are compiled once.
-    cargo(&["build", "--workspace", "--bins", "--examples", "--tests"])?.run_aloud()?;
-    let mut tests = cargo(&["test", "--workspace"])?;
+    let targets = ["--lib", "--bins", "--examples", "--tests"];
+    linting("build")?.args(targets).run_aloud()?;
+    let mut tests = linting("test")?;
     tests.args(arguments);
     Ok(tests)
+}
+
+/// A cargo command that compiles the workspace's own crates with clippy, warnings denied.
+///
+/// `cargo clippy` sets the same two variables, but it runs `cargo check`. That shares little with
+/// a build, so it would go through every dependency a second time.
+fn linting(subcommand: &str) -> Result<Command> {
+    let clippy = Path::new(env!("CARGO")).with_file_name("clippy-driver");
+    let mut command = cargo(&[subcommand, "--workspace"])?;
+    command
+        .env("RUSTC_WORKSPACE_WRAPPER", clippy)
+        .env("CLIPPY_ARGS", "-Dwarnings");
+    Ok(command)
 }
 
 /// Cargo, with whatever `setup` installed on its PATH.

@@ -9,18 +9,31 @@ use xtask::cargo;
 use xtask::process::Run;
 
 use super::assert_snapshot;
+use crate::harness::World;
 
 /// The traits that a compiler adds by itself, and that callers rely on.
 const AUTO_TRAITS: [&str; 2] = [" Send for ", " Sync for "];
 
 #[test]
 fn the_crates() {
-    // With `--examples`, dependencies have the features that they were linted with, and are not checked again.
-    cargo::command(&["doc", "--workspace", "--no-deps", "--lib", "--examples"])
+    let world = World::new();
+    let docs = world.path("doc");
+    // `cargo doc` would check every dependency again, wasmtime among them. `cargo test --doc` gives
+    // rustdoc the ones that are built, and without `--test` rustdoc writes pages.
+    let script = r#"for word; do shift; [ "$word" = --test ] || set -- "$@" "$word"; done
+        exec rustdoc "$@" -Dwarnings --out-dir "$PAGES""#;
+    world.top().write_script("rustdoc", script);
+    cargo::command(&["test", "--workspace", "--doc"])
+        .env("RUSTDOC", world.path("rustdoc"))
+        .env("PAGES", &docs)
+        .read()
+        .unwrap();
+    // The examples and the guests have no doctests, but their comments must give no warning either.
+    cargo::command(&["doc", "--no-deps", "--lib", "--examples"])
+        .args(["", "-component", "-example-*", "-test-*"].map(|end| format!("-pautocache{end}")))
         .env("RUSTDOCFLAGS", "-Dwarnings")
         .read()
         .unwrap();
-    let docs = cargo::target_folder().unwrap().join("doc");
     for name in ["autocache", "autocache_core", "autocache_wasi"] {
         let read = |page: &str| fs::read_to_string(docs.join(name).join(page)).unwrap();
         let index = read("all.html");

@@ -142,7 +142,7 @@ impl<'a> Restore<'a> {
     }
 
     /// Makes the restore fail where it would replace a file that the user has hard-linked. A step might write through that link.
-    pub fn spare_links(&mut self) {
+    pub fn protect_hard_links(&mut self) {
         self.protects_links = true;
     }
 

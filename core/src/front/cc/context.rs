@@ -1,113 +1,10 @@
 //! The key of a compile.
 
 use super::arguments::{Compile, file_name};
-use super::not_understood;
-use super::options::matches;
-use crate::base::pattern::matches_any;
+use super::driver::{Compiler, Driver};
 use crate::base::{Digest, FOLDER_MARKER, Location, Path, ROOT_MARKER, Reason};
 use crate::front::{EnvironmentRules, Variable};
 use crate::record::{Part, StepKind, label};
-
-/// Lists of folders that are searched for headers. `docs/compilers.md` names every variable in this file.
-pub(super) const HEADER_PATHS: &[&str] = &[
-    "CPATH",
-    "C_INCLUDE_PATH",
-    "CPLUS_INCLUDE_PATH",
-    "OBJC_INCLUDE_PATH",
-    "OBJCPLUS_INCLUDE_PATH",
-];
-/// Lists of folders that are searched for programs and libraries.
-const OTHER_PATHS: &[&str] = &["COMPILER_PATH", "LIBRARY_PATH", "LD_LIBRARY_PATH"];
-/// These add arguments that we do not see.
-pub(super) const OVERRIDES: &[&str] = &[
-    "CCC_*",
-    "RC_DEBUG_*",
-    "QA_OVERRIDE_GCC3_OPTIONS",
-    "GCC_COMPARE_DEBUG",
-];
-const OTHERS: &[&str] = &[
-    "GCC_*",
-    "CLANG_*",
-    "FORCE_CLANG_*",
-    "SOURCE_DATE_EPOCH",
-    "LANG",
-    "LANGUAGE",
-    "LC_*",
-    "LOCPATH",
-    "NLSPATH",
-    "GCONV_PATH",
-    "LD_PRELOAD",
-    "LD_AUDIT",
-    "DYLD_*",
-    "SDKROOT",
-    "DEVELOPER_DIR",
-    "*_DEPLOYMENT_TARGET",
-];
-/// These change only how diagnostics look.
-const DISPLAY: &[&str] = &[
-    "GCC_COLORS",
-    "GCC_URLS",
-    "TERM",
-    "TERM_URLS",
-    "TERMINFO*",
-    "COLORTERM",
-    "COLUMNS",
-    "NO_COLOR",
-];
-/// These make the compiler append to a file.
-const LOGS: &[&str] = &[
-    "DEPENDENCIES_OUTPUT",
-    "SUNPRO_DEPENDENCIES",
-    "CC_PRINT_*",
-    "CC_LOG_DIAGNOSTICS",
-];
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Driver {
-    /// gcc's or clang's own.
-    Known,
-    /// A script or another program. It may read any variable and add any argument.
-    Opaque,
-}
-
-impl Driver {
-    /// From the path of the program with no link in it, and its first bytes.
-    pub fn of(real: &[u8], start: &[u8]) -> Self {
-        let name = file_name(real);
-        let name = name.strip_suffix(b".exe").unwrap_or(name);
-        let mut words: Vec<&[u8]> = name.split(|&byte| byte == b'-').collect();
-        words.pop_if(|version| version.first().is_some_and(u8::is_ascii_digit));
-        let is_named = words
-            .pop()
-            .is_some_and(|word| matches(&["gcc", "g++", "cc", "c++", "clang", "clang++"], word));
-        let is_program = [
-            &b"\x7fELF"[..],
-            b"MZ",
-            b"\xcf\xfa\xed\xfe",
-            b"\xca\xfe\xba\xbe",
-        ]
-        .iter()
-        .any(|magic| start.starts_with(magic));
-        // A target prefix such as `arm-none-eabi-` has two words or more. A single word, as in `afl-gcc`, means a wrapper.
-        if is_program && is_named && words.len() != 1 {
-            Self::Known
-        } else {
-            Self::Opaque
-        }
-    }
-}
-
-#[derive(Debug, Clone)]
-pub struct Compiler {
-    /// The name that it was called by.
-    pub name: Vec<u8>,
-    /// Where that name led. Its other programs and its headers are found from there.
-    pub path: Path,
-    pub digest: Digest,
-    pub driver: Driver,
-    /// Where PATH leads for each of [`Compile::helper_programs`] that it has.
-    pub helpers: Vec<Path>,
-}
 
 #[derive(Debug, Clone, Copy)]
 pub struct Invocation<'a> {
@@ -128,12 +25,7 @@ pub struct Invocation<'a> {
 
 impl Invocation<'_> {
     pub fn context(&self) -> Result<Vec<Part>, Reason> {
-        if let Some(log) = self.variables(LOGS).next() {
-            return Err(not_understood(
-                &log.name,
-                "makes the compiler append to a file",
-            ));
-        }
+        self.check_variables()?;
         let compiler = self.compiler;
         let mut parts = vec![StepKind::Cc.part()];
         parts.extend(StepKind::Cc.trace_part());
@@ -172,43 +64,6 @@ impl Invocation<'_> {
             ),
         }
         Ok(parts)
-    }
-
-    /// A hash of the variables that decide how diagnostics look. It matters only to a compile that printed some.
-    pub fn display(&self) -> Digest {
-        let mut display: Vec<_> = self
-            .variables(DISPLAY)
-            .map(|variable| [&variable.name[..], b"=", &variable.value].concat())
-            .collect();
-        display.sort_unstable();
-        Digest::of(display.join(&0))
-    }
-
-    pub(super) fn variables(&self, patterns: &'static [&str]) -> impl Iterator<Item = &Variable> {
-        self.environment
-            .iter()
-            .filter(move |variable| matches(patterns, &variable.name))
-    }
-
-    /// The variables that gcc and clang read, and those that the user added, by name.
-    pub(super) fn marked_variables(&self) -> Vec<(&[u8], Vec<u8>)> {
-        let mut keyed = Vec::new();
-        for Variable { name, value } in self.environment {
-            if matches(HEADER_PATHS, name) || matches(OTHER_PATHS, name) {
-                let folders: Vec<_> = value
-                    .split(|&byte| byte == b':')
-                    .map(|folder| self.mark_path(folder))
-                    .collect();
-                keyed.push((&name[..], folders.join(&b':')));
-            } else if matches_any(&self.rules.keyed, name)
-                || matches(OVERRIDES, name)
-                || (matches(OTHERS, name) && !matches(DISPLAY, name))
-            {
-                keyed.push((name, value.clone()));
-            }
-        }
-        keyed.sort_unstable();
-        keyed
     }
 
     /// Each argument with a marker where the compiler takes the root or the current folder as a path,
@@ -316,22 +171,6 @@ mod tests {
             "-c a.c -ffile-prefix-map=/x=@",
         ] {
             assert_ne!(context("/one", text), context("/two", text), "{text}");
-        }
-    }
-
-    #[test]
-    fn only_the_real_drivers_are_known() {
-        for (name, driver) in [
-            ("/b/gcc", Driver::Known),
-            ("/b/x86_64-linux-gnu-g++-12", Driver::Known),
-            ("/b/clang-14", Driver::Known),
-            ("arm-none-eabi-gcc", Driver::Known),
-            ("/b/ccache", Driver::Opaque),
-            ("/b/afl-gcc", Driver::Opaque),
-            ("/b/nvcc", Driver::Opaque),
-        ] {
-            assert_eq!(Driver::of(name.as_bytes(), b"\x7fELF"), driver, "{name}");
-            assert_eq!(Driver::of(name.as_bytes(), b"#!/b"), Driver::Opaque);
         }
     }
 }

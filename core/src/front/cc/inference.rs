@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::context::{HEADER_PATHS, Invocation};
+use super::context::Invocation;
+use super::variables::HEADER_PATHS;
 use crate::base::Path;
 
 /// For each header in `included`, its precompiled forms, and its name in each folder that the arguments or

@@ -3,6 +3,7 @@
 mod arguments;
 mod context;
 mod dependency_file;
+mod driver;
 mod inference;
 mod options;
 mod parser;
@@ -10,10 +11,12 @@ mod placeholders;
 mod response;
 mod review;
 mod sharing;
+mod variables;
 
 pub use arguments::{Compile, Language};
-pub use context::{Compiler, Driver, Invocation};
+pub use context::Invocation;
 pub use dependency_file::{Family, Template, prerequisites};
+pub use driver::{Compiler, Driver};
 pub use inference::rivals;
 pub(crate) use placeholders::{has_placeholders, is_placeholder};
 pub use response::{MAX_RESPONSE_BYTES, expand_response_files};

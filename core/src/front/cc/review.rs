@@ -4,8 +4,9 @@
 //! review asks for that and shows it the text, then tells it which results contain the checkout's path.
 
 use super::arguments::{Language, file_name};
-use super::context::{Driver, Invocation};
+use super::context::Invocation;
 use super::dependency_file::Family;
+use super::driver::Driver;
 use super::sharing::not_shared;
 use crate::base::{Cause, Path, Reason, Search, show};
 use crate::trace::AccessLog;

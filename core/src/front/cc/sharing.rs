@@ -1,9 +1,11 @@
 //! What the command line alone says about sharing a compile between checkouts.
 
 use super::arguments::{Language, mapped_prefix};
-use super::context::{Driver, HEADER_PATHS, Invocation, OVERRIDES};
+use super::context::Invocation;
 use super::dependency_file::Family;
+use super::driver::Driver;
 use super::options::{self, matches};
+use super::variables::{HEADER_PATHS, OVERRIDES};
 use crate::base::{Cause, FOLDER_MARKER, Path, ROOT_MARKER, Reason, show};
 use crate::record::{Part, label};
 

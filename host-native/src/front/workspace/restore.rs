@@ -60,7 +60,7 @@ impl Workspace<'_> {
             engine, reporter, ..
         } = self.attempt;
         let mut restore = Restore::new(engine.store().blobs());
-        restore.spare_links();
+        restore.protect_hard_links();
         for plan in plans {
             let base = self.files.resolve(&plan.base);
             // Only declared outputs are detached before a run, and a hard link's read-only mode would break any

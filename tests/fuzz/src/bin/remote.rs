@@ -37,7 +37,6 @@ libfuzzer_sys::fuzz_target!(|body: &[u8]| {
             trust,
             compiled: &[Path::new("a.o")],
             store: Some(&Path::new("cache")),
-            is_named: false,
         };
         if review(&record, &scope).is_err() {
             continue;

@@ -1,0 +1,112 @@
+//! The variables that gcc and clang read.
+
+use super::context::Invocation;
+use super::not_understood;
+use super::options::matches;
+use crate::base::pattern::matches_any;
+use crate::base::{Digest, Reason};
+use crate::front::Variable;
+
+/// Lists of folders that are searched for headers. `docs/compilers.md` names every variable in this file.
+pub(super) const HEADER_PATHS: &[&str] = &[
+    "CPATH",
+    "C_INCLUDE_PATH",
+    "CPLUS_INCLUDE_PATH",
+    "OBJC_INCLUDE_PATH",
+    "OBJCPLUS_INCLUDE_PATH",
+];
+/// Lists of folders that are searched for programs and libraries.
+const OTHER_PATHS: &[&str] = &["COMPILER_PATH", "LIBRARY_PATH", "LD_LIBRARY_PATH"];
+/// These add arguments that we do not see.
+pub(super) const OVERRIDES: &[&str] = &[
+    "CCC_*",
+    "RC_DEBUG_*",
+    "QA_OVERRIDE_GCC3_OPTIONS",
+    "GCC_COMPARE_DEBUG",
+];
+const OTHERS: &[&str] = &[
+    "GCC_*",
+    "CLANG_*",
+    "FORCE_CLANG_*",
+    "SOURCE_DATE_EPOCH",
+    "LANG",
+    "LANGUAGE",
+    "LC_*",
+    "LOCPATH",
+    "NLSPATH",
+    "GCONV_PATH",
+    "LD_PRELOAD",
+    "LD_AUDIT",
+    "DYLD_*",
+    "SDKROOT",
+    "DEVELOPER_DIR",
+    "*_DEPLOYMENT_TARGET",
+];
+/// These change only how diagnostics look.
+const DISPLAY: &[&str] = &[
+    "GCC_COLORS",
+    "GCC_URLS",
+    "TERM",
+    "TERM_URLS",
+    "TERMINFO*",
+    "COLORTERM",
+    "COLUMNS",
+    "NO_COLOR",
+];
+/// These make the compiler append to a file.
+const LOGS: &[&str] = &[
+    "DEPENDENCIES_OUTPUT",
+    "SUNPRO_DEPENDENCIES",
+    "CC_PRINT_*",
+    "CC_LOG_DIAGNOSTICS",
+];
+
+impl Invocation<'_> {
+    /// Refuses a variable that makes a compile uncacheable.
+    pub(super) fn check_variables(&self) -> Result<(), Reason> {
+        if let Some(log) = self.variables(LOGS).next() {
+            return Err(not_understood(
+                &log.name,
+                "makes the compiler append to a file",
+            ));
+        }
+        Ok(())
+    }
+
+    /// A hash of the variables that decide how diagnostics look. It matters only to a compile that printed some.
+    pub fn display(&self) -> Digest {
+        let mut display: Vec<_> = self
+            .variables(DISPLAY)
+            .map(|variable| [&variable.name[..], b"=", &variable.value].concat())
+            .collect();
+        display.sort_unstable();
+        Digest::of(display.join(&0))
+    }
+
+    pub(super) fn variables(&self, patterns: &'static [&str]) -> impl Iterator<Item = &Variable> {
+        self.environment
+            .iter()
+            .filter(move |variable| matches(patterns, &variable.name))
+    }
+
+    /// The variables that gcc and clang read, and those that the user added, by name.
+    pub(super) fn marked_variables(&self) -> Vec<(&[u8], Vec<u8>)> {
+        let mut keyed = Vec::new();
+        for Variable { name, value } in self.environment {
+            if matches(HEADER_PATHS, name) || matches(OTHER_PATHS, name) {
+                let folders: Vec<_> = value
+                    .split(|&byte| byte == b':')
+                    .map(|folder| self.mark_path(folder))
+                    .collect();
+                keyed.push((&name[..], folders.join(&b':')));
+            } else if matches_any(&self.rules.keyed, name)
+                || matches(OVERRIDES, name)
+                || (matches(OTHERS, name) && !matches(DISPLAY, name))
+            {
+                keyed.push((name, value.clone()));
+            }
+        }
+        keyed.sort_unstable();
+        keyed
+    }
+}

@@ -47,7 +47,7 @@ pub struct Compiler {
     pub path: Path,
     pub digest: Digest,
     pub driver: Driver,
-    /// Where PATH leads for each of [`Compile::helper_programs`] that it has.
+    /// Where PATH leads for each of the compile's `helper_programs` that it has.
     pub helpers: Vec<Path>,
 }
 

@@ -1,7 +1,7 @@
 import { defineConfig } from "@playwright/test";
 
 export default defineConfig({
-  workers: 1,
+  workers: 2,
   timeout: 180_000,
   expect: { timeout: 90_000 },
   forbidOnly: true,

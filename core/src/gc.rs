@@ -1,6 +1,10 @@
 //! Which entries to evict.
 
+mod footprint;
+
 use std::sync::Arc;
+
+pub use footprint::{Budget, Footprint, Room};
 
 const DAY: i64 = 24 * 60 * 60 * 1_000_000_000;
 /// Entries used within this time are recent.
@@ -122,6 +126,19 @@ pub fn plan(usage: &Usage, limits: &Limits, policy: &dyn GcPolicy) -> GcPlan {
         }
     }
     plan
+}
+
+/// The bytes that are left once the entries at the positions `evict` have gone.
+pub fn size_without(usage: &Usage, evict: &[u32]) -> u64 {
+    let mut references = vec![0u32; usage.blobs.len()];
+    let mut count = |entry, change| count_references(entry, &usage.blobs, &mut references, change);
+    let size = usage
+        .entries
+        .iter()
+        .fold(0u64, |size, entry| size.saturating_add(count(entry, 1)));
+    evict.iter().fold(size, |size, &index| {
+        size.saturating_sub(count(&usage.entries[index as usize], -1))
+    })
 }
 
 /// Adds `entry` to the blobs' reference counts (`change` is 1) or removes it (-1), and returns the bytes

@@ -10,7 +10,7 @@ use autocache_core::record::State;
 use crate::clock;
 use crate::disk::{Disk, core_path};
 use crate::error::{CacheError, Doing, Result};
-use crate::store::{Hint, Progress, Store};
+use crate::store::{Hint, Index, Progress, Store};
 
 /// Files are read in batches of this many, with a report of progress between them.
 const BATCH: usize = 1024;
@@ -48,6 +48,8 @@ pub fn digest_path(
     if let (Some(store), Some(fences)) = (store, &scan.fences) {
         // If the hint cannot be written, the files are read again next time.
         let _ = store.hints().set(id, Hint::InputFences, fences);
+        // Maintenance that fails comes due again.
+        let _ = Index(store).maintain(store.report_growth());
     }
     Ok(match scan.observations.first().map(|first| &first.state) {
         Some(State::File { digest, .. }) if real != root => *digest,

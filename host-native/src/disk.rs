@@ -3,14 +3,15 @@
 use std::borrow::Cow;
 use std::io;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use autocache_core::base::{
-    Digest, FOLDER_MARKER, FileError, FileResult, Files, Links, Path, Stat,
+    Digest, FOLDER_MARKER, FileError, FileResult, Files, Kind, Links, Path, Stat,
 };
+use autocache_core::check::FileSystem;
 use rayon::prelude::*;
 
-use crate::error::{Doing, Result};
+use crate::error::{CacheError, Doing, Result};
 use crate::{copy, platform};
 
 /// Below these counts, starting threads costs more than it saves.
@@ -26,6 +27,39 @@ pub struct Disk {
     root: Arc<platform::Anchor>,
     root_path: PathBuf,
     folder: PathBuf,
+    file_systems: Arc<FileSystems>,
+}
+
+/// The kind of file system on each device that was met, so that each costs one question. Threads read it without a lock.
+///
+/// Keep it for one step only: the next mount may take over a device's number.
+#[derive(Debug, Default)]
+pub struct FileSystems([OnceLock<(u64, FileSystem)>; 32]);
+
+impl FileSystems {
+    /// Sets [`Stat::is_reliable`] for the file at `path`.
+    pub fn judge(&self, stat: Stat, path: impl FnOnce() -> PathBuf) -> Stat {
+        let device = stat.device.unwrap_or_default();
+        let mut known = self.0.iter().map_while(OnceLock::get);
+        let known = known
+            .find(|(known, _)| *known == device)
+            .map(|&(_, kind)| kind);
+        let kind = known.or_else(|| {
+            let mut path = path();
+            if stat.kind == Kind::Link {
+                path.pop();
+            }
+            let kind = platform::file_system(&path, device).ok()?;
+            self.0
+                .iter()
+                .find(|slot| slot.get_or_init(|| (device, kind)).0 == device);
+            Some(kind)
+        });
+        Stat {
+            is_reliable: kind.is_some_and(|kind| kind.vouches_for(&stat)),
+            ..stat
+        }
+    }
 }
 
 /// Converts a native path to the form that `core` uses.
@@ -41,10 +75,15 @@ pub fn native_path(path: &[u8]) -> PathBuf {
 impl Disk {
     /// Paths that start with `FOLDER_MARKER` are relative to `folder`, the step's current folder.
     pub fn new(root: PathBuf, folder: PathBuf) -> Result<Self> {
+        if folder.as_os_str().is_empty() {
+            let why = "cannot find the current folder; it may have been deleted";
+            return Err(CacheError::Invalid(why.into()));
+        }
         Ok(Self {
             root: platform::Anchor::open(&root).doing("open", &root)?.into(),
             root_path: root,
             folder,
+            file_systems: Arc::default(),
         })
     }
 
@@ -57,14 +96,16 @@ impl Disk {
             let anchor = (run.len() >= MIN_RUN && !folder.is_empty())
                 .then(|| self.root.open_under(&self.relative(folder)).ok())
                 .flatten();
-            for (path, stat) in run.iter().map(|path| path.as_bytes()).zip(&mut stats) {
+            for (named, stat) in run.iter().zip(&mut stats) {
+                let path = named.as_bytes();
                 let found = match &anchor {
                     Some(anchor) if path.len() > folder.len() => {
                         anchor.stat(&path[folder.len()..], links)
                     }
                     _ => self.root.stat(&self.relative(path), links),
                 };
-                *stat = found.map_err(file_error);
+                let judge = |found| self.file_systems.judge(found, || self.resolve(named));
+                *stat = found.map(judge).map_err(file_error);
             }
         }
     }
@@ -149,5 +190,10 @@ impl Files for Disk {
         each(paths, THREADED_STATS, |path| {
             std::fs::read_link(self.resolve(path)).map(|target| platform::path_to_bytes(&target))
         })
+    }
+
+    #[cfg(target_os = "linux")]
+    fn permits(&self, path: &Path, access: autocache_core::base::Access) -> bool {
+        platform::permits(&self.resolve(path), access)
     }
 }

@@ -62,7 +62,7 @@ pub use library::{
 #[doc(hidden)]
 pub mod internal {
     pub use crate::clock::now;
-    pub use crate::disk::{Disk, core_path, native_path};
+    pub use crate::disk::{Disk, FileSystems, core_path, native_path};
     pub use crate::engine::{
         Attempt, Engine, FrontEnd, Identity, Keyed, NoKey, Ran, Report, Reporter, Reuse,
     };

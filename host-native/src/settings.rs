@@ -27,7 +27,7 @@ pub struct Flags {
 
 #[derive(Debug, Clone)]
 pub struct Settings {
-    /// The current folder. Like `root`, it is absolute and has no symbolic link in it.
+    /// The current folder. Like `root`, it is absolute and has no symbolic link in it. Both are empty if it cannot be found.
     pub folder: PathBuf,
     pub root: PathBuf,
     /// `None` if it is not set and the user has no home.
@@ -41,6 +41,7 @@ pub struct Settings {
     pub lock_wait: Duration,
     pub compress: bool,
     pub remote: Option<Remote>,
+    pub remap_paths: bool,
     pub project: String,
     pub env: Vec<String>,
     pub ignore_env: Vec<String>,
@@ -53,6 +54,7 @@ pub struct Settings {
 #[serde(deny_unknown_fields)]
 struct ProjectFile {
     project: Option<String>,
+    remap_paths: Option<bool>,
     env: Option<Vec<String>>,
     ignore_env: Option<Vec<String>>,
 }
@@ -70,6 +72,7 @@ struct UserFile {
     protect_recent: Option<bool>,
     lock_wait: Option<u64>,
     compress: Option<bool>,
+    remap_paths: Option<bool>,
     remote: Option<String>,
     remote_read_only: Option<bool>,
     remote_timeout: Option<u64>,
@@ -257,7 +260,9 @@ impl Settings {
     /// Looks for the root upward from `start`, if that is given, instead of from the current folder.
     pub fn load_from(mut flags: Flags, start: Option<&Path>) -> Result<Self> {
         let mut origins = Origins::default();
-        let folder = platform::current_folder().doing("find", "the current folder")?;
+        let Ok(folder) = platform::current_folder() else {
+            return Self::in_root(flags, origins, None);
+        };
         let roots = [
             ("--root", flags.root.take()),
             ("AUTO_CACHE_ROOT", path_variable("AUTO_CACHE_ROOT")),
@@ -296,6 +301,12 @@ impl Settings {
         let lock_wait = origins.env("AUTO_CACHE_LOCK_WAIT", parse_seconds, user.lock_wait)?;
         let link = origins.pick("link", [("--link", flags.link)], user.link);
         let names = [("--project", flags.project), (in_project, project.project)];
+        let remap = "AUTO_CACHE_REMAP_PATHS";
+        let remaps = [
+            (remap, variable(remap, parse_switch)?),
+            (in_project, project.remap_paths),
+        ];
+        let remap_paths = origins.pick("remap_paths", remaps, user.remap_paths) == Some(true);
         let root_name = root.file_name().unwrap_or(root.as_os_str()).display();
         let mut list = |name, ours, users| origins.pick(name, [(in_project, ours)], users);
         Ok(Self {
@@ -313,6 +324,7 @@ impl Settings {
             link: link.unwrap_or_default(),
             lock_wait: Duration::from_secs(lock_wait.unwrap_or(DEFAULT_LOCK_WAIT)),
             remote,
+            remap_paths,
             project: origins
                 .pick("project", names, None)
                 .unwrap_or_else(|| root_name.to_string()),

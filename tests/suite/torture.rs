@@ -15,7 +15,7 @@ use fastrand::Rng;
 use rustix::process::Signal;
 
 use crate::harness::{
-    Call, Finished, Folder, Mount, Tree, World, noise, note, with_private_mounts,
+    Call, Finished, Folder, Mount, Tree, World, noise, note, torture_setting, with_private_mounts,
 };
 
 const WORKERS: u64 = 4;
@@ -42,11 +42,6 @@ const COMMANDS: [&str; 7] = [
     "list",
     "explain",
 ];
-
-fn setting(name: &str, default: u64) -> u64 {
-    std::env::var(format!("AUTOCACHE_TORTURE_{name}"))
-        .map_or(default, |number| number.parse().unwrap())
-}
 
 fn write_inputs(checkout: &Folder, version: usize) {
     checkout.write("in", noise(&version.to_string(), 1000 + version * 9000));
@@ -233,7 +228,7 @@ fn damage(store: &Path, random: &mut Rng) -> Option<()> {
 #[test]
 fn no_fault_gives_a_wrong_result_or_fails_a_step() {
     with_private_mounts(|mounts| {
-        let (steps, seed) = (setting("STEPS", 600), setting("SEED", 1));
+        let (steps, seed) = (torture_setting("STEPS", 600), torture_setting("SEED", 1));
         let world = World::new();
         let store = world.path("disk/store");
         let world = world

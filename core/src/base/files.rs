@@ -16,6 +16,19 @@ pub trait Files {
     fn digest(&self, paths: &[&Path]) -> Vec<FileResult<Digest>>;
 
     fn read_link(&self, paths: &[&Path]) -> Vec<FileResult<Vec<u8>>>;
+
+    /// Whether the system would let the user do this. Only a traced step's records ask.
+    fn permits(&self, _path: &Path, _access: Access) -> bool {
+        true
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Access {
+    Read,
+    Write,
+    /// Run a file, or search a folder.
+    Execute,
 }
 
 /// How many paths of a long list go in one call: enough for a host's threads, and few enough to reuse the memory.
@@ -64,6 +77,8 @@ pub struct Stat {
     pub birth: Option<i64>,
     pub inode: Option<u64>,
     pub device: Option<u64>,
+    /// Whether the file system is sure to change this data when the bytes or names change. If not, there is no fence.
+    pub is_reliable: bool,
 }
 
 impl Stat {

@@ -11,8 +11,8 @@ mod search;
 
 pub(crate) use digest::hash_as;
 pub use digest::{ContentHash, Digest, Fields, InterfaceHash, Key, ParseHashError, RecordId};
+pub use files::{Access, FileError, FileResult, Files, Kind, Links, Stat};
 pub(crate) use files::{BATCH, MAX_LINKS, present};
-pub use files::{FileError, FileResult, Files, Kind, Links, Stat};
 pub use location::Location;
 pub use path::{FOLDER_MARKER, Path, ROOT_MARKER, STAGED_PREFIX, show};
 pub use reason::{Cause, MAX_PATHS, Reason};

@@ -66,6 +66,7 @@ causes! {
     Evicted "evicted" "the stored result was evicted or removed",
     Damaged "damaged" "the stored result was damaged",
     LastNotStored "last-run-not-stored" "the last run was not stored",
+    OlderRules "older-rules" "an earlier release stored the result, under rules that have since been corrected",
     Forced "forced" "{} asked for a run",
     More "more" "and {} more",
 
@@ -116,7 +117,8 @@ causes! {
     TooLarge "too-large" "the result is larger than the cache's limit",
     CacheTrouble "cache-trouble" "the cache could not be used",
 
-    TimeChanged "time-changed" "the modification time of `{}` changed, and clang's precompiled headers depend on it",
+    TimeChanged "time-changed" "the modification time of `{}` changed, and the step depends on it",
+    AccessChanged "access-changed" "the permission to use `{}` changed",
     TwinChanged "twin-changed" "`{}` and a header with the same bytes became or ceased to be one file for `#pragma once`",
     NotShared "not-shared" "the stored result belongs to another checkout, because of `{}`",
     NoTracer "no-tracer" "the step cannot be traced here; name what it reads with --in",
@@ -127,6 +129,8 @@ causes! {
     SystemPath "system-path" "the step used `{}`, which the tracer cannot account for; name what it reads with --in",
     InheritedFile "inherited-file" "the step used `{}` through a descriptor that it was handed open",
     Privileged "privileged" "`{}` cannot gain its privileges while it is traced; name what the step reads with --in",
+    OwnListener "own-listener" "the step installs a seccomp listener, which fails with EBUSY while it is traced; name what it reads with --in",
+    Appended "appended" "the step appends to `{}`, which others may be writing too",
     WroteOutside "wrote-outside" "the step changed `{}`, which is outside the root and every --out",
     HardLinked "hard-linked" "the output `{}` is a hard link to another file",
     UnexpectedOutput "unexpected-output" "the compiler wrote `{}`, which its arguments do not name",

@@ -10,7 +10,7 @@ use crate::base::{Digest, FileError, FileResult, Files, Path, Stat, envelope};
 
 const DOCUMENT: &str = "autocache 1 fences";
 
-const SECOND: i64 = 1_000_000_000;
+pub(super) const SECOND: i64 = 1_000_000_000;
 /// Covers the tick of a clock that shows fractions: 10 ms at worst on Linux and exFAT, 16 ms on Windows.
 const FINE_TICK: i64 = SECOND / 20;
 /// FAT keeps times to two seconds.
@@ -43,9 +43,9 @@ impl Fence {
     /// A fence for a file that is read after `stat` was taken, which in turn was after `now`.
     ///
     /// There is none for anything but a regular file, for one so young that a second write could
-    /// leave the same times, or where the host lacks the ctime that a source fence needs.
+    /// leave the same times, for stat data that is not reliable, or where the host lacks the ctime that a source fence needs.
     pub fn new(stat: &Stat, kind: FenceKind, now: i64) -> Option<Self> {
-        let stat = Some(stat).filter(|stat| stat.is_file())?;
+        let stat = Some(stat).filter(|stat| stat.is_file() && stat.is_reliable)?;
         let fence = match kind {
             FenceKind::Source => return Self::of_any_kind(stat, now),
             FenceKind::SizeAndMtime => Self {
@@ -60,10 +60,11 @@ impl Fence {
 
     /// A source fence, for a folder or a link as well as for a regular file.
     pub(super) fn of_any_kind(stat: &Stat, now: i64) -> Option<Self> {
-        Some(Self::of(stat)).filter(|fence| fence.ctime.is_some() && fence.is_settled(now))
+        Some(Self::of(stat))
+            .filter(|fence| stat.is_reliable && fence.ctime.is_some() && fence.is_settled(now))
     }
 
-    /// All of a file's stat data, whatever its age.
+    /// All of a file's stat data, whatever its age and its file system. Unlike [`Self::new`], it cannot stand for the bytes.
     pub fn of(stat: &Stat) -> Self {
         Self {
             size: stat.size,
@@ -91,6 +92,7 @@ impl Fence {
 
     pub fn holds(&self, stat: &Stat) -> bool {
         stat.is_file()
+            && stat.is_reliable
             && (self.size, self.mtime) == (stat.size, stat.mtime)
             && (self.ctime.is_none() || self.ctime == stat.ctime)
             && (self.inode.is_none() || self.inode == stat.inode)
@@ -164,7 +166,8 @@ impl<'a> Reader<'a> {
     /// Whether the folder is unchanged since the observations that hash to `digest` were found to hold in it.
     pub(crate) fn folder_fence_holds(&mut self, name: &[u8], stat: &Stat, digest: Digest) -> bool {
         self.known.get_mut(name).is_some_and(|known| {
-            let holds = (known.fence, known.digest) == (Fence::of(stat), digest);
+            let holds =
+                stat.is_reliable && (known.fence, known.digest) == (Fence::of(stat), digest);
             known.used |= holds;
             holds
         })

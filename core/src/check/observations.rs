@@ -3,7 +3,7 @@
 use super::fence::Reader;
 use super::inputs;
 use crate::base::{Cause, FileError, FileResult, Kind, Links, Reason, Stat};
-use crate::record::{Observation, State, listing};
+use crate::record::{Observation, State, TracedState, listing};
 
 /// One reason for each observation that no longer holds.
 pub fn broken(reader: &mut Reader, observations: &[Observation]) -> Vec<Reason> {
@@ -30,11 +30,9 @@ pub(crate) fn broken_by(
     for (observation, stat) in observations.iter().zip(&stats) {
         if let Some(reason) = differs(reader, observation, stat) {
             reasons.push(reason);
-        } else if let (State::File { digest, .. } | State::Deletable(digest), Ok(stat)) =
-            (&observation.state, stat)
-        {
+        } else if let (Some(digest), Ok(stat)) = (observation.state.digest(), stat) {
             to_read.push((&observation.path, stat));
-            expected.push(*digest);
+            expected.push(digest);
         }
     }
     for (((path, _), expected), found) in to_read.iter().zip(expected).zip(reader.digests(&to_read))
@@ -61,6 +59,12 @@ fn differs(
             Cause::FileChanged.unless(inputs::tree(reader, path) == Ok(*content))
         }
         (State::Absent | State::Replaceable | State::Deletable(_), Err(FileError::Absent)) => None,
+        (State::Traced(TracedState::Modified(time)), _) => {
+            let has_time =
+                |stat: &FileResult<Stat>| stat.as_ref().is_ok_and(|stat| stat.mtime == *time);
+            Cause::TimeChanged
+                .unless(has_time(stat) || has_time(&files.stat_one(path, Links::Keep)))
+        }
         (State::Traced(_), _) => Some(Cause::Damaged),
         (State::Absent, Ok(_)) => Some(Cause::FileAdded),
         (_, Err(FileError::Absent)) => Some(Cause::FileRemoved),

@@ -8,7 +8,9 @@ use super::inputs;
 use super::observations::broken;
 use super::snapshot::{Snapshot, SnapshotEntry};
 use crate::base::{Cause, Files, Kind, Links, Path, Reason, Stat, unreadable};
-use crate::record::{Blob, Made, Observation, Output, OutputTree, Record, RestorePlan, State};
+use crate::record::{
+    Blob, Made, Observation, Output, OutputTree, Record, RestorePlan, State, StepKind, Time,
+};
 
 /// Compares the outputs now with the `baseline` from before the run. `umask` is the step's.
 pub fn settle(
@@ -90,10 +92,7 @@ fn compare(
         };
         if let Some(made) = made {
             written_in.extend(path.parent());
-            tree.outputs.push(Output {
-                path: path.clone(),
-                made,
-            });
+            tree.outputs.push(Output::new(path.clone(), made));
         }
         tree.kept
             .extend(kept.map(|state| Observation::new(path.clone(), state)));
@@ -162,7 +161,7 @@ impl OutputTree {
             _ => Some((&kept.path, Kind::Folder)),
         }));
         let mut modes = FxHashMap::default();
-        for Output { path, made } in &self.outputs {
+        for Output { path, made, .. } in &self.outputs {
             known.insert(path, made.kind());
             modes.extend(made.mode().map(|mode| (path, mode)));
         }
@@ -207,6 +206,16 @@ pub(crate) fn check(
         return Err(vec![
             Cause::Damaged.reason().because("it names other outputs"),
         ]);
+    }
+    // The first release did not store the order of the outputs' times.
+    let files = trees
+        .clone()
+        .flat_map(|tree| &tree.outputs)
+        .filter(|output| output.made.kind() == Kind::File);
+    if files.filter(|file| file.time == Time::Now).nth(1).is_some()
+        && StepKind::of(&record.step) == Some(StepKind::Run)
+    {
+        return Err(vec![Cause::OlderRules.reason()]);
     }
     let plans = trees.clone().zip(outputs).map(|(tree, now)| tree.plan(now));
     let plans = Result::from_iter(plans).map_err(|reason| vec![reason])?;

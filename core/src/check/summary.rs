@@ -35,7 +35,7 @@ struct Summary {
 #[derive(Serialize, Deserialize)]
 struct Listed {
     path: Path,
-    /// `None` for a folder that was too young for a fence.
+    /// `None` for a folder that had no fence.
     fence: Option<Fence>,
     /// `None` if there was no folder.
     names: Option<Digest>,
@@ -188,7 +188,8 @@ pub fn recall(
     let stats = files.stat_all(folders, Links::Follow);
     let moved = summary.listed.iter().zip(stats);
     let moved = moved.filter(|(listed, stat)| {
-        listed.fence.is_none() || listed.fence != stat.as_ref().ok().map(Fence::of)
+        let stat = stat.as_ref().ok().filter(|stat| stat.is_reliable);
+        listed.fence.is_none() || listed.fence != stat.map(Fence::of)
     });
     let (folders, names): (Vec<&Path>, Vec<Option<Digest>>) = moved
         .map(|(listed, _)| (&listed.path, listed.names))

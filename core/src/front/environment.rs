@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::base::pattern::matches_any;
 use crate::record::{Part, label};
+use crate::tools::MakeFlags;
 
 /// These differ from shell to shell, and no build should depend on them. `docs/run.md` lists them too.
 const UNKEYED: &[&str] = &[
@@ -79,6 +80,20 @@ impl EnvironmentRules {
     /// Whether the command sees a variable that is not in the key, and that the user did not ask to ignore.
     pub fn is_ambient(&self, name: &[u8]) -> bool {
         self.treatment(name) == Treatment::Unkeyed && !matches_any(&self.ignored, name)
+    }
+
+    /// What a make inside the step would inherit without its being in the key.
+    pub fn make_flags<'a>(&self, environment: &'a [Variable]) -> MakeFlags<'a> {
+        let value = |name: &[u8]| {
+            let found = environment
+                .iter()
+                .find(|variable| variable.name == name && self.is_ambient(name));
+            found.map_or(&[][..], |variable| &variable.value)
+        };
+        MakeFlags {
+            flags: value(b"MAKEFLAGS"),
+            level: value(b"MAKELEVEL"),
+        }
     }
 
     /// The keyed variables by name, after the rules themselves: a run that ignored a variable

@@ -6,7 +6,9 @@ use std::slice;
 
 use super::select::Rejection;
 use crate::base::{Cause, Digest, Fields, Location, Path, Reason, RecordId, envelope, show};
-use crate::record::{Dependency, DependencyHash, Observation, Part, State, Step, StepKind, label};
+use crate::record::{
+    Dependency, DependencyHash, Observation, Part, State, Step, StepKind, TRACE_OPTION, label,
+};
 
 const LAST_RUN: &str = "autocache 1 last run";
 
@@ -82,6 +84,14 @@ fn changes(old: &Step, new: &Step) -> Vec<Reason> {
         && old != new
     {
         return context_changes(slice::from_ref(old), slice::from_ref(new));
+    }
+    let rules = [old, new].map(|step| {
+        step.context
+            .iter()
+            .find(|part| part.is_option(TRACE_OPTION))
+    });
+    if matches!(rules, [Some(old), Some(new)] if old != new) {
+        return vec![Cause::OlderRules.reason()];
     }
     let mut reasons = input_changes(&old.inputs, &new.inputs);
     if reasons.is_empty() && old.content != new.content {

@@ -83,7 +83,7 @@ fn check(
     record: &Record,
     lookup: &Lookup,
 ) -> Result<Vec<RestorePlan>, Vec<Reason>> {
-    if let Some(reason) = record.conditions.unmet(&lookup.current) {
+    if let Some(reason) = record.unmet_condition(&lookup.current) {
         return Err(vec![reason]);
     }
     match StepKind::of(&record.step).map_or(Discovery::Declared, StepKind::discovery) {

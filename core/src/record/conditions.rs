@@ -31,6 +31,13 @@ impl Streams {
         stderr: Sink::Pipe,
     };
 
+    /// What stderr is.
+    pub fn for_messages(self) -> Sink {
+        match self {
+            Self::Merged(stderr) | Self::Apart { stderr, .. } => stderr,
+        }
+    }
+
     /// The same streams at any width, for a run that printed nothing.
     pub fn at_any_width(self) -> Self {
         let widen = |sink| match sink {
@@ -124,8 +131,12 @@ impl Conditions {
         }
     }
 
-    pub(crate) fn unmet(&self, now: &CurrentConditions) -> Option<Reason> {
-        let fits = |streams| streams == now.streams || streams == now.streams.at_any_width();
+    /// `has_only_messages` says that the step uses its streams for messages alone, and that all went to stderr.
+    pub(crate) fn unmet(&self, now: &CurrentConditions, has_only_messages: bool) -> Option<Reason> {
+        let fits = |streams: Streams| match has_only_messages {
+            true => streams.for_messages() == now.streams.for_messages(),
+            false => streams == now.streams || streams == now.streams.at_any_width(),
+        };
         if let Some(binding) = &self.binding
             && binding.location != now.location
         {

@@ -8,6 +8,7 @@ mod observation;
 mod outputs;
 mod run;
 mod step_kind;
+mod times;
 
 pub use candidates::{Admitted, Candidate, Candidates};
 pub use conditions::{Binding, Conditions, CurrentConditions, Sink, Stdin, Streams};
@@ -21,3 +22,6 @@ pub use observation::{Observation, State, TracedState, listing};
 pub use outputs::{Blob, Deletion, Made, Output, OutputTree, RestorePlan};
 pub use run::{Artifact, Labels, Record, Stream, Transcript, Turn};
 pub use step_kind::{Discovery, StepKind, Visibility};
+
+pub(crate) use step_kind::TRACE_OPTION;
+pub use times::{Time, Timed, assign_times};

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
-use crate::base::{ContentHash, Digest, Fields, Kind, Path, STAGED_PREFIX, Stat};
+use crate::base::{Access, ContentHash, Digest, Fields, Kind, Path, STAGED_PREFIX, Stat};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Observation {
@@ -53,6 +53,16 @@ pub enum State {
 impl State {
     pub(crate) fn file(digest: Digest, mode: u32) -> Self {
         Self::File { digest, mode }
+    }
+
+    /// The digest of the bytes that have to be there.
+    pub fn digest(&self) -> Option<Digest> {
+        match *self {
+            Self::File { digest, .. }
+            | Self::Deletable(digest)
+            | Self::Traced(TracedState::Bytes(digest)) => Some(digest),
+            _ => None,
+        }
     }
 
     /// The state's name, in keys and in JSON.
@@ -106,13 +116,21 @@ pub enum TracedState {
     },
     /// A path that cannot be looked up, as under a folder that may not be searched.
     Denied,
-    /// A modification time. Clang's precompiled headers hold those of their sources.
+    /// A modification time, which the step compared or copied.
     Modified(i64),
     /// The digest of the virtual input that the path names.
     VirtualInput(Digest),
     /// How a header compares with another that has the same bytes. Under `#pragma once` clang takes
     /// them for one if they are one file, and gcc if they were modified in the same second.
     Twin { of: Path, likeness: [bool; 2] },
+    /// A modification time in this range, ends included.
+    ModifiedBetween(i64, i64),
+    /// A regular file of this size, on which the step only called `stat`.
+    Size(u64),
+    /// Whether the user may use the path in this way. It holds if nothing is there.
+    Access(Access, bool),
+    /// A regular file with these bytes, whatever its mode.
+    Bytes(Digest),
 }
 
 impl TracedState {
@@ -122,7 +140,10 @@ impl TracedState {
             Self::Replaceable { .. } | Self::Overwritable { .. } => "replaceable",
             Self::Entries { .. } => "listing",
             Self::Denied => "denied",
-            Self::Modified(_) => "modified",
+            Self::Modified(_) | Self::ModifiedBetween(..) => "modified",
+            Self::Size(_) => "size",
+            Self::Bytes(_) => "file",
+            Self::Access(..) => "access",
             Self::VirtualInput(_) => "circumstance",
             Self::Twin { .. } => "twin",
         }

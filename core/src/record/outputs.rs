@@ -4,6 +4,7 @@ use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
 use super::observation::Observation;
+use super::times::Time;
 use crate::base::{Digest, Kind, Path};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -27,9 +28,53 @@ pub struct OutputTree {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(from = "(Path, Stored)", into = "(Path, Stored)")]
 pub struct Output {
     pub path: Path,
     pub made: Made,
+    pub time: Time,
+}
+
+impl Output {
+    pub fn new(path: Path, made: Made) -> Self {
+        Self {
+            path,
+            made,
+            time: Time::Now,
+        }
+    }
+}
+
+/// How a record stores what was made. The first three variants encode as [`Made`] does, and are all that the first release wrote.
+#[derive(Serialize, Deserialize)]
+enum Stored {
+    File(Blob, u32),
+    Link(#[serde(with = "serde_bytes")] Vec<u8>),
+    Folder(Option<u32>),
+    Timed(Made, Time),
+}
+
+impl From<(Path, Stored)> for Output {
+    fn from((path, stored): (Path, Stored)) -> Self {
+        match stored {
+            Stored::File(blob, mode) => Self::new(path, Made::File { blob, mode }),
+            Stored::Link(target) => Self::new(path, Made::Link(target)),
+            Stored::Folder(mode) => Self::new(path, Made::Folder { mode }),
+            Stored::Timed(made, time) => Self { path, made, time },
+        }
+    }
+}
+
+impl From<Output> for (Path, Stored) {
+    fn from(Output { path, made, time }: Output) -> Self {
+        let stored = match made {
+            _ if time != Time::Now => Stored::Timed(made, time),
+            Made::File { blob, mode } => Stored::File(blob, mode),
+            Made::Link(target) => Stored::Link(target),
+            Made::Folder { mode } => Stored::Folder(mode),
+        };
+        (path, stored)
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -53,6 +98,11 @@ impl Made {
             Self::Link(_) => None,
             Self::Folder { mode } => *mode,
         }
+    }
+
+    /// Whether a restore makes it, and so decides its time. A folder that the run only used is not made.
+    pub(crate) fn has_own_time(&self) -> bool {
+        *self != Self::Folder { mode: None }
     }
 
     pub fn kind(&self) -> Kind {

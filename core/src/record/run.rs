@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::conditions::Conditions;
+use super::conditions::{Conditions, CurrentConditions};
 use super::fingerprint::Step;
 use super::observation::{Observation, State};
 use super::outputs::{Blob, Made, OutputTree};
-use crate::base::Key;
+use super::step_kind::{StepKind, StreamUse};
+use crate::base::{Key, Reason};
 
 /// Fields are stored in this order, so a change here is a new format version.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -85,6 +86,14 @@ impl Record {
             artifacts: Vec::new(),
             transcript: Transcript::default(),
         }
+    }
+
+    /// Why the record does not apply to a call, whatever the files are.
+    pub(crate) fn unmet_condition(&self, now: &CurrentConditions) -> Option<Reason> {
+        let streams = StepKind::of(&self.step).map(StepKind::stream_use);
+        let has_only_messages =
+            streams == Some(StreamUse::ForMessages) && self.transcript.stdout.is_none();
+        self.conditions.unmet(now, has_only_messages)
     }
 
     /// Every blob that a hit needs, each once.

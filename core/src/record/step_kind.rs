@@ -3,7 +3,9 @@
 use super::fingerprint::{Part, Step, label};
 
 /// The part that every traced step has in its key.
-const TRACE_OPTION: &str = "--trace";
+pub(crate) const TRACE_OPTION: &str = "--trace";
+/// That part's value. It changes when a correction to the tracer means that earlier records could be wrong.
+const TRACE_RULES: &str = "2";
 
 /// How a step's inputs and outputs are learned, which decides how its records are checked.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -88,7 +90,8 @@ impl StepKind {
 
     /// The part that a traced front end adds to its keys.
     pub fn trace_part(self) -> Option<Part> {
-        self.is_traced().then(|| Part::option(TRACE_OPTION, []))
+        self.is_traced()
+            .then(|| Part::option(TRACE_OPTION, TRACE_RULES))
     }
 
     /// What `list --type` selects its entries by.

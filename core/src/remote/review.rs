@@ -10,7 +10,7 @@ use crate::base::{Cause, FOLDER_MARKER, Kind, Path, Reason, show};
 use crate::front::cc::{self, Template};
 use crate::front::{named, plugin};
 use crate::record::{
-    Blob, Discovery, Made, OutputTree, Record, State, Step, StepKind, Stream, label,
+    Blob, Discovery, Made, OutputTree, Record, State, Step, StepKind, Stream, TracedState, label,
 };
 
 /// Reading a file in these folders may block or never end.
@@ -149,7 +149,8 @@ fn review_observations(record: &Record, kind: StepKind) -> Result<(), Reason> {
         let top = path.parts().next().filter(|_| path.is_absolute());
         let is_system =
             kind != StepKind::Plugin && top.is_some_and(|top| SYSTEM_FOLDERS.contains(&top));
-        if !may_observe || (is_system && matches!(observation.state, State::File { .. })) {
+        let is_time = matches!(observation.state, State::Traced(TracedState::Modified(_)));
+        if !(may_observe || is_time) || (is_system && observation.state.digest().is_some()) {
             return refuse(format!("it would have `{path}` read"));
         }
     }

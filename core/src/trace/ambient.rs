@@ -1,4 +1,4 @@
-//! What a step reached through `HOME` and `PATH`, when it can read those variables and they are not in its key.
+//! What a step reached through `HOME`, `PATH` and `MAKEFLAGS`, when it can read those variables and they are not in its key.
 //!
 //! An ordinary observation names the path that the variable led to on the machine that ran the step. On another machine it leads elsewhere.
 
@@ -10,6 +10,8 @@ use crate::record::{Observation, State, TracedState};
 
 const HOME: &[u8] = b"\0~/";
 const PROGRAM: &[u8] = b"\0PATH/";
+const MAKE: &[u8] = b"\0MAKEFLAGS";
+const VARIABLE: &[u8] = b"\0$/";
 
 /// A lookup whose result depends on a variable. A host answers [`Files::digest`](crate::base::Files::digest) for its path.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -18,18 +20,27 @@ pub enum Ambient {
     Home(Vec<u8>),
     /// A name in the folders of `PATH`. An empty name means the whole variable.
     Program(Vec<u8>),
+    /// What make takes from `MAKEFLAGS` and `MAKELEVEL`.
+    Make,
+    /// A variable that is not in the key. An empty name means the whole environment.
+    Variable(Vec<u8>),
 }
 
 impl Ambient {
     pub fn at(path: &Path) -> Option<Self> {
         let rest = |prefix| path.as_bytes().strip_prefix(prefix).map(Vec::from);
-        (rest(HOME).map(Self::Home)).or_else(|| rest(PROGRAM).map(Self::Program))
+        (rest(HOME).map(Self::Home))
+            .or_else(|| rest(PROGRAM).map(Self::Program))
+            .or_else(|| rest(MAKE).map(|_| Self::Make))
+            .or_else(|| rest(VARIABLE).map(Self::Variable))
     }
 
     pub fn observed(&self, digest: Digest) -> Observation {
         let (prefix, name) = match self {
-            Self::Home(name) => (HOME, name),
-            Self::Program(name) => (PROGRAM, name),
+            Self::Home(name) => (HOME, &name[..]),
+            Self::Program(name) => (PROGRAM, &name[..]),
+            Self::Make => (MAKE, &[][..]),
+            Self::Variable(name) => (VARIABLE, &name[..]),
         };
         Observation::new(
             Path::new([prefix, name].concat()),
@@ -39,7 +50,14 @@ impl Ambient {
 
     pub(super) fn changed(&self) -> Reason {
         let (variable, detail) = match self {
+            Self::Variable(name) if name.is_empty() => {
+                return Cause::ContextChanged
+                    .about("environment")
+                    .because("a script, wrapper or plugin may read any variable");
+            }
+            Self::Variable(name) => return Cause::VariableChanged.about(show(name)),
             Self::Home(name) => ("HOME", format!("the step looks at `~/{}`", show(name))),
+            Self::Make => ("MAKEFLAGS", "the step runs make".into()),
             Self::Program(name) if name.is_empty() => ("PATH", "the step uses all of it".into()),
             Self::Program(name) => ("PATH", format!("it leads elsewhere for `{}`", show(name))),
         };
@@ -96,7 +114,8 @@ impl AmbientWatch {
         // A checkout is usually under HOME, but a step does not use the variable to reach it or the folders above it.
         let is_own = [&location.root, &location.folder].into_iter().any(|own| {
             (path.is_within(own) && !home.is_within(own))
-                || (own.is_within(&path) && matches!(act, Act::Probe | Act::Stat))
+                || (own.is_within(&path)
+                    && matches!(act, Act::Probe | Act::Stat | Act::TestAccess(_)))
         });
         if !is_own {
             self.met.insert(Ambient::Home(rest.into()));

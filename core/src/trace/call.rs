@@ -1,11 +1,15 @@
 //! A system call, as a host describes it to an access log.
 
+use crate::base::Access;
+use crate::tools::Program;
 /// What a call does to the path that it names.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Act {
     /// Learns what kind of thing is there, and a link's target.
     Probe,
     Stat,
+    /// Asks whether the user may read, write and run it, in that order.
+    TestAccess([bool; 3]),
     Read,
     Run,
     List,
@@ -13,18 +17,46 @@ pub enum Act {
     Enter,
     /// Makes a file, folder or link, unless something is there.
     Make,
-    /// Empties a file to write it. With a mode, it makes one that is missing.
+    /// Empties a file to write it. With a mode, from which the umask has been taken, it makes one that is missing.
     Overwrite {
         creates: Option<u32>,
     },
     /// Opens a file to write without emptying it, and makes one that is missing.
-    Append,
-    /// Changes some of what is there: bytes, the mode or the times.
+    Write,
+    /// Opens a file to add to its end.
+    Append {
+        creates: bool,
+    },
+    /// Opens a file that is there to write, without emptying it.
+    Edit,
+    /// Changes its mode or its links, or sets its times to the present.
     Alter,
+    /// Sets its times to ones that the step chose.
+    SetTime,
     /// Opens it to read and write without blocking, as programs open a terminal.
     Attach,
     Remove,
     RemoveFolder,
+}
+
+impl Act {
+    /// The permissions that the call needs on what is at the path, if that is a file or a folder.
+    pub(super) fn needs(self) -> impl Iterator<Item = Access> {
+        let asked = match self {
+            Self::TestAccess(asked) => asked,
+            Self::Overwrite { .. }
+            | Self::Write
+            | Self::Append { .. }
+            | Self::Edit
+            | Self::Attach => [false, true, false],
+            Self::Enter => [false, false, true],
+            _ => [false; 3],
+        };
+        [Access::Read, Access::Write, Access::Execute]
+            .into_iter()
+            .zip(asked)
+            .filter_map(|(access, is_asked)| is_asked.then_some(access))
+    }
 }
 
 /// Whether a link at the end of a path is followed.
@@ -65,6 +97,7 @@ pub struct Request<'a> {
     pub follow: Follow,
     /// What `/proc/self` means.
     pub process: u32,
+    pub program: Program,
 }
 
 impl<'a> Request<'a> {
@@ -74,6 +107,7 @@ impl<'a> Request<'a> {
             path,
             follow,
             process: 0,
+            program: Program::default(),
         }
     }
 }

@@ -6,7 +6,7 @@ use super::ambient::Ambient;
 use super::listing::{digest_of, entries};
 use super::virtual_input::VirtualInput;
 use crate::base::{
-    Cause, Digest, Fields, FileError, FileResult, Files, Kind, Links, Path, Reason, Stat,
+    Access, Cause, Digest, Fields, FileError, FileResult, Files, Kind, Links, Path, Reason, Stat,
 };
 use crate::check::{Reader, broken_by};
 use crate::record::{Observation, OutputTree, Record, RestorePlan, State, TracedState};
@@ -113,7 +113,12 @@ fn broken(reader: &mut Reader, observations: &[&Observation]) -> Vec<Reason> {
     broken_by(reader, observations, Links::Keep, |reader, one, stat| {
         let cause = differs(reader.files, one, stat)?;
         let ambient = Ambient::at(&one.path).map(|lookup| lookup.changed());
-        Some(ambient.unwrap_or_else(|| cause.about(&one.path)))
+        let other = || VirtualInput::at(&one.path).map(VirtualInput::changed);
+        Some(
+            ambient
+                .or_else(other)
+                .unwrap_or_else(|| cause.about(&one.path)),
+        )
     })
 }
 
@@ -121,17 +126,16 @@ fn broken(reader: &mut Reader, observations: &[&Observation]) -> Vec<Reason> {
 fn differs(files: &dyn Files, observation: &Observation, stat: &FileResult<Stat>) -> Option<Cause> {
     let Observation { path, state } = observation;
     if let State::Traced(TracedState::VirtualInput(digest)) = state {
-        let cause = match VirtualInput::at(path) {
-            Some(VirtualInput::Display) => Cause::DisplayChanged,
-            Some(VirtualInput::Tracer) => Cause::TracerGained,
-            _ => Cause::ContextChanged,
-        };
-        return cause.unless(files.digest_one(path) == Ok(*digest));
+        return Cause::ContextChanged.unless(files.digest_one(path) == Ok(*digest));
     }
     let stat = match (state, stat) {
         (
             State::Absent
-            | State::Traced(TracedState::Replaceable { .. } | TracedState::Overwritable { .. }),
+            | State::Traced(
+                TracedState::Replaceable { .. }
+                | TracedState::Overwritable { .. }
+                | TracedState::Access(..),
+            ),
             Err(FileError::Absent),
         )
         | (State::Traced(TracedState::Denied), Err(FileError::Other(_))) => return None,
@@ -150,16 +154,27 @@ fn differs(files: &dyn Files, observation: &Observation, stat: &FileResult<Stat>
             let other = files.stat_one(other, Links::Keep);
             Cause::FileChanged.unless(other.is_ok_and(|other| other.may_be_same_file(stat)))
         }
+        State::Traced(TracedState::Bytes(_)) => Cause::FileChanged.unless(is_file),
         State::File { .. } if !is_file => Some(Cause::FileChanged),
         State::Traced(TracedState::Replaceable { .. } | TracedState::Overwritable { .. })
             if !is_file =>
         {
             Some(Cause::OutputKindChanged)
         }
-        State::File { mode, .. }
-        | State::Mode(mode)
-        | State::Traced(TracedState::Overwritable { mode }) => {
+        State::File { mode, .. } | State::Mode(mode) => {
             Cause::ModeChanged.unless(stat.mode == *mode)
+        }
+        State::Traced(TracedState::Overwritable { mode }) => Cause::ModeChanged
+            .unless(stat.mode == *mode)
+            .or_else(|| Cause::AccessChanged.unless(files.permits(path, Access::Write))),
+        State::Traced(TracedState::Access(access, is_granted)) => {
+            Cause::AccessChanged.unless(files.permits(path, *access) == *is_granted)
+        }
+        State::Traced(TracedState::Size(size)) => {
+            Cause::FileChanged.unless(is_file && stat.size == *size)
+        }
+        State::Traced(TracedState::ModifiedBetween(first, last)) => {
+            Cause::TimeChanged.unless((first..=last).contains(&&stat.mtime))
         }
         State::Traced(TracedState::Replaceable { mode_if_empty }) => Cause::ModeChanged
             .unless(stat.size > 0 || mode_if_empty.is_none_or(|mode| mode == stat.mode)),

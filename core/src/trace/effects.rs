@@ -6,7 +6,7 @@ use super::entry::{Id, Presence, TOP};
 use super::findings::{Scope, Writes};
 use super::log::AccessLog;
 use crate::base::{Cause, Files, Kind, Path, Reason, Stat, unreadable};
-use crate::record::{Blob, Deletion, Made, Output, OutputTree};
+use crate::record::{Blob, Deletion, Made, Output, OutputTree, Time};
 
 impl AccessLog {
     /// One tree for each changed path that is not under another changed path.
@@ -14,6 +14,7 @@ impl AccessLog {
         &self,
         files: &dyn Files,
         declared: &[Id],
+        times: &[Time],
         scope: &Scope,
     ) -> Result<Vec<OutputTree>, Reason> {
         let is_changed = |id: Id| self.entries[id].is_changed(self.started);
@@ -54,7 +55,11 @@ impl AccessLog {
                     Some(stat) if is_changed(id) => self.made(files, id, stat)?,
                     Some(_) => Made::Folder { mode: None },
                 };
-                tree.outputs.push(Output { path, made });
+                tree.outputs.push(Output {
+                    path,
+                    made,
+                    time: times[id],
+                });
             }
             tree.deletions.reverse();
             trees.push(tree);
@@ -86,8 +91,11 @@ impl AccessLog {
         let refusal = match scope.writes {
             _ if entry.after == Presence::Denied => Cause::Unreadable,
             _ if is_in_store => Cause::WroteOutside,
+            _ if is_in_root && entry.is_shared_log() => Cause::Appended,
             Writes::Expected if entry.expected.is_some() || is_old_coverage => return Ok(()),
+            Writes::Expected if self.allows_side_files => return Ok(()),
             Writes::Expected => Cause::UnexpectedOutput,
+            Writes::Root(_) if is_declared() && entry.is_shared_log() => Cause::Appended,
             Writes::Root(_) if is_in_root || is_declared() => return Ok(()),
             Writes::Root(_) => Cause::WroteOutside,
         };

@@ -4,8 +4,13 @@ use super::call::{Act, Expected, Placeholder};
 use super::listing::Entries;
 use super::route::Route;
 use crate::base::{
-    Digest, FileError, FileResult, Files, Kind, Links, Location, Path, Reason, Stat, unreadable,
+    Access, Digest, FileError, FileResult, Files, Kind, Links, Location, Path, Reason, Stat,
+    unreadable,
 };
+use crate::tools::{Language, TimeUse};
+
+/// A larger file is not hashed for a step that only called `stat` on it. Its size and time are observed instead.
+const LARGE: u64 = 32 << 20;
 
 /// How much of what was at a path the step can have learned.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -97,6 +102,22 @@ pub(super) struct Entry {
     pub is_above_placeholder: bool,
     /// The step left it by `..`.
     pub is_climbed: bool,
+    /// What the system answered when the step first needed each permission on what was there before.
+    pub permissions: Vec<(Access, bool)>,
+    /// The mode of the first file that was seen here after the step had touched the path.
+    pub first_mode: Option<u32>,
+    /// The most that a tool has done with the time of what was there before.
+    pub time_use: TimeUse,
+    /// A program that may use its size called `stat` on what was there before.
+    pub is_size_seen: bool,
+    /// The interpreters that looked at what was there before.
+    pub languages: Vec<Language>,
+    /// The step chose a time for it, or moved it here.
+    pub has_explicit_time: bool,
+    /// The step tried to remove it, so it does not share the file with other writers.
+    pub is_cleared: bool,
+    /// Whether a path led into this folder after a `..` or a link.
+    pub is_detoured: bool,
     pub is_run: bool,
     pub is_entered: bool,
 }
@@ -114,6 +135,33 @@ impl Entry {
         self.before.kind() == Some(Kind::File)
             && self.need >= Need::Status
             && self.touched.is_none()
+    }
+
+    /// Whether the bytes of the file that was there before are observed.
+    pub(super) fn needs_digest(&self) -> bool {
+        let is_needed = |stat: &Stat| {
+            self.need == Need::Content || (self.need == Need::Status && stat.size < LARGE)
+        };
+        self.before
+            .stat()
+            .is_some_and(|stat| stat.is_file() && is_needed(stat))
+            && !self.permissions.contains(&(Access::Read, false))
+    }
+
+    /// Records whether the system grants `access`, unless the step has changed what is there.
+    pub(super) fn ask(&mut self, files: &dyn Files, access: Access) {
+        let is_original = self.now.is_same_as(&self.before)
+            && matches!(self.now.kind(), Some(Kind::File | Kind::Folder));
+        if is_original && !self.permissions.iter().any(|(asked, _)| *asked == access) {
+            self.permissions
+                .push((access, files.permits(&self.path, access)));
+        }
+    }
+
+    /// Call it when reading the entry has failed. If that was for lack of permission, the lack is observed in place of the bytes.
+    pub(super) fn is_read_denied(&mut self, files: &dyn Files) -> bool {
+        self.ask(files, Access::Read);
+        self.permissions.contains(&(Access::Read, false))
     }
 
     pub(super) fn read_digest(&self, files: &dyn Files) -> Result<Digest, Reason> {

@@ -1,13 +1,10 @@
 //! Closes an access log: checks that the inputs did not change, and works out what the step depended on and what it made.
 
-use serde_bytes::ByteBuf;
-
-use super::call::{Act, Expected, Follow, Request};
-use super::entry::{Entry, Id, Need, Presence, TOP};
-use super::listing::digest_of;
+use super::call::{Act, Follow, Request};
+use super::entry::{Entry, Id, Need, Presence};
 use super::log::AccessLog;
 use super::route::Route;
-use crate::base::{Cause, Digest, Files, Kind, Links, Path, Reason, Stat, unreadable};
+use crate::base::{Cause, Files, Kind, Links, Path, Reason, Stat, unreadable};
 use crate::check::{Fence, Reader};
 use crate::record::{Observation, OutputTree, State, TracedState};
 
@@ -19,10 +16,11 @@ pub struct Scope<'a> {
     pub writes: Writes<'a>,
     /// Absolute. A step that writes there is not stored.
     pub store: Option<&'a Path>,
-    pub umask: u32,
+    /// The time, read after the step has ended.
+    pub now: i64,
     /// Whether the key already covers what is at an absolute path.
     pub is_keyed: &'a dyn Fn(&Path) -> bool,
-    /// Whether a file's modification time is an input.
+    /// Whether a file's modification time is an input, beyond what is known of the step's tools.
     pub is_dated: &'a dyn Fn(&Path) -> bool,
 }
 
@@ -56,6 +54,8 @@ impl AccessLog {
             entry.after = Presence::of(stat);
         }
 
+        let times = self.output_times(scope);
+        let file_times = self.file_times(scope);
         let mut observations = Vec::new();
         for (id, entry) in self.entries.iter().enumerate() {
             if !entry.is_undisturbed() || !self.is_listing_undisturbed(files, id)? {
@@ -76,6 +76,13 @@ impl AccessLog {
                 observations.push(Observation::new(path, State::Alias(entry.path.clone())));
             }
             let mut states = self.states(files, id, scope)?;
+            if !states.is_empty() {
+                states.extend(
+                    self.time_state(entry, &file_times, scope)
+                        .map(State::Traced),
+                );
+            }
+            states.extend(self.permission_states(entry, scope));
             if let Some(placeholder) = entry.placeholder {
                 if entry.need == Need::Content {
                     return Err(self.disturbed(id));
@@ -101,7 +108,7 @@ impl AccessLog {
         observations.sort_by_cached_key(|observation| {
             (observation.path.parent(), observation.path.clone())
         });
-        let trees = self.trees(files, &declared, scope)?;
+        let trees = self.trees(files, &declared, &times, scope)?;
         Ok(Findings {
             observations,
             trees,
@@ -139,6 +146,7 @@ impl AccessLog {
         for (id, entry) in self.entries.iter().enumerate() {
             if let Some(stat) = entry.before.stat()
                 && entry.is_input()
+                && entry.needs_digest()
                 && entry.path.as_bytes() != LOADER_CACHE
                 && let Some(name) = entry.names(&self.location).next()
             {
@@ -153,6 +161,7 @@ impl AccessLog {
                 Err(_) if reader.files.stat_one(&name, Links::Keep) != Ok(stat) => {
                     return Err(self.disturbed(id));
                 }
+                Err(_) if self.entries[id].is_read_denied(reader.files) => continue,
                 Err(error) => return Err(unreadable(&name)(error)),
             };
             let earlier = self.entries[id].digest.replace(digest);
@@ -180,86 +189,6 @@ impl AccessLog {
         now.sort_unstable_by(|one, other| one.0.cmp(&other.0));
         Ok(now == *listed && (now.is_empty() || entry.before.kind() == Some(Kind::Folder)))
     }
-
-    /// Whether `state` needs no observation. The root, the current folder and their ancestors are folders in every checkout,
-    /// and the folders above an output that has a placeholder differ from call to call.
-    fn is_implied(&self, entry: &Entry, state: &State) -> bool {
-        let holds_location = [&self.location.root, &self.location.folder]
-            .iter()
-            .any(|own| own.is_within(&entry.path));
-        *state == State::Folder
-            && (holds_location
-                || (entry.is_above_placeholder && entry.need <= Need::Kind && !entry.is_climbed))
-    }
-
-    /// What has to be at an entry for the step to do the same again.
-    fn states(&self, files: &dyn Files, id: Id, scope: &Scope) -> Result<Vec<State>, Reason> {
-        let entry = &self.entries[id];
-        if entry.need == Need::Nothing && entry.touched.is_none() {
-            return Ok(Vec::new());
-        }
-        let stat = match &entry.before {
-            Presence::Denied => return Ok(vec![State::Traced(TracedState::Denied)]),
-            Presence::Absent => return Ok(Vec::from_iter(self.state_of_absence(entry, scope))),
-            Presence::Present(stat) => stat,
-        };
-        Ok(match stat.kind {
-            Kind::Special => return Err(Cause::SpecialFile.about(self.shown(id))),
-            Kind::Link => vec![State::Link(
-                entry.target.clone().ok_or_else(|| self.disturbed(id))?,
-            )],
-            Kind::File => {
-                let digest = match entry.digest {
-                    // The stat data is unchanged, so the write failed or came within one clock tick of the last. Either way these bytes give this result.
-                    None if entry.touched.is_some() && entry.after == entry.before => {
-                        Some(entry.read_digest(files)?)
-                    }
-                    known => known,
-                };
-                entry.states_of_file(stat, digest, scope)
-            }
-            Kind::Folder => {
-                let mut states = vec![State::Folder];
-                let may_pass_mode_on =
-                    entry.need >= Need::Status && scope.writes != Writes::Expected && id != TOP;
-                if may_pass_mode_on
-                    || (entry.touched.is_some() && entry.after.is_same_as(&entry.before))
-                {
-                    states.push(State::Mode(stat.mode));
-                }
-                if let Some((listed, left_out)) = &entry.listing {
-                    let own = entry.touched_children[..*left_out].iter();
-                    let mut except: Vec<ByteBuf> = own
-                        .map(|&child| ByteBuf::from(self.entries[child].path.name()))
-                        .collect();
-                    except.sort_unstable();
-                    states.push(State::Traced(TracedState::Entries {
-                        digest: digest_of(listed),
-                        except,
-                    }));
-                }
-                states
-            }
-        })
-    }
-
-    fn state_of_absence(&self, entry: &Entry, scope: &Scope) -> Option<State> {
-        match (entry.touched, &entry.after) {
-            // The step made a file and removed it. Unless that was a temporary, it would have overwritten, or failed on, an existing file.
-            (Some((act, _)), Presence::Absent) => {
-                let is_in_root = Route::of(&self.location, &entry.path) != Route::Absolute;
-                let is_temporary =
-                    scope.writes == Writes::Expected || (act == Act::Make && !is_in_root);
-                (!is_temporary).then_some(State::Absent)
-            }
-            (Some((act, _)), Presence::Present(made))
-                if entry.need == Need::Nothing && made.kind == Kind::File =>
-            {
-                Some(State::Traced(entry.blind_write(act, made)))
-            }
-            _ => Some(State::Absent),
-        }
-    }
 }
 
 impl Entry {
@@ -277,59 +206,19 @@ impl Entry {
         }
     }
 
+    /// Whether the step added to a file that it did not start afresh. The tracer cannot tell the step's lines from those of other writers.
+    pub(super) fn is_shared_log(&self) -> bool {
+        let size = |presence: &Presence| presence.stat().map_or(0, |stat| stat.size);
+        matches!(self.touched, Some((Act::Append { .. }, _)))
+            && !(self.is_cleared || self.is_discarded || self.is_in_new_folder)
+            && size(&self.after) != size(&self.before)
+    }
+
     /// Whether the step left something else at the entry than it found.
     pub(super) fn is_changed(&self, started: i64) -> bool {
         let is_young =
             |stat: &Stat| stat.kind == Kind::File && !Fence::of(stat).is_settled(started);
         self.touched.is_some()
             && (!self.after.is_same_as(&self.before) || self.after.stat().is_some_and(is_young))
-    }
-
-    /// For a file that the step wrote without asking what was there.
-    fn blind_write(&self, act: Act, made: &Stat) -> TracedState {
-        match act {
-            _ if self.expected == Some(Expected::Replaced) => TracedState::Replaceable {
-                mode_if_empty: Some(made.mode),
-            },
-            Act::Overwrite { .. } => TracedState::Overwritable { mode: made.mode },
-            // `objcopy` writes split debug information as an assembler writes an object.
-            _ => TracedState::Replaceable {
-                mode_if_empty: self.expected.map(|_| made.mode),
-            },
-        }
-    }
-
-    fn states_of_file(&self, stat: &Stat, digest: Option<Digest>, scope: &Scope) -> Vec<State> {
-        let replacement = self
-            .after
-            .stat()
-            .filter(|made| made.kind == Kind::File && self.is_discarded && *made != stat);
-        if let Some(digest) = digest.filter(|_| self.need == Need::Content || replacement.is_none())
-        {
-            let mut states = vec![State::file(digest, stat.mode)];
-            states.extend(
-                (scope.is_dated)(&self.path)
-                    .then_some(State::Traced(TracedState::Modified(stat.mtime))),
-            );
-            return states;
-        }
-        // Writing in place keeps the old mode, which matters unless a new file would have had it too.
-        let keeps_mode = match self.touched {
-            Some((Act::Overwrite { creates }, _)) => {
-                self.need > Need::Nothing
-                    || creates.map(|mode| mode & !scope.umask) != Some(stat.mode)
-            }
-            _ => false,
-        };
-        match (self.touched, replacement) {
-            _ if keeps_mode => vec![
-                State::Traced(TracedState::any_file(stat)),
-                State::Mode(stat.mode),
-            ],
-            (Some((act, _)), Some(made)) if self.need == Need::Nothing => {
-                vec![State::Traced(self.blind_write(act, made))]
-            }
-            _ => vec![State::Traced(TracedState::any_file(stat))],
-        }
     }
 }

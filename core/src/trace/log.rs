@@ -8,9 +8,13 @@ use super::entry::{Entry, Id, Need, Presence, TOP};
 use super::listing::{Entries, entries};
 use super::route::Route;
 use crate::base::{
-    Cause, Files, Kind, Links, Location, Path, Reason, check_path_count, unreadable,
+    Access, Cause, Files, Kind, Links, Location, Path, Reason, check_path_count, unreadable,
 };
 use crate::check::Fence;
+use crate::tools::Language;
+
+/// `PATH_MAX`. A step can reach a longer path in stages, but we cannot look at it.
+const LONGEST_PATH: usize = 4096;
 
 /// The accesses of one traced run. After the first one that cannot be cached, the log ignores the rest.
 pub struct AccessLog {
@@ -26,6 +30,9 @@ pub struct AccessLog {
     /// Absolute paths, as the step writes them, whose lookups are ignored while no file is there.
     ignored: Vec<Path>,
     pub(super) ambient: AmbientWatch,
+    /// The interpreters whose scripts ask for file times.
+    pub(super) timed_languages: Vec<Language>,
+    pub(super) allows_side_files: bool,
     /// A path whose counterpart in another checkout is not known.
     pub(super) pinned: Option<Path>,
     pub(super) refusal: Option<Reason>,
@@ -50,6 +57,8 @@ impl AccessLog {
             keyed: Vec::new(),
             ignored: Vec::new(),
             ambient: AmbientWatch::default(),
+            timed_languages: Vec::new(),
+            allows_side_files: false,
             pinned: None,
             refusal: None,
         }
@@ -70,6 +79,11 @@ impl AccessLog {
         self.ignored = paths;
     }
 
+    /// Lets a step that has expected outputs write other files too.
+    pub fn allow_side_files(&mut self) {
+        self.allows_side_files = true;
+    }
+
     pub fn watch_ambient(&mut self, watch: AmbientWatch) {
         self.ambient = watch;
     }
@@ -81,7 +95,7 @@ impl AccessLog {
 
     fn is_ignored(&self, files: &dyn Files, written: &[u8], act: Act) -> bool {
         let mut paths = self.ignored.iter();
-        matches!(act, Act::Probe | Act::Stat | Act::Run)
+        matches!(act, Act::Probe | Act::Stat | Act::TestAccess(_) | Act::Run)
             && paths.any(|path| path.as_bytes() == written)
             && !files
                 .stat_one(&Path::new(written), Links::Follow)
@@ -136,10 +150,17 @@ impl AccessLog {
         if self.is_ignored(files, request.path, act) {
             return None;
         }
+        if request.program.is_make {
+            self.ambient.met.insert(Ambient::Make);
+        }
         let id = self.attempt(|log| {
             let Some((id, route)) = log.walk(files, request, act)? else {
                 return Ok(None);
             };
+            let entry = &mut log.entries[id];
+            entry.is_size_seen |=
+                act == Act::Stat && !request.program.ignores_old_size && entry.now == entry.before;
+            log.record_time_use(id, request.program, act);
             log.apply(files, id, route, act).map(|()| Some(id))
         })?;
         let entry = &self.entries[id];
@@ -194,9 +215,14 @@ impl AccessLog {
                     moves.push((child, self.look(files, destination, &name)?));
                 }
             }
+            for end in [source, destination] {
+                let parent = self.entries[end].parent;
+                self.entries[parent].ask(files, Access::Write);
+            }
             self.depend(files, source, from.1, Need::Content)?;
             self.touch(files, source, from.1, Act::Remove)?;
             self.touch(files, destination, to.1, Act::Remove)?;
+            self.entries[destination].has_explicit_time = true;
         }
         Ok(())
     }
@@ -205,17 +231,23 @@ impl AccessLog {
         let entry = &mut self.entries[id];
         entry.is_run |= act == Act::Run;
         entry.is_entered |= act == Act::Enter;
+        entry.has_explicit_time |= act == Act::SetTime;
+        entry.is_cleared |= act == Act::Remove && entry.touched.is_none();
         let kind = entry.now.kind();
+        act.needs().for_each(|access| entry.ask(files, access));
+        if act == Act::Read && kind == Some(Kind::Folder) {
+            entry.ask(files, Access::Read);
+        }
+        let parent = entry.parent;
         let (need, changes) = match (act, kind) {
             (Act::Overwrite { creates: Some(_) }, None)
             | (Act::Overwrite { .. }, Some(Kind::File)) => (Need::Nothing, true),
-            (Act::Make | Act::Append, None) => (Need::Kind, true),
-            (Act::Append | Act::Alter | Act::Attach, Some(Kind::File)) | (Act::Alter, Some(_)) => {
-                (Need::Content, true)
-            }
+            (Act::Make | Act::Write | Act::Append { creates: true }, None) => (Need::Kind, true),
+            (Act::Write | Act::Append { .. } | Act::Edit | Act::Attach, Some(Kind::File))
+            | (Act::Alter | Act::SetTime, Some(_)) => (Need::Content, true),
             (Act::Remove | Act::RemoveFolder, Some(_)) => (Need::Kind, true),
             (Act::Read | Act::Run, Some(Kind::File)) => (Need::Content, false),
-            (Act::Stat | Act::Read, _) => (Need::Status, false),
+            (Act::Stat | Act::TestAccess(_) | Act::Read, _) => (Need::Status, false),
             _ => (Need::Kind, false),
         };
         self.depend(files, id, route, need)?;
@@ -223,6 +255,9 @@ impl AccessLog {
             self.list(files, id)?;
         }
         if changes {
+            if kind.is_none() || matches!(act, Act::Remove | Act::RemoveFolder) {
+                self.entries[parent].ask(files, Access::Write);
+            }
             self.touch(files, id, route, act)?;
         }
         Ok(())
@@ -239,6 +274,10 @@ impl AccessLog {
         let path = folder.path.join(name);
         let Some(&id) = self.index.get(path.as_bytes()) else {
             check_path_count(self.entries.len())?;
+            if path.as_bytes().len() >= LONGEST_PATH {
+                return Err(Cause::Untraceable
+                    .about(format_args!("used a path of {LONGEST_PATH} bytes or more")));
+            }
             let now = Presence::at(files, &path);
             let is_in_new_folder =
                 folder.is_in_new_folder || folder.before.kind() != Some(Kind::Folder);
@@ -264,6 +303,7 @@ impl AccessLog {
         // Untouched paths are checked when the step ends. That would miss a file that appears and goes again, so an absent path is checked now.
         if entry.touched.is_some() || entry.before == Presence::Absent {
             entry.now = Presence::at(files, &path);
+            entry.first_mode = entry.first_mode.or(entry.now.stat().map(|stat| stat.mode));
             if entry.touched.is_none() && entry.now != entry.before {
                 return Err(self.disturbed(id));
             }
@@ -322,11 +362,12 @@ impl AccessLog {
 
     fn keep_digest(&mut self, files: &dyn Files, id: Id) -> Result<(), Reason> {
         let entry = &mut self.entries[id];
-        if entry.digest.is_none()
-            && entry.need >= Need::Status
-            && entry.before.kind() == Some(Kind::File)
-        {
-            entry.digest = Some(entry.read_digest(files)?);
+        if entry.digest.is_none() && entry.needs_digest() {
+            match entry.read_digest(files) {
+                Ok(digest) => entry.digest = Some(digest),
+                Err(_) if entry.is_read_denied(files) => {}
+                Err(reason) => return Err(reason),
+            }
             if entry.touched.is_some() && Presence::at(files, &entry.path) != entry.before {
                 // Another of the step's processes was changing it at that moment.
                 return Err(self.disturbed(id));
@@ -412,6 +453,16 @@ impl AccessLog {
     pub fn programs(&self) -> impl Iterator<Item = &Path> {
         let run = self.entries.iter().filter(|entry| entry.is_run);
         run.filter_map(|entry| entry.now.stat().map(|_| &entry.path))
+    }
+
+    /// Whether a `..` led out of this absolute folder.
+    pub(crate) fn has_climbed_from(&self, folder: &Path) -> bool {
+        (self.index.get(folder.as_bytes())).is_some_and(|&id| self.entries[id].is_climbed)
+    }
+
+    /// Whether a path led into this absolute folder after a `..` or a link.
+    pub(crate) fn has_detoured_into(&self, folder: &Path) -> bool {
+        (self.index.get(folder.as_bytes())).is_some_and(|&id| self.entries[id].is_detoured)
     }
 
     /// Every path that the step came to, whether or not anything was there.

@@ -83,7 +83,7 @@ pub(super) fn meaning(path: &[u8], act: Act) -> Meaning<'_> {
     let is_in = |patterns: &[&str]| pattern::matches_any(patterns, path);
     let is_harmless = is_in(EMPTY_DEVICES)
         || match act {
-            Act::Probe | Act::Stat => is_in(VISIBLE) || is_in(READABLE),
+            Act::Probe | Act::Stat | Act::TestAccess(_) => is_in(VISIBLE) || is_in(READABLE),
             Act::Read | Act::List => is_in(READABLE),
             // bash opens the terminal like this whenever it starts, and closes it again.
             Act::Attach => path == b"/dev/tty",

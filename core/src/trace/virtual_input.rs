@@ -1,6 +1,6 @@
 //! Inputs that are not files, but that a record observes as if they were.
 
-use crate::base::{Files, Path, Reason, unreadable};
+use crate::base::{Cause, Files, Path, Reason, unreadable};
 use crate::record::{Observation, State, TracedState};
 
 /// Something that is no file, and that only some of a key's records depend on. A host answers
@@ -13,25 +13,53 @@ pub enum VirtualInput {
     Tracer,
     /// The real names of the outputs that have placeholders.
     Names,
+    /// The name of a compile's build folder.
+    BuildFolder,
+    /// Whether messages are in English.
+    Language,
+    Umask,
 }
 
 impl VirtualInput {
-    fn path(self) -> &'static [u8] {
+    pub(crate) fn path(self) -> Path {
+        Path::new(self.name())
+    }
+
+    fn name(self) -> &'static [u8] {
         match self {
             Self::Display => b"\0display",
             Self::Tracer => b"\0tracer",
             Self::Names => b"\0output names",
+            Self::BuildFolder => b"\0build folder",
+            Self::Language => b"\0language of messages",
+            Self::Umask => b"\0umask",
         }
     }
 
+    pub(super) fn changed(self) -> Reason {
+        let cause = match self {
+            Self::Display => Cause::DisplayChanged,
+            Self::Tracer => Cause::TracerGained,
+            _ => Cause::ContextChanged,
+        };
+        cause.about(self.path())
+    }
+
     pub fn at(path: &Path) -> Option<Self> {
-        [Self::Display, Self::Tracer, Self::Names]
-            .into_iter()
-            .find(|which| which.path() == path.as_bytes())
+        [
+            Self::Display,
+            Self::Tracer,
+            Self::Names,
+            Self::BuildFolder,
+            Self::Language,
+            Self::Umask,
+        ]
+        .into_iter()
+        .find(|which| which.name() == path.as_bytes())
     }
 
     pub fn observe(self, files: &dyn Files) -> Result<Observation, Reason> {
-        let path = Path::new(self.path());
+        let path = self.path();
         let digest = files.digest_one(&path).map_err(unreadable(&path))?;
         Ok(Observation::new(
             path,

@@ -5,7 +5,7 @@ use super::entry::{Id, Need, TOP};
 use super::log::AccessLog;
 use super::route::{Route, start};
 use super::system::{self, Meaning};
-use crate::base::{Cause, Files, Kind, Links, MAX_LINKS, Path, Reason, show};
+use crate::base::{Access, Cause, FileError, Files, Kind, Links, MAX_LINKS, Path, Reason, show};
 
 /// The parts of `path` that are still to be walked, last first.
 fn pending(path: &[u8]) -> impl Iterator<Item = &[u8]> {
@@ -26,7 +26,7 @@ impl AccessLog {
         let follows = request.follow == Follow::Yes || wants_folder;
         let (mut rest, mut route) = start(&self.location, request.path);
         self.ambient.record(&self.location, &rest, act);
-        let mut at = TOP;
+        let (mut at, mut is_detour) = (TOP, false);
         let mut parts: Vec<&[u8]> = pending(&rest).collect();
         for _ in 0..=MAX_LINKS {
             let target = loop {
@@ -36,6 +36,8 @@ impl AccessLog {
                 if part == b".." {
                     self.rely(at, route, Need::Kind);
                     self.entries[at].is_climbed = true;
+                    self.entries[at].ask(files, Access::Execute);
+                    is_detour = true;
                     route = route.leaving(&self.location, &self.entries[at].path);
                     at = self.entries[at].parent;
                     continue;
@@ -52,10 +54,12 @@ impl AccessLog {
                 }
                 let is_last = parts.is_empty();
                 let id = self.look(files, at, part)?;
+                self.entries[id].is_detoured |= is_detour;
                 match self.entries[id].now.kind() {
                     Some(Kind::Link) if follows || !is_last => {
                         self.rely(id, route, Need::Kind);
                         let target = self.target(files, id)?;
+                        is_detour = true;
                         if target.starts_with(b"/") {
                             (at, route) = (TOP, Route::Absolute);
                         }
@@ -95,11 +99,16 @@ impl AccessLog {
             Meaning::Link(_, []) if !follows => return Ok(None),
             Meaning::Link(link, rest) => (Path::new(format!("/proc/{process}")).join(link), rest),
         };
-        let (Ok(target), Ok(stat)) = (
+        let (target, stat) = match (
             files.read_link_one(&link),
             files.stat_one(&link, Links::Follow),
-        ) else {
-            return Ok(None);
+        ) {
+            (Ok(target), Ok(stat)) => (target, stat),
+            (Err(FileError::Absent), _) | (_, Err(FileError::Absent)) => return Ok(None),
+            // The kernel does not show a path of more than a page, for one.
+            (Err(error), _) | (_, Err(error)) => {
+                return Err(Cause::SystemPath.about(written).because(error));
+            }
         };
         if let Some(identity) = stat.identity()
             && self.inherited.contains(&identity)
@@ -108,9 +117,10 @@ impl AccessLog {
         }
         let target = Path::new(target);
         let is_named = target.is_absolute()
-            && files
-                .stat_one(&target, Links::Keep)
-                .is_ok_and(|named| named.identity() == stat.identity());
+            && files.stat_one(&target, Links::Keep).map_or_else(
+                |error| error != FileError::Absent,
+                |named| named.identity() == stat.identity(),
+            );
         // A pipe, a terminal or a file with no name: the step made it, or it is one of its streams.
         if !is_named || stat.kind == Kind::Special {
             return match rest {

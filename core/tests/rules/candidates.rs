@@ -109,10 +109,7 @@ fn a_record_writes_only_under_the_outputs_that_the_call_names() {
         let outputs = [("", Made::Folder { mode: None })]
             .iter()
             .chain(inside)
-            .map(|(name, made)| Output {
-                path: path(name),
-                made: made.clone(),
-            })
+            .map(|(name, made)| Output::new(path(name), made.clone()))
             .collect();
         let trees = vec![OutputTree {
             named: path(named),

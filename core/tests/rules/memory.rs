@@ -103,6 +103,7 @@ impl Memory {
             birth: None,
             inode: old.map_or(Some(self.inodes), |old| old.inode),
             device: Some(1),
+            is_reliable: true,
         };
         self.nodes.insert(path, (stat, text.into()));
     }

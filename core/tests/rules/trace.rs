@@ -63,7 +63,7 @@ fn trace(files: &mut Memory, script: &str) -> Result<Findings, Reason> {
             process: 7,
             ..Request::known(name.as_bytes(), follow)
         });
-        let creates = Some(0o666);
+        let creates = Some(0o644);
         let mut access = |act| _ = log.access(files, request, act);
         match verb {
             "probe" => access(Act::Probe),
@@ -74,7 +74,7 @@ fn trace(files: &mut Memory, script: &str) -> Result<Findings, Reason> {
             "cd" => access(Act::Enter),
             "create" | "mkdir" | "ln" => access(Act::Make),
             "write" => access(Act::Overwrite { creates }),
-            "append" => access(Act::Append),
+            "append" => access(Act::Append { creates: true }),
             "alter" => access(Act::Alter),
             "rm" => access(Act::Remove),
             "mv" => log.rename(files, request, to, Rename::Replace),
@@ -89,7 +89,7 @@ fn trace(files: &mut Memory, script: &str) -> Result<Findings, Reason> {
     let scope = Scope {
         writes,
         store: Some(&path("/work/root/cache")),
-        umask: 0o22,
+        now: files.now,
         is_keyed: &|_| false,
         is_dated: &|_| false,
     };
@@ -139,8 +139,8 @@ fn accesses_become_observations_and_outputs() {
         list dir                      => dir:folder dir:listing
         write o; read o               => o:replaceable +o
         write a                       => a:replaceable +a
-        read a; write a               => a:file +a
-        append a; alter b             => a:file b:file +a +b
+        read a; write a               => a:file a:access +a
+        append a; alter b             => a:file a:access b:file +a +b
         create o                      => o:absent +o
         rm a                          => a:any file -a
         mkdir d; write d/o; list d    => d:absent +d +d/o
@@ -150,16 +150,16 @@ fn accesses_become_observations_and_outputs() {
         write link                    => a:replaceable link:link +a
         read absolute                 => absolute:link /work/root/a:file
         read /work/root/a             => a:file
-        read dir/../a                 => a:file dir:folder
-        read ../near; read /usr/h     => ../near:file /usr/h:file
-        read ../root/a                => ../root/a:file
+        read dir/../a                 => a:file dir:folder dir:access
+        read ../near; read /usr/h     => .:access ../near:file /usr/h:file
+        read ../root/a                => .:access ../root/a:file
         write a; write absolute       => a:replaceable absolute:link /work/root/a:replaceable +a not-shared /work/root/a
-        mv a o                        => a:file o:replaceable -a +o
+        mv a o                        => a:file a:modified o:replaceable -a +o
         write t; mv t a               => a:replaceable t:absent +a
-        mv dir d                      => d:absent dir:folder dir:mode dir:listing dir/x:file +d +d/x -dir/x -dir
-        create /tmp/t; rm /tmp/t      => /tmp:folder
-        write /tmp/t; rm /tmp/t       => /tmp:folder /tmp/t:absent
-        create t; rm t                => t:absent
+        mv dir d                      => d:absent dir:folder dir:mode dir:listing dir:modified dir/x:file dir/x:modified +d +d/x -dir/x -dir
+        create /tmp/t; rm /tmp/t      => /tmp:folder /tmp:access
+        write /tmp/t; rm /tmp/t       => /tmp:folder /tmp:access /tmp/t:absent
+        create t; rm t                => .:access t:absent
         write /out                    => /out:replaceable +/out
         read /dev/null; stat /proc    =>
         read /proc/self/maps          =>
@@ -246,7 +246,7 @@ fn a_record_applies_until_what_it_observed_changes() {
         write o | write o; chmod o    => mode-changed o
         write o | mkdir o             => output-kind-changed o
         append a | write a            => file-changed a
-        mv a o | write a              => file-changed a
+        mv a o | write a              => time-changed a, file-changed a
         cc o; read a; read twin | write twin one => twin-changed twin";
     table(rows, |row| {
         let (script, changes) = row.split_once(" | ").unwrap();

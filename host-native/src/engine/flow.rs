@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use autocache_core::base::{Cause, Key, Reason, RecordId};
+use autocache_core::base::{Cause, Digest, Key, Reason, RecordId};
 use autocache_core::lookup::Match;
 use autocache_core::record::{Artifact, Visibility};
 
@@ -59,8 +59,13 @@ impl Engine {
         let looked_up = with_lookup(&front, &attempt, &prepared, |lookup| {
             let key_holds = || front.key_holds(&attempt, &prepared);
             let after_waiting = |miss: Box<Miss>| {
-                lock =
-                    reporter.unless_trouble(self.store.locks().step(attempt.key, self.lock_wait));
+                let name = front.lock_scope().map_or(attempt.key, |scope| {
+                    Key::from_bytes(
+                        *Digest::of([*attempt.key.as_bytes(), *scope.as_bytes()].concat())
+                            .as_bytes(),
+                    )
+                });
+                lock = reporter.unless_trouble(self.store.locks().step(name, self.lock_wait));
                 // Whoever held the lock may have stored the result.
                 let is_new = self
                     .store
@@ -72,7 +77,23 @@ impl Engine {
                     Err(miss)
                 }
             };
-            let local = lookup.in_store().or_else(after_waiting);
+            let after_revising = |miss: Box<Miss>| {
+                let revised = (!miss.rejected.is_empty())
+                    .then(|| front.revise(&attempt, &prepared, &miss.rejected));
+                let entry = revised.flatten().map(|record| NewEntry {
+                    record,
+                    blobs: Vec::new(),
+                });
+                match entry.and_then(|entry| reporter.unless_trouble(self.commit(reporter, entry)))
+                {
+                    Some(_) => lookup.in_store(),
+                    None => Err(miss),
+                }
+            };
+            let local = lookup
+                .in_store()
+                .or_else(after_waiting)
+                .or_else(after_revising);
             local.or_else(|miss| lookup.on_remote(miss, front.declared(), key_holds))
         });
         match looked_up {
@@ -87,7 +108,7 @@ impl Engine {
     /// Runs a step that missed, and holds its `lock` until the result is stored.
     fn run<F: FrontEnd>(
         &self,
-        front: F,
+        mut front: F,
         attempt: &Attempt,
         prepared: F::Prepared,
         miss: &Miss,
@@ -95,6 +116,7 @@ impl Engine {
     ) -> Report<F::Output> {
         let (reporter, reuse) = (attempt.reporter, front.reuse());
         let mut reasons = miss.explain(attempt);
+        front.missed(&reasons);
         let ran = front.run(attempt, prepared);
         let forced_aside = miss.unused.as_ref().filter(|_| reuse != Reuse::Allowed);
         let differences = forced_aside.and_then(|stored| self.retire(attempt, stored, reuse, &ran));

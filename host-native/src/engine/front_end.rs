@@ -1,8 +1,9 @@
 //! What the engine asks of a front end.
 
-use autocache_core::base::Reason;
+use autocache_core::base::{Digest, Reason};
 use autocache_core::check::Declared;
-use autocache_core::lookup::{Match, Verdict};
+use autocache_core::lookup::{Match, Rejection, Verdict};
+use autocache_core::record::Record;
 
 use super::attempt::{Attempt, Keyed};
 use crate::store::NewEntry;
@@ -45,6 +46,24 @@ pub trait FrontEnd {
     /// Whether the files that the key was made from are unchanged. The engine asks after it has waited.
     fn key_holds(&self, _attempt: &Attempt, _prepared: &Self::Prepared) -> bool {
         true
+    }
+
+    /// A copy of one of the `rejected` records that applies now, if the differences cannot reach the result.
+    fn revise(
+        &self,
+        _attempt: &Attempt,
+        _prepared: &Self::Prepared,
+        _rejected: &[Rejection],
+    ) -> Option<Record> {
+        None
+    }
+
+    /// Tells the front end why `run` is about to be called.
+    fn missed(&mut self, _reasons: &[Reason]) {}
+
+    /// Steps with one key wait for each other, so that only one of them runs. With a scope, only those in the same scope do.
+    fn lock_scope(&self) -> Option<Digest> {
+        None
     }
 
     fn reuse(&self) -> Reuse {

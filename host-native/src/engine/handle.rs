@@ -128,6 +128,7 @@ impl Engine {
     }
 
     pub(super) fn maintain(&self, reporter: &Reporter) {
+        self.schedule_maintenance(self.store.report_growth());
         reporter.unless_trouble(self.maintainer.step_ended());
     }
 }

@@ -25,7 +25,7 @@ pub(super) struct Miss {
     pub document: Vec<u8>,
     /// A record that applied, but was forced aside or could not be restored.
     pub unused: Option<Box<Match>>,
-    rejected: Vec<Rejection>,
+    pub rejected: Vec<Rejection>,
     /// Set when the cause is known without comparing the step with its last run.
     reason: Option<Reason>,
     remote_reasons: Vec<Reason>,

@@ -152,10 +152,10 @@ impl Reporter {
         for (placeholder, path) in self.placeholders.get().into_iter().flatten() {
             for reason in reasons
                 .iter_mut()
-                .filter(|reason| reason.subject == *placeholder)
+                .filter(|reason| reason.subject.starts_with(placeholder))
             {
                 reason.message = reason.message.replace(placeholder, path);
-                reason.subject.clone_from(path);
+                reason.subject = reason.subject.replacen(placeholder, path, 1);
             }
         }
         let mut said = HashSet::new();

@@ -3,8 +3,10 @@
 use std::fs::File;
 use std::io;
 use std::os::fd::OwnedFd;
+use std::path::Path;
 
 use autocache_core::base::Stat;
+use autocache_core::check::FileSystem;
 use cap_std::fs::Dir;
 use rustix::fs::{AtFlags, CloneFlags};
 
@@ -21,7 +23,23 @@ pub(super) fn stat(folder: &OwnedFd, path: &[u8], flags: AtFlags) -> io::Result<
         birth: Some(timestamp(stat.st_birthtime, stat.st_birthtime_nsec)),
         inode: Some(stat.st_ino),
         device: Some(stat.st_dev.cast_unsigned().into()),
+        is_reliable: true,
     })
+}
+
+/// The kind of file system that holds `path`.
+pub(crate) fn file_system(path: &Path, _device: u64) -> io::Result<FileSystem> {
+    let name = rustix::fs::statfs(path)?
+        .f_fstypename
+        .map(|byte| byte as u8);
+    Ok(FileSystem::of_macos(
+        name.split(|&byte| byte == 0).next().unwrap_or_default(),
+    ))
+}
+
+/// Process ids mean the same to every process here.
+pub(crate) fn process_namespace() -> Option<u64> {
+    Some(0)
 }
 
 /// Creates `name` in `folder` as a clone of `source` and returns true, or else as the empty file that `create` makes.

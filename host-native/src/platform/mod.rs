@@ -41,9 +41,23 @@ pub(crate) use child::{Input, Programs};
 pub(crate) use family::files::*;
 #[cfg(feature = "command")]
 pub use family::process::*;
-pub(crate) use system::clone_or_create;
+#[cfg(target_os = "linux")]
+pub(crate) use linux::access::{has_writer, permits};
+pub(crate) use system::{clone_or_create, file_system, process_namespace};
 #[cfg(all(unix, feature = "command"))]
 pub(crate) use unix::mapping::surviving_truncation;
+
+#[cfg(all(unix, feature = "command"))]
+pub(crate) use unix::closed::{close_again_on_exec, closed_streams};
+
+/// A missing standard handle is passed on as it is here.
+#[cfg(all(windows, feature = "command"))]
+pub(crate) fn closed_streams() -> [bool; 3] {
+    [false; 3]
+}
+
+#[cfg(all(windows, feature = "command"))]
+pub(crate) fn close_again_on_exec() {}
 
 /// No guard is needed: Windows does not allow truncating a mapped file, and the library leaves its caller's signals alone.
 #[cfg(not(all(unix, feature = "command")))]
@@ -78,12 +92,18 @@ pub(crate) fn set_mode(file: &File, mode: u32) -> io::Result<()> {
     file.set_permissions(permissions(|| file.metadata(), mode)?)
 }
 
-/// Whether the process `pid` is our parent, or its parent, and so on.
-pub(crate) fn is_ancestor(pid: u32) -> bool {
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn has_writer(_path: &Path) -> bool {
+    false
+}
+
+/// The parent of the process `pid`, its parent, and so on.
+fn ancestors(pid: u32) -> impl Iterator<Item = u32> {
     /// Ends the walk where reused ids form a cycle.
     const MAX_DEPTH: usize = 1024;
-    let parents = std::iter::successors(system::parent_of(std::process::id()), |&pid| {
-        system::parent_of(pid)
-    });
-    parents.take(MAX_DEPTH).any(|parent| parent == pid)
+    std::iter::successors(system::parent_of(pid), |&pid| system::parent_of(pid)).take(MAX_DEPTH)
+}
+
+pub(crate) fn is_ancestor(pid: u32) -> bool {
+    ancestors(std::process::id()).any(|parent| parent == pid)
 }

@@ -23,6 +23,9 @@ pub(crate) fn is_watched() -> bool {
     false
 }
 
+#[cfg(unix)]
+pub(crate) fn child_stopped(_thread: i32, _status: i32) {}
+
 impl Tracer {
     pub(crate) fn attach(
         _: &mut Command,

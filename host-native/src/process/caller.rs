@@ -4,9 +4,9 @@ use std::env;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
-use autocache_core::base::{self, Location};
+use autocache_core::base::{self, Cause, Location, Reason};
 use autocache_core::front::Variable;
-use autocache_core::record::Streams;
+use autocache_core::record::{StepKind, Streams};
 
 use crate::disk::core_path;
 use crate::platform;
@@ -107,6 +107,22 @@ impl Caller {
             umask: platform::umask(),
             streams: platform::streams(),
         }
+    }
+
+    /// Fails if the caller closed a stream that a step of this `kind` may use. Only the bare command can meet it closed.
+    pub(crate) fn check_streams(kind: StepKind) -> Result<(), Reason> {
+        let streams = ["standard input", "stdout", "stderr"]
+            .into_iter()
+            .zip(platform::closed_streams());
+        // A compile that is cached reads no standard input.
+        let closed = streams
+            .skip((kind == StepKind::Cc).into())
+            .find(|(_, is_closed)| *is_closed);
+        closed.map_or(Ok(()), |(name, _)| {
+            Err(Cause::CacheTrouble
+                .reason()
+                .because(format_args!("{name} is closed")))
+        })
     }
 
     /// The name that a path on the command line has in any checkout.

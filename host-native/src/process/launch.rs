@@ -72,6 +72,7 @@ impl Launch {
 
     /// Becomes the command where the system can, and else waits for it. An error comes with a message for the user.
     pub fn exec(self) -> Result<Exit, (Exit, String)> {
+        platform::close_again_on_exec();
         platform::become_command(self.command()).map_err(|error| self.not_started(&error))
     }
 
@@ -84,6 +85,16 @@ impl Launch {
         }
     }
 
+    /// `None` if the command cannot be started.
+    fn run_unwatched(&self) -> Option<Exit> {
+        let status = self.command().status().ok()?;
+        #[cfg(unix)]
+        if let Some(signal) = std::os::unix::process::ExitStatusExt::signal(&status) {
+            return Some(Exit::Signal(signal));
+        }
+        Some(Exit::Code(status.code().unwrap_or(1)))
+    }
+
     /// Runs a [`Self::command`]. Returns the record's condition on standard input, or why the run cannot be stored.
     pub(crate) fn supervise(
         &self,
@@ -93,9 +104,15 @@ impl Launch {
         input: Input,
         capture: &mut dyn FnMut(Stream, &[u8]),
     ) -> (Exit, Result<Stdin, Reason>) {
+        let is_fed = matches!(input, Input::Fed(_));
         let ending = match platform::supervise(command, streams, input, capture) {
             Ok(ending) => ending,
             Err(error) => {
+                // Watching takes pipes and processes, of which there may be enough only for the command itself.
+                if let Some(exit) = (!is_fed).then(|| self.run_unwatched()).flatten() {
+                    let why = format!("cannot watch the step: {error}");
+                    return (exit, Err(reporter.trouble(why)));
+                }
                 let (exit, message) = self.not_started(&error);
                 let reason = Cause::NotFound.about(self.words[0].display());
                 return (exit, Err(reason.because(reporter.fail(message))));

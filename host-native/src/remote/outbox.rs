@@ -14,7 +14,7 @@ use crate::store::layout::{self, STEP_LOCKS};
 
 impl RemoteState<'_> {
     fn outbox_folder(&self) -> PathBuf {
-        self.folder().join("outbox")
+        self.folder().join(layout::OUTBOX)
     }
 
     fn outbox_entry(&self, (key, id): (Key, RecordId)) -> PathBuf {

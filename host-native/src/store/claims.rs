@@ -71,6 +71,21 @@ impl Locks<'_> {
         }
         Ok(claim)
     }
+
+    /// Removes the claims that killed processes left, and the marks on claims that are gone.
+    pub(super) fn remove_abandoned_claims(&self) {
+        for found in layout::children(&self.0.join(CLAIMS)) {
+            let (path, name) = (found.path(), found.file_name());
+            let pid = name
+                .to_str()
+                .and_then(|name| name.split_once('-')?.0.parse().ok());
+            if path.extension().is_some() {
+                layout::discard((!path.with_extension("").exists()).then_some(path));
+            } else if let Some(pid) = pid {
+                live_paths(&path, pid);
+            }
+        }
+    }
 }
 
 /// The paths in the file `claim`. If its owner has died, this removes the claim and returns `None`.

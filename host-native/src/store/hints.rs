@@ -4,11 +4,16 @@
 use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use autocache_core::base::{Digest, RecordId};
 
 use super::layout::{self, STEPS};
+use super::meter::Meter;
 use crate::error::Result;
+use crate::platform;
+
+const LINKED: &str = "linked";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Hint {
@@ -22,10 +27,14 @@ pub enum Hint {
     LastRun,
     /// Present while its outputs may be hard links into the store.
     Linked,
+    /// Whether the program with this digest is a real compiler driver.
+    Driver,
+    /// What lets a compile's record outlive a harmless edit to a header.
+    Outline,
 }
 
 /// The hints in the store at this path.
-pub(crate) struct Hints<'a>(pub(super) &'a Path);
+pub(crate) struct Hints<'a>(pub(super) &'a Path, pub(super) &'a Meter);
 
 impl Hints<'_> {
     fn path(&self, step: Digest, hint: Hint) -> PathBuf {
@@ -34,7 +43,9 @@ impl Hints<'_> {
             Hint::Summary => "summary",
             Hint::ObservedFences => "observed",
             Hint::LastRun => "last",
-            Hint::Linked => "linked",
+            Hint::Linked => LINKED,
+            Hint::Driver => "driver",
+            Hint::Outline => "outline",
         };
         layout::sharded(self.0, STEPS, format_args!("{step}.{extension}"))
     }
@@ -45,7 +56,9 @@ impl Hints<'_> {
 
     pub fn set(&self, step: Digest, hint: Hint, bytes: &[u8]) -> Result<()> {
         // On ext4 a rename over a file starts writing the new one to disk, which a hint is not worth.
-        self.remove(step, hint)?;
+        // If the old one stays, the rename replaces it or says why not.
+        let _ = self.remove(step, hint);
+        self.1.add(bytes.len() as u64);
         layout::write(self.0, &self.path(step, hint), bytes)
     }
 
@@ -62,12 +75,62 @@ impl Hints<'_> {
         let from = self.path(first, Hint::LastRun);
         for &id in others {
             let to = self.path(id, Hint::LastRun);
-            self.remove(id, Hint::LastRun)?;
+            // If the old one stays, linking fails and `set` replaces it.
+            let _ = self.remove(id, Hint::LastRun);
+            self.1.add(0);
             if layout::with_parents(self.0, &to, || fs::hard_link(&from, &to)).is_err() {
                 self.set(id, Hint::LastRun, bytes)?;
             }
         }
         Ok(())
+    }
+
+    /// Calls `each` with every hint, its place in the order of removal, and its share of the room that the hints take.
+    fn visit(&self, mut each: impl FnMut(PathBuf, (bool, SystemTime), u64)) {
+        for shard in layout::children(&self.0.join(STEPS)) {
+            let hints = Vec::from_iter(layout::children(&shard.path()));
+            let folder = shard
+                .metadata()
+                .map_or(0, |folder| platform::disk_usage(&folder));
+            for hint in &hints {
+                let (path, Ok(file)) = (hint.path(), hint.metadata()) else {
+                    continue;
+                };
+                // The loss of a `Linked` hint costs a hit, so those go last.
+                let is_linked = path
+                    .extension()
+                    .is_some_and(|extension| extension == LINKED);
+                let order = (is_linked, file.modified().unwrap_or(SystemTime::UNIX_EPOCH));
+                let own = platform::disk_usage(&file).div_ceil(platform::names_of(&file));
+                each(path, order, own + folder.div_ceil(hints.len() as u64));
+            }
+        }
+    }
+
+    /// The room that the hints and their folders take on the disk.
+    pub(super) fn disk_usage(&self) -> u64 {
+        let mut total = 0;
+        self.visit(|_, _, size| total += size);
+        total
+    }
+
+    /// Removes the oldest hints, so that the others take about `room` at most.
+    pub(super) fn trim(&self, room: u64) {
+        // There may be millions, so their paths are not kept.
+        let mut hints = Vec::new();
+        self.visit(|_, order, size| hints.push((order, size)));
+        hints.sort_unstable();
+        let mut kept = 0;
+        let newest_to_go = hints.into_iter().rfind(|(_, size)| {
+            kept += size;
+            kept > room
+        });
+        if let Some((last, _)) = newest_to_go {
+            self.visit(|path, order, _| {
+                layout::discard((order <= last).then_some(path));
+            });
+        }
+        layout::remove_empty_folders(&self.0.join(STEPS));
     }
 
     /// Whether the step's last run stored or hit `record`.

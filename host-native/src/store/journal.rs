@@ -16,8 +16,9 @@ use autocache_core::base::{Digest, Key, Reason, RecordId};
 use serde::{Deserialize, Serialize};
 
 use super::layout::{self, JOURNAL};
-use crate::clock;
+use super::meter::{BLOCK, Meter};
 use crate::error::{Doing, Result, if_found};
+use crate::{clock, platform};
 
 const LIVE: &str = "live";
 /// The process whose line takes the journal past a multiple of this size folds it into the index.
@@ -131,6 +132,7 @@ pub enum Maintenance {
 /// A store's journal, for appending and for folding.
 pub(crate) struct Journal {
     store: PathBuf,
+    meter: Arc<Meter>,
     /// The live file stays open for a moment, since opening it costs more than appending a line.
     open: Mutex<Option<(Instant, Arc<File>)>>,
 }
@@ -139,9 +141,10 @@ impl Journal {
     /// How long the live file stays open. It must be far less than `RETIRED_FOR`.
     const OPEN_FOR: Duration = Duration::from_millis(50);
 
-    pub(super) fn new(store: &Path) -> Self {
+    pub(super) fn new(store: &Path, meter: Arc<Meter>) -> Self {
         Self {
             store: store.into(),
+            meter,
             open: Mutex::default(),
         }
     }
@@ -175,12 +178,15 @@ impl Journal {
             serde_json::to_writer(&mut line, &(clock::now(), event))?;
             line.push(b'\n');
             let file = self.file(|| {
-                let open = || OpenOptions::new().append(true).create(true).open(path());
-                layout::with_parents(&self.store, &path(), open)
+                layout::open_shared(&self.store, &path(), OpenOptions::new().append(true))
             })?;
             let mut file = &*file;
             file.write_all(&line)?;
-            let is_large = file.stream_position()? % FOLD_EVERY < line.len() as u64;
+            let (end, length) = (file.stream_position()?, line.len() as u64);
+            if end % BLOCK <= length {
+                self.meter.add(length);
+            }
+            let is_large = end % FOLD_EVERY < length;
             Ok(if is_large {
                 Maintenance::Fold
             } else {
@@ -188,6 +194,27 @@ impl Journal {
             })
         };
         append().or_else(|error| Err(error).doing("write", path()))
+    }
+
+    /// Retires the live file if the journal takes more than `room`, and waits until no process should still be appending to it.
+    /// Returns the retired files, which can go after the next fold.
+    ///
+    /// A process that stalls for longer between opening the file and writing loses its count. It cannot lose a change to the
+    /// records, since it holds the write lock for that, and the fold waits for the lock.
+    pub(super) fn retire_if_over(&self, room: u64) -> Vec<PathBuf> {
+        let folder = self.store.join(JOURNAL);
+        if layout::children(&folder)
+            .map(|file| layout::disk_usage(&file))
+            .sum::<u64>()
+            <= room
+        {
+            return Vec::new();
+        }
+        retire(&folder.join(LIVE));
+        let files = layout::children(&folder).map(|file| file.path());
+        let retired = files.filter(|path| !path.ends_with(LIVE)).collect();
+        std::thread::sleep(Self::OPEN_FOR * 2);
+        retired
     }
 
     /// Opens every file of the journal, oldest first.
@@ -216,7 +243,12 @@ pub(super) struct JournalFile {
 impl JournalFile {
     /// `None` if it has no whole line yet.
     fn open(path: &Path) -> io::Result<Option<Self>> {
-        let Some(file) = if_found(File::open(path))? else {
+        let file = match File::open(path) {
+            // The sweep finds the records that another user's unreadable lines announce.
+            Err(_) if !path.ends_with(LIVE) && platform::shuts_us_out(path) => None,
+            opened => if_found(opened)?,
+        };
+        let Some(file) = file else {
             return Ok(None);
         };
         let (mut reader, mut first) = (BufReader::new(file), Vec::new());
@@ -262,12 +294,16 @@ impl JournalFile {
                 let _ = fs::remove_file(&self.path);
             }
         } else if offset >= FOLD_EVERY {
-            let file = OpenOptions::new().append(true).open(&self.path);
-            let _ = file.and_then(|file| file.set_modified(std::time::SystemTime::now()));
-            let retired = self.path.with_file_name(format!("{:020}", clock::now()));
-            let _ = fs::rename(&self.path, retired);
+            retire(&self.path);
         }
     }
+}
+
+/// A failure only leaves the file live.
+fn retire(live: &Path) {
+    let file = OpenOptions::new().append(true).open(live);
+    let _ = file.and_then(|file| file.set_modified(std::time::SystemTime::now()));
+    let _ = fs::rename(live, live.with_file_name(format!("{:020}", clock::now())));
 }
 
 /// Appends a line to `line`. Returns false if the line is still being written.

@@ -1,86 +1,34 @@
-//! The store's folder: what marks it as ours, and how files get into it.
+//! The store's folder: its parts, and how files get into them.
 
 use std::fmt::Display;
-use std::fs::{self, File};
+use std::fs::{self, File, OpenOptions};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use autocache_core::base::STAGED_PREFIX;
 
-use crate::error::{CacheError, Doing, Result, if_found};
+use super::foreign;
+use crate::error::{Doing, Result, if_found};
 use crate::platform;
-
-const FORMAT_FILE: &str = "format";
-const FORMAT: &str = "autocache store 1\n";
-const TAG_FILE: &str = "CACHEDIR.TAG";
-const TAG: &str = "Signature: 8a477f597d28d172789f06886806bc55\n# AutoCache keeps build results here. Backups can skip them.\n";
 
 pub(crate) const BLOBS: &str = "blobs";
 pub(super) const RECORDS: &str = "records";
 pub(super) const STEPS: &str = "steps";
+pub(super) const INDEX: &str = "index.db";
 pub(super) const JOURNAL: &str = "journal";
 pub(super) const LOCKS: &str = "locks";
 pub(crate) const STEP_LOCKS: &str = "locks/steps";
 pub(super) const CLAIMS: &str = "locks/claims";
 pub(crate) const REMOTE: &str = "remote";
+/// In the folder of each remote.
+pub(crate) const OUTBOX: &str = "outbox";
 pub(super) const TEMPORARIES: &str = "tmp";
 
 /// The most that a key's file or a hint may take. A record of two million inputs takes about 200 MB.
 pub(crate) const MAX_DOCUMENT: u64 = 1 << 30;
-
-/// Makes sure that `folder` is a store that this release can use, and returns its real path.
-pub(super) fn adopt(folder: &Path) -> Result<PathBuf> {
-    let format = fs::read(folder.join(FORMAT_FILE)).unwrap_or_default();
-    if format != FORMAT.as_bytes() {
-        mark(folder, &String::from_utf8_lossy(&format))?;
-    }
-    dunce::canonicalize(folder).doing("open", folder)
-}
-
-pub(crate) fn is_store(folder: &Path) -> bool {
-    fs::read(folder.join(TAG_FILE)).is_ok_and(|tag| tag == TAG.as_bytes())
-}
-
-/// Marks `folder` as a store. The tag is written first, so when many processes do this at once, each finds the folder empty or
-/// tagged.
-fn mark(folder: &Path, format: &str) -> Result<()> {
-    fs::create_dir_all(folder).doing("create the cache folder", folder)?;
-    let mut names = names(folder).doing("list", folder)?;
-    names.retain(|name| !name.starts_with(STAGED_PREFIX));
-    let is_marked = is_store(folder) || format.starts_with(FORMAT.trim_end_matches("1\n"));
-    if !(names.is_empty() || is_marked || is_laid_out(&names)) {
-        return Err(CacheError::NotAStore(folder.into()));
-    }
-    let version = format.split_whitespace().last();
-    if version.and_then(|version| version.parse::<u64>().ok()) > Some(1) {
-        return Err(CacheError::NewerFormat(folder.into()));
-    }
-    let private = platform::permissions(|| folder.metadata(), 0o700);
-    private
-        .and_then(|private| fs::set_permissions(folder, private))
-        .doing("set the mode of", folder)?;
-    for (name, text) in [(TAG_FILE, TAG), (FORMAT_FILE, FORMAT)] {
-        let path = folder.join(name);
-        replace_file(&path, text.as_bytes()).doing("write", &path)?;
-    }
-    Ok(())
-}
-
-/// Whether `names` are a store's folders and nothing else. A cleaning tool that deletes or empties files leaves a store like
-/// that, without its tag and format files.
-fn is_laid_out(names: &[String]) -> bool {
-    let required = [BLOBS, RECORDS, JOURNAL, LOCKS];
-    let optional = [STEPS, REMOTE, TEMPORARIES, FORMAT_FILE, TAG_FILE];
-    let is_ours = |name: &str| {
-        required.contains(&name) || optional.contains(&name) || name.starts_with("index.db")
-    };
-    required
-        .iter()
-        .all(|ours| names.iter().any(|name| name == ours))
-        && names.iter().all(|name| is_ours(name))
-}
 
 /// `area/ab/ab…`, for a name that starts with a hash in hex.
 pub(super) fn sharded(store: &Path, area: &str, name: impl Display) -> PathBuf {
@@ -139,27 +87,97 @@ pub(crate) fn remove(path: &Path) -> Result<()> {
     if_found(removed).map(drop).doing("remove", path)
 }
 
-/// Calls `create`, and once more after making the folders between `store` and `path` if they were missing.
-///
-/// It never makes the store's own folder: one that the user has just deleted would come back without its tag.
+/// Removes what it can of `paths`, and returns the bytes freed. What stays is met again by the next sweep.
+pub(super) fn discard(paths: impl IntoIterator<Item = PathBuf>) -> u64 {
+    let discard = |path: PathBuf| {
+        let size = path.symlink_metadata().ok()?.len();
+        remove(&path).ok().map(|()| size)
+    };
+    paths.into_iter().filter_map(discard).sum()
+}
+
+/// What is in `folder`, as far as it can be listed.
+pub(super) fn children(folder: &Path) -> impl Iterator<Item = fs::DirEntry> + use<> {
+    fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .map_while(io::Result::ok)
+}
+
+/// The room that `found` takes on the disk, with all that is in it.
+pub(super) fn disk_usage(found: &fs::DirEntry) -> u64 {
+    found.metadata().map_or(0, |metadata| {
+        let inside = metadata
+            .is_dir()
+            .then(|| children(&found.path()))
+            .into_iter()
+            .flatten();
+        platform::disk_usage(&metadata) + inside.map(|child| disk_usage(&child)).sum::<u64>()
+    })
+}
+
+/// Removes the empty folders in `folder`, each of which takes a block or more.
+pub(super) fn remove_empty_folders(folder: &Path) {
+    for child in children(folder) {
+        // It fails for anything else.
+        let _ = fs::remove_dir(child.path());
+    }
+}
+
+pub(super) fn create_folder(path: &Path) -> io::Result<()> {
+    match fs::create_dir(path) {
+        Ok(()) => platform::give_to_folder_owner(path),
+        Err(_) if path.is_dir() => {}
+        Err(error) => return Err(error),
+    }
+    Ok(())
+}
+
+/// Calls `create`, and again after clearing its way: it makes the folders from `store` down to `path` if they are missing, and
+/// sets aside what another user left.
 pub(crate) fn with_parents<T>(
     store: &Path,
     path: &Path,
     mut create: impl FnMut() -> io::Result<T>,
 ) -> io::Result<T> {
-    if let Some(created) = if_found(create())? {
-        return Ok(created);
+    /// A collector or the user may remove a folder again before it is used.
+    const TRIES: usize = 4;
+    let mut result = create();
+    for _ in 0..TRIES {
+        let cleared = match result.as_ref().map_err(io::Error::kind) {
+            Err(io::ErrorKind::NotFound) => create_parents(store, path),
+            Err(io::ErrorKind::PermissionDenied) if foreign::set_aside(store) => Ok(()),
+            _ => break,
+        };
+        result = cleared.and_then(|()| create());
     }
-    let parents: Vec<&Path> = path
-        .ancestors()
-        .skip(1)
-        .take_while(|parent| *parent != store)
-        .collect();
-    for parent in parents.into_iter().rev() {
-        fs::create_dir(parent)
-            .or_else(|error| if parent.is_dir() { Ok(()) } else { Err(error) })?;
+    result
+}
+
+fn create_parents(store: &Path, path: &Path) -> io::Result<()> {
+    // The next process that opens the store marks it again.
+    if fs::create_dir(store).is_ok() {
+        fs::set_permissions(store, platform::permissions(|| store.metadata(), 0o700)?)?;
+        platform::give_to_folder_owner(store);
     }
-    create()
+    let parents = Vec::from_iter(
+        path.ancestors()
+            .skip(1)
+            .take_while(|parent| *parent != store),
+    );
+    parents.into_iter().rev().try_for_each(create_folder)
+}
+
+/// Opens a file that processes share and change in place, and creates it if it is missing.
+pub(super) fn open_shared(store: &Path, path: &Path, options: &OpenOptions) -> io::Result<File> {
+    with_parents(store, path, || {
+        if let Some(file) = if_found(options.open(path))? {
+            return Ok(file);
+        }
+        let file = options.clone().create(true).open(path)?;
+        platform::give_to_folder_owner(path);
+        Ok(file)
+    })
 }
 
 /// The prefix of the temporary names that the process `pid` makes.
@@ -170,6 +188,21 @@ fn staged_by(pid: u32) -> String {
 pub(super) fn unique_name() -> String {
     // The name includes the process id, because the random seed is only the time and a thread id, which two processes can share.
     staged_by(std::process::id()) + &format!("{:016x}", fastrand::u64(..))
+}
+
+/// Ends the names in `tmp/`, to say where their process ids have a meaning.
+static NAMESPACE: LazyLock<Option<String>> =
+    LazyLock::new(|| platform::process_namespace().map(|id| format!("-{id:x}")));
+
+/// Whether the process that made the temporary file `name` is known to have ended.
+pub(super) fn is_abandoned(name: &str) -> bool {
+    let owner = || {
+        let name = name
+            .strip_prefix(STAGED_PREFIX)?
+            .strip_suffix(NAMESPACE.as_deref()?)?;
+        u32::from_str_radix(name.split_once('-')?.0, 16).ok()
+    };
+    owner().is_some_and(platform::has_ended)
 }
 
 /// A path that is removed on drop, unless it was renamed.
@@ -189,7 +222,8 @@ impl Temporary {
 
     /// A fresh name. Nothing is there yet.
     pub(super) fn reserve(store: &Path) -> Self {
-        Self::at(store.join(TEMPORARIES).join(unique_name()))
+        let name = unique_name() + NAMESPACE.as_deref().unwrap_or_default();
+        Self::at(store.join(TEMPORARIES).join(name))
     }
 
     pub(super) fn create(store: &Path) -> io::Result<(Self, File)> {
@@ -232,9 +266,11 @@ pub(crate) fn read(path: &Path) -> io::Result<Vec<u8>> {
 
 /// Replaces `path` atomically through a temporary file next to it, so it works outside a store. It never creates a folder.
 pub(crate) fn replace_file(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let temporary = Temporary::at(path.with_file_name(unique_name()));
+    let mut temporary = Temporary::at(path.with_file_name(unique_name()));
     fs::write(temporary.path(), bytes)?;
-    temporary.rename(path.parent().unwrap_or(path), path)
+    fs::rename(temporary.path(), path)?;
+    temporary.renamed = true;
+    Ok(())
 }
 
 /// Removes what the process `pid` left staged in `folder`. A file that cannot be removed is harmless: scans skip it.
@@ -252,6 +288,7 @@ pub(crate) fn write(store: &Path, path: &Path, bytes: &[u8]) -> Result<()> {
         let (temporary, mut file) = Temporary::create(store)?;
         file.write_all(bytes)?;
         drop(file);
+        platform::give_to_folder_owner(temporary.path());
         temporary.rename(store, path)
     };
     write().doing("write", path)

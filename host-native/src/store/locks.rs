@@ -62,8 +62,7 @@ pub(crate) struct Locks<'a>(pub(super) &'a Path);
 impl Locks<'_> {
     fn open_lock(&self, path: &Path) -> Result<File> {
         let mut options = OpenOptions::new();
-        options.read(true).write(true).create(true).truncate(false);
-        layout::with_parents(self.0, path, || options.open(path)).doing("open", path)
+        layout::open_shared(self.0, path, options.read(true).write(true)).doing("open", path)
     }
 
     pub(crate) fn lock(&self, name: &str, access: Access, patience: Duration) -> Result<Lock> {
@@ -111,8 +110,26 @@ impl Locks<'_> {
             paths: [holder, path],
             _lock: Lock(file),
         };
-        fs::write(&lock.paths[0], std::process::id().to_string()).doing("write", &lock.paths[0])?;
+        let holder = &lock.paths[0];
+        let write = || fs::write(holder, std::process::id().to_string());
+        layout::with_parents(self.0, holder, write).doing("write", holder)?;
         Ok(Some(lock))
+    }
+
+    /// Removes the step locks that killed processes left.
+    pub(super) fn remove_abandoned(&self) {
+        for path in layout::children(&self.0.join(STEP_LOCKS)).map(|found| found.path()) {
+            if path.extension().is_none()
+                && let Ok(file) = File::open(&path)
+                && file.try_lock().is_ok()
+                && platform::link_count(&file).is_ok_and(|names| names > 0)
+            {
+                drop(StepLock {
+                    paths: [path.with_extension("holder"), path],
+                    _lock: Lock(file),
+                });
+            }
+        }
     }
 }
 

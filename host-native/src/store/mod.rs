@@ -6,13 +6,17 @@ mod blobs;
 mod claims;
 mod compressed;
 mod detach;
+mod foreign;
 mod hints;
 mod index;
 mod journal;
 pub(crate) mod layout;
 mod locks;
+mod marker;
+mod meter;
 mod records;
 mod restore;
+mod times;
 
 pub use blobs::{BlobWriter, Blobs, Content, StagedBlob};
 pub use claims::Claim;
@@ -25,7 +29,7 @@ pub use index::{
 };
 pub(crate) use journal::{CountedStep, Run, cut};
 pub use journal::{Maintenance, Outcome};
-pub(crate) use layout::is_store;
 pub(crate) use locks::{Access, Lock};
+pub(crate) use marker::is_store;
 pub use records::{NewEntry, Store, StoreOptions};
 pub use restore::{LinkMode, Restore, RestoreError, restore_artifacts};

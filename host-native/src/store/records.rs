@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use autocache_core::base::{Digest, Key, RecordId};
-use autocache_core::gc::GcPolicy;
+use autocache_core::gc::{Budget, GcPolicy};
 use autocache_core::record::{Artifact, Candidates, Record};
 use autocache_core::{Core, Linked};
 use serde::{Deserialize, Serialize};
@@ -16,6 +16,7 @@ use super::hints::Hints;
 use super::journal::{Event, Journal, Maintenance};
 use super::layout::{self, MAX_DOCUMENT, RECORDS, Shard};
 use super::locks::{Locks, SizeEstimate, WriteLock};
+use super::meter::Meter;
 use crate::error::{CacheError, Doing, Result, if_found};
 
 /// The write lock is held for milliseconds, so a wait this long means that its holder is stopped.
@@ -77,6 +78,7 @@ impl Default for StoreOptions {
 pub struct Store {
     blobs: Blobs,
     journal: Arc<Journal>,
+    pub(super) meter: Arc<Meter>,
     options: StoreOptions,
     core: Arc<dyn Core>,
     /// `None` evicts the least recently used.
@@ -92,14 +94,16 @@ impl std::fmt::Debug for Store {
 impl Store {
     /// Opens the store in `folder`, and makes one if the folder is missing or empty.
     pub fn open(folder: &Path, options: StoreOptions) -> Result<Self> {
-        Ok(Self::unopened(&layout::adopt(folder)?, options))
+        Ok(Self::unopened(&super::marker::adopt(folder)?, options))
     }
 
     /// A handle that neither checks nor creates `folder`, for a cache that is not in use.
     pub(crate) fn unopened(folder: &Path, options: StoreOptions) -> Self {
+        let meter = Arc::new(Meter::new(folder));
         Self {
             blobs: Blobs::new(folder),
-            journal: Arc::new(Journal::new(folder)),
+            journal: Arc::new(Journal::new(folder, meter.clone())),
+            meter,
             options,
             core: Arc::new(Linked),
             policy: None,
@@ -131,6 +135,18 @@ impl Store {
         self.options.max_size
     }
 
+    pub(super) fn budget(&self) -> Budget {
+        Budget::new(self.max_size())
+    }
+
+    /// Reports what this process has written to the store, and returns the maintenance that is due for it.
+    pub(crate) fn report_growth(&self) -> Maintenance {
+        match self.meter.report(self.budget().limit) {
+            true => Maintenance::Collect,
+            false => Maintenance::None,
+        }
+    }
+
     pub fn core(&self) -> &dyn Core {
         &*self.core
     }
@@ -144,7 +160,7 @@ impl Store {
     }
 
     pub(crate) fn hints(&self) -> Hints<'_> {
-        Hints(self.folder())
+        Hints(self.folder(), &self.meter)
     }
 
     pub(crate) fn locks(&self) -> Locks<'_> {
@@ -210,11 +226,13 @@ impl Store {
 
         let lock = self.locks().write(WRITE_PATIENCE)?;
         let mut added = alone.size;
+        self.meter.add(alone.size);
         for (staged, intact) in blobs {
             if intact && self.blobs.path(staged.blob.digest).exists() {
                 unneeded.push(staged);
             } else {
                 added += staged.blob.size;
+                self.meter.add(staged.blob.size);
                 self.blobs.publish(staged)?;
             }
         }
@@ -227,7 +245,7 @@ impl Store {
         let due = self.replace_document(&lock, record.key, &old, &document)?;
         let estimate = lock.update_estimate(|all| all.size = all.size.saturating_add(added));
         drop(lock);
-        let is_due = due != Maintenance::None
+        let is_due = due.max(self.report_growth()) != Maintenance::None
             || estimate.is_none_or(|estimate| self.is_over_limit(estimate));
         match is_due {
             true => Ok((alone.id, Maintenance::Collect)),

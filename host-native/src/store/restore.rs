@@ -11,9 +11,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use super::times::{self, Stamped};
 use autocache_core::base::{Digest, Kind};
-use autocache_core::record::{Artifact, Blob, Made, Output, RestorePlan};
-use cap_fs_ext::{DirExt, MetadataExt};
+use autocache_core::record::{Artifact, Blob, Made, Output, RestorePlan, Time};
+use cap_fs_ext::{DirExt, MetadataExt, SystemTimeSpec};
 use cap_std::ambient_authority;
 use cap_std::fs::{Dir, OpenOptions};
 
@@ -21,7 +22,7 @@ use super::blobs::{Blobs, blob_mode, is_intact};
 use super::layout::unique_name;
 use crate::copy::{self, Method};
 use crate::error::{CacheError, Doing, if_found};
-use crate::platform;
+use crate::{clock, platform};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -108,6 +109,35 @@ enum Undo {
     MakeFolder(cap_std::fs::Permissions),
 }
 
+/// An output whose time is not simply that of its writing.
+struct Timed {
+    anchor: Arc<Anchor>,
+    path: PathBuf,
+    time: Time,
+    is_folder: bool,
+}
+
+impl Stamped for Timed {
+    fn time(&self) -> Time {
+        self.time
+    }
+
+    fn modified(&self) -> io::Result<SystemTime> {
+        self.anchor.at(&self.path, |folder, name| {
+            Ok(folder.symlink_metadata(name)?.modified()?.into_std())
+        })
+    }
+
+    fn set_modified(&self, time: Option<SystemTime>) -> io::Result<()> {
+        let time = time.map_or(SystemTimeSpec::SymbolicNow, |time| {
+            SystemTimeSpec::Absolute(cap_std::time::SystemTime::from_std(time))
+        });
+        self.anchor.at(&self.path, |folder, name| {
+            folder.set_symlink_times(name, None, Some(time))
+        })
+    }
+}
+
 /// Returns the bytes with a given digest, if they are in memory.
 pub type InMemory<'a> = &'a dyn Fn(Digest) -> Option<&'a [u8]>;
 
@@ -119,8 +149,9 @@ pub struct Restore<'a> {
     /// Every staged name that may hold a file.
     staged_names: Vec<(Arc<Anchor>, String)>,
     anchors: HashMap<PathBuf, Arc<Anchor>>,
+    timed: Vec<Timed>,
     linked: bool,
-    protects_links: bool,
+    protects_shared: bool,
 }
 
 impl<'a> Restore<'a> {
@@ -136,14 +167,16 @@ impl<'a> Restore<'a> {
             changes: Vec::new(),
             staged_names: Vec::new(),
             anchors: HashMap::new(),
+            timed: Vec::new(),
             linked: false,
-            protects_links: false,
+            protects_shared: false,
         }
     }
 
-    /// Makes the restore fail where it would replace a file that the user has hard-linked. A step might write through that link.
-    pub fn protect_hard_links(&mut self) {
-        self.protects_links = true;
+    /// Makes the restore fail where it would replace a file that the user has hard-linked, or that a process has open for writing.
+    /// A step might write to that file in place, and the other name or the other writer would lose touch with a new one.
+    pub fn protect_shared_files(&mut self) {
+        self.protects_shared = true;
     }
 
     /// Whether some output is a hard link into the store.
@@ -195,8 +228,10 @@ impl<'a> Restore<'a> {
                     Change::Install(name)
                 }
                 Made::File { blob, mode } => {
-                    // Compilers and make rewrite dependency files in place.
-                    let link = if link == LinkMode::Hard && path.extension() == Some("d".as_ref()) {
+                    // Compilers and make rewrite dependency files in place, and a link would share its time with the blob.
+                    let needs_a_copy = path.extension() == Some("d".as_ref())
+                        || matches!(output.time, Time::Set(_) | Time::Kept);
+                    let link = if link == LinkMode::Hard && needs_a_copy {
                         LinkMode::Auto
                     } else {
                         link
@@ -207,6 +242,21 @@ impl<'a> Restore<'a> {
                     Change::Install(name.ok_or_else(|| RestoreError::Damaged(shown()))?)
                 }
             };
+            if output.time != Time::Now {
+                let is_folder = output.made.kind() == Kind::Folder;
+                let mut timed = Timed {
+                    anchor: anchor.clone(),
+                    path: path.clone(),
+                    time: output.time,
+                    is_folder,
+                };
+                if timed.time == Time::Kept {
+                    timed.time = timed
+                        .modified()
+                        .map_or(Time::Now, |old| Time::Set(clock::nanos(old)));
+                }
+                self.timed.push(timed);
+            }
             self.changes.push((anchor.clone(), path, change));
         }
         Ok(())
@@ -311,10 +361,17 @@ impl<'a> Restore<'a> {
             let mut log = |undo: Undo| done.push((anchor, path, undo));
             anchor
                 .at(path, |folder, name| {
-                    self.apply(anchor, (folder, name), change, &mut log)
+                    self.apply(anchor, (folder, name, path), change, &mut log)
                 })
                 .doing("restore", anchor.path.join(path))
         });
+        if let (Ok(()), Some(any)) = (&result, self.timed.first()) {
+            let first = self
+                .timed
+                .iter()
+                .find(|output| !output.is_folder && matches!(output.time, Time::Rank(_)));
+            result = times::stamp(&self.timed, first).doing("set the times in", &any.anchor.path);
+        }
         // Children first, since a folder's mode may shut us out of it.
         for (anchor, path, change) in changes.iter().rev() {
             if let (Ok(()), Change::MakeFolder(Some(mode))) = (&result, change) {
@@ -342,7 +399,7 @@ impl<'a> Restore<'a> {
     fn apply(
         &mut self,
         anchor: &Arc<Anchor>,
-        (folder, name): (&Dir, &Path),
+        (folder, name, path): (&Dir, &Path, &Path),
         change: &Change,
         log: &mut dyn FnMut(Undo),
     ) -> io::Result<()> {
@@ -374,9 +431,16 @@ impl<'a> Restore<'a> {
             }
             // Hard links into the store are read-only, so a writable one is the user's.
             (Change::Install(_), Some(found))
-                if self.protects_links && found.nlink() > 1 && !found.permissions().readonly() =>
+                if self.protects_shared && found.nlink() > 1 && !found.permissions().readonly() =>
             {
                 return Err(io::Error::other("it is a hard link to another file"));
+            }
+            (Change::Install(_), Some(found))
+                if self.protects_shared
+                    && found.is_file()
+                    && platform::has_writer(&anchor.path.join(path)) =>
+            {
+                return Err(io::Error::other("another process has it open for writing"));
             }
             (Change::Install(staged), Some(_)) => {
                 if platform::exchange((staging, staged.as_ref()), (folder, name)).is_ok() {
@@ -421,10 +485,7 @@ pub fn restore_artifacts(
             return Err(io::Error::other("it is not a regular file")).doing("write", path);
         }
         let plan = RestorePlan {
-            outputs: vec![Output {
-                path: Default::default(),
-                made: Made::File { blob, mode },
-            }],
+            outputs: vec![Output::new(Default::default(), Made::File { blob, mode })],
             ..RestorePlan::default()
         };
         // If the user named a symbolic link, its target is written and the link stays.

@@ -137,7 +137,6 @@ fields! {
     Dependency = types::Dependency { hash ; name }
     Observation = types::Observation { path, state ; }
     Step = types::Step { content, inputs, context, dependencies ; }
-    Stat = files::FileStat { kind ; mode, size, mtime, ctime, birth, inode, device }
     Fingerprint = keys::Levels { content, context, dependencies ; }
     Labels = records::Labels { ; name, project, kind, caller_key, source }
     Blob = records::Blob { digest ; size }
@@ -162,6 +161,33 @@ cases! {
     Links = files::Links { Follow, Keep }
     Stream = records::Channel { Stdout, Stderr }
 }
+
+// In the WIT, a host leaves out a ctime that cannot be relied on.
+convert!(
+    Stat,
+    files::FileStat,
+    |this| files::FileStat {
+        kind: this.kind.lower(),
+        mode: this.mode,
+        size: this.size,
+        mtime: this.mtime,
+        ctime: this.ctime.filter(|_| this.is_reliable),
+        birth: this.birth,
+        inode: this.inode,
+        device: this.device,
+    },
+    |wit| Self {
+        kind: lift(wit.kind),
+        mode: wit.mode,
+        size: wit.size,
+        mtime: wit.mtime,
+        ctime: wit.ctime,
+        birth: wit.birth,
+        inode: wit.inode,
+        device: wit.device,
+        is_reliable: true,
+    }
+);
 
 convert!(Path, Vec<u8>, |this| this.into_bytes(), |wit| Self::new(
     wit

@@ -47,7 +47,8 @@ impl Files for GuestFiles<'_> {
     fn stat(&self, paths: &[&Path], _: Links) -> Vec<FileResult<Stat>> {
         let mut reader = self.0.stat_reader();
         each(paths, |path| {
-            reader.stat(path)?.ok_or(io::ErrorKind::NotFound.into())
+            let stat = reader.stat(path)?.ok_or(io::ErrorKind::NotFound)?;
+            Ok(self.0.judge(stat, path))
         })
     }
 

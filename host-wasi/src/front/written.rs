@@ -58,7 +58,7 @@ impl Written {
             named: Path::new(at),
             outputs: outputs
                 .into_iter()
-                .map(|(path, made)| Output { path, made })
+                .map(|(path, made)| Output::new(path, made))
                 .collect(),
             deletions,
             ..OutputTree::default()

@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use std::io;
 use std::path::{Component, Path, PathBuf};
 
+use autocache::internal::{FileSystems, native_path};
 pub(super) use autocache_core::base::Kind;
 use autocache_core::base::{STAGED_PREFIX, Stat};
 use cap_fs_ext::{DirExt, FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
@@ -53,6 +54,7 @@ struct HiddenStore {
 pub(crate) struct Grants {
     mounts: BTreeMap<GuestPath, Mount>,
     store: Option<HiddenStore>,
+    file_systems: FileSystems,
 }
 
 impl Grants {
@@ -65,6 +67,7 @@ impl Grants {
         let mut this = Self {
             mounts: BTreeMap::new(),
             store: store.and_then(HiddenStore::find),
+            file_systems: FileSystems::default(),
         };
         let top = Grant {
             folder: ".".into(),
@@ -185,6 +188,17 @@ impl Grants {
             grants: self,
             folder: None,
         }
+    }
+
+    /// Sets whether a fence can rely on `stat`, which is of `path`.
+    pub fn judge(&self, stat: Stat, path: &[u8]) -> Stat {
+        if stat.device.is_none() {
+            return stat;
+        }
+        self.file_systems.judge(stat, || {
+            let (_, mount, rest) = self.locate(path);
+            mount.real.join(native_path(rest))
+        })
     }
 
     pub fn kind(&self, path: &[u8]) -> io::Result<Option<Kind>> {

@@ -26,6 +26,7 @@ pub(super) const MOUNT: Stat = Stat {
     birth: None,
     inode: None,
     device: None,
+    is_reliable: true,
 };
 
 pub(super) fn of(found: &Metadata) -> Stat {
@@ -36,9 +37,13 @@ pub(super) fn of(found: &Metadata) -> Stat {
         size: found.len(),
         mtime,
         ctime,
-        birth: None,
+        birth: found.created().ok().and_then(|time| {
+            let since = time.into_std().duration_since(std::time::UNIX_EPOCH).ok()?;
+            since.as_nanos().try_into().ok()
+        }),
         inode: Some(found.ino()),
         device: Some(found.dev()),
+        is_reliable: true,
     }
 }
 

@@ -45,6 +45,7 @@ impl Files for ByLength {
             birth: None,
             inode: Some(0),
             device: Some(0),
+            is_reliable: true,
         })
     }
 

@@ -1,7 +1,7 @@
 //! What the arguments ask for, and what they do not allow to be cached.
 
 use super::{for_each_compiler, project};
-use crate::harness::{Counts, Input, Streams, World, assert_holds};
+use crate::harness::{Counts, Input, Outcome, Streams, World, assert_holds};
 use crate::trace::Watched;
 
 #[test]
@@ -202,7 +202,7 @@ fn what_is_not_one_compile_runs_unchanged() {
         ("gcc -Iinc -c a.c main.c", "main.c"),
         ("gcc -E main.c", "-E"),
         ("gcc --version", "--version"),
-        ("gcc -c main.c -save-temps", "-save-temps"),
+        ("gcc -c main.c -dumpversion", "-dumpversion"),
         ("gcc -S main.c -o -", "stream"),
         ("gcc -c main.c -o /dev/null", "/dev/null"),
     ] {
@@ -255,4 +255,50 @@ fn a_hard_linked_object_is_detached_before_the_next_compile() {
     assert_ne!(build(), first);
     assert_eq!(world.counts(), Counts::of(2, 2, 0));
     world.autocache("verify").succeeds();
+}
+
+#[test]
+fn other_spellings_of_ordinary_options_are_cached() {
+    let world = World::new();
+    let app = project(&world, "app");
+    app.sh("echo '#define M 1' >m.h; echo '.long VALUE' >b.sx; : >empty.specs");
+    let resources = app.sh("clang -print-resource-dir");
+    for line in [
+        "gcc --std c11 -c a.c",
+        "clang --std c11 -c a.c",
+        "gcc --imacros=m.h -c a.c",
+        "clang --imacros m.h -c a.c",
+        "gcc --specs empty.specs -c a.c",
+        "gcc --compile --define-macro X --include m.h a.c",
+        &format!("clang -resource-dir {resources} -c a.c"),
+        "gcc -DVALUE=1 -c b.sx",
+    ] {
+        Watched::cc(&app, &format!("{line} -Iinc -o out.o")).is_cached("out.o");
+    }
+}
+
+#[test]
+fn a_backslash_in_single_quotes_is_in_the_key() {
+    let world = World::new();
+    let app = world.checkout("app");
+    app.write("a.c", "const char *v = V;\n");
+    for value in ["a\\n", "an"] {
+        app.write("flags", format!("'-DV=\"{value}\"'"));
+        assert_ne!(
+            Watched::cc(&app, "gcc @flags -c a.c").outcome(),
+            Outcome::Hit
+        );
+    }
+}
+
+#[test]
+fn a_command_line_that_clang_records_keeps_the_name_of_its_object() {
+    let world = World::new();
+    let app = project(&world, "app");
+    for option in ["-g -grecord-gcc-switches", "-frecord-command-line"] {
+        for object in ["one.o", "two.o"] {
+            Watched::cc(&app, &format!("clang {option} -Iinc -c a.c -o {object}"))
+                .is_cached(object);
+        }
+    }
 }

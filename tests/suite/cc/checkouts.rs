@@ -71,7 +71,7 @@ fn a_build_folder_outside_the_root_is_shared() {
 fn debug_information_needs_a_prefix_map() {
     for_each_compiler(|world, cc| {
         let apps = pair(world);
-        for options in ["-g", "-g -gz", "-fsanitize=undefined"] {
+        for options in ["-g", "-g -gz", "-g -fsanitize=undefined"] {
             second(
                 &apps,
                 &format!("{cc} -Iinc -c a.c {options}"),
@@ -180,4 +180,96 @@ fn debug_information_follows_the_spelling_in_pwd() {
     step.miss();
     step.env("PWD", world.path("alias").to_str().unwrap())
         .miss_because("PWD");
+}
+
+#[test]
+fn each_way_to_hide_the_checkout_is_known() {
+    for_each_compiler(|world, cc| {
+        let apps = pair(world);
+        apps.iter()
+            .for_each(|app| app.write("inc/value.h", "#define VALUE sizeof __FILE__\n"));
+        for (options, cause) in [
+            ("a.c -fsanitize=address,undefined", None),
+            ("a.c -g -fdebug-prefix-map=%=.", None),
+            ("%/a.c -fmacro-prefix-map=%/=", None),
+            (
+                "%/a.c -g -fdebug-prefix-map=%=. -fmacro-prefix-map=%=/src",
+                None,
+            ),
+            ("%/a.c -g -fdebug-prefix-map=%=.", Some("__FILE__")),
+            ("a.c -g -gz -fmacro-prefix-map=%=.", Some("remap_paths")),
+            (
+                "a.c -g -gz -ffile-prefix-map=%=. -fdebug-prefix-map=/=/x/",
+                Some("above the checkout"),
+            ),
+        ] {
+            second(&apps, &format!("{cc} -Iinc -c {options}"), cause);
+        }
+    });
+}
+
+#[test]
+fn clang_may_be_told_its_folder() {
+    let world = World::new();
+    let apps = pair(&world);
+    for (options, cause) in [
+        ("a.c -fdebug-compilation-dir=.", None),
+        ("a.c -ffile-compilation-dir=/src", None),
+        ("%/a.c -ffile-compilation-dir=. -ffile-prefix-map=%=.", None),
+        ("%/a.c -ffile-compilation-dir=.", Some("remap_paths")),
+        (
+            "a.c -ffile-compilation-dir=. -fdebug-compilation-dir=",
+            Some("remap_paths"),
+        ),
+    ] {
+        second(&apps, &format!("clang -g -gz -Iinc -c {options}"), cause);
+    }
+}
+
+#[test]
+fn a_header_that_is_found_from_above_is_the_named_checkouts() {
+    let world = World::new();
+    let apps = ["all/app", "all/other"].map(|name| project(&world, name));
+    apps.iter()
+        .for_each(|app| app.write("a.c", "#include <app/inc/value.h>\nint a = VALUE;\n"));
+    let step = |app| Watched::cc(app, "gcc -c a.c -I").arg(world.path("all").to_str().unwrap());
+    step(&apps[0]).miss();
+    apps[0].write("inc/value.h", "#define VALUE 2\n");
+    step(&apps[1]).miss_because("above the checkout");
+}
+
+#[test]
+fn gccs_precompiled_header_is_shared_if_its_paths_are_relative() {
+    let world = World::new();
+    let apps = pair(&world);
+    for app in &apps {
+        app.write(
+            "inc/value.h",
+            "#define VALUE f()[0]\nstatic inline const char *f(void) { return __FILE__; }\n",
+        );
+    }
+    // No two of gcc's precompiled headers have the same bytes, so the compile that uses one is the judge.
+    let precompile = |app, line: &str| Watched::cc(app, line).without_oracle();
+    for options in ["", "-g -ffile-prefix-map=%=."] {
+        let line = format!("gcc {options} inc/value.h");
+        precompile(&apps[0], &line).miss();
+        precompile(&apps[1], &line).hit();
+        let compile = format!("gcc {options} -Iinc -Winvalid-pch -Werror -c a.c -MD");
+        second(&apps, &compile, None);
+        let shared = apps[1].bytes("a.o");
+        precompile(&apps[1], &line)
+            .env("AUTO_CACHE_ENABLED", "0")
+            .call()
+            .succeeds();
+        Watched::cc(&apps[1], &compile).miss();
+        assert!(apps[1].bytes("a.o") == shared);
+    }
+    for line in [
+        "gcc %/inc/value.h",
+        "gcc -g inc/value.h",
+        "clang inc/value.h -o value.pch",
+    ] {
+        precompile(&apps[0], line).miss();
+        precompile(&apps[1], line).miss_because("another checkout");
+    }
 }

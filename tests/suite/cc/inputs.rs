@@ -222,3 +222,27 @@ fn a_hit_with_no_miss_before_it_leaves_its_fences_for_other_steps() {
     let notes = world.store().sh("find steps -name '*.observed'");
     assert_eq!(notes.lines().count(), 2, "{notes}");
 }
+
+#[test]
+fn a_time_macro_in_preprocessed_text_is_never_stored() {
+    let world = World::new();
+    let app = world.checkout("app");
+    app.write("a.i", "const char *built = __TIME__;\n");
+    Watched::cc(&app, "clang -c a.i")
+        .without_oracle()
+        .bypass_because("__TIME__")
+        .exited(0);
+}
+
+#[test]
+fn a_pragma_that_compares_times_makes_them_inputs() {
+    for_each_compiler(|world, cc| {
+        let app = world.checkout("app");
+        app.write("a.c", "#pragma GCC dependency \"grammar\"\nint a;\n");
+        app.sh("echo 1 >grammar; touch -d 2001-01-01 grammar; touch -d 2002-01-01 a.c");
+        let step = Watched::cc(&app, &format!("{cc} -c a.c"));
+        step.is_cached("a.o");
+        app.sh("touch -d 2003-01-01 grammar");
+        assert_holds(&step.miss_because("modification time").err(), "older than");
+    });
+}

@@ -1,13 +1,20 @@
 //! `autocache cc`, with gcc and clang.
 
 mod arguments;
+mod build_folders;
 mod build_tools;
 mod checkouts;
 mod differential;
+mod edits;
 mod inputs;
+mod launchers;
+mod lookups;
 mod outputs;
 mod projects;
+mod remap;
+mod side_files;
 mod untraced;
+mod users;
 
 use crate::harness::{Folder, World};
 

@@ -24,6 +24,7 @@ impl Node {
             birth: None,
             inode: Some(u64::MAX),
             device: Some(7),
+            is_reliable: true,
         };
         Self { stat, bytes }
     }

@@ -180,13 +180,13 @@ fn record(random: &mut Rng, step: &Step, files: &Memory, outputs: &[Snapshot]) -
     };
     let tree = |snapshot: &Snapshot| OutputTree {
         named: snapshot.named.clone(),
-        outputs: vec![Output {
-            path: Path::default(),
-            made: Made::File {
+        outputs: vec![Output::new(
+            Path::default(),
+            Made::File {
                 blob: blob(random),
                 mode: 0o600,
             },
-        }],
+        )],
         ..OutputTree::default()
     };
     record.trees = outputs.iter().map(tree).collect();

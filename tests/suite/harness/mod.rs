@@ -15,6 +15,7 @@ mod call;
 mod folder;
 mod gate;
 mod mount;
+mod native;
 mod process;
 mod step;
 mod terminal;
@@ -25,6 +26,7 @@ pub use call::{Call, Input, Streams};
 pub use folder::Folder;
 pub use gate::{Gate, wait_until};
 pub use mount::{Mount, with_private_mounts};
+pub use native::built_from_c;
 pub use process::{Finished, Process};
 pub use step::{Outcome, Step};
 pub use tree::Tree;
@@ -52,4 +54,10 @@ pub fn assert_holds(text: &str, part: &str) {
 pub fn note(text: &str) {
     use std::io::Write;
     let _ = writeln!(std::io::stderr(), "note: {text}");
+}
+
+/// `AUTOCACHE_TORTURE_NAME`, which lengthens or varies a random test.
+pub fn torture_setting(name: &str, default: u64) -> u64 {
+    std::env::var(format!("AUTOCACHE_TORTURE_{name}"))
+        .map_or(default, |number| number.parse().unwrap())
 }

@@ -9,7 +9,7 @@ const INSIDE: &str = "AUTOCACHE_TEST_HAS_PRIVATE_MOUNTS";
 
 /// Proof that mounts made now are invisible to others, and vanish even if the test is killed.
 pub struct PrivateMounts {
-    as_real_root: bool,
+    pub as_real_root: bool,
 }
 
 /// Runs the calling test again in a new mount namespace, where `body` is called. A user who is

@@ -32,10 +32,7 @@ fn link(target: &str) -> Made {
 }
 
 fn output(path: &str, made: Made) -> Output {
-    Output {
-        path: Path::new(path),
-        made,
-    }
+    Output::new(Path::new(path), made)
 }
 
 fn tree(named: &str, made: Made) -> OutputTree {

@@ -118,3 +118,18 @@ fn a_compiler_in_place_of_a_command_is_pointed_to_cc() {
     refused(&world.autocache("g++ -c a.cpp"), "autocache cc g++");
     assert!(!refused(&world.autocache("lsit"), "lsit").contains("autocache cc"));
 }
+
+#[test]
+fn a_step_in_a_deleted_folder_runs_as_it_does_bare() {
+    let world = World::new();
+    let app = world.checkout("app");
+    app.write("a.c", "int a;\n");
+    let here = app.path("");
+    let here = here.display();
+    let script = format!(
+        "mkdir gone; cd gone; rmdir ../gone
+         autocache run -- /bin/echo one; autocache run --in {here}/a.c -- /bin/echo two; autocache cc gcc -c {here}/a.c -o {here}/a.o"
+    );
+    assert_eq!(app.sh(&script), "one\ntwo\n");
+    assert!(app.has("a.o"));
+}

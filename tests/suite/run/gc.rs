@@ -1,7 +1,7 @@
 //! Garbage collection: by itself after a store, and on request.
 
 use super::copying;
-use crate::harness::{Step, World, assert_holds, noise};
+use crate::harness::{Step, World, assert_holds, noise, note};
 
 /// A step whose one output is `size` bytes that no other step makes.
 fn producing<'w>(world: &'w World, name: &str, size: usize) -> Step<'w> {
@@ -22,9 +22,9 @@ fn bytes_of_blobs(world: &World) -> u64 {
 
 #[test]
 fn the_store_keeps_to_its_limit_by_itself_and_the_least_recently_used_go() {
-    let world = World::new().with_env("AUTO_CACHE_MAX_SIZE", "1MB");
+    let world = World::new().with_env("AUTO_CACHE_MAX_SIZE", "20MB");
     let steps: Vec<_> = (0..12)
-        .map(|n| producing(&world, &format!("step-{n}"), 150_000))
+        .map(|n| producing(&world, &format!("step-{n}"), 2_900_000))
         .collect();
     for step in &steps {
         // No other command may run, or it could be the one that collects.
@@ -34,7 +34,7 @@ fn the_store_keeps_to_its_limit_by_itself_and_the_least_recently_used_go() {
             0,
             "a step in use was evicted"
         );
-        assert!(bytes_of_blobs(&world) <= 1_000_000);
+        assert!(bytes_of_blobs(&world) <= 20_000_000);
     }
     assert_eq!(world.stat("entries"), 6);
     steps[7..]
@@ -47,16 +47,16 @@ fn the_store_keeps_to_its_limit_by_itself_and_the_least_recently_used_go() {
 #[test]
 fn old_entries_go_down_to_80_percent_and_recent_ones_to_95_unless_protected() {
     const DAY_IN_NANOSECONDS: i64 = 86_400_000_000_000;
-    // Each entry is 4.9% of the limit, so the 21st goes over it.
+    // Each entry is 4.8% of the limit, so the 21st goes over it.
     for (days_unused, protect_recent, left) in
         [(8, false, 16), (8, true, 16), (6, false, 19), (6, true, 21)]
     {
         let world = World::new();
         let top = world.top();
-        let settings = format!("max_size = '2MB'\nprotect_recent = {protect_recent}");
+        let settings = format!("max_size = '40MB'\nprotect_recent = {protect_recent}");
         top.write("home/.config/autocache/autocache.toml", settings);
         let put = |n: u32| {
-            top.write("file", noise(&n.to_string(), 98_000));
+            top.write("file", noise(&n.to_string(), 1_920_000));
             top.autocache(&format!("put key-{n} file")).succeeds();
         };
         (0..20).for_each(put);
@@ -209,4 +209,49 @@ fn a_replaced_result_leaves_no_blob_behind() {
         world.autocache("verify").succeeds();
         assert_eq!((world.stat("entries"), bytes_of_blobs(&world)), (1, 2));
     }
+}
+
+fn bytes_on_disk(world: &World) -> u64 {
+    let printed = world.store().sh("du -sk . | cut -f1");
+    printed.trim().parse::<u64>().unwrap() * 1024
+}
+
+#[test]
+fn the_limit_bounds_all_that_du_sees_after_many_checkouts() {
+    let world = World::new().with_env("AUTO_CACHE_MAX_SIZE", "1MB");
+    let script = "for i in $(seq 120); do mkdir $i; (cd $i; echo 'int a;' >a.c; autocache cc gcc -c a.c; autocache run -- echo $i); rm -r $i; done";
+    world.top().folder("work").sh(script);
+    assert!(world.stat("hits") > 100);
+    assert!(
+        bytes_on_disk(&world) <= 1_100_000,
+        "{}",
+        world.store().sh("du -sk *")
+    );
+}
+
+#[test]
+fn steps_under_sudo_do_not_stop_eviction() {
+    if !rustix::process::geteuid().is_root() {
+        return note("a store that root wrote into is not tested: that needs root");
+    }
+    let world = World::of_ordinary_user().with_env("AUTO_CACHE_MAX_SIZE", "1MB");
+    let app = world.checkout("app");
+    app.sh("autocache run -- seq 20000");
+    for first in 1..4 {
+        let mut as_root = std::process::Command::new(world.path("bin/autocache"));
+        as_root.args(["run", "--", "seq", &first.to_string(), "20001"]);
+        as_root
+            .env("AUTO_CACHE_DIR", world.store().path(""))
+            .current_dir(app.path(""));
+        assert!(as_root.output().unwrap().status.success());
+    }
+    app.sh(
+        "for i in $(seq 40); do autocache run -- seq $i 20002 >/dev/null; done; autocache prune",
+    );
+    assert!(
+        bytes_on_disk(&world) <= 1_100_000,
+        "{}",
+        world.store().sh("du -sk *")
+    );
+    assert_eq!(world.stat("bypasses"), 0);
 }

@@ -240,3 +240,19 @@ fn a_file_size_limit_that_only_the_cache_meets_fails_no_step() {
     step.miss();
     step.hit();
 }
+
+#[test]
+fn a_store_that_is_emptied_during_a_step_that_fails_is_used_again() {
+    let world = World::new();
+    let (app, step) = copying(&world, "app");
+    let gate = Gate::closed(&world, "gate");
+    let failing = app
+        .step("--in source.txt", &format!("{gate}; exit 1"))
+        .spawn();
+    gate.await_arrivals(1);
+    world.store().sh("rm -rf ./*");
+    gate.open();
+    failing.wait().exited(1);
+    step.miss();
+    step.hit();
+}

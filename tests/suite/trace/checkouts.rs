@@ -1,7 +1,7 @@
 //! A traced step in a second checkout.
 
 use super::Watched;
-use crate::harness::World;
+use crate::harness::{Gate, World};
 
 #[test]
 fn only_a_relocatable_step_is_shared() {
@@ -57,4 +57,20 @@ fn an_absolute_link_into_the_first_checkout_is_not_taken_for_the_second() {
     step.hit();
     first.write("in", "two");
     assert_eq!(step.miss().out(), "two");
+}
+
+#[test]
+fn one_command_runs_in_two_checkouts_at_once() {
+    let world = World::new();
+    let gate = Gate::closed(&world, "gate");
+    let running = ["one", "two"].map(|name| {
+        let app = world.checkout(name);
+        app.write("in", name);
+        app.autocache("run --relocatable -- sh -c")
+            .arg(format!("cat in; {gate}"))
+            .spawn()
+    });
+    gate.await_arrivals(2);
+    gate.open();
+    assert_eq!(running.map(|step| step.wait().out()), ["one", "two"]);
 }

@@ -1,7 +1,7 @@
 //! What the tracer cannot account for runs undisturbed, and is not stored.
 
 use super::Watched;
-use crate::harness::{Input, World, assert_holds};
+use crate::harness::{Input, World, assert_holds, built_from_c};
 
 #[test]
 fn sockets_io_uring_and_system_files_are_named() {
@@ -59,9 +59,14 @@ fn a_descriptor_that_the_step_was_handed_counts_only_when_used() {
 fn a_program_that_would_gain_privileges_brings_a_warning() {
     let world = World::of_ordinary_user();
     let app = world.checkout("app");
-    let finished = app.autocache("run -- su --version").succeeds();
-    assert_holds(&finished.warnings().concat(), "--in");
-    assert_holds(&app.reasons(), "privileges");
+    for script in [
+        "su --version",
+        "cd $(dirname $(command -v su)); ./su --version",
+    ] {
+        let finished = app.autocache("run -- sh -c").arg(script).succeeds();
+        assert_holds(&finished.warnings().concat(), "--in");
+        assert_holds(&app.reasons(), "privileges");
+    }
 }
 
 #[test]
@@ -79,4 +84,81 @@ fn where_tracing_is_refused_the_step_runs_uncached() {
             assert_holds(&finished.warnings().concat(), "--in");
         }
     }
+}
+
+#[test]
+fn an_inherited_descriptor_counts_whatever_call_reads_it() {
+    let world = World::new();
+    let app = world.checkout("app");
+    app.write("in", "one");
+    for code in [
+        "os.sendfile(1, 3, 0, 9)",
+        "os.splice(3, 1, 9)",
+        "os.write(1, mmap.mmap(3, 0, prot=1)[:])",
+        "os.write(1, os.pread(3, 9, 0))",
+        "os.write(1, os.read(os.dup(3), 9))",
+    ] {
+        let printed = app.sh(&format!(
+            "autocache run -- python3 -Ic 'import mmap, os; {code}' 3<in"
+        ));
+        assert_eq!(printed, "one");
+        assert_holds(&app.reasons(), "handed open");
+    }
+}
+
+#[test]
+fn a_call_that_the_tracer_does_not_know_is_not_stored() {
+    let world = World::new();
+    let app = world.checkout("app");
+    let python = |code: &str| {
+        Watched::run(&app, "", "python3 -Ic")
+            .arg(format!("import ctypes, os; c = ctypes.CDLL(None)\n{code}"))
+    };
+    for (code, cause) in [
+        ("c.syscall(999)", "system call 999"),
+        // `clone3`, for a child in a new user namespace.
+        (
+            "c.syscall(435, (ctypes.c_uint64 * 8)(0x10000000, 0, 0, 0, 17), 64) or os._exit(0)\ntry: os.wait()\nexcept OSError: pass",
+            "namespaces",
+        ),
+        ("os.setxattr('.', 'user.a', b'1')", "extended attribute"),
+    ] {
+        python(code).bypass_because(cause);
+    }
+    let handle = python(
+        "print(c.name_to_handle_at(-100, b'in', (ctypes.c_int * 40)(128), (ctypes.c_int * 2)(), 0))",
+    );
+    handle.is_cached("");
+    app.write("in", "");
+    handle.miss_because("`in` is new");
+}
+
+#[test]
+fn a_folder_deeper_than_any_path_is_not_stored() {
+    let world = World::new();
+    let app = world.checkout("app");
+    let descend = "import os\nfor _ in range(25): os.makedirs('d' * 200, exist_ok=True); os.chdir('d' * 200)\n";
+    for text in ["one", "two"] {
+        let write = format!("{descend}open('in', 'w').write('{text}')");
+        app.call("python3").arg("-Ic").arg(write).succeeds();
+        let read = Watched::run(&app, "", "python3 -Ic")
+            .arg(format!("{descend}print(open('in').read(), end='')"));
+        assert_eq!(
+            read.without_oracle().bypass_because("4096 bytes").out(),
+            text
+        );
+    }
+}
+
+#[test]
+fn a_step_that_wants_its_own_listener_is_told_why_it_cannot_have_one() {
+    let world = World::new();
+    let app = world.checkout("app");
+    let step = app
+        .autocache("run --")
+        .arg(built_from_c("confine"))
+        .words("busy true");
+    let warnings = step.exits(125).warnings().concat();
+    assert_holds(&warnings, "seccomp listener");
+    assert_holds(&warnings, "--in");
 }

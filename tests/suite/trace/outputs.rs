@@ -16,7 +16,9 @@ fn renames_and_deletions_are_repeated() {
     let world = World::new();
     let app = world.checkout("app");
     let lay_out = || {
-        app.sh("rm -rf new moved; mkdir -p old/sub junk/sub; echo 1 >old/sub/a; echo 2 >file; echo 3 >junk/sub/b")
+        app.sh("rm -rf new moved; mkdir -p old/sub junk/sub; echo 1 >old/sub/a; echo 2 >file; echo 3 >junk/sub/b");
+        // A rename keeps the time, so that is an input.
+        app.sh("touch -d 2001-01-01 file old old/sub")
     };
     let step = Watched::script(
         &app,
@@ -62,9 +64,8 @@ fn a_folder_that_is_built_aside_and_moved_into_place_is_one_output() {
 }
 
 #[test]
-fn appending_and_editing_in_place_depend_on_what_was_there() {
+fn editing_in_place_depends_on_what_was_there() {
     for script in [
-        "echo more >>log",
         "sed -i s/1/11/ log",
         "truncate -s +1 log",
         "sort -o log log; echo 0 >>log",
@@ -79,6 +80,22 @@ fn appending_and_editing_in_place_depend_on_what_was_there() {
         step.hit();
         step.hit();
     }
+}
+
+#[test]
+fn a_file_that_others_append_to_is_never_replaced() {
+    for options in ["", "--out log"] {
+        let world = World::new();
+        let app = world.checkout("app");
+        for _ in 0..2 {
+            app.sh(&format!("rm -f log; {{ echo before; autocache run {options} -- sh -c 'echo step >>log'; echo after; }} >>log"));
+            assert_eq!(app.read("log"), "before\nstep\nafter\n");
+        }
+    }
+    let world = World::new();
+    let app = world.checkout("app");
+    Watched::script(&app, "", "echo step >>log").bypass_because("appends to `log`");
+    Watched::script(&app, "", "echo a >own; echo b >>own").is_cached("own");
 }
 
 #[test]

@@ -4,32 +4,14 @@
 //! is run where starting a process is fatal. The bare command runs at the very same path, on a copy.
 
 use std::fs;
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::path::PathBuf;
 use std::sync::LazyLock;
 
-use crate::harness::{Call, Counts, Finished, Folder, Outcome, Streams, assert_holds};
+use crate::harness::{
+    Call, Counts, Finished, Folder, Outcome, Streams, assert_holds, built_from_c,
+};
 
-/// `confine.c`, built.
-static CONFINE: LazyLock<PathBuf> = LazyLock::new(|| {
-    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("suite/trace/confine.c");
-    let version = blake3::hash(include_bytes!("confine.c")).to_hex();
-    let program = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("confine-{}", &version[..8]));
-    if !program.exists() {
-        let unfinished = program.with_extension(std::process::id().to_string());
-        assert!(
-            Command::new("gcc")
-                .arg(source)
-                .arg("-o")
-                .arg(&unfinished)
-                .status()
-                .unwrap()
-                .success()
-        );
-        fs::rename(unfinished, &program).unwrap();
-    }
-    program
-});
+static CONFINE: LazyLock<PathBuf> = LazyLock::new(|| built_from_c("confine"));
 
 /// The methods that change a step give a changed copy.
 #[derive(Clone)]

@@ -25,6 +25,8 @@ pub const FOR_TESTS: &[Program] = &[
     Program::new("ar", "binutils"),
     Program::new("nm", "binutils"),
     Program::new("clang", "clang").conda("clangxx"),
+    Program::new("ccache", "ccache").conda("ccache"),
+    Program::new("dash", "dash"),
     Program::new("cmake", "cmake").conda("cmake"),
     Program::new("meson", "meson").conda("meson"),
     Program::new("python3", "python3").conda("python"),
@@ -41,6 +43,8 @@ pub const FOR_TESTS: &[Program] = &[
     Program::new("sed", "sed"),
     #[cfg(target_os = "linux")]
     Program::new("mkfs.xfs", "xfsprogs"),
+    #[cfg(target_os = "linux")]
+    Program::new("mksquashfs", "squashfs-tools"),
     #[cfg(target_os = "linux")]
     Program::new("filefrag", "e2fsprogs"),
     #[cfg(target_os = "linux")]

@@ -29,6 +29,19 @@ pub enum Language {
     Preprocessed,
 }
 
+/// What a command line makes of its source. Where several are asked for, the latest here wins.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Product {
+    #[default]
+    Object,
+    Assembly,
+    Report,
+    SyntaxTree,
+    Diagnostics,
+    Module,
+    Text,
+}
+
 /// A command line that compiles one source file. Paths are as written in the arguments.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
@@ -36,11 +49,14 @@ pub struct Compile {
     pub arguments: Vec<Argument>,
     pub source: Vec<u8>,
     pub language: Language,
-    /// The object, assembly text or precompiled header.
+    pub(super) product: Product,
+    /// The object, or whatever else `-o` would name.
     pub object: Vec<u8>,
     pub dependency_file: Option<Vec<u8>>,
     /// Files that the compiler may write beside the object.
     pub side_outputs: Vec<Vec<u8>>,
+    /// The first argument that asks for files which only the tracer can list.
+    pub(super) side_file_option: Option<Vec<u8>>,
     /// The folders that the arguments add to the search for headers.
     pub search_path: Vec<Vec<u8>>,
     /// The values of `-MT` and `-MQ`, and whether the compiler escapes each.
@@ -62,15 +78,31 @@ impl Compile {
 
     /// Each of [`Self::outputs`], with how the compiler writes it.
     pub fn expected_outputs(&self) -> impl Iterator<Item = (&[u8], Expected)> {
-        let is_assembled = self.find(&["-S"]).is_none() && self.language != Language::Header;
+        let is_assembled = self.product == Product::Object && self.language != Language::Header;
         let first = is_assembled.then_some(Expected::Replaced).into_iter();
         self.outputs()
             .zip(first.chain(std::iter::repeat(Expected::Written)))
     }
 
-    /// An option that makes the compiler read a file which it leaves out of its dependency list.
-    pub fn reads_unlisted_files(&self) -> Option<&[u8]> {
+    /// An option that makes the compiler use a file which it leaves out of its dependency list.
+    pub fn uses_unlisted_files(&self) -> Option<&[u8]> {
         self.find(options::READ_UNLISTED)
+            .or(self.side_file_option())
+            .or(self.find(options::MODULES))
+    }
+
+    pub(super) fn side_file_option(&self) -> Option<&[u8]> {
+        self.side_file_option.as_deref()
+    }
+
+    /// Whether the compiler may write more than [`Self::outputs`].
+    pub fn writes_side_files(&self) -> bool {
+        self.side_file_option.is_some() || self.find(options::MODULES).is_some()
+    }
+
+    /// Whether a compile that succeeds always writes a file.
+    pub fn has_output(&self) -> bool {
+        !matches!(self.product, Product::Report | Product::Diagnostics)
     }
 
     /// The first argument that one of `patterns` matches.
@@ -80,6 +112,18 @@ impl Compile {
 
     pub(super) fn texts(&self) -> impl DoubleEndedIterator<Item = &[u8]> {
         self.arguments.iter().map(|a| a.text.as_slice())
+    }
+
+    /// The target that the arguments give to clang.
+    pub(super) fn triple(&self) -> Option<&[u8]> {
+        let pairs = self
+            .texts()
+            .zip(self.texts().skip(1).map(Some).chain([None]));
+        let triples = pairs.filter_map(|(text, next)| {
+            text.strip_prefix(b"--target=")
+                .or(next.filter(|_| text == b"-target"))
+        });
+        triples.last()
     }
 
     /// Whether the code is generated for the processor that compiles it.
@@ -133,6 +177,12 @@ mod tests {
             ("-c a.c -Wp,-MD,.a.d", "a.o .a.d"),
             ("inc/a.h", "inc/a.h.gch"),
             (
+                "--compile a.sx --output=x.o --write-dependencies",
+                "x.o x.d",
+            ),
+            ("--precompile m.cppm", "m.pcm"),
+            ("--analyze a.c", "a.plist"),
+            (
                 "-x c++ -c a.txt -o o/a.o --coverage -gsplit-dwarf",
                 "o/a.o o/a.dwo o/a.gcno",
             ),
@@ -153,8 +203,8 @@ mod tests {
             ("-c a.c -E", "-E"),
             ("-c a.c -o", "-o"),
             ("-c a.c -o -", "-"),
-            ("-c a.c --output=x", "--output=x"),
-            ("-c a.c -Wa,--32,-al=x", "-al=x"),
+            ("-c a.c --outp=x", "--outp=x"),
+            ("-c a.c -Wa,--32,-agl=x", "-agl=x"),
             ("-c a.c -Wp,-DX,-MF,x", "-MF"),
             ("-c a.f90", "a.f90"),
         ] {
@@ -164,7 +214,8 @@ mod tests {
 
     #[test]
     fn preprocessing_leaves_out_what_names_outputs() {
-        let compile = parse_line("-c -D -c -MD -MT t -MFd -I i a.c -o a.o").unwrap();
+        let compile =
+            parse_line("-c -D -c -save-temps -aux-info x -MD -MT t -MFd -I i a.c -o a.o").unwrap();
         assert_eq!(joined(compile.preprocessor_arguments()), "-D -c -I i a.c");
     }
 }

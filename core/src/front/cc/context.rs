@@ -1,6 +1,7 @@
 //! The key of a compile.
 
 use super::arguments::{Compile, file_name};
+use super::build_folder::BuildFolder;
 use super::driver::{Compiler, Driver};
 use crate::base::{Digest, FOLDER_MARKER, Location, Path, ROOT_MARKER, Reason};
 use crate::front::{EnvironmentRules, Variable};
@@ -15,10 +16,13 @@ pub struct Invocation<'a> {
     pub rules: &'a EnvironmentRules,
     /// With no aliases, since the compiler's result depends on which path it is given.
     pub location: &'a Location,
+    pub build: Option<&'a BuildFolder>,
     /// `$PWD`, if that is another path to the current folder. Compilers prefer it.
     pub logical_folder: Option<&'a [u8]>,
     pub platform: &'a str,
     pub umask: u32,
+    /// Whether stderr is a terminal.
+    pub is_at_terminal: bool,
     /// What the compiler makes of this processor, for `-march=native`.
     pub processor: Option<Digest>,
 }
@@ -36,9 +40,9 @@ impl Invocation<'_> {
                 compiler.digest.as_bytes(),
             ),
             Part::new(label::TARGET, self.platform),
-            Part::new(label::FOLDER, self.location.current()),
-            Part::umask(self.umask),
+            Part::umask(self.keyed_umask()),
         ]);
+        parts.extend(self.folder_parts());
         for program in [&compiler.path].into_iter().chain(&compiler.helpers) {
             let path = program.as_bytes();
             parts.push(Part::named(
@@ -66,7 +70,7 @@ impl Invocation<'_> {
         Ok(parts)
     }
 
-    /// Each argument with a marker where the compiler takes the root or the current folder as a path,
+    /// Each argument with a marker where the compiler takes the root or the build folder as a path,
     /// and without the name of an output that has a placeholder.
     pub(super) fn marked_arguments(&self) -> impl Iterator<Item = Vec<u8>> {
         let mut follows_target_option = false;
@@ -91,7 +95,7 @@ impl Invocation<'_> {
     }
 
     pub(super) fn mark_path(&self, written: &[u8]) -> Vec<u8> {
-        let Location { root, folder, .. } = self.location;
+        let root = &self.location.root;
         let mark = |anchor: &Path, marker: &[u8]| {
             let rest = written
                 .strip_prefix(anchor.as_bytes())
@@ -100,8 +104,13 @@ impl Invocation<'_> {
         };
         // Compilers differ in how they write these to a dependency file.
         let can_mark = written.starts_with(b"/") && !self.location_has_any(b"\\:\t\r\n");
-        let marked =
-            can_mark.then(|| mark(root, ROOT_MARKER).or_else(|| mark(folder, FOLDER_MARKER)));
+        let top = self.build.map(|build| &build.top);
+        let in_build = || mark(top?, FOLDER_MARKER);
+        // The inner of the two folders comes first.
+        let marked = can_mark.then(|| match top.is_some_and(|top| top.is_within(root)) {
+            true => in_build().or_else(|| mark(root, ROOT_MARKER)),
+            false => mark(root, ROOT_MARKER).or_else(in_build),
+        });
         marked.flatten().unwrap_or_else(|| written.to_vec())
     }
 
@@ -137,15 +146,19 @@ pub(super) fn with_invocation<T>(
         driver: Driver::Known,
         helpers: Vec::new(),
     };
+    let location = location_at(root, folder);
+    let compile = super::arguments::parse_line(line).unwrap();
     test(Invocation {
         compiler: &compiler,
-        compile: &super::arguments::parse_line(line).unwrap(),
+        compile: &compile,
         environment: &[],
         rules: &EnvironmentRules::default(),
-        location: &location_at(root, folder),
+        location: &location,
+        build: BuildFolder::find(&location, Some(&compile), |_| false).as_ref(),
         logical_folder: None,
         platform: "test",
         umask: 0o22,
+        is_at_terminal: false,
         processor: None,
     })
 }

@@ -135,7 +135,7 @@ pub fn prerequisites(text: &[u8]) -> Option<Vec<Vec<u8>>> {
     )
 }
 
-/// A dependency file with markers for the root and the current folder.
+/// A dependency file with markers for the root and the build folder.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Template {
     /// Where the file goes.
@@ -144,12 +144,11 @@ pub struct Template {
     rule: Rule,
 }
 
-/// Each marker with its escaped path, longest path first.
+/// Each marker with its escaped path, longest path first. The folder of `location` is the build folder, or else the root.
 fn marked_paths(location: &Location) -> Vec<(&'static [u8], Vec<u8>)> {
     let mut all = vec![(ROOT_MARKER, escape(&location.root))];
     all.extend(
-        (!location.folder.is_within(&location.root))
-            .then(|| (FOLDER_MARKER, escape(&location.folder))),
+        (location.folder != location.root).then(|| (FOLDER_MARKER, escape(&location.folder))),
     );
     all.sort_by_key(|(_, path)| std::cmp::Reverse(path.len()));
     all

@@ -1,8 +1,9 @@
 //! The program that a compile starts.
 
 use super::arguments::file_name;
+use super::not_understood;
 use super::options::matches;
-use crate::base::{Digest, Path};
+use crate::base::{Digest, Path, Reason};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Driver {
@@ -12,31 +13,64 @@ pub enum Driver {
     Opaque,
 }
 
+/// Text that is in every build of each driver: two of gcc's specs, and a variable and a mode of clang's.
+const SIGNATURES: [[&str; 2]; 2] = [
+    ["cc1_options", "invoke_as"],
+    ["CCC_OVERRIDE_OPTIONS", "-cc1as"],
+];
+/// How a spec reads a variable.
+pub(super) const SPEC_GETENV: &str = "%:getenv(";
+
 impl Driver {
-    /// From the path of the program with no link in it, and its first bytes.
-    pub fn of(real: &[u8], start: &[u8]) -> Self {
-        let name = file_name(real);
-        let name = name.strip_suffix(b".exe").unwrap_or(name);
-        let mut words: Vec<&[u8]> = name.split(|&byte| byte == b'-').collect();
-        words.pop_if(|version| version.first().is_some_and(u8::is_ascii_digit));
+    /// Whether the program at this path, which has no link in it, is named as the real drivers are.
+    pub fn is_named(real: &[u8]) -> bool {
+        let mut words = words_of(real);
         let is_named = words
             .pop()
             .is_some_and(|word| matches(&["gcc", "g++", "cc", "c++", "clang", "clang++"], word));
-        let is_program = [
+        // A target prefix such as `arm-none-eabi-` has two words or more. A single word, as in `afl-gcc`, means a wrapper.
+        is_named && words.len() != 1
+    }
+
+    /// From all the bytes of a program that is named like a driver.
+    pub fn of(program: &[u8]) -> Self {
+        let magics = [
             &b"\x7fELF"[..],
             b"MZ",
             b"\xcf\xfa\xed\xfe",
             b"\xca\xfe\xba\xbe",
-        ]
-        .iter()
-        .any(|magic| start.starts_with(magic));
-        // A target prefix such as `arm-none-eabi-` has two words or more. A single word, as in `afl-gcc`, means a wrapper.
-        if is_program && is_named && words.len() != 1 {
+        ];
+        let has = |text: &str| memchr::memmem::find(program, text.as_bytes()).is_some();
+        // Some cross compilers are built with specs that read variables of their own.
+        if magics.iter().any(|magic| program.starts_with(magic))
+            && SIGNATURES
+                .iter()
+                .any(|texts| texts.iter().all(|text| has(text)))
+            && !has(SPEC_GETENV)
+        {
             Self::Known
         } else {
             Self::Opaque
         }
     }
+
+    /// Refuses a name under which clang reads Microsoft's arguments and response files.
+    pub fn check_name(called: &[u8]) -> Result<(), Reason> {
+        match words_of(called).pop() {
+            Some(b"cl") => Err(not_understood(called, "takes Microsoft's arguments")),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// The words of a program's name, without a version or the threads that Debian's MinGW adds.
+pub(super) fn words_of(path: &[u8]) -> Vec<&[u8]> {
+    let name = file_name(path);
+    let name = name.strip_suffix(b".exe").unwrap_or(name);
+    let mut words: Vec<&[u8]> = name.split(|&byte| byte == b'-').collect();
+    words.pop_if(|threads| matches(&["posix", "win32"], threads));
+    words.pop_if(|version| version.first().is_some_and(u8::is_ascii_digit));
+    words
 }
 
 #[derive(Debug, Clone)]
@@ -57,17 +91,27 @@ mod tests {
 
     #[test]
     fn only_the_real_drivers_are_known() {
-        for (name, driver) in [
-            ("/b/gcc", Driver::Known),
-            ("/b/x86_64-linux-gnu-g++-12", Driver::Known),
-            ("/b/clang-14", Driver::Known),
-            ("arm-none-eabi-gcc", Driver::Known),
-            ("/b/ccache", Driver::Opaque),
-            ("/b/afl-gcc", Driver::Opaque),
-            ("/b/nvcc", Driver::Opaque),
+        for name in [
+            "/b/gcc",
+            "/b/x86_64-linux-gnu-g++-12",
+            "/b/clang-14",
+            "arm-none-eabi-gcc",
         ] {
-            assert_eq!(Driver::of(name.as_bytes(), b"\x7fELF"), driver, "{name}");
-            assert_eq!(Driver::of(name.as_bytes(), b"#!/b"), Driver::Opaque);
+            assert!(Driver::is_named(name.as_bytes()), "{name}");
+        }
+        for name in ["/b/ccache", "/b/afl-gcc", "/b/nvcc"] {
+            assert!(!Driver::is_named(name.as_bytes()), "{name}");
+        }
+        for (program, driver) in [
+            ("\x7fELF cc1_options invoke_as", Driver::Known),
+            (
+                "\x7fELF cc1_options invoke_as %:getenv(SDK /include)",
+                Driver::Opaque,
+            ),
+            ("\x7fELF CCC_OVERRIDE_OPTIONS", Driver::Opaque),
+            ("#!/bin/sh cc1_options invoke_as", Driver::Opaque),
+        ] {
+            assert_eq!(Driver::of(program.as_bytes()), driver, "{program}");
         }
     }
 }

@@ -1,24 +1,41 @@
 //! What `autocache cc` knows of gcc and clang.
 
 mod arguments;
+mod build_folder;
 mod context;
 mod dependency_file;
+mod directives;
 mod driver;
 mod inference;
+mod launchers;
+mod layout;
+mod locale;
+mod lookups;
+mod modes;
 mod options;
+mod outline;
 mod parser;
 mod placeholders;
+mod pragmas;
+mod prefix_maps;
+mod remap;
 mod response;
 mod review;
 mod sharing;
+mod spelling;
 mod variables;
 
 pub use arguments::{Compile, Language};
+pub use build_folder::{BuildFolder, Crossings};
 pub use context::Invocation;
 pub use dependency_file::{Family, Template, prerequisites};
 pub use driver::{Compiler, Driver};
 pub use inference::rivals;
+pub use launchers::{is_cache, launcher_words};
+pub use lookups::digest_of_answer;
+pub use outline::{Outline, Preprocessor};
 pub(crate) use placeholders::{has_placeholders, is_placeholder};
+pub use remap::{likely_source, remap_flags, remap_position};
 pub use response::{MAX_RESPONSE_BYTES, expand_response_files};
 pub use review::{Review, Text, Watch};
 

@@ -18,6 +18,9 @@ pub(super) const TAKE_A_PATH: &[&str] = &[
     "-MF",
     "-MT",
     "-MQ",
+    "-resource-dir=",
+    "-resource-dir",
+    "-stdlib++-isystem",
     "-isystem-after",
     "-isystem",
     "-iquote",
@@ -68,15 +71,73 @@ pub(super) const TAKE_A_VALUE: &[Pattern] = &[
     "-Xclang",
     "-Xlinker",
     "-Xpreprocessor",
+    "-Xanalyzer",
+    "-Xarch_*",
+    "-e",
+    "-iframeworkwithsysroot",
+    "-meabi",
+    "-mthread-model",
+    "-rpath",
+    "-undefined",
+    "-weak_framework",
+    "-install_name",
+    "-compatibility_version",
+    "-current_version",
+    "-darwin-target-variant",
+    "-darwin-target-variant-triple",
+    "-ccc-gcc-name",
+    "-ccc-install-dir",
+    "-fdebug-compilation-dir",
+    "-fnew-alignment",
+    "-ftrapv-handler",
+    "-object-file-name",
+    "-fmodule-implementation-of",
+    "-aux-info",
+    "-dumpbase",
+    "-dumpbase-ext",
+    "-dumpdir",
+    "-dependency-dot",
+    "-wrapper",
+    "--analyzer-output",
+    "--dumpbase",
+    "--dumpbase-ext",
+    "--dumpdir",
+    "--std",
+    "--stdlib",
+    "--rtlib",
+    "--specs",
+    "--mhwdiv",
+    "--system-header-prefix",
+    "--no-system-header-prefix",
+];
+
+/// Long spellings of options that take a value, which follows a `=` or is the next argument.
+pub(super) const LONG_WITH_VALUE: &[(&str, &str)] = &[
+    ("--output", "-o"),
+    ("--language", "-x"),
+    ("--define-macro", "-D"),
+    ("--undefine-macro", "-U"),
+    ("--assert", "-A"),
+    ("--include", "-include"),
+    ("--imacros", "-imacros"),
+    ("--include-directory", "-I"),
+    ("--include-directory-after", "-idirafter"),
+    ("--include-prefix", "-iprefix"),
+    ("--include-with-prefix", "-iwithprefix"),
+    ("--include-with-prefix-after", "-iwithprefix"),
+    ("--include-with-prefix-before", "-iwithprefixbefore"),
+    ("--prefix", "-B"),
+    ("--library-directory", "-L"),
+    ("--force-link", "-u"),
+    ("--for-linker", "-Xlinker"),
+    ("--for-assembler", "-Xassembler"),
 ];
 
 /// Ask for something other than one compile.
 pub(super) const DO_NOT_COMPILE: &[Pattern] = &[
-    "-E",
     "-M",
     "-MM",
     "-###",
-    "-fsyntax-only",
     "-print-*",
     "-dumpversion",
     "-dumpfullversion",
@@ -93,42 +154,99 @@ pub(super) const REPORT_ON_THE_RUN: &[Pattern] = &[
     "-ftime-trace*",
     "-fmem-report*",
     "-fproc-stat-report*",
+    "-save-stats*",
+    "-fstats",
+    "-flto-report*",
+    "-fpre-ipa-mem-report",
+    "-fpost-ipa-mem-report",
+    "-ccc-print-*",
 ];
 
-/// Write files, or keep state, that the arguments do not name plainly.
-pub(super) const WRITE_ELSEWHERE: &[Pattern] = &[
-    "-save-temps*",
-    "-save-stats*",
-    "-dumpbase*",
-    "-dumpdir*",
-    "-aux-info*",
-    "-MJ*",
+/// Put the time, or a file's inode, into a result. gcc 15 dates its SARIF.
+pub(super) const VARY_BETWEEN_RUNS: &[Pattern] = &[
+    "-mincremental-linker-compatible",
+    "-fopenmp-targets=*",
+    "-fdiagnostics-format=sarif-*",
+    "-fdiagnostics-add-output=sarif*",
+    "-fdiagnostics-set-output=sarif*",
+];
+
+/// Keep state between compiles, name files at random, or change what the other arguments mean.
+pub(super) const UNCLEAR: &[Pattern] = &[
     "-MG",
     "-MV",
-    "-wrapper",
+    "-working-directory*",
+    "-fimplicit-modules",
+    "-fbuild-session-*",
+    "-gen-cdb-fragment-path",
+    "-index-store-path",
+    "-module-dependency-dir",
+    "-dependency-file",
+    "-gen-reproducer*",
+];
+
+/// Write files that only the tracer can list. Any of them may hold paths, or the object's name.
+pub(super) const WRITE_SIDE_FILES: &[Pattern] = &[
+    "-save-temps*",
+    "--save-temps*",
+    "-dumpbase*",
+    "--dumpbase*",
+    "-dumpdir*",
+    "--dumpdir*",
+    "-aux-info*",
+    "-MJ*",
+    "-da",
+    "-dependency-dot",
     "-emit-ast",
+    "--analyze",
+    "--precompile",
     "-fdump-*",
     "-fcallgraph-info*",
     "-fopt-info*",
     "-fsave-optimization-record*",
     "-foptimization-record-*",
     "-fdiagnostics-format=json-file",
-    "-fdiagnostics-format=sarif-file",
     "-fdiagnostics-add-output*",
     "-fdiagnostics-set-output*",
     "-fprofile-note*",
     "-fthin-link-bitcode*",
-    "-fdeps-*",
+    "-fmodule-output*",
+    "-fmodule-header*",
+];
+
+/// Let a compile read and write compiled modules. CMake passes some of these whether or not the source uses any.
+pub(super) const MODULES: &[Pattern] = &[
     "-fmodules",
     "-fmodules-ts",
     "-fcxx-modules",
     "-fmodule-*",
-    "-serialize-diagnostics",
-    "-gen-cdb-fragment-path",
-    "-index-store-path",
+    "-fprebuilt-module-path*",
+    "-fdeps-*",
 ];
 
-/// The long options that are known not to be aliases of other options in this file.
+/// Change what `-E` prints, or make it write a file.
+pub(super) const SHAPE_PREPROCESSING: &[Pattern] = &[
+    "-dM",
+    "-dD",
+    "-dN",
+    "-dI",
+    "-dU",
+    "-C",
+    "-CC",
+    "--comments*",
+    "-fdirectives-only",
+    "-frewrite-includes",
+    "-frewrite-imports",
+];
+
+/// Make clang record its whole command line. gcc leaves out the paths.
+pub(super) const CLANG_RECORDS_ARGUMENTS: &[Pattern] =
+    &["-grecord-gcc-switches", "-gcodeview-command-line"];
+
+/// Load code into the compiler, and that may read any variable.
+pub(super) const LOAD_PLUGINS: &[Pattern] = &["-fplugin=*", "-fpass-plugin=*", "-load", "-load=*"];
+
+/// The other long options that are understood. gcc takes any `--name` for `-fname`, and any prefix of a long option for all of it.
 pub(super) const PLAIN_LONG: &[Pattern] = &[
     "--sysroot*",
     "--gcc-toolchain=*",
@@ -150,6 +268,51 @@ pub(super) const PLAIN_LONG: &[Pattern] = &[
     "--system-header-prefix=*",
     "--no-system-header-prefix=*",
     "--ld-path=*",
+    "--compile",
+    "--assemble",
+    "--preprocess",
+    "--write-dependencies",
+    "--write-user-dependencies",
+    "--save-temps*",
+    "--precompile",
+    "--analyze",
+    "--analyzer-no-default-checks",
+    "--all-warnings",
+    "--extra-warnings",
+    "--no-warnings",
+    "--warn-*",
+    "--no-pedantic",
+    "--ansi",
+    "--trigraphs",
+    "--traditional*",
+    "--comments*",
+    "--no-line-commands",
+    "--trace-includes",
+    "--no-standard-includes",
+    "--no-standard-libraries",
+    "--no-integrated-cpp",
+    "--no-sysroot-suffix",
+    "--no-canonical-prefixes",
+    "--include-barrier",
+    "--optimize",
+    "--optimize=*",
+    "--debug",
+    "--debug=*",
+    "--profile",
+    "--pipe",
+    "--pie",
+    "--shared",
+    "--static",
+    "--static-pie",
+    "--symbolic",
+    "--no-undefined",
+    "--pass-exit-codes",
+    "--signed-char",
+    "--unsigned-char",
+    "--mhwdiv=*",
+    "--relocatable-pch",
+    "--cuda-path*",
+    "--rocm-path=*",
 ];
 
 /// Write or read profiles, which are found by absolute paths.
@@ -171,6 +334,12 @@ pub(super) const KEEP_PATHS: &[Pattern] = &[
     "-frecord-command-line",
     "-grecord-command-line",
     "-fverbose-asm",
+    "-E",
+    "--preprocess",
+    "--debug*",
+    "--traditional*",
+    "-wrapper",
+    "-Xarch_*",
     "-funique-*",
     "-Wa,-g*",
     "-Wa,--g*",
@@ -192,25 +361,10 @@ pub(super) const KEEP_PATHS: &[Pattern] = &[
 /// What `-Wp,` and `-Xpreprocessor` may pass on, besides a request for a dependency file.
 pub(super) const PLAIN_FOR_PREPROCESSOR: &[Pattern] = &["-D*", "-U*", "-fopenmp", "-w"];
 
-/// What makes the assembler write a listing or a dependency file, or read more arguments.
-pub(super) const UNCLEAR_FOR_ASSEMBLER: &[Pattern] = &[
-    "-a",
-    "-ac*",
-    "-ad*",
-    "-ag*",
-    "-ah*",
-    "-al*",
-    "-am*",
-    "-an*",
-    "-as*",
-    "-a=*",
-    "--MD*",
-    "--statistics",
-    "-o*",
-    "@*",
-];
+/// What makes the assembler report on the run, write its object elsewhere, or read more arguments.
+pub(super) const UNCLEAR_FOR_ASSEMBLER: &[Pattern] = &["--statistics", "-o*", "@*"];
 
-/// What `-Xclang` may not pass on.
+/// What `-Xclang` and its like may not pass on.
 pub(super) const UNCLEAR_FOR_CLANG: &[Pattern] = &[
     "-o",
     "-MT",
@@ -218,10 +372,19 @@ pub(super) const UNCLEAR_FOR_CLANG: &[Pattern] = &[
     "-header-include-file",
     "-ast-dump*",
     "-print-stats",
+    "-stats-file*",
+    "-analyzer-stats",
+    "-analyzer-output=*html*",
 ];
 
 /// Read a file that a dependency list leaves out.
 pub(super) const READ_UNLISTED: &[Pattern] = &[
+    "-wrapper",
+    "-frandomize-layout-seed-file*",
+    "-fsanitize-coverage-allowlist*",
+    "-fsanitize-coverage-ignorelist*",
+    "-fxray-attr-list*",
+    "-fthinlto-index*",
     "-include-pch*",
     "-fprofile-use*",
     "-fprofile-instr-use*",

@@ -2,9 +2,13 @@
 
 use std::ops::Range;
 
-use super::arguments::{Argument, Compile, Language, file_name, mapped_prefix};
+use super::arguments::{Argument, Compile, Language, Product, file_name, mapped_prefix};
 use super::not_understood;
 use super::options::{self, matches};
+use super::spelling::{
+    is_for_msvc, language_named, language_of_suffix, option_with_value, product_of, screen,
+    screen_mapper,
+};
 use crate::base::Reason;
 
 impl Compile {
@@ -26,13 +30,11 @@ struct Parser<'a> {
     object: Option<&'a [u8]>,
     /// The `-x` in force.
     language: Option<&'a [u8]>,
-    wants_object: bool,
-    wants_assembly: bool,
+    product: Option<Product>,
     wants_dependencies: bool,
     named_dependency_file: Option<&'a [u8]>,
     /// From `-Wp,-MD,FILE`.
     passed_dependency_file: Option<&'a [u8]>,
-    diagnostics_file: Option<&'a [u8]>,
 }
 
 impl<'a> Parser<'a> {
@@ -49,72 +51,143 @@ impl<'a> Parser<'a> {
         if !argument.starts_with(b"-") {
             return self.take_source(argument);
         }
-        if argument == b"--serialize-diagnostics" {
-            let file = value()?;
-            self.diagnostics_file = Some(file);
-            self.push(argument, None, true);
-            self.push(file, Some(0..file.len()), true);
-            return Ok(());
-        }
-        screen(argument)?;
-        if matches(options::TAKE_A_VALUE, argument) {
-            let value = value()?;
-            match argument {
-                b"-x" => self.language = Some(value),
-                b"-Xpreprocessor" => screen_passed(Tool::Preprocessor, value)?,
-                b"-Xassembler" => screen_passed(Tool::Assembler, value)?,
-                b"-Xclang" => screen_passed(Tool::Clang, value)?,
-                _ => {}
-            }
-            self.push(argument, None, false);
-            self.push(value, None, false);
-        } else if let Some(&option) =
-            (options::TAKE_A_PATH.iter()).find(|option| argument.starts_with(option.as_bytes()))
-        {
-            let names_output = matches!(option, "-o" | "-MF" | "-MT" | "-MQ");
-            let (holder, start) = if argument.len() == option.len() && !option.ends_with('=') {
+        let Some((option, joined)) = option_with_value(argument) else {
+            return self.take_flag(argument);
+        };
+        let is_side_file_option = self.note_side_files(argument);
+        let names_output = is_side_file_option
+            || matches(
+                &["-o", "-MF", "-MT", "-MQ", "-serialize-diagnostics"],
+                option,
+            );
+        let (holder, start) = match joined {
+            Some(start) => (argument, start),
+            None => {
                 self.push(argument, None, names_output);
                 (value()?, 0)
-            } else {
-                (argument, option.len())
-            };
-            self.push(holder, Some(start..holder.len()), names_output);
-            let path = &holder[start..];
-            let named_before = match option {
-                "-o" => self.object.replace(path),
-                "-MF" => self.named_dependency_file.replace(path),
-                _ => None,
-            };
-            if named_before.is_some() {
+            }
+        };
+        let is_path = options::TAKE_A_PATH
+            .iter()
+            .any(|name| name.as_bytes() == option)
+            || option == b"-serialize-diagnostics";
+        self.push(holder, is_path.then_some(start..holder.len()), names_output);
+        let value = &holder[start..];
+        match option {
+            b"-o" if self.object.replace(value).is_some() => return Err(refuse("is given twice")),
+            b"-MF" if self.named_dependency_file.replace(value).is_some() => {
                 return Err(refuse("is given twice"));
             }
-            if matches!(option, "-MT" | "-MQ") {
-                self.compile.targets.push((path.to_vec(), option == "-MQ"));
+            b"-MT" | b"-MQ" => self
+                .compile
+                .targets
+                .push((value.to_vec(), option == b"-MQ")),
+            b"-MJ" | b"-serialize-diagnostics" => self.compile.side_outputs.push(value.to_vec()),
+            b"-x" => self.language = Some(value),
+            b"-Xpreprocessor" => self.pass_to_preprocessor(value)?,
+            b"-Xassembler" => self.pass_to_assembler(value)?,
+            b"--analyzer-output" if value.ends_with(b"html") => {
+                return Err(refuse("writes a folder of reports"));
             }
-            if options::SEARCH.contains(&option) {
-                self.compile.search_path.push(path.to_vec());
+            _ if matches(&["-Xclang", "-Xanalyzer", "-Xarch_*"], option) => {
+                self.pass_to_clang(value)?
             }
-        } else {
-            self.take_flag(argument)?;
+            _ if matches(options::SEARCH, option) => self.compile.search_path.push(value.to_vec()),
+            _ => {}
         }
         Ok(())
     }
 
-    fn take_flag(&mut self, flag: &'a [u8]) -> Result<(), Reason> {
-        let mut names_output = true;
-        let mut path = None;
-        match flag {
-            b"-c" => self.wants_object = true,
-            b"-S" => self.wants_assembly = true,
-            b"-MD" | b"-MMD" => self.wants_dependencies = true,
-            b"-MP" => {}
-            _ => names_output = false,
+    /// Returns whether `option` asks for side files.
+    fn note_side_files(&mut self, option: &[u8]) -> bool {
+        let asks = matches(options::WRITE_SIDE_FILES, option);
+        if asks {
+            self.compile
+                .side_file_option
+                .get_or_insert_with(|| option.to_vec());
         }
+        asks
+    }
+
+    fn pass_to_preprocessor(&self, option: &[u8]) -> Result<(), Reason> {
+        match matches(options::PLAIN_FOR_PREPROCESSOR, option) {
+            true => Ok(()),
+            false => Err(not_understood(
+                option,
+                "is passed to the preprocessor directly",
+            )),
+        }
+    }
+
+    fn pass_to_assembler(&mut self, option: &[u8]) -> Result<(), Reason> {
+        let name = option
+            .split(|&byte| byte == b'=')
+            .next()
+            .unwrap_or_default();
+        let listing = name
+            .strip_prefix(b"-a")
+            .or(name.strip_prefix(b"--a"))
+            .filter(|letters| letters.iter().all(|letter| b"cdghilmns".contains(letter)));
+        if listing.is_some_and(|letters| letters.contains(&b'g')) {
+            return Err(not_understood(option, "puts the time in the listing"));
+        }
+        if matches(options::UNCLEAR_FOR_ASSEMBLER, option) {
+            return Err(not_understood(
+                option,
+                "is passed to the assembler directly",
+            ));
+        }
+        if listing.is_some() || matches(&["--MD", "-MD"], name) {
+            self.compile
+                .side_file_option
+                .get_or_insert_with(|| option.to_vec());
+        }
+        Ok(())
+    }
+
+    fn pass_to_clang(&mut self, option: &[u8]) -> Result<(), Reason> {
+        if matches(options::UNCLEAR_FOR_CLANG, option) {
+            return Err(not_understood(
+                option,
+                "is passed to clang's front end directly",
+            ));
+        }
+        self.note_side_files(option);
+        screen(option)
+    }
+
+    fn take_flag(&mut self, flag: &'a [u8]) -> Result<(), Reason> {
+        screen(flag)?;
+        let product = product_of(flag);
+        self.product = self.product.max(product);
+        let wants_dependencies = matches(
+            &[
+                "-MD",
+                "-MMD",
+                "--write-dependencies",
+                "--write-user-dependencies",
+            ],
+            flag,
+        );
+        self.wants_dependencies |= wants_dependencies;
+        // A header unit has to be preprocessed as one.
+        let asks_for_files = self.note_side_files(flag) && !flag.starts_with(b"-fmodule-header");
+        let mut names_output = asks_for_files
+            || product.is_some()
+            || wants_dependencies
+            || matches(&["-MP", "-fdeps-*"], flag);
+        let mut path = None;
         if let Some(language) = flag.strip_prefix(b"-x") {
             self.language = Some(language);
+        } else if let Some(file) = flag.strip_prefix(b"-fmodule-output=") {
+            self.compile.side_outputs.push(file.to_vec());
+        } else if let Some(mapper) = flag.strip_prefix(b"-fmodule-mapper=") {
+            screen_mapper(flag, mapper)?;
+        } else if let Some(option) = flag.strip_prefix(b"-Xclang=") {
+            self.pass_to_clang(option)?;
         } else if let Some(passed) = flag.strip_prefix(b"-Wa,") {
             for option in passed.split(|&b| b == b',') {
-                screen_passed(Tool::Assembler, option)?;
+                self.pass_to_assembler(option)?;
             }
         } else if let Some(passed) = flag.strip_prefix(b"-Wp,") {
             match passed.split(|&b| b == b',').collect::<Vec<_>>()[..] {
@@ -125,7 +198,7 @@ impl<'a> Parser<'a> {
                 }
                 ref parts => parts
                     .iter()
-                    .try_for_each(|p| screen_passed(Tool::Preprocessor, p))?,
+                    .try_for_each(|p| self.pass_to_preprocessor(p))?,
             }
         } else {
             path = mapped_prefix(flag);
@@ -168,22 +241,33 @@ impl<'a> Parser<'a> {
             return Err(not_understood(first, "comes with no source file"));
         };
         let is_header = compile.language == Language::Header;
-        if !(self.wants_object || self.wants_assembly || is_header) {
+        if self.product.is_none() && !is_header {
             return Err(not_understood(
                 source,
                 "is linked, as there is no -c or -S: only a compile is cached",
             ));
         }
         let name = stem(file_name(source));
-        let suffix: &[u8] = match (self.wants_assembly, compile.find(&["-emit-llvm"])) {
-            (false, None) => b".o",
-            (true, None) => b".s",
-            (false, Some(_)) => b".bc",
-            (true, Some(_)) => b".ll",
+        compile.product = self.product.unwrap_or_default();
+        let suffix: &[u8] = match (compile.product, compile.find(&["-emit-llvm"])) {
+            (Product::Object, Some(_)) => b".bc",
+            (Product::Assembly, Some(_)) => b".ll",
+            (Product::Assembly, None) => b".s",
+            (Product::Report, _) => b".plist",
+            (Product::SyntaxTree, _) => b".ast",
+            (Product::Module, _) => b".pcm",
+            _ => b".o",
         };
         compile.object = match self.object {
             Some(object) => object.to_vec(),
-            None if is_header => [source, b".gch"].concat(),
+            None if compile.product == Product::Text => {
+                let option = compile.find(&["-E", "--preprocess"]).unwrap_or_default();
+                return Err(not_understood(
+                    option,
+                    "writes to a stream: name a file with -o",
+                ));
+            }
+            None if is_header && compile.product <= Product::Assembly => [source, b".gch"].concat(),
             None => [name, suffix].concat(),
         };
         let beside = |suffix: &[u8]| [self.object.map_or(name, stem), suffix].concat();
@@ -204,9 +288,17 @@ impl<'a> Parser<'a> {
                 compile.side_outputs.push(beside(suffix.as_bytes()));
             }
         }
-        compile
-            .side_outputs
-            .extend(self.diagnostics_file.map(<[u8]>::to_vec));
+        if let Some(target) = compile.triple().filter(|triple| is_for_msvc(triple))
+            && compile.product == Product::Object
+            && compile
+                .find(&["-mno-incremental-linker-compatible"])
+                .is_none()
+        {
+            return Err(not_understood(
+                target,
+                "puts the time in the object; -mno-incremental-linker-compatible leaves it out",
+            ));
+        }
         let streams = ["", "-", "/dev/null", "/dev/std*", "/dev/fd/*", "/proc/*"];
         let is_stream = |path: &&[u8]| matches(&streams, path);
         if let Some(path) = compile.outputs().chain([source]).find(is_stream) {
@@ -215,70 +307,6 @@ impl<'a> Parser<'a> {
         compile.source = source.to_vec();
         Ok(compile)
     }
-}
-
-fn screen(option: &[u8]) -> Result<(), Reason> {
-    let why = if matches(options::DO_NOT_COMPILE, option) {
-        "asks for no object: only a compile is cached"
-    } else if matches(options::REPORT_ON_THE_RUN, option) {
-        "reports on the run itself"
-    } else if matches(options::WRITE_ELSEWHERE, option) {
-        "uses files that the arguments do not name"
-    } else if option.starts_with(b"--") && !matches(options::PLAIN_LONG, option) {
-        "is not an option that autocache understands"
-    } else {
-        return Ok(());
-    };
-    Err(not_understood(option, why))
-}
-
-/// The tool to which the driver passes an option on.
-#[derive(Clone, Copy)]
-enum Tool {
-    Preprocessor,
-    Assembler,
-    Clang,
-}
-
-fn screen_passed(tool: Tool, option: &[u8]) -> Result<(), Reason> {
-    let is_in = |patterns| matches(patterns, option);
-    let why = match tool {
-        Tool::Preprocessor if !is_in(options::PLAIN_FOR_PREPROCESSOR) => {
-            "is passed to the preprocessor directly"
-        }
-        Tool::Assembler if is_in(options::UNCLEAR_FOR_ASSEMBLER) => {
-            "makes the assembler use other files"
-        }
-        Tool::Clang if is_in(options::UNCLEAR_FOR_CLANG) => {
-            "is passed to clang's front end directly"
-        }
-        Tool::Clang => return screen(option),
-        _ => return Ok(()),
-    };
-    Err(not_understood(option, why))
-}
-
-fn language_named(name: &[u8]) -> Option<Language> {
-    Some(match name {
-        b"c" | b"c++" | b"objective-c" | b"objective-c++" => Language::Source,
-        b"c-header" | b"c++-header" | b"objective-c-header" | b"objective-c++-header" => {
-            Language::Header
-        }
-        b"assembler-with-cpp" => Language::Assembly,
-        b"assembler" | b"cpp-output" | b"c++-cpp-output" => Language::Preprocessed,
-        _ => return None,
-    })
-}
-
-fn language_of_suffix(suffix: &[u8]) -> Option<Language> {
-    Some(match suffix {
-        b".c" | b".cc" | b".cp" | b".cpp" | b".cxx" | b".c++" | b".C" | b".CPP" | b".m"
-        | b".mm" | b".M" => Language::Source,
-        b".h" | b".hh" | b".hpp" | b".hxx" | b".H" => Language::Header,
-        b".S" => Language::Assembly,
-        b".s" | b".i" | b".ii" => Language::Preprocessed,
-        _ => return None,
-    })
 }
 
 /// The path without the suffix of its last part.

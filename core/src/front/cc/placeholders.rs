@@ -109,7 +109,9 @@ impl Invocation<'_> {
             let path = self.real_path(&placeholder)?.to_string();
             Some((placeholder.to_string(), path.trim_end_matches("/.").into()))
         };
-        placeholders.filter_map(name).collect()
+        (placeholders.filter_map(name))
+            .chain(self.shown_build_names())
+            .collect()
     }
 
     /// A hash of the outputs' names. A record observes it if the names could not be taken out of its dependency file.

@@ -33,8 +33,9 @@ pub fn expand_response_files(
         let text = read(name).ok_or_else(|| refuse("is not a file that can be read"))?;
         bytes += text.len();
         within(bytes, MAX_RESPONSE_BYTES, "bytes of response files")?;
-        let words = split(&text)
-            .ok_or_else(|| refuse("holds text that gcc and clang would split differently"))?;
+        let words = split(&text).ok_or_else(|| {
+            refuse("holds text that compilers or their versions would split differently")
+        })?;
         count += words.len();
         within(count, MAX_WORDS, "arguments")?;
         pending.extend(words.into_iter().rev());
@@ -42,8 +43,9 @@ pub fn expand_response_files(
     Ok(expanded)
 }
 
-/// Splits on blanks, with quotes and backslashes, and stops once past [`MAX_WORDS`]. `None` where the two
-/// compilers disagree: an empty or unfinished word, a byte-order mark, or an unusual control character.
+/// Splits on blanks, with quotes and backslashes, and stops once past [`MAX_WORDS`]. `None` where compilers
+/// or their versions disagree: an empty or unfinished word, a byte-order mark, an unusual control character, or a
+/// backslash that a shell would keep or take as joining two lines. New versions of gcc read those as a shell does.
 fn split(text: &[u8]) -> Option<Vec<Vec<u8>>> {
     if matches!(text, [0xef | 0xfe | 0xff, ..]) || text.iter().any(|b| matches!(b, 0 | 11 | 12)) {
         return None;
@@ -56,7 +58,13 @@ fn split(text: &[u8]) -> Option<Vec<Vec<u8>>> {
         && let Some(byte) = bytes.next()
     {
         match (byte, quote) {
-            (b'\\', _) => word.get_or_insert_default().push(bytes.next()?),
+            (b'\\', _) => match (quote, bytes.next()?) {
+                (_, b'\r' | b'\n') => return None,
+                (None, next) | (Some(b'"'), next @ (b'"' | b'\\' | b'$' | b'`')) => {
+                    word.get_or_insert_default().push(next)
+                }
+                _ => return None,
+            },
             (_, Some(open)) if byte == open => quote = None,
             (b'"' | b'\'', None) => {
                 word.get_or_insert_default();
@@ -91,7 +99,18 @@ mod tests {
 
     #[test]
     fn a_loop_a_missing_file_and_doubtful_text_are_refused() {
-        for text in ["@a", "@missing", "''", "'open", "end\\", "\u{feff}-c"] {
+        for text in [
+            "@a",
+            "@missing",
+            "''",
+            "'open",
+            "end\\",
+            "\u{feff}-c",
+            r"'a\n'",
+            r"'a\\'",
+            r#""a\n""#,
+            "a\\\nb",
+        ] {
             assert!(expand(&[("a", text)]).is_err(), "{text}");
         }
     }

@@ -7,7 +7,6 @@ use super::driver::Driver;
 use super::options::{self, matches};
 use super::variables::{HEADER_PATHS, OVERRIDES};
 use crate::base::{Cause, FOLDER_MARKER, Path, ROOT_MARKER, Reason, show};
-use crate::record::{Part, label};
 
 pub(super) const LINK_TIME: &[&str] = &["-flto", "-flto=*", "-emit-llvm"];
 const SANITIZERS: &[&str] = &["-fsanitize=*", "-fsanitize-coverage=*"];
@@ -33,96 +32,89 @@ impl Invocation<'_> {
 
     /// Whether the compiler may write the current folder into its result.
     pub(super) fn may_record_folder(&self) -> bool {
-        self.needs_map().is_some() || self.never_shared().is_some()
+        (self.needs_map().is_some() && !self.names_compilation_folder())
+            || self.compile.language == Language::Header
+            || self.never_shared().is_some()
     }
 
-    fn needs_map(&self) -> Option<&[u8]> {
-        self.debug_option()
-            .or_else(|| self.compile.find(SANITIZERS))
-            .or_else(|| self.compile.find(LINK_TIME))
+    pub(super) fn needs_map(&self) -> Option<&[u8]> {
+        self.debug_option().or_else(|| self.compile.find(LINK_TIME))
     }
 
-    /// Whether `-ffile-prefix-map` hides the root and the current folder, with no wider map that might win.
-    pub(super) fn is_mapped(&self) -> bool {
-        let maps: Vec<(&[u8], &[u8])> = self
-            .compile
-            .texts()
-            .filter_map(|text| Some((text, &text[mapped_prefix(text)?])))
-            .collect();
-        let is_hidden = |folder: &Path| {
-            let folder = folder.as_bytes();
-            maps.iter()
-                .any(|(text, old)| text.starts_with(b"-ffile-") && *old == folder)
-                && !maps
-                    .iter()
-                    .any(|(_, old)| !is_marked(&self.mark_path(old)) && folder.starts_with(old))
-        };
-        is_hidden(&self.location.root)
-            && (self.location.folder.is_within(&self.location.root)
-                || is_hidden(&self.location.folder))
-    }
-
-    /// A prefix map compares text, not names: one over `/src/app` also rewrites `/src/app-build`.
-    /// This part of the key differs between locations in which the same maps rewrite different paths.
-    pub(super) fn reach_of_maps(&self) -> Option<Part> {
-        self.compile.texts().find_map(mapped_prefix)?;
-        if self
-            .marked_arguments()
-            .any(|text| self.holds_location(&text))
-        {
-            return Some(Part::new(label::PLACE, self.location.id().as_bytes()));
-        }
-        let [root, folder] = [&self.location.root, &self.location.folder].map(Path::as_bytes);
-        let after_root = folder
-            .strip_prefix(root)
-            .map(|rest| [ROOT_MARKER, rest].concat());
-        let overlap = after_root.or_else(|| {
-            root.strip_prefix(folder)
-                .map(|rest| [FOLDER_MARKER, rest].concat())
-        })?;
-        Some(Part::new(
-            "overlap of the root and the current folder",
-            overlap,
-        ))
-    }
-
-    fn holds_location(&self, text: &[u8]) -> bool {
-        let mut search = self.location.search();
+    pub(super) fn holds_location(&self, text: &[u8]) -> bool {
+        let mut search = self.anchors().search();
         search.feed(text);
         search.found()
     }
 
-    /// Advice that names the flags which would hide this location. It shows markers, since any checkout may read it.
+    /// Advice on how to hide this location. It shows markers, since any checkout may read it.
     pub(super) fn remedy(&self) -> String {
-        let is_inside = self.location.folder.is_within(&self.location.root);
-        let markers = [ROOT_MARKER, FOLDER_MARKER]
+        if self.has_wider_map() {
+            return "a prefix map of a folder above the checkout leaves the checkout's name in it"
+                .into();
+        }
+        if self
+            .anchors()
+            .root
+            .as_bytes()
+            .iter()
+            .chain(self.location.folder.as_bytes())
+            .any(|&byte| byte == b'=')
+        {
+            return "no prefix map can hide a path that has `=` in it".into();
+        }
+        let markers = [ROOT_MARKER]
             .into_iter()
-            .take(if is_inside { 1 } else { 2 });
+            .chain(self.build.map(|_| FOLDER_MARKER));
         let flags: Vec<String> = markers
             .map(|marker| format!("-ffile-prefix-map={}=.", show(marker)))
             .collect();
         format!(
-            "`{}`, with the absolute path written out, lets checkouts share it",
+            "`remap_paths = true` in autocache.toml lets checkouts and build folders share it, by adding `{}`",
             flags.join(" ")
         )
     }
 
-    /// The first argument or variable through which the compiler reaches a file by the root's absolute path.
-    pub(super) fn absolute_input(&self) -> Option<Vec<u8>> {
+    /// Each argument, variable or program that can lead the compiler to a file: its name, and its text with markers.
+    fn ways_to_inputs(&self) -> impl Iterator<Item = (Option<&[u8]>, Vec<u8>)> {
         let arguments = self.compile.arguments.iter().zip(self.marked_arguments());
-        let mut inputs = arguments.filter(|(argument, _)| {
+        let arguments = arguments.filter(|(argument, _)| {
             !argument.names_output && mapped_prefix(&argument.text).is_none()
         });
-        let variable = || {
-            self.marked_variables()
-                .into_iter()
-                .find(|(name, value)| matches(HEADER_PATHS, name) && is_marked(value))
+        let variables = self.marked_variables().into_iter();
+        let variables = variables.filter(|(name, _)| matches(HEADER_PATHS, name));
+        (arguments.map(|(_, marked)| (None, marked)))
+            .chain(variables.map(|(name, value)| (Some(name), value)))
+            .chain([(None, self.mark_path(self.compiler.path.as_bytes()))])
+    }
+
+    /// The first argument or variable through which the compiler reaches a file by the location's absolute path.
+    pub(super) fn absolute_input(&self) -> Option<Vec<u8>> {
+        let (name, marked) = self.ways_to_inputs().find(|(_, text)| is_marked(text))?;
+        Some(name.map_or(marked, <[u8]>::to_vec))
+    }
+
+    /// Whether the compiler reaches files by the absolute path that `marker` stands for.
+    pub(super) fn reaches(&self, marker: &[u8]) -> bool {
+        let mut ways = self.ways_to_inputs();
+        ways.any(|(_, text)| memchr::memmem::find(&text, marker).is_some())
+    }
+
+    /// A folder of headers that holds the checkout or the build folder. `#include <app/a.h>` then means this
+    /// very checkout, wherever it is compiled.
+    fn search_from_above(&self) -> Option<Reason> {
+        let listed = self.variables(HEADER_PATHS);
+        let listed = listed.flat_map(|variable| variable.value.split(|&byte| byte == b':'));
+        let named = self.compile.search_path.iter().map(Vec::as_slice);
+        let anchors = self.anchors();
+        let is_above = |written: &&[u8]| {
+            let folder = Path::new(*written).tidy();
+            folder.is_absolute()
+                && !is_marked(&self.mark_path(written))
+                && (anchors.root.is_within(&folder) || anchors.folder.is_within(&folder))
         };
-        (inputs.find_map(|(_, marked)| is_marked(&marked).then_some(marked)))
-            .or_else(|| variable().map(|(name, _)| name.to_vec()))
-            .or_else(|| {
-                Some(self.mark_path(self.compiler.path.as_bytes())).filter(|path| is_marked(path))
-            })
+        let why = "headers are searched for above the checkout, and may be found in it by its name";
+        Some(not_shared(named.chain(listed).find(is_above)?, why))
     }
 
     pub(super) fn never_shared(&self) -> Option<Reason> {
@@ -133,32 +125,51 @@ impl Invocation<'_> {
         } else if let Some(option) = compile.find(options::PROFILE) {
             let why = "coverage and profiles are found by absolute paths";
             Some(not_shared(option, why))
-        } else if compile.language == Language::Header {
-            let why = "a precompiled header holds absolute paths";
-            Some(not_shared(&self.mark_path(&compile.source), why))
         } else {
             let variable = || Some(&self.variables(OVERRIDES).next()?.name[..]);
-            let subject = compile.find(options::KEEP_PATHS).or_else(variable)?;
+            let subject = compile
+                .find(options::KEEP_PATHS)
+                .or(compile.side_file_option())
+                .or_else(variable)?;
             Some(not_shared(subject, "it can carry a path into the result"))
         }
     }
 
     /// Why the result may depend on the checkout's path, whatever the source says.
     pub(super) fn binding(&self, family: Family) -> Option<Reason> {
-        if let Some(reason) = self.never_shared() {
-            return Some(reason);
-        }
         let variable = || {
             let mut variables = self.marked_variables().into_iter();
             variables.find_map(|(name, value)| self.holds_location(&value).then(|| name.to_vec()))
         };
-        let argument = self
-            .marked_arguments()
-            .find(|text| self.holds_location(text));
-        if let Some(text) = argument.or_else(variable) {
-            return Some(not_shared(&text, "it holds that checkout's path as text"));
+        let as_text = || {
+            let mut arguments = self.marked_arguments();
+            let text = arguments
+                .find(|text| self.holds_location(text))
+                .or_else(variable)?;
+            Some(not_shared(&text, "it holds that checkout's path as text"))
+        };
+        // A cause with no remedy comes before one whose remedy would then not be enough.
+        (self.never_shared().or_else(as_text)).or_else(|| self.binding_by_option(family))
+    }
+
+    /// The causes of [`Self::binding`] that can bring the current folder into the result, and not only the root.
+    pub(super) fn binding_by_option(&self, family: Family) -> Option<Reason> {
+        if let Some(reason) = self.never_shared().or_else(|| self.search_from_above()) {
+            return Some(reason);
         }
         let compile = self.compile;
+        // gcc keeps the names of headers as it was given them. Clang makes them absolute.
+        if compile.language == Language::Header {
+            let why = match family {
+                Family::Clang => Some("clang's precompiled headers hold absolute paths"),
+                Family::Gcc => self.absolute_input().map(
+                    |_| "a precompiled header keeps paths as they were given; use relative ones",
+                ),
+            };
+            if let Some(why) = why {
+                return Some(not_shared(&self.mark_path(&compile.source), why));
+            }
+        }
         let link_time = compile.find(LINK_TIME);
         let is_assembly = matches!(
             compile.language,
@@ -184,7 +195,7 @@ impl Invocation<'_> {
                 "it keeps paths as they were given; use relative ones, with -ffile-prefix-map";
             Some(not_shared(option, why))
         } else {
-            let option = self.needs_map().filter(|_| !self.is_mapped())?;
+            let option = self.needs_map().filter(|_| !self.hides_debug_paths())?;
             Some(not_shared(option, &self.remedy()))
         }
     }
@@ -221,7 +232,7 @@ mod tests {
             ),
             (
                 "/r",
-                "-c a.c -fsanitize=address",
+                "-c /r/a.c -fsanitize=address",
                 Some("-fsanitize=address"),
             ),
             (

@@ -1,8 +1,10 @@
 //! The variables that gcc and clang read.
 
 use super::context::Invocation;
+use super::driver::Driver;
 use super::not_understood;
 use super::options::matches;
+use super::spelling::screen_mapper;
 use crate::base::pattern::matches_any;
 use crate::base::{Digest, Reason};
 use crate::front::Variable;
@@ -16,7 +18,7 @@ pub(super) const HEADER_PATHS: &[&str] = &[
     "OBJCPLUS_INCLUDE_PATH",
 ];
 /// Lists of folders that are searched for programs and libraries.
-const OTHER_PATHS: &[&str] = &["COMPILER_PATH", "LIBRARY_PATH", "LD_LIBRARY_PATH"];
+const OTHER_PATHS: &[&str] = &["COMPILER_PATH", "LIBRARY_PATH", "LPATH", "LD_LIBRARY_PATH"];
 /// These add arguments that we do not see.
 pub(super) const OVERRIDES: &[&str] = &[
     "CCC_*",
@@ -29,9 +31,6 @@ const OTHERS: &[&str] = &[
     "CLANG_*",
     "FORCE_CLANG_*",
     "SOURCE_DATE_EPOCH",
-    "LANG",
-    "LANGUAGE",
-    "LC_*",
     "LOCPATH",
     "NLSPATH",
     "GCONV_PATH",
@@ -41,24 +40,45 @@ const OTHERS: &[&str] = &[
     "SDKROOT",
     "DEVELOPER_DIR",
     "*_DEPLOYMENT_TARGET",
+    // gcc, its distributions' patches, and binutils.
+    "BINUTILS_ROOT",
+    "G++_ROOT",
+    "COLLECT_AS_OPTIONS",
+    "CXX_MODULE_MAPPER",
+    "*BUILD_PATH_PREFIX_MAP",
+    "DEB_BUILD_OPTIONS",
+    "ANNOBIN",
+    "GNUTARGET",
+    "POSIXLY_CORRECT",
+    "OUTPUT_CHARSET",
+    // Clang, mostly for one target each.
+    "LLVM_OVERRIDE_PRODUCER",
+    "LIBCLANG_DISABLE_PCH_VALIDATION",
+    "AS_SECURE_LOG_FILE",
+    "OBJECT_MODE",
+    "SCE_*",
+    "NCC_*",
+    "XCC_*",
+    "ROCM_PATH",
+    "HIP_PATH",
+    "HIP_DEVICE_LIB_PATH",
+    "INCLUDE",
+    "EXTERNAL_INCLUDE",
+    "VCINSTALLDIR",
+    "VCToolsInstallDir",
 ];
 /// These change only how diagnostics look.
-const DISPLAY: &[&str] = &[
-    "GCC_COLORS",
-    "GCC_URLS",
-    "TERM",
-    "TERM_URLS",
-    "TERMINFO*",
-    "COLORTERM",
-    "COLUMNS",
-    "NO_COLOR",
-];
-/// These make the compiler append to a file.
+const DISPLAY: &[&str] = &["GCC_COLORS", "GCC_URLS", "TERM_URLS", "NO_COLOR"];
+/// So do these, and only at a terminal.
+const TERMINAL: &[&str] = &["TERM", "TERMINFO*", "COLORTERM", "COLUMNS"];
+/// These make the compiler, or the loader, write to a log.
 const LOGS: &[&str] = &[
     "DEPENDENCIES_OUTPUT",
     "SUNPRO_DEPENDENCIES",
     "CC_PRINT_*",
     "CC_LOG_DIAGNOSTICS",
+    "EXPERIMENTAL_SARIF_SOCKET",
+    "LD_DEBUG",
 ];
 
 impl Invocation<'_> {
@@ -67,16 +87,19 @@ impl Invocation<'_> {
         if let Some(log) = self.variables(LOGS).next() {
             return Err(not_understood(
                 &log.name,
-                "makes the compiler append to a file",
+                "makes the compiler write to a log",
             ));
         }
-        Ok(())
+        self.variables(&["CXX_MODULE_MAPPER"])
+            .try_for_each(|mapper| screen_mapper(&mapper.name, &mapper.value))
     }
 
     /// A hash of the variables that decide how diagnostics look. It matters only to a compile that printed some.
     pub fn display(&self) -> Digest {
+        let sees_terminal = self.is_at_terminal || self.compiler.driver == Driver::Opaque;
         let mut display: Vec<_> = self
             .variables(DISPLAY)
+            .chain(self.variables(TERMINAL).filter(|_| sees_terminal))
             .map(|variable| [&variable.name[..], b"=", &variable.value].concat())
             .collect();
         display.sort_unstable();

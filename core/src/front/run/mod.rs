@@ -68,6 +68,17 @@ impl Command<'_> {
         }
         parts.extend(self.stdin.map(Part::stdin));
         parts.extend(self.rules.parts(self.environment));
+        let (make, arguments) = (
+            self.rules.make_flags(self.environment),
+            self.arguments.iter().map(Vec::as_slice),
+        );
+        if make.matter_to(arguments.chain([self.name])) {
+            parts.push(Part::secret(
+                label::VARIABLE,
+                "MAKEFLAGS",
+                make.digest().as_bytes(),
+            ));
+        }
         parts.extend(self.kind.trace_part());
         parts
     }

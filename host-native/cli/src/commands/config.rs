@@ -36,6 +36,7 @@ pub fn config(format: &Format) -> Result {
         ("remote_token_file", json!(token_file)),
         ("signing_key_file", json!(key_file)),
         ("trusted_keys", keys.copied().map(public_key_text).collect()),
+        ("remap_paths", json!(settings.remap_paths)),
         ("root", json!(settings.root.to_string_lossy())),
         ("project", json!(settings.project)),
         ("env", json!(settings.env)),

@@ -50,12 +50,9 @@ impl Item {
 
     fn observed(Observation { path, state }: &Observation) -> Self {
         let mut item = Self::new(path, state.label());
+        item.digest = state.digest().map(|digest| digest.to_string());
         match state {
-            State::File { digest, mode } => {
-                item.digest = Some(digest.to_string());
-                item.mode = octal(*mode);
-            }
-            State::Mode(mode) => item.mode = octal(*mode),
+            State::File { mode, .. } | State::Mode(mode) => item.mode = octal(*mode),
             State::Link(target) => item.target = Some(show(target)),
             State::Alias(target) => item.target = Some(target.to_string()),
             _ => {}

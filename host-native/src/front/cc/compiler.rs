@@ -4,17 +4,33 @@ use std::ffi::{OsStr, OsString};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::{env, fs};
 
 use autocache_core::base::{Cause, Digest, Reason};
-use autocache_core::front::cc::{Compile, Compiler, Driver};
+use autocache_core::front::cc::{Compile, Compiler, Driver, is_cache, launcher_words};
 
 use crate::disk::{core_path, native_path};
 use crate::front::command::CommandStep;
 use crate::platform;
 use crate::process::{Environment, Launch};
+use crate::store::Hint;
 
-/// A link to one of these is no compiler. The other two would find our link on PATH again.
-const CACHES: [&str; 3] = ["autocache", "ccache", "sccache"];
+/// `command` without the caches in front of its compiler. One of them is enough, and their files would be taken for the compile's.
+pub(super) fn without_launchers(mut command: Vec<OsString>) -> Vec<OsString> {
+    loop {
+        let words = Vec::from_iter(command.iter().take(3).map(|word| word.as_encoded_bytes()));
+        let is_installed = || {
+            Environment::of_this_process()
+                .find_programs(command[0].as_ref())
+                .next()
+                .is_some()
+        };
+        match launcher_words(&words, |name| env::var_os(name).is_some()) {
+            Some(count) if is_installed() => drop(command.drain(..count)),
+            _ => return command,
+        }
+    }
+}
 
 /// Whether a link to `autocache` with this name stands for a compiler, as `gcc` and `x86_64-linux-gnu-g++-12` do.
 pub fn is_compiler_name(name: &OsStr) -> bool {
@@ -37,12 +53,13 @@ pub(super) struct Resolved {
 
 pub(super) fn resolve(environment: &Environment, name: &Path) -> Resolved {
     let with_real = |program: PathBuf| Some((dunce::canonicalize(&program).ok()?, program));
-    let is_cache = |(real, _): &(PathBuf, PathBuf)| {
-        CACHES
-            .iter()
-            .any(|cache| real.file_stem() == Some(cache.as_ref()))
-            || std::env::current_exe().is_ok_and(|us| platform::same_file(real, &us))
+    let is_us = |(real, _): &(PathBuf, PathBuf)| {
+        env::current_exe().is_ok_and(|us| platform::same_file(real, &us))
     };
+    let is_any_cache =
+        |found: &(PathBuf, PathBuf)| is_cache(core_path(&found.0).as_bytes()) || is_us(found);
+    // A wrapper that comes earlier on PATH may have started our link under its own name.
+    let is_our_name = || env::args_os().next().is_some_and(|us| us == name);
     let (called, found) = match environment.find_programs(name).find_map(with_real) {
         None => {
             return Resolved {
@@ -51,13 +68,17 @@ pub(super) fn resolve(environment: &Environment, name: &Path) -> Resolved {
                 real: None,
             };
         }
-        Some(first) if !is_cache(&first) => (name.into(), Some(first)),
+        // A cache that is called by its own name stands for no compiler.
+        Some(first)
+            if is_cache(core_path(name).as_bytes()) || !(is_any_cache(&first) || is_our_name()) =>
+        {
+            (name.into(), Some(first))
+        }
         Some(_) => {
             let name = Path::new(name.file_name().unwrap_or_default());
-            let next = environment
-                .find_programs(name)
-                .filter_map(with_real)
-                .find(|found| !is_cache(found));
+            let all = || environment.find_programs(name).filter_map(with_real);
+            let later = all().skip_while(|found| !is_us(found));
+            let next = later.chain(all()).find(|found| !is_any_cache(found));
             (
                 next.as_ref().map_or(name, |(_, program)| program).into(),
                 next,
@@ -85,9 +106,9 @@ impl Resolved {
             .ok_or_else(|| Cause::NotFound.about(&name))?;
         let (_, digest) = step.watch_tool()?;
         let folder = native_path(step.caller.location.folder.as_bytes());
-        let mut start = [0; 4];
-        let read = platform::open_regular(real).and_then(|(mut file, _)| file.read(&mut start));
-        read.map_err(|error| Cause::Unreadable.about(&name).because(error))?;
+        Driver::check_name(self.called.as_encoded_bytes())?;
+        let driver = recognise(step, real, digest)
+            .map_err(|error| Cause::Unreadable.about(&name).because(error))?;
         let helpers = compile
             .helper_programs()
             .iter()
@@ -96,12 +117,42 @@ impl Resolved {
             name: self.called.as_encoded_bytes().to_vec(),
             path: core_path(&folder.join(&self.program)),
             digest,
-            driver: Driver::of(core_path(real).as_bytes(), &start),
+            driver,
             helpers: helpers
                 .map(|helper| core_path(&folder.join(helper)))
                 .collect(),
         })
     }
+}
+
+/// Reads a program that is named like a driver, once for each digest.
+fn recognise(step: &CommandStep, real: &Path, digest: Digest) -> io::Result<Driver> {
+    const KNOWN: &[u8] = b"known";
+    const OPAQUE: &[u8] = b"opaque";
+    if !Driver::is_named(core_path(real).as_bytes()) {
+        return Ok(Driver::Opaque);
+    }
+    let hints = step.engine.store().hints();
+    match hints.get(digest, Hint::Driver).as_deref() {
+        Some(KNOWN) => return Ok(Driver::Known),
+        Some(OPAQUE) => return Ok(Driver::Opaque),
+        _ => {}
+    }
+    let program = fs::read(real)?;
+    let driver = Driver::of(&program);
+    // The program may have been replaced since it was hashed. Without the hint, the next compile reads it again.
+    if Digest::of(&program) == digest {
+        let _ = hints.set(
+            digest,
+            Hint::Driver,
+            if driver == Driver::Known {
+                KNOWN
+            } else {
+                OPAQUE
+            },
+        );
+    }
+    Ok(driver)
 }
 
 /// The compiler with other arguments, and none of our streams.

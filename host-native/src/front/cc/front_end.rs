@@ -4,16 +4,17 @@ use std::ffi::OsString;
 
 use autocache_core::base::{Cause, Digest, Location, Path, Reason, show};
 use autocache_core::check::{Declared, inputs};
-use autocache_core::front::cc::{Compiler, Invocation, Template};
+use autocache_core::front::cc::{BuildFolder, Compiler, Invocation, Template, likely_source};
 use autocache_core::front::{EnvironmentRules, Variable};
-use autocache_core::lookup::{Match, Verdict};
-use autocache_core::record::{CurrentConditions, Stdin, Step, StepKind};
+use autocache_core::lookup::{Match, Rejection, Verdict};
+use autocache_core::record::{CurrentConditions, Record, Sink, Stdin, Step, StepKind};
 use autocache_core::trace::VirtualInput;
 
 use super::compiler::{self, Resolved};
+use super::edits::Edits;
 use super::miss::Miss;
 use super::request::Request;
-use super::searches;
+use super::{remap, searches};
 use crate::disk::native_path;
 use crate::engine::{Attempt, FrontEnd, Identity, Keyed, NoKey, Ran, Report};
 use crate::error::Result;
@@ -25,20 +26,33 @@ use crate::settings::{Flags, Settings};
 use crate::{clock, platform};
 
 /// `command` is the compiler's name, then its arguments. An error is a wrong setting, and then nothing has run.
-pub fn cc(mut command: Vec<OsString>) -> Result<(Report<Finish>, Settings)> {
-    let words: Vec<Vec<u8>> = command
+pub fn cc(command: Vec<OsString>) -> Result<(Report<Finish>, Settings)> {
+    let mut command = compiler::without_launchers(command);
+    let mut words: Vec<Vec<u8>> = command
         .iter()
         .map(|word| word.as_encoded_bytes().into())
         .collect();
-    let request = Request::read(&words[1..]);
+    let mut request = Request::read(&words[1..]);
     let compile = request.as_ref().ok().map(|request| &request.compile);
     let source = compile.map(|compile| native_path(&compile.source));
-    let source_folder = source
-        .as_ref()
+    let source_folder = (source.clone())
+        .or_else(|| likely_source(&words[1..]).map(native_path))
         .and_then(|source| dunce::canonicalize(source.with_file_name(".")).ok());
     let settings = Settings::load_from(Flags::default(), source_folder.as_deref())?;
 
     let caller = Caller::of_this_process(&settings);
+    let build = BuildFolder::find(&caller.location, compile, |path| {
+        native_path(path.as_bytes()).exists()
+    });
+    if settings.remap_paths {
+        remap::add_flags(&caller.location, build.as_ref(), &mut command, &mut words);
+        request = Request::read(&words[1..]);
+    }
+    let compile = request.as_ref().ok().map(|request| &request.compile);
+    let in_any_build = |path: &Path| match &build {
+        Some(build) => build.rename(&caller.location, path),
+        None => path.clone(),
+    };
     let outputs = compile.iter().flat_map(|compile| compile.outputs());
     let outputs: Vec<Path> = outputs
         .map(|path| caller.locate(&native_path(path)))
@@ -57,16 +71,21 @@ pub fn cc(mut command: Vec<OsString>) -> Result<(Report<Finish>, Settings)> {
             &words,
         ),
         launch: Launch::of_program(command, resolved.program.clone()),
-        inputs: source.iter().map(|source| caller.locate(source)).collect(),
+        inputs: source
+            .iter()
+            .map(|source| in_any_build(&caller.locate(source)))
+            .collect(),
+        outputs: outputs.iter().map(in_any_build).collect(),
         caller,
         words,
-        outputs,
     };
     let report = CommandStep::start(&settings, call, |step| {
         let front = Cc {
             step,
             request: &request,
             resolved,
+            build,
+            follows_edit: false,
             rules: CommandStep::rules(&settings, EnvironmentRules::default()),
             environment: step.caller.environment.variables(),
             platform: platform::name(),
@@ -90,6 +109,8 @@ struct Cc<'a> {
     environment: Vec<Variable>,
     platform: String,
     location: Location,
+    build: Option<BuildFolder>,
+    follows_edit: bool,
 }
 
 struct Prepared<'a> {
@@ -107,9 +128,11 @@ impl Cc<'_> {
             environment: &self.environment,
             rules: &self.rules,
             location: &self.location,
+            build: self.build.as_ref(),
             logical_folder: caller.location.folder_aliases.first().map(Path::as_bytes),
             platform: &self.platform,
             umask: caller.umask,
+            is_at_terminal: caller.streams.for_messages() != Sink::Pipe,
             processor: prepared.processor,
         }
     }
@@ -130,11 +153,21 @@ impl Cc<'_> {
 
 impl Virtual for Invocation<'_> {
     fn digest(&self, path: &Path) -> Option<Digest> {
+        if let Some(answer) = searches::answer(self, path) {
+            return Some(answer);
+        }
         Some(match VirtualInput::at(path)? {
             VirtualInput::Display => self.display(),
             VirtualInput::Tracer => Digest::of([u8::from(tracer::is_available())]),
             VirtualInput::Names => self.names(),
+            VirtualInput::BuildFolder => self.build_name(),
+            VirtualInput::Language => Digest::of([u8::from(self.speaks_english())]),
+            VirtualInput::Umask => Digest::of(self.umask.to_le_bytes()),
         })
+    }
+
+    fn recorded_mode(&self, path: &Path, mode: u32) -> u32 {
+        Invocation::recorded_mode(self, path, mode)
     }
 
     fn real_path(&self, path: &Path) -> Option<Path> {
@@ -175,7 +208,7 @@ impl<'a> FrontEnd for Cc<'a> {
         context.extend(searches::unusable_scratch(&step.caller.environment));
         step.reporter
             .name_placeholders(invocation.placeholder_names());
-        let (content, inputs) = (source.content, source.observations);
+        let (content, inputs) = invocation.keyed_source(source.observations);
         Ok((
             Keyed::new(
                 &step.engine,
@@ -196,7 +229,40 @@ impl<'a> FrontEnd for Cc<'a> {
         prepared: &Prepared,
         document: &[u8],
     ) -> Result<Verdict, Reason> {
-        self.workspace(attempt, prepared).check(document)
+        let (invocation, mut workspace) =
+            (self.invocation(prepared), self.workspace(attempt, prepared));
+        let mut verdict = workspace.check(document)?;
+        let is_bound = |one: &Rejection| {
+            let mut reasons = one.reasons.iter();
+            reasons.any(|reason| reason.is(Cause::NotShared) || reason.is(Cause::OtherCheckout))
+        };
+        if verdict.matched.is_none()
+            && self.build.is_some()
+            && verdict.rejected.iter().any(is_bound)
+        {
+            // A record may be bound to this checkout as a whole, and not to one of its build folders.
+            workspace.current.location = invocation.checkout_id();
+            let second = workspace.check(document)?;
+            verdict.matched = second.matched;
+            for (first, second) in verdict.rejected.iter_mut().zip(second.rejected) {
+                if first.id == second.id && is_bound(first) {
+                    *first = second;
+                }
+            }
+        }
+        if let Some(Match { record, plans, .. }) = &mut verdict.matched {
+            invocation.swap_modes(record, plans);
+        }
+        if let Some(found) = &verdict.matched
+            && let Err(reason) = invocation.check_build_folder(&found.record)
+        {
+            verdict.rejected.push(Rejection {
+                id: Some(found.id),
+                reasons: vec![reason],
+            });
+            verdict.matched = None;
+        }
+        Ok(verdict)
     }
 
     fn restore(
@@ -208,11 +274,31 @@ impl<'a> FrontEnd for Cc<'a> {
         let workspace = self.workspace(attempt, prepared);
         let dependency_file = |stored: &[u8]| {
             let template = Template::from_bytes(stored)?;
-            let text =
-                template.render(&self.location, prepared.request.compile.target().as_deref());
+            let anchors = self.invocation(prepared).anchors();
+            let text = template.render(&anchors, prepared.request.compile.target().as_deref());
             Some((workspace.files.resolve(&template.path), text))
         };
         workspace.restore(found, &dependency_file).map(Finish::Exit)
+    }
+
+    fn revise(
+        &self,
+        attempt: &Attempt,
+        prepared: &Prepared,
+        rejected: &[Rejection],
+    ) -> Option<Record> {
+        let edits = Edits {
+            step: self.step,
+            invocation: self.invocation(prepared),
+        };
+        edits.revise(
+            attempt.engine.store().candidates(attempt.key).intact,
+            rejected,
+        )
+    }
+
+    fn missed(&mut self, reasons: &[Reason]) {
+        self.follows_edit = reasons.iter().any(|reason| reason.is(Cause::FileChanged));
     }
 
     fn run(self, attempt: &Attempt, prepared: Prepared) -> Ran<Finish> {
@@ -222,6 +308,7 @@ impl<'a> FrontEnd for Cc<'a> {
             workspace,
             invocation: self.invocation(&prepared),
             request: prepared.request,
+            follows_edit: self.follows_edit,
         };
         workspace.guard_outputs(|_| miss.compile()).into()
     }

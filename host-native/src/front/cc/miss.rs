@@ -8,6 +8,7 @@ use autocache_core::record::{Artifact, Exit, Made, OutputTree};
 use autocache_core::trace::{AccessLog, Findings, VirtualInput, Writes};
 
 use super::compiler::{question, read_in_pieces};
+use super::edits::Edits;
 use super::request::{Request, respell};
 use super::{searches, untraced};
 use crate::clock;
@@ -24,6 +25,8 @@ pub(super) struct Miss<'a> {
     pub workspace: &'a Workspace<'a>,
     pub invocation: Invocation<'a>,
     pub request: &'a Request,
+    /// Whether a changed file caused the miss. More edits are then likely, and a cold build never pays for them.
+    pub follows_edit: bool,
 }
 
 impl Miss<'_> {
@@ -35,7 +38,7 @@ impl Miss<'_> {
             ..
         } = self;
         let (capture, mut log) = (
-            Capture::new(workspace, Some(invocation.location)),
+            Capture::new(workspace, Some(&invocation.anchors())),
             self.start_log(),
         );
         if !tracer::is_available() {
@@ -56,6 +59,10 @@ impl Miss<'_> {
             &step.caller.environment,
             invocation,
         ));
+        log.watch_ambient(searches::watch(invocation));
+        if invocation.compile.writes_side_files() {
+            log.allow_side_files();
+        }
         // Standard input is no part of a compile, so one that opens `/dev/stdin` is not stored.
         let stdin =
             (&step.disk as &dyn Files).stat_one(&Path::new("/proc/self/fd/0"), Links::Follow);
@@ -106,13 +113,15 @@ impl Miss<'_> {
             workspace,
             invocation,
             request,
+            follows_edit,
         } = *self;
         log.refusal().cloned().map_or(Ok(()), Err)?;
         let is_keyed = |path: &Path| request.response_files.contains(path);
         let mut review = Review::new(invocation, watch, &log);
+        review.check_family()?;
         let texts =
             self.search_inputs(&mut review, log.inputs().filter(|input| !is_keyed(input)))?;
-        if let Some((arguments, text)) = review.question() {
+        if let Some((arguments, text)) = review.question()? {
             review.answer(self.preprocess(&arguments, text).as_ref())?;
         }
         if !request.response_files.is_empty()
@@ -120,6 +129,8 @@ impl Miss<'_> {
         {
             return Err(Cause::InputDisturbed.about(&request.response_files[0]));
         }
+        let lookups = review.observe_lookups(|lookup| searches::look_up(&invocation, lookup));
+        let crossings = review.crossings(&log);
         // The log is closed after every other reading of the inputs, so that it notices a change during those too.
         let is_dated = |path: &Path| texts.contains(path) && review.is_dated(path);
         let Findings {
@@ -127,34 +138,47 @@ impl Miss<'_> {
             mut trees,
             pinned,
         } = step.close_log(workspace, log, Writes::Expected, &is_keyed, &is_dated)?;
-        if !trees.iter().any(|tree| !tree.outputs.is_empty()) {
+        if invocation.compile.has_output() && !trees.iter().any(|tree| !tree.outputs.is_empty()) {
             return Err(Cause::OutputMissing.about(&step.declared.outputs[0]));
         }
+        invocation.leave_build_folder_out(crossings, &mut observations, &mut trees);
+        let is_pinned = pinned.is_some();
         pinned.into_iter().for_each(|reason| review.bind(reason));
+        review.wrote(&trees);
+        observations.extend(lookups);
         let template = self.take_dependency_file(&mut review, &mut trees)?;
-        let keeps_names = template.is_none() && invocation.placeholders().len() > 1;
+        let keeps_names =
+            review.keeps_names() || (template.is_none() && invocation.placeholders().len() > 1);
+        let keeps_text = template.is_none() && invocation.compile.dependency_file.is_some();
         let mut entry = capture.finish(trees, stdin, duration, |holds_location| {
             holds_location.inspect(|name| review.shows_location(name));
             review.binding().cloned()
         })?;
-        for (input, matters) in [
-            (
-                VirtualInput::Display,
-                !entry.record.transcript.order.is_empty(),
-            ),
-            (VirtualInput::Names, keeps_names),
-            (VirtualInput::Tracer, watch == Watch::DependencyFile),
-        ] {
-            observations.extend(
-                matters
-                    .then(|| input.observe(&*workspace.files))
-                    .transpose()?,
-            );
-        }
         entry.record.observations = observations;
+        let read = |path: &Path| std::fs::read(workspace.files.resolve(path)).ok();
+        if entry.record.conditions.binding.is_some()
+            && !(is_pinned || keeps_text)
+            && invocation.is_free_of_build_folder(review.family(), &entry.record, read)
+            && let Some(binding) = &mut entry.record.conditions.binding
+        {
+            binding.location = invocation.checkout_id();
+        }
         if let Some((artifact, blob)) = template {
             entry.record.artifacts.push(artifact);
             entry.blobs.push(blob);
+        }
+        let inputs = review.generalize(&mut entry.record, |path| texts.contains(path));
+        for input in inputs
+            .into_iter()
+            .chain(keeps_names.then_some(VirtualInput::Names))
+        {
+            entry
+                .record
+                .observations
+                .push(input.observe(&*workspace.files)?);
+        }
+        if follows_edit {
+            Edits { step, invocation }.prepare(review.family(), &entry.record);
         }
         Ok(entry)
     }
@@ -168,10 +192,12 @@ impl Miss<'_> {
         let (mut texts, mut buffer) = (HashSet::new(), vec![0; BUFFER]);
         for input in inputs {
             let mut text = review.text();
-            let searched = platform::open_regular(&self.step.disk.resolve(input))
+            let path = self.step.disk.resolve(input);
+            let unreadable = |error| Cause::Unreadable.about(input).because(error);
+            let searched = platform::open_regular(&path)
                 .and_then(|(file, _)| read_in_pieces(file, &mut buffer, |piece| text.feed(piece)));
-            searched.map_err(|error| Cause::Unreadable.about(input).because(error))?;
-            review.read(input, &text)?;
+            searched.map_err(unreadable)?;
+            review.read(input, &text, || std::fs::read(&path).map_err(unreadable))?;
             texts.extend(text.is_source().then(|| input.clone()));
         }
         Ok(texts)
@@ -226,6 +252,7 @@ impl Miss<'_> {
         let target = compile
             .target()
             .filter(|_| !invocation.placeholders().is_empty());
+        let location = &invocation.anchors();
         let template = Template::new(
             named.clone(),
             &text,

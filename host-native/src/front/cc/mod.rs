@@ -1,8 +1,10 @@
 //! `autocache cc`: caches one compile by gcc or clang.
 
 mod compiler;
+mod edits;
 mod front_end;
 mod miss;
+mod remap;
 mod request;
 mod searches;
 mod untraced;

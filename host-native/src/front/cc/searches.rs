@@ -1,19 +1,18 @@
-//! The look-ups that a compiler makes only because of this user's PATH and TMPDIR.
+//! The look-ups that a compiler makes because of this user's PATH and TMPDIR.
 //!
-//! In a record they would tie it to this machine, where another has no such folders, or may not enter them.
+//! As plain paths in a record they would tie it to this machine, and would not notice another PATH.
 
-use std::iter;
+use std::path::PathBuf;
+use std::{env, iter};
 
-use autocache_core::base::Path;
-use autocache_core::front::cc::{Driver, Invocation};
+use autocache_core::base::{Digest, Path};
+use autocache_core::front::cc::{Driver, Invocation, digest_of_answer};
 use autocache_core::record::{Part, label};
+use autocache_core::trace::{Ambient, AmbientWatch};
 
-use crate::disk::core_path;
+use crate::disk::{core_path, native_path};
 use crate::platform;
 use crate::process::Environment;
-
-/// Clang looks for CUDA's assembler in every compile, and uses it in none that is cached.
-const UNUSED: &str = "ptxas";
 
 /// Any TMPDIR that can be written is as good as another. With one that cannot, clang may fail.
 pub(super) fn unusable_scratch(environment: &Environment) -> Option<Part> {
@@ -36,11 +35,9 @@ pub(super) fn of_this_machine(environment: &Environment, invocation: &Invocation
         .search_path()
         .map(|folder| core_path(&folder))
         .collect();
-    let called = Some(&compiler.name[..]).filter(|name| !name.contains(&b'/'));
-    let helpers = compile.helper_programs().iter().chain([&UNUSED]);
     let mut paths = Vec::new();
     // The key says where PATH leads for each of these, so it has no use for the places before that one.
-    for name in helpers.map(|name| name.as_bytes()).chain(called) {
+    for name in invocation.settled_programs() {
         let places = folders.iter().map(|folder| folder.join(name));
         paths.extend(places.take_while(|location| {
             *location != compiler.path && !compiler.helpers.contains(location)
@@ -68,4 +65,42 @@ pub(super) fn of_this_machine(environment: &Environment, invocation: &Invocation
     };
     paths.retain(|path| path.is_absolute() && !is_named(path));
     paths
+}
+
+/// The folders of PATH, each as an absolute path. Clang passes over an empty entry.
+fn folders_of_path(invocation: &Invocation) -> Vec<PathBuf> {
+    let current = native_path(invocation.location.folder.as_bytes());
+    let path = native_path(&invocation.value_of(b"PATH").unwrap_or_default());
+    let folders = env::split_paths(&path).filter(|folder| !folder.as_os_str().is_empty());
+    folders.map(|folder| current.join(folder)).collect()
+}
+
+/// Every search of PATH starts at its first folder, so a name that is not tried there was not searched for.
+pub(super) fn watch(invocation: &Invocation) -> AmbientWatch {
+    let first = folders_of_path(invocation).into_iter().take(1);
+    let mut watch = AmbientWatch::default();
+    watch.watch_search(first.map(|folder| core_path(&folder).tidy()).collect());
+    watch
+}
+
+/// A variable's value, or where PATH leads for a program.
+pub(super) fn look_up(invocation: &Invocation, lookup: &Ambient) -> Option<Vec<u8>> {
+    match lookup {
+        Ambient::Variable(name) => invocation.value_of(name),
+        Ambient::Home(_) => invocation.value_of(b"HOME"),
+        Ambient::Make => invocation.value_of(b"MAKEFLAGS"),
+        Ambient::Program(name) => {
+            let mut folders = folders_of_path(invocation).into_iter();
+            let found =
+                folders.find_map(|folder| platform::as_program(folder.join(native_path(name))));
+            found.map(|program| core_path(&program).into_bytes())
+        }
+    }
+}
+
+/// The digest of the lookup that a record observes as `path`, if it is one.
+pub(super) fn answer(invocation: &Invocation, path: &Path) -> Option<Digest> {
+    Some(digest_of_answer(
+        look_up(invocation, &Ambient::at(path)?).as_deref(),
+    ))
 }

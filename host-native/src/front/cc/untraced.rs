@@ -16,7 +16,7 @@ pub(super) fn log_dependencies(
 ) -> Result<(), Reason> {
     let compile = invocation.compile;
     let unseen = |subject: &[u8]| Cause::Unseen.about(show(subject));
-    if let Some(option) = compile.reads_unlisted_files() {
+    if let Some(option) = compile.uses_unlisted_files() {
         return Err(unseen(option));
     }
     let listed = if compile.language == Language::Preprocessed {

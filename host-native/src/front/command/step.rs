@@ -85,7 +85,7 @@ impl CommandStep {
             false => Disk::new(settings.root.clone(), settings.folder.clone())
                 .map_err(|error| reporter.trouble(error)),
         };
-        let disk = match disk {
+        let disk = match Caller::check_streams(reporter.identity.kind).and(disk) {
             Ok(disk) => disk,
             Err(reason) => {
                 return reporter.report(Outcome::Bypass, Finish::Exec(launch.into()), vec![reason]);

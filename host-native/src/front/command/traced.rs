@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use crate::clock;
 use autocache_core::base::{Cause, Path, Reason};
 use autocache_core::check::Reader;
 use autocache_core::record::{Exit, Made, OutputTree, Stdin};
@@ -90,7 +91,7 @@ impl CommandStep {
         let scope = Scope {
             writes,
             store: Some(&store),
-            umask: self.caller.umask,
+            now: clock::now(),
             is_keyed,
             is_dated,
         };

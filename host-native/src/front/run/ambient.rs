@@ -11,11 +11,11 @@ use crate::disk::{core_path, native_path};
 use crate::front::workspace::Virtual;
 use crate::process::Caller;
 
-pub(super) struct AmbientLookups<'a>(pub &'a Caller);
+pub(super) struct AmbientLookups<'a>(pub &'a Caller, pub &'a EnvironmentRules);
 
 impl AmbientLookups<'_> {
-    pub(super) fn watch(&self, rules: &EnvironmentRules) -> AmbientWatch {
-        let mut watch = AmbientWatch::default();
+    pub(super) fn watch(&self) -> AmbientWatch {
+        let (mut watch, rules) = (AmbientWatch::default(), self.1);
         if rules.is_ambient(b"HOME") {
             watch.watch_home(core_path(&self.home()).tidy());
         }
@@ -44,6 +44,7 @@ impl AmbientLookups<'_> {
     pub(super) fn answer(&self, lookup: &Ambient) -> Digest {
         let mut fields = Fields::default();
         match lookup {
+            Ambient::Make => return self.1.make_flags(&self.0.environment.variables()).digest(),
             // Nothing there is the same in every home. The record's other observations cover what is in this one.
             Ambient::Home(name) => {
                 let found = fs::symlink_metadata(self.home().join(native_path(name)));
@@ -52,6 +53,8 @@ impl AmbientLookups<'_> {
                     fields.push(core_path(&self.home()));
                 }
             }
+            // Only compiles observe these.
+            Ambient::Variable(_) => {}
             Ambient::Program(name) => {
                 for folder in self.folders_with(name) {
                     fields.push(folder);

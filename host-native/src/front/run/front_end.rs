@@ -153,11 +153,11 @@ impl<'a> Run<'a> {
         ))
     }
 
-    fn workspace<'w>(&self, attempt: &'w Attempt, prepared: &Prepared) -> Workspace<'w>
-    where
-        'a: 'w,
-    {
-        let files = Overlay(&self.step.disk, AmbientLookups(&self.step.caller));
+    fn workspace<'w>(&'w self, attempt: &'w Attempt, prepared: &Prepared) -> Workspace<'w> {
+        let files = Overlay(
+            &self.step.disk,
+            AmbientLookups(&self.step.caller, &self.rules),
+        );
         self.step.workspace(attempt, files, prepared.current)
     }
 
@@ -268,7 +268,8 @@ impl<'a> FrontEnd for Run<'a> {
     }
 
     fn run(mut self, attempt: &Attempt, prepared: Prepared) -> Ran<Finish> {
-        let (workspace, input) = (&self.workspace(attempt, &prepared), self.take_input());
+        let input = self.take_input();
+        let workspace = &self.workspace(attempt, &prepared);
         let miss = Miss {
             step: self.step,
             workspace,
@@ -295,6 +296,15 @@ impl<'a> FrontEnd for Run<'a> {
 
     fn key_holds(&self, attempt: &Attempt, prepared: &Prepared) -> bool {
         self.check_unchanged(attempt, prepared).is_ok()
+    }
+
+    /// With no inputs in its key, the same command in another checkout is probably other work.
+    fn lock_scope(&self) -> Option<Digest> {
+        self.step
+            .declared
+            .inputs
+            .is_empty()
+            .then(|| self.step.caller.location.id())
     }
 
     fn reuse(&self) -> Reuse {

@@ -1,7 +1,7 @@
 //! Runs a command for real, and makes its entry.
 
 use autocache_core::base::{Cause, Reason};
-use autocache_core::check::{Snapshot, outputs};
+use autocache_core::check::{Snapshot, outputs, times};
 use autocache_core::front::EnvironmentRules;
 use autocache_core::front::run::Sharing;
 use autocache_core::record::Exit;
@@ -32,11 +32,17 @@ impl Miss<'_> {
         let (exit, captured) =
             step.run_captured(step.launch.command(), self.workspace, self.capture(), input);
         let entry = captured.and_then(|captured| {
-            let trees = outputs::settle(&step.disk, &step.declared, baseline, step.caller.umask)?;
+            let mut trees =
+                outputs::settle(&step.disk, &step.declared, baseline, step.caller.umask)?;
+            let (inputs, duration) = (
+                &self.workspace.attempt.step.inputs,
+                captured.duration.as_nanos() as i64,
+            );
+            let observations = times::settle(&step.disk, &mut trees, baseline, inputs, duration);
             self.entry(
                 captured,
                 Findings {
-                    observations: Vec::new(),
+                    observations,
                     trees,
                     pinned: None,
                 },
@@ -54,12 +60,13 @@ impl Miss<'_> {
                     .supervise(command, &step.reporter, streams, input, &mut |_, _| {});
             return (exit, Err(Cause::NoTracer.reason()));
         }
-        let lookups = AmbientLookups(&step.caller);
+        let lookups = AmbientLookups(&step.caller, self.rules);
         let mut log = AccessLog::new(&step.disk, step.caller.location.clone(), clock::now());
-        log.watch_ambient(lookups.watch(self.rules));
+        log.watch_ambient(lookups.watch());
         let (exit, traced) =
             step.run_traced(workspace, log, self.capture(), input, Programs::Arbitrary);
-        let entry = traced.and_then(|(log, captured)| {
+        let entry = traced.and_then(|(mut log, captured)| {
+            log.search_scripts(|script| std::fs::read(step.disk.resolve(script)).ok());
             // These come first, so that closing the log also confirms the files that the answers came from.
             let ambient =
                 Vec::from_iter(log.ambient().map(|one| one.observed(lookups.answer(one))));

@@ -60,7 +60,18 @@ impl Workspace<'_> {
             engine, reporter, ..
         } = self.attempt;
         let mut restore = Restore::new(engine.store().blobs());
-        restore.protect_hard_links();
+        restore.protect_shared_files();
+        // A dependency file comes first, since make would rebuild an object that is older than it.
+        for artifact in &record.artifacts {
+            let file = engine
+                .store()
+                .blobs()
+                .read(artifact.blob)
+                .and_then(|stored| render(&stored));
+            let (path, bytes) =
+                file.ok_or_else(|| RestoreError::Damaged(artifact.name.clone().into()))?;
+            restore.stage_bytes(&path, &bytes, artifact.mode)?;
+        }
         for plan in plans {
             let base = self.files.resolve(&plan.base);
             // Only declared outputs are detached before a run, and a hard link's read-only mode would break any
@@ -75,16 +86,6 @@ impl Workspace<'_> {
                 chosen => chosen,
             };
             restore.stage(&base, plan, link)?;
-        }
-        for artifact in &record.artifacts {
-            let file = engine
-                .store()
-                .blobs()
-                .read(artifact.blob)
-                .and_then(|stored| render(&stored));
-            let (path, bytes) =
-                file.ok_or_else(|| RestoreError::Damaged(artifact.name.clone().into()))?;
-            restore.stage_bytes(&path, &bytes, artifact.mode)?;
         }
         if restore.has_links() {
             reporter.unless_trouble(engine.store().hints().set(

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use autocache_core::base::{Digest, FileResult, Files, Links, Path, Stat};
+use autocache_core::base::{Access, Digest, FileResult, Files, Links, Path, Stat};
 
 use crate::disk::Disk;
 
@@ -25,6 +25,11 @@ pub(crate) trait Virtual {
     /// The real path that a placeholder stands for in this call.
     fn real_path(&self, _path: &Path) -> Option<Path> {
         None
+    }
+
+    /// How a record writes `mode`, which the file at `path` has.
+    fn recorded_mode(&self, _path: &Path, mode: u32) -> u32 {
+        mode
     }
 }
 
@@ -58,11 +63,21 @@ impl<V: Virtual> Files for Overlay<'_, V> {
     }
 
     fn stat(&self, paths: &[&Path], links: Links) -> Vec<FileResult<Stat>> {
-        self.with_real_paths(paths, |paths| self.0.stat(paths, links))
+        let mut stats = self.with_real_paths(paths, |paths| self.0.stat(paths, links));
+        for (path, stat) in paths.iter().zip(&mut stats) {
+            if let Ok(stat) = stat {
+                stat.mode = self.1.recorded_mode(path, stat.mode);
+            }
+        }
+        stats
     }
 
     fn list(&self, paths: &[&Path]) -> Vec<FileResult<Vec<Vec<u8>>>> {
         self.0.list(paths)
+    }
+
+    fn permits(&self, path: &Path, access: Access) -> bool {
+        self.with_real_paths(&[path], |paths| self.0.permits(paths[0], access))
     }
 
     fn read_link(&self, paths: &[&Path]) -> Vec<FileResult<Vec<u8>>> {

@@ -1,15 +1,18 @@
 //! Linux.
 
+pub(super) mod access;
 #[cfg(feature = "command")]
 pub(super) mod process;
 
 use std::fs::File;
 use std::io;
 use std::os::fd::OwnedFd;
+use std::path::Path;
 
 use autocache_core::base::Stat;
+use autocache_core::check::FileSystem;
 use cap_std::fs::Dir;
-use rustix::fs::{AtFlags, StatxFlags, StatxTimestamp};
+use rustix::fs::{AtFlags, StatVfsMountFlags, StatxFlags, StatxTimestamp};
 
 use super::unix::files::{kind, timestamp};
 
@@ -31,7 +34,24 @@ pub(super) fn stat(folder: &OwnedFd, path: &[u8], flags: AtFlags) -> io::Result<
         birth: has(StatxFlags::BTIME).then(|| time(stat.stx_btime)),
         inode: has(StatxFlags::INO).then_some(stat.stx_ino),
         device: Some(rustix::fs::makedev(stat.stx_dev_major, stat.stx_dev_minor)),
+        is_reliable: true,
     })
+}
+
+/// The kind of file system that holds `path`, which is on `device`.
+pub(crate) fn file_system(path: &Path, device: u64) -> io::Result<FileSystem> {
+    let found = rustix::fs::statfs(path)?;
+    let flags = StatVfsMountFlags::from_bits_retain(found.f_flags as u64);
+    Ok(FileSystem::of_linux(
+        found.f_type as u32,
+        flags.contains(StatVfsMountFlags::RDONLY),
+        rustix::fs::major(device),
+    ))
+}
+
+/// Tells apart the containers that share a store, in each of which a process id means another process.
+pub(crate) fn process_namespace() -> Option<u64> {
+    Some(rustix::fs::stat("/proc/self/ns/pid").ok()?.st_ino)
 }
 
 /// Creates `name` in `folder` with `create`. Returns true if it could be made a reflink of `source`; otherwise it is empty.

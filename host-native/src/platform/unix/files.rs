@@ -1,4 +1,4 @@
-//! Paths, modes and links.
+//! Paths, modes, links and owners.
 
 use std::ffi::OsStr;
 use std::fs::{File, Metadata, OpenOptions, Permissions};
@@ -10,7 +10,9 @@ use std::path::{Path, PathBuf};
 
 use autocache_core::base::{Kind, Links, Stat};
 use cap_std::fs::Dir;
-use rustix::fs::{AtFlags, FileType, Mode, OFlags, RenameFlags};
+use rustix::fs::{Access, AtFlags, FileType, Mode, OFlags, RenameFlags};
+use rustix::io::Errno;
+use rustix::process::{Pid, geteuid, test_kill_process};
 
 use crate::platform::system;
 
@@ -119,4 +121,54 @@ pub(crate) fn close_program(file: File, reopen: impl FnOnce() -> io::Result<File
 /// Sets the modification time of a file that is open for reading.
 pub(crate) fn touch(file: &File, _path: &Path, time: std::time::SystemTime) -> io::Result<()> {
     file.set_modified(time)
+}
+
+/// The room that a file takes, as `du` counts it.
+pub(crate) fn disk_usage(metadata: &Metadata) -> u64 {
+    metadata.blocks().saturating_mul(512)
+}
+
+/// How many hard links a file has.
+pub(crate) fn names_of(metadata: &Metadata) -> u64 {
+    metadata.nlink().max(1)
+}
+
+/// If we are root, gives the file or folder that we have just made at `path` to the owner of the folder that holds it.
+///
+/// That owner could swap names meanwhile, so this goes by descriptors, and follows no link of either kind.
+pub(crate) fn give_to_folder_owner(path: &Path) {
+    let give = || {
+        let folder = path
+            .parent()
+            .filter(|folder| folder.metadata().is_ok_and(|it| it.uid() != 0))?;
+        let folder = File::from(Anchor::open(folder).ok()?.0);
+        let flags = OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
+        let made = rustix::fs::openat(&folder, path.file_name()?, flags, Mode::empty()).ok()?;
+        let (made, owner) = (File::from(made), folder.metadata().ok()?);
+        made.metadata()
+            .ok()
+            .filter(|made| made.is_dir() || made.nlink() == 1)?;
+        std::os::unix::fs::fchown(&made, Some(owner.uid()), Some(owner.gid())).ok()
+    };
+    if geteuid().is_root() {
+        // If it fails, the owner sets the file aside on meeting it.
+        give();
+    }
+}
+
+pub(crate) fn is_ours(path: &Path) -> bool {
+    path.symlink_metadata()
+        .is_ok_and(|found| found.uid() == geteuid().as_raw())
+}
+
+/// Whether `path` is another user's, and we may not read and write it.
+pub(crate) fn shuts_us_out(path: &Path) -> bool {
+    !is_ours(path)
+        && rustix::fs::access(path, Access::READ_OK | Access::WRITE_OK) == Err(Errno::ACCESS)
+}
+
+/// Whether no process has the id `pid`.
+pub(crate) fn has_ended(pid: u32) -> bool {
+    let pid = i32::try_from(pid).ok().and_then(Pid::from_raw);
+    pid.is_some_and(|pid| test_kill_process(pid) == Err(Errno::SRCH))
 }

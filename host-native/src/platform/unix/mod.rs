@@ -1,5 +1,7 @@
 //! What Linux and macOS share.
 
+#[cfg(feature = "command")]
+pub(crate) mod closed;
 pub(crate) mod files;
 #[cfg(feature = "command")]
 pub(crate) mod mapping;

@@ -8,10 +8,11 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, Instant};
 
+use crate::platform::tracer;
 use autocache_core::record::{Ending, Exit, Stdin, Stream, Streams};
 use rustix::fs::{Access, Mode};
 use rustix::io::retry_on_intr;
-use rustix::process::{Pid, WaitId, WaitIdOptions, WaitOptions, wait, waitid};
+use rustix::process::{Pid, WaitId, WaitIdOptions, WaitOptions, WaitStatus, wait, waitid};
 
 pub use super::signals::survive_file_limit;
 pub(crate) use super::signals::{Signals, die_by};
@@ -108,7 +109,7 @@ pub(crate) fn supervise(
 /// Waits for the step. It reaps orphans meanwhile, as `init` would, since a step may wait for one to disappear.
 fn wait_for(step: Pid) -> Exit {
     loop {
-        match retry_on_intr(|| wait(WaitOptions::empty())) {
+        match reap(WaitOptions::empty()) {
             Ok(Some((pid, status))) if pid == step => {
                 return status
                     .terminating_signal()
@@ -116,6 +117,18 @@ fn wait_for(step: Pid) -> Exit {
             }
             Ok(_) => {}
             Err(_) => return Exit::Code(1),
+        }
+    }
+}
+
+/// The next child that ends. `wait` also reports the stops of processes that the tracer has attached to.
+fn reap(options: WaitOptions) -> rustix::io::Result<Option<(Pid, WaitStatus)>> {
+    loop {
+        match retry_on_intr(|| wait(options))? {
+            Some((pid, status)) if status.stopped() => {
+                tracer::child_stopped(pid.as_raw_nonzero().get(), status.as_raw())
+            }
+            other => return Ok(other),
         }
     }
 }
@@ -128,7 +141,7 @@ fn has_children() -> bool {
 fn children_outlive() -> bool {
     let started = Instant::now();
     loop {
-        match retry_on_intr(|| wait(WaitOptions::NOHANG)) {
+        match reap(WaitOptions::NOHANG) {
             Err(_) => return false,
             Ok(Some(_)) => {}
             Ok(None) if started.elapsed() > GRACE => return true,

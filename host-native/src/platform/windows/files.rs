@@ -95,6 +95,7 @@ impl Anchor {
             birth: metadata.created().ok().map(nanos),
             inode: Some(inode),
             device: Some(device),
+            is_reliable: true,
         })
     }
 }
@@ -155,4 +156,29 @@ pub(crate) fn touch(_file: &File, path: &Path, time: SystemTime) -> io::Result<(
         .access_mode(FILE_WRITE_ATTRIBUTES)
         .open(path)?
         .set_modified(time)
+}
+
+/// The room that a file takes, in clusters of the usual size.
+pub(crate) fn disk_usage(metadata: &Metadata) -> u64 {
+    metadata.len().next_multiple_of(4096)
+}
+
+/// The metadata of a listing does not count links here.
+pub(crate) fn names_of(_metadata: &Metadata) -> u64 {
+    1
+}
+
+/// A new file inherits its folder's access rules here.
+pub(crate) fn give_to_folder_owner(_path: &Path) {}
+
+pub(crate) fn is_ours(_path: &Path) -> bool {
+    true
+}
+
+pub(crate) fn shuts_us_out(_path: &Path) -> bool {
+    false
+}
+
+pub(crate) fn has_ended(_pid: u32) -> bool {
+    false
 }

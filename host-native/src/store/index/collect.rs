@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use autocache_core::gc::{self, GcEntry, GcPlan, Limits, Recent, Usage};
+use autocache_core::gc::{self, GcEntry, GcPlan, Limits, Recent, Room, Usage};
 use rusqlite::config::DbConfig::SQLITE_DBCONFIG_ENABLE_TRIGGER;
 
 use super::database::{Database, Indexed, key_and_id, unsigned};
@@ -12,6 +12,7 @@ use super::open::{Index, PATIENCE, Progress, QUIET};
 use super::sweep::Extent;
 use crate::clock;
 use crate::error::{CacheError, Doing, Result, if_found};
+use crate::store::foreign;
 use crate::store::journal::Maintenance;
 use crate::store::layout::{self, BLOBS, RECORDS, STEPS, Temporary};
 use crate::store::locks::{Access, Lock};
@@ -20,7 +21,7 @@ use crate::store::records::WRITE_PATIENCE;
 /// Entries evicted under one hold of the write lock.
 const BATCH: usize = 128;
 /// A round of collection does not see what was stored or used while it ran, so up to this many may run.
-const ROUNDS: usize = 4;
+pub(super) const ROUNDS: usize = 4;
 /// How long a finished step waits for the index before it gives up collecting.
 const STEP_PATIENCE: Duration = Duration::from_secs(1);
 /// How long `prune` waits for another collector.
@@ -61,6 +62,7 @@ impl Index<'_> {
     }
 
     fn collect(&self) -> Result<()> {
+        let budget = self.0.budget();
         for _ in 0..ROUNDS {
             let Ok(collector) = self.lock_collector(Duration::ZERO) else {
                 break;
@@ -68,16 +70,21 @@ impl Index<'_> {
             self.with_index(STEP_PATIENCE, |database| {
                 let estimate = database.exclusively(WRITE_PATIENCE, |lock| Ok(lock.estimate()))?;
                 let mut estimate = estimate.unwrap_or_default();
+                if self.0.meter.may_exceed(budget.limit) {
+                    database.fit(budget.with_margin(), QUIET)?;
+                }
                 estimate.size = database.size()?;
                 if self.0.is_over_limit(estimate) {
-                    database.evict(QUIET)?;
+                    database.evict(None, QUIET)?;
                 }
                 database.sweep(Extent::Briefly, QUIET)
             })?;
             drop(collector);
             // Writers that found the lock held did not collect, so check whether they took the store over its limit again.
             let estimate = self.0.locks().write(WRITE_PATIENCE)?.estimate();
-            if !estimate.is_some_and(|estimate| self.0.is_over_limit(estimate)) {
+            if !estimate.is_some_and(|estimate| self.0.is_over_limit(estimate))
+                && self.0.meter.reading() <= budget.limit
+            {
                 break;
             }
         }
@@ -86,9 +93,12 @@ impl Index<'_> {
 
     /// Brings the store within its limit, and sweeps all of it.
     pub fn prune(&self, collection: Collection, progress: Progress) -> Result<Collected> {
+        let budget = self.0.budget();
         if collection == Collection::DryRun {
-            let (usage, _) = self.read_index(usage)?.value;
-            let plan = self.plan(&usage);
+            let read = |database: &Database| Ok((usage(database)?, database.footprint()?));
+            let (listing, mut footprint) = self.read_index(read)?.value;
+            footprint.hints = footprint.hints.min(budget.hints());
+            let plan = self.plan(&listing, budget.room(footprint));
             return Ok(Collected {
                 entries: plan.evict.len() as u64,
                 freed: plan.size_before - plan.size_after,
@@ -98,16 +108,30 @@ impl Index<'_> {
         let _collector = self.lock_collector(COLLECTOR_PATIENCE)?;
         self.with_index(PATIENCE, |database| {
             database.catch_up()?;
-            let swept = database.sweep(Extent::Whole, progress)?;
-            let mut collected = database.evict(progress)?;
-            collected.freed += swept;
+            let swept =
+                database.sweep(Extent::Whole, progress)? + foreign::discard(self.0.folder());
+            let fitted = database.fit(budget, progress)?;
+            let mut collected = database.evict(None, progress)?;
+            collected.entries += fitted.entries;
+            collected.freed += fitted.freed + swept;
+            database.compact();
             Ok(collected)
         })
     }
 
-    fn plan(&self, usage: &Usage) -> GcPlan {
+    /// Keeps the entries' own bytes within the limit, and what they take on the disk within `room`.
+    fn plan(&self, Listing { usage, files, .. }: &Listing, room: Option<Room>) -> GcPlan {
+        let mut plan = self.plan_within(usage, self.0.max_size());
+        let on_disk = room.map(|room| self.plan_within(&room.on_disk(usage, files), room.limit));
+        if let Some(GcPlan { evict, .. }) = on_disk.filter(|it| it.evict.len() > plan.evict.len()) {
+            (plan.size_after, plan.evict) = (gc::size_without(usage, &evict), evict);
+        }
+        plan
+    }
+
+    fn plan_within(&self, usage: &Usage, max_size: u64) -> GcPlan {
         let limits = Limits {
-            max_size: self.0.max_size(),
+            max_size,
             recent: if self.0.options().protect_recent {
                 Recent::Protected
             } else {
@@ -124,8 +148,9 @@ impl Index<'_> {
     /// Removes every entry and hint. The hit and miss counts stay.
     pub fn clear(&self, progress: Progress) -> Result<Collected> {
         let mut discarded = Vec::new();
+        foreign::set_aside(self.0.folder());
         let cleared = self.with_index(PATIENCE, |database| {
-            database.exclusively(PATIENCE, |_| {
+            let cleared = database.exclusively(PATIENCE, |_| {
                 let freed = database.size()?;
                 let entries = database.empty()?;
                 // Renamed now and deleted later, so that writers wait only a moment.
@@ -143,7 +168,9 @@ impl Index<'_> {
                     freed,
                     size: 0,
                 })
-            })
+            })?;
+            database.compact();
+            Ok(cleared)
         })?;
         for shard in 0..=u8::MAX {
             progress("removing", shard.into(), 256);
@@ -168,16 +195,17 @@ impl Database<'_> {
         triggers(true).map(|_| entries)
     }
 
-    fn evict(&self, progress: Progress) -> Indexed<Collected> {
+    pub(super) fn evict(&self, room: Option<Room>, progress: Progress) -> Indexed<Collected> {
         let mut collected = Collected {
             size: self.size()?,
             ..Collected::default()
         };
-        let (usage, rows) = match collected.size > self.store.max_size() {
+        let listing = match room.is_some() || collected.size > self.store.max_size() {
             true => usage(self)?,
             false => Default::default(),
         };
-        let plan = Index(self.store).plan(&usage);
+        let plan = Index(self.store).plan(&listing, room);
+        let Listing { usage, rows, .. } = listing;
         for (batch, done) in plan.evict.chunks(BATCH).zip((0..).step_by(BATCH)) {
             progress("evicting", done, plan.evict.len() as u64);
             self.exclusively(WRITE_PATIENCE, |lock| {
@@ -206,10 +234,19 @@ impl Database<'_> {
     }
 }
 
-/// Everything in the store, and the row of each entry.
+#[derive(Default)]
+struct Listing {
+    usage: Usage,
+    /// The row of each entry.
+    rows: Vec<i64>,
+    /// How many files each entry's `record_size` stands for.
+    files: Vec<u32>,
+}
+
+/// Everything in the store.
 ///
 /// Only shared blobs are listed. To save memory, any other blob's size is added to its entry's `record_size`.
-fn usage(db: &Database) -> rusqlite::Result<(Usage, Vec<i64>)> {
+fn usage(db: &Database) -> rusqlite::Result<Listing> {
     // Read all three tables in one transaction, so that they agree.
     let _reading = db.db.unchecked_transaction()?;
     let (mut usage, mut entry_rows, mut blob_rows) = (Usage::default(), Vec::new(), Vec::new());
@@ -235,15 +272,23 @@ fn usage(db: &Database) -> rusqlite::Result<(Usage, Vec<i64>)> {
         usage.entries.push(entry);
         Ok(())
     })?;
+    let mut files = vec![1; entry_rows.len()];
     db.rows("SELECT entry, blob FROM refs", [], |row| {
-        if let Ok(blob) = blob_rows.binary_search(&row.get(1)?)
-            && let Ok(entry) = entry_rows.binary_search(&row.get(0)?)
-        {
+        let Ok(entry) = entry_rows.binary_search(&row.get(0)?) else {
+            return Ok(());
+        };
+        if let Ok(blob) = blob_rows.binary_search(&row.get(1)?) {
             let entry = &mut usage.entries[entry];
             entry.blobs.push(blob as u32);
             entry.record_size = entry.record_size.saturating_sub(usage.blobs[blob]);
+        } else {
+            files[entry] += 1;
         }
         Ok(())
     })?;
-    Ok((usage, entry_rows))
+    Ok(Listing {
+        usage,
+        rows: entry_rows,
+        files,
+    })
 }

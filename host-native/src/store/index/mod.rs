@@ -2,6 +2,7 @@
 
 mod collect;
 mod database;
+mod footprint;
 mod open;
 mod queries;
 mod sweep;

@@ -11,11 +11,11 @@ use rusqlite::{Connection, ErrorCode, OpenFlags};
 use super::database::{Database, Fault, Indexed};
 use crate::error::{CacheError, Result};
 use crate::platform;
-use crate::store::layout;
+use crate::store::foreign;
+use crate::store::layout::{self, INDEX};
 use crate::store::locks::Access;
 use crate::store::records::Store;
 
-const FILE: &str = "index.db";
 const SCHEMA: &str = include_str!("schema.sql");
 const VERSION: i64 = 1;
 
@@ -72,10 +72,11 @@ pub struct Index<'a>(pub &'a Store);
 
 impl Index<'_> {
     fn index_path(&self) -> PathBuf {
-        self.0.folder().join(FILE)
+        self.0.folder().join(INDEX)
     }
 
-    /// Runs `work` on the index. If that turns out to be damaged, it is rebuilt and `work` runs again.
+    /// Runs `work` on the index. If that turns out to be damaged, it is rebuilt and `work` runs again. So it does if
+    /// another user's files were in the way.
     pub(super) fn with_index<T>(
         &self,
         patience: Duration,
@@ -85,10 +86,14 @@ impl Index<'_> {
             let _shared = self.0.locks().lock("index", Access::Shared, patience)?;
             work(&Database::new(self.0, self.connect(patience)?))
         };
-        let result = platform::surviving_truncation(|| match attempt() {
+        let mut repairing = || match attempt() {
             Err(fault) if matches!(fault, Fault::Missing) || fault.is_damage() => {
                 self.rebuild(&fault, patience).and_then(|()| attempt())
             }
+            result => result,
+        };
+        let result = platform::surviving_truncation(|| match repairing() {
+            Err(fault) if !fault.is_busy() && foreign::set_aside(self.0.folder()) => repairing(),
             result => result,
         });
         result.map_err(|fault| self.describe(fault))
@@ -170,9 +175,11 @@ impl Index<'_> {
             return Ok(());
         }
         for suffix in ["-wal", "-shm", "-journal", ""] {
-            layout::remove(&self.0.folder().join(format!("{FILE}{suffix}")))?;
+            layout::remove(&self.0.folder().join(format!("{INDEX}{suffix}")))?;
         }
         let db = self.open_database(OpenFlags::SQLITE_OPEN_CREATE, patience)?;
+        // SQLite gives its other files to the owner of this one.
+        platform::give_to_folder_owner(&self.index_path());
         db.pragma_update(None, "journal_mode", "WAL")?;
         self.populate(db).map(drop)
     }

@@ -10,14 +10,11 @@ use autocache_core::base::{Digest, Key};
 use super::database::{Database, Indexed};
 use super::open::Progress;
 use crate::clock::{self, DAY};
-use crate::error::{Doing, Result};
-use crate::store::layout::{self, CLAIMS, STEP_LOCKS, STEPS, TEMPORARIES};
+use crate::store::layout::{self, STEPS, TEMPORARIES};
 use crate::store::records::WRITE_PATIENCE;
 
 /// A temporary, or a blob whose record may be in a shard that was not visited, is left alone for this long.
 const HOUR: Duration = Duration::from_secs(60 * 60);
-/// Longer than any step that still holds its lock or claim.
-const WEEK: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 const HINT_DAYS: u32 = 30;
 /// How long a step spends on sweeping. That is enough for the whole of a small store.
 const BRIEFLY: Duration = Duration::from_millis(30);
@@ -27,6 +24,8 @@ pub(super) enum Extent {
     /// As many shards as fit in `BRIEFLY`, starting at a random one.
     Briefly,
     Whole,
+    /// The whole of a store that is full. Young files with no entry go too.
+    Thorough,
 }
 
 /// The least and the greatest hash in a shard.
@@ -34,34 +33,26 @@ pub(super) fn bounds(shard: u8) -> [[u8; 32]; 2] {
     [0, u8::MAX].map(|fill| std::array::from_fn(|at| if at == 0 { shard } else { fill }))
 }
 
-/// Returns the bytes freed.
-pub(super) fn remove_all(paths: impl IntoIterator<Item = PathBuf>) -> Result<u64> {
-    let remove = |path: PathBuf| {
-        let size = path.symlink_metadata().map_or(0, |metadata| metadata.len());
-        layout::remove(&path).map(|()| size)
-    };
-    paths.into_iter().map(remove).sum()
-}
-
-fn remove_older(folder: &Path, age: Duration) -> Result<u64> {
-    let paths = layout::names(folder)
-        .doing("list", folder)?
-        .into_iter()
-        .map(|name| folder.join(name));
-    remove_all(paths.filter(|path| layout::is_older(path, age)))
+fn discard_older(folder: &Path, age: Duration) -> u64 {
+    let paths = layout::children(folder).map(|found| found.path());
+    layout::discard(paths.filter(|path| layout::is_older(path, age)))
 }
 
 impl Database<'_> {
     /// Returns the bytes freed.
     pub(super) fn sweep(&self, extent: Extent, progress: Progress) -> Indexed<u64> {
         let (store, started, first) = (self.store, Instant::now(), fastrand::u8(..));
-        let mut freed = 0;
-        for (area, age) in [(TEMPORARIES, HOUR), (STEP_LOCKS, WEEK), (CLAIMS, WEEK)] {
-            freed += remove_older(&store.folder().join(area), age)?;
-        }
+        let temporaries = store.folder().join(TEMPORARIES);
+        let abandoned = layout::children(&temporaries)
+            .filter(|found| layout::is_abandoned(&found.file_name().to_string_lossy()));
+        let mut freed = layout::discard(abandoned.map(|found| found.path()))
+            + discard_older(&temporaries, HOUR);
+        store.locks().remove_abandoned();
+        store.locks().remove_abandoned_claims();
+        let is_old = |path: &Path| extent == Extent::Thorough || layout::is_older(path, HOUR);
         let (mut keys, mut blobs) = (Vec::<Key>::new(), Vec::<Digest>::new());
         for done in
-            (0..=u8::MAX).take_while(|_| extent == Extent::Whole || started.elapsed() < BRIEFLY)
+            (0..=u8::MAX).take_while(|_| extent != Extent::Briefly || started.elapsed() < BRIEFLY)
         {
             progress("sweeping", done.into(), 256);
             let shard = first.wrapping_add(done);
@@ -71,11 +62,11 @@ impl Database<'_> {
             let listed = self.listed_blobs(shard)?;
             blobs.extend(digests.named.iter().filter(|blob| !listed.contains(blob)));
             let strays = records.strays.into_iter().chain(digests.strays);
-            freed += remove_all(strays.filter(|path| layout::is_older(path, HOUR)))?;
+            freed += layout::discard(strays.filter(|path| is_old(path)));
             let hints = layout::shard(store.folder(), STEPS, shard);
-            freed += remove_older(&hints, HOUR * 24 * HINT_DAYS)?;
+            freed += discard_older(&hints, HOUR * 24 * HINT_DAYS);
         }
-        blobs.retain(|digest| layout::is_older(&store.blobs().path(*digest), HOUR));
+        blobs.retain(|digest| is_old(&store.blobs().path(*digest)));
         self.exclusively(WRITE_PATIENCE, |lock| {
             for key in keys {
                 if self.sync_key(key)?.intact.is_empty() {
@@ -84,7 +75,7 @@ impl Database<'_> {
             }
             let oldest = clock::now() - DAY * i64::from(HINT_DAYS);
             self.execute("DELETE FROM runs WHERE time < ?", [oldest])?;
-            Ok(freed + remove_all(self.orphans(blobs)?)?)
+            Ok(freed + layout::discard(self.orphans(blobs)?))
         })
     }
 

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 
 use super::database::{Database, Indexed, has_intact, key_and_id, unsigned};
 use super::open::{Index, PATIENCE, Progress};
-use super::sweep::{bounds, remove_all};
+use super::sweep::bounds;
 use crate::copy;
 use crate::error::Result;
 use crate::store::layout;
@@ -183,7 +183,10 @@ impl Database<'_> {
             for (key, ids) in &unwanted {
                 store.remove_candidates(lock, *key, ids)?;
             }
-            remove_all(verified.orphans.iter().cloned())?;
+            verified
+                .orphans
+                .iter()
+                .try_for_each(|path| layout::remove(path))?;
             suspects
                 .damaged
                 .iter()

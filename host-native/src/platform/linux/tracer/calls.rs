@@ -5,11 +5,13 @@ use std::ffi::c_long;
 use autocache_core::trace::{Act, Follow, Rename};
 use libc::*;
 
-/// Calls from `setxattrat` (Linux 6.13) on are not known here, so a step that makes one is not stored.
-pub(super) const FIRST_UNKNOWN: c_long = 463;
+use super::syscalls::{NEW_NAMESPACES, SET_FILE_FLAGS, USE_A_DESCRIPTOR};
 
 /// No descriptor has this number, so `faccessat` on it fails unless the tracer answers.
 pub(super) const NO_FOLDER: c_int = -0xcac4e;
+
+pub(super) const CHANGED_NAMESPACES: &str = "changed its mounts or namespaces";
+pub(super) const CHANGED_USER: &str = "changed its user, groups or capabilities";
 
 /// A path argument, or with no `address` the descriptor itself.
 #[derive(Clone, Copy)]
@@ -17,6 +19,12 @@ pub(super) struct Operand {
     pub(super) folder: c_int,
     pub(super) address: u64,
     pub(super) follow: Follow,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Ids {
+    User,
+    Group,
 }
 
 pub(super) enum Call {
@@ -30,42 +38,32 @@ pub(super) enum Call {
     ChangeAttribute(Operand, u64),
     /// With the address and length of the socket address.
     Connect(u64, usize),
-    /// With the address of the new action for `SIGCHLD`.
-    HandleChildren(u64),
-    UseDescriptor(c_int),
+    /// `getxattr`, with the address of the attribute's name.
+    ReadAttribute(Operand, u64),
+    /// `clone3`, with the address of its flags.
+    Clone(u64),
+    /// A signal, and the address of its new action.
+    Handle(c_int, u64),
+    /// A target as `kill` takes it, and a signal.
+    Signal(pid_t, c_int),
+    /// A descriptor from `pidfd_open`, and a signal.
+    SignalDescriptor(c_int, c_int),
+    /// The user ids, or else the group ids, that a process asks for.
+    SetIds(Ids, Vec<u32>),
+    SetUmask,
+    UseDescriptors(Vec<c_int>),
+    /// The step wants to trace a process itself.
+    Ptrace,
+    /// The step wants a seccomp listener of its own.
+    Listen,
     /// Completes "the step ...".
     Unaccountable(&'static str),
+    /// A call that is in no table here, by its number.
+    Unknown(c_long),
     /// From an `autocache` inside the step.
     AskIfWatched,
     Harmless,
 }
-
-/// Calls that reach a file through a descriptor, and which argument that is.
-pub(super) const USE_A_DESCRIPTOR: &[(c_long, usize)] = &[
-    (SYS_read, 0),
-    (SYS_readv, 0),
-    (SYS_pread64, 0),
-    (SYS_preadv, 0),
-    (SYS_preadv2, 0),
-    (SYS_write, 0),
-    (SYS_writev, 0),
-    (SYS_pwrite64, 0),
-    (SYS_pwritev, 0),
-    (SYS_pwritev2, 0),
-    (SYS_ftruncate, 0),
-    (SYS_sendto, 0),
-    (SYS_sendmsg, 0),
-    (SYS_recvfrom, 0),
-    (SYS_recvmsg, 0),
-    (SYS_splice, 0),
-    (SYS_copy_file_range, 0),
-    (SYS_mmap, 4),
-    (SYS_fcntl, 0),
-    (SYS_dup, 0),
-    (SYS_dup3, 0),
-    #[cfg(target_arch = "x86_64")]
-    (SYS_dup2, 0),
-];
 
 struct Arguments([u64; 6]);
 
@@ -105,6 +103,26 @@ impl Arguments {
         }
     }
 
+    fn test_access(&self, index: usize) -> Act {
+        Act::TestAccess([R_OK, W_OK, X_OK].map(|bit| self.int(index) & bit != 0))
+    }
+
+    fn ids(&self, which: Ids, count: usize) -> Call {
+        Call::SetIds(which, self.0[..count].iter().map(|&id| id as u32).collect())
+    }
+
+    /// With no times in the argument at `index`, the call sets the present one.
+    fn set_time(&self, operand: Operand, index: usize) -> Call {
+        Call::Access(
+            operand,
+            if self.0[index] == 0 {
+                Act::Alter
+            } else {
+                Act::SetTime
+            },
+        )
+    }
+
     fn owner(&self, operand: Operand, index: usize) -> Call {
         Call::ChangeOwner(operand, self.0[index] as u32, self.0[index + 1] as u32)
     }
@@ -127,12 +145,16 @@ pub(super) fn open(operand: Operand, flags: c_int, mode: u64) -> Call {
         Act::Overwrite {
             creates: has(O_CREAT).then_some(mode as u32 & 0o7777),
         }
+    } else if has(O_APPEND) && flags & O_ACCMODE != O_RDONLY {
+        Act::Append {
+            creates: has(O_CREAT),
+        }
     } else if has(O_CREAT) {
-        Act::Append
+        Act::Write
     } else if has(O_RDWR | O_NONBLOCK) {
         Act::Attach
     } else if flags & O_ACCMODE != O_RDONLY {
-        Act::Alter
+        Act::Edit
     } else {
         Act::Read
     };
@@ -156,12 +178,12 @@ fn make_node(operand: Operand, mode: u64) -> Call {
     }
 }
 
-/// Defines the list of watched calls and their decoder from one table, so that they cannot part.
+/// Defines a decoder, and from the same rows a test of whether a call has one.
 macro_rules! table {
     ($a:ident; $($(#[$only:meta])? $($number:ident)|+ => $call:expr,)*) => {
-        pub(super) fn watched() -> impl Iterator<Item = c_long> {
+        pub(super) fn is_watched(number: c_long) -> bool {
             let rows: &[&[c_long]] = &[$($(#[$only])? &[$($number),+],)*];
-            rows.iter().flat_map(|row| row.iter().copied())
+            rows.iter().any(|row| row.contains(&number))
         }
 
         #[allow(non_upper_case_globals)]
@@ -180,16 +202,20 @@ table! { a;
     SYS_newfstatat => Access(a.at_with(3), Act::Stat),
     SYS_statx => Access(a.at_with(2), Act::Stat),
     SYS_readlinkat => Access(a.at(0, No), Act::Probe),
-    SYS_faccessat => if a.int(0) == NO_FOLDER { AskIfWatched } else { Access(a.at(0, Yes), Act::Stat) },
-    SYS_faccessat2 => Access(a.at_with(3), Act::Stat),
+    SYS_faccessat => if a.int(0) == NO_FOLDER { AskIfWatched } else { Access(a.at(0, Yes), a.test_access(2)) },
+    SYS_faccessat2 => Access(a.at_with(3), a.test_access(2)),
     SYS_openat2 => OpenHow(a.at(0, Yes), a.0[2]),
     SYS_execve => Access(a.path(0, Yes), Act::Run),
     SYS_execveat => Access(a.at_with(4), Act::Run),
     SYS_getdents64 => Access(a.descriptor(), Act::List),
     SYS_chdir => Access(a.path(0, Yes), Act::Enter),
     SYS_fchdir => Access(a.descriptor(), Act::Enter),
-    SYS_statfs | SYS_getxattr | SYS_listxattr => Access(a.path(0, Yes), Act::Probe),
-    SYS_lgetxattr | SYS_llistxattr => Access(a.path(0, No), Act::Probe),
+    SYS_statfs | SYS_listxattr => Access(a.path(0, Yes), Act::Probe),
+    SYS_llistxattr => Access(a.path(0, No), Act::Probe),
+    SYS_getxattr => ReadAttribute(a.path(0, Yes), a.0[1]),
+    SYS_lgetxattr => ReadAttribute(a.path(0, No), a.0[1]),
+    SYS_name_to_handle_at => Access(a.at(0, follow_unless(a.int(4) & AT_SYMLINK_FOLLOW == 0)), Act::Probe),
+    SYS_inotify_add_watch => Access(a.path(1, follow_unless(a.0[2] as u32 & IN_DONT_FOLLOW != 0)), Act::Probe),
     SYS_mkdirat => Access(a.at(0, No), Act::Make),
     SYS_symlinkat => Access(a.at(1, No), Act::Make),
     SYS_mknodat => make_node(a.at(0, No), a.0[2]),
@@ -200,7 +226,8 @@ table! { a;
     SYS_truncate => Access(a.path(0, Yes), Act::Alter),
     SYS_fchmod => Access(a.descriptor(), Act::Alter),
     SYS_fchmodat => Access(a.at(0, Yes), Act::Alter),
-    SYS_fchmodat2 | SYS_utimensat => Access(a.at_with(3), Act::Alter),
+    SYS_fchmodat2 => Access(a.at_with(3), Act::Alter),
+    SYS_utimensat => a.set_time(a.at_with(3), 2),
     SYS_fchown => a.owner(a.descriptor(), 1),
     SYS_fchownat => a.owner(a.at_with(4), 2),
     SYS_setxattr | SYS_removexattr => ChangeAttribute(a.path(0, Yes), a.0[1]),
@@ -214,14 +241,31 @@ table! { a;
     SYS_bind => Unaccountable("listened on a socket"),
     SYS_io_uring_setup => Unaccountable("used io_uring"),
     SYS_shmget | SYS_shmat | SYS_msgget | SYS_semget | SYS_mq_open => Unaccountable("used shared memory or a message queue"),
-    SYS_mount | SYS_umount2 | SYS_chroot | SYS_pivot_root | SYS_setns | SYS_unshare | SYS_open_tree | SYS_move_mount | SYS_fsopen | SYS_fspick | SYS_mount_setattr => Unaccountable("changed its mounts or namespaces"),
+    SYS_mount | SYS_umount2 | SYS_chroot | SYS_pivot_root | SYS_setns | SYS_unshare | SYS_open_tree | SYS_move_mount | SYS_fsopen | SYS_fspick | SYS_mount_setattr => Unaccountable(CHANGED_NAMESPACES),
+    SYS_clone => if a.int(0) & NEW_NAMESPACES == 0 { Harmless } else { Unaccountable(CHANGED_NAMESPACES) },
+    SYS_clone3 => Clone(a.0[0]),
+    SYS_seccomp => Listen,
+    SYS_umask => SetUmask,
+    SYS_rt_sigaction => Handle(a.int(0), a.0[1]),
+    SYS_kill | SYS_tkill | SYS_rt_sigqueueinfo => Signal(a.int(0), a.int(1)),
+    SYS_tgkill | SYS_rt_tgsigqueueinfo => Signal(a.int(0), a.int(2)),
+    SYS_pidfd_send_signal => SignalDescriptor(a.int(0), a.int(1)),
+    SYS_setuid | SYS_setfsuid => a.ids(Ids::User, 1),
+    SYS_setreuid => a.ids(Ids::User, 2),
+    SYS_setresuid => a.ids(Ids::User, 3),
+    SYS_setgid | SYS_setfsgid => a.ids(Ids::Group, 1),
+    SYS_setregid => a.ids(Ids::Group, 2),
+    SYS_setresgid => a.ids(Ids::Group, 3),
+    SYS_setgroups | SYS_capset => Unaccountable(CHANGED_USER),
     SYS_open_by_handle_at | SYS_pidfd_getfd => Unaccountable("opened a file without its path"),
-    SYS_ptrace | SYS_process_vm_readv | SYS_process_vm_writev => Unaccountable("reached into another process"),
+    SYS_ptrace => Ptrace,
+    SYS_process_vm_readv | SYS_process_vm_writev => Unaccountable("reached into another process"),
     SYS_keyctl | SYS_add_key | SYS_request_key => Unaccountable("used the kernel's keyring"),
     #[cfg(target_arch = "x86_64")] SYS_readlink => Access(a.path(0, No), Act::Probe),
     #[cfg(target_arch = "x86_64")] SYS_open => open(a.path(0, Yes), a.int(1), a.0[2]),
     #[cfg(target_arch = "x86_64")] SYS_creat => open(a.path(0, Yes), O_CREAT | O_WRONLY | O_TRUNC, a.0[1]),
-    #[cfg(target_arch = "x86_64")] SYS_stat | SYS_access => Access(a.path(0, Yes), Act::Stat),
+    #[cfg(target_arch = "x86_64")] SYS_stat => Access(a.path(0, Yes), Act::Stat),
+    #[cfg(target_arch = "x86_64")] SYS_access => Access(a.path(0, Yes), a.test_access(1)),
     #[cfg(target_arch = "x86_64")] SYS_lstat => Access(a.path(0, No), Act::Stat),
     #[cfg(target_arch = "x86_64")] SYS_getdents => Access(a.descriptor(), Act::List),
     #[cfg(target_arch = "x86_64")] SYS_mkdir => Access(a.path(0, No), Act::Make),
@@ -231,8 +275,9 @@ table! { a;
     #[cfg(target_arch = "x86_64")] SYS_rmdir => Access(a.path(0, No), Act::RemoveFolder),
     #[cfg(target_arch = "x86_64")] SYS_rename => Rename(a.path(0, No), a.path(1, No), self::Rename::Replace),
     #[cfg(target_arch = "x86_64")] SYS_link => Link(a.path(0, No), a.path(1, No)),
-    #[cfg(target_arch = "x86_64")] SYS_chmod | SYS_utime | SYS_utimes => Access(a.path(0, Yes), Act::Alter),
-    #[cfg(target_arch = "x86_64")] SYS_futimesat => Access(a.at(0, Yes), Act::Alter),
+    #[cfg(target_arch = "x86_64")] SYS_chmod => Access(a.path(0, Yes), Act::Alter),
+    #[cfg(target_arch = "x86_64")] SYS_utime | SYS_utimes => a.set_time(a.path(0, Yes), 1),
+    #[cfg(target_arch = "x86_64")] SYS_futimesat => a.set_time(a.at(0, Yes), 2),
     #[cfg(target_arch = "x86_64")] SYS_chown => a.owner(a.path(0, Yes), 1),
     #[cfg(target_arch = "x86_64")] SYS_lchown => a.owner(a.path(0, No), 1),
 }
@@ -245,14 +290,19 @@ pub(super) fn decode(data: &seccomp_data) -> Call {
     if let Some(call) = decode_watched(number, &arguments) {
         return call;
     }
-    if number == SYS_rt_sigaction {
-        return Call::HandleChildren(data.args[1]);
-    }
     if number == SYS_fcntl && ![F_DUPFD, F_DUPFD_CLOEXEC].contains(&arguments.int(1)) {
         return Call::Harmless;
     }
-    match USE_A_DESCRIPTOR.iter().find(|row| row.0 == number) {
-        Some(&(_, index)) => Call::UseDescriptor(arguments.int(index)),
-        None => Call::Unaccountable("made a system call that the tracer does not know"),
+    if number == SYS_ioctl && SET_FILE_FLAGS.contains(&arguments.int(1)) {
+        return Call::Unaccountable("set a file's flags");
+    }
+    match USE_A_DESCRIPTOR
+        .iter()
+        .find(|(numbers, _)| numbers.contains(&number))
+    {
+        Some((_, indices)) => {
+            Call::UseDescriptors(indices.iter().map(|&index| arguments.int(index)).collect())
+        }
+        None => Call::Unknown(number),
     }
 }

@@ -1,10 +1,15 @@
-//! The seccomp program that chooses which calls the tracer hears of.
+//! The seccomp program that chooses which calls the tracer sees.
 
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::c_long;
 use std::os::fd::RawFd;
 
-use libc::{BPF_ABS, BPF_JEQ, BPF_JGE, BPF_JMP, BPF_K, BPF_LD, BPF_RET, BPF_W, sock_filter};
+use libc::{
+    BPF_ABS, BPF_JA, BPF_JEQ, BPF_JGE, BPF_JMP, BPF_JSET, BPF_K, BPF_LD, BPF_RET, BPF_W,
+    sock_filter,
+};
 
-use super::calls;
+use super::syscalls::{HARMLESS, Test, USE_A_DESCRIPTOR, WATCHED_IF};
 use crate::platform::child::Programs;
 
 /// `AUDIT_ARCH_*` from linux/audit.h: the ELF machine, 64 bits, little-endian.
@@ -19,58 +24,97 @@ const ARCHITECTURE: u32 = 4;
 const ARGUMENTS: u32 = 16;
 
 pub(super) const ALLOW: sock_filter = statement(BPF_RET | BPF_K, libc::SECCOMP_RET_ALLOW);
+const NOTIFY: sock_filter = statement(BPF_RET | BPF_K, libc::SECCOMP_RET_USER_NOTIF);
 
-/// `inherited` are descriptors through which the step could reach files without naming them.
+/// The tracer sees every call that this does not allow. `inherited` are the descriptors that the step was handed.
 pub(super) fn program(inherited: &[RawFd], programs: Programs) -> Vec<sock_filter> {
-    let notify = statement(BPF_RET | BPF_K, libc::SECCOMP_RET_USER_NOTIF);
+    let mut tests: BTreeMap<c_long, Vec<Test>> = BTreeMap::new();
+    let mut allowed: BTreeSet<c_long> = HARMLESS.concat().into_iter().collect();
+    for &(number, test) in WATCHED_IF {
+        tests.entry(number).or_default().push(test);
+    }
+    for &(numbers, arguments) in USE_A_DESCRIPTOR {
+        allowed.extend(numbers);
+        for &number in numbers.iter().filter(|_| !inherited.is_empty()) {
+            let uses = arguments
+                .iter()
+                .map(|&index| Test::IsOneOf(index, inherited));
+            tests.entry(number).or_default().extend(uses);
+        }
+    }
+
     let mut program = vec![
         load(ARCHITECTURE),
         jump(BPF_JEQ, ARCH, 1, 0),
-        notify,
+        NOTIFY,
         load(NUMBER),
-        // This also catches the x32 ABI, whose numbers have bit 30 set.
-        jump(BPF_JGE, calls::FIRST_UNKNOWN as u32, 0, 1),
-        notify,
     ];
     if programs == Programs::Known {
         // This is how glibc spells `fstat`. Only an unknown program might pass a path with the flag.
+        let is_fstat = jump(BPF_JEQ, libc::AT_EMPTY_PATH as u32, 0, 1);
+        branch(
+            &mut program,
+            libc::SYS_newfstatat,
+            &[load_argument(3), is_fstat, ALLOW, NOTIFY],
+        );
+    }
+    for (number, tests) in tests {
+        let body: Vec<sock_filter> = tests
+            .into_iter()
+            .flat_map(notify_if)
+            .chain([ALLOW])
+            .collect();
+        branch(&mut program, number, &body);
+    }
+    // The kernel remembers which numbers are always allowed, so the length of this chain matters only for the others.
+    let allowed = Vec::from_iter(allowed);
+    for run in allowed.chunk_by(|one, next| one + 1 == *next) {
+        let (first, end) = (run[0] as u32, run[run.len() - 1] as u32 + 1);
         program.extend([
-            jump(BPF_JEQ, libc::SYS_newfstatat as u32, 0, 4),
-            load(ARGUMENTS + 8 * 3),
-            jump(BPF_JEQ, libc::AT_EMPTY_PATH as u32, 0, 1),
+            jump(BPF_JGE, end, 3, 0),
+            jump(BPF_JGE, first, 0, 1),
             ALLOW,
-            notify,
+            NOTIFY,
         ]);
     }
-    // A plain chain will do: the kernel remembers which numbers are always allowed, and the busiest calls come first.
-    let watched: Vec<_> = calls::watched().collect();
-    for (index, &number) in watched.iter().enumerate() {
-        program.push(jump(
-            BPF_JEQ,
-            number as u32,
-            (watched.len() - index) as u8,
-            0,
-        ));
-    }
-    program.extend([jump(BPF_JGE, 0, 1, 1), notify]);
-
-    let mut notify_for = |number: libc::c_long, argument: usize, values: &[i32]| {
-        let count = values.len() as u8;
-        program.push(jump(BPF_JEQ, number as u32, 0, count + 3));
-        program.push(load(ARGUMENTS + 8 * argument as u32));
-        for (index, &value) in values.iter().enumerate() {
-            program.push(jump(BPF_JEQ, value as u32, count - index as u8, 0));
-        }
-        program.extend([ALLOW, notify]);
-    };
-    notify_for(libc::SYS_rt_sigaction, 0, &[libc::SIGCHLD]);
-    if !inherited.is_empty() {
-        for &(number, argument) in calls::USE_A_DESCRIPTOR {
-            notify_for(number, argument, inherited);
-        }
-    }
-    program.push(ALLOW);
+    // This also catches the x32 ABI, whose numbers have bit 30 set.
+    program.push(NOTIFY);
     program
+}
+
+/// Runs `body`, which must return, for the call with this `number`.
+fn branch(program: &mut Vec<sock_filter>, number: c_long, body: &[sock_filter]) {
+    program.extend([
+        jump(BPF_JEQ, number as u32, 1, 0),
+        statement(BPF_JMP | BPF_JA, body.len() as u32),
+    ]);
+    program.extend(body);
+}
+
+fn notify_if(test: Test) -> Vec<sock_filter> {
+    match test {
+        Test::HasAnyBit(index, bits) => vec![
+            load_argument(index),
+            jump(BPF_JSET, bits as u32, 0, 1),
+            NOTIFY,
+        ],
+        Test::IsOneOf(index, values) => {
+            let compare = |(at, &value): (usize, &i32)| {
+                let later = (values.len() - at - 1) as u8;
+                jump(BPF_JEQ, value as u32, later, u8::from(later == 0))
+            };
+            let comparisons = values.iter().enumerate().map(compare);
+            [load_argument(index)]
+                .into_iter()
+                .chain(comparisons)
+                .chain([NOTIFY])
+                .collect()
+        }
+    }
+}
+
+fn load_argument(index: usize) -> sock_filter {
+    load(ARGUMENTS + 8 * index as u32)
 }
 
 const fn statement(code: u32, k: u32) -> sock_filter {

@@ -9,7 +9,7 @@ use autocache_core::trace::AccessLog;
 
 use super::tracee::{Tracee, survives_exec};
 
-/// Keeps the filter within the kernel's limit.
+/// Keeps the filter within the kernel's limit of 4,096 instructions.
 const MOST: usize = 64;
 
 /// Each with its device and inode. Most steps never use theirs, so only a use keeps a step from being stored.

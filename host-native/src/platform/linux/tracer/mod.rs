@@ -1,10 +1,14 @@
-//! The tracer: seccomp user notification stops each of a step's path calls until a ledger has noted it.
+//! The tracer: seccomp user notification stops each of a step's path calls until the access log has recorded it.
 
 mod calls;
 mod filter;
 mod inherited;
 mod listener;
 mod loader;
+mod processes;
+mod restarter;
+mod signals;
+mod syscalls;
 mod tracee;
 mod watcher;
 
@@ -17,14 +21,15 @@ use std::sync::{Arc, LazyLock};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use autocache_core::base::{Cause, Files, Reason};
+use autocache_core::base::{Cause, Files};
 use autocache_core::trace::AccessLog;
 use rustix::event::Timespec;
 
 use self::inherited::Inherited;
 pub(crate) use self::listener::is_watched;
 use self::listener::{Event, Handover, Listener};
-use self::watcher::Watcher;
+pub(crate) use self::restarter::child_stopped;
+use self::watcher::{Trace, Watcher};
 use super::child::Programs;
 
 /// How long after a step's end its last processes may take to leave.
@@ -50,12 +55,6 @@ struct Flags {
     has_tracer_heard: AtomicBool,
 }
 
-pub(crate) struct Trace {
-    pub log: AccessLog,
-    /// What the user should hear of at once, because the step may have run differently.
-    pub warning: Option<Reason>,
-}
-
 impl Tracer {
     /// Prepares `command`, which is then spawned once. `make_flags` is the value of `MAKEFLAGS` that it gets.
     pub(crate) fn attach(
@@ -72,8 +71,13 @@ impl Tracer {
         let flags = Arc::new(Flags::default());
         let shared = flags.clone();
         // The child's `exec` is a watched call, so the thread has to be there before the spawn returns.
-        let thread = std::thread::Builder::new()
-            .spawn(move || serve(&ours, Watcher::new(&files, log, inherited), &shared))?;
+        let thread = std::thread::Builder::new().spawn(move || {
+            serve(
+                &ours,
+                Watcher::new(&files, log, inherited, programs),
+                &shared,
+            )
+        })?;
         listener::install(command, program, theirs);
         Ok(Self {
             socket,

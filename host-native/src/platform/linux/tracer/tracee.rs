@@ -35,26 +35,31 @@ impl Tracee {
         Err(io::Error::from_raw_os_error(libc::ENAMETOOLONG))
     }
 
-    /// Adds `SA_RESTART` to the `sigaction` at `address`, which is about to handle `SIGCHLD`.
-    ///
-    /// A call that waits for the tracer can be interrupted, even `stat`, which programs do not
-    /// expect. dash handles `SIGCHLD` without that flag, so a stage of a pipeline that ended would
-    /// make a look-up along PATH fail. C libraries pass the kernel a private copy of the structure.
-    pub(super) fn restart_calls_after_signal(self, address: u64) -> io::Result<()> {
-        let mut action = [[0u8; 8]; 2];
-        self.read(address, action.as_flattened_mut())?;
-        let [handler, flags] = action.map(u64::from_ne_bytes);
-        let restarting = flags | libc::SA_RESTART as u64;
-        if handler <= libc::SIG_IGN as u64 || flags == restarting {
-            return Ok(());
-        }
-        let mut bytes = restarting.to_ne_bytes();
-        let (local, remote) = vectors(bytes.as_mut_ptr(), address + 8, bytes.len());
+    /// Overwrites its memory at `address`.
+    pub(super) fn write(self, address: u64, mut bytes: [u8; 8]) -> io::Result<()> {
+        let (local, remote) = vectors(bytes.as_mut_ptr(), address, bytes.len());
         // SAFETY: in this process the kernel only reads `bytes`.
         match unsafe { libc::process_vm_writev(self.0 as i32, &local, 1, &remote, 1, 0) } {
             -1 => Err(io::Error::last_os_error()),
             _ => Ok(()),
         }
+    }
+
+    /// The first `N` 64-bit fields of the structure at `address`.
+    pub(super) fn read_words<const N: usize>(self, address: u64) -> io::Result<[u64; N]> {
+        let mut words = [[0; 8]; N];
+        self.read(address, words.as_flattened_mut())?;
+        Ok(words.map(u64::from_ne_bytes))
+    }
+
+    /// The value of a `Name: value` line in one of its files under `/proc`.
+    pub(super) fn field(self, file: &str, name: &str) -> Option<String> {
+        let text = std::fs::read(format!("/proc/{}/{file}", self.0)).ok()?;
+        let text = String::from_utf8_lossy(&text);
+        let mut values = text
+            .lines()
+            .filter_map(|line| line.strip_prefix(name)?.strip_prefix(':'));
+        Some(values.next()?.trim().into())
     }
 
     /// The path under `/proc` of one of its descriptors, or of its current folder.

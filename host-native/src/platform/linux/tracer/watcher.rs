@@ -1,58 +1,83 @@
-//! Reads one call's arguments out of the step and tells the ledger.
+//! Reads one call's arguments out of the step, and tells the access log.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, c_int};
 use std::fs::{self, File};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 
 use autocache_core::base::{Cause, Files, Path, Reason};
+use autocache_core::tools::Program;
 use autocache_core::trace::{AccessLog, Act, Follow, Request};
 use rustix::process::{getegid, geteuid};
 
-use super::Trace;
-use super::calls::{self, Call, Operand};
+use super::calls::{self, Call, Ids, Operand};
 use super::inherited::Inherited;
 use super::listener::Listener;
 use super::loader::{Loader, loader};
+use super::processes::Processes;
+use super::signals::SignalGuard;
+use super::syscalls::NEW_NAMESPACES;
 use super::tracee::Tracee;
+use crate::platform::ancestors;
+use crate::platform::child::Programs;
 
 /// A script may name a script as its interpreter four times over, and the last names a loader.
 const MOST_LOADERS: usize = 6;
+
+pub(crate) struct Trace {
+    pub log: AccessLog,
+    /// What the user should hear of at once, because the step may have run differently.
+    pub warning: Option<Reason>,
+}
 
 pub(super) struct Watcher<'a> {
     files: &'a dyn Files,
     log: AccessLog,
     inherited: Inherited,
-    /// Until some process changes its folder, none need be asked for it.
-    has_moved: bool,
+    programs: Programs,
+    processes: Processes,
+    signals: SignalGuard,
+    umask: u32,
+    /// Until some process changes its current folder or its umask, none has to be asked for them.
+    has_changed_folder: bool,
+    has_changed_umask: bool,
     warning: Option<Reason>,
 }
 
-/// An operand, read.
-struct Spelled {
+/// A path argument, read from the process.
+struct Argument {
     path: Vec<u8>,
     follow: Follow,
     tracee: Tracee,
 }
 
-impl Spelled {
+impl Argument {
     fn request(&self) -> Request<'_> {
         Request {
-            path: &self.path,
-            follow: self.follow,
             process: self.tracee.0,
+            ..Request::known(&self.path, self.follow)
         }
     }
 }
 
 impl<'a> Watcher<'a> {
-    pub(super) fn new(files: &'a dyn Files, log: AccessLog, inherited: Inherited) -> Self {
+    pub(super) fn new(
+        files: &'a dyn Files,
+        log: AccessLog,
+        inherited: Inherited,
+        programs: Programs,
+    ) -> Self {
         Self {
             files,
             log,
             inherited,
-            has_moved: false,
+            programs,
+            processes: Processes::new(),
+            signals: SignalGuard::default(),
+            umask: umask_of(Tracee(std::process::id())).unwrap_or_default(),
+            has_changed_folder: false,
+            has_changed_umask: false,
             warning: None,
         }
     }
@@ -61,7 +86,10 @@ impl<'a> Watcher<'a> {
         self.log.refuse(reason);
     }
 
-    pub(super) fn into_trace(self) -> Trace {
+    pub(super) fn into_trace(mut self) -> Trace {
+        if self.signals.may_have_failed_a_call() {
+            self.cannot_account("had a call interrupted by a signal");
+        }
         Trace {
             log: self.log,
             warning: self.warning,
@@ -69,169 +97,261 @@ impl<'a> Watcher<'a> {
     }
 
     pub(super) fn answer(&mut self, listener: &Listener, notice: &libc::seccomp_notif) {
+        self.signals.saw_call(notice.id);
         let call = calls::decode(&notice.data);
         if matches!(call, Call::AskIfWatched) {
             return listener.succeed(notice.id);
         }
-        if let Err(error) = self.note(Tracee(notice.pid), call)
+        if let Err(error) = self.record(Tracee(notice.pid), call)
             // The kernel will fail the call for the same reason, or its thread has gone.
             && !matches!(error.raw_os_error(), Some(libc::EFAULT | libc::ENAMETOOLONG | libc::ESRCH))
         {
-            self.cannot_account("ran a program that cannot be looked into");
+            self.cannot_account("ran a program whose memory cannot be read");
         }
         listener.resume(notice.id);
     }
 
-    fn cannot_account(&mut self, what: &str) {
+    fn cannot_account(&mut self, what: impl std::fmt::Display) {
         self.refuse(Cause::Untraceable.about(what));
     }
 
-    fn note(&mut self, tracee: Tracee, call: Call) -> io::Result<()> {
+    /// Refuses a step that behaves differently because it is traced, and tells the user at once.
+    fn warn(&mut self, reason: Reason) {
+        self.warning.get_or_insert_with(|| reason.clone());
+        self.refuse(reason);
+    }
+
+    fn record(&mut self, tracee: Tracee, call: Call) -> io::Result<()> {
         match call {
-            Call::Access(operand, Act::Run) => self.run(self.spell(tracee, operand)?)?,
-            Call::Access(operand, act) => {
-                // `fstat` tells nothing that opening the file did not.
-                if let Some(spelled) = self.spell_if(
-                    tracee,
-                    operand,
-                    !matches!(act, Act::Stat | Act::Probe | Act::Read),
-                )? {
-                    self.log.access(self.files, spelled.request(), act);
-                }
-                self.has_moved |= act == Act::Enter;
-            }
+            Call::Access(operand, Act::Run) => self.run(self.read(tracee, operand)?)?,
+            Call::Access(operand, act) => self.access(tracee, operand, act)?,
             Call::Rename(from, to, how) => {
-                let (from, to) = (self.spell(tracee, from)?, self.spell(tracee, to)?);
+                let (from, to) = (self.read(tracee, from)?, self.read(tracee, to)?);
                 self.log
                     .rename(self.files, from.request(), to.request(), how);
             }
             Call::Link(from, to) => {
-                let (from, to) = (self.spell(tracee, from)?, self.spell(tracee, to)?);
+                let (from, to) = (self.read(tracee, from)?, self.read(tracee, to)?);
                 self.log.link(self.files, from.request(), to.request());
             }
             Call::OpenHow(operand, address) => {
-                let mut how = [[0; 8]; 3];
-                tracee.read(address, how.as_flattened_mut())?;
-                let [flags, mode, resolve] = how.map(u64::from_ne_bytes);
-                // Its other choices only make a look-up fail sooner.
+                let [flags, mode, resolve] = tracee.read_words(address)?;
+                // Its other choices only make a lookup fail sooner.
                 if resolve & libc::RESOLVE_IN_ROOT != 0 {
                     self.cannot_account("looked a path up in another root");
                 }
-                self.note(tracee, calls::open(operand, flags as i32, mode))?;
+                self.record(tracee, calls::open(operand, flags as i32, mode))?;
             }
             Call::ChangeOwner(operand, user, group) => {
-                if ![u32::MAX, geteuid().as_raw()].contains(&user)
-                    || ![u32::MAX, getegid().as_raw()].contains(&group)
-                {
+                if !is_ours(Ids::User, user) || !is_ours(Ids::Group, group) {
                     self.cannot_account("gave a file to another owner");
                 }
-                self.note(tracee, Call::Access(operand, Act::Alter))?;
+                self.access(tracee, operand, Act::Alter)?;
             }
             Call::ChangeAttribute(operand, name) => {
                 // Copying tools set a file's mode this way.
                 if !tracee.read_text(name)?.starts_with(b"system.posix_acl_") {
                     self.cannot_account("set an extended attribute");
                 }
-                self.note(tracee, Call::Access(operand, Act::Alter))?;
+                self.access(tracee, operand, Act::Alter)?;
             }
-            Call::Connect(address, length) => {
-                // glibc tries a name service's socket that is seldom there. A socket that is there is refused as special.
-                let mut socket = [0; size_of::<libc::sockaddr_un>()];
-                tracee.read(
-                    address,
-                    &mut socket[..length.min(size_of::<libc::sockaddr_un>())],
-                )?;
-                let (family, name) = socket.split_at(2);
-                let name = name.split(|&byte| byte == 0).next().unwrap_or_default();
-                if family != (libc::AF_UNIX as u16).to_ne_bytes() || !name.starts_with(b"/") {
-                    self.cannot_account("connected to a socket");
+            Call::ReadAttribute(operand, name) => {
+                // `ls -l` and copying tools ask every file for its access control list and its security label.
+                let name = tracee.read_text(name)?;
+                if !name.starts_with(b"system.") && !name.starts_with(b"security.") {
+                    self.cannot_account("read an extended attribute");
                 }
-                self.log.access(
-                    self.files,
-                    Request {
-                        process: tracee.0,
-                        ..Request::known(name, Follow::Yes)
-                    },
-                    Act::Probe,
-                );
+                self.access(tracee, operand, Act::Probe)?;
             }
-            Call::HandleChildren(0) | Call::Harmless | Call::AskIfWatched => {}
-            Call::HandleChildren(address) => tracee.restart_calls_after_signal(address)?,
-            Call::UseDescriptor(number) if self.inherited.holds(tracee, number) => {
-                self.refuse(
-                    Cause::InheritedFile
-                        .about(fs::read_link(tracee.descriptor_link(number))?.display()),
-                );
+            Call::Connect(address, length) => self.connect(tracee, address, length)?,
+            Call::Clone(address) => {
+                let [flags] = tracee.read_words(address)?;
+                if flags as c_int & (NEW_NAMESPACES | libc::CLONE_NEWTIME) != 0 {
+                    self.cannot_account(calls::CHANGED_NAMESPACES);
+                }
             }
-            Call::UseDescriptor(_) => {}
+            Call::Handle(_, 0) | Call::Harmless | Call::AskIfWatched => {}
+            Call::Handle(signal, address) => {
+                let program = || self.processes.program(tracee).0;
+                self.signals.handle(tracee, program, signal, address)?;
+            }
+            Call::Signal(target, signal) => self.signal(tracee, target, signal),
+            Call::SignalDescriptor(number, signal) => {
+                let target = tracee.field(&format!("fdinfo/{number}"), "Pid");
+                // The descriptor of a process that has ended shows -1.
+                if let Some(target @ 1..) = target.and_then(|target| target.parse().ok()) {
+                    self.signal(tracee, target, signal);
+                }
+            }
+            Call::SetIds(which, ids) => {
+                if !ids.into_iter().all(|id| is_ours(which, id)) {
+                    self.cannot_account(calls::CHANGED_USER);
+                }
+            }
+            Call::SetUmask => self.has_changed_umask = true,
+            Call::UseDescriptors(numbers) => {
+                for number in numbers {
+                    self.use_descriptor(tracee, number)?;
+                }
+            }
+            Call::Ptrace => {
+                self.signals.release();
+                self.cannot_account("traced another process");
+            }
+            Call::Listen => self.warn(Cause::OwnListener.reason()),
             Call::Unaccountable(what) => self.cannot_account(what),
+            Call::Unknown(number) => self.cannot_account(format_args!("made system call {number}")),
         }
         Ok(())
     }
 
-    fn spell(&self, tracee: Tracee, operand: Operand) -> io::Result<Spelled> {
-        let name = self.name(tracee, operand)?;
-        Ok(self.anchor(tracee, operand, name))
+    fn access(&mut self, tracee: Tracee, operand: Operand, mut act: Act) -> io::Result<()> {
+        let name = name(tracee, operand)?;
+        let is_reading = matches!(act, Act::Stat | Act::Probe | Act::Read);
+        // `fstat` tells nothing that opening the file did not.
+        if name.is_empty() && is_reading && operand.folder != libc::AT_FDCWD {
+            return self.use_descriptor(tracee, operand.folder);
+        }
+        if let Act::Overwrite {
+            creates: Some(mode),
+        } = &mut act
+        {
+            let own = self.has_changed_umask.then(|| umask_of(tracee));
+            *mode &= !own.flatten().unwrap_or(self.umask);
+        }
+        let program = if is_reading {
+            self.program(tracee)
+        } else {
+            Program::default()
+        };
+        let argument = self.locate(tracee, operand, name);
+        self.log.access(
+            self.files,
+            Request {
+                program,
+                ..argument.request()
+            },
+            act,
+        );
+        self.has_changed_folder |= act == Act::Enter;
+        Ok(())
     }
 
-    /// `None` for a call on the descriptor itself, unless `wants_descriptor`.
-    fn spell_if(
-        &self,
-        tracee: Tracee,
-        operand: Operand,
-        wants_descriptor: bool,
-    ) -> io::Result<Option<Spelled>> {
-        let name = self.name(tracee, operand)?;
-        Ok((wants_descriptor || !name.is_empty()).then(|| self.anchor(tracee, operand, name)))
+    fn program(&mut self, tracee: Tracee) -> Program {
+        if self.programs == Programs::Known {
+            return Program::default();
+        }
+        let (program, is_new) = self.processes.program(tracee);
+        // In `gzip <file` the shell opens the file, and gzip takes its time from the descriptor.
+        if is_new
+            && program.copies_times()
+            && fs::metadata(tracee.descriptor_link(0)).is_ok_and(|stdin| stdin.is_file())
+        {
+            let stdin = Request::known(b"/proc/self/fd/0", Follow::Yes);
+            self.log.access(
+                self.files,
+                Request {
+                    process: tracee.0,
+                    program,
+                    ..stdin
+                },
+                Act::Stat,
+            );
+        }
+        program
     }
 
-    fn name(&self, tracee: Tracee, operand: Operand) -> io::Result<Vec<u8>> {
-        match operand.address {
-            0 => Ok(Vec::new()),
-            address => tracee.read_text(address),
+    fn use_descriptor(&mut self, tracee: Tracee, number: c_int) -> io::Result<()> {
+        if self.inherited.holds(tracee, number) {
+            self.refuse(
+                Cause::InheritedFile
+                    .about(fs::read_link(tracee.descriptor_link(number))?.display()),
+            );
+        }
+        Ok(())
+    }
+
+    /// glibc tries a name service's socket that is seldom there. The log refuses one that is there as a special file.
+    fn connect(&mut self, tracee: Tracee, address: u64, length: usize) -> io::Result<()> {
+        let mut socket = [0; size_of::<libc::sockaddr_un>()];
+        tracee.read(
+            address,
+            &mut socket[..length.min(size_of::<libc::sockaddr_un>())],
+        )?;
+        let (family, name) = socket.split_at(2);
+        let name = name.split(|&byte| byte == 0).next().unwrap_or_default();
+        if family != (libc::AF_UNIX as u16).to_ne_bytes() || !name.starts_with(b"/") {
+            self.cannot_account("connected to a socket");
+        }
+        let socket = Argument {
+            path: name.into(),
+            follow: Follow::Yes,
+            tracee,
+        };
+        self.log.access(self.files, socket.request(), Act::Probe);
+        Ok(())
+    }
+
+    /// A hit could not send a signal to a process outside the step, or tell whether that process still runs.
+    fn signal(&mut self, tracee: Tracee, target: libc::pid_t, signal: c_int) {
+        self.signals.send(signal);
+        // For a group, its leader counts. `timeout` leads a group of its own, and signals that.
+        let process = match target {
+            0 => tracee
+                .field("status", "NSpgid")
+                .and_then(|group| group.parse().ok())
+                .unwrap_or(1),
+            _ => target.unsigned_abs(),
+        };
+        let mut parents = ancestors(process).peekable();
+        if parents.peek().is_some() && !parents.any(|parent| parent == std::process::id()) {
+            self.cannot_account("signalled a process that it did not start");
         }
     }
 
-    fn anchor(
+    fn read(&self, tracee: Tracee, operand: Operand) -> io::Result<Argument> {
+        Ok(self.locate(tracee, operand, name(tracee, operand)?))
+    }
+
+    /// Makes `name` relative to the folder that the step started in, or else to `/proc/self`.
+    fn locate(
         &self,
         tracee: Tracee,
         Operand { folder, follow, .. }: Operand,
         name: Vec<u8>,
-    ) -> Spelled {
+    ) -> Argument {
         let follow = if name.is_empty() { Follow::Yes } else { follow };
         let path = match folder {
             _ if name.starts_with(b"/") => name,
-            libc::AT_FDCWD if !self.has_moved => name,
+            libc::AT_FDCWD if !self.has_changed_folder => name,
             libc::AT_FDCWD => Path::new("/proc/self/cwd").join(name).into_bytes(),
             _ => Path::new(format!("/proc/self/fd/{folder}"))
                 .join(name)
                 .into_bytes(),
         };
-        Spelled {
+        Argument {
             path,
             follow,
             tracee,
         }
     }
 
-    /// Notes a program, and the interpreters and loader that the kernel opens for it.
-    fn run(&mut self, mut program: Spelled) -> io::Result<()> {
-        self.warn_of_lost_privileges(&program.path);
+    /// Records a program, and the interpreters and the loader that the kernel opens for it.
+    fn run(&mut self, mut program: Argument) -> io::Result<()> {
+        self.processes.forget(program.tracee);
+        self.warn_of_lost_privileges(&program);
         for _ in 0..MOST_LOADERS {
             let Some(path) = self.log.access(self.files, program.request(), Act::Run) else {
                 break;
             };
             match loader(&File::open(OsStr::from_bytes(path.as_bytes()))?) {
                 Ok(Loader::Named(name)) => {
-                    program = self.anchor(
-                        program.tracee,
-                        Operand {
-                            folder: libc::AT_FDCWD,
-                            address: 0,
-                            follow: Follow::Yes,
-                        },
-                        name,
-                    );
+                    let operand = Operand {
+                        folder: libc::AT_FDCWD,
+                        address: 0,
+                        follow: Follow::Yes,
+                    };
+                    program = self.locate(program.tracee, operand, name);
                 }
                 // The kernel refuses a program that is cut short, too.
                 Ok(Loader::None) | Err(_) => break,
@@ -244,18 +364,49 @@ impl<'a> Watcher<'a> {
         Ok(())
     }
 
-    /// Under a seccomp filter the kernel ignores the set-user-ID and set-group-ID bits.
-    fn warn_of_lost_privileges(&mut self, program: &[u8]) {
-        let program = OsStr::from_bytes(program);
-        let gains = fs::metadata(program).is_ok_and(|file| {
+    /// Under a seccomp filter the kernel ignores a program's set-user-ID and set-group-ID bits, and its capabilities.
+    fn warn_of_lost_privileges(&mut self, Argument { path, tracee, .. }: &Argument) {
+        let path = std::path::Path::new(OsStr::from_bytes(path));
+        let theirs = path
+            .strip_prefix("/proc/self")
+            .map(|rest| std::path::Path::new(&format!("/proc/{}", tracee.0)).join(rest));
+        let path = theirs.as_deref().unwrap_or(path);
+        let gains = path.metadata().is_ok_and(|file| {
+            let has_capabilities = || {
+                !geteuid().is_root()
+                    && rustix::fs::getxattr(path, "security.capability", &mut [0_u8; 0]).is_ok()
+            };
             file.is_file()
-                && ((file.mode() & libc::S_ISUID != 0 && file.uid() != geteuid().as_raw())
-                    || (file.mode() & libc::S_ISGID != 0 && file.gid() != getegid().as_raw()))
+                && (file.mode() & libc::S_ISUID != 0 && !is_ours(Ids::User, file.uid())
+                    || file.mode() & libc::S_ISGID != 0 && !is_ours(Ids::Group, file.gid())
+                    || has_capabilities())
         });
         if gains {
-            let reason = Cause::Privileged.about(program.display());
-            self.warning.get_or_insert_with(|| reason.clone());
-            self.refuse(reason);
+            self.warn(
+                Cause::Privileged.about(path.canonicalize().as_deref().unwrap_or(path).display()),
+            );
         }
     }
+}
+
+/// The text of a path argument. It is empty for a call on the descriptor itself.
+fn name(tracee: Tracee, operand: Operand) -> io::Result<Vec<u8>> {
+    match operand.address {
+        0 => Ok(Vec::new()),
+        address => tracee.read_text(address),
+    }
+}
+
+/// Whether `id` is our own, or the value that leaves an id as it is.
+fn is_ours(which: Ids, id: u32) -> bool {
+    id == u32::MAX
+        || id
+            == match which {
+                Ids::User => geteuid().as_raw(),
+                Ids::Group => getegid().as_raw(),
+            }
+}
+
+fn umask_of(tracee: Tracee) -> Option<u32> {
+    u32::from_str_radix(&tracee.field("status", "Umask")?, 8).ok()
 }

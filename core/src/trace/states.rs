@@ -1,0 +1,190 @@
+//! What has to be at a path for a traced step to do the same again.
+
+use serde_bytes::ByteBuf;
+
+use super::call::{Act, Expected};
+use super::entry::{Entry, Id, Need, Presence, TOP};
+use super::findings::{Scope, Writes};
+use super::listing::digest_of;
+use super::log::AccessLog;
+use super::route::Route;
+use crate::base::{Access, Cause, Digest, Files, Kind, Reason, Stat};
+use crate::record::{State, TracedState};
+
+impl AccessLog {
+    /// Whether `state` needs no observation. The root, the current folder and their ancestors are folders in every checkout,
+    /// and the folders above an output that has a placeholder differ from call to call.
+    pub(super) fn is_implied(&self, entry: &Entry, state: &State) -> bool {
+        *state == State::Folder
+            && (self.holds_location(entry)
+                || (entry.is_above_placeholder && entry.need <= Need::Kind && !entry.is_climbed))
+    }
+
+    /// What has to be at an entry for the step to do the same again.
+    pub(super) fn states(
+        &self,
+        files: &dyn Files,
+        id: Id,
+        scope: &Scope,
+    ) -> Result<Vec<State>, Reason> {
+        let entry = &self.entries[id];
+        if entry.need == Need::Nothing && entry.touched.is_none() {
+            return Ok(Vec::new());
+        }
+        let stat = match &entry.before {
+            Presence::Denied => return Ok(vec![State::Traced(TracedState::Denied)]),
+            Presence::Absent => return Ok(Vec::from_iter(self.state_of_absence(entry, scope))),
+            Presence::Present(stat) => stat,
+        };
+        Ok(match stat.kind {
+            Kind::Special => return Err(Cause::SpecialFile.about(self.shown(id))),
+            Kind::Link => vec![State::Link(
+                entry.target.clone().ok_or_else(|| self.disturbed(id))?,
+            )],
+            Kind::File => {
+                let digest = match entry.digest {
+                    // The stat data is unchanged, so the write failed or came within one clock tick of the last. Either way these bytes give this result.
+                    None if entry.touched.is_some() && entry.after == entry.before => files
+                        .permits(&entry.path, Access::Read)
+                        .then(|| entry.read_digest(files))
+                        .transpose()?,
+                    known => known,
+                };
+                entry.states_of_file(stat, digest)
+            }
+            Kind::Folder => {
+                let mut states = vec![State::Folder];
+                let may_pass_mode_on =
+                    entry.need >= Need::Status && scope.writes != Writes::Expected && id != TOP;
+                if may_pass_mode_on
+                    || (entry.touched.is_some() && entry.after.is_same_as(&entry.before))
+                {
+                    states.push(State::Mode(stat.mode));
+                }
+                if let Some((listed, left_out)) = &entry.listing {
+                    let own = entry.touched_children[..*left_out].iter();
+                    let mut except: Vec<ByteBuf> = own
+                        .map(|&child| ByteBuf::from(self.entries[child].path.name()))
+                        .collect();
+                    except.sort_unstable();
+                    states.push(State::Traced(TracedState::Entries {
+                        digest: digest_of(listed),
+                        except,
+                    }));
+                }
+                states
+            }
+        })
+    }
+
+    fn state_of_absence(&self, entry: &Entry, scope: &Scope) -> Option<State> {
+        match (entry.touched, &entry.after) {
+            // The step made a file and removed it. Unless that was a temporary, it would have overwritten, or failed on, an existing file.
+            (Some((act, _)), Presence::Absent) => {
+                let is_in_root = Route::of(&self.location, &entry.path) != Route::Absolute;
+                let is_temporary =
+                    scope.writes == Writes::Expected || (act == Act::Make && !is_in_root);
+                (!is_temporary).then_some(State::Absent)
+            }
+            (Some((act, _)), Presence::Present(made))
+                if entry.need == Need::Nothing && made.kind == Kind::File =>
+            {
+                Some(State::Traced(entry.blind_write(act, made)))
+            }
+            _ => Some(State::Absent),
+        }
+    }
+
+    /// The permissions that a hit has to ask for again.
+    pub(super) fn permission_states(
+        &self,
+        entry: &Entry,
+        scope: &Scope,
+    ) -> impl Iterator<Item = State> {
+        // A compile that is denied anything fails. A restore that changes a folder's names fails without the right to.
+        let is_compile = scope.writes == Writes::Expected;
+        let is_restored_into = entry
+            .touched_children
+            .iter()
+            .any(|&child| self.entries[child].is_changed(self.started));
+        let is_blindly_written =
+            entry.need == Need::Nothing && entry.before.kind() == Some(Kind::File);
+        let matters = move |&&(access, is_granted): &&(Access, bool)| {
+            !is_granted
+                || !(is_compile
+                    || (access == Access::Write && (is_restored_into || is_blindly_written)))
+        };
+        entry
+            .permissions
+            .iter()
+            .filter(matters)
+            .map(|&(access, is_granted)| State::Traced(TracedState::Access(access, is_granted)))
+    }
+
+    /// Whether the entry is the root, the current folder, or a folder above one of them.
+    pub(super) fn holds_location(&self, entry: &Entry) -> bool {
+        [&self.location.root, &self.location.folder]
+            .iter()
+            .any(|own| own.is_within(&entry.path))
+    }
+}
+
+impl Entry {
+    /// For a file that the step wrote without asking what was there.
+    fn blind_write(&self, act: Act, made: &Stat) -> TracedState {
+        match act {
+            _ if self.expected == Some(Expected::Replaced) => TracedState::Replaceable {
+                mode_if_empty: Some(made.mode),
+            },
+            Act::Overwrite { .. } => TracedState::Overwritable {
+                mode: self.first_mode.unwrap_or(made.mode),
+            },
+            // `objcopy` writes split debug information as an assembler writes an object.
+            _ => TracedState::Replaceable {
+                mode_if_empty: self.expected.map(|_| made.mode),
+            },
+        }
+    }
+
+    fn states_of_file(&self, stat: &Stat, digest: Option<Digest>) -> Vec<State> {
+        let replacement = self
+            .after
+            .stat()
+            .filter(|made| made.kind == Kind::File && self.is_discarded && *made != stat);
+        // The old bytes of a file that the step only looked at and then replaced are no input, or no linker would ever hit.
+        if self.need == Need::Content || replacement.is_none() {
+            if let Some(digest) = digest {
+                return vec![State::file(digest, stat.mode)];
+            }
+            if self.need >= Need::Status {
+                let [size, time] = [
+                    TracedState::Size(stat.size),
+                    TracedState::Modified(stat.mtime),
+                ]
+                .map(State::Traced);
+                return vec![size, time, State::Mode(stat.mode)];
+            }
+        }
+        // Writing in place keeps the old mode, which matters unless a new file would have had it too.
+        let keeps_mode = match self.touched {
+            Some((Act::Overwrite { creates }, _)) => {
+                self.need > Need::Nothing || creates != Some(stat.mode) || replacement.is_none()
+            }
+            _ => self.need >= Need::Status && self.expected.is_none(),
+        };
+        match (self.touched, replacement) {
+            _ if self.is_size_seen && self.need >= Need::Status => vec![
+                State::Traced(TracedState::Size(stat.size)),
+                State::Mode(stat.mode),
+            ],
+            _ if keeps_mode => vec![
+                State::Traced(TracedState::any_file(stat)),
+                State::Mode(stat.mode),
+            ],
+            (Some((act, _)), Some(made)) if self.need == Need::Nothing => {
+                vec![State::Traced(self.blind_write(act, made))]
+            }
+            _ => vec![State::Traced(TracedState::any_file(stat))],
+        }
+    }
+}

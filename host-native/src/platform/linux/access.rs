@@ -1,0 +1,42 @@
+//! Who may use a file, and who is using it.
+
+use std::os::fd::AsRawFd;
+use std::path::Path;
+
+use autocache_core::base::Access;
+
+pub(crate) fn permits(path: &Path, access: Access) -> bool {
+    let mode = match access {
+        Access::Read => rustix::fs::Access::READ_OK,
+        Access::Write => rustix::fs::Access::WRITE_OK,
+        Access::Execute => rustix::fs::Access::EXEC_OK,
+    };
+    rustix::fs::access(path, mode).is_ok()
+}
+
+/// Whether some process has the file open for writing. The kernel then refuses a read lease on it.
+#[allow(unsafe_code)]
+pub(crate) fn has_writer(path: &Path) -> bool {
+    /// From fcntl.h. The libc crate lacks it.
+    const F_SETSIG: libc::c_int = 10;
+    let Ok((file, _)) = crate::platform::open_regular(path) else {
+        return false;
+    };
+    // SAFETY: both calls take an open descriptor and a number.
+    let is_leased = unsafe {
+        // A writer that comes before `file` is closed makes the kernel signal us. This signal does nothing by default.
+        libc::fcntl(file.as_raw_fd(), F_SETSIG, libc::SIGURG) == 0
+            && libc::fcntl(file.as_raw_fd(), libc::F_SETLEASE, libc::F_RDLCK) == 0
+    };
+    // A network file system refuses a lease in the same way when its server has not delegated the file.
+    let is_network = || {
+        rustix::fs::fstatfs(&file)
+            .is_ok_and(|system| NETWORK_SYSTEMS.contains(&(system.f_type as u32)))
+    };
+    !is_leased
+        && std::io::Error::last_os_error().raw_os_error() == Some(libc::EAGAIN)
+        && !is_network()
+}
+
+/// The magic numbers of NFS, CIFS and SMB2.
+const NETWORK_SYSTEMS: [u32; 3] = [0x6969, 0xff53_4d42, 0xfe53_4d42];

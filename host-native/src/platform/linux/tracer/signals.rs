@@ -1,0 +1,77 @@
+//! Keeps signals from failing the calls that wait for the tracer.
+//!
+//! Until the tracer has received a call, a signal interrupts it. Unless the signal's handler has `SA_RESTART`, the call
+//! then fails with `EINTR`, even one such as `stat` that programs never expect to fail so. There are three remedies:
+//!
+//! - A shell's handler for `SIGCHLD` is given `SA_RESTART`, which shells do not notice. Other programs may rely on
+//!   the signal to end a `read`, so theirs is left alone.
+//! - Any other process with such a handler is put under the [`Restarter`].
+//! - Where that cannot be done, a step in which some call was interrupted is not stored.
+
+use std::ffi::c_int;
+use std::io;
+
+use autocache_core::tools::Program;
+use libc::*;
+
+use super::restarter::Restarter;
+use super::tracee::Tracee;
+
+/// The signals that programs get in the ordinary course of their work. 34 to 38 are the first real-time signals.
+pub(super) const ROUTINE: &[c_int] = &[
+    SIGCHLD, SIGALRM, SIGVTALRM, SIGPROF, SIGUSR1, SIGUSR2, SIGIO, SIGURG, SIGWINCH, 34, 35, 36,
+    37, 38,
+];
+
+#[derive(Default)]
+pub(super) struct SignalGuard {
+    restarter: Restarter,
+    /// The id that the next call has if none is withdrawn. The kernel numbers them consecutively.
+    next_id: Option<u64>,
+    was_call_interrupted: bool,
+    /// Some process may have had a signal whose handler makes calls fail.
+    is_exposed: bool,
+}
+
+impl SignalGuard {
+    pub(super) fn saw_call(&mut self, id: u64) {
+        self.was_call_interrupted |= self.next_id.is_some_and(|next| next != id);
+        self.next_id = Some(id.wrapping_add(1));
+    }
+
+    /// Call it before a process installs the `sigaction` at `address` for one of the [`ROUTINE`] signals.
+    pub(super) fn handle(
+        &mut self,
+        tracee: Tracee,
+        program: impl FnOnce() -> Program,
+        signal: c_int,
+        address: u64,
+    ) -> io::Result<()> {
+        let [handler, flags] = tracee.read_words(address)?;
+        let restarting = flags | SA_RESTART as u64;
+        if handler <= SIG_IGN as u64 || flags == restarting {
+            return Ok(());
+        }
+        if signal == SIGCHLD && program().is_shell() {
+            // C libraries pass the kernel a private copy of the structure.
+            return tracee.write(address + 8, restarting.to_ne_bytes());
+        }
+        self.is_exposed |= !self.restarter.attach(tracee);
+        Ok(())
+    }
+
+    /// Call it before one of the step's processes signals another. We do not see the handlers of signals that are not routine.
+    pub(super) fn send(&mut self, signal: c_int) {
+        self.is_exposed |= ![0, SIGKILL, SIGSTOP].contains(&signal) && !ROUTINE.contains(&signal);
+    }
+
+    /// Lets go of every process, so that the step can trace them itself.
+    pub(super) fn release(&mut self) {
+        self.restarter.stop();
+    }
+
+    /// Whether a call may have failed only because it was traced.
+    pub(super) fn may_have_failed_a_call(&self) -> bool {
+        self.was_call_interrupted && self.is_exposed
+    }
+}

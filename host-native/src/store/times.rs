@@ -1,0 +1,59 @@
+//! Gives restored outputs their modification times.
+
+use std::io;
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
+
+use autocache_core::record::Time;
+
+/// Longer than a tick of the clock that stamps files.
+const LONGEST_TICK: Duration = Duration::from_millis(20);
+/// The step between two ranks. Windows keeps nothing finer.
+const RANK: Duration = Duration::from_nanos(100);
+
+/// An output that is in place.
+pub(super) trait Stamped {
+    fn time(&self) -> Time;
+    fn modified(&self) -> io::Result<SystemTime>;
+    /// With `None`, the file system takes the time from its own clock.
+    fn set_modified(&self, time: Option<SystemTime>) -> io::Result<()>;
+}
+
+/// Ranked times count up from `first`, an output that was written at the start of the restore. So none is older than an input.
+pub(super) fn stamp<T: Stamped>(outputs: &[T], first: Option<&T>) -> io::Result<()> {
+    let base = first.map(T::modified).transpose()?;
+    let wanted = |output: &T| match output.time() {
+        Time::Rank(rank) => base.map(|base| base + RANK * rank),
+        Time::Set(nanos @ 0..) => {
+            UNIX_EPOCH.checked_add(Duration::from_nanos(nanos.unsigned_abs()))
+        }
+        Time::Set(nanos) => UNIX_EPOCH.checked_sub(Duration::from_nanos(nanos.unsigned_abs())),
+        Time::Now | Time::Kept => None,
+    };
+    let ranked = outputs
+        .iter()
+        .filter(|output| matches!(output.time(), Time::Rank(_)));
+    if let Some((first, latest)) = first.zip(ranked.filter_map(wanted).max()) {
+        wait_for_clock(first, latest)?;
+    }
+    for output in outputs {
+        if let Some(time) = wanted(output) {
+            output.set_modified(Some(time))?;
+        }
+    }
+    Ok(())
+}
+
+/// Waits until the file system's clock has reached `time`, so that what the next step writes is not older than these outputs.
+fn wait_for_clock(probe: &impl Stamped, time: SystemTime) -> io::Result<()> {
+    let started = Instant::now();
+    for attempt in 0.. {
+        if probe.modified()? >= time || started.elapsed() > LONGEST_TICK {
+            break;
+        }
+        if attempt > 0 {
+            std::thread::sleep(Duration::from_micros(200));
+        }
+        probe.set_modified(None)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,106 @@
+//! Edits to a header that cannot reach the object or the messages, and some that only seem not to.
+
+use super::for_each_compiler;
+use crate::harness::{Folder, Outcome, World};
+use crate::trace::Watched;
+
+/// Compiles with `old` as the header, after an edit, and then with `new`. Each is compared with the bare compiler's result.
+fn after_edit(app: &Folder, command: &str, [old, new]: [&str; 2]) -> Outcome {
+    println!("{command}: {old:?} becomes {new:?}");
+    app.write(
+        "a.c",
+        format!(
+            "#include \"a.h\"\nint a; /* {} */\n",
+            blake3::hash([old, new].concat().as_bytes())
+        ),
+    );
+    let step = Watched::cc(app, &format!("{command} -MD -c a.c"));
+    for text in ["int earlier;\n", old] {
+        app.write("a.h", text);
+        step.miss();
+    }
+    app.write("a.h", new);
+    app.remove("a.o");
+    step.outcome()
+}
+
+#[test]
+fn an_edit_to_a_comment_or_an_unused_macro_is_a_hit() {
+    for_each_compiler(|world, cc| {
+        let app = world.checkout("app");
+        for (options, texts) in [
+            (
+                "-O2 -Wall",
+                [
+                    "/* a */\nint f(void) { return 1; }\n",
+                    "/* b */\nint f(void) { return 1; } // c\n/* d */\n",
+                ],
+            ),
+            (
+                "-g",
+                [
+                    "#define UNUSED 1\n#include <stddef.h>\n",
+                    "/*\n */\n#define UNUSED 2\n#include <stddef.h>\n",
+                ],
+            ),
+        ] {
+            let command = format!("{cc} {options}");
+            assert_eq!(after_edit(&app, &command, texts), Outcome::Hit);
+            // The revised record needs no preprocessor, and can be revised in its turn.
+            let step = Watched::cc(&app, &format!("{command} -MD -c a.c"));
+            step.hit();
+            app.sh("echo '// more' >>a.h");
+            step.with_processes().hit();
+        }
+    });
+}
+
+#[test]
+fn an_edit_that_the_compiler_notices_is_a_miss() {
+    let world = World::new();
+    let app = world.checkout("app");
+    let falls = |comment| {
+        format!(
+            "int f(int n) {{ switch (n) {{ case 1: n++;\n/* {comment} */\ncase 2: n++; }} return n; }}\n"
+        )
+    };
+    let pastes =
+        |value| format!("#define GLUE(a, b) a##b\n#define VALUE {value}\nint v = GLUE(VAL, UE);\n");
+    for (command, texts) in [
+        ("gcc -Wextra", [&falls("fall through")[..], &falls("go on")]),
+        ("gcc", [&pastes(1), &pastes(2)]),
+        ("gcc -g", ["int c;\n", "/**/ int c;\n"]),
+        ("gcc -g", ["int l;\n", "\nint l;\n"]),
+        ("gcc -g3", ["#define M 1\n", "#define M 2\n"]),
+        ("gcc -Wall", ["/* a */\n", "/* /* a */\n"]),
+        (
+            "gcc",
+            ["#define R 1\n#define R 1\n", "#define R 1\n#define R 2\n"],
+        ),
+        (
+            "gcc",
+            [
+                "__asm__(\".incbin \\\"a.h\\\"\"); // a\n",
+                "__asm__(\".incbin \\\"a.h\\\"\"); // b\n",
+            ],
+        ),
+        ("clang -g", ["int s; // a\n", "int s; // b\n"]),
+        (
+            "clang -Wdocumentation",
+            [
+                "/// \\param x a\nvoid f(int x);\n",
+                "/// \\param y a\nvoid f(int x);\n",
+            ],
+        ),
+    ] {
+        assert_eq!(after_edit(&app, command, texts), Outcome::Miss);
+    }
+}
+
+#[test]
+fn a_first_compile_does_not_run_the_preprocessor() {
+    let world = World::new();
+    let app = super::project(&world, "app");
+    Watched::cc(&app, "gcc -Iinc -c a.c").miss();
+    assert_eq!(world.store().sh("find steps -name '*.outline'"), "");
+}

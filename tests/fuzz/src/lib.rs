@@ -1,6 +1,8 @@
 //! What the targets share.
 
-use autocache_core::base::{Digest, FileError, FileResult, Files, Kind, Links, Stat, Path, Location};
+use autocache_core::base::{
+    Digest, FileError, FileResult, Files, Kind, Links, Location, Path, Stat,
+};
 
 pub const NOW: i64 = 1_000_000_000_000;
 

@@ -3,9 +3,11 @@
 
 #![no_main]
 
-use autocache_core::front::cc::{Compile, Compiler, Driver, Invocation, Review, Watch, expand_response_files, rivals};
 use autocache_core::base::{Digest, Path};
 use autocache_core::front::EnvironmentRules;
+use autocache_core::front::cc::{
+    Compile, Compiler, Driver, Invocation, Review, Watch, expand_response_files, rivals,
+};
 use autocache_core::trace::AccessLog;
 use autocache_fuzz::{ByLength, NOW, place};
 

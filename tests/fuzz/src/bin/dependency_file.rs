@@ -2,8 +2,8 @@
 
 #![no_main]
 
-use autocache_core::front::cc::{Family, Template, prerequisites};
 use autocache_core::base::Path;
+use autocache_core::front::cc::{Family, Template, prerequisites};
 use autocache_fuzz::{place, seal};
 
 libfuzzer_sys::fuzz_target!(|text: &[u8]| {

@@ -34,6 +34,15 @@ libfuzzer_sys::fuzz_target!(|journal: &[u8]| {
     let lines = journal.split(|&byte| byte == b'\n').count() as u64;
     assert!(total.hits + total.misses + total.bypasses < lines);
     assert_eq!((total.entries, total.size), (0, 0));
-    assert!(Index(store).latest_runs("/", None).unwrap().trouble.is_none());
-    assert_eq!(Index(store).statistics(None, None).unwrap().value, first.value);
+    assert!(
+        Index(store)
+            .latest_runs("/", None)
+            .unwrap()
+            .trouble
+            .is_none()
+    );
+    assert_eq!(
+        Index(store).statistics(None, None).unwrap().value,
+        first.value
+    );
 });

@@ -2,11 +2,11 @@
 
 #![no_main]
 
-use autocache_core::record::{candidates, CurrentConditions};
-use autocache_core::lookup::Lookup;
 use autocache_core::base::Key;
 use autocache_core::check::Declared;
 use autocache_core::check::snapshot::snapshot;
+use autocache_core::lookup::Lookup;
+use autocache_core::record::{CurrentConditions, candidates};
 use autocache_fuzz::{ByLength, NOW, seal};
 
 libfuzzer_sys::fuzz_target!(|body: &[u8]| {

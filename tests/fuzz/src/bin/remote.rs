@@ -4,7 +4,9 @@
 
 use autocache_core::base::{Key, Path};
 use autocache_core::record::Record;
-use autocache_core::remote::{Build, RemoteRecord, RemoteRecords, Scope, Trust, review, review_artifact};
+use autocache_core::remote::{
+    Build, RemoteRecord, RemoteRecords, Scope, Trust, review, review_artifact,
+};
 use autocache_fuzz::seal;
 
 libfuzzer_sys::fuzz_target!(|body: &[u8]| {
@@ -18,7 +20,9 @@ libfuzzer_sys::fuzz_target!(|body: &[u8]| {
                 .inline()
                 .all(|(blob, bytes)| blob.size == bytes.len() as u64)
         );
-        remote_records.clone().with(Key::from_bytes([0; 32]), remote_record.clone());
+        remote_records
+            .clone()
+            .with(Key::from_bytes([0; 32]), remote_record.clone());
     }
 
     let Ok(mut record) = postcard::from_bytes::<Record>(body) else {
@@ -28,7 +32,10 @@ libfuzzer_sys::fuzz_target!(|body: &[u8]| {
     record.key = record.step.key();
     let object = remote_records.with(record.key, RemoteRecord::new(&record, Vec::new()));
     let remote_records = RemoteRecords::from_bytes(&object.unwrap()).unwrap();
-    assert_eq!(remote_records.0[0].record(record.key).as_ref(), Some(&record));
+    assert_eq!(
+        remote_records.0[0].record(record.key).as_ref(),
+        Some(&record)
+    );
     let (inline, apart) = RemoteRecord::split(&record);
     assert_eq!(inline.len() + apart.len(), record.blobs().len());
 

@@ -2,11 +2,11 @@
 
 #![no_main]
 
+use autocache_core::base::Path;
+use autocache_core::check::{Declared, inputs, summary};
 use autocache_core::lookup::explain;
 use autocache_core::record::{Part, Step, label};
-use autocache_core::check::{inputs, Declared, summary};
-use autocache_core::base::Path;
-use autocache_core::verification::{Owner, self};
+use autocache_core::verification::{self, Owner};
 use autocache_fuzz::{ByLength, NOW, seal};
 
 libfuzzer_sys::fuzz_target!(|body: &[u8]| {

@@ -12,7 +12,7 @@ pub fn seal(kind: &str, body: &[u8]) -> Vec<u8> {
     [&(body.len() as u32).to_le_bytes()[..], &checksum, body].concat()
 }
 
-pub fn place(root: &str, folder: &str) -> Location {
+pub fn location(root: &str, folder: &str) -> Location {
     Location {
         root: Path::new(root),
         folder: Path::new(folder),

@@ -9,7 +9,7 @@ use autocache_core::front::cc::{
     Compile, Compiler, Driver, Invocation, Review, Watch, expand_response_files, rivals,
 };
 use autocache_core::trace::AccessLog;
-use autocache_fuzz::{ByLength, NOW, place};
+use autocache_fuzz::{ByLength, NOW, location};
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let texts: Vec<&[u8]> = input.split(|&byte| byte == 0).collect();
@@ -32,7 +32,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
             .eq(&arguments)
     );
 
-    let place = place("/r", "/b");
+    let location = location("/r", "/b");
     let compiler = Compiler {
         name: "gcc".into(),
         path: Path::new("/bin/gcc"),
@@ -45,15 +45,17 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         compile: &compile,
         environment: &[],
         rules: &EnvironmentRules::default(),
-        place: &place,
+        location: &location,
+        build: None,
         logical_folder: None,
         platform: "fuzz",
         umask: 0o22,
+        is_at_terminal: false,
         processor: None,
     };
     assert!(invocation.context().unwrap().len() > arguments.len());
     assert!(compile.outputs().all(|output| !output.is_empty()));
     rivals(&invocation, &["/r/a.h".into()]);
-    let log = AccessLog::new(&ByLength, place.clone(), NOW);
-    Review::new(invocation, Watch::Tracer, &log).question();
+    let log = AccessLog::new(&ByLength, location.clone(), NOW);
+    let _ = Review::new(invocation, Watch::Tracer, &log).question();
 });

@@ -4,12 +4,12 @@
 
 use autocache_core::base::Path;
 use autocache_core::front::cc::{Family, Template, prerequisites};
-use autocache_fuzz::{place, seal};
+use autocache_fuzz::{location, seal};
 
 libfuzzer_sys::fuzz_target!(|text: &[u8]| {
     let (here, there) = (
-        place("/r", "/b"),
-        place("/another root#$", "/another build"),
+        location("/r", "/b"),
+        location("/another root#$", "/another build"),
     );
     if let Some(stored) = Template::from_bytes(&seal("dependency file", text)) {
         stored.render(&there, Some(b"a.o"));

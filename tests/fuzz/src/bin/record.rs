@@ -3,9 +3,8 @@
 #![no_main]
 
 use autocache_core::base::Key;
-use autocache_core::check::Declared;
-use autocache_core::check::snapshot::snapshot;
-use autocache_core::lookup::Lookup;
+use autocache_core::check::{Declared, snapshot};
+use autocache_core::lookup::{Lookup, select};
 use autocache_core::record::{CurrentConditions, candidates};
 use autocache_fuzz::{ByLength, NOW, seal};
 
@@ -33,11 +32,11 @@ libfuzzer_sys::fuzz_target!(|body: &[u8]| {
         key,
         document: &document,
         current: CurrentConditions::NONE,
-        outputs: &snapshot(&ByLength, &declared).unwrap_or_default(),
+        outputs: &snapshot::take(&ByLength, &declared).unwrap_or_default(),
         fences: &[],
         now: NOW,
     };
-    let verdict = candidates::select(&ByLength, &lookup);
+    let verdict = select(&ByLength, &lookup);
     assert!(verdict.rejected.iter().all(|one| !one.reasons.is_empty()));
     for plan in verdict.matched.iter().flat_map(|found| &found.plans) {
         assert!(plan.outputs.iter().all(|output| output.path.is_plain()));

@@ -72,7 +72,11 @@ fn steps_that_fail_at_once_warn_once_and_the_pause_ends() {
     remote.answer("", Answer::Stall(Vec::new()));
     let world = impatient(&remote);
     let step = copy(&world, "text");
-    let running = ["a", "b", "c", "d"].map(|key| step.option("--key", key).spawn());
+    let running = ["a", "b", "c", "d"].map(|name| {
+        let checkout = world.checkout(name);
+        checkout.write("in", name);
+        step.at(&checkout).spawn()
+    });
     let warnings = running.map(|step| step.wait().exited(0).warnings().len());
     assert_eq!(warnings.iter().sum::<usize>(), 1);
     remote.behave();

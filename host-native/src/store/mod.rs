@@ -16,7 +16,6 @@ mod marker;
 mod meter;
 mod records;
 mod restore;
-mod times;
 
 pub use blobs::{BlobWriter, Blobs, Content, StagedBlob};
 pub use claims::Claim;

@@ -41,7 +41,8 @@ static int put(const char *path, int flags, const char *text) {
   return close(file);
 }
 
-static int is_name(const struct dirent *entry) { return entry->d_name[0] != '.'; }
+/* Hidden names are left out, except any that the cache has left behind. */
+static int is_name(const struct dirent *entry) { return entry->d_name[0] != '.' || strstr(entry->d_name, "autocache"); }
 
 static int each_name(const char *path, void (*visit)(const char *)) {
   struct dirent **entries;

@@ -214,3 +214,17 @@ fn random_scripts_on_random_trees_match_the_bare_shell() {
     }
     assert!(hits > 20, "only {hits} hits");
 }
+
+#[test]
+fn a_folder_whose_file_is_replaced_gets_its_mode_and_time_and_nothing_more() {
+    let world = World::of_ordinary_user();
+    let app = world.checkout("app");
+    let script = "echo new >d/a; touch -d @1000 d; chmod 555 d";
+    let step = Watched::script(&app, "", script).without_oracle();
+    let reset = "chmod -f 755 d; rm -rf d; mkdir d; echo old >d/a";
+    app.sh(reset);
+    step.miss();
+    app.sh(reset);
+    step.hit();
+    app.sh(r#"test "$(ls -A d) $(cat d/a) $(stat -c '%a %Y' d)" = 'a new 555 1000'"#);
+}

@@ -3,21 +3,23 @@
 //! Every file is first staged near its destination and checked against its digest. Only then does anything that the user
 //! can see change, by renames that are undone if a later one fails. Under a named path no link is followed.
 
+mod anchor;
+mod commit;
+mod times;
+
 use std::collections::HashMap;
-use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::SystemTime;
 
-use super::times::{self, Stamped};
 use autocache_core::base::{Digest, Kind};
 use autocache_core::record::{Artifact, Blob, Made, Output, RestorePlan, Time};
-use cap_fs_ext::{DirExt, MetadataExt, SystemTimeSpec};
 use cap_std::ambient_authority;
 use cap_std::fs::{Dir, OpenOptions};
 
+use self::anchor::Anchor;
+use self::times::Timed;
 use super::blobs::{Blobs, blob_mode, is_intact};
 use super::layout::unique_name;
 use crate::copy::{self, Method};
@@ -46,51 +48,6 @@ pub enum RestoreError {
 /// A traced step may write into thousands of folders, and a process has only so many descriptors.
 const OPEN_ANCHORS: usize = 32;
 
-/// A folder that exists, at or above the destinations of one plan. Files are staged in it.
-struct Anchor {
-    /// `None` for one that is opened for each use.
-    kept_open: Option<Arc<Dir>>,
-    path: PathBuf,
-}
-
-impl Anchor {
-    fn folder(&self) -> io::Result<Arc<Dir>> {
-        match &self.kept_open {
-            Some(folder) => Ok(folder.clone()),
-            None => Dir::open_ambient_dir(&self.path, ambient_authority()).map(Arc::new),
-        }
-    }
-
-    /// Gives a staged file its mode.
-    fn close(&self, file: File, name: &str, mode: u32) -> io::Result<()> {
-        platform::set_mode(&file, mode)?;
-        if mode & 0o111 != 0 {
-            platform::close_program(file, || Ok(self.folder()?.open(name)?.into_std()));
-        }
-        Ok(())
-    }
-
-    fn link(&self, blob: &Path, name: &str) -> io::Result<File> {
-        let path = self.path.join(name);
-        std::fs::hard_link(blob, &path)?;
-        // Update the mtime. With the blob's old one, make would think that files built from this output are up to date.
-        let file = File::open(&path)?;
-        platform::touch(&file, &path, SystemTime::now())?;
-        Ok(file)
-    }
-
-    /// Calls `act` with the folder that holds `path`, and its name there.
-    fn at<T>(&self, path: &Path, act: impl FnOnce(&Dir, &Path) -> io::Result<T>) -> io::Result<T> {
-        let mut parts: Vec<&OsStr> = path.iter().collect();
-        let name = parts.pop().unwrap_or(".".as_ref());
-        let mut folder = self.folder()?;
-        for part in parts {
-            folder = Arc::new(folder.open_dir_nofollow(part)?);
-        }
-        act(&folder, name.as_ref())
-    }
-}
-
 /// One change, with a path relative to its anchor.
 enum Change {
     /// Moves a file or link to this staged name.
@@ -99,43 +56,6 @@ enum Change {
     MakeFolder(Option<u32>),
     /// Moves this staged name to the path.
     Install(String),
-}
-
-enum Undo {
-    /// Move this staged name back to the path.
-    PutBack(String),
-    Remove,
-    RemoveFolder,
-    MakeFolder(cap_std::fs::Permissions),
-}
-
-/// An output whose time is not simply that of its writing.
-struct Timed {
-    anchor: Arc<Anchor>,
-    path: PathBuf,
-    time: Time,
-    is_folder: bool,
-}
-
-impl Stamped for Timed {
-    fn time(&self) -> Time {
-        self.time
-    }
-
-    fn modified(&self) -> io::Result<SystemTime> {
-        self.anchor.at(&self.path, |folder, name| {
-            Ok(folder.symlink_metadata(name)?.modified()?.into_std())
-        })
-    }
-
-    fn set_modified(&self, time: Option<SystemTime>) -> io::Result<()> {
-        let time = time.map_or(SystemTimeSpec::SymbolicNow, |time| {
-            SystemTimeSpec::Absolute(cap_std::time::SystemTime::from_std(time))
-        });
-        self.anchor.at(&self.path, |folder, name| {
-            folder.set_symlink_times(name, None, Some(time))
-        })
-    }
 }
 
 /// Returns the bytes with a given digest, if they are in memory.
@@ -351,125 +271,6 @@ impl<'a> Restore<'a> {
         let (file, copied) = copy::duplicate(&source, blob.size, target, method, &mut |_| {})?;
         anchor.close(file, &name, mode)?;
         Ok((copied == blob).then_some(name))
-    }
-
-    /// Makes the staged changes. After an error, everything is as it was.
-    pub fn commit(mut self) -> Result<(), CacheError> {
-        let changes = std::mem::take(&mut self.changes);
-        let mut done = Vec::new();
-        let mut result = changes.iter().try_for_each(|(anchor, path, change)| {
-            let mut log = |undo: Undo| done.push((anchor, path, undo));
-            anchor
-                .at(path, |folder, name| {
-                    self.apply(anchor, (folder, name, path), change, &mut log)
-                })
-                .doing("restore", anchor.path.join(path))
-        });
-        if let (Ok(()), Some(any)) = (&result, self.timed.first()) {
-            let first = self
-                .timed
-                .iter()
-                .find(|output| !output.is_folder && matches!(output.time, Time::Rank(_)));
-            result = times::stamp(&self.timed, first).doing("set the times in", &any.anchor.path);
-        }
-        // Children first, since a folder's mode may shut us out of it.
-        for (anchor, path, change) in changes.iter().rev() {
-            if let (Ok(()), Change::MakeFolder(Some(mode))) = (&result, change) {
-                result = anchor
-                    .at(path, |folder, name| set_folder_mode(folder, name, *mode))
-                    .doing("set the mode of", anchor.path.join(path));
-            }
-        }
-        if result.is_err() {
-            for (anchor, path, undo) in done.into_iter().rev() {
-                // If undoing fails, the step runs anyway on the files as they are.
-                let _ = anchor.at(path, |folder, name| match undo {
-                    Undo::PutBack(staged) => anchor.folder()?.rename(staged, folder, name),
-                    Undo::Remove => folder.remove_file(name),
-                    Undo::RemoveFolder => folder.remove_dir(name),
-                    Undo::MakeFolder(mode) => folder
-                        .create_dir(name)
-                        .and_then(|()| folder.set_permissions(name, mode)),
-                });
-            }
-        }
-        result
-    }
-
-    fn apply(
-        &mut self,
-        anchor: &Arc<Anchor>,
-        (folder, name, path): (&Dir, &Path, &Path),
-        change: &Change,
-        log: &mut dyn FnMut(Undo),
-    ) -> io::Result<()> {
-        let staging = &*anchor.folder()?;
-        let found = if_found(folder.symlink_metadata(name))?;
-        match (change, found) {
-            (Change::Remove(_) | Change::RemoveFolder, None) => {}
-            (Change::MakeFolder(_), Some(found)) if found.is_dir() => {}
-            (Change::Remove(_) | Change::Install(_), Some(found)) if found.is_dir() => {
-                return Err(io::ErrorKind::IsADirectory.into());
-            }
-            (Change::Remove(aside), Some(_)) => {
-                folder.rename(name, staging, aside)?;
-                log(Undo::PutBack(aside.clone()));
-            }
-            (Change::RemoveFolder, Some(found)) => {
-                folder.remove_dir(name)?;
-                log(Undo::MakeFolder(found.permissions()));
-            }
-            (Change::MakeFolder(_), _) => match folder.create_dir(name) {
-                Ok(()) => log(Undo::RemoveFolder),
-                // Another step of a parallel build has just made it.
-                Err(_) if folder.symlink_metadata(name).is_ok_and(|it| it.is_dir()) => {}
-                Err(error) => return Err(error),
-            },
-            (Change::Install(staged), None) => {
-                staging.rename(staged, folder, name)?;
-                log(Undo::Remove);
-            }
-            // Hard links into the store are read-only, so a writable one is the user's.
-            (Change::Install(_), Some(found))
-                if self.protects_shared && found.nlink() > 1 && !found.permissions().readonly() =>
-            {
-                return Err(io::Error::other("it is a hard link to another file"));
-            }
-            (Change::Install(_), Some(found))
-                if self.protects_shared
-                    && found.is_file()
-                    && platform::has_writer(&anchor.path.join(path)) =>
-            {
-                return Err(io::Error::other("another process has it open for writing"));
-            }
-            (Change::Install(staged), Some(_)) => {
-                if platform::exchange((staging, staged.as_ref()), (folder, name)).is_ok() {
-                    log(Undo::PutBack(staged.clone()));
-                } else {
-                    let aside = self.reserve(anchor);
-                    folder.rename(name, staging, &aside)?;
-                    log(Undo::PutBack(aside));
-                    staging.rename(staged, folder, name)?;
-                }
-            }
-        }
-        Ok(())
-    }
-}
-
-fn set_folder_mode(parent: &Dir, name: &Path, mode: u32) -> io::Result<()> {
-    let folder = parent.open_dir_nofollow(name)?;
-    let permissions =
-        platform::permissions(|| folder.try_clone()?.into_std_file().metadata(), mode)?;
-    folder.set_permissions(".", cap_std::fs::Permissions::from_std(permissions))
-}
-
-impl Drop for Restore<'_> {
-    fn drop(&mut self) {
-        for (anchor, name) in &self.staged_names {
-            // Most of these files have been renamed away. Scans skip any that cannot be removed.
-            let _ = anchor.folder().and_then(|folder| folder.remove_file(name));
-        }
     }
 }
 

@@ -138,7 +138,10 @@ fn folder_effect(old: Option<&SnapshotEntry>, stat: &Stat, written_in: bool, uma
     match old.filter(|old| old.stat.mode == stat.mode) {
         None => (made(Some(stat.mode)), None),
         Some(old) if written_in => (made(None), inherited_mode(&old.stat, stat, 0o777 & !umask)),
-        Some(_) => (None, Some(State::Mode(stat.mode))),
+        Some(old) => (
+            made(None).filter(|_| old.stat.mtime != stat.mtime),
+            Some(State::Mode(stat.mode)),
+        ),
     }
 }
 

@@ -1,10 +1,10 @@
 //! The times of a step's declared outputs.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::snapshot::Snapshot;
 use crate::base::{Files, Links, Path};
-use crate::record::{Observation, OutputTree, State, Timed, TracedState, assign_times};
+use crate::record::{Made, Observation, OutputTree, State, Timed, TracedState, assign_times};
 
 /// Gives the outputs in `trees` their times, after a run that took `duration` and started from the `baseline`.
 /// Returns an observation of each of the `inputs` whose time the run may have copied.
@@ -28,27 +28,35 @@ pub fn settle(
         } else {
             &tree.named
         };
-        for output in tree
-            .outputs
-            .iter_mut()
-            .filter(|output| output.made.has_own_time())
-        {
+        let changed = tree.outputs.iter().map(|output| &output.path);
+        let changed = changed.chain(tree.deletions.iter().map(|gone| &gone.path));
+        let parents = FxHashSet::from_iter(changed.filter_map(Path::parent));
+        for output in &mut tree.outputs {
             paths.push(base.join(&output.path));
-            outputs.push((&mut output.time, before.get(&output.path).copied()));
+            outputs.push((
+                before.get(&output.path).copied(),
+                parents.contains(&output.path),
+                output,
+            ));
         }
     }
     let stats = files.stat_all(&paths, Links::Keep);
-    let timed = outputs
-        .into_iter()
-        .zip(&stats)
-        .filter_map(|((time, before), after)| {
-            Some(Timed {
-                time,
-                before,
-                after: after.as_ref().ok()?,
-                is_explicit: false,
-            })
-        });
+    let timed =
+        outputs
+            .into_iter()
+            .zip(&stats)
+            .filter_map(|((before, is_written_in, output), after)| {
+                let after = after.as_ref().ok()?;
+                // A folder that the run only used gets no time, unless the run set one.
+                let is_set = before.is_some_and(|old| old.mtime != after.mtime)
+                    && (!is_written_in || after.ctime.is_some_and(|ctime| ctime != after.mtime));
+                (is_set || output.made != Made::Folder { mode: None }).then_some(Timed {
+                    time: &mut output.time,
+                    before,
+                    after,
+                    is_explicit: false,
+                })
+            });
     let timed = Vec::from_iter(timed);
 
     // Setting a file's time moves its ctime.

@@ -58,8 +58,9 @@ pub fn explain(step: &Step, last_run: &[u8], rejected: &[Rejection]) -> Vec<Reas
         _ => Vec::new(),
     };
     let is_last = |one: &&Rejection| one.id.is_some() && one.id == last_record;
-    let fewest = || rejected.iter().min_by_key(|one| one.reasons.len());
-    if let Some(closest) = rejected.iter().find(is_last).or_else(fewest) {
+    let distance = |one: &&Rejection| (one.is_bound_elsewhere(), one.reasons.len());
+    let nearest = || rejected.iter().min_by_key(distance);
+    if let Some(closest) = rejected.iter().find(is_last).or_else(nearest) {
         reasons.extend_from_slice(&closest.reasons);
     }
     if reasons.is_empty() {

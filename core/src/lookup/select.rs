@@ -47,6 +47,14 @@ pub struct Rejection {
     pub reasons: Vec<Reason>,
 }
 
+impl Rejection {
+    /// Whether the record is kept to another checkout or build folder.
+    pub fn is_bound_elsewhere(&self) -> bool {
+        let mut reasons = self.reasons.iter();
+        reasons.any(|reason| reason.is(Cause::NotShared) || reason.is(Cause::OtherCheckout))
+    }
+}
+
 /// Finds the newest candidate that applies.
 pub fn select(files: &dyn Files, lookup: &Lookup) -> Verdict {
     let mut reader = Reader::new(files, lookup.fences, lookup.now);

@@ -100,11 +100,6 @@ impl Made {
         }
     }
 
-    /// Whether a restore makes it, and so decides its time. A folder that the run only used is not made.
-    pub(crate) fn has_own_time(&self) -> bool {
-        *self != Self::Folder { mode: None }
-    }
-
     pub fn kind(&self) -> Kind {
         match self {
             Self::File { .. } => Kind::File,

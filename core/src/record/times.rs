@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::Stat;
+use crate::base::{Kind, Stat};
 
 const SECOND: i64 = 1_000_000_000;
 /// File times come from a clock that lags by up to one tick.
@@ -40,6 +40,8 @@ pub fn assign_times(outputs: Vec<Timed>, inputs: &[i64], duration: i64) -> BTree
         by_time.entry(*time).or_default().push(index);
     }
     let (mut copied, mut ranked) = (BTreeSet::new(), BTreeMap::<i64, Vec<&mut Time>>::new());
+    // A restore does not make a folder that is there, so only a rank moves its time.
+    let mut has_old_folder = false;
     for Timed {
         time,
         before,
@@ -74,10 +76,11 @@ pub fn assign_times(outputs: Vec<Timed>, inputs: &[i64], duration: i64) -> BTree
                     .flat_map(|(_, indices)| std::mem::take(indices)),
             );
         } else {
+            has_old_folder |= before.is_some_and(|old| old.kind == Kind::Folder);
             ranked.entry(after.mtime).or_default().push(time);
         }
     }
-    if ranked.values().flatten().nth(1).is_some() {
+    if has_old_folder || ranked.values().flatten().nth(1).is_some() {
         for (rank, times) in (0..).zip(ranked.into_values()) {
             times.into_iter().for_each(|time| *time = Time::Rank(rank));
         }

@@ -40,7 +40,8 @@ impl Program {
             .map(Language);
         let mut times = time_use(name, arguments).max(time_use(called, arguments));
         if let Some(language) = language {
-            if let Some(at) = arguments.iter().position(|word| !word.starts_with(b"-")) {
+            let script = arguments.iter().position(|word| !word.starts_with(b"-"));
+            if let Some(at) = script.filter(|_| !matches(table::C_COMPILERS.as_bytes(), name)) {
                 times = times.max(time_use(file_name(arguments[at]), &arguments[at + 1..]));
             }
             // The script may be an argument, as after `-c`.
@@ -123,10 +124,9 @@ impl Language {
 
     /// Whether a script may ask for a file's time.
     pub fn mentions_times(self, script: &[u8]) -> bool {
-        INTERPRETERS[self.0]
-            .time_words
-            .iter()
-            .any(|word| memmem::find(script, word.as_bytes()).is_some())
+        let has = |word: &str| memmem::find(script, word.as_bytes()).is_some();
+        let mut signs = INTERPRETERS[self.0].time_words.iter();
+        signs.any(|words| words.split('&').all(has))
     }
 
     /// Whether a file that the interpreter looked at may be one of the user's scripts. A shell has to read a script,
@@ -135,10 +135,8 @@ impl Language {
         if self.is_shell() {
             return was_read;
         }
-        path.is_within(root)
-            && !path
-                .parts()
-                .any(|name| matches_any(table::PACKAGE_FOLDERS, name))
+        let is_in = |folders| path.parts().any(|name| matches_any(folders, name));
+        !is_in(table::PACKAGE_FOLDERS) && (path.is_within(root) || !is_in(table::LIBRARY_FOLDERS))
     }
 }
 

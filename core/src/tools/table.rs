@@ -74,8 +74,8 @@ pub(super) const TOOLS: &[Tool] = &[
     tool("{test,[[]}", &[Word("-nt"), Word("-ot"), Word("-N")], Compares),
     tool("{find,bfs}", &[Word("-printf"), Word("-fprintf"), Word("-ls"), Word("-fls"), Word("-newermt")], Copies),
     tool("{find,bfs}", &[Word("-newer"), Word("-anewer"), Word("-cnewer"), Word("-mtime"), Word("-mmin")], Compares),
-    tool("ls", &[Letters("lgnot"), Word("--full"), Word("--sort=t"), Word("--time"), Word("--format")], Copies),
-    tool("date", &[Letters("r"), Word("--ref")], Copies),
+    tool("{ls,dir}", &[Letters("lgnot"), Word("--full"), Word("--sort=t"), Word("--time"), Word("--format")], Copies),
+    tool("{date,touch}", &[Letters("r"), Word("--ref")], Copies),
     tool("diff", &[Letters("ucUC"), Word("--unified"), Word("--context")], Copies),
     tool("{du,tree}", &[Word("--time"), Letters("Dt")], Copies),
     tool("{stat,pr,vdir}", &[], Copies),
@@ -95,9 +95,12 @@ pub(super) const IGNORE_OLD_SIZE: &[&str] = &[
 
 pub(super) struct Interpreter {
     pub name: &'static str,
-    /// A script that has none of these is taken not to ask for a file's time.
+    /// A script that has none of these is taken not to ask for a file's time. Words that are joined by `&` all have to be there.
     pub time_words: &'static [&'static str],
 }
+
+/// A C compiler counts as an interpreter, since its sources decide whether it uses a time.
+pub(super) const C_COMPILERS: &str = "{cc1,cc1plus,cc1obj,cc1objplus,clang,clang-[0-9]*}";
 
 /// The shells come first.
 #[rustfmt::skip]
@@ -105,13 +108,17 @@ pub(super) const INTERPRETERS: &[Interpreter] = &[
     Interpreter { name: "{sh,dash,bash,ash,ksh,ksh93,mksh,zsh,yash}", time_words: &[" -nt ", " -ot ", "[ -N ", "test -N "] },
     Interpreter {
         name: "{python,pypy}{,[0-9]*}",
-        time_words: &["st_mtime", "getmtime", "ST_MTIME", "st_ctime", "getctime", "tarfile", "zipfile", "make_archive", "py_compile", "compileall", "setuptools", "distutils"],
+        time_words: &["st_mtime", "getmtime", "ST_MTIME", "st_ctime", "getctime", "stat(&[8]", "filecmp", "tarfile", "zipfile", "zipapp", "make_archive", "py_compile", "compileall", "setuptools", "distutils"],
     },
-    Interpreter { name: "perl{,5*}", time_words: &["-M ", "-M$", "-M\"", "-M(", ")[9]", "mtime", "Archive::"] },
+    Interpreter { name: "perl{,5*}", time_words: &["-M $", "-M _", "-M '", "-M \"", "-M$", "-M\"", "-M(", "stat &[9]", "stat(&[9]", "stat$&[9]", "$mtime", "_mtime", ">mtime"] },
     Interpreter { name: "{node,nodejs,deno,bun}", time_words: &["mtime"] },
     Interpreter { name: "ruby{,[0-9]*}", time_words: &["mtime", "uptodate?"] },
     Interpreter { name: "{php,tclsh}{,[0-9]*}", time_words: &["mtime"] },
+    Interpreter { name: C_COMPILERS, time_words: &["__TIMESTAMP__"] },
 ];
 
 /// Folders of installed packages. Nearly every large package mentions a time somewhere, so their code is not searched.
 pub(super) const PACKAGE_FOLDERS: &[&str] = &["node_modules", "site-packages", "dist-packages"];
+
+/// Outside the root, these hold an interpreter's own library, which is not searched for the same reason.
+pub(super) const LIBRARY_FOLDERS: &[&str] = &["{python,pypy,tcl,tk}[0-9]*", "ruby", "nodejs"];

@@ -29,8 +29,10 @@ pub enum Act {
     },
     /// Opens a file that is there to write, without emptying it.
     Edit,
-    /// Changes its mode or its links, or sets its times to the present.
+    /// Changes its mode, its size or its links.
     Alter,
+    /// Sets its times to the present.
+    Touch,
     /// Sets its times to ones that the step chose.
     SetTime,
     /// Opens it to read and write without blocking, as programs open a terminal.

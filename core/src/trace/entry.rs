@@ -114,6 +114,8 @@ pub(super) struct Entry {
     pub languages: Vec<Language>,
     /// The step chose a time for it, or moved it here.
     pub has_explicit_time: bool,
+    /// The step set its time, if only to the present.
+    pub is_time_set: bool,
     /// The step tried to remove it, so it does not share the file with other writers.
     pub is_cleared: bool,
     /// Whether a path led into this folder after a `..` or a link.

@@ -216,9 +216,13 @@ impl Entry {
 
     /// Whether the step left something else at the entry than it found.
     pub(super) fn is_changed(&self, started: i64) -> bool {
-        let is_young =
-            |stat: &Stat| stat.kind == Kind::File && !Fence::of(stat).is_settled(started);
+        let may_hide_a_change = |stat: &Stat| match stat.kind {
+            Kind::File => !Fence::of(stat).is_settled(started),
+            Kind::Folder | Kind::Link => self.is_time_set,
+            Kind::Special => false,
+        };
         self.touched.is_some()
-            && (!self.after.is_same_as(&self.before) || self.after.stat().is_some_and(is_young))
+            && (!self.after.is_same_as(&self.before)
+                || self.after.stat().is_some_and(may_hide_a_change))
     }
 }

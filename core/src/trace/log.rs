@@ -232,6 +232,7 @@ impl AccessLog {
         entry.is_run |= act == Act::Run;
         entry.is_entered |= act == Act::Enter;
         entry.has_explicit_time |= act == Act::SetTime;
+        entry.is_time_set |= matches!(act, Act::Touch | Act::SetTime);
         entry.is_cleared |= act == Act::Remove && entry.touched.is_none();
         let kind = entry.now.kind();
         act.needs().for_each(|access| entry.ask(files, access));
@@ -244,7 +245,7 @@ impl AccessLog {
             | (Act::Overwrite { .. }, Some(Kind::File)) => (Need::Nothing, true),
             (Act::Make | Act::Write | Act::Append { creates: true }, None) => (Need::Kind, true),
             (Act::Write | Act::Append { .. } | Act::Edit | Act::Attach, Some(Kind::File))
-            | (Act::Alter | Act::SetTime, Some(_)) => (Need::Content, true),
+            | (Act::Alter | Act::Touch | Act::SetTime, Some(_)) => (Need::Content, true),
             (Act::Remove | Act::RemoveFolder, Some(_)) => (Need::Kind, true),
             (Act::Read | Act::Run, Some(Kind::File)) => (Need::Content, false),
             (Act::Stat | Act::TestAccess(_) | Act::Read, _) => (Need::Status, false),

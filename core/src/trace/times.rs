@@ -21,11 +21,21 @@ const SYSTEM_FOLDERS: &[&str] = &[
     "/etc/",
 ];
 
+/// How a program or a shared library starts.
+const ELF: &[u8] = b"\x7fELF";
+
 /// A larger file is not searched as a script.
 const LARGEST_SCRIPT: u64 = 4 << 20;
 
 impl AccessLog {
     pub(super) fn record_time_use(&mut self, id: Id, program: Program, act: Act) {
+        // A script that is given as an argument may be passed on to another process, as through a pipe.
+        if let Some(language) = program.language
+            && program.times != TimeUse::Ignores
+            && !self.timed_languages.contains(&language)
+        {
+            self.timed_languages.push(language);
+        }
         let entry = &mut self.entries[id];
         let is_system = || {
             SYSTEM_FOLDERS
@@ -65,7 +75,9 @@ impl AccessLog {
                         &self.location.root,
                         entry.need == Need::Content,
                     )
-                    && read(&entry.path).is_some_and(|script| language.mentions_times(&script))
+                    && read(&entry.path).is_some_and(|script| {
+                        !script.starts_with(ELF) && language.mentions_times(&script)
+                    })
                 {
                     self.timed_languages.push(language);
                 }

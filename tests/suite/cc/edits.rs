@@ -104,3 +104,18 @@ fn a_first_compile_does_not_run_the_preprocessor() {
     Watched::cc(&app, "gcc -Iinc -c a.c").miss();
     assert_eq!(world.store().sh("find steps -name '*.outline'"), "");
 }
+
+#[test]
+fn a_miss_is_compared_with_the_result_of_its_own_checkout() {
+    let world = World::new();
+    let [app, other] = ["app", "other"].map(|name| world.checkout(name));
+    let command = |name: &str| format!("gcc -c {}/a.c", world.path(name).display());
+    for (folder, name) in [(&app, "app"), (&other, "other")] {
+        folder.write("a.c", "#include \"a.h\"\nchar *name = __FILE__;\n");
+        folder.write("a.h", "/* 1 */");
+        Watched::cc(folder, &command(name)).miss();
+    }
+    Watched::cc(&app, &format!("{} -O1", command("app"))).miss();
+    app.write("a.h", "/* 2 */");
+    Watched::cc(&app, &command("app")).miss_because("`a.h` changed");
+}

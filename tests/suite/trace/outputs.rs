@@ -221,7 +221,7 @@ fn a_folder_whose_file_is_replaced_gets_its_mode_and_time_and_nothing_more() {
     let app = world.checkout("app");
     let script = "echo new >d/a; touch -d @1000 d; chmod 555 d";
     let step = Watched::script(&app, "", script).without_oracle();
-    let reset = "chmod -f 755 d; rm -rf d; mkdir d; echo old >d/a";
+    let reset = "mkdir -p d; chmod 755 d; echo old >d/a";
     app.sh(reset);
     step.miss();
     app.sh(reset);

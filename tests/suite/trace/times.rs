@@ -51,7 +51,12 @@ fn a_time_that_is_compared_or_printed_is_an_input() {
         "tar -cf - a | cksum",
         "gzip <a | cksum",
         "python3 -Ic 'import os; print(os.path.getmtime(\"a\"))'",
+        "python3 -Ic 'import os; print(os.stat(\"a\")[8])'",
         "perl -e 'print((stat \"a\")[9])'",
+        "perl -e '@s = stat \"a\"; print $s[9]'",
+        "perl -MIO::Compress::Gzip=gzip -e 'gzip \"a\" => \"-\"' | cksum",
+        "echo '[ a -nt b ] || echo older' | sh",
+        "dir -l a",
     ] {
         println!("{script}");
         let world = World::new();
@@ -65,11 +70,52 @@ fn a_time_that_is_compared_or_printed_is_an_input() {
 }
 
 #[test]
+fn a_script_outside_the_root_or_a_source_may_ask_for_a_time() {
+    for script in [
+        "python3 -I ../tools/show.py",
+        "gcc -E -P -xc a",
+        "clang -E -P -xc a",
+        "touch -r a -d '+1 day' b; date -r b; rm b",
+    ] {
+        println!("{script}");
+        let world = World::new();
+        let (app, tools) = (world.checkout("app"), world.checkout("tools"));
+        tools.write("show.py", "import os; print(os.path.getmtime('a'))");
+        app.sh("echo __TIMESTAMP__ >a; touch -d 2001-01-01 a");
+        let step = Watched::script(&app, "", script);
+        step.is_cached("");
+        app.sh("touch -d 2003-01-01 a");
+        step.miss_because("modification time of `a`");
+    }
+}
+
+#[test]
+fn a_folder_that_the_step_touches_is_touched_by_a_hit() {
+    for options in ["", "--in a --out d"] {
+        let world = World::new();
+        let app = world.checkout("app");
+        let script = "touch d/now; touch -d @1000 d/dated";
+        let step = Watched::script(&app, options, script).without_oracle();
+        let reset = "mkdir -p d/now d/dated; touch -d 2001-01-01 d/*; echo 1 >a";
+        app.sh(reset);
+        step.miss();
+        app.sh(reset);
+        step.hit();
+        assert!(time_of(&app, "d/now") >= time_of(&app, "a"));
+        assert_eq!(time_of(&app, "d/dated"), (1000, 0));
+    }
+}
+
+#[test]
 fn other_tools_do_not_depend_on_times() {
     let world = World::new();
     let app = world.checkout("app");
     app.write("a", "1");
-    let step = Watched::script(&app, "", "cp a b; stat -c %s a; gzip -n <a >c; [ -s a ]");
+    let step = Watched::script(
+        &app,
+        "",
+        "cp a b; stat -c %s a; gzip -n <a >c; [ -s a ]; gcc -E -xc a; perl -Mstrict -Mwarnings -MPOSIX -MGetopt::Long -pe 1 a; python3 -Ic 'import json, shutil; open(\"a\")'",
+    );
     step.is_cached("b c");
     app.sh("touch -d 2003-01-01 a; rm b c");
     step.hit();

@@ -232,20 +232,16 @@ impl<'a> FrontEnd for Cc<'a> {
         let (invocation, mut workspace) =
             (self.invocation(prepared), self.workspace(attempt, prepared));
         let mut verdict = workspace.check(document)?;
-        let is_bound = |one: &Rejection| {
-            let mut reasons = one.reasons.iter();
-            reasons.any(|reason| reason.is(Cause::NotShared) || reason.is(Cause::OtherCheckout))
-        };
         if verdict.matched.is_none()
             && self.build.is_some()
-            && verdict.rejected.iter().any(is_bound)
+            && verdict.rejected.iter().any(Rejection::is_bound_elsewhere)
         {
             // A record may be bound to this checkout as a whole, and not to one of its build folders.
             workspace.current.location = invocation.checkout_id();
             let second = workspace.check(document)?;
             verdict.matched = second.matched;
             for (first, second) in verdict.rejected.iter_mut().zip(second.rejected) {
-                if first.id == second.id && is_bound(first) {
+                if first.id == second.id && first.is_bound_elsewhere() {
                     *first = second;
                 }
             }

@@ -4,7 +4,6 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use autocache_core::record::Time;
 use cap_fs_ext::{DirExt, MetadataExt};
 use cap_std::fs::Dir;
 
@@ -64,11 +63,7 @@ impl Restore<'_> {
         let Some(any) = self.timed.first() else {
             return Ok(());
         };
-        let first = self
-            .timed
-            .iter()
-            .find(|output| !output.is_folder && matches!(output.time, Time::Rank(_)));
-        times::stamp(&self.timed, first).doing("set the times in", &any.anchor.path)
+        times::stamp(&self.timed).doing("set the times in", &any.anchor.path)
     }
 
     /// Removing a file moves the time of its folder, which may be an output.

@@ -41,8 +41,15 @@ impl Timed {
     }
 }
 
-/// Ranked times count up from `first`, an output that was written at the start of the restore. So none is older than an input.
-pub fn stamp(outputs: &[Timed], first: Option<&Timed>) -> io::Result<()> {
+/// Ranked times count up from that of the first file that the restore wrote. So none is older than an input.
+pub fn stamp(outputs: &[Timed]) -> io::Result<()> {
+    let ranked = outputs
+        .iter()
+        .filter(|output| matches!(output.time, Time::Rank(_)));
+    let first = ranked.clone().min_by_key(|output| output.is_folder);
+    if let Some(folder) = first.filter(|first| first.is_folder) {
+        folder.set_modified(None)?;
+    }
     let base = first.map(Timed::modified).transpose()?;
     let wanted = |output: &Timed| match output.time {
         Time::Rank(rank) => base.map(|base| base + RANK * rank),
@@ -52,9 +59,6 @@ pub fn stamp(outputs: &[Timed], first: Option<&Timed>) -> io::Result<()> {
         Time::Set(nanos) => UNIX_EPOCH.checked_sub(Duration::from_nanos(nanos.unsigned_abs())),
         Time::Now | Time::Kept => None,
     };
-    let ranked = outputs
-        .iter()
-        .filter(|output| matches!(output.time, Time::Rank(_)));
     if let Some((first, latest)) = first.zip(ranked.filter_map(wanted).max()) {
         wait_for_clock(first, latest)?;
     }

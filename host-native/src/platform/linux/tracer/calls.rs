@@ -116,7 +116,7 @@ impl Arguments {
         Call::Access(
             operand,
             if self.0[index] == 0 {
-                Act::Alter
+                Act::Touch
             } else {
                 Act::SetTime
             },

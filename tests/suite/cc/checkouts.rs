@@ -105,11 +105,12 @@ fn debug_information_needs_a_prefix_map() {
 fn the_files_name_needs_a_prefix_map_even_where_the_object_hides_it() {
     for_each_compiler(|world, cc| {
         let apps = pair(world);
-        for value in [
-            "__FILE__[1]",
-            "sizeof __FILE__",
-            "__builtin_strlen(__builtin_FILE())",
+        for (name, value) in [
+            ("letter", "__FILE__[1]"),
+            ("size", "sizeof __FILE__"),
+            ("length", "__builtin_strlen(__builtin_FILE())"),
         ] {
+            let cc = format!("{cc} -DUSE={name}");
             apps.iter()
                 .for_each(|app| app.write("inc/value.h", format!("#define VALUE {value}\n")));
             second(&apps, &format!("{cc} -O2 -Iinc -c a.c"), None);

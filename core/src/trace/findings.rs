@@ -47,6 +47,10 @@ impl AccessLog {
             return Err(reason);
         }
         let declared = self.find_declared(files, scope)?;
+        // A compiler passes over a missing header in the same way whatever the error is.
+        if scope.writes != Writes::Expected {
+            self.rely_on_folders_of_failed_lookups();
+        }
         self.digest_inputs(reader)?;
         // Stat data is taken last, so that it also shows a change made while the digests were taken.
         let stats = files.stat_all(self.paths(), Links::Keep);
@@ -138,6 +142,19 @@ impl AccessLog {
             }
         }
         Ok(declared)
+    }
+
+    /// A lookup fails with another error once its folder has become a file or a loop of links.
+    fn rely_on_folders_of_failed_lookups(&mut self) {
+        for id in 0..self.entries.len() {
+            let entry = &self.entries[id];
+            if entry.before.stat().is_none() && !entry.is_in_new_folder {
+                let parent = entry.parent;
+                for route in entry.routes.clone() {
+                    self.rely(parent, route, Need::Kind);
+                }
+            }
+        }
     }
 
     /// Digests the files that the step learned of and left alone.

@@ -100,6 +100,7 @@ static int call(const char *verb, const char *path, const char *other) {
   ON("chdir", chdir(path));
   ON("umask", (umask(strtol(path, NULL, 8)), 0));
   ON("pause", usleep(12000));
+  ON("discard", (lstat(path, &file) || (take_away(path), 0)));
   ON("clear", (each_name(".", take_away), strcpy(held, "x"), 0));
   abort();
 }

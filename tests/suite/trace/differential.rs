@@ -43,6 +43,18 @@ fn random_call(random: &mut Rng) -> String {
     }
 }
 
+/// An edit between runs: a call, which may take the place of all that is at its path.
+fn random_edit(random: &mut Rng) -> Vec<String> {
+    let path = random.choice(PATHS).unwrap();
+    let replacement = match random.u8(..12) {
+        0 => format!("write {path} 4"),
+        1 => format!("mkdir {path}"),
+        2 => format!("symlink {path} {}", random.choice(TARGETS).unwrap()),
+        _ => return vec![random_call(random)],
+    };
+    vec![format!("discard {path}"), replacement]
+}
+
 fn random_program(random: &mut Rng) -> Vec<String> {
     let mut calls = Vec::from_iter((0..random.usize(1..7)).map(|_| random_call(random)));
     match random.u8(..12) {
@@ -62,7 +74,7 @@ fn calls(folder: &Folder, list: &[String]) -> Call {
 fn compare(bare: &Folder, cached: &Folder, seed: u64) -> u64 {
     let mut random = Rng::with_seed(seed);
     let program = random_program(&mut random);
-    let edits = Vec::from_iter((0..5).map(|_| random_call(&mut random)));
+    let edits = Vec::from_iter((0..5).map(|_| random_edit(&mut random)));
     // Fences are trusted only for files that are older than the last tick of the clock.
     let has_old_files = random.u8(..8) == 0;
     let step = calls(cached, &program)
@@ -78,7 +90,7 @@ fn compare(bare: &Folder, cached: &Folder, seed: u64) -> u64 {
         if index == 0 || random.u8(..5) > 0 {
             list.extend(["clear"].iter().chain(&TREE).map(|call| call.to_string()));
         }
-        list.extend((0..random.u8(..3)).map(|_| random.choice(&edits).unwrap().clone()));
+        list.extend((0..random.u8(..3)).flat_map(|_| random.choice(&edits).unwrap().clone()));
         list.extend(has_old_files.then(|| "pause".into()));
         prepare(&list, &history);
         let (expected, found) = (calls(bare, &program).succeeds(), step.succeeds());

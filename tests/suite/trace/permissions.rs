@@ -36,6 +36,26 @@ fn a_call_that_was_denied_is_made_again_once_it_is_allowed() {
 }
 
 #[test]
+fn a_lookup_that_fails_for_another_reason_is_made_again() {
+    for (before, edit, error) in [
+        ("true", "rmdir d/e; : >d/e", "Not a directory"),
+        ("true", "rm -r d; : >d", "Not a directory"),
+        ("true", "rmdir d/e; ln -s ../file d/e", "Not a directory"),
+        ("chmod 600 d/e", "rmdir d/e; ln -s e d/e", "Too many levels"),
+    ] {
+        println!("{edit}");
+        let world = World::of_ordinary_user();
+        let app = world.checkout("app");
+        app.sh(&format!("mkdir -p d/e; : >file; {before}"));
+        let step = Watched::script(&app, "", "cat d/e/a 2>&1 || true").without_oracle();
+        assert!(!step.miss().out().contains(error));
+        step.hit();
+        app.sh(edit);
+        assert!(step.miss().out().contains(error));
+    }
+}
+
+#[test]
 fn the_mode_that_a_file_had_before_a_chmod_is_an_input() {
     let world = World::new();
     let app = world.checkout("app");

@@ -291,5 +291,6 @@ fn a_folders_fence_replaces_the_lookups_of_absent_names() {
         assert_eq!(look_up(&files), "hit");
         files.stats.get()
     });
-    assert_eq!(stats, [4, 1, 4]);
+    // Two calls are for the folder: its kind and its fence. The other three are for the names.
+    assert_eq!(stats, [5, 2, 5]);
 }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use autocache_core::base::{
-    Digest, FOLDER_MARKER, FileError, FileResult, Files, Kind, Links, Path, Stat,
+    Digest, FOLDER_MARKER, FileError, FileResult, Files, Ignored, Kind, Links, Path, Stat,
 };
 use autocache_core::check::FileSystem;
 use rayon::prelude::*;
@@ -28,6 +28,7 @@ pub struct Disk {
     root_path: PathBuf,
     folder: PathBuf,
     file_systems: Arc<FileSystems>,
+    ignored: Option<Arc<Ignored>>,
 }
 
 /// The kind of file system on each device that was met, so that each costs one question. Threads read it without a lock.
@@ -72,6 +73,17 @@ pub fn native_path(path: &[u8]) -> PathBuf {
     platform::path_from_bytes(path)
 }
 
+/// An absolute path without the links in the part of it that exists.
+#[cfg(feature = "command")]
+pub(crate) fn without_links(path: &Path) -> Path {
+    let real = |above: Path| {
+        let real = dunce::canonicalize(native_path(above.as_bytes())).ok()?;
+        Some(core_path(&real).join(path.strip(&above)?))
+    };
+    let mut ancestors = [path.clone()].into_iter().chain(path.ancestors());
+    ancestors.find_map(real).unwrap_or_else(|| path.clone())
+}
+
 impl Disk {
     /// Paths that start with `FOLDER_MARKER` are relative to `folder`, the step's current folder.
     pub fn new(root: PathBuf, folder: PathBuf) -> Result<Self> {
@@ -84,7 +96,16 @@ impl Disk {
             root_path: root,
             folder,
             file_systems: Arc::default(),
+            ignored: None,
         })
+    }
+
+    #[cfg(feature = "command")]
+    pub(crate) fn ignoring(self, ignored: Option<Ignored>) -> Self {
+        Self {
+            ignored: ignored.map(Arc::new),
+            ..self
+        }
     }
 
     /// Opens a folder once for consecutive paths in it, so that each `stat` resolves only a name and threads do not contend for
@@ -182,6 +203,10 @@ impl Files for Disk {
 
     fn digest(&self, paths: &[&Path]) -> Vec<FileResult<Digest>> {
         each(paths, THREADED_READS, |path| {
+            #[cfg(all(target_os = "linux", feature = "command"))]
+            if let Some(fact) = autocache_core::trace::Fact::at(path) {
+                return platform::machine::answer(&fact);
+            }
             copy::hash_file(&self.resolve(path))
         })
     }
@@ -190,6 +215,10 @@ impl Files for Disk {
         each(paths, THREADED_STATS, |path| {
             std::fs::read_link(self.resolve(path)).map(|target| platform::path_to_bytes(&target))
         })
+    }
+
+    fn ignored(&self) -> Option<&Ignored> {
+        self.ignored.as_deref()
     }
 
     #[cfg(target_os = "linux")]

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::digest::Digest;
+use super::ignored::Ignored;
 use super::path::Path;
 
 /// Read-only access to files. Each call answers its paths in order, and may use threads to do so.
@@ -20,6 +21,11 @@ pub trait Files {
     /// Whether the system would let the user do this. Only a traced step's records ask.
     fn permits(&self, _path: &Path, _access: Access) -> bool {
         true
+    }
+
+    /// The paths that the step's settings make neither inputs nor outputs, if there are any.
+    fn ignored(&self) -> Option<&Ignored> {
+        None
     }
 }
 
@@ -104,6 +110,10 @@ impl dyn Files + '_ {
         links: Links,
     ) -> Vec<FileResult<Stat>> {
         self.stat(&Vec::from_iter(paths), links)
+    }
+
+    pub(crate) fn is_ignored(&self, path: &Path) -> bool {
+        self.ignored().is_some_and(|ignored| ignored.covers(path))
     }
 
     pub fn stat_one(&self, path: &Path, links: Links) -> FileResult<Stat> {

@@ -3,9 +3,10 @@
 mod digest;
 pub(crate) mod envelope;
 mod files;
+mod ignored;
 mod location;
 mod path;
-pub(crate) mod pattern;
+pub mod pattern;
 mod reason;
 mod search;
 
@@ -13,6 +14,7 @@ pub(crate) use digest::hash_as;
 pub use digest::{ContentHash, Digest, Fields, InterfaceHash, Key, ParseHashError, RecordId};
 pub use files::{Access, FileError, FileResult, Files, Kind, Links, Stat};
 pub(crate) use files::{BATCH, MAX_LINKS, present};
+pub use ignored::Ignored;
 pub use location::Location;
 pub use path::{FOLDER_MARKER, Path, ROOT_MARKER, STAGED_PREFIX, show};
 pub use reason::{Cause, MAX_PATHS, Reason};

@@ -12,7 +12,7 @@ use super::declared::{Declared, ScanError};
 use super::fence::Fence;
 use super::inputs::{self, Scan};
 use crate::base::{
-    BATCH, ContentHash, Digest, Fields, FileError, FileResult, Files, Kind, Links, Path, Stat,
+    BATCH, ContentHash, Digest, Fields, FileError, FileResult, Files, Ignored, Kind, Links, Path, Stat,
     envelope,
 };
 use crate::record::listing;
@@ -88,7 +88,7 @@ impl Answers {
     }
 }
 
-fn declared_hash(declared: &Declared) -> Digest {
+fn declared_hash(files: &dyn Files, declared: &Declared) -> Digest {
     let mut fields = Fields::default();
     for paths in [
         &declared.inputs[..],
@@ -99,6 +99,7 @@ fn declared_hash(declared: &Declared) -> Digest {
         fields.push((paths.len() as u64).to_le_bytes());
         fields.push_all(paths);
     }
+    fields.push_all(files.ignored().map_or(&[][..], Ignored::patterns));
     fields.digest("autocache 1 declared")
 }
 
@@ -142,6 +143,10 @@ impl Files for Recorder<'_> {
     fn read_link(&self, paths: &[&Path]) -> Vec<FileResult<Vec<u8>>> {
         self.files.read_link(paths)
     }
+
+    fn ignored(&self) -> Option<&Ignored> {
+        self.files.ignored()
+    }
 }
 
 /// As [`inputs::scan`], with a summary if the scan is large and none of its files is too young for a fence.
@@ -165,7 +170,7 @@ pub fn scan(
         .zip(followed_answers.finish())
         .filter(|_| scan.observations.len() >= MIN_PATHS);
     let summary = answers.map(|answers| Summary {
-        declared: declared_hash(declared),
+        declared: declared_hash(files, declared),
         content: scan.content,
         asked: [kept, followed],
         answers: answers.into(),
@@ -183,7 +188,7 @@ pub fn recall(
     now: i64,
 ) -> Option<ContentHash> {
     let summary: Summary = envelope::open(DOCUMENT, summary)
-        .filter(|summary: &Summary| summary.declared == declared_hash(declared))?;
+        .filter(|summary: &Summary| summary.declared == declared_hash(files, declared))?;
     let folders = summary.listed.iter().map(|listed| &listed.path);
     let stats = files.stat_all(folders, Links::Follow);
     let moved = summary.listed.iter().zip(stats);

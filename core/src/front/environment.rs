@@ -62,6 +62,14 @@ pub enum Treatment {
     Hidden,
 }
 
+/// Says what is wrong with a name that the user gave for a variable, if anything is.
+pub fn check_variable_name(name: &str) -> Result<(), &'static str> {
+    if name.is_empty() || name.contains('=') {
+        return Err("give the variable's name alone, and set its value in the environment");
+    }
+    Ok(())
+}
+
 impl EnvironmentRules {
     pub fn treatment(&self, name: &[u8]) -> Treatment {
         if matches_any(&self.keyed, name) {
@@ -94,6 +102,11 @@ impl EnvironmentRules {
             flags: value(b"MAKEFLAGS"),
             level: value(b"MAKELEVEL"),
         }
+    }
+
+    /// Whether the user has asked to leave a variable out of the key.
+    pub fn ignores(&self, name: &[u8]) -> bool {
+        matches_any(&self.ignored, name) && !matches_any(&self.keyed, name)
     }
 
     /// The keyed variables by name, after the rules themselves: a run that ignored a variable

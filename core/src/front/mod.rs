@@ -4,6 +4,8 @@ pub mod cc;
 mod environment;
 pub mod named;
 pub mod plugin;
+mod rules;
 pub mod run;
 
-pub use environment::{EnvironmentRules, Treatment, Variable};
+pub use environment::{EnvironmentRules, Treatment, Variable, check_variable_name};
+pub use rules::{StepRule, StepSettings};

@@ -48,7 +48,7 @@ pub fn last_run(step: &Step, record: Option<RecordId>) -> Vec<u8> {
 }
 
 /// Why `step` missed. `last_run` is empty if there is none.
-pub fn explain(step: &Step, last_run: &[u8], rejected: &[Rejection]) -> Vec<Reason> {
+pub fn explain<'a>(step: &Step, last_run: &[u8], rejected: &'a [Rejection]) -> Vec<Reason> {
     let last: Option<(Step, Option<RecordId>)> = last_run
         .get(32..)
         .and_then(|hint| envelope::open(LAST_RUN, hint));
@@ -60,7 +60,15 @@ pub fn explain(step: &Step, last_run: &[u8], rejected: &[Rejection]) -> Vec<Reas
     let is_last = |one: &&Rejection| one.id.is_some() && one.id == last_record;
     let distance = |one: &&Rejection| (one.is_bound_elsewhere(), one.reasons.len());
     let nearest = || rejected.iter().min_by_key(distance);
-    if let Some(closest) = rejected.iter().find(is_last).or_else(nearest) {
+    // A run may have stored two records, of which one fits what is at the outputs now.
+    let or_its_twin = |last: &'a Rejection| {
+        let is_nearer = |one: &&Rejection| {
+            (1..last.reasons.len()).contains(&one.reasons.len())
+                && one.reasons.iter().take(MAX_REASONS).all(|reason| last.reasons.contains(reason))
+        };
+        rejected.iter().find(is_nearer).unwrap_or(last)
+    };
+    if let Some(closest) = rejected.iter().find(is_last).map(or_its_twin).or_else(nearest) {
         reasons.extend_from_slice(&closest.reasons);
     }
     if reasons.is_empty() {

@@ -1,7 +1,9 @@
 //! A lookup: which record is a hit, and if none is, why.
 
 mod explain;
+mod remedy;
 mod select;
 
 pub use explain::{explain, last_run, step_ids};
 pub use select::{Lookup, Match, Rejection, Verdict, select};
+pub use remedy::with_remedy;

@@ -26,7 +26,7 @@ pub struct Lookup<'a> {
 pub struct Verdict {
     /// It is a hit if the host finds its blobs intact.
     pub matched: Option<Match>,
-    /// The candidates that were tried and did not apply, newest first.
+    /// The candidates that were tried and did not apply, newest first. After a match, some may have no reasons.
     pub rejected: Vec<Rejection>,
     /// The fences to keep for next time, if they changed.
     pub fences: Option<Vec<u8>>,
@@ -60,6 +60,8 @@ pub fn select(files: &dyn Files, lookup: &Lookup) -> Verdict {
     let mut reader = Reader::new(files, lookup.fences, lookup.now);
     let mut verdict = Verdict::default();
     let mut verified = plugin::Verified::default();
+    // A record that plainly does not apply is tested only for its reasons, so only on a miss.
+    let mut put_off = Vec::new();
     for candidate in candidates::lazily(lookup.key, lookup.document) {
         let Some(Candidate { id, record, .. }) = candidate else {
             verdict.rejected.push(Rejection {
@@ -68,16 +70,26 @@ pub fn select(files: &dyn Files, lookup: &Lookup) -> Verdict {
             });
             continue;
         };
-        match check(&mut reader, &mut verified, &record, lookup) {
-            Ok(plans) => {
-                verdict.matched = Some(Match { id, record, plans });
-                break;
+        let reasons = if StepKind::of(&record.step) == Some(StepKind::TracedRun) && trace::has_other_outputs(files, &record) {
+            put_off.push((verdict.rejected.len(), record));
+            Vec::new()
+        } else {
+            match check(&mut reader, &mut verified, &record, lookup) {
+                Ok(plans) => {
+                    verdict.matched = Some(Match { id, record, plans });
+                    break;
+                }
+                Err(reasons) => reasons,
             }
-            Err(reasons) => verdict.rejected.push(Rejection {
-                id: Some(id),
-                reasons,
-            }),
-        }
+        };
+        verdict.rejected.push(Rejection {
+            id: Some(id),
+            reasons,
+        });
+    }
+    for (at, record) in put_off.iter().filter(|_| verdict.matched.is_none()) {
+        let reasons = check(&mut reader, &mut verified, record, lookup).err();
+        verdict.rejected[*at].reasons = reasons.unwrap_or_default();
     }
     Verdict {
         fences: reader.finish(),

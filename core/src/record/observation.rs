@@ -131,6 +131,10 @@ pub enum TracedState {
     Access(Access, bool),
     /// A regular file with these bytes, whatever its mode.
     Bytes(Digest),
+    /// Whether a file was modified later than another.
+    Newer { than: Path, is_newer: bool },
+    /// The very same file or folder, and no copy of it or new one in its place.
+    Identity { inode: Option<u64>, birth: Option<i64> },
 }
 
 impl TracedState {
@@ -140,7 +144,8 @@ impl TracedState {
             Self::Replaceable { .. } | Self::Overwritable { .. } => "replaceable",
             Self::Entries { .. } => "listing",
             Self::Denied => "denied",
-            Self::Modified(_) | Self::ModifiedBetween(..) => "modified",
+            Self::Modified(_) | Self::ModifiedBetween(..) | Self::Newer { .. } => "modified",
+            Self::Identity { .. } => "identity",
             Self::Size(_) => "size",
             Self::Bytes(_) => "file",
             Self::Access(..) => "access",
@@ -164,6 +169,13 @@ impl TracedState {
             one.identity() == other.identity(),
             second(one) == second(other),
         ]
+    }
+
+    pub(crate) fn identity(stat: &Stat) -> Self {
+        Self::Identity {
+            inode: stat.inode,
+            birth: stat.birth,
+        }
     }
 
     pub(crate) fn any_file(stat: &Stat) -> Self {

@@ -1,9 +1,19 @@
 //! What we know of the programs that a step may run.
 
+mod caches;
+mod call;
+mod languages;
 mod make;
 mod program;
+mod reruns;
 mod table;
 
+pub(crate) use caches::{CACHES, Cache, CacheKind, CacheSet};
+pub use call::program_and_script;
+pub use languages::Language;
+pub(crate) use languages::{LANGUAGES, Languages, Sign, Signs};
 pub use make::MakeFlags;
-pub use program::{Language, Program};
+pub use program::Program;
+pub(crate) use program::is_installed;
+pub(crate) use reruns::{Actor, Folders, Rerun};
 pub(crate) use table::TimeUse;

@@ -2,60 +2,97 @@
 
 use memchr::memmem;
 
-use super::table::{self, Argument, INTERPRETERS, TOOLS, TimeUse};
+use super::caches::{CacheSet, JVM};
+use super::call::{Argument, Call, file_name};
+use super::languages::{Language, Sign, Signs};
+use super::reruns::Actor;
+use super::table::{self, TOOLS, TimeUse};
 use crate::base::Path;
 use crate::base::pattern::{matches, matches_any};
 
 /// What is known of one process. The default is a program of which nothing is.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Program {
     pub(crate) times: TimeUse,
-    /// For an interpreter, whose scripts decide whether it uses times.
+    /// For an interpreter, whose scripts decide what it does.
     pub(crate) language: Option<Language>,
+    /// What its name and its arguments show that it may do.
+    pub(crate) signs: Signs,
+    pub(crate) foreign_caches: CacheSet,
+    pub(crate) actor: Actor,
     pub(crate) is_make: bool,
     pub(crate) ignores_old_size: bool,
+    /// It passes on what it reads in `/proc` and `/sys`.
+    pub(crate) reports_system: bool,
+    /// Its arguments may name a file there.
+    pub(crate) names_system_files: bool,
+    pub(crate) manages_network: bool,
+    only_reads_code: bool,
+    is_io_uring_optional: bool,
+    checks_on_other_processes: bool,
 }
 
-/// The language of an interpreter's scripts.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Language(usize);
-
-fn file_name(path: &[u8]) -> &[u8] {
-    path.rsplit(|&byte| byte == b'/').next().unwrap_or(path)
+impl Default for Program {
+    fn default() -> Self {
+        Self {
+            times: TimeUse::Ignores,
+            language: None,
+            signs: Signs::default(),
+            foreign_caches: CacheSet::all(),
+            actor: Actor::Unknown,
+            is_make: false,
+            ignores_old_size: false,
+            reports_system: false,
+            names_system_files: false,
+            manages_network: false,
+            only_reads_code: false,
+            is_io_uring_optional: false,
+            checks_on_other_processes: false,
+        }
+    }
 }
 
 impl Program {
     /// `file` is the executable, with no link in its path. `words` are the name that it was called by, and its arguments.
     pub fn of(file: &[u8], words: &[&[u8]]) -> Self {
-        let (called, arguments) = words.split_first().unwrap_or((&file, &[]));
-        let (real, called) = (file_name(file), file_name(called));
-        let name = if matches_any(table::MULTI_CALL, real) {
-            called
-        } else {
-            real
-        };
-        let language = INTERPRETERS
-            .iter()
-            .position(|row| matches(row.name.as_bytes(), name))
-            .map(Language);
-        let mut times = time_use(name, arguments).max(time_use(called, arguments));
+        let calls = Call::all(file, words);
+        let Call { name, arguments } = calls[0];
+        let is = |pattern| calls.iter().any(|call| call.is(pattern));
+        let language = Language::of(name);
+        let is_shell = language.is_some_and(Language::is_shell);
+        let reports = table::REPORTERS.iter().filter(|(name, when, _)| {
+            calls[0].is(name) && (when.is_empty() || calls[0].has_any(when))
+        });
+        let mut signs = Signs::from_iter(reports.map(|(_, _, sign)| *sign));
         if let Some(language) = language {
-            let script = arguments.iter().position(|word| !word.starts_with(b"-"));
-            if let Some(at) = script.filter(|_| !matches(table::C_COMPILERS.as_bytes(), name)) {
-                times = times.max(time_use(file_name(arguments[at]), &arguments[at + 1..]));
-            }
             // The script may be an argument, as after `-c`.
-            if language.mentions_times(&[&arguments.join(&b' ')[..], b" "].concat()) {
-                times = times.max(TimeUse::Compares);
+            signs.add(language.signs(b"", &[&arguments.join(&b' ')[..], b" "].concat()));
+            let options = Call {
+                name,
+                arguments: &arguments[..language.script_in(arguments).unwrap_or_default()],
+            };
+            if options.has(&Argument::Letters("cm")) && !options.has(&Argument::Letters("IP")) {
+                signs.add(Signs::from_iter([Sign::ImportsFromHere]));
             }
         }
-        let ignores_old_size =
-            language.is_some_and(Language::is_shell) || matches_any(table::IGNORE_OLD_SIZE, name);
+        let by_script = signs.has(Sign::AsksForTimes).then_some(TimeUse::Compares);
+        let times = calls.iter().map(time_use).chain(by_script).max();
         Self {
-            times,
+            times: times.unwrap_or_default(),
             language,
+            signs,
+            foreign_caches: CacheSet::foreign_to(&calls),
+            actor: Actor::of(&calls, language),
             is_make: is_make(name),
-            ignores_old_size,
+            ignores_old_size: is_shell || matches_any(table::IGNORE_OLD_SIZE, name),
+            reports_system: is_shell || calls[0].is(table::SYSTEM_READERS),
+            names_system_files: arguments.iter().any(|word| {
+                ["/proc", "/sys"].iter().any(|top| memmem::find(word, top.as_bytes()).is_some())
+            }),
+            manages_network: calls[0].is(table::NETWORK_TOOLS),
+            only_reads_code: is(table::CODE_READERS),
+            is_io_uring_optional: calls[0].is(table::IO_URING_IS_OPTIONAL),
+            checks_on_other_processes: calls[0].is(JVM),
         }
     }
 
@@ -66,35 +103,48 @@ impl Program {
     pub fn copies_times(self) -> bool {
         self.times == TimeUse::Copies
     }
+
+    /// Whether it does the same work if the kernel seems to have no io_uring.
+    pub fn is_io_uring_optional(self) -> bool {
+        self.is_io_uring_optional
+    }
+
+    /// Whether it asks if other processes still run, only to clean up after those that do not.
+    pub fn checks_on_other_processes(self) -> bool {
+        self.checks_on_other_processes
+    }
+
+    /// The language in which it may run the file with this name.
+    pub(crate) fn language_for(self, name: &[u8]) -> Option<Language> {
+        let may_run = !self.only_reads_code || matches(table::CONFIGURATION.as_bytes(), name);
+        self.language.filter(|_| may_run)
+    }
+}
+
+impl TimeUse {
+    /// Whether a tool that compares its sources with earlier outputs may take the file at `path` for one.
+    pub(crate) fn is_earlier_output(path: &Path) -> bool {
+        matches(table::EARLIER_OUTPUTS.as_bytes(), path.name())
+    }
+}
+
+/// Whether a path leads into installed packages, or into a runtime's own library outside the `root`.
+pub(crate) fn is_installed(path: &Path, root: &Path) -> bool {
+    let is_in = |folders| path.parts().any(|name| matches_any(folders, name));
+    is_in(table::PACKAGE_FOLDERS) || (!path.is_within(root) && is_in(table::LIBRARY_FOLDERS))
 }
 
 pub(super) fn is_make(path: &[u8]) -> bool {
     matches(table::MAKE.as_bytes(), file_name(path))
 }
 
-fn time_use(name: &[u8], arguments: &[&[u8]]) -> TimeUse {
-    if name == b"stat" && stat_format(arguments).is_some_and(|format| !has_time_directive(format)) {
+fn time_use(call: &Call) -> TimeUse {
+    let format = stat_format(call.arguments).filter(|_| call.name == b"stat");
+    if format.is_some_and(|format| !has_time_directive(format)) {
         return TimeUse::Ignores;
     }
-    let is_given = |wanted: &Argument| {
-        arguments.iter().enumerate().any(|(at, word)| match wanted {
-            Argument::Word(start) => word.starts_with(start.as_bytes()),
-            Argument::Letters(letters) => {
-                let is_group = match word {
-                    [b'-', rest @ ..] => !rest.starts_with(b"-"),
-                    _ => at == 0 && matches_any(table::DASH_IS_OPTIONAL, name),
-                };
-                is_group
-                    && word
-                        .iter()
-                        .any(|letter| letters.as_bytes().contains(letter))
-            }
-        })
-    };
-    let mut rows = TOOLS
-        .iter()
-        .filter(|row| matches(row.name.as_bytes(), name));
-    rows.find(|row| row.when.is_empty() || row.when.iter().any(is_given))
+    let mut rows = TOOLS.iter().filter(|row| call.is(row.name));
+    rows.find(|row| row.when.is_empty() || call.has_any(row.when))
         .map_or(TimeUse::Ignores, |row| row.times)
 }
 
@@ -117,29 +167,6 @@ fn has_time_directive(format: &[u8]) -> bool {
     letters.any(|letter| table::STAT_TIME_FORMATS.contains(letter))
 }
 
-impl Language {
-    fn is_shell(self) -> bool {
-        self.0 == 0
-    }
-
-    /// Whether a script may ask for a file's time.
-    pub fn mentions_times(self, script: &[u8]) -> bool {
-        let has = |word: &str| memmem::find(script, word.as_bytes()).is_some();
-        let mut signs = INTERPRETERS[self.0].time_words.iter();
-        signs.any(|words| words.split('&').all(has))
-    }
-
-    /// Whether a file that the interpreter looked at may be one of the user's scripts. A shell has to read a script,
-    /// but Python only calls `stat` on one that it has compiled before.
-    pub(crate) fn may_be_script(self, path: &Path, root: &Path, was_read: bool) -> bool {
-        if self.is_shell() {
-            return was_read;
-        }
-        let is_in = |folders| path.parts().any(|name| matches_any(folders, name));
-        !is_in(table::PACKAGE_FOLDERS) && (path.is_within(root) || !is_in(table::LIBRARY_FOLDERS))
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -153,7 +180,11 @@ mod tests {
             ),
             (
                 TimeUse::Compares,
-                "make|cp -ru a b|[ a -nt b ]|find . -newer a|dash -c test a -ot b|python3.11 /bin/scons|node x/tsc -b|cmake .",
+                "make|cp -ru a b|[ a -nt b ]|find . -newer a|dash -c test a -ot b|python3.11 /bin/scons|cmake .",
+            ),
+            (
+                TimeUse::ComparesWithOutputs,
+                "node x/tsc -b|node -r a.js x/tsc.js --build|javac A.java",
             ),
             (
                 TimeUse::Ignores,

@@ -1,25 +1,20 @@
-//! The known tools, as data. `docs/tracing.md` lists them for users.
+//! The known tools, as data: what each does with file times, and what it passes on of the machine. `docs/tracing.md` lists them for users.
 
-use self::Argument::{Letters, Word};
-use self::TimeUse::{Compares, Copies, Ignores};
+use self::TimeUse::{Compares, ComparesWithOutputs, Copies, Ignores};
+use super::call::Argument::{self, Letters, Word};
+use super::languages::Sign;
 
 /// What a tool does with the modification times of the files that it looks at.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum TimeUse {
     #[default]
     Ignores,
+    /// It only asks whether a source is newer than one of the [`EARLIER_OUTPUTS`] that it found.
+    ComparesWithOutputs,
     /// It decides what to do by which file is newer.
     Compares,
     /// It prints times, or writes them into a file.
     Copies,
-}
-
-/// A test of a tool's arguments.
-pub(super) enum Argument {
-    /// Any of these short options, alone or in a group such as `-czf`.
-    Letters(&'static str),
-    /// A word that starts like this.
-    Word(&'static str),
 }
 
 pub(super) struct Tool {
@@ -54,9 +49,10 @@ pub(super) const TOOLS: &[Tool] = &[
     tool("cmake", &[Word("tar")], Copies),
     tool("cmake", &[Word("-E")], Ignores),
     tool("{ninja,samu,cmake,meson,cargo,cargo-*,jam,b2,bjam,tup,redo,redo-*,xmake,scons,waf,rake,jake,latexmk}", &[], Compares),
-    tool("{autom4te,autoreconf,automake,automake-*,aclocal,aclocal-*,sphinx-build,javac,ghc,gnatmake,dotnet,msbuild}", &[], Compares),
+    tool("{autom4te,autoreconf,automake,automake-*,aclocal,aclocal-*,sphinx-build,ghc,gnatmake,dotnet,msbuild}", &[], Compares),
     tool("java", &[Word("org.apache.tools.ant."), Word("-Dmaven."), Word("org.gradle."), Word("-Dorg.gradle.")], Compares),
-    tool("tsc", &[Word("-b"), Word("--build")], Compares),
+    tool("{tsc,tsgo,vue-tsc}", &[Word("-b"), Word("--build")], ComparesWithOutputs),
+    tool("javac", &[], ComparesWithOutputs),
     // Archivers.
     tool(TAR, &[Word("--clamp")], Copies),
     tool(TAR, &[Letters("udN"), Word("--up"), Word("--di"), Word("--comp"), Word("--newer"), Word("--after"), Word("--keep-newer"), Word("--mtime=."), Word("--mtime=/")], Copies),
@@ -81,6 +77,44 @@ pub(super) const TOOLS: &[Tool] = &[
     tool("{stat,pr,vdir}", &[], Copies),
 ];
 
+/// What `tsc --build` and `javac` compare their sources with.
+pub(super) const EARLIER_OUTPUTS: &str = "*.{tsbuildinfo,js,cjs,mjs,class,jar}";
+
+/// Tools that print a fact about the machine, which they learn without opening a file. Each has the arguments with which it does.
+#[rustfmt::skip]
+pub(super) const REPORTERS: &[(&str, &[Argument], Sign)] = &[
+    ("{nproc,getconf,lscpu}", &[], Sign::AsksForProcessors),
+    ("getconf", &[], Sign::AsksForMemory),
+    ("{uname,arch}", &[], Sign::AsksForArchitecture),
+    ("uname", &[Letters("arv"), Word("--all"), Word("--kernel-r"), Word("--kernel-v")], Sign::AsksForKernel),
+];
+
+/// Tools that print what they read in `/proc` and `/sys`, without being given its path. So do shells.
+pub(super) const SYSTEM_READERS: &str = "{free,uptime,w,vmstat,lscpu,lsmem,numactl,sysctl,df,mount,findmnt,ps,top,pmap}";
+
+/// Tools that show or change the machine's network. Their requests to the kernel look like those of a runtime.
+pub(super) const NETWORK_TOOLS: &str = "{ip,ifconfig,route,arp,bridge,tc,ss,netstat,ethtool}";
+
+/// Runtimes that try io_uring, and do the same work with ordinary calls if the kernel has none.
+pub(super) const IO_URING_IS_OPTIONAL: &str = "{node,nodejs}";
+
+/// Tools that check or translate code and do not run it, except for files whose names match [`CONFIGURATION`].
+pub(super) const CODE_READERS: &str = "{tsc,vue-tsc,eslint,prettier,stylelint,babel,terser,vite,rollup,webpack,mypy,flake8,pylint,black,isort}";
+pub(super) const CONFIGURATION: &str = "{*config*,*plugin*,*loader*,.*rc*}";
+
+/// Programs that start the program among their arguments, each with the word that may come before it.
+pub(super) const LAUNCHERS: &[(&str, &str)] = &[
+    ("env", ""),
+    ("npx", ""),
+    ("npm", "exec"),
+    ("pnpm", "exec"),
+    ("uv", "run"),
+    ("poetry", "run"),
+];
+
+/// A script is known by its name without these.
+pub(super) const SCRIPT_SUFFIXES: &[&str] = &[".js", ".cjs", ".mjs"];
+
 /// `stat` prints no time if its format, the argument after one of these, has none of [`STAT_TIME_FORMATS`].
 pub(super) const STAT_FORMAT_OPTIONS: &[&str] = &["-c", "--format", "--printf"];
 pub(super) const STAT_TIME_FORMATS: &[u8] = b"wWxXyYzZ";
@@ -93,32 +127,8 @@ pub(super) const IGNORE_OLD_SIZE: &[&str] = &[
     MAKE,
 ];
 
-pub(super) struct Interpreter {
-    pub name: &'static str,
-    /// A script that has none of these is taken not to ask for a file's time. Words that are joined by `&` all have to be there.
-    pub time_words: &'static [&'static str],
-}
-
-/// A C compiler counts as an interpreter, since its sources decide whether it uses a time.
-pub(super) const C_COMPILERS: &str = "{cc1,cc1plus,cc1obj,cc1objplus,clang,clang-[0-9]*}";
-
-/// The shells come first.
-#[rustfmt::skip]
-pub(super) const INTERPRETERS: &[Interpreter] = &[
-    Interpreter { name: "{sh,dash,bash,ash,ksh,ksh93,mksh,zsh,yash}", time_words: &[" -nt ", " -ot ", "[ -N ", "test -N "] },
-    Interpreter {
-        name: "{python,pypy}{,[0-9]*}",
-        time_words: &["st_mtime", "getmtime", "ST_MTIME", "st_ctime", "getctime", "stat(&[8]", "filecmp", "tarfile", "zipfile", "zipapp", "make_archive", "py_compile", "compileall", "setuptools", "distutils"],
-    },
-    Interpreter { name: "perl{,5*}", time_words: &["-M $", "-M _", "-M '", "-M \"", "-M$", "-M\"", "-M(", "stat &[9]", "stat(&[9]", "stat$&[9]", "$mtime", "_mtime", ">mtime"] },
-    Interpreter { name: "{node,nodejs,deno,bun}", time_words: &["mtime"] },
-    Interpreter { name: "ruby{,[0-9]*}", time_words: &["mtime", "uptodate?"] },
-    Interpreter { name: "{php,tclsh}{,[0-9]*}", time_words: &["mtime"] },
-    Interpreter { name: C_COMPILERS, time_words: &["__TIMESTAMP__"] },
-];
-
 /// Folders of installed packages. Nearly every large package mentions a time somewhere, so their code is not searched.
 pub(super) const PACKAGE_FOLDERS: &[&str] = &["node_modules", "site-packages", "dist-packages"];
 
 /// Outside the root, these hold an interpreter's own library, which is not searched for the same reason.
-pub(super) const LIBRARY_FOLDERS: &[&str] = &["{python,pypy,tcl,tk}[0-9]*", "ruby", "nodejs"];
+pub(super) const LIBRARY_FOLDERS: &[&str] = &["{python,pypy,tcl,tk}[0-9]*", "ruby", "nodejs", "jvm", "*jdk*", ".m2", ".gradle"];

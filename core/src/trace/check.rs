@@ -4,15 +4,19 @@ use rustc_hash::FxHashSet;
 
 use super::ambient::Ambient;
 use super::listing::{digest_of, entries};
+use super::machine::Fact;
 use super::virtual_input::VirtualInput;
 use crate::base::{
-    Access, Cause, Digest, Fields, FileError, FileResult, Files, Kind, Links, Path, Reason, Stat,
+    Access, Cause, Digest, Fields, FileError, FileResult, Files, Ignored, Kind, Links, Path, Reason, Stat,
 };
 use crate::check::{Reader, broken_by};
 use crate::record::{Observation, OutputTree, Record, RestorePlan, State, TracedState};
 
 /// With fewer names than this, looking each one up costs no more than a fence.
 const WORTH_A_FENCE: usize = 3;
+
+/// How many of a record's outputs the quick test looks at.
+const QUICK_OUTPUTS: usize = 4;
 
 /// Observations that can only break when a folder's names change, which moves its stat data.
 struct Names<'a> {
@@ -21,14 +25,24 @@ struct Names<'a> {
 }
 
 impl Names<'_> {
-    /// A hash that differs for any other set of observations in the same folder.
-    fn digest(&self) -> Digest {
+    /// A hash that differs for any other set of observations in the same folder, and under other ignored paths.
+    fn digest(&self, files: &dyn Files) -> Digest {
         let mut fields = Fields::default();
+        for pattern in files.ignored().into_iter().flat_map(Ignored::patterns) {
+            fields.push(pattern);
+        }
         for observation in &self.observations {
             observation.state.encode(fields.push(&observation.path));
         }
         fields.digest("autocache 1 names")
     }
+}
+
+/// Whether what is at the record's outputs already shows that it does not apply. This is much quicker than [`check`].
+pub(crate) fn has_other_outputs(files: &dyn Files, record: &Record) -> bool {
+    let outputs = FxHashSet::from_iter(record.trees.iter().take(QUICK_OUTPUTS).map(|tree| &tree.named));
+    let mut at_outputs = record.observations.iter().filter(|seen| seen.state == State::Absent && outputs.contains(&seen.path));
+    at_outputs.any(|seen| files.stat_one(&seen.path, Links::Keep).is_ok())
 }
 
 /// Tests a traced record. Its observations cover what is at each output, so its trees are restored exactly as recorded.
@@ -46,7 +60,7 @@ pub(crate) fn check(reader: &mut Reader, record: &Record) -> Result<Vec<RestoreP
         let is_listing = names.observations[0].path == names.folder;
         let suffix: &[u8] = if is_listing { b"/*\0" } else { b"/\0" };
         let name = [names.folder.as_bytes(), suffix].concat();
-        let digest = names.digest();
+        let digest = names.digest(reader.files);
         if !reader.folder_fence_holds(&name, &stat, digest) {
             let broken = broken(reader, &names.observations);
             if broken.is_empty() {
@@ -63,7 +77,7 @@ pub(crate) fn check(reader: &mut Reader, record: &Record) -> Result<Vec<RestoreP
     Ok(record.trees.iter().map(OutputTree::replay).collect())
 }
 
-fn folder_of(path: &Path) -> &[u8] {
+pub(super) fn folder_of(path: &Path) -> &[u8] {
     let bytes = path.as_bytes();
     &bytes[..memchr::memrchr(b'/', bytes).map_or(0, |slash| slash.max(1))]
 }
@@ -114,9 +128,11 @@ fn broken(reader: &mut Reader, observations: &[&Observation]) -> Vec<Reason> {
         let cause = differs(reader.files, one, stat)?;
         let ambient = Ambient::at(&one.path).map(|lookup| lookup.changed());
         let other = || VirtualInput::at(&one.path).map(VirtualInput::changed);
+        let fact = || Fact::at(&one.path).map(|fact| fact.changed());
         Some(
             ambient
                 .or_else(other)
+                .or_else(fact)
                 .unwrap_or_else(|| cause.about(&one.path)),
         )
     })
@@ -185,6 +201,14 @@ fn differs(files: &dyn Files, observation: &Observation, stat: &FileResult<Stat>
             let twin = files.stat_one(of, Links::Keep);
             Cause::TwinChanged
                 .unless(twin.map(|twin| TracedState::likeness(stat, &twin)) == Ok(*likeness))
+        }
+        State::Traced(TracedState::Newer { than, is_newer }) => {
+            let other = files.stat_one(than, Links::Keep);
+            // If the other file is gone, its own observation says so.
+            Cause::TimeChanged.unless(other.ok().is_none_or(|other| (stat.mtime > other.mtime) == *is_newer))
+        }
+        State::Traced(seen @ TracedState::Identity { .. }) => {
+            Cause::FileChanged.unless(TracedState::identity(stat) == *seen)
         }
         State::Traced(TracedState::Modified(time)) => {
             Cause::TimeChanged.unless(stat.mtime == *time)

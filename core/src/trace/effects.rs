@@ -2,25 +2,25 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use rustc_hash::FxHashMap;
+
 use super::entry::{Id, Presence, TOP};
 use super::findings::{Scope, Writes};
 use super::log::AccessLog;
-use crate::base::{Cause, Files, Kind, Path, Reason, Stat, unreadable};
+use crate::base::{Cause, Digest, Files, Kind, Path, Reason, Stat, unreadable};
 use crate::record::{Blob, Deletion, Made, Output, OutputTree, Time};
 
 impl AccessLog {
-    /// One tree for each changed path that is not under another changed path.
+    /// One tree for each changed path that is not under another changed path. `digests` keeps those of the files.
     pub(super) fn trees(
         &self,
         files: &dyn Files,
-        declared: &[Id],
         times: &[Time],
-        scope: &Scope,
+        digests: &mut FxHashMap<Id, Digest>,
     ) -> Result<Vec<OutputTree>, Reason> {
-        let is_changed = |id: Id| self.entries[id].is_changed(self.started);
+        let is_changed = |id: Id| self.entries[id].is_output;
         let mut groups: BTreeMap<Id, BTreeSet<Id>> = BTreeMap::new();
         for id in (0..self.entries.len()).filter(|&id| is_changed(id)) {
-            self.check_allowed(id, declared, scope)?;
             let mut line: Vec<Id> = self.lineage(id).collect();
             while line.pop_if(|&mut above| !is_changed(above)).is_some() {}
             groups.entry(line[line.len() - 1]).or_default().extend(line);
@@ -52,7 +52,7 @@ impl AccessLog {
                 }
                 let made = match entry.after.stat() {
                     None => continue,
-                    Some(stat) if is_changed(id) => self.made(files, id, stat)?,
+                    Some(stat) if is_changed(id) => self.made(files, id, stat, digests)?,
                     Some(_) => Made::Folder { mode: None },
                 };
                 tree.outputs.push(Output {
@@ -75,6 +75,21 @@ impl AccessLog {
         })
     }
 
+    /// Objects to each change that cannot be stored, unless it is under a folder that was objected to.
+    pub(super) fn object_to_outputs(&mut self, declared: &[Id], scope: &Scope) {
+        for id in 0..self.entries.len() {
+            let entry = &self.entries[id];
+            if entry.is_output && let Err(reason) = self.check_allowed(id, declared, scope) {
+                let folder = &self.entries[entry.parent];
+                if folder.is_output && folder.has_objection {
+                    self.entries[id].has_objection = true;
+                } else {
+                    self.object(id, reason);
+                }
+            }
+        }
+    }
+
     fn check_allowed(&self, id: Id, declared: &[Id], scope: &Scope) -> Result<(), Reason> {
         let entry = &self.entries[id];
         let is_in_root = entry.path.is_within(&self.location.root);
@@ -90,8 +105,10 @@ impl AccessLog {
         let is_in_store = scope.store.is_some_and(|store| entry.path.is_within(store));
         let refusal = match scope.writes {
             _ if entry.after == Presence::Denied => Cause::Unreadable,
+            _ if entry.after.kind() == Some(Kind::Special) => Cause::SpecialFile,
             _ if is_in_store => Cause::WroteOutside,
             _ if is_in_root && entry.is_shared_log() => Cause::Appended,
+            _ if entry.after.kind() == Some(Kind::File) && (scope.has_other_names)(&entry.path) => Cause::HardLinked,
             Writes::Expected if entry.expected.is_some() || is_old_coverage => return Ok(()),
             Writes::Expected if self.allows_side_files => return Ok(()),
             Writes::Expected => Cause::UnexpectedOutput,
@@ -106,13 +123,16 @@ impl AccessLog {
         }))
     }
 
-    fn made(&self, files: &dyn Files, id: Id, stat: &Stat) -> Result<Made, Reason> {
+    fn made(&self, files: &dyn Files, id: Id, stat: &Stat, digests: &mut FxHashMap<Id, Digest>) -> Result<Made, Reason> {
         let path = &self.entries[id].path;
         let failed = |error| unreadable(&self.shown(id))(error);
         Ok(match stat.kind {
             Kind::File => Made::File {
                 blob: Blob {
-                    digest: files.digest_one(path).map_err(failed)?,
+                    digest: match digests.get(&id) {
+                        Some(known) => *known,
+                        None => *digests.entry(id).or_insert(files.digest_one(path).map_err(failed)?),
+                    },
                     size: stat.size,
                 },
                 mode: stat.mode,

@@ -2,12 +2,13 @@
 
 use super::call::{Act, Expected, Placeholder};
 use super::listing::Entries;
+use super::rerun::History;
 use super::route::Route;
 use crate::base::{
     Access, Digest, FileError, FileResult, Files, Kind, Links, Location, Path, Reason, Stat,
     unreadable,
 };
-use crate::tools::{Language, TimeUse};
+use crate::tools::{CacheSet, Languages, TimeUse};
 
 /// A larger file is not hashed for a step that only called `stat` on it. Its size and time are observed instead.
 const LARGE: u64 = 32 << 20;
@@ -65,6 +66,16 @@ impl Presence {
     }
 }
 
+/// How much of an entry is left out of the record, because it is ignored or belongs to a tool's cache.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(super) enum Exemption {
+    #[default]
+    None,
+    /// It is observed, and is no output.
+    AsOutput,
+    Whole,
+}
+
 pub(super) type Id = usize;
 /// The entry of `/`.
 pub(super) const TOP: Id = 0;
@@ -111,7 +122,9 @@ pub(super) struct Entry {
     /// A program that may use its size called `stat` on what was there before.
     pub is_size_seen: bool,
     /// The interpreters that looked at what was there before.
-    pub languages: Vec<Language>,
+    pub seen_by: Languages,
+    /// Those of them that may have run it.
+    pub run_as: Languages,
     /// The step chose a time for it, or moved it here.
     pub has_explicit_time: bool,
     /// The step set its time, if only to the present.
@@ -122,6 +135,22 @@ pub(super) struct Entry {
     pub is_detoured: bool,
     pub is_run: bool,
     pub is_entered: bool,
+    /// The step left something else there than it found. [`AccessLog::close`](super::AccessLog::close) sets it.
+    pub is_output: bool,
+    pub has_objection: bool,
+    pub history: History,
+    pub exemption: Exemption,
+    /// The innermost of the log's caches that it is in.
+    pub cache: Option<u32>,
+    /// The caches that are foreign to some program that came to it, and to some program that listed it.
+    pub foreign_caches: CacheSet,
+    pub listed_caches: CacheSet,
+    /// Its tool may have made it only to hold a cache.
+    pub holds_cache: bool,
+    /// It was missing on the way to something other than a cache.
+    pub is_looked_through: bool,
+    /// It is a cache, and the result may differ with another in its place.
+    pub is_identified: bool,
 }
 
 impl Entry {
@@ -137,6 +166,11 @@ impl Entry {
         self.before.kind() == Some(Kind::File)
             && self.need >= Need::Status
             && self.touched.is_none()
+            && self.exemption == Exemption::None
+    }
+
+    pub(super) fn was_read(&self) -> bool {
+        self.need == Need::Content
     }
 
     /// Whether the bytes of the file that was there before are observed.
@@ -147,6 +181,7 @@ impl Entry {
         self.before
             .stat()
             .is_some_and(|stat| stat.is_file() && is_needed(stat))
+            && self.exemption == Exemption::None
             && !self.permissions.contains(&(Access::Read, false))
     }
 

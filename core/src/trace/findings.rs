@@ -1,12 +1,18 @@
 //! Closes an access log: checks that the inputs did not change, and works out what the step depended on and what it made.
 
+use std::mem::take;
+
+use rustc_hash::FxHashMap;
+
 use super::call::{Act, Follow, Request};
-use super::entry::{Entry, Id, Need, Presence};
+use super::check::folder_of;
+use super::entry::{Entry, Exemption, Id, Need, Presence};
 use super::log::AccessLog;
 use super::route::Route;
-use crate::base::{Cause, Files, Kind, Links, Path, Reason, Stat, unreadable};
+use crate::base::{BATCH, Cause, Files, Kind, Links, Path, Reason, Stat, unreadable};
 use crate::check::{Fence, Reader};
-use crate::record::{Observation, OutputTree, State, TracedState};
+use crate::record::{Observation, OutputTree, Record, State, TracedState};
+use crate::tools::Actor;
 
 /// The loader's index changes with every package installed. The libraries that it led to are observed.
 const LOADER_CACHE: &[u8] = b"/etc/ld.so.cache";
@@ -22,6 +28,8 @@ pub struct Scope<'a> {
     pub is_keyed: &'a dyn Fn(&Path) -> bool,
     /// Whether a file's modification time is an input, beyond what is known of the step's tools.
     pub is_dated: &'a dyn Fn(&Path) -> bool,
+    /// Whether the file at an absolute path is a hard link to another.
+    pub has_other_names: &'a dyn Fn(&Path) -> bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -32,40 +40,115 @@ pub enum Writes<'a> {
     Expected,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Findings {
+/// What a run depended on, and what it made.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Effects {
     pub observations: Vec<Observation>,
     pub trees: Vec<OutputTree>,
+}
+
+impl Effects {
+    /// A copy of `record` that has these in place of its own, which are left as they were.
+    pub fn in_place_of(self, record: &mut Record) -> Record {
+        let own = (take(&mut record.observations), take(&mut record.trees));
+        let copy = Record {
+            observations: self.observations,
+            trees: self.trees,
+            ..record.clone()
+        };
+        (record.observations, record.trees) = own;
+        copy
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Findings {
+    pub effects: Effects,
+    /// Those of a second run over this one's outputs, where they are known and differ.
+    pub rerun: Option<Effects>,
     /// Why only this checkout may use the record, if that is so.
     pub pinned: Option<Reason>,
 }
 
 impl AccessLog {
-    pub fn close(mut self, reader: &mut Reader, scope: &Scope) -> Result<Findings, Reason> {
+    /// An error lists every obstacle to storing the step.
+    pub fn close(mut self, reader: &mut Reader, scope: &Scope) -> Result<Findings, Vec<Reason>> {
         let files = reader.files;
-        if let Some(reason) = self.refusal.take() {
-            return Err(reason);
-        }
-        let declared = self.find_declared(files, scope)?;
+        self.call = (Actor::Unknown, Act::Probe);
+        let declared = self.find_declared(files, scope);
         // A compiler passes over a missing header in the same way whatever the error is.
         if scope.writes != Writes::Expected {
             self.rely_on_folders_of_failed_lookups();
         }
-        self.digest_inputs(reader)?;
+        self.exempt_caches(files, &declared, scope);
+        self.object_to_strangers();
+        let facts = self.observe_machine(files);
+        if !self.has_obstacles() {
+            self.digest_inputs(reader);
+        }
         // Stat data is taken last, so that it also shows a change made while the digests were taken.
-        let stats = files.stat_all(self.paths(), Links::Keep);
-        for (entry, stat) in self.entries.iter_mut().zip(stats) {
-            entry.after = Presence::of(stat);
+        for batch in self.entries.chunks_mut(BATCH) {
+            let stats = files.stat_all(batch.iter().map(|entry| &entry.path), Links::Keep);
+            for (entry, stat) in batch.iter_mut().zip(stats) {
+                entry.after = Presence::of(stat);
+                entry.is_output = entry.exemption == Exemption::None && entry.is_changed(self.started);
+            }
+        }
+        self.object_to_inputs(files);
+        self.object_to_outputs(&declared, scope);
+        if self.has_obstacles() {
+            return Err(self.into_obstacles());
         }
 
-        let times = self.output_times(scope);
-        let file_times = self.file_times(scope);
+        let (times, mut digests) = (self.output_times(scope), FxHashMap::default());
+        let effects = |log: &Self, digests: &mut _| {
+            let mut observations = log.observations(files, scope)?;
+            observations.extend_from_slice(&facts);
+            let trees = log.trees(files, &times, digests)?;
+            Ok(Effects { observations, trees })
+        };
+        let first = effects(&self, &mut digests).map_err(|reason: Reason| vec![reason])?;
+        let has_rerun = self.is_any_command && self.become_rerun(&digests);
+        Ok(Findings {
+            rerun: has_rerun.then(|| effects(&self, &mut digests).ok()).flatten(),
+            effects: first,
+            pinned: self.pinned.map(|path| {
+                Cause::NotShared
+                    .about(path)
+                    .because("the step came to it by a path that leaves the root")
+            }),
+        })
+    }
+
+    fn object_to_inputs(&mut self, files: &dyn Files) {
+        for id in 0..self.entries.len() {
+            let entry = &self.entries[id];
+            let is_observed = entry.need > Need::Nothing || entry.touched.is_some();
+            let objection = match self.is_listing_undisturbed(files, id) {
+                _ if entry.exemption == Exemption::Whole => continue,
+                Err(reason) => reason,
+                Ok(is_same) if !is_same || !entry.is_undisturbed() => self.disturbed(id),
+                _ if entry.placeholder.is_some() && entry.was_read() => self.disturbed(id),
+                _ if is_observed && entry.before.kind() == Some(Kind::Special) => {
+                    Cause::SpecialFile.about(self.shown(id))
+                }
+                _ => continue,
+            };
+            self.object(id, objection);
+        }
+    }
+
+    fn observations(&self, files: &dyn Files, scope: &Scope) -> Result<Vec<Observation>, Reason> {
+        let dates = self.dates(scope);
         let mut observations = Vec::new();
         for (id, entry) in self.entries.iter().enumerate() {
-            if !entry.is_undisturbed() || !self.is_listing_undisturbed(files, id)? {
-                return Err(self.disturbed(id));
+            if let Some(stat) = entry.before.stat().filter(|_| entry.is_identified) {
+                let name = Route::of(&self.location, &entry.path).name(&self.location, &entry.path);
+                let state = State::Traced(TracedState::identity(stat));
+                observations.extend(name.map(|name| Observation::new(name, state)));
             }
             if entry.is_in_new_folder
+                || entry.exemption == Exemption::Whole
                 || entry.path.as_bytes() == LOADER_CACHE
                 || (scope.is_keyed)(&entry.path)
             {
@@ -81,16 +164,10 @@ impl AccessLog {
             }
             let mut states = self.states(files, id, scope)?;
             if !states.is_empty() {
-                states.extend(
-                    self.time_state(entry, &file_times, scope)
-                        .map(State::Traced),
-                );
+                states.extend(self.time_states(entry, &dates, scope).into_iter().map(State::Traced));
             }
             states.extend(self.permission_states(entry, scope));
             if let Some(placeholder) = entry.placeholder {
-                if entry.need == Need::Content {
-                    return Err(self.disturbed(id));
-                }
                 let [file, folder] = [placeholder.file, placeholder.folder].map(Path::new);
                 for state in states {
                     observations.push(Observation::new(file.clone(), state));
@@ -109,84 +186,86 @@ impl AccessLog {
             observations.extend(self.twins()?);
         }
         // Observations in one folder are kept together, so that one folder fence can cover them.
-        observations.sort_by_cached_key(|observation| {
-            (observation.path.parent(), observation.path.clone())
+        observations.sort_by(|one, other| {
+            let [one, other] = [one, other].map(|seen| (folder_of(&seen.path), &seen.path));
+            one.cmp(&other)
         });
-        let trees = self.trees(files, &declared, &times, scope)?;
-        Ok(Findings {
-            observations,
-            trees,
-            pinned: self.pinned.map(|path| {
-                Cause::NotShared
-                    .about(path)
-                    .because("the step came to it by a path that leaves the root")
-            }),
-        })
+        Ok(observations)
     }
 
-    fn find_declared(&mut self, files: &dyn Files, scope: &Scope) -> Result<Vec<Id>, Reason> {
+    fn find_declared(&mut self, files: &dyn Files, scope: &Scope) -> Vec<Id> {
         let Writes::Root(outputs) = scope.writes else {
-            return Ok(Vec::new());
+            return Vec::new();
         };
         let mut declared = Vec::new();
         for output in outputs {
             let absolute = self.location.absolute(output);
             for follow in [Follow::No, Follow::Yes] {
                 let request = Request::known(absolute.as_bytes(), follow);
-                let found = self.walk(files, request, Act::Probe)?;
+                let found = self.attempt(|log| log.walk(files, request, Act::Probe));
                 match found.filter(|&(id, _)| self.entries[id].now.stat().is_some()) {
                     Some((id, _)) => declared.push(id),
-                    None if follow == Follow::No => return Err(Cause::OutputMissing.about(output)),
+                    None if follow == Follow::No => self.refuse(Cause::OutputMissing.about(output)),
                     None => {}
                 }
             }
         }
-        Ok(declared)
+        // A file that `--out` names is an output even if a pattern ignores it.
+        for &id in &declared {
+            if self.entries[id].now.kind() == Some(Kind::File) {
+                self.entries[id].exemption = Exemption::None;
+            }
+        }
+        declared
     }
 
     /// A lookup fails with another error once its folder has become a file or a loop of links.
     fn rely_on_folders_of_failed_lookups(&mut self) {
         for id in 0..self.entries.len() {
             let entry = &self.entries[id];
-            if entry.before.stat().is_none() && !entry.is_in_new_folder {
+            if entry.before.stat().is_none() && !entry.is_in_new_folder && entry.exemption == Exemption::None {
                 let parent = entry.parent;
+                // This is not a look of the step's own.
+                let history = self.entries[parent].history;
                 for route in entry.routes.clone() {
                     self.rely(parent, route, Need::Kind);
                 }
+                self.entries[parent].history = history;
             }
         }
     }
 
     /// Digests the files that the step learned of and left alone.
-    fn digest_inputs(&mut self, reader: &mut Reader) -> Result<(), Reason> {
-        let mut wanted = Vec::new();
-        for (id, entry) in self.entries.iter().enumerate() {
-            if let Some(stat) = entry.before.stat()
-                && entry.is_input()
-                && entry.needs_digest()
-                && entry.path.as_bytes() != LOADER_CACHE
-                && let Some(name) = entry.names(&self.location).next()
-            {
-                wanted.push((id, name, *stat));
-            }
-        }
-        let to_read = Vec::from_iter(wanted.iter().map(|(_, name, stat)| (name, stat)));
-        let digests = reader.digests(&to_read);
-        for ((id, name, stat), digest) in wanted.into_iter().zip(digests) {
-            let digest = match digest {
-                Ok(digest) => digest,
-                Err(_) if reader.files.stat_one(&name, Links::Keep) != Ok(stat) => {
-                    return Err(self.disturbed(id));
+    fn digest_inputs(&mut self, reader: &mut Reader) {
+        for start in (0..self.entries.len()).step_by(BATCH) {
+            let mut wanted = Vec::new();
+            for (id, entry) in self.entries.iter().enumerate().skip(start).take(BATCH) {
+                if let Some(stat) = entry.before.stat()
+                    && entry.is_input()
+                    && entry.needs_digest()
+                    && entry.path.as_bytes() != LOADER_CACHE
+                    && let Some(name) = entry.names(&self.location).next()
+                {
+                    wanted.push((id, name, *stat));
                 }
-                Err(_) if self.entries[id].is_read_denied(reader.files) => continue,
-                Err(error) => return Err(unreadable(&name)(error)),
-            };
-            let earlier = self.entries[id].digest.replace(digest);
-            if earlier.is_some_and(|earlier| earlier != digest) {
-                return Err(self.disturbed(id));
+            }
+            let to_read = Vec::from_iter(wanted.iter().map(|(_, name, stat)| (name, stat)));
+            let digests = reader.digests(&to_read);
+            for ((id, name, stat), digest) in wanted.into_iter().zip(digests) {
+                let entry = &mut self.entries[id];
+                let objection = match digest {
+                    Ok(digest) if entry.digest.replace(digest).is_none_or(|was| was == digest) => continue,
+                    Err(error) if reader.files.stat_one(&name, Links::Keep) == Ok(stat) => {
+                        if entry.is_read_denied(reader.files) {
+                            continue;
+                        }
+                        unreadable(&name)(error)
+                    }
+                    _ => self.disturbed(id),
+                };
+                self.object(id, objection);
             }
         }
-        Ok(())
     }
 
     /// Compares the names that the step did not touch. Stat data would not do: in a parallel build a folder's keeps changing.
@@ -204,7 +283,12 @@ impl AccessLog {
             now.extend(before.kind().map(|kind| (path.name().to_vec(), kind)));
         }
         now.sort_unstable_by(|one, other| one.0.cmp(&other.0));
-        Ok(now == *listed && (now.is_empty() || entry.before.kind() == Some(Kind::Folder)))
+        let caches = Vec::from_iter(self.unlisted_caches(entry));
+        let counts = |(name, _): &&(Vec<u8>, Kind)| {
+            !caches.contains(&&name[..]) && !files.is_ignored(&entry.path.join(name))
+        };
+        let is_same = now.iter().filter(counts).eq(listed.iter().filter(counts));
+        Ok(is_same && (now.is_empty() || entry.before.kind() == Some(Kind::Folder)))
     }
 }
 

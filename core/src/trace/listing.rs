@@ -12,7 +12,7 @@ pub(super) fn entries(
     is_left_out: impl Fn(&[u8]) -> bool,
 ) -> FileResult<Entries> {
     let mut names = sorted_names(files.list_one(folder)?);
-    names.retain(|name| !is_left_out(name));
+    names.retain(|name| !is_left_out(name) && !files.is_ignored(&folder.join(name)));
     let paths: Vec<Path> = names.iter().map(|name| folder.join(name)).collect();
     let stats = files.stat_all(&paths, Links::Keep);
     names
@@ -22,7 +22,7 @@ pub(super) fn entries(
         .collect()
 }
 
-pub(super) fn digest_of(entries: &Entries) -> Digest {
+pub(super) fn digest_of<'a>(entries: impl IntoIterator<Item = &'a (Vec<u8>, Kind)>) -> Digest {
     let mut fields = Fields::default();
     for (name, kind) in entries {
         fields.push(name).push([*kind as u8]);

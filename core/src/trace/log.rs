@@ -1,41 +1,60 @@
 //! The paths that a step has accessed so far, and what was at each.
 
-use rustc_hash::FxHashMap;
+use std::collections::BTreeSet;
 
 use super::ambient::{Ambient, AmbientWatch};
+use super::caches::CacheUse;
 use super::call::{Act, Expected, Follow, Placeholder, Rename, Request};
-use super::entry::{Entry, Id, Need, Presence, TOP};
+use super::entry::{Entry, Exemption, Id, Need, Presence};
+use super::index::Index;
 use super::listing::{Entries, entries};
+use super::machine::Machine;
+use super::obstacles::Obstacles;
+use super::places::Places;
 use super::route::Route;
+use super::sockets::Sockets;
 use crate::base::{
     Access, Cause, Files, Kind, Links, Location, Path, Reason, check_path_count, unreadable,
 };
 use crate::check::Fence;
-use crate::tools::Language;
+use crate::tools::{Actor, LANGUAGES, Signs};
 
 /// `PATH_MAX`. A step can reach a longer path in stages, but we cannot look at it.
 const LONGEST_PATH: usize = 4096;
 
-/// The accesses of one traced run. After the first one that cannot be cached, the log ignores the rest.
+/// The accesses of one traced run.
 pub struct AccessLog {
     pub(super) location: Location,
     pub(super) started: i64,
     /// Parents come before their children.
     pub(super) entries: Vec<Entry>,
-    pub(super) index: FxHashMap<Vec<u8>, Id>,
+    pub(super) index: Index,
     /// The device and inode of each file that the step was handed open.
     pub(super) inherited: Vec<(u64, u64)>,
     /// Paths in `/proc` and `/sys` that the key covers.
     pub(super) keyed: Vec<Path>,
     /// Absolute paths, as the step writes them, whose lookups are ignored while no file is there.
-    ignored: Vec<Path>,
+    passed_over: Vec<Path>,
     pub(super) ambient: AmbientWatch,
-    /// The interpreters whose scripts ask for file times.
-    pub(super) timed_languages: Vec<Language>,
+    /// Whether the step may be anything. A compile has no use for the machine's size, or for a cache.
+    pub(super) is_any_command: bool,
+    pub(super) places: Places,
+    pub(super) caches: Vec<CacheUse>,
+    pub(super) machine: Machine,
+    pub(super) sockets: Sockets,
+    /// What the scripts of each language show, and what the other programs do.
+    pub(super) signs: [Signs; LANGUAGES],
+    pub(super) signs_of_tools: Signs,
+    /// The command lines that may name a system file or a shared cache.
+    pub(super) lines: BTreeSet<Vec<u8>>,
+    /// The file names of the scripts whose folders an interpreter imports from.
+    pub(super) main_scripts: BTreeSet<Vec<u8>>,
+    /// Who is making the call that is being recorded, and what it does.
+    pub(super) call: (Actor, Act),
     pub(super) allows_side_files: bool,
     /// A path whose counterpart in another checkout is not known.
     pub(super) pinned: Option<Path>,
-    pub(super) refusal: Option<Reason>,
+    pub(super) obstacles: Obstacles,
 }
 
 impl AccessLog {
@@ -43,25 +62,43 @@ impl AccessLog {
     pub fn new(files: &dyn Files, location: Location, started: i64) -> Self {
         let path = Path::new("/");
         let top = Presence::at(files, &path);
+        let entries = vec![Entry {
+            path,
+            before: top,
+            now: top,
+            ..Entry::default()
+        }];
+        let mut index = Index::default();
+        index.add_last(&entries);
         Self {
             location,
             started,
-            index: FxHashMap::from_iter([(b"/".to_vec(), TOP)]),
-            entries: vec![Entry {
-                path,
-                before: top,
-                now: top,
-                ..Entry::default()
-            }],
+            entries,
+            index,
             inherited: Vec::new(),
             keyed: Vec::new(),
-            ignored: Vec::new(),
+            passed_over: Vec::new(),
             ambient: AmbientWatch::default(),
-            timed_languages: Vec::new(),
+            is_any_command: false,
+            places: Places::default(),
+            caches: Vec::new(),
+            machine: Machine::default(),
+            sockets: Sockets::default(),
+            signs: Default::default(),
+            signs_of_tools: Signs::default(),
+            lines: BTreeSet::new(),
+            main_scripts: BTreeSet::new(),
+            call: (Actor::Unknown, Act::Probe),
             allows_side_files: false,
             pinned: None,
-            refusal: None,
+            obstacles: Obstacles::default(),
         }
+    }
+
+    /// Says that the step may run any program, whose caches are at `places`.
+    pub fn expect_any_command(&mut self, places: Places) {
+        self.is_any_command = true;
+        self.places = places;
     }
 
     /// Names an open file that the step is handed. Reaching it through `/dev/fd` cannot be accounted for.
@@ -76,7 +113,7 @@ impl AccessLog {
 
     /// Ignores the step's lookups of `paths` that find no file. The key covers them, or they cannot matter.
     pub fn pass_over(&mut self, paths: Vec<Path>) {
-        self.ignored = paths;
+        self.passed_over = paths;
     }
 
     /// Lets a step that has expected outputs write other files too.
@@ -93,8 +130,8 @@ impl AccessLog {
         self.ambient.met.iter()
     }
 
-    fn is_ignored(&self, files: &dyn Files, written: &[u8], act: Act) -> bool {
-        let mut paths = self.ignored.iter();
+    fn is_passed_over(&self, files: &dyn Files, written: &[u8], act: Act) -> bool {
+        let mut paths = self.passed_over.iter();
         matches!(act, Act::Probe | Act::Stat | Act::TestAccess(_) | Act::Run)
             && paths.any(|path| path.as_bytes() == written)
             && !files
@@ -122,37 +159,19 @@ impl AccessLog {
         });
     }
 
-    /// Keeps the step from being stored. Only the first reason is kept.
-    pub fn refuse(&mut self, reason: Reason) {
-        self.refusal.get_or_insert(reason);
-    }
-
     pub fn started(&self) -> i64 {
         self.started
     }
 
-    pub fn refusal(&self) -> Option<&Reason> {
-        self.refusal.as_ref()
-    }
-
-    fn attempt<T: Default>(&mut self, work: impl FnOnce(&mut Self) -> Result<T, Reason>) -> T {
-        if self.refusal.is_some() {
-            return T::default();
-        }
-        work(self).unwrap_or_else(|reason| {
-            self.refusal = Some(reason);
-            T::default()
-        })
-    }
-
     /// Records a call on one path. Returns the regular file that the call reaches, if any.
     pub fn access(&mut self, files: &dyn Files, request: Request, act: Act) -> Option<&Path> {
-        if self.is_ignored(files, request.path, act) {
+        if self.is_passed_over(files, request.path, act) {
             return None;
         }
         if request.program.is_make {
             self.ambient.met.insert(Ambient::Make);
         }
+        self.call = (request.program.actor, act);
         let id = self.attempt(|log| {
             let Some((id, route)) = log.walk(files, request, act)? else {
                 return Ok(None);
@@ -160,17 +179,25 @@ impl AccessLog {
             let entry = &mut log.entries[id];
             entry.is_size_seen |=
                 act == Act::Stat && !request.program.ignores_old_size && entry.now == entry.before;
+            entry.history.used(request.program.actor, act, entry.now == Presence::Absent);
+            log.record_user(id, request.program, act);
             log.record_time_use(id, request.program, act);
-            log.apply(files, id, route, act).map(|()| Some(id))
+            log.apply(files, id, route, act);
+            Ok(Some(id))
         })?;
         let entry = &self.entries[id];
         (entry.now.kind() == Some(Kind::File)).then_some(&entry.path)
     }
 
     pub fn rename(&mut self, files: &dyn Files, from: Request, to: Request, how: Rename) {
+        let program = from.program;
+        self.call = (program.actor, Act::Remove);
         self.attempt(|log| {
             let from = log.walk(files, from, Act::Remove)?;
             let to = log.walk(files, to, Act::Make)?;
+            for (id, _) in from.into_iter().chain(to) {
+                log.record_user(id, program, Act::Remove);
+            }
             let can_move = from.zip(to).filter(|&((from, _), (to, _))| {
                 let (source, destination) = (&log.entries[from], &log.entries[to]);
                 let is_free = destination.now == Presence::Absent || how == Rename::Replace;
@@ -183,10 +210,12 @@ impl AccessLog {
                     }
                     log.move_tree(files, from, to)
                 }
-                None => from
-                    .into_iter()
-                    .chain(to)
-                    .try_for_each(|(id, route)| log.apply(files, id, route, Act::Probe)),
+                None => {
+                    for (id, route) in from.into_iter().chain(to) {
+                        log.apply(files, id, route, Act::Probe);
+                    }
+                    Ok(())
+                }
             }
         });
     }
@@ -203,11 +232,12 @@ impl AccessLog {
         from: (Id, Route),
         to: (Id, Route),
     ) -> Result<(), Reason> {
+        self.record_move(from.0, to.0);
         let mut moves = vec![(from.0, to.0)];
         while let Some((source, destination)) = moves.pop() {
             if self.entries[source].now.kind() == Some(Kind::Folder) {
-                self.apply(files, destination, to.1, Act::List)?;
-                self.apply(files, source, from.1, Act::List)?;
+                self.apply(files, destination, to.1, Act::List);
+                self.apply(files, source, from.1, Act::List);
                 let path = &self.entries[source].path;
                 let names = files.list_one(path).map_err(unreadable(path))?;
                 for name in names {
@@ -219,15 +249,15 @@ impl AccessLog {
                 let parent = self.entries[end].parent;
                 self.entries[parent].ask(files, Access::Write);
             }
-            self.depend(files, source, from.1, Need::Content)?;
-            self.touch(files, source, from.1, Act::Remove)?;
-            self.touch(files, destination, to.1, Act::Remove)?;
+            self.depend(files, source, from.1, Need::Content);
+            self.touch(files, source, from.1, Act::Remove);
+            self.touch(files, destination, to.1, Act::Remove);
             self.entries[destination].has_explicit_time = true;
         }
         Ok(())
     }
 
-    fn apply(&mut self, files: &dyn Files, id: Id, route: Route, act: Act) -> Result<(), Reason> {
+    fn apply(&mut self, files: &dyn Files, id: Id, route: Route, act: Act) {
         let entry = &mut self.entries[id];
         entry.is_run |= act == Act::Run;
         entry.is_entered |= act == Act::Enter;
@@ -251,17 +281,16 @@ impl AccessLog {
             (Act::Stat | Act::TestAccess(_) | Act::Read, _) => (Need::Status, false),
             _ => (Need::Kind, false),
         };
-        self.depend(files, id, route, need)?;
+        self.depend(files, id, route, need);
         if kind == Some(Kind::Folder) && matches!(act, Act::List | Act::RemoveFolder) {
-            self.list(files, id)?;
+            self.list(files, id);
         }
         if changes {
             if kind.is_none() || matches!(act, Act::Remove | Act::RemoveFolder) {
                 self.entries[parent].ask(files, Access::Write);
             }
-            self.touch(files, id, route, act)?;
+            self.touch(files, id, route, act);
         }
-        Ok(())
     }
 
     /// The entry of `name` in a folder, with what is there now.
@@ -273,7 +302,7 @@ impl AccessLog {
     ) -> Result<Id, Reason> {
         let folder = &self.entries[parent];
         let path = folder.path.join(name);
-        let Some(&id) = self.index.get(path.as_bytes()) else {
+        let Some(id) = self.index.find(&self.entries, path.as_bytes()) else {
             check_path_count(self.entries.len())?;
             if path.as_bytes().len() >= LONGEST_PATH {
                 return Err(Cause::Untraceable
@@ -288,16 +317,21 @@ impl AccessLog {
             } else {
                 now
             };
-            self.index
-                .insert(path.as_bytes().to_vec(), self.entries.len());
+            let history = folder.history.of_child();
+            let is_ignored = folder.exemption == Exemption::Whole || files.is_ignored(&path);
+            let cache = self.cache_of_new_entry(parent, name);
             self.entries.push(Entry {
                 path,
                 parent,
                 before,
                 now,
                 is_in_new_folder,
+                history,
+                cache,
+                exemption: if is_ignored { Exemption::Whole } else { Exemption::None },
                 ..Entry::default()
             });
+            self.index.add_last(&self.entries);
             return Ok(self.entries.len() - 1);
         };
         let entry = &mut self.entries[id];
@@ -306,7 +340,7 @@ impl AccessLog {
             entry.now = Presence::at(files, &path);
             entry.first_mode = entry.first_mode.or(entry.now.stat().map(|stat| stat.mode));
             if entry.touched.is_none() && entry.now != entry.before {
-                return Err(self.disturbed(id));
+                self.object(id, self.disturbed(id));
             }
         }
         Ok(id)
@@ -338,67 +372,70 @@ impl AccessLog {
             && (entry.expected.is_none() || need == Need::Content)
         {
             entry.need = entry.need.max(need);
+            if need > Need::Nothing {
+                entry.history.looked(self.call, need);
+            }
         }
     }
 
     /// Like `rely`, and also reads a link's target or a file's digest now if it might be gone by the end of the step.
-    fn depend(
-        &mut self,
-        files: &dyn Files,
-        id: Id,
-        route: Route,
-        need: Need,
-    ) -> Result<(), Reason> {
+    fn depend(&mut self, files: &dyn Files, id: Id, route: Route, need: Need) {
         self.rely(id, route, need);
         let entry = &self.entries[id];
         match entry.before.stat().filter(|_| entry.now == entry.before) {
-            Some(stat) if stat.kind == Kind::Link => self.target(files, id).map(drop),
+            Some(stat) if stat.kind == Kind::Link => self.keep_target(files, id),
             // A write to a young file may leave its stat data as it was.
             Some(stat) if entry.touched.is_some() || !Fence::of(stat).is_settled(self.started) => {
-                self.keep_digest(files, id)
+                self.keep_digest(files, id);
             }
-            _ => Ok(()),
+            _ => {}
         }
     }
 
-    fn keep_digest(&mut self, files: &dyn Files, id: Id) -> Result<(), Reason> {
+    fn keep_target(&mut self, files: &dyn Files, id: Id) {
+        if let Err(reason) = self.target(files, id) {
+            self.object(id, reason);
+        }
+    }
+
+    fn keep_digest(&mut self, files: &dyn Files, id: Id) {
         let entry = &mut self.entries[id];
         if entry.digest.is_none() && entry.needs_digest() {
             match entry.read_digest(files) {
                 Ok(digest) => entry.digest = Some(digest),
                 Err(_) if entry.is_read_denied(files) => {}
-                Err(reason) => return Err(reason),
+                Err(reason) => return self.object(id, reason),
             }
             if entry.touched.is_some() && Presence::at(files, &entry.path) != entry.before {
                 // Another of the step's processes was changing it at that moment.
-                return Err(self.disturbed(id));
+                self.object(id, self.disturbed(id));
             }
         }
-        Ok(())
     }
 
-    fn list(&mut self, files: &dyn Files, id: Id) -> Result<(), Reason> {
+    fn list(&mut self, files: &dyn Files, id: Id) {
         let entry = &self.entries[id];
         if entry.listing.is_none() {
-            let listing = self.untouched_entries(files, id)?;
             let left_out = entry.touched_children.len();
-            self.entries[id].listing = Some((listing, left_out));
+            match self.untouched_entries(files, id) {
+                Ok(listing) => self.entries[id].listing = Some((listing, left_out)),
+                Err(reason) => self.object(id, reason),
+            }
         }
-        Ok(())
     }
 
     /// What a folder holds now, except the names that the step has touched.
     pub(super) fn untouched_entries(&self, files: &dyn Files, id: Id) -> Result<Entries, Reason> {
         let folder = &self.entries[id].path;
         let is_touched = |name: &[u8]| {
-            let child = self.index.get(folder.join(name).as_bytes());
-            child.is_some_and(|&child| self.entries[child].touched.is_some())
+            let child = self.index.find(&self.entries, folder.join(name).as_bytes());
+            child.is_some_and(|child| self.entries[child].touched.is_some())
         };
         entries(files, folder, is_touched).map_err(unreadable(folder))
     }
 
     /// Records that the step is about to change an entry. This is the last chance to look at what was there.
-    fn touch(&mut self, files: &dyn Files, id: Id, route: Route, act: Act) -> Result<(), Reason> {
+    fn touch(&mut self, files: &dyn Files, id: Id, route: Route, act: Act) {
         let entry = &self.entries[id];
         let parent = entry.parent;
         match entry.touched {
@@ -408,32 +445,32 @@ impl AccessLog {
             Some(_) => {}
             None => {
                 if entry.before.kind() == Some(Kind::Link) {
-                    self.target(files, id)?;
+                    self.keep_target(files, id);
                 }
                 let entry = &self.entries[id];
                 if entry.need == Need::Content || !matches!(act, Act::Overwrite { .. }) {
-                    self.keep_digest(files, id)?;
+                    self.keep_digest(files, id);
                 }
                 let entry = &self.entries[id];
                 if !entry.is_in_new_folder
                     && !Presence::at(files, &entry.path).is_same_as(&entry.before)
                 {
-                    return Err(self.disturbed(id));
+                    self.object(id, self.disturbed(id));
                 }
                 self.entries[id].touched = Some((act, route));
                 self.entries[parent].touched_children.push(id);
             }
         }
+        self.entries[id].history.wrote(self.call.0);
         self.entries[id].is_discarded |=
             matches!(act, Act::Overwrite { .. } | Act::Remove | Act::RemoveFolder);
         self.rely(id, route, Need::Nothing);
         // The folder that holds an output is an input, but the one that holds scratch files is not.
         let is_scratch = self.entries[id].expected.is_none()
-            && self.ignored.contains(&self.entries[parent].path);
+            && self.passed_over.contains(&self.entries[parent].path);
         if !is_scratch {
             self.rely(parent, route, Need::Kind);
         }
-        Ok(())
     }
 
     pub(super) fn disturbed(&self, id: Id) -> Reason {
@@ -458,12 +495,12 @@ impl AccessLog {
 
     /// Whether a `..` led out of this absolute folder.
     pub(crate) fn has_climbed_from(&self, folder: &Path) -> bool {
-        (self.index.get(folder.as_bytes())).is_some_and(|&id| self.entries[id].is_climbed)
+        (self.index.find(&self.entries, folder.as_bytes())).is_some_and(|id| self.entries[id].is_climbed)
     }
 
     /// Whether a path led into this absolute folder after a `..` or a link.
     pub(crate) fn has_detoured_into(&self, folder: &Path) -> bool {
-        (self.index.get(folder.as_bytes())).is_some_and(|&id| self.entries[id].is_detoured)
+        (self.index.find(&self.entries, folder.as_bytes())).is_some_and(|id| self.entries[id].is_detoured)
     }
 
     /// Every path that the step came to, whether or not anything was there.

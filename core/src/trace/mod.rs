@@ -5,14 +5,22 @@
 //! of that the step can have learned; when the step has ended, it compares that with what is there.
 
 mod ambient;
+mod caches;
 mod call;
 mod check;
 mod effects;
 mod entry;
 mod findings;
+mod index;
 mod listing;
 mod log;
+mod machine;
+mod obstacles;
+mod places;
+mod rerun;
 mod route;
+mod scripts;
+mod sockets;
 mod states;
 mod system;
 mod times;
@@ -22,9 +30,12 @@ mod walk;
 
 pub use ambient::{Ambient, AmbientWatch};
 pub use call::{Act, Expected, Follow, Placeholder, Rename, Request};
-pub(crate) use check::check;
-pub use findings::{Findings, Scope, Writes};
+pub(crate) use check::{check, has_other_outputs};
+pub use findings::{Effects, Findings, Scope, Writes};
 pub use log::AccessLog;
+pub use machine::Fact;
+pub use places::Places;
+pub use sockets::{Endpoint, Socket};
 pub use virtual_input::VirtualInput;
 
 use crate::base::Path;

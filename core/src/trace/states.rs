@@ -63,10 +63,11 @@ impl AccessLog {
                 }
                 if let Some((listed, left_out)) = &entry.listing {
                     let own = entry.touched_children[..*left_out].iter();
-                    let mut except: Vec<ByteBuf> = own
-                        .map(|&child| ByteBuf::from(self.entries[child].path.name()))
-                        .collect();
+                    let own = own.map(|&child| self.entries[child].path.name());
+                    let mut except = Vec::from_iter(own.chain(self.unlisted_caches(entry)).map(ByteBuf::from));
                     except.sort_unstable();
+                    except.dedup();
+                    let listed = listed.iter().filter(|(name, _)| except.binary_search_by(|own| own[..].cmp(name)).is_err());
                     states.push(State::Traced(TracedState::Entries {
                         digest: digest_of(listed),
                         except,
@@ -106,7 +107,7 @@ impl AccessLog {
         let is_restored_into = entry
             .touched_children
             .iter()
-            .any(|&child| self.entries[child].is_changed(self.started));
+            .any(|&child| self.entries[child].is_output);
         let is_blindly_written =
             entry.need == Need::Nothing && entry.before.kind() == Some(Kind::File);
         let matters = move |&&(access, is_granted): &&(Access, bool)| {

@@ -1,54 +1,75 @@
-//! What a step may use in `/proc`, `/sys` and `/dev`. `docs/tracing.md` lists the same paths.
+//! What kind of thing a path in `/proc`, `/sys` or `/dev` is. `docs/tracing.md` lists the same paths.
 
 use super::call::Act;
-use crate::base::pattern;
+use crate::base::pattern::matches_any;
 
 /// Devices that hold nothing.
-const EMPTY_DEVICES: &[&str] = &[
-    "/dev/null",
-    "/dev/zero",
-    "/dev/full",
-    "/dev/random",
-    "/dev/urandom",
-];
+const EMPTY_DEVICES: &[&str] = &["/dev/{null,zero,full,random,urandom}"];
 
-/// What C libraries, coreutils and language runtimes read to size themselves.
-const READABLE: &[&str] = &[
-    "/proc/filesystems",
-    "/proc/mounts",
+/// What C libraries and coreutils read, whatever the program is.
+const READ_BY_LIBRARIES: &[&str] = &[
+    "/proc/{filesystems,mounts}",
     "/proc/self/{auxv,cgroup,maps,mountinfo,mounts,fd}",
     "/proc/sys/crypto/fips_enabled",
     "/proc/sys/kernel/{cap_last_cap,ngroups_max}",
     "/proc/sys/vm/overcommit_memory",
-    "/sys/devices/system/cpu",
-    "/sys/devices/system/cpu/{online,possible,present}",
+    "/sys/devices/system/cpu{,/online,/possible,/present}",
     "/sys/fs/cgroup/**/{cgroup.controllers,cpu.max,cpu.cfs_*_us}",
     "/sys/fs/selinux",
     "/sys/kernel/mm/transparent_hugepage/*",
 ];
 
+/// The machine's size, load, limits and network interfaces, and what it is.
+const OF_THE_MACHINE: &[&str] = &[
+    "/proc/{cgroups,cpuinfo,filesystems,loadavg,meminfo,mounts,stat,swaps,uptime,version,version_signature,vmstat,zoneinfo}",
+    "/proc/{pressure,sys}/**",
+    "/proc/{,self/}net/{dev,if_inet6,ipv6_route,route}",
+    "/proc/self/{cgroup,mountinfo,mounts}",
+    "/sys/{class/net,devices/system,devices/virtual/net,fs/cgroup,fs/selinux,hypervisor,kernel/mm}{,/**}",
+];
+
+/// What describes a process itself. The other entries lead to files, to its memory or to the network.
+const OF_THE_PROCESS: &[&str] = &[
+    "/proc/self{,/task/*}/{auxv,children,cmdline,comm,coredump_filter,cpuset,environ,io,limits,loginuid,maps,numa_maps}",
+    "/proc/self{,/task/*}/{oom_adj,oom_score,oom_score_adj,sched,schedstat,smaps,smaps_rollup,stat,statm,status,uid_map,gid_map}",
+    "/proc/self/{fd,fdinfo,fdinfo/*,task,task/*,attr/current}",
+];
+
+/// The settings that a process may change for itself.
+const OWN_SETTINGS: &[&str] = &["/proc/self{,/task/*}/{comm,coredump_filter,oom_adj,oom_score_adj}"];
+
 /// Folders on the way to those, and terminals, which `ttyname` looks up.
 const VISIBLE: &[&str] = &[
-    "/dev",
-    "/dev/fd",
-    "/dev/tty",
-    "/dev/pts",
-    "/dev/pts/*",
-    "/proc",
-    "/proc/self",
-    "/sys",
+    "/dev{,/fd,/tty,/pts,/pts/*}",
+    "/proc{,/self,/self/task,/self/task/*}",
+    "/sys{,/class,/devices,/fs,/kernel}",
 ];
 
 pub(super) enum Meaning<'a> {
     Nothing,
     /// One of a process's links, such as `fd/3`, and the rest of the path.
     Link(Vec<u8>, &'a [u8]),
+    OfTheMachine,
+    OfTheProcess,
     Unaccountable,
 }
 
 /// Whether `path`, a child of `/`, is a virtual file system. `next` is the name after it, since `/dev/shm` holds real files.
 pub(super) fn is_virtual(path: &[u8], next: Option<&[u8]>) -> bool {
     matches!(path, b"/proc" | b"/sys") || (path == b"/dev" && next != Some(b"shm"))
+}
+
+pub(super) fn is_read_by_libraries(path: &[u8]) -> bool {
+    matches_any(READ_BY_LIBRARIES, path)
+}
+
+/// Reading such a path never blocks, and changes nothing.
+pub(super) fn is_of_the_machine(path: &[u8]) -> bool {
+    matches_any(OF_THE_MACHINE, path) && !climbs(path)
+}
+
+fn climbs(path: &[u8]) -> bool {
+    path.split(|&byte| byte == b'/').any(|name| name == b"..")
 }
 
 /// Rewrites each path that leads to a process's own folder in `/proc` to start with `/proc/self`.
@@ -80,18 +101,23 @@ pub(super) fn meaning(path: &[u8], act: Act) -> Meaning<'_> {
             return Meaning::Link(link.to_vec(), rest);
         }
     }
-    let is_in = |patterns: &[&str]| pattern::matches_any(patterns, path);
-    let is_harmless = is_in(EMPTY_DEVICES)
-        || match act {
-            Act::Probe | Act::Stat | Act::TestAccess(_) => is_in(VISIBLE) || is_in(READABLE),
-            Act::Read | Act::List => is_in(READABLE),
-            // bash opens the terminal like this whenever it starts, and closes it again.
-            Act::Attach => path == b"/dev/tty",
-            _ => false,
-        };
-    if is_harmless {
-        Meaning::Nothing
-    } else {
-        Meaning::Unaccountable
+    let is_in = |patterns: &[&str]| matches_any(patterns, path) && !climbs(path);
+    match act {
+        _ if is_in(EMPTY_DEVICES) => Meaning::Nothing,
+        Act::Probe | Act::Stat | Act::TestAccess(_) if is_in(VISIBLE) || is_in(OF_THE_PROCESS) => {
+            Meaning::Nothing
+        }
+        Act::Probe | Act::Stat | Act::TestAccess(_) | Act::Read | Act::List
+            if is_of_the_machine(path) =>
+        {
+            Meaning::OfTheMachine
+        }
+        // Programs list their descriptors to close them.
+        Act::Read | Act::List if path == b"/proc/self/fd" => Meaning::Nothing,
+        Act::Read | Act::List if is_in(OF_THE_PROCESS) => Meaning::OfTheProcess,
+        Act::Overwrite { .. } | Act::Write | Act::Edit if is_in(OWN_SETTINGS) => Meaning::Nothing,
+        // bash opens the terminal like this whenever it starts, and closes it again.
+        Act::Attach if path == b"/dev/tty" => Meaning::Nothing,
+        _ => Meaning::Unaccountable,
     }
 }

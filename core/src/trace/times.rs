@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 use std::ops::Bound::{Excluded, Unbounded};
 
 use super::call::Act;
-use super::entry::{Entry, Id, Need};
+use super::entry::{Entry, Exemption, Id, Need};
 use super::findings::Scope;
 use super::log::AccessLog;
 use crate::base::{Kind, Path};
 use crate::record::{Time, Timed, TracedState, assign_times};
-use crate::tools::{Program, TimeUse};
+use crate::tools::{Program, Sign, TimeUse, is_installed};
 
 /// Every program opens libraries and locales here. A tool that wants such a file's time calls `stat` on it.
 const SYSTEM_FOLDERS: &[&str] = &[
@@ -21,67 +21,31 @@ const SYSTEM_FOLDERS: &[&str] = &[
     "/etc/",
 ];
 
-/// How a program or a shared library starts.
-const ELF: &[u8] = b"\x7fELF";
+/// With more earlier outputs than this, each source's own time is observed, and not its order with each of them.
+const MOST_COMPARED: usize = 16;
 
-/// A larger file is not searched as a script.
-const LARGEST_SCRIPT: u64 = 4 << 20;
+/// The times that a step compared or copied.
+pub(super) struct Dates<'a> {
+    /// Those of files.
+    times: BTreeSet<i64>,
+    /// The earlier outputs that a tool compared its sources with.
+    outputs: Vec<&'a Entry>,
+}
+
+fn is_system(path: &Path) -> bool {
+    SYSTEM_FOLDERS.iter().any(|folder| path.as_bytes().starts_with(folder.as_bytes()))
+}
 
 impl AccessLog {
     pub(super) fn record_time_use(&mut self, id: Id, program: Program, act: Act) {
-        // A script that is given as an argument may be passed on to another process, as through a pipe.
-        if let Some(language) = program.language
-            && program.times != TimeUse::Ignores
-            && !self.timed_languages.contains(&language)
-        {
-            self.timed_languages.push(language);
-        }
         let entry = &mut self.entries[id];
-        let is_system = || {
-            SYSTEM_FOLDERS
-                .iter()
-                .any(|folder| entry.path.as_bytes().starts_with(folder.as_bytes()))
-        };
         // Opening a file is enough, since the tracer does not see `fstat`.
-        let learns_time = program != Program::default()
-            && (act == Act::Stat || (act == Act::Read && !is_system()));
+        let learns_time = act == Act::Stat || (act == Act::Read && !is_system(&entry.path));
         // Once the step has written in a folder, the folder's time is the clock's.
         if learns_time && entry.now == entry.before && entry.touched_children.is_empty() {
             entry.time_use = entry.time_use.max(program.times);
-            if let Some(language) = program
-                .language
-                .filter(|language| !entry.languages.contains(language))
-            {
-                entry.languages.push(language);
-            }
-        }
-    }
-
-    /// Searches the scripts that the step ran for signs that they ask for file times. `read` returns a file's bytes.
-    pub fn search_scripts(&mut self, read: impl Fn(&Path) -> Option<Vec<u8>>) {
-        for entry in &self.entries {
-            if !entry.is_input()
-                || entry
-                    .before
-                    .stat()
-                    .is_none_or(|stat| stat.size > LARGEST_SCRIPT)
-            {
-                continue;
-            }
-            for &language in &entry.languages {
-                if !self.timed_languages.contains(&language)
-                    && language.may_be_script(
-                        &entry.path,
-                        &self.location.root,
-                        entry.need == Need::Content,
-                    )
-                    && read(&entry.path).is_some_and(|script| {
-                        !script.starts_with(ELF) && language.mentions_times(&script)
-                    })
-                {
-                    self.timed_languages.push(language);
-                }
-            }
+            entry.seen_by.add(program.language);
+            entry.run_as.add(program.language_for(entry.path.name()));
         }
     }
 
@@ -92,7 +56,7 @@ impl AccessLog {
             .entries
             .iter()
             .zip(&mut times)
-            .filter(|(entry, _)| entry.is_changed(self.started));
+            .filter(|(entry, _)| entry.is_output);
         let outputs = outputs.filter_map(|(entry, time)| {
             Some(Timed {
                 time,
@@ -119,10 +83,8 @@ impl AccessLog {
     }
 
     fn time_use(&self, entry: &Entry, scope: &Scope) -> TimeUse {
-        let by_script = entry
-            .languages
-            .iter()
-            .any(|language| self.timed_languages.contains(language));
+        let mut languages = entry.seen_by.iter();
+        let by_script = languages.any(|language| self.signs_of(language).has(Sign::AsksForTimes));
         if entry.digest.is_some() && (scope.is_dated)(&entry.path) {
             TimeUse::Copies
         } else {
@@ -134,26 +96,44 @@ impl AccessLog {
         }
     }
 
-    /// The times of the files that the step compared or copied.
-    pub(super) fn file_times(&self, scope: &Scope) -> BTreeSet<i64> {
-        let dated = self
-            .entries
-            .iter()
-            .filter(|entry| self.time_use(entry, scope) != TimeUse::Ignores);
-        dated
-            .filter_map(|entry| entry.before.stat())
-            .filter(|stat| stat.kind != Kind::Folder)
-            .map(|stat| stat.mtime)
-            .collect()
+    pub(super) fn dates(&self, scope: &Scope) -> Dates<'_> {
+        let dated = self.entries.iter().filter(|entry| {
+            entry.exemption == Exemption::None && self.time_use(entry, scope) >= TimeUse::Compares
+        });
+        let files = dated.filter_map(|entry| entry.before.stat().filter(|stat| stat.kind != Kind::Folder));
+        let outputs = self.entries.iter().filter(|entry| self.is_compared(entry) && TimeUse::is_earlier_output(&entry.path));
+        Dates {
+            times: files.map(|stat| stat.mtime).collect(),
+            outputs: outputs.collect(),
+        }
     }
 
-    /// What has to hold of the entry's time, if anything.
-    pub(super) fn time_state(
-        &self,
-        entry: &Entry,
-        file_times: &BTreeSet<i64>,
-        scope: &Scope,
-    ) -> Option<TracedState> {
+    /// Whether it is one of the user's files, and a tool that compares sources with earlier outputs may have asked for its time.
+    fn is_compared(&self, entry: &Entry) -> bool {
+        entry.time_use >= TimeUse::ComparesWithOutputs
+            && entry.before.kind() == Some(Kind::File)
+            && !is_system(&entry.path)
+            && !is_installed(&entry.path, &self.location.root)
+    }
+
+    /// What has to hold of the entry's time.
+    pub(super) fn time_states(&self, entry: &Entry, dates: &Dates, scope: &Scope) -> Vec<TracedState> {
+        let time = |entry: &Entry| entry.before.stat().map_or(0, |stat| stat.mtime);
+        match self.time_use(entry, scope) {
+            TimeUse::ComparesWithOutputs if !self.is_compared(entry) => Vec::new(),
+            TimeUse::ComparesWithOutputs if dates.outputs.len() <= MOST_COMPARED => {
+                let others = dates.outputs.iter().filter(|other| other.path != entry.path);
+                let order = |other: &&Entry| {
+                    let than = other.names(&self.location).next()?;
+                    Some(TracedState::Newer { than, is_newer: time(entry) > time(other) })
+                };
+                others.filter_map(order).collect()
+            }
+            _ => Vec::from_iter(self.time_state(entry, &dates.times, scope)),
+        }
+    }
+
+    fn time_state(&self, entry: &Entry, file_times: &BTreeSet<i64>, scope: &Scope) -> Option<TracedState> {
         let stat = entry.before.stat()?;
         match self.time_use(entry, scope) {
             TimeUse::Ignores => None,

@@ -45,7 +45,7 @@ impl AccessLog {
                 if at == TOP && system::is_virtual(&[b"/", part].concat(), parts.last().copied()) {
                     let path = Path::new("/").join(part).join_all(parts.drain(..).rev());
                     let Some(path) =
-                        self.leave_virtual(files, path, request.process, follows, act)?
+                        self.leave_virtual(files, path, request, follows, act)?
                     else {
                         return Ok(None);
                     };
@@ -69,6 +69,8 @@ impl AccessLog {
                     _ if is_last => at = id,
                     _ => {
                         self.rely(id, route, Need::Kind);
+                        self.record_user(id, request.program, Act::Probe);
+                        self.record_dead_end(id, act, parts.into_iter().rev());
                         return Ok(None);
                     }
                 }
@@ -87,17 +89,24 @@ impl AccessLog {
         &mut self,
         files: &dyn Files,
         written: Path,
-        process: u32,
+        Request { process, program, .. }: Request,
         follows: bool,
         act: Act,
     ) -> Result<Option<Path>, Reason> {
         let path = system::normalise(written.as_bytes().to_vec(), process);
         let (link, rest) = match system::meaning(&path, act) {
             Meaning::Nothing => return Ok(None),
-            Meaning::Unaccountable if self.keyed.contains(&written) => return Ok(None),
-            Meaning::Unaccountable => return Err(Cause::SystemPath.about(written)),
             Meaning::Link(_, []) if !follows => return Ok(None),
             Meaning::Link(link, rest) => (Path::new(format!("/proc/{process}")).join(link), rest),
+            _ if self.keyed.contains(&written) || files.is_ignored(&written) => return Ok(None),
+            Meaning::OfTheMachine | Meaning::OfTheProcess if self.is_any_command => {
+                self.read_system_file(files, Path::new(path), program);
+                return Ok(None);
+            }
+            Meaning::OfTheMachine | Meaning::OfTheProcess if system::is_read_by_libraries(&path) => {
+                return Ok(None);
+            }
+            _ => return Err(Cause::SystemPath.about(written)),
         };
         let (target, stat) = match (
             files.read_link_one(&link),
@@ -130,7 +139,7 @@ impl AccessLog {
         }
         // A descriptor does not show by which route it was opened. If there was an unusual one, the record cannot be shared.
         let usual = Route::of(&self.location, &target);
-        if let Some(&id) = self.index.get(target.as_bytes())
+        if let Some(id) = self.index.find(&self.entries, target.as_bytes())
             && self.entries[id].routes.iter().any(|&route| route != usual)
         {
             self.pinned.get_or_insert_with(|| target.clone());

@@ -4,7 +4,9 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use autocache::internal::{LinkMode, is_compiler_name, parse_size};
-use clap::builder::NonEmptyStringValueParser;
+use autocache_core::base::pattern;
+use autocache_core::front::check_variable_name;
+use clap::builder::{NonEmptyStringValueParser, OsStringValueParser, TypedValueParser};
 use clap::error::{ContextKind, ContextValue};
 use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint};
 
@@ -117,6 +119,9 @@ pub struct Run {
     /// An output file or folder; repeatable
     #[arg(long = "out", value_name = "PATH")]
     pub outputs: Vec<PathBuf>,
+    /// Files that are neither inputs nor outputs, such as logs; repeatable
+    #[arg(long, value_name = "PATH|GLOB", value_parser = OsStringValueParser::new().try_map(path_pattern))]
+    pub ignore: Vec<PathBuf>,
     /// Trace the command as well as taking --in
     #[arg(long)]
     pub trace: bool,
@@ -172,10 +177,11 @@ pub struct Cc {
 }
 
 fn variable_name(text: &str) -> Result<String, &'static str> {
-    if text.is_empty() || text.contains('=') {
-        return Err("give the variable's name alone, and set its value in the environment");
-    }
-    Ok(text.into())
+    check_variable_name(text).map(|()| text.into())
+}
+
+fn path_pattern(text: OsString) -> Result<PathBuf, String> {
+    pattern::check(text.as_encoded_bytes()).map(|()| text.into())
 }
 
 #[derive(Debug, Args)]

@@ -5,6 +5,7 @@ use std::time::Duration;
 use autocache_core::base::{Cause, Digest, Key, Reason, RecordId};
 use autocache_core::lookup::Match;
 use autocache_core::record::{Artifact, Visibility};
+use autocache_core::trace::Effects;
 
 use super::attempt::{Attempt, Keyed};
 use super::front_end::{FrontEnd, NoKey, Ran, Reuse};
@@ -12,7 +13,7 @@ use super::handle::Engine;
 use super::lookup::{Hit, Lookup, Miss};
 use super::report::{Report, Reporter};
 use crate::error::Result;
-use crate::store::{Content, CountedStep, Maintenance, NewEntry, Outcome};
+use crate::store::{Content, CountedStep, Maintenance, NewEntry, Outcome, StagedBlob};
 
 /// Calls `look` with the lookup of a front end's step.
 fn with_lookup<F: FrontEnd, T>(
@@ -121,7 +122,7 @@ impl Engine {
         let forced_aside = miss.unused.as_ref().filter(|_| reuse != Reuse::Allowed);
         let differences = forced_aside.and_then(|stored| self.retire(attempt, stored, reuse, &ran));
         let stored = ran.entry.and_then(|entry| {
-            self.commit(reporter, entry)
+            self.commit_with_rerun(reporter, entry, ran.rerun)
                 .map_err(|error| reporter.not_stored(error))
         });
         attempt.remember(&attempt.step, stored.as_ref().ok().copied());
@@ -134,7 +135,7 @@ impl Engine {
         };
         if let Err(reason) = stored {
             reasons.retain(|reason| !reason.is(Cause::LastNotStored));
-            reasons.insert(0, reason);
+            reasons.splice(..0, [reason].into_iter().chain(reporter.other_obstacles()));
         }
         Report {
             differences,
@@ -212,6 +213,18 @@ impl Engine {
             self.maintain(reporter);
         }
         Ok(is_removed)
+    }
+
+    /// The record of a second run goes in first, with the blobs. A lookup then tries the other first, which is quicker to rule out.
+    fn commit_with_rerun(&self, reporter: &Reporter, mut entry: NewEntry, rerun: Option<Effects>) -> Result<RecordId> {
+        if let Some(effects) = rerun {
+            let record = effects.in_place_of(&mut entry.record);
+            let needed = record.blobs();
+            let is_needed = |staged: &mut StagedBlob| needed.binary_search_by_key(&staged.blob.digest, |blob| blob.digest).is_ok();
+            let blobs = entry.blobs.extract_if(.., is_needed).collect();
+            self.commit(reporter, NewEntry { record, blobs })?;
+        }
+        self.commit(reporter, entry)
     }
 
     fn commit(&self, reporter: &Reporter, entry: NewEntry) -> Result<RecordId> {

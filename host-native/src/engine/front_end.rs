@@ -4,6 +4,7 @@ use autocache_core::base::{Digest, Reason};
 use autocache_core::check::Declared;
 use autocache_core::lookup::{Match, Rejection, Verdict};
 use autocache_core::record::Record;
+use autocache_core::trace::Effects;
 
 use super::attempt::{Attempt, Keyed};
 use crate::store::NewEntry;
@@ -98,6 +99,8 @@ pub struct Ran<T> {
     pub has_failed: bool,
     /// What to store, or why nothing can be.
     pub entry: Result<NewEntry, Reason>,
+    /// What a second run over this one's outputs would depend on and make, if that is known.
+    pub rerun: Option<Effects>,
 }
 
 /// Whether a stored result may stand for a run.

@@ -1,12 +1,12 @@
 //! What the user should hear of a step. Trouble in the cache ends here, as one warning.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::HashSet;
 use std::fmt::Display;
 use std::time::Instant;
 
 use autocache_core::base::{Cause, Digest, Location, Path, Reason};
-use autocache_core::lookup::{Match, step_ids};
+use autocache_core::lookup::{Match, step_ids, with_remedy};
 use autocache_core::record::{Labels, StepKind};
 
 use crate::error::{CacheError, Result};
@@ -96,6 +96,8 @@ pub struct Reporter {
     error: OnceCell<String>,
     /// Placeholders that a record has for paths, each with the path that the user knows.
     placeholders: OnceCell<Vec<(String, String)>>,
+    /// What else keeps the run from being stored, beside the reason that its front end returns.
+    obstacles: RefCell<Vec<Reason>>,
 }
 
 impl Reporter {
@@ -106,6 +108,7 @@ impl Reporter {
             warning: OnceCell::new(),
             error: OnceCell::new(),
             placeholders: OnceCell::new(),
+            obstacles: RefCell::default(),
         }
     }
 
@@ -147,7 +150,19 @@ impl Reporter {
         self.placeholders.get_or_init(|| paths);
     }
 
-    /// `reasons` with paths in place of placeholders, and each said once.
+    /// Returns the first of the reasons why a run cannot be stored, and keeps the rest to be reported after it.
+    pub fn first_of(&self, obstacles: Vec<Reason>) -> Reason {
+        let mut obstacles = obstacles.into_iter();
+        let first = obstacles.next();
+        self.obstacles.borrow_mut().extend(obstacles);
+        first.unwrap_or_else(|| Cause::CacheTrouble.reason())
+    }
+
+    pub(super) fn other_obstacles(&self) -> Vec<Reason> {
+        self.obstacles.take()
+    }
+
+    /// `reasons` with paths in place of placeholders, each said once, and with its remedy.
     pub(super) fn for_the_user(&self, mut reasons: Vec<Reason>) -> Vec<Reason> {
         for (placeholder, path) in self.placeholders.get().into_iter().flatten() {
             for reason in reasons
@@ -160,7 +175,8 @@ impl Reporter {
         }
         let mut said = HashSet::new();
         reasons.retain(|reason| said.insert(reason.message.clone()));
-        reasons
+        let kind = self.identity.kind;
+        Vec::from_iter(reasons.into_iter().map(|reason| with_remedy(reason, kind)))
     }
 
     pub(super) fn counted(&self, outcome: Outcome, reasons: &[Reason]) -> CountedStep {

@@ -43,6 +43,8 @@ pub(crate) use family::files::*;
 pub use family::process::*;
 #[cfg(target_os = "linux")]
 pub(crate) use linux::access::{has_writer, permits};
+#[cfg(all(target_os = "linux", feature = "command"))]
+pub(crate) use linux::machine;
 pub(crate) use system::{clone_or_create, file_system, process_namespace};
 #[cfg(all(unix, feature = "command"))]
 pub(crate) use unix::mapping::surviving_truncation;

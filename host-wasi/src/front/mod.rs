@@ -167,6 +167,7 @@ impl FrontEnd for PluginStep<'_> {
             self.entry(&self.workspace(attempt, stdin), success)
         });
         Ran {
+            rerun: None,
             has_failed: output.exit != Exit::SUCCESS,
             output,
             entry,

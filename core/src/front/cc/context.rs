@@ -1,5 +1,7 @@
 //! The key of a compile.
 
+use std::collections::BTreeSet;
+
 use super::arguments::{Compile, file_name};
 use super::build_folder::BuildFolder;
 use super::driver::{Compiler, Driver};
@@ -11,8 +13,8 @@ use crate::record::{Part, StepKind, label};
 pub struct Invocation<'a> {
     pub compiler: &'a Compiler,
     pub compile: &'a Compile,
+    /// Without the variables that the user asked to ignore.
     pub environment: &'a [Variable],
-    /// For an opaque driver. Otherwise only its list of keyed variables counts.
     pub rules: &'a EnvironmentRules,
     /// With no aliases, since the compiler's result depends on which path it is given.
     pub location: &'a Location,
@@ -61,11 +63,13 @@ impl Invocation<'_> {
         parts.extend(self.marked_arguments().map(Part::argument));
         match self.compiler.driver {
             Driver::Opaque => parts.extend(self.rules.parts(self.environment)),
-            Driver::Known => parts.extend(
-                self.marked_variables()
-                    .into_iter()
-                    .map(|(name, value)| Part::secret(label::VARIABLE, name, &value)),
-            ),
+            Driver::Known => {
+                // A compile that ignored a variable must not be a hit for one that merely has it unset.
+                let ignored = BTreeSet::from_iter(&self.rules.ignored).into_iter();
+                parts.extend(ignored.map(|pattern| Part::option("--ignore-env", pattern)));
+                let variables = self.marked_variables().into_iter();
+                parts.extend(variables.map(|(name, value)| Part::secret(label::VARIABLE, name, &value)));
+            }
         }
         Ok(parts)
     }

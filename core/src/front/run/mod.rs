@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::environment::{EnvironmentRules, Variable};
+use super::environment::Variable;
+use super::rules::StepSettings;
 use crate::base::{Digest, Location};
 use crate::check::Declared;
 use crate::record::{Part, StepKind, label};
@@ -25,7 +26,7 @@ pub struct Command<'a> {
     pub tool: Digest,
     pub arguments: &'a [Vec<u8>],
     pub environment: &'a [Variable],
-    pub rules: &'a EnvironmentRules,
+    pub settings: &'a StepSettings,
     pub declared: &'a Declared,
     pub location: &'a Location,
     pub sharing: Sharing,
@@ -67,9 +68,11 @@ impl Command<'_> {
             parts.push(Part::secret(label::EXTRA, [], text));
         }
         parts.extend(self.stdin.map(Part::stdin));
-        parts.extend(self.rules.parts(self.environment));
+        parts.extend(self.settings.ignore_parts());
+        let rules = &self.settings.environment;
+        parts.extend(rules.parts(self.environment));
         let (make, arguments) = (
-            self.rules.make_flags(self.environment),
+            rules.make_flags(self.environment),
             self.arguments.iter().map(Vec::as_slice),
         );
         if make.matter_to(arguments.chain([self.name])) {

@@ -3,12 +3,13 @@
 use std::path::PathBuf;
 
 use autocache::internal::{Flags, Settings, public_key_text, user_file};
+use autocache_core::front::StepRule;
 use clap::CommandFactory;
 use serde_json::{Value, json};
 
 use super::{Result, Status};
 use crate::arguments::{Arguments, Completions, Format};
-use crate::output::size;
+use crate::output::{count, size};
 use crate::table::{Align, titled};
 
 pub fn config(format: &Format) -> Result {
@@ -41,6 +42,7 @@ pub fn config(format: &Format) -> Result {
         ("project", json!(settings.project)),
         ("env", json!(settings.env)),
         ("ignore_env", json!(settings.ignore_env)),
+        ("step", settings.rules.iter().map(rule_to_json).collect()),
     ];
     let origin = |name: &str| settings.origins.get(name).map_or("default", String::as_str);
     let user_file = user_file().map(|path| path.to_string_lossy().into_owned());
@@ -54,6 +56,7 @@ pub fn config(format: &Format) -> Result {
         let rows = values.iter().map(|(name, value)| {
             let value = match value {
                 _ if *name == "max_size" => size(settings.max_size),
+                Value::Array(rules) if *name == "step" => count(rules.len() as u64, "rule", "rules"),
                 Value::Null => "-".into(),
                 Value::String(text) => text.clone(),
                 other => other.to_string(),
@@ -68,6 +71,16 @@ pub fn config(format: &Format) -> Result {
     };
     format.print(json, text);
     Ok(Status::Success)
+}
+
+fn rule_to_json(rule: &StepRule) -> Value {
+    json!({
+        "program": rule.program,
+        "cache": rule.cache,
+        "ignore": rule.ignore,
+        "env": rule.env,
+        "ignore_env": rule.ignore_env,
+    })
 }
 
 pub fn completions(arguments: &Completions) -> Result {

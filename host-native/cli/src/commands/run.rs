@@ -20,6 +20,7 @@ pub fn run(arguments: arguments::Run) -> Result<Exit> {
         command: arguments.command,
         inputs: arguments.inputs,
         outputs: arguments.outputs,
+        ignored: arguments.ignore,
         trace: arguments.trace,
         extra_key: arguments.key,
         environment: EnvironmentRules {

@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use autocache_core::base::{Cause, Digest, Location, Path, Reason, show};
 use autocache_core::check::{Declared, inputs};
 use autocache_core::front::cc::{BuildFolder, Compiler, Invocation, Template, likely_source};
-use autocache_core::front::{EnvironmentRules, Variable};
+use autocache_core::front::{StepSettings, Variable};
 use autocache_core::lookup::{Match, Rejection, Verdict};
 use autocache_core::record::{CurrentConditions, Record, Sink, Stdin, Step, StepKind};
 use autocache_core::trace::VirtualInput;
@@ -62,6 +62,7 @@ pub fn cc(command: Vec<OsString>) -> Result<(Report<Finish>, Settings)> {
     let resolved = compiler::resolve(&caller.environment, command[0].as_ref());
     command[0].clone_from(&resolved.called);
     let call = Call {
+        settings: CommandStep::settings(&settings, &caller, &words, StepSettings::default()),
         identity: Identity::of_command(
             StepKind::Cc,
             &caller.location,
@@ -80,14 +81,15 @@ pub fn cc(command: Vec<OsString>) -> Result<(Report<Finish>, Settings)> {
         words,
     };
     let report = CommandStep::start(&settings, call, |step| {
+        let mut environment = step.caller.environment.variables();
+        environment.retain(|variable| !step.settings.environment.ignores(&variable.name));
         let front = Cc {
             step,
             request: &request,
             resolved,
             build,
             follows_edit: false,
-            rules: CommandStep::rules(&settings, EnvironmentRules::default()),
-            environment: step.caller.environment.variables(),
+            environment,
             platform: platform::name(),
             location: Location {
                 root_aliases: Vec::new(),
@@ -105,7 +107,6 @@ struct Cc<'a> {
     step: &'a CommandStep,
     request: &'a Result<Request, Reason>,
     resolved: Resolved,
-    rules: EnvironmentRules,
     environment: Vec<Variable>,
     platform: String,
     location: Location,
@@ -126,7 +127,7 @@ impl Cc<'_> {
             compiler: &prepared.compiler,
             compile: &prepared.request.compile,
             environment: &self.environment,
-            rules: &self.rules,
+            rules: &self.step.settings.environment,
             location: &self.location,
             build: self.build.as_ref(),
             logical_folder: caller.location.folder_aliases.first().map(Path::as_bytes),
@@ -180,6 +181,7 @@ impl<'a> FrontEnd for Cc<'a> {
     type Prepared = Prepared<'a>;
 
     fn key(&mut self) -> Result<(Keyed, Prepared<'a>), NoKey<Finish>> {
+        self.step.settings.check_included()?;
         let (step, request) = (self.step, self.request.as_ref().map_err(Reason::clone)?);
         let compile = &request.compile;
         let compiler = self.resolved.describe(step, compile)?;
@@ -205,6 +207,7 @@ impl<'a> FrontEnd for Cc<'a> {
 
         let invocation = self.invocation(&prepared);
         let mut context = invocation.context()?;
+        context.extend(step.settings.ignore_parts());
         context.extend(searches::unusable_scratch(&step.caller.environment));
         step.reporter
             .name_placeholders(invocation.placeholder_names());

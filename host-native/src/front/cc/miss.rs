@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use autocache_core::base::{Cause, Digest, Files, Links, Path, Reason, show};
 use autocache_core::front::cc::{Driver, Invocation, Review, Template, Text, Watch};
 use autocache_core::record::{Artifact, Exit, Made, OutputTree};
-use autocache_core::trace::{AccessLog, Findings, VirtualInput, Writes};
+use autocache_core::trace::{AccessLog, Effects, Findings, VirtualInput, Writes};
 
 use super::compiler::{question, read_in_pieces};
 use super::edits::Edits;
@@ -76,7 +76,7 @@ impl Miss<'_> {
         let (exit, traced) = step.run_traced(workspace, log, capture, Input::Ignored, programs);
         (
             exit,
-            traced.and_then(|(log, captured)| self.entry(Watch::Tracer, log, captured)),
+            traced.and_then(|(log, captured)| self.entry(Watch::Tracer, log, captured?)),
         )
     }
 
@@ -115,8 +115,10 @@ impl Miss<'_> {
             request,
             follows_edit,
         } = *self;
-        log.refusal().cloned().map_or(Ok(()), Err)?;
         let is_keyed = |path: &Path| request.response_files.contains(path);
+        if log.has_obstacles() {
+            return Err(step.reporter.first_of(log.into_obstacles()));
+        }
         let mut review = Review::new(invocation, watch, &log);
         review.check_family()?;
         let texts =
@@ -134,9 +136,9 @@ impl Miss<'_> {
         // The log is closed after every other reading of the inputs, so that it notices a change during those too.
         let is_dated = |path: &Path| texts.contains(path) && review.is_dated(path);
         let Findings {
-            mut observations,
-            mut trees,
+            effects: Effects { mut observations, mut trees },
             pinned,
+            ..
         } = step.close_log(workspace, log, Writes::Expected, &is_keyed, &is_dated)?;
         if invocation.compile.has_output() && !trees.iter().any(|tree| !tree.outputs.is_empty()) {
             return Err(Cause::OutputMissing.about(&step.declared.outputs[0]));

@@ -1,11 +1,11 @@
 //! One call of a command: who asked, what it names, and how it is started.
 
-use autocache_core::base::{Cause, Digest, Path, Reason, show};
+use autocache_core::base::{Cause, Digest, Ignored, Path, Reason, show};
 use autocache_core::check::{Declared, snapshot};
-use autocache_core::front::EnvironmentRules;
+use autocache_core::front::StepSettings;
 use autocache_core::record::{CurrentConditions, Exit};
 
-use crate::disk::{Disk, core_path};
+use crate::disk::{Disk, core_path, native_path, without_links};
 use crate::engine::{Attempt, Engine, Identity, Ran, Report, Reporter};
 use crate::error::CacheError;
 use crate::front::workspace::{View, Watched, Workspace, detach_outputs};
@@ -30,6 +30,7 @@ impl From<(Exit, Result<NewEntry, Reason>)> for Ran<Finish> {
             output: Finish::Exit(exit),
             has_failed: exit != Exit::SUCCESS,
             entry,
+            rerun: None,
         }
     }
 }
@@ -43,6 +44,7 @@ pub(crate) struct Call {
     pub inputs: Vec<Path>,
     pub outputs: Vec<Path>,
     pub launch: Launch,
+    pub settings: StepSettings,
 }
 
 /// A call, with the cache opened for it.
@@ -53,15 +55,22 @@ pub(crate) struct CommandStep {
     pub words: Vec<Vec<u8>>,
     pub declared: Declared,
     pub launch: Launch,
+    pub settings: StepSettings,
     pub disk: Disk,
 }
 
 impl CommandStep {
-    /// `rules` with the variables that the settings name.
-    pub(crate) fn rules(settings: &Settings, mut rules: EnvironmentRules) -> EnvironmentRules {
-        rules.keyed.extend_from_slice(&settings.env);
-        rules.ignored.extend_from_slice(&settings.ignore_env);
-        rules
+    /// Adds what the settings files say of this command to the options that it was `given`.
+    pub(crate) fn settings(settings: &Settings, caller: &Caller, words: &[Vec<u8>], mut given: StepSettings) -> StepSettings {
+        given.environment.keyed.extend_from_slice(&settings.env);
+        given.environment.ignored.extend_from_slice(&settings.ignore_env);
+        let words = Vec::from_iter(words.iter().map(Vec::as_slice));
+        let find = |name: &[u8]| {
+            let program = caller.environment.find_programs(&native_path(name)).next();
+            program.map(|program| core_path(&program))
+        };
+        given.apply(&settings.rules, &words, &caller.location, &find);
+        given
     }
 
     /// Opens the cache and calls `perform`, unless the command has to run with the cache left untouched.
@@ -77,6 +86,7 @@ impl CommandStep {
             inputs,
             outputs,
             launch,
+            settings: own,
         } = call;
         let reporter = Reporter::new(identity);
         let disk = match platform::tracer::is_watched() {
@@ -91,6 +101,8 @@ impl CommandStep {
                 return reporter.report(Outcome::Bypass, Finish::Exec(launch.into()), vec![reason]);
             }
         };
+        let home = caller.environment.get("HOME").map(|home| core_path(home.as_ref()));
+        let disk = disk.ignoring(Ignored::new(&own.ignored, &caller.location, home.as_ref(), &without_links));
         let engine = Engine::open_for_step(settings, &reporter);
         let declared = Declared {
             inputs,
@@ -105,6 +117,7 @@ impl CommandStep {
             words,
             declared,
             launch,
+            settings: own,
             disk,
         })
     }

@@ -5,13 +5,14 @@ use std::time::{Duration, Instant};
 use crate::clock;
 use autocache_core::base::{Cause, Path, Reason};
 use autocache_core::check::Reader;
-use autocache_core::record::{Exit, Made, OutputTree, Stdin};
+use autocache_core::lookup::with_remedy;
+use autocache_core::record::{Exit, Stdin};
 use autocache_core::trace::{AccessLog, Findings, Scope, Writes};
 
 use super::step::CommandStep;
 use crate::disk::core_path;
 use crate::front::workspace::{Capture, Workspace};
-use crate::platform::tracer::Tracer;
+use crate::platform::tracer::{Trace, Tracer};
 use crate::platform::{self, Input, Programs};
 
 /// A run that ended in a way that may be stored.
@@ -20,6 +21,9 @@ pub(crate) struct Captured<'a> {
     pub stdin: Stdin,
     pub duration: Duration,
 }
+
+/// A run whose log is worth closing. If the way that it ended keeps it from being stored, that is an obstacle in the log.
+pub(crate) type Traced<'a> = (AccessLog, Result<Captured<'a>, Reason>);
 
 impl CommandStep {
     /// Runs `command`, which came from this step's launch, and captures what it prints.
@@ -54,7 +58,7 @@ impl CommandStep {
         capture: Capture<'a>,
         input: Input,
         programs: Programs,
-    ) -> (Exit, Result<(AccessLog, Captured<'a>), Reason>) {
+    ) -> (Exit, Result<Traced<'a>, Reason>) {
         let mut command = self.launch.command();
         let make_flags = self.caller.environment.get("MAKEFLAGS").unwrap_or_default();
         let tracer = Tracer::attach(
@@ -68,14 +72,19 @@ impl CommandStep {
         let trace = tracer
             .and_then(Tracer::finish)
             .map_err(|error| Cause::NoTracer.reason().because(error));
-        if let Some(reason) = trace.as_ref().ok().and_then(|trace| trace.warning.clone()) {
-            self.reporter.warn(Some(reason.to_string()));
-            return (exit, Err(reason));
-        }
-        (
-            exit,
-            captured.and_then(|captured| Ok((trace?.log, captured))),
-        )
+        let warning = trace.as_ref().ok().and_then(|trace| trace.warning.clone());
+        let kind = self.reporter.identity.kind;
+        self.reporter.warn(warning.clone().map(|reason| with_remedy(reason, kind).to_string()));
+        let traced = match (trace, captured) {
+            // A step that failed may have stopped anywhere, so what it did says little.
+            (_, Err(reason)) if exit != Exit::SUCCESS => Err(warning.unwrap_or(reason)),
+            (Err(reason), captured) => Err(captured.err().unwrap_or(reason)),
+            (Ok(Trace { mut log, .. }), captured) => {
+                captured.as_ref().err().cloned().into_iter().for_each(|reason| log.refuse(reason));
+                Ok((log, captured))
+            }
+        };
+        (exit, traced)
     }
 
     /// What the step depended on and what it made. The arguments are those of [`Scope`].
@@ -94,27 +103,18 @@ impl CommandStep {
             now: clock::now(),
             is_keyed,
             is_dated,
+            has_other_names: &|path| {
+                let file = platform::open_regular(&self.disk.resolve(path));
+                file.and_then(|(file, _)| platform::link_count(&file)).is_ok_and(|names| names > 1)
+            },
         };
         let fences = workspace.observed_fences();
         let mut reader = Reader::new(&self.disk, &fences.document, log.started());
-        let findings = log.close(&mut reader, &scope)?;
+        let findings = log.close(&mut reader, &scope);
         if let Some(learned) = reader.finish() {
             workspace.share_fences(&learned);
             fences.save(&learned, &self.reporter);
         }
-        let is_hard_link = |(path, made): &(Path, &Made)| {
-            let names =
-                || platform::link_count(&platform::open_regular(&workspace.files.resolve(path))?.0);
-            matches!(made, Made::File { .. }) && names().is_ok_and(|names| names > 1)
-        };
-        if let Some((path, _)) = findings
-            .trees
-            .iter()
-            .flat_map(OutputTree::paths)
-            .find(is_hard_link)
-        {
-            return Err(Cause::HardLinked.about(path));
-        }
-        Ok(findings)
+        findings.map_err(|obstacles| self.reporter.first_of(obstacles))
     }
 }

@@ -48,6 +48,7 @@ impl<T, E, B: FnOnce() -> Result<T, E>> FrontEnd for Build<'_, T, B> {
             Err(_) => Err(Cause::Failed.about("an error")),
         };
         Ran {
+            rerun: None,
             has_failed: output.is_err(),
             output,
             entry: saved.map(|()| entry),

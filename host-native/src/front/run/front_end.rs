@@ -6,13 +6,14 @@ use std::time::Duration;
 
 use autocache_core::base::{Digest, Reason};
 use autocache_core::check::{Declared, ScanError, summary};
-use autocache_core::front::EnvironmentRules;
+use autocache_core::front::{EnvironmentRules, StepSettings};
 use autocache_core::front::run::{Command, Sharing};
 use autocache_core::lookup::{Match, Verdict};
 use autocache_core::record::{CurrentConditions, Part, Stdin, Step, StepKind, Streams};
 
 use super::ambient::AmbientLookups;
 use super::miss::Miss;
+use crate::disk::core_path;
 use crate::engine::{Attempt, FrontEnd, Identity, Keyed, NoKey, Ran, Report, Reuse};
 use crate::error::CacheError;
 use crate::front::command::{Call, CommandStep, Finish};
@@ -30,6 +31,8 @@ pub struct RunRequest {
     pub command: Vec<OsString>,
     pub inputs: Vec<PathBuf>,
     pub outputs: Vec<PathBuf>,
+    /// Patterns for paths that are neither inputs nor outputs.
+    pub ignored: Vec<PathBuf>,
     /// Trace the command even though it has inputs.
     pub trace: bool,
     pub extra_key: Vec<OsString>,
@@ -51,7 +54,16 @@ pub fn run(request: &RunRequest, settings: &Settings) -> Report<Finish> {
         StepKind::Run
     };
     let (words, name) = (as_bytes(&request.command), request.name.as_deref());
-    let rules = CommandStep::rules(settings, request.environment.clone());
+    let locate = |pattern: &PathBuf| match pattern.starts_with("~") {
+        true => core_path(pattern).tidy(),
+        false => caller.locate(pattern),
+    };
+    let given = StepSettings {
+        environment: request.environment.clone(),
+        ignored: request.ignored.iter().map(locate).collect(),
+        excluded_by: None,
+    };
+    let own = CommandStep::settings(settings, &caller, &words, given);
     let call = Call {
         identity: Identity::of_command(
             kind,
@@ -61,7 +73,8 @@ pub fn run(request: &RunRequest, settings: &Settings) -> Report<Finish> {
             &outputs,
             &words,
         ),
-        launch: Launch::new(request.command.clone(), &caller.environment, &rules),
+        launch: Launch::new(request.command.clone(), &caller.environment, &own.environment),
+        settings: own,
         caller,
         words,
         inputs,
@@ -73,7 +86,6 @@ pub fn run(request: &RunRequest, settings: &Settings) -> Report<Finish> {
             Run {
                 step,
                 request,
-                rules,
                 stdin: None,
             },
         )
@@ -90,7 +102,6 @@ fn as_bytes(words: &[OsString]) -> Vec<Vec<u8>> {
 struct Run<'a> {
     step: &'a CommandStep,
     request: &'a RunRequest,
-    rules: EnvironmentRules,
     /// With `--stdin`, once it has been read: the bytes to feed the command, and their digest.
     stdin: Option<(Input, Result<Digest, Reason>)>,
 }
@@ -106,6 +117,7 @@ impl<'a> Run<'a> {
     /// Everything but the inputs. It comes first, since whatever writes our standard input may be writing the inputs too.
     fn prepare(&mut self) -> Result<(Vec<Part>, Prepared<'a>), Reason> {
         let (step, request) = (self.step, self.request);
+        step.settings.check_included()?;
         if request.key_stdin && self.stdin.is_none() {
             let (input, digest) = read_whole_stdin();
             self.stdin = Some((input, digest.map_err(|error| step.reporter.trouble(error))));
@@ -117,7 +129,7 @@ impl<'a> Run<'a> {
             tool: digest,
             arguments: &step.words[1..],
             environment: &step.caller.environment.variables(),
-            rules: &self.rules,
+            settings: &step.settings,
             declared: &step.declared,
             location: &step.caller.location,
             sharing: request.sharing,
@@ -131,7 +143,7 @@ impl<'a> Run<'a> {
             extra: &as_bytes(&request.extra_key),
         };
         let current = CurrentConditions {
-            streams: if self.rules.strict {
+            streams: if step.settings.environment.strict {
                 Streams::PIPES
             } else {
                 step.caller.streams
@@ -156,7 +168,7 @@ impl<'a> Run<'a> {
     fn workspace<'w>(&'w self, attempt: &'w Attempt, prepared: &Prepared) -> Workspace<'w> {
         let files = Overlay(
             &self.step.disk,
-            AmbientLookups(&self.step.caller, &self.rules),
+            AmbientLookups(&self.step.caller, &self.step.settings.environment),
         );
         self.step.workspace(attempt, files, prepared.current)
     }
@@ -273,12 +285,12 @@ impl<'a> FrontEnd for Run<'a> {
         let miss = Miss {
             step: self.step,
             workspace,
-            rules: &self.rules,
             sharing: self.request.sharing,
         };
+        let mut rerun = None;
         let ran = workspace.guard_outputs(|baseline| {
             let (exit, entry) = if attempt.reporter.identity.kind.is_traced() {
-                miss.run_traced(input)
+                miss.run_traced(input, &mut rerun)
             } else {
                 miss.run_declared(input, baseline)
             };
@@ -287,7 +299,7 @@ impl<'a> FrontEnd for Run<'a> {
                 entry.and_then(|entry| self.check_unchanged(attempt, &prepared).map(|()| entry)),
             )
         });
-        ran.into()
+        Ran { rerun, ..ran.into() }
     }
 
     fn run_uncached(mut self) -> Finish {

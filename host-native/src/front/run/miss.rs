@@ -2,13 +2,14 @@
 
 use autocache_core::base::{Cause, Reason};
 use autocache_core::check::{Snapshot, outputs, times};
-use autocache_core::front::EnvironmentRules;
+use autocache_core::front::Treatment;
 use autocache_core::front::run::Sharing;
 use autocache_core::record::Exit;
-use autocache_core::trace::{AccessLog, Findings, Writes};
+use autocache_core::trace::{AccessLog, Effects, Places, Writes};
 
 use super::ambient::AmbientLookups;
 use crate::clock;
+use crate::disk::without_links;
 use crate::front::command::{Captured, CommandStep};
 use crate::front::workspace::{Capture, Workspace};
 use crate::platform::{Input, Programs, tracer};
@@ -17,7 +18,6 @@ use crate::store::NewEntry;
 pub(super) struct Miss<'a> {
     pub step: &'a CommandStep,
     pub workspace: &'a Workspace<'a>,
-    pub rules: &'a EnvironmentRules,
     pub sharing: Sharing,
 }
 
@@ -41,17 +41,15 @@ impl Miss<'_> {
             let observations = times::settle(&step.disk, &mut trees, baseline, inputs, duration);
             self.entry(
                 captured,
-                Findings {
-                    observations,
-                    trees,
-                    pinned: None,
-                },
+                Effects { observations, trees },
+                None,
             )
         });
         (exit, entry)
     }
 
-    pub(super) fn run_traced(&self, input: Input) -> (Exit, Result<NewEntry, Reason>) {
+    /// Sets `rerun` to what a second run over the outputs would do, if that is known.
+    pub(super) fn run_traced(&self, input: Input, rerun: &mut Option<Effects>) -> (Exit, Result<NewEntry, Reason>) {
         let (step, workspace) = (self.step, self.workspace);
         if !tracer::is_available() {
             let (command, streams) = (step.launch.command(), workspace.current.streams);
@@ -60,9 +58,10 @@ impl Miss<'_> {
                     .supervise(command, &step.reporter, streams, input, &mut |_, _| {});
             return (exit, Err(Cause::NoTracer.reason()));
         }
-        let lookups = AmbientLookups(&step.caller, self.rules);
+        let lookups = AmbientLookups(&step.caller, &step.settings.environment);
         let mut log = AccessLog::new(&step.disk, step.caller.location.clone(), clock::now());
         log.watch_ambient(lookups.watch());
+        log.expect_any_command(self.places());
         let (exit, traced) =
             step.run_traced(workspace, log, self.capture(), input, Programs::Arbitrary);
         let entry = traced.and_then(|(mut log, captured)| {
@@ -72,16 +71,30 @@ impl Miss<'_> {
                 Vec::from_iter(log.ambient().map(|one| one.observed(lookups.answer(one))));
             let writes = Writes::Root(&step.declared.outputs);
             let mut findings = step.close_log(workspace, log, writes, &|_| false, &|_| false)?;
-            findings.observations.extend(ambient);
+            for effects in findings.rerun.iter_mut().chain([&mut findings.effects]) {
+                effects.observations.extend_from_slice(&ambient);
+            }
+            *rerun = findings.rerun;
             // An untraced step that is still writing around these outputs has to hear that they are not its own.
-            let written = findings
+            let written = findings.effects
                 .trees
                 .iter()
                 .map(|tree| step.disk.resolve(&tree.named));
             drop(step.engine.claim(&step.reporter, written.collect()));
-            self.entry(captured, findings)
+            self.entry(captured?, findings.effects, findings.pinned)
         });
         (exit, entry)
+    }
+
+    /// Where this step's tools keep their caches.
+    fn places(&self) -> Places {
+        let CommandStep { caller, settings, .. } = self.step;
+        let variable = |name: &str| {
+            let is_seen = settings.environment.treatment(name.as_bytes()) != Treatment::Hidden;
+            let value = caller.environment.get(name).filter(|value| is_seen && !value.is_empty())?;
+            Some(caller.location.absolute(&caller.locate(value.as_ref())))
+        };
+        Places::new(&variable, &without_links)
     }
 
     fn capture(&self) -> Capture<'_> {
@@ -99,18 +112,17 @@ impl Miss<'_> {
             stdin,
             duration,
         }: Captured,
-        findings: Findings,
+        effects: Effects,
+        pinned: Option<Reason>,
     ) -> Result<NewEntry, Reason> {
-        let pinned = findings
-            .pinned
-            .filter(|_| self.sharing == Sharing::Relocatable);
+        let pinned = pinned.filter(|_| self.sharing == Sharing::Relocatable);
         let bind = |holds_location: Option<String>| {
             holds_location
                 .map(|name| Cause::OtherCheckout.about(name))
                 .or(pinned)
         };
-        let mut entry = capture.finish(findings.trees, stdin, duration, bind)?;
-        entry.record.observations = findings.observations;
+        let mut entry = capture.finish(effects.trees, stdin, duration, bind)?;
+        entry.record.observations = effects.observations;
         Ok(entry)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use autocache_core::base::{Access, Digest, FileResult, Files, Links, Path, Stat};
+use autocache_core::base::{Access, Digest, FileResult, Files, Ignored, Links, Path, Stat};
 
 use crate::disk::Disk;
 
@@ -74,6 +74,10 @@ impl<V: Virtual> Files for Overlay<'_, V> {
 
     fn list(&self, paths: &[&Path]) -> Vec<FileResult<Vec<Vec<u8>>>> {
         self.0.list(paths)
+    }
+
+    fn ignored(&self) -> Option<&Ignored> {
+        self.0.ignored()
     }
 
     fn permits(&self, path: &Path, access: Access) -> bool {

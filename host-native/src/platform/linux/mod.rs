@@ -2,6 +2,8 @@
 
 pub(super) mod access;
 #[cfg(feature = "command")]
+pub(crate) mod machine;
+#[cfg(feature = "command")]
 pub(super) mod process;
 
 use std::fs::File;

@@ -5,6 +5,7 @@ use std::ffi::c_long;
 use autocache_core::trace::{Act, Follow, Rename};
 use libc::*;
 
+use super::sockets::{SocketCall, Span, Use};
 use super::syscalls::{NEW_NAMESPACES, SET_FILE_FLAGS, USE_A_DESCRIPTOR};
 
 /// No descriptor has this number, so `faccessat` on it fails unless the tracer answers.
@@ -19,6 +20,17 @@ pub(super) struct Operand {
     pub(super) folder: c_int,
     pub(super) address: u64,
     pub(super) follow: Follow,
+}
+
+impl Operand {
+    /// For a path that is not in an argument of its own.
+    pub(super) fn in_current_folder(follow: Follow) -> Self {
+        Self {
+            folder: AT_FDCWD,
+            address: 0,
+            follow,
+        }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -36,8 +48,9 @@ pub(super) enum Call {
     ChangeOwner(Operand, u32, u32),
     /// With the address of the attribute's name.
     ChangeAttribute(Operand, u64),
-    /// With the address and length of the socket address.
-    Connect(u64, usize),
+    Socket(SocketCall),
+    /// `io_uring_setup`.
+    MakeRing,
     /// `getxattr`, with the address of the attribute's name.
     ReadAttribute(Operand, u64),
     /// `clone3`, with the address of its flags.
@@ -101,6 +114,15 @@ impl Arguments {
             address: 0,
             follow: Follow::Yes,
         }
+    }
+
+    /// The address at `index` and the length after it.
+    fn span(&self, index: usize) -> Span {
+        (self.0[index], self.int(index + 1) as usize)
+    }
+
+    fn socket(&self, how: Use) -> Call {
+        Call::Socket(SocketCall { descriptor: self.int(0), how })
     }
 
     fn test_access(&self, index: usize) -> Act {
@@ -233,13 +255,14 @@ table! { a;
     SYS_setxattr | SYS_removexattr => ChangeAttribute(a.path(0, Yes), a.0[1]),
     SYS_lsetxattr | SYS_lremovexattr => ChangeAttribute(a.path(0, No), a.0[1]),
     SYS_fsetxattr | SYS_fremovexattr => ChangeAttribute(a.descriptor(), a.0[1]),
-    SYS_socket => match (a.int(0), a.int(1) & 0xf) {
-        (AF_UNIX, SOCK_STREAM) => Harmless,
-        _ => Unaccountable("opened a network socket"),
+    SYS_socket => match (a.int(0), a.int(1) & 0xf, a.int(2)) {
+        (AF_UNIX, ..) | (AF_NETLINK, _, NETLINK_ROUTE) => Harmless,
+        (AF_INET | AF_INET6, SOCK_STREAM | SOCK_DGRAM, 0 | IPPROTO_TCP | IPPROTO_UDP) => Harmless,
+        _ => Unaccountable("opened a raw or unusual network socket"),
     },
-    SYS_connect => Connect(a.0[1], a.int(2) as usize),
-    SYS_bind => Unaccountable("listened on a socket"),
-    SYS_io_uring_setup => Unaccountable("used io_uring"),
+    SYS_connect => a.socket(Use::Connect(a.span(1))),
+    SYS_bind => a.socket(Use::Bind(a.span(1))),
+    SYS_io_uring_setup => MakeRing,
     SYS_shmget | SYS_shmat | SYS_msgget | SYS_semget | SYS_mq_open => Unaccountable("used shared memory or a message queue"),
     SYS_mount | SYS_umount2 | SYS_chroot | SYS_pivot_root | SYS_setns | SYS_unshare | SYS_open_tree | SYS_move_mount | SYS_fsopen | SYS_fspick | SYS_mount_setattr => Unaccountable(CHANGED_NAMESPACES),
     SYS_clone => if a.int(0) & NEW_NAMESPACES == 0 { Harmless } else { Unaccountable(CHANGED_NAMESPACES) },
@@ -282,6 +305,19 @@ table! { a;
     #[cfg(target_arch = "x86_64")] SYS_lchown => a.owner(a.path(0, No), 1),
 }
 
+/// The calls that move data through a socket. They are apart from the table, since a signal may interrupt them without the tracer too.
+#[allow(non_upper_case_globals)]
+fn exchange(number: c_long, a: &Arguments) -> Option<Use> {
+    Some(match number {
+        SYS_accept | SYS_accept4 => Use::Accept,
+        SYS_recvfrom | SYS_recvmsg | SYS_recvmmsg => Use::Receive,
+        SYS_sendto => Use::Send { to: a.span(4), data: a.0[1] },
+        SYS_sendmsg => Use::SendMessages((a.0[1], 1)),
+        SYS_sendmmsg => Use::SendMessages(a.span(1)),
+        _ => return None,
+    })
+}
+
 pub(super) fn decode(data: &seccomp_data) -> Call {
     let (number, arguments) = (c_long::from(data.nr), Arguments(data.args));
     if data.arch != super::filter::ARCH {
@@ -289,6 +325,9 @@ pub(super) fn decode(data: &seccomp_data) -> Call {
     }
     if let Some(call) = decode_watched(number, &arguments) {
         return call;
+    }
+    if let Some(how) = exchange(number, &arguments) {
+        return arguments.socket(how);
     }
     if number == SYS_fcntl && ![F_DUPFD, F_DUPFD_CLOEXEC].contains(&arguments.int(1)) {
         return Call::Harmless;

@@ -222,19 +222,19 @@ impl Listener {
 
     /// Lets the kernel carry the call out.
     pub(super) fn resume(&self, id: u64) {
-        self.send(id, libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32);
+        self.send(id, libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32, 0);
     }
 
-    /// Makes the call return 0 without carrying it out.
-    pub(super) fn succeed(&self, id: u64) {
-        self.send(id, 0);
+    /// Makes the call fail with `error`, or return 0 if that is 0, without carrying it out.
+    pub(super) fn reply(&self, id: u64, error: i32) {
+        self.send(id, 0, error);
     }
 
-    fn send(&self, id: u64, flags: u32) {
+    fn send(&self, id: u64, flags: u32, error: i32) {
         let mut answer = libc::seccomp_notif_resp {
             id,
             val: 0,
-            error: 0,
+            error: -error,
             flags,
         };
         // Any failure but EINTR means that the caller is gone.

@@ -8,6 +8,7 @@ mod loader;
 mod processes;
 mod restarter;
 mod signals;
+mod sockets;
 mod syscalls;
 mod tracee;
 mod watcher;
@@ -29,7 +30,8 @@ use self::inherited::Inherited;
 pub(crate) use self::listener::is_watched;
 use self::listener::{Event, Handover, Listener};
 pub(crate) use self::restarter::child_stopped;
-use self::watcher::{Trace, Watcher};
+pub(crate) use self::watcher::Trace;
+use self::watcher::Watcher;
 use super::child::Programs;
 
 /// How long after a step's end its last processes may take to leave.

@@ -6,6 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::time::{Duration, Instant};
 
 use autocache_core::tools::Program;
+use autocache_core::trace::AccessLog;
 
 use super::tracee::Tracee;
 
@@ -25,8 +26,8 @@ impl Processes {
         }
     }
 
-    /// Also says whether the answer was read just now.
-    pub(super) fn program(&mut self, Tracee(id): Tracee) -> (Program, bool) {
+    /// Also says whether the answer was read just now, in which case the `log` has heard of it.
+    pub(super) fn program(&mut self, Tracee(id): Tracee, log: &mut AccessLog) -> (Program, bool) {
         if self.since.elapsed() > FORGET_AFTER {
             *self = Self::new();
         }
@@ -36,8 +37,10 @@ impl Processes {
         // These fail only for a thread that has gone, or one whose memory cannot be read either.
         let file = fs::read_link(format!("/proc/{id}/exe")).unwrap_or_default();
         let line = fs::read(format!("/proc/{id}/cmdline")).unwrap_or_default();
+        let line = line.strip_suffix(&[0]).unwrap_or(&line);
         let words: Vec<&[u8]> = line.split(|&byte| byte == 0).collect();
         let program = Program::of(file.as_os_str().as_bytes(), &words);
+        log.meet(program, &words);
         self.known.insert(id, program);
         (program, true)
     }

@@ -91,6 +91,8 @@ pub(super) const WATCHED_IF: &[(c_long, Test)] = &[
         SYS_seccomp,
         Test::HasAnyBit(1, SECCOMP_FILTER_FLAG_NEW_LISTENER as c_int),
     ),
+    // With no address, it is the same as `write`.
+    (SYS_sendto, Test::HasAnyBit(5, -1)),
     (SYS_ioctl, Test::IsOneOf(1, SET_FILE_FLAGS)),
     (SYS_rt_sigaction, Test::IsOneOf(0, super::signals::ROUTINE)),
 ];
@@ -102,8 +104,7 @@ pub(super) const USE_A_DESCRIPTOR: &[(&[c_long], &[usize])] = &[
     (&[
         SYS_read, SYS_readv, SYS_pread64, SYS_preadv, SYS_preadv2, SYS_write, SYS_writev, SYS_pwrite64, SYS_pwritev,
         SYS_pwritev2, SYS_vmsplice, SYS_lseek, SYS_fstat, SYS_fgetxattr, SYS_ftruncate, SYS_fallocate, SYS_sendto,
-        SYS_sendmsg, SYS_sendmmsg, SYS_recvfrom, SYS_recvmsg, SYS_recvmmsg, SYS_accept, SYS_accept4, SYS_fcntl, SYS_dup,
-        SYS_dup3,
+        SYS_fcntl, SYS_dup, SYS_dup3,
         #[cfg(target_arch = "x86_64")]
         SYS_dup2,
     ], &[0]),

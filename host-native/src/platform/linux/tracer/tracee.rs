@@ -1,8 +1,10 @@
 //! Looking into a thread that waits for the tracer's answer.
 #![allow(unsafe_code)]
 
-use std::ffi::c_void;
+use std::ffi::{OsStr, c_void};
 use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
 
 /// The kernel's `PATH_MAX`, and a size that divides every page size.
 const PATH_MAX: usize = 4096;
@@ -60,6 +62,11 @@ impl Tracee {
             .lines()
             .filter_map(|line| line.strip_prefix(name)?.strip_prefix(':'));
         Some(values.next()?.trim().into())
+    }
+
+    /// A path by which we reach what it calls `path`.
+    pub(super) fn resolve(self, path: &[u8]) -> PathBuf {
+        PathBuf::from(self.descriptor_link(libc::AT_FDCWD)).join(OsStr::from_bytes(path))
     }
 
     /// The path under `/proc` of one of its descriptors, or of its current folder.

@@ -17,6 +17,7 @@ use super::listener::Listener;
 use super::loader::{Loader, loader};
 use super::processes::Processes;
 use super::signals::SignalGuard;
+use super::sockets::{self, SocketCall};
 use super::syscalls::NEW_NAMESPACES;
 use super::tracee::Tracee;
 use crate::platform::ancestors;
@@ -50,12 +51,16 @@ struct Argument {
     path: Vec<u8>,
     follow: Follow,
     tracee: Tracee,
+    /// The process that the path's `/proc/self` stands for.
+    process: u32,
+    program: Program,
 }
 
 impl Argument {
     fn request(&self) -> Request<'_> {
         Request {
-            process: self.tracee.0,
+            process: self.process,
+            program: self.program,
             ..Request::known(&self.path, self.follow)
         }
     }
@@ -99,14 +104,12 @@ impl<'a> Watcher<'a> {
     pub(super) fn answer(&mut self, listener: &Listener, notice: &libc::seccomp_notif) {
         self.signals.saw_call(notice.id);
         let call = calls::decode(&notice.data);
-        if matches!(call, Call::AskIfWatched) {
-            return listener.succeed(notice.id);
-        }
-        if let Err(error) = self.record(Tracee(notice.pid), call)
+        match self.record(Tracee(notice.pid), call) {
+            Ok(Some(error)) => return listener.reply(notice.id, error),
+            Ok(None) => {}
             // The kernel will fail the call for the same reason, or its thread has gone.
-            && !matches!(error.raw_os_error(), Some(libc::EFAULT | libc::ENAMETOOLONG | libc::ESRCH))
-        {
-            self.cannot_account("ran a program whose memory cannot be read");
+            Err(error) if matches!(error.raw_os_error(), Some(libc::EFAULT | libc::ENAMETOOLONG | libc::ESRCH)) => {}
+            Err(_) => self.cannot_account("ran a program whose memory cannot be read"),
         }
         listener.resume(notice.id);
     }
@@ -121,9 +124,18 @@ impl<'a> Watcher<'a> {
         self.refuse(reason);
     }
 
-    fn record(&mut self, tracee: Tracee, call: Call) -> io::Result<()> {
+    /// Returns the error number with which to answer in the kernel's place, if the call is not to be carried out.
+    fn record(&mut self, tracee: Tracee, call: Call) -> io::Result<Option<c_int>> {
         match call {
-            Call::Access(operand, Act::Run) => self.run(self.read(tracee, operand)?)?,
+            Call::AskIfWatched => return Ok(Some(0)),
+            Call::MakeRing if self.program(tracee).is_io_uring_optional() => return Ok(Some(libc::ENOSYS)),
+            Call::MakeRing => self.cannot_account("used io_uring"),
+            Call::Socket(call) => return self.use_socket(tracee, call),
+            Call::Access(operand, Act::Run) => {
+                let recorded = self.read(tracee, operand).and_then(|program| self.run(program));
+                self.processes.forget(tracee);
+                recorded?;
+            }
             Call::Access(operand, act) => self.access(tracee, operand, act)?,
             Call::Rename(from, to, how) => {
                 let (from, to) = (self.read(tracee, from)?, self.read(tracee, to)?);
@@ -163,16 +175,15 @@ impl<'a> Watcher<'a> {
                 }
                 self.access(tracee, operand, Act::Probe)?;
             }
-            Call::Connect(address, length) => self.connect(tracee, address, length)?,
             Call::Clone(address) => {
                 let [flags] = tracee.read_words(address)?;
                 if flags as c_int & (NEW_NAMESPACES | libc::CLONE_NEWTIME) != 0 {
                     self.cannot_account(calls::CHANGED_NAMESPACES);
                 }
             }
-            Call::Handle(_, 0) | Call::Harmless | Call::AskIfWatched => {}
+            Call::Handle(_, 0) | Call::Harmless => {}
             Call::Handle(signal, address) => {
-                let program = || self.processes.program(tracee).0;
+                let program = || self.processes.program(tracee, &mut self.log).0;
                 self.signals.handle(tracee, program, signal, address)?;
             }
             Call::Signal(target, signal) => self.signal(tracee, target, signal),
@@ -202,7 +213,7 @@ impl<'a> Watcher<'a> {
             Call::Unaccountable(what) => self.cannot_account(what),
             Call::Unknown(number) => self.cannot_account(format_args!("made system call {number}")),
         }
-        Ok(())
+        Ok(None)
     }
 
     fn access(&mut self, tracee: Tracee, operand: Operand, mut act: Act) -> io::Result<()> {
@@ -219,20 +230,8 @@ impl<'a> Watcher<'a> {
             let own = self.has_changed_umask.then(|| umask_of(tracee));
             *mode &= !own.flatten().unwrap_or(self.umask);
         }
-        let program = if is_reading {
-            self.program(tracee)
-        } else {
-            Program::default()
-        };
         let argument = self.locate(tracee, operand, name);
-        self.log.access(
-            self.files,
-            Request {
-                program,
-                ..argument.request()
-            },
-            act,
-        );
+        self.log.access(self.files, argument.request(), act);
         self.has_changed_folder |= act == Act::Enter;
         Ok(())
     }
@@ -241,7 +240,7 @@ impl<'a> Watcher<'a> {
         if self.programs == Programs::Known {
             return Program::default();
         }
-        let (program, is_new) = self.processes.program(tracee);
+        let (program, is_new) = self.processes.program(tracee, &mut self.log);
         // In `gzip <file` the shell opens the file, and gzip takes its time from the descriptor.
         if is_new
             && program.copies_times()
@@ -271,25 +270,16 @@ impl<'a> Watcher<'a> {
         Ok(())
     }
 
-    /// glibc tries a name service's socket that is seldom there. The log refuses one that is there as a special file.
-    fn connect(&mut self, tracee: Tracee, address: u64, length: usize) -> io::Result<()> {
-        let mut socket = [0; size_of::<libc::sockaddr_un>()];
-        tracee.read(
-            address,
-            &mut socket[..length.min(size_of::<libc::sockaddr_un>())],
-        )?;
-        let (family, name) = socket.split_at(2);
-        let name = name.split(|&byte| byte == 0).next().unwrap_or_default();
-        if family != (libc::AF_UNIX as u16).to_ne_bytes() || !name.starts_with(b"/") {
-            self.cannot_account("connected to a socket");
+    fn use_socket(&mut self, tracee: Tracee, call: SocketCall) -> io::Result<Option<c_int>> {
+        self.use_descriptor(tracee, call.descriptor)?;
+        let program = self.program(tracee);
+        let outcome = sockets::record(&mut self.log, tracee, program, call)?;
+        for (name, act) in outcome.files {
+            let follow = if act == Act::Make { Follow::No } else { Follow::Yes };
+            let file = self.locate(tracee, Operand::in_current_folder(follow), name);
+            self.log.access(self.files, file.request(), act);
         }
-        let socket = Argument {
-            path: name.into(),
-            follow: Follow::Yes,
-            tracee,
-        };
-        self.log.access(self.files, socket.request(), Act::Probe);
-        Ok(())
+        Ok(outcome.error)
     }
 
     /// A hit could not send a signal to a process outside the step, or tell whether that process still runs.
@@ -303,19 +293,19 @@ impl<'a> Watcher<'a> {
                 .unwrap_or(1),
             _ => target.unsigned_abs(),
         };
-        let mut parents = ancestors(process).peekable();
-        if parents.peek().is_some() && !parents.any(|parent| parent == std::process::id()) {
+        let is_harmless = signal == 0 && self.program(tracee).checks_on_other_processes();
+        if is_in_step(process) == Some(false) && !is_harmless {
             self.cannot_account("signalled a process that it did not start");
         }
     }
 
-    fn read(&self, tracee: Tracee, operand: Operand) -> io::Result<Argument> {
+    fn read(&mut self, tracee: Tracee, operand: Operand) -> io::Result<Argument> {
         Ok(self.locate(tracee, operand, name(tracee, operand)?))
     }
 
     /// Makes `name` relative to the folder that the step started in, or else to `/proc/self`.
     fn locate(
-        &self,
+        &mut self,
         tracee: Tracee,
         Operand { folder, follow, .. }: Operand,
         name: Vec<u8>,
@@ -330,6 +320,8 @@ impl<'a> Watcher<'a> {
                 .into_bytes(),
         };
         Argument {
+            process: process_named(&path).unwrap_or(tracee.0),
+            program: self.program(tracee),
             path,
             follow,
             tracee,
@@ -338,7 +330,6 @@ impl<'a> Watcher<'a> {
 
     /// Records a program, and the interpreters and the loader that the kernel opens for it.
     fn run(&mut self, mut program: Argument) -> io::Result<()> {
-        self.processes.forget(program.tracee);
         self.warn_of_lost_privileges(&program);
         for _ in 0..MOST_LOADERS {
             let Some(path) = self.log.access(self.files, program.request(), Act::Run) else {
@@ -346,12 +337,7 @@ impl<'a> Watcher<'a> {
             };
             match loader(&File::open(OsStr::from_bytes(path.as_bytes()))?) {
                 Ok(Loader::Named(name)) => {
-                    let operand = Operand {
-                        folder: libc::AT_FDCWD,
-                        address: 0,
-                        follow: Follow::Yes,
-                    };
-                    program = self.locate(program.tracee, operand, name);
+                    program = self.locate(program.tracee, Operand::in_current_folder(Follow::Yes), name);
                 }
                 // The kernel refuses a program that is cut short, too.
                 Ok(Loader::None) | Err(_) => break,
@@ -395,6 +381,20 @@ fn name(tracee: Tracee, operand: Operand) -> io::Result<Vec<u8>> {
         0 => Ok(Vec::new()),
         address => tracee.read_text(address),
     }
+}
+
+/// `None` if there is no such process.
+fn is_in_step(process: u32) -> Option<bool> {
+    let mut parents = ancestors(process).peekable();
+    parents.peek()?;
+    Some(parents.any(|parent| parent == std::process::id()))
+}
+
+/// The process of the step whose folder in `/proc` a path names by its number.
+fn process_named(path: &[u8]) -> Option<u32> {
+    let number = path.strip_prefix(b"/proc/")?.split(|&byte| byte == b'/').next()?;
+    let process = str::from_utf8(number).ok()?.parse().ok()?;
+    is_in_step(process)?.then_some(process)
 }
 
 /// Whether `id` is our own, or the value that leaves an id as it is.

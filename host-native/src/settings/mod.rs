@@ -1,19 +1,24 @@
 //! Settings: flags, then the environment, then the project's `autocache.toml`, then the user's.
 
+mod file;
+mod rules;
+
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use autocache_core::front::StepRule;
 use serde::Deserialize;
-use serde::de::{DeserializeOwned, Deserializer, Error as _};
+use serde::de::{Deserializer, Error as _};
+use toml::Spanned;
 
-use crate::error::{CacheError, Doing, Result, if_found};
+use self::file::SettingsFile;
+use crate::error::{CacheError, Doing, Result};
 use crate::platform;
 use crate::remote::{Remote, parse_keys, parse_url};
 use crate::store::{LinkMode, Store, StoreOptions};
 
 const FILE_NAME: &str = "autocache.toml";
-const MAX_FILE_SIZE: u64 = 1 << 20;
 const DEFAULT_LOCK_WAIT: u64 = 300;
 
 /// The settings that a command line can give.
@@ -45,6 +50,8 @@ pub struct Settings {
     pub project: String,
     pub env: Vec<String>,
     pub ignore_env: Vec<String>,
+    /// The project's `[[step]]` tables.
+    pub rules: Vec<StepRule>,
     /// Where each setting that is not at its default came from.
     pub origins: BTreeMap<String, String>,
 }
@@ -57,6 +64,8 @@ struct ProjectFile {
     remap_paths: Option<bool>,
     env: Option<Vec<String>>,
     ignore_env: Option<Vec<String>>,
+    #[serde(default, deserialize_with = "rules::tables")]
+    step: Vec<Spanned<rules::Table>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -154,31 +163,6 @@ pub fn user_file() -> Option<PathBuf> {
     let folder =
         path_variable("XDG_CONFIG_HOME").or_else(|| Some(std::env::home_dir()?.join(".config")))?;
     Some(folder.join("autocache").join(FILE_NAME))
-}
-
-/// A missing file, or an empty path, gives the defaults. `hint` is added to an error about an unknown setting.
-fn read_file<T: DeserializeOwned + Default>(path: &Path, hint: &str) -> Result<T> {
-    let opened = match platform::open_regular(path) {
-        // A home folder that we may not enter, as after `su`, counts as having no settings file.
-        Err(_) if path.symlink_metadata().is_err() => None,
-        opened => if_found(opened).doing("read", path)?,
-    };
-    let Some((file, metadata)) = opened else {
-        return Ok(T::default());
-    };
-    let invalid = |problem| CacheError::Invalid(format!("{}{problem}", path.display()));
-    if metadata.len() > MAX_FILE_SIZE {
-        return Err(invalid(" is larger than the limit of 1 MiB".into()));
-    }
-    let text = std::io::read_to_string(file).doing("read", path)?;
-    toml::from_str(&text).map_err(|error: toml::de::Error| {
-        let before = text.bytes().take(error.span().map_or(0, |span| span.start));
-        let line = before.filter(|&byte| byte == b'\n').count() + 1;
-        let message = error.message().trim_end();
-        let is_unknown = message.starts_with("unknown field");
-        let hint = if is_unknown { hint } else { "" };
-        invalid(format!(":{line}: {message}{hint}"))
-    })
 }
 
 /// Chooses each setting's value among its sources, and records which source it came from.
@@ -282,14 +266,17 @@ impl Settings {
 
     fn in_root(flags: Flags, mut origins: Origins, root: Option<PathBuf>) -> Result<Self> {
         origins.user_file = user_file().unwrap_or_default();
-        let user: UserFile = read_file(&origins.user_file, "")?;
+        let user: UserFile = SettingsFile::read(&origins.user_file)?.parse("")?;
         let project_path = root
             .as_ref()
             .map(|root| root.join(FILE_NAME))
             .filter(|path| *path != origins.user_file)
             .unwrap_or_default();
         let hint = "; a project's file may set only these, and any other setting belongs in the user's file";
-        let project: ProjectFile = read_file(&project_path, hint)?;
+        let file = SettingsFile::read(&project_path)?;
+        let project: ProjectFile = file.parse(hint)?;
+        let rules = rules::check(project.step, &file)?;
+        origins.pick("step", [(&*project_path.to_string_lossy(), rules.first())], None);
         let in_project = &*project_path.to_string_lossy();
         let root = root.unwrap_or_default();
 
@@ -324,6 +311,7 @@ impl Settings {
             link: link.unwrap_or_default(),
             lock_wait: Duration::from_secs(lock_wait.unwrap_or(DEFAULT_LOCK_WAIT)),
             remote,
+            rules,
             remap_paths,
             project: origins
                 .pick("project", names, None)

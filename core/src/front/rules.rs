@@ -1,0 +1,75 @@
+//! A project's `[[step]]` rules, and the settings that they give one step.
+
+use std::collections::BTreeSet;
+
+use super::environment::EnvironmentRules;
+use crate::base::{Cause, Location, Path, Reason, pattern};
+use crate::record::Part;
+use crate::tools::program_and_script;
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct StepRule {
+    /// The file and the line that it is on.
+    pub origin: String,
+    /// A pattern for a name, or with a slash for a path from the root.
+    pub program: String,
+    pub cache: Option<bool>,
+    /// Patterns for paths from the root.
+    pub ignore: Vec<String>,
+    pub env: Vec<String>,
+    pub ignore_env: Vec<String>,
+}
+
+impl StepRule {
+    /// `paths` are those that a word of the command may mean.
+    fn names(&self, paths: &[Path]) -> bool {
+        let written = self.program.as_bytes();
+        let pattern = Path::new(written).tidy();
+        paths.iter().any(|path| match written.contains(&b'/') {
+            true => pattern.is_absolute() == path.is_absolute() && pattern::matches_path(&pattern, path),
+            false => pattern::matches(written, path.name()),
+        })
+    }
+}
+
+/// What the options and the settings files say of one step.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct StepSettings {
+    pub environment: EnvironmentRules,
+    /// Patterns for the paths that are neither inputs nor outputs. Each is written as a record's paths are, or starts with `~`.
+    pub ignored: Vec<Path>,
+    /// Where the rule is that keeps the step out of the cache.
+    pub excluded_by: Option<String>,
+}
+
+impl StepSettings {
+    /// Adds each of `rules` that applies to the command `words`. `find` says where `PATH` leads for a name.
+    pub fn apply(&mut self, rules: &[StepRule], words: &[&[u8]], location: &Location, find: &dyn Fn(&[u8]) -> Option<Path>) {
+        if rules.is_empty() {
+            return;
+        }
+        let mut paths = Vec::new();
+        for word in program_and_script(words) {
+            paths.push(location.locate(word));
+            paths.extend(find(word).map(|found| location.locate(found.as_bytes())));
+        }
+        for rule in rules.iter().filter(|rule| rule.names(&paths)) {
+            self.environment.keyed.extend_from_slice(&rule.env);
+            self.environment.ignored.extend_from_slice(&rule.ignore_env);
+            self.ignored.extend(rule.ignore.iter().map(|pattern| Path::new(pattern.as_bytes()).tidy()));
+            if let Some(cache) = rule.cache {
+                self.excluded_by = (!cache).then(|| rule.origin.clone());
+            }
+        }
+    }
+
+    pub fn check_included(&self) -> Result<(), Reason> {
+        self.excluded_by.as_ref().map_or(Ok(()), |origin| Err(Cause::Excluded.about(origin)))
+    }
+
+    /// What the ignored paths add to a key.
+    pub fn ignore_parts(&self) -> impl Iterator<Item = Part> {
+        let patterns = BTreeSet::from_iter(&self.ignored).into_iter();
+        patterns.map(|pattern| Part::option("--ignore", pattern))
+    }
+}

@@ -1,0 +1,38 @@
+//! What the user can do about an obstacle. It depends on the command, since each has its own options.
+
+use crate::base::Cause::{self, *};
+use crate::base::Reason;
+use crate::record::StepKind::{self, Cc, Run, TracedRun};
+
+const UNTRACEABLE: &[Cause] = &[NoTracer, Untraceable, Privileged, OwnListener];
+const ABOUT_A_FILE: &[Cause] = &[InputDisturbed, SpecialFile, Unreadable];
+
+/// The first row that fits applies.
+#[rustfmt::skip]
+const REMEDIES: &[(&[StepKind], &[Cause], &str)] = &[
+    (&[TracedRun], UNTRACEABLE, "name what the step reads with --in"),
+    (&[TracedRun], &[SystemPath], "pass it to --ignore if it cannot change the result, or name what the step reads with --in"),
+    (&[TracedRun], &[Appended], "pass it to --ignore if it is only a log"),
+    (&[TracedRun], &[WroteOutside], "pass it to --out if it is a result, or to --ignore if nothing needs it"),
+    (&[TracedRun], &[HardLinked], "have the step copy it, or pass it to --ignore if nothing needs it"),
+    (&[TracedRun], &[InheritedFile], "give the step a path, or give it the data as standard input with --stdin"),
+    (&[TracedRun], &[ReusedState], "turn incremental compilation off, or name what the step reads with --in"),
+    (&[Run, TracedRun], ABOUT_A_FILE, "pass it to --ignore if it cannot change the result"),
+    (&[Run, TracedRun], &[TooManyPaths], "leave some out with --ignore"),
+    (&[Run, TracedRun], &[OutputMissing], "correct or drop that --out"),
+    (&[Run, TracedRun], &[Outlived], "have the step stop it or wait for it"),
+    (&[Run, TracedRun], &[OutputShared], "give each step an --out of its own"),
+    (&[Run, TracedRun, Cc], &[TooLarge], "raise `max_size`"),
+    (&[Cc], UNTRACEABLE, "a [[step]] rule with `cache = false` in autocache.toml runs the compiler untraced"),
+    (&[Cc], &[SystemPath, Appended, WroteOutside, UnexpectedOutput, SpecialFile], "if it does not matter, list it under `ignore` in a [[step]] rule in autocache.toml"),
+];
+
+/// Adds to the message what a user of this kind of step can do about it, if there is anything.
+pub fn with_remedy(mut reason: Reason, kind: StepKind) -> Reason {
+    let mut rows = REMEDIES.iter();
+    let row = rows.find(|(kinds, causes, _)| kinds.contains(&kind) && causes.iter().any(|&cause| reason.is(cause)));
+    if let Some((.., remedy)) = row {
+        reason.message = format!("{}; {remedy}", reason.message);
+    }
+    reason
+}

@@ -1,0 +1,86 @@
+//! Matches a command line against the rows of the tables.
+
+use super::languages::Language;
+use super::table::{DASH_IS_OPTIONAL, LAUNCHERS, MULTI_CALL, SCRIPT_SUFFIXES};
+use crate::base::pattern::{matches, matches_any};
+
+/// A test of a tool's arguments.
+#[derive(Debug)]
+pub(super) enum Argument {
+    /// Any of these short options, alone or in a group such as `-czf`.
+    Letters(&'static str),
+    /// A word that starts like this.
+    Word(&'static str),
+}
+
+/// A tool's name and its arguments.
+#[derive(Clone, Copy)]
+pub(super) struct Call<'a> {
+    pub name: &'a [u8],
+    pub arguments: &'a [&'a [u8]],
+}
+
+pub(super) fn file_name(path: &[u8]) -> &[u8] {
+    path.rsplit(|&byte| byte == b'/').next().unwrap_or(path)
+}
+
+impl<'a> Call<'a> {
+    /// The tools that one process may be: its executable, the name that it was called by, and the script that it interprets.
+    pub(super) fn all(file: &'a [u8], words: &'a [&'a [u8]]) -> Vec<Self> {
+        let (called, arguments) = words.split_first().unwrap_or((&file, &[]));
+        let (real, called) = (file_name(file), file_name(called));
+        let is_multi_call = matches_any(MULTI_CALL, real);
+        let name = if is_multi_call { called } else { real };
+        let mut calls = Vec::from([name, called].map(|name| Self { name, arguments }));
+        if let Some(at) = Language::of(name).and_then(|language| language.script_in(arguments)) {
+            let name = file_name(arguments[at]);
+            let mut suffixes = SCRIPT_SUFFIXES.iter();
+            let stem = suffixes.find_map(|suffix| name.strip_suffix(suffix.as_bytes()));
+            calls.push(Self {
+                name: stem.unwrap_or(name),
+                arguments: &arguments[at + 1..],
+            });
+        }
+        calls
+    }
+
+    pub(super) fn is(&self, pattern: &str) -> bool {
+        matches(pattern.as_bytes(), self.name)
+    }
+
+    pub(super) fn has_any(&self, wanted: &[Argument]) -> bool {
+        wanted.iter().any(|wanted| self.has(wanted))
+    }
+
+    pub(super) fn has(&self, wanted: &Argument) -> bool {
+        let mut words = self.arguments.iter().enumerate();
+        words.any(|(at, word)| match wanted {
+            Argument::Word(start) => word.starts_with(start.as_bytes()),
+            Argument::Letters(letters) => {
+                let is_group = match word {
+                    [b'-', rest @ ..] => !rest.starts_with(b"-"),
+                    _ => at == 0 && matches_any(DASH_IS_OPTIONAL, self.name),
+                };
+                is_group && word.iter().any(|one| letters.as_bytes().contains(one))
+            }
+        })
+    }
+}
+
+/// The words of a command that name what it runs: the program, what a launcher such as `npx` starts, and an interpreter's script.
+pub fn program_and_script<'a>(mut words: &[&'a [u8]]) -> Vec<&'a [u8]> {
+    let mut found = Vec::new();
+    while let Some((program, arguments)) = words.split_first() {
+        found.push(*program);
+        let name = file_name(program);
+        let launcher = LAUNCHERS.iter().find(|(launcher, _)| name == launcher.as_bytes());
+        let next = match launcher {
+            Some((_, verb)) => arguments.iter().position(|word| {
+                !word.starts_with(b"-") && !word.contains(&b'=') && *word != verb.as_bytes()
+            }),
+            None => Language::of(name).and_then(|language| language.script_in(arguments)),
+        };
+        words = next.map_or(&[], |at| &arguments[at..]);
+    }
+    found
+}

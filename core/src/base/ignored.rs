@@ -45,7 +45,9 @@ impl Ignored {
     /// `path` is absolute, or written as a record's paths are.
     pub(crate) fn covers(&self, path: &Path) -> bool {
         let path = absolute(&self.location, path);
-        self.patterns.iter().any(|one| pattern::matches_path(one, &path))
+        self.patterns
+            .iter()
+            .any(|one| pattern::matches_path(one, &path))
     }
 
     pub(crate) fn patterns(&self) -> &[Path] {

@@ -31,14 +31,19 @@ pub(crate) fn matches_any(patterns: &[impl AsRef<str>], name: &[u8]) -> bool {
 
 /// Matches a whole path. In the pattern, `**` stands for any number of names.
 pub(crate) fn matches_path(pattern: &Path, path: &Path) -> bool {
-    let (patterns, names) = (Vec::from_iter(pattern.parts()), Vec::from_iter(path.parts()));
+    let (patterns, names) = (
+        Vec::from_iter(pattern.parts()),
+        Vec::from_iter(path.parts()),
+    );
     let (mut at, mut name, mut last_star) = (0, 0, None);
     while name < names.len() {
         match (patterns.get(at), last_star) {
             (Some(&b"**"), _) => (at, last_star) = (at + 1, Some((at + 1, name))),
             (Some(one), _) if matches(one, names[name]) => (at, name) = (at + 1, name + 1),
             // The last `**` takes one more name.
-            (_, Some((after, taken))) => (at, name, last_star) = (after, taken + 1, Some((after, taken + 1))),
+            (_, Some((after, taken))) => {
+                (at, name, last_star) = (after, taken + 1, Some((after, taken + 1)))
+            }
             _ => return false,
         }
     }
@@ -52,7 +57,9 @@ pub fn check(pattern: &[u8]) -> Result<(), String> {
     } else if pattern.starts_with(b"!") {
         return Err("it cannot be negated; write `./!` for a name that starts with `!`".into());
     } else if pattern.windows(3).any(|start| start == b"[[:") {
-        return Err("write a range such as `[0-9]` in place of a class such as `[[:digit:]]`".into());
+        return Err(
+            "write a range such as `[0-9]` in place of a class such as `[[:digit:]]`".into(),
+        );
     }
     let mut names = pattern.split(|&byte| byte == b'/');
     names.try_for_each(|name| fast_glob::validate(name).map_err(|fault| fault.to_string()))

@@ -104,7 +104,9 @@ pub(crate) fn children(files: &dyn Files, folders: &[Path]) -> Result<Vec<Path>,
             let names = present(names).map_err(unreadable(folder))?;
             let names = names.unwrap_or_default();
             check_path_count(children.len() + names.len())?;
-            let paths = sorted_names(names).into_iter().map(|name| folder.join(name));
+            let paths = sorted_names(names)
+                .into_iter()
+                .map(|name| folder.join(name));
             children.extend(paths.filter(|path| !files.is_ignored(path)));
         }
     }

@@ -12,8 +12,8 @@ use super::declared::{Declared, ScanError};
 use super::fence::Fence;
 use super::inputs::{self, Scan};
 use crate::base::{
-    BATCH, ContentHash, Digest, Fields, FileError, FileResult, Files, Ignored, Kind, Links, Path, Stat,
-    envelope,
+    BATCH, ContentHash, Digest, Fields, FileError, FileResult, Files, Ignored, Kind, Links, Path,
+    Stat, envelope,
 };
 use crate::record::listing;
 

@@ -26,7 +26,9 @@ impl StepRule {
         let written = self.program.as_bytes();
         let pattern = Path::new(written).tidy();
         paths.iter().any(|path| match written.contains(&b'/') {
-            true => pattern.is_absolute() == path.is_absolute() && pattern::matches_path(&pattern, path),
+            true => {
+                pattern.is_absolute() == path.is_absolute() && pattern::matches_path(&pattern, path)
+            }
             false => pattern::matches(written, path.name()),
         })
     }
@@ -44,7 +46,13 @@ pub struct StepSettings {
 
 impl StepSettings {
     /// Adds each of `rules` that applies to the command `words`. `find` says where `PATH` leads for a name.
-    pub fn apply(&mut self, rules: &[StepRule], words: &[&[u8]], location: &Location, find: &dyn Fn(&[u8]) -> Option<Path>) {
+    pub fn apply(
+        &mut self,
+        rules: &[StepRule],
+        words: &[&[u8]],
+        location: &Location,
+        find: &dyn Fn(&[u8]) -> Option<Path>,
+    ) {
         if rules.is_empty() {
             return;
         }
@@ -56,7 +64,11 @@ impl StepSettings {
         for rule in rules.iter().filter(|rule| rule.names(&paths)) {
             self.environment.keyed.extend_from_slice(&rule.env);
             self.environment.ignored.extend_from_slice(&rule.ignore_env);
-            self.ignored.extend(rule.ignore.iter().map(|pattern| Path::new(pattern.as_bytes()).tidy()));
+            self.ignored.extend(
+                rule.ignore
+                    .iter()
+                    .map(|pattern| Path::new(pattern.as_bytes()).tidy()),
+            );
             if let Some(cache) = rule.cache {
                 self.excluded_by = (!cache).then(|| rule.origin.clone());
             }
@@ -64,7 +76,9 @@ impl StepSettings {
     }
 
     pub fn check_included(&self) -> Result<(), Reason> {
-        self.excluded_by.as_ref().map_or(Ok(()), |origin| Err(Cause::Excluded.about(origin)))
+        self.excluded_by
+            .as_ref()
+            .map_or(Ok(()), |origin| Err(Cause::Excluded.about(origin)))
     }
 
     /// What the ignored paths add to a key.

@@ -64,11 +64,20 @@ pub fn explain<'a>(step: &Step, last_run: &[u8], rejected: &'a [Rejection]) -> V
     let or_its_twin = |last: &'a Rejection| {
         let is_nearer = |one: &&Rejection| {
             (1..last.reasons.len()).contains(&one.reasons.len())
-                && one.reasons.iter().take(MAX_REASONS).all(|reason| last.reasons.contains(reason))
+                && one
+                    .reasons
+                    .iter()
+                    .take(MAX_REASONS)
+                    .all(|reason| last.reasons.contains(reason))
         };
         rejected.iter().find(is_nearer).unwrap_or(last)
     };
-    if let Some(closest) = rejected.iter().find(is_last).map(or_its_twin).or_else(nearest) {
+    if let Some(closest) = rejected
+        .iter()
+        .find(is_last)
+        .map(or_its_twin)
+        .or_else(nearest)
+    {
         reasons.extend_from_slice(&closest.reasons);
     }
     if reasons.is_empty() {

@@ -5,5 +5,5 @@ mod remedy;
 mod select;
 
 pub use explain::{explain, last_run, step_ids};
-pub use select::{Lookup, Match, Rejection, Verdict, select};
 pub use remedy::with_remedy;
+pub use select::{Lookup, Match, Rejection, Verdict, select};

@@ -30,7 +30,9 @@ const REMEDIES: &[(&[StepKind], &[Cause], &str)] = &[
 /// Adds to the message what a user of this kind of step can do about it, if there is anything.
 pub fn with_remedy(mut reason: Reason, kind: StepKind) -> Reason {
     let mut rows = REMEDIES.iter();
-    let row = rows.find(|(kinds, causes, _)| kinds.contains(&kind) && causes.iter().any(|&cause| reason.is(cause)));
+    let row = rows.find(|(kinds, causes, _)| {
+        kinds.contains(&kind) && causes.iter().any(|&cause| reason.is(cause))
+    });
     if let Some((.., remedy)) = row {
         reason.message = format!("{}; {remedy}", reason.message);
     }

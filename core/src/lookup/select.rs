@@ -70,7 +70,9 @@ pub fn select(files: &dyn Files, lookup: &Lookup) -> Verdict {
             });
             continue;
         };
-        let reasons = if StepKind::of(&record.step) == Some(StepKind::TracedRun) && trace::has_other_outputs(files, &record) {
+        let reasons = if StepKind::of(&record.step) == Some(StepKind::TracedRun)
+            && trace::has_other_outputs(files, &record)
+        {
             put_off.push((verdict.rejected.len(), record));
             Vec::new()
         } else {

@@ -134,7 +134,10 @@ pub enum TracedState {
     /// Whether a file was modified later than another.
     Newer { than: Path, is_newer: bool },
     /// The very same file or folder, and no copy of it or new one in its place.
-    Identity { inode: Option<u64>, birth: Option<i64> },
+    Identity {
+        inode: Option<u64>,
+        birth: Option<i64>,
+    },
 }
 
 impl TracedState {

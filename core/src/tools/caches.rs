@@ -47,7 +47,8 @@ const fn cache(
     }
 }
 
-pub(super) const JVM: &str = "{java,javac,javadoc,javap,jar,jarsigner,jdeps,jlink,jmod,jpackage,jshell,keytool}";
+pub(super) const JVM: &str =
+    "{java,javac,javadoc,javap,jar,jarsigner,jdeps,jlink,jmod,jpackage,jshell,keytool}";
 
 /// The owners of a [`Shared`] folder: every program except [`FILE_UTILITIES`].
 const ANY_TOOL: &[&str] = &["*"];
@@ -94,7 +95,8 @@ impl CacheSet {
         let is_in = |names| calls.iter().any(|call| matches_any(names, call.name));
         let rows = CACHES.iter().enumerate();
         let foreign = rows.filter(|(_, row)| {
-            !is_in(row.owners) || (row.owners == ANY_TOOL && matches_any(FILE_UTILITIES, calls[0].name))
+            !is_in(row.owners)
+                || (row.owners == ANY_TOOL && matches_any(FILE_UTILITIES, calls[0].name))
         });
         Self(foreign.fold(0, |all, (index, _)| all | 1 << index))
     }

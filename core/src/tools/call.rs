@@ -73,7 +73,9 @@ pub fn program_and_script<'a>(mut words: &[&'a [u8]]) -> Vec<&'a [u8]> {
     while let Some((program, arguments)) = words.split_first() {
         found.push(*program);
         let name = file_name(program);
-        let launcher = LAUNCHERS.iter().find(|(launcher, _)| name == launcher.as_bytes());
+        let launcher = LAUNCHERS
+            .iter()
+            .find(|(launcher, _)| name == launcher.as_bytes());
         let next = match launcher {
             Some((_, verb)) => arguments.iter().position(|word| {
                 !word.starts_with(b"-") && !word.contains(&b'=') && *word != verb.as_bytes()

@@ -55,7 +55,11 @@ impl Signs {
 
 impl FromIterator<Sign> for Signs {
     fn from_iter<I: IntoIterator<Item = Sign>>(signs: I) -> Self {
-        Self(signs.into_iter().fold(0, |all, sign| all | 1 << sign as u16))
+        Self(
+            signs
+                .into_iter()
+                .fold(0, |all, sign| all | 1 << sign as u16),
+        )
     }
 }
 
@@ -219,13 +223,15 @@ impl Language {
         });
         let (calls, argument) = self.row().makes_folders;
         let calls = calls.iter().filter(|_| is_code);
-        let folders = calls.flat_map(|call| memmem::find_iter(script, call)).map(|at| {
-            let mut statements = script[at..].split(|byte| b";\n".contains(byte));
-            match statements.next().is_some_and(|call| has(call, argument)) {
-                true => MakesFolderIfMissing,
-                false => NeedsFolderMissing,
-            }
-        });
+        let folders = calls
+            .flat_map(|call| memmem::find_iter(script, call))
+            .map(|at| {
+                let mut statements = script[at..].split(|byte| b";\n".contains(byte));
+                match statements.next().is_some_and(|call| has(call, argument)) {
+                    true => MakesFolderIfMissing,
+                    false => NeedsFolderMissing,
+                }
+            });
         rows.map(|(sign, _)| *sign).chain(folders).collect()
     }
 

@@ -87,7 +87,9 @@ impl Program {
             ignores_old_size: is_shell || matches_any(table::IGNORE_OLD_SIZE, name),
             reports_system: is_shell || calls[0].is(table::SYSTEM_READERS),
             names_system_files: arguments.iter().any(|word| {
-                ["/proc", "/sys"].iter().any(|top| memmem::find(word, top.as_bytes()).is_some())
+                ["/proc", "/sys"]
+                    .iter()
+                    .any(|top| memmem::find(word, top.as_bytes()).is_some())
             }),
             manages_network: calls[0].is(table::NETWORK_TOOLS),
             only_reads_code: is(table::CODE_READERS),

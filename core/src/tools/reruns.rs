@@ -129,7 +129,8 @@ impl Rerun {
     }
 
     pub(crate) fn reads(&self, name: &[u8], was_missing: bool) -> bool {
-        matches(self.reads.as_bytes(), name) || (was_missing && matches(self.compares.as_bytes(), name))
+        matches(self.reads.as_bytes(), name)
+            || (was_missing && matches(self.compares.as_bytes(), name))
     }
 
     pub(crate) fn skips_file(&self, name: &[u8]) -> bool {

@@ -90,7 +90,8 @@ pub(super) const REPORTERS: &[(&str, &[Argument], Sign)] = &[
 ];
 
 /// Tools that print what they read in `/proc` and `/sys`, without being given its path. So do shells.
-pub(super) const SYSTEM_READERS: &str = "{free,uptime,w,vmstat,lscpu,lsmem,numactl,sysctl,df,mount,findmnt,ps,top,pmap}";
+pub(super) const SYSTEM_READERS: &str =
+    "{free,uptime,w,vmstat,lscpu,lsmem,numactl,sysctl,df,mount,findmnt,ps,top,pmap}";
 
 /// Tools that show or change the machine's network. Their requests to the kernel look like those of a runtime.
 pub(super) const NETWORK_TOOLS: &str = "{ip,ifconfig,route,arp,bridge,tc,ss,netstat,ethtool}";
@@ -131,4 +132,12 @@ pub(super) const IGNORE_OLD_SIZE: &[&str] = &[
 pub(super) const PACKAGE_FOLDERS: &[&str] = &["node_modules", "site-packages", "dist-packages"];
 
 /// Outside the root, these hold an interpreter's own library, which is not searched for the same reason.
-pub(super) const LIBRARY_FOLDERS: &[&str] = &["{python,pypy,tcl,tk}[0-9]*", "ruby", "nodejs", "jvm", "*jdk*", ".m2", ".gradle"];
+pub(super) const LIBRARY_FOLDERS: &[&str] = &[
+    "{python,pypy,tcl,tk}[0-9]*",
+    "ruby",
+    "nodejs",
+    "jvm",
+    "*jdk*",
+    ".m2",
+    ".gradle",
+];

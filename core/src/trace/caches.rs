@@ -42,7 +42,11 @@ impl AccessLog {
             let path = folder.path.join(name);
             self.location.root.is_within(&path) || self.location.folder.is_within(&path)
         };
-        let Some(place) = self.places.find(&folder.path, name).filter(|_| !holds_location()) else {
+        let Some(place) = self
+            .places
+            .find(&folder.path, name)
+            .filter(|_| !holds_location())
+        else {
             return folder.cache;
         };
         self.caches.push(CacheUse {
@@ -54,7 +58,9 @@ impl AccessLog {
     }
 
     pub(super) fn is_in_private_cache(&self, entry: &Entry) -> bool {
-        entry.cache.is_some_and(|cache| self.row(cache as usize).kind != CacheKind::Shared)
+        entry
+            .cache
+            .is_some_and(|cache| self.row(cache as usize).kind != CacheKind::Shared)
     }
 
     /// Records which program came to an entry.
@@ -67,12 +73,18 @@ impl AccessLog {
         if let Some(cache) = entry.cache.map(|cache| cache as usize) {
             // Python does not list its bytecode to import a module, so that is a script's walk of the tree.
             let is_walked = act == Act::List && self.row(cache).kind == CacheKind::Bytecode;
-            self.caches[cache].is_ordinary |= is_walked || program.foreign_caches.has(self.place(cache).row);
+            self.caches[cache].is_ordinary |=
+                is_walked || program.foreign_caches.has(self.place(cache).row);
         }
     }
 
     /// Records that a lookup failed at the entry `id`, with the names in `rest` still to come.
-    pub(super) fn record_dead_end<'a>(&mut self, id: Id, act: Act, mut rest: impl Iterator<Item = &'a [u8]>) {
+    pub(super) fn record_dead_end<'a>(
+        &mut self,
+        id: Id,
+        act: Act,
+        mut rest: impl Iterator<Item = &'a [u8]>,
+    ) {
         let entry = &mut self.entries[id];
         if !entry.is_looked_through && act != Act::Make {
             let mut folder = entry.path.clone();
@@ -96,9 +108,14 @@ impl AccessLog {
     }
 
     /// The names of caches that do not count in the listing of `folder`.
-    pub(super) fn unlisted_caches<'a>(&'a self, folder: &'a Entry) -> impl Iterator<Item = &'a [u8]> {
+    pub(super) fn unlisted_caches<'a>(
+        &'a self,
+        folder: &'a Entry,
+    ) -> impl Iterator<Item = &'a [u8]> {
         let counts = |row: usize, name: &[u8]| {
-            let child = self.index.find(&self.entries, folder.path.join(name).as_bytes());
+            let child = self
+                .index
+                .find(&self.entries, folder.path.join(name).as_bytes());
             folder.listed_caches.has(row)
                 || CACHES[row].unless.is_some_and(|sign| self.has_sign(sign))
                 || child.is_some_and(|child| self.entries[child].exemption == Exemption::None)
@@ -124,7 +141,8 @@ impl AccessLog {
             let written = |log: &Self, exemption| {
                 let entries = members.iter().map(|&id| &log.entries[id]);
                 let read = entries.filter(|entry| entry.was_read() && entry.exemption == exemption);
-                let files = read.filter_map(|entry| entry.before.stat().filter(|stat| stat.is_file()));
+                let files =
+                    read.filter_map(|entry| entry.before.stat().filter(|stat| stat.is_file()));
                 files.map(|stat| stat.mtime).max()
             };
             if self.is_ordinary(cache, declared, scope) {
@@ -160,9 +178,16 @@ impl AccessLog {
         let overlaps = |other: &Path| other.is_within(&top.path) || top.path.is_within(other);
         let mut outputs = declared.iter().map(|&id| &self.entries[id]);
         let named = Path::new(self.entries[top.parent].path.name()).join(top.path.name());
-        let is_an_argument = || self.lines.iter().any(|line| memmem::find(line, named.as_bytes()).is_some());
+        let is_an_argument = || {
+            self.lines
+                .iter()
+                .any(|line| memmem::find(line, named.as_bytes()).is_some())
+        };
         self.caches[cache].is_ordinary
-            || self.row(cache).unless.is_some_and(|sign| self.has_sign(sign))
+            || self
+                .row(cache)
+                .unless
+                .is_some_and(|sign| self.has_sign(sign))
             || (self.row(cache).kind == CacheKind::Shared && is_an_argument())
             || scope.store.is_some_and(overlaps)
             || outputs.any(|output| overlaps(&output.path) && !self.holds_location(output))
@@ -173,7 +198,10 @@ impl AccessLog {
         let is_left_alone = !entry.is_changed(self.started);
         match self.row(cache).kind {
             _ if entry.touched.is_some() && entry.before.stat().is_none() => true,
-            kind if kind == CacheKind::Shared || self.place(cache).is_chosen => match entry.before.kind() {
+            kind if kind == CacheKind::Shared || self.place(cache).is_chosen => match entry
+                .before
+                .kind()
+            {
                 Some(Kind::Folder) => entry.listing.is_none() || !entry.touched_children.is_empty(),
                 _ => !is_left_alone,
             },
@@ -236,18 +264,26 @@ impl AccessLog {
         for id in (0..self.entries.len()).rev() {
             let entry = &self.entries[id];
             let (has_inputs, has_outputs) = inside[id];
-            if entry.holds_cache && entry.exemption == Exemption::None && !has_outputs && !self.holds_location(entry) {
+            if entry.holds_cache
+                && entry.exemption == Exemption::None
+                && !has_outputs
+                && !self.holds_location(entry)
+            {
                 let is_unused = !(has_inputs || entry.is_looked_through || entry.listing.is_some());
-                self.entries[id].exemption = match (entry.before.kind(), Presence::at(files, &entry.path).kind()) {
-                    (None | Some(Kind::Folder), Some(Kind::Folder)) if is_unused => Exemption::Whole,
-                    (None, Some(Kind::Folder)) => Exemption::AsOutput,
-                    _ => Exemption::None,
-                };
+                self.entries[id].exemption =
+                    match (entry.before.kind(), Presence::at(files, &entry.path).kind()) {
+                        (None | Some(Kind::Folder), Some(Kind::Folder)) if is_unused => {
+                            Exemption::Whole
+                        }
+                        (None, Some(Kind::Folder)) => Exemption::AsOutput,
+                        _ => Exemption::None,
+                    };
             }
             let entry = &self.entries[id];
             let above = &mut inside[entry.parent];
             above.0 |= entry.exemption != Exemption::Whole || has_inputs;
-            above.1 |= (entry.exemption == Exemption::None && entry.touched.is_some()) || has_outputs;
+            above.1 |=
+                (entry.exemption == Exemption::None && entry.touched.is_some()) || has_outputs;
         }
     }
 }

@@ -7,7 +7,8 @@ use super::listing::{digest_of, entries};
 use super::machine::Fact;
 use super::virtual_input::VirtualInput;
 use crate::base::{
-    Access, Cause, Digest, Fields, FileError, FileResult, Files, Ignored, Kind, Links, Path, Reason, Stat,
+    Access, Cause, Digest, Fields, FileError, FileResult, Files, Ignored, Kind, Links, Path,
+    Reason, Stat,
 };
 use crate::check::{Reader, broken_by};
 use crate::record::{Observation, OutputTree, Record, RestorePlan, State, TracedState};
@@ -40,8 +41,17 @@ impl Names<'_> {
 
 /// Whether what is at the record's outputs already shows that it does not apply. This is much quicker than [`check`].
 pub(crate) fn has_other_outputs(files: &dyn Files, record: &Record) -> bool {
-    let outputs = FxHashSet::from_iter(record.trees.iter().take(QUICK_OUTPUTS).map(|tree| &tree.named));
-    let mut at_outputs = record.observations.iter().filter(|seen| seen.state == State::Absent && outputs.contains(&seen.path));
+    let outputs = FxHashSet::from_iter(
+        record
+            .trees
+            .iter()
+            .take(QUICK_OUTPUTS)
+            .map(|tree| &tree.named),
+    );
+    let mut at_outputs = record
+        .observations
+        .iter()
+        .filter(|seen| seen.state == State::Absent && outputs.contains(&seen.path));
     at_outputs.any(|seen| files.stat_one(&seen.path, Links::Keep).is_ok())
 }
 
@@ -205,7 +215,11 @@ fn differs(files: &dyn Files, observation: &Observation, stat: &FileResult<Stat>
         State::Traced(TracedState::Newer { than, is_newer }) => {
             let other = files.stat_one(than, Links::Keep);
             // If the other file is gone, its own observation says so.
-            Cause::TimeChanged.unless(other.ok().is_none_or(|other| (stat.mtime > other.mtime) == *is_newer))
+            Cause::TimeChanged.unless(
+                other
+                    .ok()
+                    .is_none_or(|other| (stat.mtime > other.mtime) == *is_newer),
+            )
         }
         State::Traced(seen @ TracedState::Identity { .. }) => {
             Cause::FileChanged.unless(TracedState::identity(stat) == *seen)

@@ -79,7 +79,9 @@ impl AccessLog {
     pub(super) fn object_to_outputs(&mut self, declared: &[Id], scope: &Scope) {
         for id in 0..self.entries.len() {
             let entry = &self.entries[id];
-            if entry.is_output && let Err(reason) = self.check_allowed(id, declared, scope) {
+            if entry.is_output
+                && let Err(reason) = self.check_allowed(id, declared, scope)
+            {
                 let folder = &self.entries[entry.parent];
                 if folder.is_output && folder.has_objection {
                     self.entries[id].has_objection = true;
@@ -108,7 +110,9 @@ impl AccessLog {
             _ if entry.after.kind() == Some(Kind::Special) => Cause::SpecialFile,
             _ if is_in_store => Cause::WroteOutside,
             _ if is_in_root && entry.is_shared_log() => Cause::Appended,
-            _ if entry.after.kind() == Some(Kind::File) && (scope.has_other_names)(&entry.path) => Cause::HardLinked,
+            _ if entry.after.kind() == Some(Kind::File) && (scope.has_other_names)(&entry.path) => {
+                Cause::HardLinked
+            }
             Writes::Expected if entry.expected.is_some() || is_old_coverage => return Ok(()),
             Writes::Expected if self.allows_side_files => return Ok(()),
             Writes::Expected => Cause::UnexpectedOutput,
@@ -123,7 +127,13 @@ impl AccessLog {
         }))
     }
 
-    fn made(&self, files: &dyn Files, id: Id, stat: &Stat, digests: &mut FxHashMap<Id, Digest>) -> Result<Made, Reason> {
+    fn made(
+        &self,
+        files: &dyn Files,
+        id: Id,
+        stat: &Stat,
+        digests: &mut FxHashMap<Id, Digest>,
+    ) -> Result<Made, Reason> {
         let path = &self.entries[id].path;
         let failed = |error| unreadable(&self.shown(id))(error);
         Ok(match stat.kind {
@@ -131,7 +141,9 @@ impl AccessLog {
                 blob: Blob {
                     digest: match digests.get(&id) {
                         Some(known) => *known,
-                        None => *digests.entry(id).or_insert(files.digest_one(path).map_err(failed)?),
+                        None => *digests
+                            .entry(id)
+                            .or_insert(files.digest_one(path).map_err(failed)?),
                     },
                     size: stat.size,
                 },

@@ -91,7 +91,8 @@ impl AccessLog {
             let stats = files.stat_all(batch.iter().map(|entry| &entry.path), Links::Keep);
             for (entry, stat) in batch.iter_mut().zip(stats) {
                 entry.after = Presence::of(stat);
-                entry.is_output = entry.exemption == Exemption::None && entry.is_changed(self.started);
+                entry.is_output =
+                    entry.exemption == Exemption::None && entry.is_changed(self.started);
             }
         }
         self.object_to_inputs(files);
@@ -105,12 +106,17 @@ impl AccessLog {
             let mut observations = log.observations(files, scope)?;
             observations.extend_from_slice(&facts);
             let trees = log.trees(files, &times, digests)?;
-            Ok(Effects { observations, trees })
+            Ok(Effects {
+                observations,
+                trees,
+            })
         };
         let first = effects(&self, &mut digests).map_err(|reason: Reason| vec![reason])?;
         let has_rerun = self.is_any_command && self.become_rerun(&digests);
         Ok(Findings {
-            rerun: has_rerun.then(|| effects(&self, &mut digests).ok()).flatten(),
+            rerun: has_rerun
+                .then(|| effects(&self, &mut digests).ok())
+                .flatten(),
             effects: first,
             pinned: self.pinned.map(|path| {
                 Cause::NotShared
@@ -164,7 +170,11 @@ impl AccessLog {
             }
             let mut states = self.states(files, id, scope)?;
             if !states.is_empty() {
-                states.extend(self.time_states(entry, &dates, scope).into_iter().map(State::Traced));
+                states.extend(
+                    self.time_states(entry, &dates, scope)
+                        .into_iter()
+                        .map(State::Traced),
+                );
             }
             states.extend(self.permission_states(entry, scope));
             if let Some(placeholder) = entry.placeholder {
@@ -223,7 +233,10 @@ impl AccessLog {
     fn rely_on_folders_of_failed_lookups(&mut self) {
         for id in 0..self.entries.len() {
             let entry = &self.entries[id];
-            if entry.before.stat().is_none() && !entry.is_in_new_folder && entry.exemption == Exemption::None {
+            if entry.before.stat().is_none()
+                && !entry.is_in_new_folder
+                && entry.exemption == Exemption::None
+            {
                 let parent = entry.parent;
                 // This is not a look of the step's own.
                 let history = self.entries[parent].history;
@@ -254,7 +267,9 @@ impl AccessLog {
             for ((id, name, stat), digest) in wanted.into_iter().zip(digests) {
                 let entry = &mut self.entries[id];
                 let objection = match digest {
-                    Ok(digest) if entry.digest.replace(digest).is_none_or(|was| was == digest) => continue,
+                    Ok(digest) if entry.digest.replace(digest).is_none_or(|was| was == digest) => {
+                        continue;
+                    }
                     Err(error) if reader.files.stat_one(&name, Links::Keep) == Ok(stat) => {
                         if entry.is_read_denied(reader.files) {
                             continue;

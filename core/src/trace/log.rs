@@ -179,7 +179,9 @@ impl AccessLog {
             let entry = &mut log.entries[id];
             entry.is_size_seen |=
                 act == Act::Stat && !request.program.ignores_old_size && entry.now == entry.before;
-            entry.history.used(request.program.actor, act, entry.now == Presence::Absent);
+            entry
+                .history
+                .used(request.program.actor, act, entry.now == Presence::Absent);
             log.record_user(id, request.program, act);
             log.record_time_use(id, request.program, act);
             log.apply(files, id, route, act);
@@ -328,7 +330,11 @@ impl AccessLog {
                 is_in_new_folder,
                 history,
                 cache,
-                exemption: if is_ignored { Exemption::Whole } else { Exemption::None },
+                exemption: if is_ignored {
+                    Exemption::Whole
+                } else {
+                    Exemption::None
+                },
                 ..Entry::default()
             });
             self.index.add_last(&self.entries);
@@ -495,12 +501,14 @@ impl AccessLog {
 
     /// Whether a `..` led out of this absolute folder.
     pub(crate) fn has_climbed_from(&self, folder: &Path) -> bool {
-        (self.index.find(&self.entries, folder.as_bytes())).is_some_and(|id| self.entries[id].is_climbed)
+        (self.index.find(&self.entries, folder.as_bytes()))
+            .is_some_and(|id| self.entries[id].is_climbed)
     }
 
     /// Whether a path led into this absolute folder after a `..` or a link.
     pub(crate) fn has_detoured_into(&self, folder: &Path) -> bool {
-        (self.index.find(&self.entries, folder.as_bytes())).is_some_and(|id| self.entries[id].is_detoured)
+        (self.index.find(&self.entries, folder.as_bytes()))
+            .is_some_and(|id| self.entries[id].is_detoured)
     }
 
     /// Every path that the step came to, whether or not anything was there.

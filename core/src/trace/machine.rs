@@ -18,7 +18,12 @@ use crate::tools::{Language, Languages, Program, Sign};
 const PREFIX: &[u8] = b"\0machine:";
 
 /// A script that asks for the load passes on whichever of these the step read.
-const LOAD_FILES: [&[u8]; 4] = [b"/proc/loadavg", b"/proc/meminfo", b"/proc/stat", b"/proc/uptime"];
+const LOAD_FILES: [&[u8]; 4] = [
+    b"/proc/loadavg",
+    b"/proc/meminfo",
+    b"/proc/stat",
+    b"/proc/uptime",
+];
 
 /// A host answers [`Files::digest`] for its path.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -56,9 +61,15 @@ impl Fact {
         match name {
             [b'/', ..] => system::is_of_the_machine(name).then(|| Self::File(Path::new(name))),
             [b'@', rest @ ..] => Some(Self::Socket(Endpoint::Abstract(rest.into()))),
-            [b't', b'c', b'p', b' ', rest @ ..] => Some(Self::Socket(Endpoint::Tcp(address(rest)?))),
-            [b'u', b'd', b'p', b' ', rest @ ..] => Some(Self::Socket(Endpoint::Udp(address(rest)?))),
-            _ => PLAIN.into_iter().find_map(|(fact, own, _)| (own.as_bytes() == name).then_some(fact)),
+            [b't', b'c', b'p', b' ', rest @ ..] => {
+                Some(Self::Socket(Endpoint::Tcp(address(rest)?)))
+            }
+            [b'u', b'd', b'p', b' ', rest @ ..] => {
+                Some(Self::Socket(Endpoint::Udp(address(rest)?)))
+            }
+            _ => PLAIN
+                .into_iter()
+                .find_map(|(fact, own, _)| (own.as_bytes() == name).then_some(fact)),
         }
     }
 
@@ -95,8 +106,9 @@ impl Fact {
     fn disturbed(&self) -> Reason {
         match self {
             Self::File(path) => Cause::InputDisturbed.about(path),
-            Self::Socket(endpoint) => Cause::Untraceable
-                .about(format_args!("used `{endpoint}` while a socket came or went there")),
+            Self::Socket(endpoint) => Cause::Untraceable.about(format_args!(
+                "used `{endpoint}` while a socket came or went there"
+            )),
             plain => plain.changed(),
         }
     }
@@ -122,10 +134,12 @@ pub(super) struct Machine {
 
 /// Whether a script or a command line names `path`. It may put the path together from pieces, as from a process's id.
 fn names(text: &[u8], path: &Path) -> bool {
-    let is_name = |byte: Option<&u8>| byte.is_some_and(|byte| byte.is_ascii_alphanumeric() || *byte == b'_');
+    let is_name =
+        |byte: Option<&u8>| byte.is_some_and(|byte| byte.is_ascii_alphanumeric() || *byte == b'_');
     let has = |word: &[u8]| {
         memmem::find_iter(text, word).any(|at| {
-            !is_name(text[..at].last().filter(|_| word[0] != b'/')) && !is_name(text.get(at + word.len()))
+            !is_name(text[..at].last().filter(|_| word[0] != b'/'))
+                && !is_name(text.get(at + word.len()))
         })
     };
     let top = path.parts().next().unwrap_or_default();
@@ -136,7 +150,8 @@ impl Machine {
     /// Call it with each script that the interpreter of `language` may have run.
     pub(super) fn search(&mut self, language: Language, script: &[u8]) {
         for (path, read) in &mut self.reads {
-            read.is_passed_on |= read.readers.iter().any(|reader| reader == language) && names(script, path);
+            read.is_passed_on |=
+                read.readers.iter().any(|reader| reader == language) && names(script, path);
         }
     }
 }
@@ -144,7 +159,8 @@ impl Machine {
 impl AccessLog {
     /// Records a look at a file that describes the machine, or else the process. `path` starts with `/proc/self` where it can.
     pub(super) fn read_system_file(&mut self, files: &dyn Files, path: Path, program: Program) {
-        let is_named = program.names_system_files && self.lines.iter().any(|line| names(line, &path));
+        let is_named =
+            program.names_system_files && self.lines.iter().any(|line| names(line, &path));
         let read = self.machine.reads.entry(path).or_insert_with_key(|path| {
             let fact = system::is_of_the_machine(path.as_bytes()).then(|| Fact::File(path.clone()));
             SystemRead {
@@ -165,7 +181,9 @@ impl AccessLog {
             let is_load = LOAD_FILES.contains(&path.as_bytes())
                 && readers.any(|language| self.signs_of(language).has(Sign::AsksForLoad));
             match read.digest {
-                Some(_) if read.is_passed_on || is_load => _ = facts.insert(Fact::File(path), read.digest),
+                Some(_) if read.is_passed_on || is_load => {
+                    _ = facts.insert(Fact::File(path), read.digest)
+                }
                 None if read.is_passed_on => self.refuse(Cause::SystemPath.about(path)),
                 _ if path.as_bytes() == b"/proc/cpuinfo" => _ = facts.insert(Fact::Features, None),
                 _ => {}

@@ -34,7 +34,10 @@ impl AccessLog {
     }
 
     /// Does `work`, and takes its error for an obstacle.
-    pub(super) fn attempt<T: Default>(&mut self, work: impl FnOnce(&mut Self) -> Result<T, Reason>) -> T {
+    pub(super) fn attempt<T: Default>(
+        &mut self,
+        work: impl FnOnce(&mut Self) -> Result<T, Reason>,
+    ) -> T {
         if self.obstacles.is_full {
             return T::default();
         }
@@ -47,7 +50,9 @@ impl AccessLog {
 
     fn standing(&self) -> impl Iterator<Item = &Reason> {
         let found = self.obstacles.found.iter();
-        found.filter_map(|(id, reason)| (self.entries[*id].exemption != Exemption::Whole).then_some(reason))
+        found.filter_map(|(id, reason)| {
+            (self.entries[*id].exemption != Exemption::Whole).then_some(reason)
+        })
     }
 
     /// Before the log is closed, this is certain only for a step that has no caches.

@@ -52,7 +52,8 @@ impl Places {
                     None => Holder::Ending(above),
                 },
                 name: path.name().into(),
-                parents: (names.parts().count() + usize::from(is_made)).saturating_sub(1) * usize::from(start != ""),
+                parents: (names.parts().count() + usize::from(is_made)).saturating_sub(1)
+                    * usize::from(start != ""),
                 is_chosen,
             })
         };

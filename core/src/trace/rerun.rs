@@ -64,7 +64,8 @@ impl History {
         let wipes = actor.row().is_some_and(|row| row.folders == Folders::Wipes);
         let is_first = [Who::Nobody, Who::Only(actor)].contains(&self.lookers);
         // `rm -f` does not go on to remove what it finds missing.
-        self.is_wiped |= wipes && is_first && (is_absent || matches!(act, Act::Remove | Act::RemoveFolder));
+        self.is_wiped |=
+            wipes && is_first && (is_absent || matches!(act, Act::Remove | Act::RemoveFolder));
         match act {
             Act::List => self.listers.add(actor),
             Act::Read => self.opens = self.opens.saturating_add(1),
@@ -99,7 +100,10 @@ impl AccessLog {
         let ids = 0..self.entries.len();
         let is_output = |id: &Id| self.entries[*id].is_output;
         let looked_at = |id: &Id| self.entries[*id].need > Need::Nothing;
-        let relisted = Vec::from_iter(ids.clone().filter(|&id| self.later_changes(id).next().is_some()));
+        let relisted = Vec::from_iter(
+            ids.clone()
+                .filter(|&id| self.later_changes(id).next().is_some()),
+        );
         let Some(keeper) = self.keeper() else {
             return false;
         };
@@ -115,18 +119,29 @@ impl AccessLog {
         let mut is_exact = vec![false; self.entries.len()];
         for id in ids {
             let (entry, parent) = (&self.entries[id], &self.entries[self.entries[id].parent]);
-            let History { is_probed, is_wiped, .. } = entry.history;
+            let History {
+                is_probed,
+                is_wiped,
+                ..
+            } = entry.history;
             let is_made_by_script = matches!(entry.history.lookers, Who::Only(Actor::Script(_)));
             is_exact[id] = entry.is_output
                 && entry.after.kind() == Some(Kind::Folder)
                 && (is_exact[entry.parent] || is_wiped || (is_probed && !is_made_by_script));
-            let is_in_new_folder = parent.is_in_new_folder || parent.before.kind() != Some(Kind::Folder);
+            let is_in_new_folder =
+                parent.is_in_new_folder || parent.before.kind() != Some(Kind::Folder);
             let touched = entry.touched_children.iter();
-            let touched = Vec::from_iter(touched.map(|&child| self.entries[child].path.name().to_vec()));
+            let touched =
+                Vec::from_iter(touched.map(|&child| self.entries[child].path.name().to_vec()));
             let entry = &mut self.entries[id];
             entry.is_in_new_folder = is_in_new_folder;
             if is_exact[id] || relisted.binary_search(&id).is_ok() {
-                let mut names = entry.listing.take().filter(|_| !is_exact[id]).unwrap_or_default().0;
+                let mut names = entry
+                    .listing
+                    .take()
+                    .filter(|_| !is_exact[id])
+                    .unwrap_or_default()
+                    .0;
                 names.retain(|(name, _)| !touched.contains(name));
                 entry.listing = Some((names, touched.len()));
             }
@@ -134,7 +149,11 @@ impl AccessLog {
             if entry.is_output && (entry.need > Need::Nothing || is_wiped || is_kept) {
                 entry.before = entry.after;
                 entry.digest = digests.get(&id).copied();
-                entry.need = if entry.digest.is_some() { Need::Content } else { Need::Kind };
+                entry.need = if entry.digest.is_some() {
+                    Need::Content
+                } else {
+                    Need::Kind
+                };
                 entry.is_output = entry.after != Presence::Absent && !is_kept;
             }
         }
@@ -148,14 +167,20 @@ impl AccessLog {
             let keeps = |row: &Rerun| row.keeps_state_in(entry.path.name());
             entry.history.writer().is_some_and(keeps) && !entry.history.is_wiped
         };
-        let Some(keeper) = outputs().find(is_state).and_then(|state| state.history.first_writer) else {
+        let Some(keeper) = outputs()
+            .find(is_state)
+            .and_then(|state| state.history.first_writer)
+        else {
             return Some(None);
         };
         let mut own = outputs().filter(|entry| entry.history.first_writer == Some(keeper));
-        let is_intact = |entry: &Entry| entry.history.writers == Who::Only(keeper) && !entry.history.is_wiped;
+        let is_intact =
+            |entry: &Entry| entry.history.writers == Who::Only(keeper) && !entry.history.is_wiped;
         // It would not make again a file that the step removes, unless it makes them all.
         let is_removed = |entry: &Entry| {
-            entry.history.first_writer == Some(keeper) && !entry.is_output && entry.history.writers == Who::Several
+            entry.history.first_writer == Some(keeper)
+                && !entry.is_output
+                && entry.history.writers == Who::Several
         };
         (own.all(is_intact) && !self.entries.iter().any(is_removed)).then_some(Some(keeper))
     }
@@ -175,16 +200,22 @@ impl AccessLog {
         let name = entry.path.name();
         match (actor, actor.row()) {
             _ if kinds[0].is_some() && kinds[1].is_some() && kinds[0] != kinds[1] => false,
-            (Actor::Script(language), _) => is_folder && self.makes_folder_if_missing(entry, language),
+            (Actor::Script(language), _) => {
+                is_folder && self.makes_folder_if_missing(entry, language)
+            }
             (_, Some(row)) if is_folder => {
-                row.folders == Folders::Fills || (row.folders == Folders::Makes && !history.is_probed)
+                row.folders == Folders::Fills
+                    || (row.folders == Folders::Makes && !history.is_probed)
             }
             (_, Some(row)) => {
                 let is_new = kinds[0].is_none();
                 row.looks_for(name)
                     && (!history.is_read || row.reads(name, is_new))
                     && !(row.has_plugins && is_new && !entry.is_in_new_folder)
-                    && entry.after.stat().is_none_or(|made| made.mode & OWNER_MAY_WRITE != 0)
+                    && entry
+                        .after
+                        .stat()
+                        .is_none_or(|made| made.mode & OWNER_MAY_WRITE != 0)
             }
             _ => false,
         }
@@ -206,8 +237,13 @@ impl AccessLog {
     /// The names that the step added to a folder, or took from it, after it had listed the folder.
     fn later_changes(&self, id: Id) -> impl Iterator<Item = &Entry> {
         let entry = &self.entries[id];
-        let listing = entry.listing.as_ref().filter(|_| entry.exemption == Exemption::None);
-        let later = listing.map_or(&[][..], |(_, left_out)| &entry.touched_children[*left_out..]);
+        let listing = entry
+            .listing
+            .as_ref()
+            .filter(|_| entry.exemption == Exemption::None);
+        let later = listing.map_or(&[][..], |(_, left_out)| {
+            &entry.touched_children[*left_out..]
+        });
         let later = later.iter().map(|&child| &self.entries[child]);
         later.filter(|child| child.is_output && child.before.kind() != child.after.kind())
     }
@@ -222,15 +258,24 @@ impl AccessLog {
         let mut changes = self.later_changes(id);
         match (lister, lister.row()) {
             (Actor::Script(language), _) => {
-                self.is_listed_to_import(folder, language) && changes.all(|child| self.is_no_module(child))
+                self.is_listed_to_import(folder, language)
+                    && changes.all(|child| self.is_no_module(child))
             }
             (_, Some(row)) => {
-                let skips_folders = row.skips_folders.is_some_and(|unless| !unless.is_some_and(|sign| self.has_sign(sign)));
+                let skips_folders = row
+                    .skips_folders
+                    .is_some_and(|unless| !unless.is_some_and(|sign| self.has_sign(sign)));
                 self.is_emptied(folder, lister)
                     || changes.all(|child| match (child.before.kind(), child.after.kind()) {
-                        _ if child.history.first_writer != Some(lister) && child.after.kind() != Some(Kind::Folder) => false,
+                        _ if child.history.first_writer != Some(lister)
+                            && child.after.kind() != Some(Kind::Folder) =>
+                        {
+                            false
+                        }
                         (None, Some(Kind::File)) => row.skips_file(child.path.name()),
-                        (None, Some(Kind::Folder)) => skips_folders && self.is_filled_by(child, lister),
+                        (None, Some(Kind::Folder)) => {
+                            skips_folders && self.is_filled_by(child, lister)
+                        }
                         _ => false,
                     })
             }
@@ -241,11 +286,15 @@ impl AccessLog {
     /// Whether `actor` listed the folder to remove all that was in it.
     fn is_emptied(&self, folder: &Entry, actor: Actor) -> bool {
         let is_removed = |(name, _): &(Vec<u8>, Kind)| {
-            let child = self.index.find(&self.entries, folder.path.join(name).as_bytes());
-            child.map(|child| &self.entries[child]).is_some_and(|child| {
-                matches!(child.touched, Some((Act::Remove | Act::RemoveFolder, _)))
-                    && child.history.first_writer == Some(actor)
-            })
+            let child = self
+                .index
+                .find(&self.entries, folder.path.join(name).as_bytes());
+            child
+                .map(|child| &self.entries[child])
+                .is_some_and(|child| {
+                    matches!(child.touched, Some((Act::Remove | Act::RemoveFolder, _)))
+                        && child.history.first_writer == Some(actor)
+                })
         };
         let listing = folder.listing.as_ref();
         listing.is_some_and(|(names, _)| !names.is_empty() && names.iter().all(is_removed))
@@ -253,7 +302,10 @@ impl AccessLog {
 
     /// Whether `actor` wrote all the files under a new folder, so that it is the tool's output folder and holds no source.
     fn is_filled_by(&self, folder: &Entry, actor: Actor) -> bool {
-        let mut children = folder.touched_children.iter().map(|&child| &self.entries[child]);
+        let mut children = folder
+            .touched_children
+            .iter()
+            .map(|&child| &self.entries[child]);
         children.all(|child| match child.after.kind() {
             Some(Kind::Folder) => self.is_filled_by(child, actor),
             _ => !child.is_output || child.history.first_writer == Some(actor),
@@ -263,14 +315,24 @@ impl AccessLog {
     /// Whether the one listing of a folder was the interpreter's, to find modules.
     fn is_listed_to_import(&self, folder: &Entry, language: Language) -> bool {
         let signs = self.signs_of(language);
-        let holds_script = |name: &Vec<u8>| self.index.find(&self.entries, folder.path.join(name).as_bytes()).is_some_and(|id| self.entries[id].was_read());
+        let holds_script = |name: &Vec<u8>| {
+            self.index
+                .find(&self.entries, folder.path.join(name).as_bytes())
+                .is_some_and(|id| self.entries[id].was_read())
+        };
         let is_searched = self.main_scripts.iter().any(holds_script)
             || (signs.has(Sign::ImportsFromHere) && folder.path == self.location.folder);
-        language.lists_to_import() && is_searched && folder.history.opens == 1 && !signs.has(Sign::ListsFolders)
+        language.lists_to_import()
+            && is_searched
+            && folder.history.opens == 1
+            && !signs.has(Sign::ListsFolders)
     }
 
     fn is_no_module(&self, entry: &Entry) -> bool {
-        let mut inside = entry.touched_children.iter().map(|&child| &self.entries[child]);
+        let mut inside = entry
+            .touched_children
+            .iter()
+            .map(|&child| &self.entries[child]);
         entry.before == Presence::Absent
             && !Language::is_module(entry.path.name())
             && !inside.any(|child| child.path.name().starts_with(b"__init__."))

@@ -17,17 +17,23 @@ impl AccessLog {
     pub fn meet(&mut self, program: Program, words: &[&[u8]]) {
         let mut signs = program.signs;
         // A script that is given as an argument may be passed on to another process, as through a pipe.
-        signs.add(Signs::from_iter((program.times >= TimeUse::Compares).then_some(Sign::AsksForTimes)));
+        signs.add(Signs::from_iter(
+            (program.times >= TimeUse::Compares).then_some(Sign::AsksForTimes),
+        ));
         match program.language {
             Some(language) => self.signs[language.index()].add(signs),
             None => self.signs_of_tools.add(program.signs),
         }
         if program.language.is_some_and(Language::lists_to_import) {
             let scripts = program_and_script(words).into_iter().skip(1);
-            self.main_scripts.extend(scripts.map(|script| Path::new(script).name().to_vec()));
+            self.main_scripts
+                .extend(scripts.map(|script| Path::new(script).name().to_vec()));
         }
         let line = words.join(&b' ');
-        let names_cache = self.places.shared_folders().any(|name| memmem::find(&line, name).is_some());
+        let names_cache = self
+            .places
+            .shared_folders()
+            .any(|name| memmem::find(&line, name).is_some());
         if !program.is_shell() && (program.names_system_files || names_cache) {
             self.lines.insert(line);
         }
@@ -36,13 +42,17 @@ impl AccessLog {
     /// Searches the scripts that the step may have run. `read` returns a file's bytes.
     pub fn search_scripts(&mut self, read: impl Fn(&Path) -> Option<Vec<u8>>) {
         for entry in &self.entries {
-            let is_small = entry.before.stat().is_some_and(|stat| stat.size <= LARGEST_SCRIPT);
+            let is_small = entry
+                .before
+                .stat()
+                .is_some_and(|stat| stat.size <= LARGEST_SCRIPT);
             if !(entry.is_input() && is_small) || self.is_in_private_cache(entry) {
                 continue;
             }
             let (path, root) = (&entry.path, &self.location.root);
             let languages = entry.run_as.iter();
-            for language in languages.filter(|one| one.may_be_script(path, root, entry.was_read())) {
+            for language in languages.filter(|one| one.may_be_script(path, root, entry.was_read()))
+            {
                 if let Some(script) = read(path).filter(|script| !script.starts_with(ELF)) {
                     self.signs[language.index()].add(language.signs(path.name(), &script));
                     self.machine.search(language, &script);
@@ -57,6 +67,9 @@ impl AccessLog {
 
     /// Whether any tool or script of the step shows `sign`.
     pub(super) fn has_sign(&self, sign: Sign) -> bool {
-        self.signs.iter().chain([&self.signs_of_tools]).any(|signs| signs.has(sign))
+        self.signs
+            .iter()
+            .chain([&self.signs_of_tools])
+            .any(|signs| signs.has(sign))
     }
 }

@@ -79,14 +79,22 @@ impl AccessLog {
     }
 
     /// Records a connection or a datagram for `endpoint`. `users` gives the sockets that are there, and is asked only about this machine.
-    pub fn send_to(&mut self, endpoint: Endpoint, users: impl FnOnce(&Endpoint) -> Option<Vec<Socket>>) {
+    pub fn send_to(
+        &mut self,
+        endpoint: Endpoint,
+        users: impl FnOnce(&Endpoint) -> Option<Vec<Socket>>,
+    ) {
         if endpoint.is_unspecified() {
             return;
         }
         match endpoint.is_local().then(|| users(&endpoint)).flatten() {
             Some(users) if users.is_empty() => self.rely_on_use(endpoint, false),
-            Some(users) if users.iter().all(|user| self.sockets.bound.contains(user)) => self.offer(),
-            _ => self.refuse(Cause::Untraceable.about(format_args!("reached `{endpoint}` through a network socket"))),
+            Some(users) if users.iter().all(|user| self.sockets.bound.contains(user)) => {
+                self.offer()
+            }
+            _ => self.refuse(Cause::Untraceable.about(format_args!(
+                "reached `{endpoint}` through a network socket"
+            ))),
         }
     }
 

@@ -64,10 +64,13 @@ impl AccessLog {
                 if let Some((listed, left_out)) = &entry.listing {
                     let own = entry.touched_children[..*left_out].iter();
                     let own = own.map(|&child| self.entries[child].path.name());
-                    let mut except = Vec::from_iter(own.chain(self.unlisted_caches(entry)).map(ByteBuf::from));
+                    let mut except =
+                        Vec::from_iter(own.chain(self.unlisted_caches(entry)).map(ByteBuf::from));
                     except.sort_unstable();
                     except.dedup();
-                    let listed = listed.iter().filter(|(name, _)| except.binary_search_by(|own| own[..].cmp(name)).is_err());
+                    let listed = listed.iter().filter(|(name, _)| {
+                        except.binary_search_by(|own| own[..].cmp(name)).is_err()
+                    });
                     states.push(State::Traced(TracedState::Entries {
                         digest: digest_of(listed),
                         except,

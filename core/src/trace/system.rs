@@ -36,7 +36,8 @@ const OF_THE_PROCESS: &[&str] = &[
 ];
 
 /// The settings that a process may change for itself.
-const OWN_SETTINGS: &[&str] = &["/proc/self{,/task/*}/{comm,coredump_filter,oom_adj,oom_score_adj}"];
+const OWN_SETTINGS: &[&str] =
+    &["/proc/self{,/task/*}/{comm,coredump_filter,oom_adj,oom_score_adj}"];
 
 /// Folders on the way to those, and terminals, which `ttyname` looks up.
 const VISIBLE: &[&str] = &[

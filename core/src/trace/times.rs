@@ -33,7 +33,9 @@ pub(super) struct Dates<'a> {
 }
 
 fn is_system(path: &Path) -> bool {
-    SYSTEM_FOLDERS.iter().any(|folder| path.as_bytes().starts_with(folder.as_bytes()))
+    SYSTEM_FOLDERS
+        .iter()
+        .any(|folder| path.as_bytes().starts_with(folder.as_bytes()))
 }
 
 impl AccessLog {
@@ -100,8 +102,12 @@ impl AccessLog {
         let dated = self.entries.iter().filter(|entry| {
             entry.exemption == Exemption::None && self.time_use(entry, scope) >= TimeUse::Compares
         });
-        let files = dated.filter_map(|entry| entry.before.stat().filter(|stat| stat.kind != Kind::Folder));
-        let outputs = self.entries.iter().filter(|entry| self.is_compared(entry) && TimeUse::is_earlier_output(&entry.path));
+        let files =
+            dated.filter_map(|entry| entry.before.stat().filter(|stat| stat.kind != Kind::Folder));
+        let outputs = self
+            .entries
+            .iter()
+            .filter(|entry| self.is_compared(entry) && TimeUse::is_earlier_output(&entry.path));
         Dates {
             times: files.map(|stat| stat.mtime).collect(),
             outputs: outputs.collect(),
@@ -117,15 +123,26 @@ impl AccessLog {
     }
 
     /// What has to hold of the entry's time.
-    pub(super) fn time_states(&self, entry: &Entry, dates: &Dates, scope: &Scope) -> Vec<TracedState> {
+    pub(super) fn time_states(
+        &self,
+        entry: &Entry,
+        dates: &Dates,
+        scope: &Scope,
+    ) -> Vec<TracedState> {
         let time = |entry: &Entry| entry.before.stat().map_or(0, |stat| stat.mtime);
         match self.time_use(entry, scope) {
             TimeUse::ComparesWithOutputs if !self.is_compared(entry) => Vec::new(),
             TimeUse::ComparesWithOutputs if dates.outputs.len() <= MOST_COMPARED => {
-                let others = dates.outputs.iter().filter(|other| other.path != entry.path);
+                let others = dates
+                    .outputs
+                    .iter()
+                    .filter(|other| other.path != entry.path);
                 let order = |other: &&Entry| {
                     let than = other.names(&self.location).next()?;
-                    Some(TracedState::Newer { than, is_newer: time(entry) > time(other) })
+                    Some(TracedState::Newer {
+                        than,
+                        is_newer: time(entry) > time(other),
+                    })
                 };
                 others.filter_map(order).collect()
             }
@@ -133,7 +150,12 @@ impl AccessLog {
         }
     }
 
-    fn time_state(&self, entry: &Entry, file_times: &BTreeSet<i64>, scope: &Scope) -> Option<TracedState> {
+    fn time_state(
+        &self,
+        entry: &Entry,
+        file_times: &BTreeSet<i64>,
+        scope: &Scope,
+    ) -> Option<TracedState> {
         let stat = entry.before.stat()?;
         match self.time_use(entry, scope) {
             TimeUse::Ignores => None,

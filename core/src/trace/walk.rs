@@ -44,9 +44,7 @@ impl AccessLog {
                 }
                 if at == TOP && system::is_virtual(&[b"/", part].concat(), parts.last().copied()) {
                     let path = Path::new("/").join(part).join_all(parts.drain(..).rev());
-                    let Some(path) =
-                        self.leave_virtual(files, path, request, follows, act)?
-                    else {
+                    let Some(path) = self.leave_virtual(files, path, request, follows, act)? else {
                         return Ok(None);
                     };
                     route = Route::of(&self.location, &path);
@@ -89,7 +87,9 @@ impl AccessLog {
         &mut self,
         files: &dyn Files,
         written: Path,
-        Request { process, program, .. }: Request,
+        Request {
+            process, program, ..
+        }: Request,
         follows: bool,
         act: Act,
     ) -> Result<Option<Path>, Reason> {
@@ -103,7 +103,9 @@ impl AccessLog {
                 self.read_system_file(files, Path::new(path), program);
                 return Ok(None);
             }
-            Meaning::OfTheMachine | Meaning::OfTheProcess if system::is_read_by_libraries(&path) => {
+            Meaning::OfTheMachine | Meaning::OfTheProcess
+                if system::is_read_by_libraries(&path) =>
+            {
                 return Ok(None);
             }
             _ => return Err(Cause::SystemPath.about(written)),

@@ -216,11 +216,20 @@ impl Engine {
     }
 
     /// The record of a second run goes in first, with the blobs. A lookup then tries the other first, which is quicker to rule out.
-    fn commit_with_rerun(&self, reporter: &Reporter, mut entry: NewEntry, rerun: Option<Effects>) -> Result<RecordId> {
+    fn commit_with_rerun(
+        &self,
+        reporter: &Reporter,
+        mut entry: NewEntry,
+        rerun: Option<Effects>,
+    ) -> Result<RecordId> {
         if let Some(effects) = rerun {
             let record = effects.in_place_of(&mut entry.record);
             let needed = record.blobs();
-            let is_needed = |staged: &mut StagedBlob| needed.binary_search_by_key(&staged.blob.digest, |blob| blob.digest).is_ok();
+            let is_needed = |staged: &mut StagedBlob| {
+                needed
+                    .binary_search_by_key(&staged.blob.digest, |blob| blob.digest)
+                    .is_ok()
+            };
             let blobs = entry.blobs.extract_if(.., is_needed).collect();
             self.commit(reporter, NewEntry { record, blobs })?;
         }

@@ -43,11 +43,16 @@ impl<'a> SettingsFile<'a> {
         toml::from_str(&self.text).map_err(|error: toml::de::Error| {
             let message = error.message().trim_end();
             let hint = match message.starts_with("unknown field") {
-                true if message.contains("`program`, ") => "; a setting that is not for one step goes above the first [[step]]",
+                true if message.contains("`program`, ") => {
+                    "; a setting that is not for one step goes above the first [[step]]"
+                }
                 true => hint,
                 false => "",
             };
-            self.error(error.span().unwrap_or_default(), format_args!("{message}{hint}"))
+            self.error(
+                error.span().unwrap_or_default(),
+                format_args!("{message}{hint}"),
+            )
         })
     }
 

@@ -276,7 +276,11 @@ impl Settings {
         let file = SettingsFile::read(&project_path)?;
         let project: ProjectFile = file.parse(hint)?;
         let rules = rules::check(project.step, &file)?;
-        origins.pick("step", [(&*project_path.to_string_lossy(), rules.first())], None);
+        origins.pick(
+            "step",
+            [(&*project_path.to_string_lossy(), rules.first())],
+            None,
+        );
         let in_project = &*project_path.to_string_lossy();
         let root = root.unwrap_or_default();
 

@@ -28,7 +28,9 @@ pub(super) struct Table {
 }
 
 /// Says how to write the tables if they are not a list, as after `[step]`.
-pub(super) fn tables<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Spanned<Table>>, D::Error> {
+pub(super) fn tables<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Vec<Spanned<Table>>, D::Error> {
     struct Tables;
 
     impl<'de> Visitor<'de> for Tables {
@@ -49,13 +51,27 @@ pub(super) fn tables<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<S
 pub(super) fn check(tables: Vec<Spanned<Table>>, file: &SettingsFile) -> Result<Vec<StepRule>> {
     let checked = |text: &Spanned<String>, key: &str, test: &dyn Fn(&str) -> Result<(), String>| {
         let value = text.get_ref();
-        let wrong = |problem| file.error(text.span(), format_args!("`{value}` cannot be in `{key}`: {problem}"));
+        let wrong = |problem| {
+            file.error(
+                text.span(),
+                format_args!("`{value}` cannot be in `{key}`: {problem}"),
+            )
+        };
         test(value).map(|()| value.clone()).map_err(wrong)
     };
     let rule = |table: &Spanned<Table>| {
-        let Table { program, cache, ignore, env, ignore_env } = table.get_ref();
+        let Table {
+            program,
+            cache,
+            ignore,
+            env,
+            ignore_env,
+        } = table.get_ref();
         let all = |texts: &Texts, key, test: &dyn Fn(&str) -> _| {
-            texts.iter().map(|text| checked(text, key, test)).collect::<Result<_>>()
+            texts
+                .iter()
+                .map(|text| checked(text, key, test))
+                .collect::<Result<_>>()
         };
         let name = |name: &str| check_variable_name(name).map_err(String::from);
         let unkeyed_name = |one: &str| match env.iter().any(|keyed| keyed.get_ref() == one) {
@@ -86,9 +102,14 @@ fn check_path(text: &str) -> Result<(), String> {
 fn check_program(text: &str) -> Result<(), String> {
     check_path(text)?;
     if text.contains(' ') {
-        return Err("name one program or script, without arguments; `?` matches a space in its path".into());
+        return Err(
+            "name one program or script, without arguments; `?` matches a space in its path".into(),
+        );
     } else if text.ends_with('/') || text.starts_with("~/") {
-        return Err("give a program's name, or a pattern for its path from the root, as in `tools/*.py`".into());
+        return Err(
+            "give a program's name, or a pattern for its path from the root, as in `tools/*.py`"
+                .into(),
+        );
     }
     Ok(())
 }

@@ -68,7 +68,9 @@ impl Invocation<'_> {
                 let ignored = BTreeSet::from_iter(&self.rules.ignored).into_iter();
                 parts.extend(ignored.map(|pattern| Part::option("--ignore-env", pattern)));
                 let variables = self.marked_variables().into_iter();
-                parts.extend(variables.map(|(name, value)| Part::secret(label::VARIABLE, name, &value)));
+                parts.extend(
+                    variables.map(|(name, value)| Part::secret(label::VARIABLE, name, &value)),
+                );
             }
         }
         Ok(parts)

@@ -56,7 +56,9 @@ pub fn config(format: &Format) -> Result {
         let rows = values.iter().map(|(name, value)| {
             let value = match value {
                 _ if *name == "max_size" => size(settings.max_size),
-                Value::Array(rules) if *name == "step" => count(rules.len() as u64, "rule", "rules"),
+                Value::Array(rules) if *name == "step" => {
+                    count(rules.len() as u64, "rule", "rules")
+                }
                 Value::Null => "-".into(),
                 Value::String(text) => text.clone(),
                 other => other.to_string(),

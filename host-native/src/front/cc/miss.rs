@@ -136,7 +136,11 @@ impl Miss<'_> {
         // The log is closed after every other reading of the inputs, so that it notices a change during those too.
         let is_dated = |path: &Path| texts.contains(path) && review.is_dated(path);
         let Findings {
-            effects: Effects { mut observations, mut trees },
+            effects:
+                Effects {
+                    mut observations,
+                    mut trees,
+                },
             pinned,
             ..
         } = step.close_log(workspace, log, Writes::Expected, &is_keyed, &is_dated)?;

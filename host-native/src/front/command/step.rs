@@ -61,9 +61,17 @@ pub(crate) struct CommandStep {
 
 impl CommandStep {
     /// Adds what the settings files say of this command to the options that it was `given`.
-    pub(crate) fn settings(settings: &Settings, caller: &Caller, words: &[Vec<u8>], mut given: StepSettings) -> StepSettings {
+    pub(crate) fn settings(
+        settings: &Settings,
+        caller: &Caller,
+        words: &[Vec<u8>],
+        mut given: StepSettings,
+    ) -> StepSettings {
         given.environment.keyed.extend_from_slice(&settings.env);
-        given.environment.ignored.extend_from_slice(&settings.ignore_env);
+        given
+            .environment
+            .ignored
+            .extend_from_slice(&settings.ignore_env);
         let words = Vec::from_iter(words.iter().map(Vec::as_slice));
         let find = |name: &[u8]| {
             let program = caller.environment.find_programs(&native_path(name)).next();
@@ -101,8 +109,16 @@ impl CommandStep {
                 return reporter.report(Outcome::Bypass, Finish::Exec(launch.into()), vec![reason]);
             }
         };
-        let home = caller.environment.get("HOME").map(|home| core_path(home.as_ref()));
-        let disk = disk.ignoring(Ignored::new(&own.ignored, &caller.location, home.as_ref(), &without_links));
+        let home = caller
+            .environment
+            .get("HOME")
+            .map(|home| core_path(home.as_ref()));
+        let disk = disk.ignoring(Ignored::new(
+            &own.ignored,
+            &caller.location,
+            home.as_ref(),
+            &without_links,
+        ));
         let engine = Engine::open_for_step(settings, &reporter);
         let declared = Declared {
             inputs,

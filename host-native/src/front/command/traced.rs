@@ -74,13 +74,22 @@ impl CommandStep {
             .map_err(|error| Cause::NoTracer.reason().because(error));
         let warning = trace.as_ref().ok().and_then(|trace| trace.warning.clone());
         let kind = self.reporter.identity.kind;
-        self.reporter.warn(warning.clone().map(|reason| with_remedy(reason, kind).to_string()));
+        self.reporter.warn(
+            warning
+                .clone()
+                .map(|reason| with_remedy(reason, kind).to_string()),
+        );
         let traced = match (trace, captured) {
             // A step that failed may have stopped anywhere, so what it did says little.
             (_, Err(reason)) if exit != Exit::SUCCESS => Err(warning.unwrap_or(reason)),
             (Err(reason), captured) => Err(captured.err().unwrap_or(reason)),
             (Ok(Trace { mut log, .. }), captured) => {
-                captured.as_ref().err().cloned().into_iter().for_each(|reason| log.refuse(reason));
+                captured
+                    .as_ref()
+                    .err()
+                    .cloned()
+                    .into_iter()
+                    .for_each(|reason| log.refuse(reason));
                 Ok((log, captured))
             }
         };
@@ -105,7 +114,8 @@ impl CommandStep {
             is_dated,
             has_other_names: &|path| {
                 let file = platform::open_regular(&self.disk.resolve(path));
-                file.and_then(|(file, _)| platform::link_count(&file)).is_ok_and(|names| names > 1)
+                file.and_then(|(file, _)| platform::link_count(&file))
+                    .is_ok_and(|names| names > 1)
             },
         };
         let fences = workspace.observed_fences();

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use autocache_core::base::{Digest, Reason};
 use autocache_core::check::{Declared, ScanError, summary};
-use autocache_core::front::{EnvironmentRules, StepSettings};
 use autocache_core::front::run::{Command, Sharing};
+use autocache_core::front::{EnvironmentRules, StepSettings};
 use autocache_core::lookup::{Match, Verdict};
 use autocache_core::record::{CurrentConditions, Part, Stdin, Step, StepKind, Streams};
 
@@ -73,7 +73,11 @@ pub fn run(request: &RunRequest, settings: &Settings) -> Report<Finish> {
             &outputs,
             &words,
         ),
-        launch: Launch::new(request.command.clone(), &caller.environment, &own.environment),
+        launch: Launch::new(
+            request.command.clone(),
+            &caller.environment,
+            &own.environment,
+        ),
         settings: own,
         caller,
         words,
@@ -299,7 +303,10 @@ impl<'a> FrontEnd for Run<'a> {
                 entry.and_then(|entry| self.check_unchanged(attempt, &prepared).map(|()| entry)),
             )
         });
-        Ran { rerun, ..ran.into() }
+        Ran {
+            rerun,
+            ..ran.into()
+        }
     }
 
     fn run_uncached(mut self) -> Finish {

@@ -41,7 +41,10 @@ impl Miss<'_> {
             let observations = times::settle(&step.disk, &mut trees, baseline, inputs, duration);
             self.entry(
                 captured,
-                Effects { observations, trees },
+                Effects {
+                    observations,
+                    trees,
+                },
                 None,
             )
         });
@@ -49,7 +52,11 @@ impl Miss<'_> {
     }
 
     /// Sets `rerun` to what a second run over the outputs would do, if that is known.
-    pub(super) fn run_traced(&self, input: Input, rerun: &mut Option<Effects>) -> (Exit, Result<NewEntry, Reason>) {
+    pub(super) fn run_traced(
+        &self,
+        input: Input,
+        rerun: &mut Option<Effects>,
+    ) -> (Exit, Result<NewEntry, Reason>) {
         let (step, workspace) = (self.step, self.workspace);
         if !tracer::is_available() {
             let (command, streams) = (step.launch.command(), workspace.current.streams);
@@ -76,7 +83,8 @@ impl Miss<'_> {
             }
             *rerun = findings.rerun;
             // An untraced step that is still writing around these outputs has to hear that they are not its own.
-            let written = findings.effects
+            let written = findings
+                .effects
                 .trees
                 .iter()
                 .map(|tree| step.disk.resolve(&tree.named));
@@ -88,10 +96,15 @@ impl Miss<'_> {
 
     /// Where this step's tools keep their caches.
     fn places(&self) -> Places {
-        let CommandStep { caller, settings, .. } = self.step;
+        let CommandStep {
+            caller, settings, ..
+        } = self.step;
         let variable = |name: &str| {
             let is_seen = settings.environment.treatment(name.as_bytes()) != Treatment::Hidden;
-            let value = caller.environment.get(name).filter(|value| is_seen && !value.is_empty())?;
+            let value = caller
+                .environment
+                .get(name)
+                .filter(|value| is_seen && !value.is_empty())?;
             Some(caller.location.absolute(&caller.locate(value.as_ref())))
         };
         Places::new(&variable, &without_links)

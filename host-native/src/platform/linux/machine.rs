@@ -25,16 +25,26 @@ const STRANGER: Socket = 0;
 pub(crate) fn answer(fact: &Fact) -> io::Result<Digest> {
     let (mut fields, system) = (Fields::default(), rustix::system::uname());
     match fact {
-        Fact::Architecture => fields.push(system.sysname().to_bytes()).push(system.machine().to_bytes()),
-        Fact::Kernel => fields.push(system.release().to_bytes()).push(system.version().to_bytes()),
+        Fact::Architecture => fields
+            .push(system.sysname().to_bytes())
+            .push(system.machine().to_bytes()),
+        Fact::Kernel => fields
+            .push(system.release().to_bytes())
+            .push(system.version().to_bytes()),
         Fact::Features => fields.push(features()?),
         Fact::Processors => fields
-            .push(rustix::thread::sched_getaffinity(None)?.count().to_le_bytes())
+            .push(
+                rustix::thread::sched_getaffinity(None)?
+                    .count()
+                    .to_le_bytes(),
+            )
             .push(std::thread::available_parallelism()?.get().to_le_bytes())
             .push(contents("/sys/devices/system/cpu/online".as_ref())),
         Fact::Memory => {
             let memory = rustix::system::sysinfo();
-            fields.push(memory.totalram.to_le_bytes()).push(memory.mem_unit.to_le_bytes())
+            fields
+                .push(memory.totalram.to_le_bytes())
+                .push(memory.mem_unit.to_le_bytes())
         }
         Fact::File(path) => fields.push(contents(&path_from_bytes(path.as_bytes()))),
         Fact::Socket(endpoint) => return Ok(Fact::digest_of_use(!users(endpoint)?.is_empty())),
@@ -46,24 +56,33 @@ pub(crate) fn answer(fact: &Fact) -> io::Result<Digest> {
 fn features() -> io::Result<String> {
     let mut lines = BufReader::new(File::open("/proc/cpuinfo")?).lines();
     let is_it = |line: &String| line.starts_with("flags") || line.starts_with("Features");
-    lines.find(|line| line.as_ref().ok().is_none_or(is_it)).unwrap_or(Ok(String::new()))
+    lines
+        .find(|line| line.as_ref().ok().is_none_or(is_it))
+        .unwrap_or(Ok(String::new()))
 }
 
 /// A file's bytes, a folder's names, or the kind of error.
 fn contents(path: &Path) -> Vec<u8> {
     let read = || -> io::Result<Vec<u8>> {
         if path.is_dir() {
-            let names = fs::read_dir(path)?.map(|entry| Ok(entry?.file_name().into_encoded_bytes()));
+            let names =
+                fs::read_dir(path)?.map(|entry| Ok(entry?.file_name().into_encoded_bytes()));
             return Ok(names.collect::<io::Result<Vec<_>>>()?.join(&0));
         }
         let mut bytes = Vec::new();
-        File::open(path)?.take(LARGEST_FILE).read_to_end(&mut bytes).map(|_| bytes)
+        File::open(path)?
+            .take(LARGEST_FILE)
+            .read_to_end(&mut bytes)
+            .map(|_| bytes)
     };
     read().unwrap_or_else(|error| format!("\0{:?}", error.kind()).into_bytes())
 }
 
 /// The rows of a table for IPv4 and of one for IPv6, which a kernel may lack.
-fn both<T>(four: ProcResult<Vec<T>>, six: ProcResult<Vec<T>>) -> io::Result<impl Iterator<Item = T>> {
+fn both<T>(
+    four: ProcResult<Vec<T>>,
+    six: ProcResult<Vec<T>>,
+) -> io::Result<impl Iterator<Item = T>> {
     let six = match six {
         Err(ProcError::NotFound(_)) => Vec::new(),
         six => six.map_err(io::Error::other)?,
@@ -73,7 +92,8 @@ fn both<T>(four: ProcResult<Vec<T>>, six: ProcResult<Vec<T>>) -> io::Result<impl
 
 /// Whether a socket that is bound to `bound` gets what is sent to `target`, or keeps another from binding there.
 fn overlaps(bound: SocketAddr, target: SocketAddr) -> bool {
-    let covers = |wide: IpAddr, other: IpAddr| wide.is_unspecified() && (wide.is_ipv6() || other.is_ipv4());
+    let covers =
+        |wide: IpAddr, other: IpAddr| wide.is_unspecified() && (wide.is_ipv6() || other.is_ipv4());
     let [one, other] = [bound, target].map(|address| address.ip().to_canonical());
     bound.port() == target.port() && (one == other || covers(one, other) || covers(other, one))
 }
@@ -83,7 +103,9 @@ pub(crate) fn users(endpoint: &Endpoint) -> io::Result<Vec<Socket>> {
     Ok(match endpoint {
         Endpoint::Tcp(address) => {
             let rows = both(net::tcp(), net::tcp6())?;
-            let here = rows.filter(|row| row.state == TcpState::Listen && overlaps(row.local_address, *address));
+            let here = rows.filter(|row| {
+                row.state == TcpState::Listen && overlaps(row.local_address, *address)
+            });
             let mut users = Vec::from_iter(here.map(|row| row.inode));
             if users.is_empty() && endpoint.is_local() {
                 let error = TcpStream::connect_timeout(address, REFUSAL).err();
@@ -94,15 +116,24 @@ pub(crate) fn users(endpoint: &Endpoint) -> io::Result<Vec<Socket>> {
         }
         Endpoint::Udp(address) => {
             let rows = both(net::udp(), net::udp6())?;
-            rows.filter(|row| overlaps(row.local_address, *address)).map(|row| row.inode).collect()
+            rows.filter(|row| overlaps(row.local_address, *address))
+                .map(|row| row.inode)
+                .collect()
         }
         Endpoint::Abstract(name) => {
             // The table shows a NUL as `@`, and the parser ends a name at a space.
             let shown = name.iter().map(|&byte| if byte == 0 { b'@' } else { byte });
-            let shown = Vec::from_iter([b'@'].into_iter().chain(shown).take_while(|byte| !byte.is_ascii_whitespace()));
+            let shown = Vec::from_iter(
+                [b'@']
+                    .into_iter()
+                    .chain(shown)
+                    .take_while(|byte| !byte.is_ascii_whitespace()),
+            );
             let rows = net::unix().map_err(io::Error::other)?.into_iter();
             let is_here = |path: &std::path::PathBuf| path.as_os_str().as_encoded_bytes() == shown;
-            let here = rows.filter(|row| row.state == UnixState::UNCONNECTED && row.path.as_ref().is_some_and(is_here));
+            let here = rows.filter(|row| {
+                row.state == UnixState::UNCONNECTED && row.path.as_ref().is_some_and(is_here)
+            });
             here.map(|row| row.inode).collect()
         }
     })
@@ -111,13 +142,19 @@ pub(crate) fn users(endpoint: &Endpoint) -> io::Result<Vec<Socket>> {
 /// Whether it is certain that no connection waits at a listening socket.
 pub(crate) fn is_idle(socket: Socket, is_tcp: bool) -> bool {
     if is_tcp {
-        let row = both(net::tcp(), net::tcp6()).ok().and_then(|mut rows| rows.find(|row| row.inode == socket));
+        let row = both(net::tcp(), net::tcp6())
+            .ok()
+            .and_then(|mut rows| rows.find(|row| row.inode == socket));
         return row.is_some_and(|row| row.state == TcpState::Listen && row.rx_queue == 0);
     }
     // A connection that has not been accepted has a row of its own, with the listener's name.
     let rows = net::unix().unwrap_or_default();
-    let listener = rows.iter().find(|row| row.inode == socket && row.path.is_some());
+    let listener = rows
+        .iter()
+        .find(|row| row.inode == socket && row.path.is_some());
     listener.is_some_and(|listener| {
-        !rows.iter().any(|row| row.state == UnixState::CONNECTING && row.path == listener.path)
+        !rows
+            .iter()
+            .any(|row| row.state == UnixState::CONNECTING && row.path == listener.path)
     })
 }

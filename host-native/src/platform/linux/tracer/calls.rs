@@ -122,7 +122,10 @@ impl Arguments {
     }
 
     fn socket(&self, how: Use) -> Call {
-        Call::Socket(SocketCall { descriptor: self.int(0), how })
+        Call::Socket(SocketCall {
+            descriptor: self.int(0),
+            how,
+        })
     }
 
     fn test_access(&self, index: usize) -> Act {
@@ -311,7 +314,10 @@ fn exchange(number: c_long, a: &Arguments) -> Option<Use> {
     Some(match number {
         SYS_accept | SYS_accept4 => Use::Accept,
         SYS_recvfrom | SYS_recvmsg | SYS_recvmmsg => Use::Receive,
-        SYS_sendto => Use::Send { to: a.span(4), data: a.0[1] },
+        SYS_sendto => Use::Send {
+            to: a.span(4),
+            data: a.0[1],
+        },
         SYS_sendmsg => Use::SendMessages((a.0[1], 1)),
         SYS_sendmmsg => Use::SendMessages(a.span(1)),
         _ => return None,

@@ -9,6 +9,7 @@ use libc::{
     sock_filter,
 };
 
+use super::listener::HANDOVER;
 use super::syscalls::{HARMLESS, Test, USE_A_DESCRIPTOR, WATCHED_IF};
 use crate::platform::child::Programs;
 
@@ -49,6 +50,12 @@ pub(super) fn program(inherited: &[RawFd], programs: Programs) -> Vec<sock_filte
         NOTIFY,
         load(NUMBER),
     ];
+    let is_handover = jump(BPF_JEQ, HANDOVER.bits(), 0, 1);
+    branch(
+        &mut program,
+        libc::SYS_sendmsg,
+        &[load_argument(2), is_handover, ALLOW, NOTIFY],
+    );
     if programs == Programs::Known {
         // This is how glibc spells `fstat`. Only an unknown program might pass a path with the flag.
         let is_fstat = jump(BPF_JEQ, libc::AT_EMPTY_PATH as u32, 0, 1);

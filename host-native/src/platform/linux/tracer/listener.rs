@@ -21,6 +21,13 @@ use rustix::net::{
 /// `SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP` (Linux 6.6): hand the processor straight to the other side.
 const SYNC_WAKE_UP: libc::c_ulong = 1;
 
+/// The flags of the message that carries the listener to the tracer. The filter lets it pass, since nobody could answer yet.
+/// A local socket ignores all but the first, and no real sender has a use for this mix.
+pub(super) const HANDOVER: SendFlags = SendFlags::NOSIGNAL
+    .union(SendFlags::CONFIRM)
+    .union(SendFlags::DONTROUTE)
+    .union(SendFlags::EOR);
+
 /// Whether a child of ours can have a listener that reports the end of its last process (Linux 5.8).
 pub(super) fn can_listen() -> bool {
     let system = rustix::system::uname();
@@ -69,12 +76,7 @@ pub(super) fn install(
         if let Ok(rights) = &rights {
             control.push(SendAncillaryMessage::ScmRights(rights));
         }
-        sendmsg(
-            &socket,
-            &[IoSlice::new(&[0])],
-            &mut control,
-            SendFlags::NOSIGNAL,
-        )?;
+        sendmsg(&socket, &[IoSlice::new(&[0])], &mut control, HANDOVER)?;
         // Closing our copy before `exec` means that the step cannot wait on a dead tracer.
         drop(listener);
         Ok(())

@@ -7,7 +7,7 @@ use std::{fs, io};
 
 use autocache_core::base::Cause;
 use autocache_core::tools::Program;
-use autocache_core::trace::{AccessLog, Act, Endpoint, Socket};
+use autocache_core::trace::{AccessLog, Act, Endpoint};
 use libc::{AF_INET, AF_INET6, AF_NETLINK, AF_UNIX, AF_UNSPEC};
 
 use super::tracee::Tracee;
@@ -22,7 +22,10 @@ pub(super) type Span = (u64, usize);
 pub(super) enum Use {
     Bind(Span),
     Connect(Span),
-    Send { to: Span, data: u64 },
+    Send {
+        to: Span,
+        data: u64,
+    },
     /// An array of `mmsghdr`, whose start is a `msghdr`.
     SendMessages(Span),
     Accept,
@@ -55,10 +58,14 @@ enum Address {
 struct Open {
     tracee: Tracee,
     descriptor: c_int,
-    inode: Socket,
 }
 
-pub(super) fn record(log: &mut AccessLog, tracee: Tracee, program: Program, SocketCall { descriptor, how }: SocketCall) -> io::Result<Outcome> {
+pub(super) fn record(
+    log: &mut AccessLog,
+    tracee: Tracee,
+    program: Program,
+    SocketCall { descriptor, how }: SocketCall,
+) -> io::Result<Outcome> {
     let mut outcome = Outcome::default();
     if matches!(how, Use::Receive) && !log.has_bound_sockets() {
         return Ok(outcome);
@@ -67,7 +74,7 @@ pub(super) fn record(log: &mut AccessLog, tracee: Tracee, program: Program, Sock
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(outcome),
         socket => socket?.ino(),
     };
-    let socket = Open { tracee, descriptor, inode };
+    let socket = Open { tracee, descriptor };
     let mut send = |log: &mut AccessLog, to: Span, data: Option<u64>| {
         match socket.address(to)? {
             Address::Endpoint(endpoint) => log.send_to(endpoint, |at| machine::users(at).ok()),
@@ -82,7 +89,9 @@ pub(super) fn record(log: &mut AccessLog, tracee: Tracee, program: Program, Sock
                 log.ask_about_network(program, header & KIND == QUESTION);
             }
             Address::Nothing => {}
-            Address::Unknown => log.refuse(Cause::Untraceable.about("used an unusual network socket")),
+            Address::Unknown => {
+                log.refuse(Cause::Untraceable.about("used an unusual network socket"))
+            }
         }
         io::Result::Ok(())
     };
@@ -96,7 +105,8 @@ pub(super) fn record(log: &mut AccessLog, tracee: Tracee, program: Program, Sock
         Use::Send { to, data } => send(log, to, Some(data))?,
         Use::SendMessages((start, count)) => {
             for index in 0..count.min(MOST_MESSAGES) {
-                let [name, length, pieces] = tracee.read_words(start + (index * size_of::<libc::mmsghdr>()) as u64)?;
+                let [name, length, pieces] =
+                    tracee.read_words(start + (index * size_of::<libc::mmsghdr>()) as u64)?;
                 if name != 0 {
                     let data = tracee.read_words(pieces).ok().map(|[first]| first);
                     send(log, (name, length as u32 as usize), data)?;
@@ -137,11 +147,14 @@ impl Open {
     /// Whether the name of its protocol starts like this.
     fn is(&self, protocol: &str) -> bool {
         let (link, mut name) = (self.tracee.descriptor_link(self.descriptor), [0; 32]);
-        rustix::fs::getxattr(link, "system.sockprotoname", &mut name).is_ok() && name.starts_with(protocol.as_bytes())
+        rustix::fs::getxattr(link, "system.sockprotoname", &mut name).is_ok()
+            && name.starts_with(protocol.as_bytes())
     }
 
     fn is_non_blocking(&self) -> bool {
-        let flags = self.tracee.field(&format!("fdinfo/{}", self.descriptor), "flags");
+        let flags = self
+            .tracee
+            .field(&format!("fdinfo/{}", self.descriptor), "flags");
         let flags = flags.and_then(|flags| c_int::from_str_radix(&flags, 8).ok());
         flags.is_some_and(|flags| flags & libc::O_NONBLOCK != 0)
     }
@@ -161,15 +174,29 @@ impl Open {
                 _ => Address::Unknown,
             }
         };
-        Ok(match (u16::from_ne_bytes([whole[0], whole[1]]).into(), &whole[2..length]) {
-            (AF_INET, _) => internet(std::array::from_fn::<u8, 4, _>(|at| whole[4 + at]).into()),
-            (AF_INET6, _) => internet(std::array::from_fn::<u8, 16, _>(|at| whole[8 + at]).into()),
-            (AF_UNIX, []) => Address::Endpoint(Endpoint::Abstract(Vec::new())),
-            (AF_UNIX, [0, name @ ..]) => Address::Endpoint(Endpoint::Abstract(name.into())),
-            (AF_UNIX, path) => Address::File(path.split(|&byte| byte == 0).next().unwrap_or_default().into()),
-            (AF_NETLINK, _) => Address::Kernel,
-            (AF_UNSPEC, _) => Address::Nothing,
-            _ => Address::Unknown,
-        })
+        Ok(
+            match (
+                u16::from_ne_bytes([whole[0], whole[1]]).into(),
+                &whole[2..length],
+            ) {
+                (AF_INET, _) => {
+                    internet(std::array::from_fn::<u8, 4, _>(|at| whole[4 + at]).into())
+                }
+                (AF_INET6, _) => {
+                    internet(std::array::from_fn::<u8, 16, _>(|at| whole[8 + at]).into())
+                }
+                (AF_UNIX, []) => Address::Endpoint(Endpoint::Abstract(Vec::new())),
+                (AF_UNIX, [0, name @ ..]) => Address::Endpoint(Endpoint::Abstract(name.into())),
+                (AF_UNIX, path) => Address::File(
+                    path.split(|&byte| byte == 0)
+                        .next()
+                        .unwrap_or_default()
+                        .into(),
+                ),
+                (AF_NETLINK, _) => Address::Kernel,
+                (AF_UNSPEC, _) => Address::Nothing,
+                _ => Address::Unknown,
+            },
+        )
     }
 }

@@ -108,7 +108,11 @@ impl<'a> Watcher<'a> {
             Ok(Some(error)) => return listener.reply(notice.id, error),
             Ok(None) => {}
             // The kernel will fail the call for the same reason, or its thread has gone.
-            Err(error) if matches!(error.raw_os_error(), Some(libc::EFAULT | libc::ENAMETOOLONG | libc::ESRCH)) => {}
+            Err(error)
+                if matches!(
+                    error.raw_os_error(),
+                    Some(libc::EFAULT | libc::ENAMETOOLONG | libc::ESRCH)
+                ) => {}
             Err(_) => self.cannot_account("ran a program whose memory cannot be read"),
         }
         listener.resume(notice.id);
@@ -128,11 +132,15 @@ impl<'a> Watcher<'a> {
     fn record(&mut self, tracee: Tracee, call: Call) -> io::Result<Option<c_int>> {
         match call {
             Call::AskIfWatched => return Ok(Some(0)),
-            Call::MakeRing if self.program(tracee).is_io_uring_optional() => return Ok(Some(libc::ENOSYS)),
+            Call::MakeRing if self.program(tracee).is_io_uring_optional() => {
+                return Ok(Some(libc::ENOSYS));
+            }
             Call::MakeRing => self.cannot_account("used io_uring"),
             Call::Socket(call) => return self.use_socket(tracee, call),
             Call::Access(operand, Act::Run) => {
-                let recorded = self.read(tracee, operand).and_then(|program| self.run(program));
+                let recorded = self
+                    .read(tracee, operand)
+                    .and_then(|program| self.run(program));
                 self.processes.forget(tracee);
                 recorded?;
             }
@@ -275,7 +283,11 @@ impl<'a> Watcher<'a> {
         let program = self.program(tracee);
         let outcome = sockets::record(&mut self.log, tracee, program, call)?;
         for (name, act) in outcome.files {
-            let follow = if act == Act::Make { Follow::No } else { Follow::Yes };
+            let follow = if act == Act::Make {
+                Follow::No
+            } else {
+                Follow::Yes
+            };
             let file = self.locate(tracee, Operand::in_current_folder(follow), name);
             self.log.access(self.files, file.request(), act);
         }
@@ -337,7 +349,11 @@ impl<'a> Watcher<'a> {
             };
             match loader(&File::open(OsStr::from_bytes(path.as_bytes()))?) {
                 Ok(Loader::Named(name)) => {
-                    program = self.locate(program.tracee, Operand::in_current_folder(Follow::Yes), name);
+                    program = self.locate(
+                        program.tracee,
+                        Operand::in_current_folder(Follow::Yes),
+                        name,
+                    );
                 }
                 // The kernel refuses a program that is cut short, too.
                 Ok(Loader::None) | Err(_) => break,
@@ -392,7 +408,10 @@ fn is_in_step(process: u32) -> Option<bool> {
 
 /// The process of the step whose folder in `/proc` a path names by its number.
 fn process_named(path: &[u8]) -> Option<u32> {
-    let number = path.strip_prefix(b"/proc/")?.split(|&byte| byte == b'/').next()?;
+    let number = path
+        .strip_prefix(b"/proc/")?
+        .split(|&byte| byte == b'/')
+        .next()?;
     let process = str::from_utf8(number).ok()?.parse().ok()?;
     is_in_step(process)?.then_some(process)
 }

@@ -1,14 +1,11 @@
 //! A real WASI tool and a real TypeScript project for it: esbuild, and the sources of RxJS.
-//!
-//! Both come from npm, unmodified, the first time that they are asked for.
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 
-use crate::guests;
+use crate::npm;
 
 const PACKAGES: [&str; 2] = ["@esbuild/wasi-preview1@0.27.2", "rxjs@7.8.2"];
 
@@ -62,32 +59,5 @@ fn copy_sources(from: &Path, to: &Path) -> Result<()> {
 }
 
 fn installed() -> Result<PathBuf> {
-    let prefix = guests::folder().join("npm");
-    fs::create_dir_all(&prefix)?;
-    let prefix = prefix.canonicalize()?;
-    let lock = fs::File::create(prefix.join("lock"))?;
-    lock.lock()?;
-    let (stamp, wanted) = (prefix.join("installed"), PACKAGES.join(" "));
-    if !fs::read_to_string(&stamp).is_ok_and(|found| found == wanted) {
-        let npm = Command::new("npm")
-            .args([
-                "install",
-                "--no-audit",
-                "--no-fund",
-                "--ignore-scripts",
-                "--prefix",
-            ])
-            .arg(&prefix)
-            .args(PACKAGES)
-            .stdin(Stdio::null())
-            .output()
-            .context("cannot start npm; `cargo xtask setup` installs it")?;
-        ensure!(
-            npm.status.success(),
-            "npm failed:\n{}",
-            String::from_utf8_lossy(&npm.stderr)
-        );
-        fs::write(stamp, wanted)?;
-    }
-    Ok(prefix.join("node_modules"))
+    npm::installed("esbuild", &PACKAGES)
 }

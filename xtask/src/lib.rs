@@ -6,6 +6,8 @@ pub mod esbuild;
 pub mod guests;
 pub mod help;
 pub mod lua;
+pub mod npm;
 pub mod process;
 pub mod scratch;
 pub mod servers;
+pub mod typescript;

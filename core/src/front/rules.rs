@@ -21,6 +21,16 @@ pub struct StepRule {
 }
 
 impl StepRule {
+    /// A warning if one of `rules` names the plugin at `module`, since no rule has an effect on a plugin.
+    pub fn warning_for_plugin(rules: &[Self], module: Path) -> Option<String> {
+        let paths = [module];
+        let rule = rules.iter().find(|rule| rule.names(&paths))?;
+        Some(format!(
+            "the [[step]] rule at {} has no effect on a plugin, which sees only what its options grant",
+            rule.origin
+        ))
+    }
+
     /// `paths` are those that a word of the command may mean.
     fn names(&self, paths: &[Path]) -> bool {
         let written = self.program.as_bytes();

@@ -4,7 +4,7 @@ use memchr::memmem;
 
 use super::caches::{CacheSet, JVM};
 use super::call::{Argument, Call, file_name};
-use super::languages::{Language, Sign, Signs};
+use super::languages::{Language, NODE, Sign, Signs};
 use super::reruns::Actor;
 use super::table::{self, TOOLS, TimeUse};
 use crate::base::Path;
@@ -30,6 +30,7 @@ pub struct Program {
     only_reads_code: bool,
     is_io_uring_optional: bool,
     checks_on_other_processes: bool,
+    only_checks_for_updates: bool,
 }
 
 impl Default for Program {
@@ -48,6 +49,7 @@ impl Default for Program {
             only_reads_code: false,
             is_io_uring_optional: false,
             checks_on_other_processes: false,
+            only_checks_for_updates: false,
         }
     }
 }
@@ -55,6 +57,14 @@ impl Default for Program {
 impl Program {
     /// `file` is the executable, with no link in its path. `words` are the name that it was called by, and its arguments.
     pub fn of(file: &[u8], words: &[&[u8]]) -> Self {
+        // A process that has given itself a title shows it in place of its words.
+        let title = match words {
+            [title, rest @ ..] if !rest.is_empty() && rest.iter().all(|word| word.is_empty()) => {
+                Some(Vec::from_iter(title.split(|&byte| byte == b' ')))
+            }
+            _ => None,
+        };
+        let words = title.as_deref().unwrap_or(words);
         let calls = Call::all(file, words);
         let Call { name, arguments } = calls[0];
         let is = |pattern| calls.iter().any(|call| call.is(pattern));
@@ -95,6 +105,7 @@ impl Program {
             only_reads_code: is(table::CODE_READERS),
             is_io_uring_optional: calls[0].is(table::IO_URING_IS_OPTIONAL),
             checks_on_other_processes: calls[0].is(JVM),
+            only_checks_for_updates: calls[0].is(NODE) && only_checks_for_updates(words),
         }
     }
 
@@ -114,6 +125,11 @@ impl Program {
     /// Whether it asks if other processes still run, only to clean up after those that do not.
     pub fn checks_on_other_processes(self) -> bool {
         self.checks_on_other_processes
+    }
+
+    /// Whether it uses the network only to look for a newer version of itself.
+    pub fn only_checks_for_updates(self) -> bool {
+        self.only_checks_for_updates
     }
 
     /// The language in which it may run the file with this name.
@@ -138,6 +154,17 @@ pub(crate) fn is_installed(path: &Path, root: &Path) -> bool {
 
 pub(super) fn is_make(path: &[u8]) -> bool {
     matches(table::MAKE.as_bytes(), file_name(path))
+}
+
+/// `words` are Node's: its own name and a script, or else the title that the script gave it.
+fn only_checks_for_updates(words: &[&[u8]]) -> bool {
+    let mut rest = words.iter().filter(|word| !word.starts_with(b"-"));
+    let script = rest.find(|word| !matches(NODE.as_bytes(), file_name(word)));
+    script.zip(rest.next()).is_some_and(|(script, command)| {
+        table::CHECK_FOR_UPDATES.iter().any(|(name, commands)| {
+            matches(name.as_bytes(), file_name(script)) && matches(commands.as_bytes(), command)
+        })
+    })
 }
 
 fn time_use(call: &Call) -> TimeUse {

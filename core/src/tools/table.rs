@@ -1,6 +1,6 @@
 //! The known tools, as data: what each does with file times, and what it passes on of the machine. `docs/tracing.md` lists them for users.
 
-use self::TimeUse::{Compares, ComparesWithOutputs, Copies, Ignores};
+use self::TimeUse::{Archives, Compares, ComparesWithOutputs, Copies, Ignores};
 use super::call::Argument::{self, Letters, Word};
 use super::languages::Sign;
 
@@ -15,6 +15,8 @@ pub(crate) enum TimeUse {
     Compares,
     /// It prints times, or writes them into a file.
     Copies,
+    /// It writes the times of the files that it reads, and of the folders that it lists, into a file.
+    Archives,
 }
 
 pub(super) struct Tool {
@@ -61,7 +63,8 @@ pub(super) const TOOLS: &[Tool] = &[
     tool(GZIP, &[Letters("nd"), Word("--no-name"), Word("--decompress")], Ignores),
     tool(GZIP, &[], Copies),
     tool(AR, &[Letters("U")], Copies),
-    tool("jar", &[Letters("cu"), Word("--create"), Word("--update")], Copies),
+    tool("jar", &[Word("--date")], Ignores),
+    tool("jar", &[Letters("cu"), Word("--create"), Word("--update")], Archives),
     tool("unzip", &[Letters("uf")], Compares),
     tool("{zip,7z,7za,7zr,7zz,rar,cpio,pax,lzop,shar,mksquashfs,genisoimage,mkisofs,xorriso,dpkg-deb}", &[], Copies),
     // File utilities.
@@ -98,6 +101,11 @@ pub(super) const NETWORK_TOOLS: &str = "{ip,ifconfig,route,arp,bridge,tc,ss,nets
 
 /// Runtimes that try io_uring, and do the same work with ordinary calls if the kernel has none.
 pub(super) const IO_URING_IS_OPTIONAL: &str = "{node,nodejs}";
+
+/// Tools that use the network only to look for a newer version of themselves, and carry on without it. Each has the commands in which
+/// that is so.
+pub(super) const CHECK_FOR_UPDATES: &[(&str, &str)] =
+    &[("{npm,npm-cli.js}", "{run,run-script,test,t,start}")];
 
 /// Tools that check or translate code and do not run it, except for files whose names match [`CONFIGURATION`].
 pub(super) const CODE_READERS: &str = "{tsc,vue-tsc,eslint,prettier,stylelint,babel,terser,vite,rollup,webpack,mypy,flake8,pylint,black,isort}";

@@ -53,7 +53,7 @@ impl Places {
                 },
                 name: path.name().into(),
                 parents: (names.parts().count() + usize::from(is_made)).saturating_sub(1)
-                    * usize::from(start != ""),
+                    * usize::from(!start.is_empty()),
                 is_chosen,
             })
         };

@@ -43,9 +43,18 @@ impl AccessLog {
         let entry = &mut self.entries[id];
         // Opening a file is enough, since the tracer does not see `fstat`.
         let learns_time = act == Act::Stat || (act == Act::Read && !is_system(&entry.path));
+        let is_archived = act == Act::List
+            || (learns_time && act == Act::Read && entry.now.kind() == Some(Kind::File));
         // Once the step has written in a folder, the folder's time is the clock's.
-        if learns_time && entry.now == entry.before && entry.touched_children.is_empty() {
-            entry.time_use = entry.time_use.max(program.times);
+        if entry.now != entry.before || !entry.touched_children.is_empty() {
+            return;
+        }
+        entry.time_use = entry.time_use.max(match program.times {
+            TimeUse::Archives if is_archived => TimeUse::Copies,
+            own if own != TimeUse::Archives && learns_time => own,
+            _ => TimeUse::Ignores,
+        });
+        if learns_time {
             entry.seen_by.add(program.language);
             entry.run_as.add(program.language_for(entry.path.name()));
         }

@@ -44,7 +44,7 @@ fn project(changes: &str) -> Memory {
 }
 
 /// A script that starts with `cc OUTPUT` may write only that output. `/out` is a declared output of any that names it.
-fn trace(files: &mut Memory, script: &str) -> Result<Findings, Reason> {
+fn trace(files: &mut Memory, script: &str) -> Result<Findings, Vec<Reason>> {
     let location = Location {
         root: path(ROOT),
         folder: path(ROOT),
@@ -92,6 +92,7 @@ fn trace(files: &mut Memory, script: &str) -> Result<Findings, Reason> {
         now: files.now,
         is_keyed: &|_| false,
         is_dated: &|_| false,
+        has_other_names: &|_| false,
     };
     log.close(&mut Reader::new(files, &[], files.now), &scope)
 }
@@ -104,11 +105,11 @@ fn show(reason: &Reason) -> String {
 fn outcome(files: &mut Memory, script: &str) -> String {
     let found = match trace(files, script) {
         Ok(found) => found,
-        Err(reason) => return show(&reason),
+        Err(reasons) => return Vec::from_iter(reasons.iter().map(show)).join(", "),
     };
-    let seen = found.observations.iter();
+    let seen = found.effects.observations.iter();
     let mut words = Vec::from_iter(seen.map(|one| format!("{}:{}", one.path, one.state.label())));
-    for tree in &found.trees {
+    for tree in &found.effects.trees {
         let deleted = tree.deletions.iter();
         words.extend(deleted.map(|gone| format!("-{}", tree.named.join(&gone.path))));
         words.extend(tree.paths().map(|(path, _)| format!("+{path}")));
@@ -206,7 +207,7 @@ fn store(script: &str) -> impl FnMut(&Memory) -> String {
     let kind = StepKind::TracedRun;
     let step = Step::of_context(vec![kind.part(), kind.trace_part().unwrap()]);
     let mut record = Record::new(step.key(), step, Labels::default(), 0, 0);
-    (record.observations, record.trees) = (found.observations, found.trees);
+    (record.observations, record.trees) = (found.effects.observations, found.effects.trees);
     let (document, mut fences) = (candidates::admit(&[], &record).document, Vec::new());
     move |files| {
         let lookup = Lookup {

@@ -14,8 +14,9 @@ use autocache::internal::{
     Attempt, Capture, Engine, Environment, FrontEnd, Identity, Keyed, NewEntry, NoKey, Ran, Report,
     Reporter, Reuse, Workspace, core_path, find_root, stdin_state,
 };
-use autocache_core::base::{Cause, Digest, Path, Reason};
+use autocache_core::base::{Cause, Digest, Location, Path, Reason};
 use autocache_core::check::Declared;
+use autocache_core::front::StepRule;
 use autocache_core::front::plugin::{Invocation, Mount};
 use autocache_core::lookup::{Match, Verdict};
 use autocache_core::record::{CurrentConditions, Ending, Exit, Stdin, Step, StepKind};
@@ -73,7 +74,10 @@ pub(crate) fn perform(
     let folder = dunce::canonicalize(&plugin.folder)
         .map_err(|error| PluginError::grant(&plugin.folder, error))?;
     let source = Source::open(&folder, &plugin.file)?;
-    let reporter = &Reporter::new(identity(host, plugin, &folder));
+    let location = location(host, &folder);
+    let reporter = &Reporter::new(identity(host, plugin, &location));
+    let module = location.locate(core_path(&plugin.file).as_bytes());
+    reporter.warn(StepRule::warning_for_plugin(&host.settings.rules, module));
     // Opening the engine may create the store. That must come first, so that the grants can hide the store.
     let engine = &host.open_engine(reporter);
     let store = host.settings.dir.as_deref();
@@ -90,14 +94,16 @@ pub(crate) fn perform(
     Ok(engine.perform(reporter, step))
 }
 
-fn identity(host: &PluginHost, plugin: &Plugin, folder: &std::path::Path) -> Identity {
+fn location(host: &PluginHost, folder: &std::path::Path) -> Location {
     let root = if folder == host.settings.folder {
         Some(host.settings.root.clone())
     } else {
         find_root(folder)
     };
-    let location =
-        Environment::of_this_process().location(root.as_deref().unwrap_or(folder), folder);
+    Environment::of_this_process().location(root.as_deref().unwrap_or(folder), folder)
+}
+
+fn identity(host: &PluginHost, plugin: &Plugin, location: &Location) -> Identity {
     let outputs = plugin
         .grants
         .iter()
@@ -109,7 +115,7 @@ fn identity(host: &PluginHost, plugin: &Plugin, folder: &std::path::Path) -> Ide
     words.extend(plugin.arguments.iter().cloned().map(String::into_bytes));
     Identity::of_command(
         StepKind::Plugin,
-        &location,
+        location,
         &host.settings.project,
         plugin.name.as_deref(),
         &outputs,

@@ -148,3 +148,19 @@ fn a_limit_that_makes_no_sense_is_a_wrong_call() {
         assert_eq!(finished.out(), "");
     }
 }
+
+#[test]
+fn a_rule_for_a_plugin_is_reported_as_having_no_effect() {
+    let world = warm_world();
+    let app = world.checkout("app");
+    app.write(
+        "autocache.toml",
+        "[[step]]\nprogram = '*.wasm'\nignore = ['logs']",
+    );
+    let warnings = probe(&app, "", "exit 0")
+        .call()
+        .succeeds()
+        .warnings()
+        .concat();
+    assert_holds(&warnings, "autocache.toml:1 has no effect");
+}

@@ -4,18 +4,15 @@ use super::Watched;
 use crate::harness::{Input, World, assert_holds, built_from_c};
 
 #[test]
-fn sockets_io_uring_and_system_files_are_named() {
+fn raw_sockets_io_uring_and_system_files_are_named() {
     let world = World::new();
     let app = world.checkout("app");
     let python = |code: &str| Watched::run(&app, "", "python3 -Ic").arg(code);
-    python("import socket; socket.socket().close()")
+    python("import socket\ntry: socket.socket(socket.AF_PACKET)\nexcept OSError: pass")
         .bypass_because("network")
         .exited(0);
     python("import ctypes; ctypes.CDLL(None).syscall(425, 0, 0)")
         .bypass_because("io_uring")
-        .exited(0);
-    Watched::run(&app, "", "cat /proc/version")
-        .bypass_because("/proc/version")
         .exited(0);
     Watched::script(&app, "", "ls /sys/class >/dev/null")
         .bypass_because("/sys/class")

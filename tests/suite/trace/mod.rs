@@ -1,15 +1,21 @@
 //! `autocache run` with nothing declared.
 
 mod ambient;
+mod caches;
 mod checkouts;
 mod differential;
 mod images;
 mod inputs;
 mod limits;
+mod machine;
 mod outputs;
 mod permissions;
 mod processes;
+mod reruns;
+mod rules;
+mod runtimes;
 mod signals;
+mod sockets;
 mod times;
 mod tools;
 mod watched;

@@ -57,8 +57,10 @@ fn an_archive_and_a_link() {
     app.call(app.path("program")).exits(3);
 
     // The linker looks at the old program, and then replaces it whatever it holds.
-    link.miss();
+    link.hit();
     app.write("program", "junk");
+    link.outcome();
+    app.write("program", "other junk");
     link.hit();
 
     library(4);

@@ -1,4 +1,4 @@
-//! Peak memory while 1 GB is stored and restored, as a file and as standard output.
+//! Peak memory while 1 GB is stored and restored, and while a step with many inputs is traced.
 
 use std::fs;
 use std::process::Command;
@@ -10,6 +10,8 @@ use super::{Bench, measure, peak};
 
 const BYTES: u64 = 1_000_000_000;
 const LIMIT: u64 = 32_000_000;
+const PATHS: usize = 100_000;
+const TRACER_LIMIT: u64 = 100_000_000;
 
 pub fn rows(bench: &Bench) -> Result<Vec<Row>> {
     let root = bench.scratch.root("project")?;
@@ -44,6 +46,42 @@ pub fn rows(bench: &Bench) -> Result<Vec<Row>> {
             rows.push(Row::memory(&work, ours, ("the step alone", alone), LIMIT));
         }
         measure::discard(&store.folder)?;
+    }
+    Ok(rows)
+}
+
+pub fn tracer_rows(bench: &Bench) -> Result<Vec<Row>> {
+    let root = bench.scratch.root("project")?;
+    for number in 0..PATHS {
+        let folder = root.join(format!("node_modules/package-{}/lib", number / 100));
+        fs::create_dir_all(&folder)?;
+        fs::write(
+            folder.join(format!("module-{number}.js")),
+            number.to_string(),
+        )?;
+    }
+    measure::settle(measure::FENCE_AGE)?;
+    let read_all = ["grep", "-rc", "1", "node_modules"];
+    let alone = peak::measure(
+        bench
+            .scratch
+            .command(read_all[0], &root)
+            .args(&read_all[1..]),
+    )?;
+    let store = bench.store("store");
+    let mut step = store.autocache(&root);
+    step.args(["run", "--"]).args(read_all);
+    let mut rows = Vec::new();
+    for (outcome, hits) in [("a miss", 0), ("a hit", 1)] {
+        let ours = peak::measure(&step)?.bytes;
+        store.expect(hits, 1)?;
+        let work = format!("Peak memory, {outcome} of a traced step that reads 100,000 files");
+        rows.push(Row::memory(
+            &work,
+            ours,
+            ("the step alone", alone.bytes),
+            TRACER_LIMIT,
+        ));
     }
     Ok(rows)
 }

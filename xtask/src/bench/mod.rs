@@ -25,6 +25,7 @@ mod scale;
 mod table;
 mod tree;
 mod verification;
+mod workspace;
 
 use std::path::Path;
 use std::time::Instant;
@@ -42,11 +43,13 @@ const GROUPS: &[(&str, Group)] = &[
     ("hit", hit::rows),
     ("tree", tree::rows),
     ("cold", cold::rows),
+    ("workspace", workspace::rows),
     ("lookup", lookup::rows),
     ("put", put::rows),
     ("fingerprint", fingerprint::rows),
     ("gc", gc::rows),
     ("memory", memory::rows),
+    ("memory-of-tracer", memory::tracer_rows),
     ("library", library::rows),
     ("verification", verification::rows),
     ("cc-hit", cc::hit_rows),

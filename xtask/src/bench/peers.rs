@@ -9,6 +9,7 @@ use std::process::Command;
 use anyhow::{Context, Result};
 
 use crate::process::Run;
+use crate::scratch::Scratch;
 use crate::setup::programs::{self, Program};
 use crate::setup::{self, conda};
 
@@ -58,6 +59,20 @@ impl Peers {
         self.note_version(turbo_in(&prefix).context("npm installed no turbo for this platform")?)
     }
 
+    /// Makes `folder` a git repository with all its files committed, as Turborepo expects.
+    pub fn commit_all(&self, scratch: &Scratch, folder: &Path) -> Result<()> {
+        let git = self.program(GIT)?;
+        fs::write(scratch.path("gitconfig"), GIT_SETTINGS)?;
+        for arguments in [
+            &["init"][..],
+            &["add", "."],
+            &["commit", "--quiet", "--message=Tree"],
+        ] {
+            offline(scratch, &git, folder)?.args(arguments).read()?;
+        }
+        Ok(())
+    }
+
     pub fn versions(&self) -> Option<String> {
         let versions: Vec<_> = self.versions.borrow().values().cloned().collect();
         (!versions.is_empty()).then(|| versions.join("; "))
@@ -82,8 +97,26 @@ impl Peers {
     }
 }
 
+/// git or Turborepo in `folder`, with none of the user's settings.
+pub fn offline(scratch: &Scratch, program: &Path, folder: &Path) -> Result<Command> {
+    let mut command = scratch.command(program, folder);
+    command
+        .env("PATH", programs::search_path()?)
+        .env("GIT_CONFIG_GLOBAL", scratch.path("gitconfig"))
+        .env("GIT_CONFIG_NOSYSTEM", "1")
+        .envs(TURBO_OFFLINE);
+    Ok(command)
+}
+
+/// Without these, committing 10,000 files starts a repack that runs on in the background.
+const GIT_SETTINGS: &str = "\
+[gc]\nauto = 0
+[maintenance]\nauto = false
+[user]\nname = bench\nemail = bench@example.invalid
+";
+
 /// Keeps Turborepo off the network.
-pub const TURBO_OFFLINE: [(&str, &str); 2] = [
+const TURBO_OFFLINE: [(&str, &str); 2] = [
     ("TURBO_TELEMETRY_DISABLED", "1"),
     ("TURBO_NO_UPDATE_NOTIFIER", "1"),
 ];

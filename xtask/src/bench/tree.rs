@@ -10,7 +10,6 @@ use super::measure::{self, FENCE_AGE, PEER_AGE, Rounds};
 use super::table::{Row, Target};
 use super::{Bench, peers};
 use crate::process::Run;
-use crate::setup::programs;
 
 const ROUNDS: Rounds = Rounds {
     warm_up: 3,
@@ -21,43 +20,22 @@ const FILES_PER_FOLDER: usize = 100;
 const TASK: &str = "cat src/0/0.js > bundle.js";
 const OUTPUT: &str = "bundle.js";
 
-/// Without these, committing 10,000 files starts a repack that runs on in the background.
-const GIT_SETTINGS: &str = "\
-[gc]\nauto = 0
-[maintenance]\nauto = false
-[user]\nname = bench\nemail = bench@example.invalid
-";
-
 pub fn rows(bench: &Bench) -> Result<Vec<Row>> {
     let git = bench.peers.program(peers::GIT)?;
     let turbo = bench.peers.turbo()?;
     let tree = bench.scratch.root("tree")?;
     lay_out(&tree)?;
-    let git_settings = bench.scratch.path("gitconfig");
-    fs::write(&git_settings, GIT_SETTINGS)?;
-    let path = programs::search_path()?;
-    let peer = |program: &Path, arguments: &[&str]| {
-        let mut command = bench.scratch.command(program, &tree);
-        command
-            .args(arguments)
-            .env("PATH", &path)
-            .env("GIT_CONFIG_GLOBAL", &git_settings)
-            .env("GIT_CONFIG_NOSYSTEM", "1")
-            .envs(peers::TURBO_OFFLINE);
-        command
-    };
-
     measure::settle(PEER_AGE)?;
-    peer(&git, &["init"]).read()?;
-    peer(&git, &["add", "."]).read()?;
-    peer(&git, &["commit", "--quiet", "--message=Tree"]).read()?;
+    bench.peers.commit_all(&bench.scratch, &tree)?;
     let store = bench.store("store");
     let mut ours = store.autocache(&tree);
     ours.args([
         "run", "--in", "src", "--out", OUTPUT, "--", "sh", "-c", TASK,
     ]);
-    let mut status = peer(&git, &["status", "--porcelain"]);
-    let mut turbo = peer(&turbo, &["run", "build", "--cache=local:rw"]);
+    let mut status = peers::offline(&bench.scratch, &git, &tree)?;
+    status.args(["status", "--porcelain"]);
+    let mut turbo = peers::offline(&bench.scratch, &turbo, &tree)?;
+    turbo.args(["run", "build", "--cache=local:rw"]);
     ours.read()?;
     turbo.read()?;
     measure::settle(FENCE_AGE)?;

@@ -30,6 +30,12 @@ pub const FOR_TESTS: &[Program] = &[
     Program::new("cmake", "cmake").conda("cmake"),
     Program::new("meson", "meson").conda("meson"),
     Program::new("python3", "python3").conda("python"),
+    Program::new("pytest", "python3-pytest").conda("pytest"),
+    Program::new("mypy", "mypy").conda("mypy"),
+    Program::new("javac", "default-jdk-headless").conda("openjdk"),
+    Program::new("gfortran", "gfortran").conda("gfortran"),
+    Program::new("protoc", "protobuf-compiler").conda("libprotobuf"),
+    Program::new("bison", "bison").conda("bison"),
     Program::new("perl", "perl").conda("perl"),
     Program::new("git", "git").conda("git"),
     Program::new("openssl", "openssl").conda("openssl"),
@@ -53,6 +59,8 @@ pub const FOR_TESTS: &[Program] = &[
     Program::new("prlimit", "util-linux"),
     #[cfg(target_os = "linux")]
     Program::new("setsid", "util-linux"),
+    #[cfg(target_os = "linux")]
+    Program::new("taskset", "util-linux"),
     #[cfg(target_os = "linux")]
     Program::new("unshare", "util-linux"),
 ];

@@ -75,6 +75,16 @@ pub(super) fn record(
         socket => socket?.ino(),
     };
     let socket = Open { tracee, descriptor };
+    if let Use::Connect(to) = how
+        && program.only_checks_for_updates()
+        && matches!(
+            socket.address(to)?,
+            Address::Endpoint(Endpoint::Tcp(_) | Endpoint::Udp(_))
+        )
+    {
+        outcome.error = Some(libc::ENETUNREACH);
+        return Ok(outcome);
+    }
     let mut send = |log: &mut AccessLog, to: Span, data: Option<u64>| {
         match socket.address(to)? {
             Address::Endpoint(endpoint) => log.send_to(endpoint, |at| machine::users(at).ok()),

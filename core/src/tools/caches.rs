@@ -10,7 +10,7 @@ use crate::base::pattern::matches_any;
 pub(crate) enum CacheKind {
     /// Logs and scratch files. One that the step reads and leaves alone is an input.
     Log,
-    /// The tool reads a source before it uses what it has kept of it.
+    /// It cannot hide a source: the tool reads one before it uses what it has kept of it, or keeps nothing of its sources there.
     ByContent,
     /// The tool trusts what it has kept while a source's size and time are the same.
     ByTime,
@@ -77,7 +77,7 @@ pub(crate) const CACHES: &[Cache] = &[
     cache(&[NODE], &["$TMPDIR/jest_{?,??,???,????,?????,??????}", "**/.eslintcache", "**/.stylelintcache"], ByTime),
     cache(&[NODE], &["**/node_modules/.vite", "**/.parcel-cache", "**/.next/cache", "**/.angular/cache"], Shared),
     // Java, Go and Rust.
-    cache(&[JVM], &["/tmp/hsperfdata_*"], Log),
+    cache(&[JVM], &["/tmp/hsperfdata_*"], ByContent),
     cache(&["{go,gofmt,gopls,asm,cgo,compile,link,vet,cover}"], &["~/.config/go/telemetry", "$XDG_CONFIG_HOME/go/telemetry"], ByContent),
     cache(&["{go,asm,cgo,compile,link,vet,cover}"], &["$GOCACHE"], Shared),
     cache(&["{rustc,clippy-driver}"], &["**/dep-graph.bin"], Incremental),

@@ -237,16 +237,20 @@ impl AccessLog {
     fn guard_against_old_cache(&mut self, cache: usize, written: i64) {
         let (top, row) = (self.caches[cache].top, self.place(cache).row);
         let made = self.entries[top].before.stat().and_then(|stat| stat.birth);
-        let may_be_edited = |stat: &Stat| {
+        // That the tool read a source proves little. ESLint reads one only to quote it beside the old warnings.
+        let may_be_edited = |stat: &Stat, was_read: bool| {
             let changed = stat.ctime.unwrap_or(i64::MAX);
             let is_set_back = changed.saturating_sub(stat.mtime) > SET_BACK;
-            changed >= written || (is_set_back && made.is_none_or(|made| changed >= made))
+            (changed >= written && !was_read)
+                || (is_set_back && made.is_none_or(|made| changed >= made))
         };
         let mut is_in_doubt = false;
         for entry in &mut self.entries {
             if entry.is_input()
-                && !entry.was_read()
-                && entry.before.stat().is_some_and(may_be_edited)
+                && entry
+                    .before
+                    .stat()
+                    .is_some_and(|stat| may_be_edited(stat, entry.was_read()))
                 && !is_installed(&entry.path, &self.location.root)
                 && (entry.path.is_within(&self.location.root) || !entry.foreign_caches.has(row))
             {

@@ -56,7 +56,6 @@ fn a_folder_that_is_built_aside_and_moved_into_place_is_one_output() {
         "t=$(mktemp -d -p .); mkdir $t/sub; cp in $t/sub; rm -rf out; mv $t out; cat out/sub/in",
     );
     step.is_cached("out");
-    step.miss();
     step.hit();
     app.write("out/stray", "");
     step.miss();

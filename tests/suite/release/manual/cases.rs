@@ -3,6 +3,9 @@
 //! Scripts here find the repository in `$REPOSITORY`, the build in `$BUILT`, the example plugin in
 //! `$EXAMPLE_PLUGIN`, and a server that takes `AUTO_CACHE_REMOTE_TOKEN` in `$SERVER`.
 
+/// The page whose checkout is also an npm workspace.
+pub const IN_A_WORKSPACE: &str = "docs/recipes.md";
+
 /// A page, and a script that makes what its reader would already have.
 pub const PRESUMED: &[(&str, &str)] = &[
     (
@@ -11,6 +14,16 @@ pub const PRESUMED: &[(&str, &str)] = &[
         printf 'id\n1\n' >FOLDER/a.csv"#,
     ),
     ("docs/plugins.md", "mkdir docs; echo '# Title' >docs/a.md"),
+    (
+        "docs/recipes.md",
+        r#"mkdir -p shop tests src/com/shop proto tools schema
+        echo 'PRICE: int = 3' >shop/__init__.py
+        printf 'import shop\ndef test_price(): assert shop.PRICE\n' >tests/test_shop.py; touch conftest.py
+        echo 'package com.shop; class Till {}' >src/com/shop/Till.java
+        echo 'syntax = "proto3"; message Order {}' >proto/order.proto
+        printf '%%%%\nsum: ;\n' >parser.y
+        printf 'import glob\nopen("tables.h", "w").write(str(glob.glob("schema/*")))\n' >tools/tables.py"#,
+    ),
     (
         "docs/team.md",
         r#"PUBLIC_KEY=$(autocache keygen ../ci.key); SECRET_FROM_CI_KEY=$(cat ../ci.key)

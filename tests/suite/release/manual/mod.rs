@@ -8,13 +8,15 @@ use std::fs;
 use xtask::guests::{self, workspace};
 use xtask::servers::Nginx;
 
-use self::cases::{EXCUSED, PRESUMED, STAND_INS};
+use self::cases::{EXCUSED, IN_A_WORKSPACE, PRESUMED, STAND_INS};
 use self::examples::Example;
 use super::built;
 use crate::harness::World;
 
 /// A command that holds one of these could install something or reach another machine.
-const NEVER_RUN: [&str; 6] = ["://", "cargo ", "npm ", "npx ", "rustup ", "sudo "];
+const NEVER_RUN: [&str; 8] = [
+    "://", "cargo ", "npm i", "npm ci", "npm exec", "npx ", "rustup ", "sudo ",
+];
 
 /// Each page's path in the repository, and its examples.
 fn pages() -> Vec<(String, Vec<Example>)> {
@@ -55,6 +57,9 @@ fn run_page(page: &str, examples: &[Example], nginx: &Nginx) {
     }
 
     let world = World::new();
+    if page == IN_A_WORKSPACE {
+        xtask::typescript::checkout(&world.path("app")).unwrap();
+    }
     let shell = world
         .checkout("app")
         .call("bash")

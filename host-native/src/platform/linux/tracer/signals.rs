@@ -60,9 +60,12 @@ impl SignalGuard {
         Ok(())
     }
 
-    /// Call it before one of the step's processes signals another. We do not see the handlers of signals that are not routine.
-    pub(super) fn send(&mut self, signal: c_int) {
-        self.is_exposed |= ![0, SIGKILL, SIGSTOP].contains(&signal) && !ROUTINE.contains(&signal);
+    /// Call it before one of the step's processes signals another, or a group if there is no `target`.
+    /// We do not see the handlers of signals that are not routine, so the target is taken to have one.
+    pub(super) fn send(&mut self, signal: c_int, target: Option<Tracee>) {
+        if ![0, SIGKILL, SIGSTOP].contains(&signal) && !ROUTINE.contains(&signal) {
+            self.is_exposed |= !target.is_some_and(|target| self.restarter.attach(target));
+        }
     }
 
     /// Lets go of every process, so that the step can trace them itself.

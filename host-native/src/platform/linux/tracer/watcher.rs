@@ -296,7 +296,6 @@ impl<'a> Watcher<'a> {
 
     /// A hit could not send a signal to a process outside the step, or tell whether that process still runs.
     fn signal(&mut self, tracee: Tracee, target: libc::pid_t, signal: c_int) {
-        self.signals.send(signal);
         // For a group, its leader counts. `timeout` leads a group of its own, and signals that.
         let process = match target {
             0 => tracee
@@ -308,6 +307,9 @@ impl<'a> Watcher<'a> {
         let is_harmless = signal == 0 && self.program(tracee).checks_on_other_processes();
         if is_in_step(process) == Some(false) && !is_harmless {
             self.cannot_account("signalled a process that it did not start");
+        } else {
+            self.signals
+                .send(signal, (target > 0).then_some(Tracee(process)));
         }
     }
 

@@ -36,8 +36,12 @@ pub struct Timed<'a> {
 /// at. Returns the indices of those that it may have copied to an output, which makes them inputs.
 pub fn assign_times(outputs: Vec<Timed>, inputs: &[i64], duration: i64) -> BTreeSet<usize> {
     let mut by_time: BTreeMap<i64, Vec<usize>> = BTreeMap::new();
+    let seconds = outputs.iter().map(|one| one.after.mtime.div_euclid(SECOND));
+    let seconds = BTreeSet::from_iter(seconds);
     for (index, time) in inputs.iter().enumerate() {
-        by_time.entry(*time).or_default().push(index);
+        if seconds.contains(&time.div_euclid(SECOND)) {
+            by_time.entry(*time).or_default().push(index);
+        }
     }
     let (mut copied, mut ranked) = (BTreeSet::new(), BTreeMap::<i64, Vec<&mut Time>>::new());
     // A restore does not make a folder that is there, so only a rank moves its time.

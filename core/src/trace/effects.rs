@@ -33,6 +33,7 @@ impl AccessLog {
                 .and_then(|(_, route)| route.name(&self.location, &base.path));
             let named = (base
                 .placeholder
+                .as_ref()
                 .map(|placeholder| Path::new(placeholder.file))
                 .or(name))
             .filter(|_| !self.location.root.is_within(&base.path))

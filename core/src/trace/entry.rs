@@ -1,5 +1,7 @@
 //! What an access log knows of one path.
 
+use std::sync::Arc;
+
 use super::call::{Act, Expected, Placeholder};
 use super::listing::Entries;
 use super::rerun::History;
@@ -23,18 +25,19 @@ pub(super) enum Need {
     Content,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+/// An entry has three of these, which for most paths share one copy of the stat data.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub(super) enum Presence {
     #[default]
     Absent,
     Denied,
-    Present(Stat),
+    Present(Arc<Stat>),
 }
 
 impl Presence {
     pub(super) fn of(answer: FileResult<Stat>) -> Self {
         match answer {
-            Ok(stat) => Self::Present(stat),
+            Ok(stat) => Self::Present(stat.into()),
             Err(FileError::Absent) => Self::Absent,
             Err(_) => Self::Denied,
         }
@@ -98,7 +101,7 @@ pub(super) struct Entry {
     /// The digest of the file that was there before. It is taken early if the file may change before the step ends.
     pub digest: Option<Digest>,
     /// What the first listing found, and how many of `touched_children` it left out.
-    pub listing: Option<(Entries, usize)>,
+    pub listing: Option<Box<(Entries, usize)>>,
     /// The first call that may have changed it, and its route.
     pub touched: Option<(Act, Route)>,
     pub touched_children: Vec<Id>,
@@ -108,7 +111,7 @@ pub(super) struct Entry {
     pub is_in_new_folder: bool,
     /// The arguments name it as an output, so the step's probes of it are ignored.
     pub expected: Option<Expected>,
-    pub placeholder: Option<Placeholder>,
+    pub placeholder: Option<Box<Placeholder>>,
     /// An output that has a placeholder is under it, at any depth.
     pub is_above_placeholder: bool,
     /// The step left it by `..`.

@@ -24,6 +24,9 @@ pub struct Scope<'a> {
     pub store: Option<&'a Path>,
     /// The time, read after the step has ended.
     pub now: i64,
+    /// The fences that earlier runs left, and what keeps them if this one adds any.
+    pub fences: &'a [u8],
+    pub keep_fences: &'a dyn Fn(Vec<u8>),
     /// Whether the key already covers what is at an absolute path.
     pub is_keyed: &'a dyn Fn(&Path) -> bool,
     /// Whether a file's modification time is an input, beyond what is known of the step's tools.
@@ -72,8 +75,7 @@ pub struct Findings {
 
 impl AccessLog {
     /// An error lists every obstacle to storing the step.
-    pub fn close(mut self, reader: &mut Reader, scope: &Scope) -> Result<Findings, Vec<Reason>> {
-        let files = reader.files;
+    pub fn close(mut self, files: &dyn Files, scope: &Scope) -> Result<Findings, Vec<Reason>> {
         self.call = (Actor::Unknown, Act::Probe);
         let declared = self.find_declared(files, scope);
         // A compiler passes over a missing header in the same way whatever the error is.
@@ -84,13 +86,18 @@ impl AccessLog {
         self.object_to_strangers();
         let facts = self.observe_machine(files);
         if !self.has_obstacles() {
-            self.digest_inputs(reader);
+            let mut reader = Reader::new(files, scope.fences, self.started);
+            self.digest_inputs(&mut reader);
+            reader.finish().into_iter().for_each(scope.keep_fences);
         }
         // Stat data is taken last, so that it also shows a change made while the digests were taken.
         for batch in self.entries.chunks_mut(BATCH) {
             let stats = files.stat_all(batch.iter().map(|entry| &entry.path), Links::Keep);
             for (entry, stat) in batch.iter_mut().zip(stats) {
                 entry.after = Presence::of(stat);
+                if entry.after == entry.before {
+                    entry.after = entry.before.clone();
+                }
                 entry.is_output =
                     entry.exemption == Exemption::None && entry.is_changed(self.started);
             }
@@ -177,7 +184,7 @@ impl AccessLog {
                 );
             }
             states.extend(self.permission_states(entry, scope));
-            if let Some(placeholder) = entry.placeholder {
+            if let Some(placeholder) = &entry.placeholder {
                 let [file, folder] = [placeholder.file, placeholder.folder].map(Path::new);
                 for state in states {
                     observations.push(Observation::new(file.clone(), state));
@@ -286,7 +293,7 @@ impl AccessLog {
     /// Compares the names that the step did not touch. Stat data would not do: in a parallel build a folder's keeps changing.
     fn is_listing_undisturbed(&self, files: &dyn Files, id: Id) -> Result<bool, Reason> {
         let entry = &self.entries[id];
-        let Some((listed, left_out)) = &entry.listing else {
+        let Some((listed, left_out)) = entry.listing.as_deref() else {
             return Ok(true);
         };
         let mut now = match entry.after.kind() {

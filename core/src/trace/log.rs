@@ -64,7 +64,7 @@ impl AccessLog {
         let top = Presence::at(files, &path);
         let entries = vec![Entry {
             path,
-            before: top,
+            before: top.clone(),
             now: top,
             ..Entry::default()
         }];
@@ -150,7 +150,7 @@ impl AccessLog {
         self.attempt(|log| {
             if let Some((id, _)) = log.walk(files, Request::known(path, Follow::Yes), Act::Make)? {
                 log.entries[id].expected = Some(how);
-                log.entries[id].placeholder = placeholder;
+                log.entries[id].placeholder = placeholder.map(Box::new);
                 for above in Vec::from_iter(log.lineage(id).skip(1)) {
                     log.entries[above].is_above_placeholder |= placeholder.is_some();
                 }
@@ -317,7 +317,7 @@ impl AccessLog {
             let before = if is_in_new_folder {
                 Presence::Absent
             } else {
-                now
+                now.clone()
             };
             let history = folder.history.of_child();
             let is_ignored = folder.exemption == Exemption::Whole || files.is_ignored(&path);
@@ -424,7 +424,7 @@ impl AccessLog {
         if entry.listing.is_none() {
             let left_out = entry.touched_children.len();
             match self.untouched_entries(files, id) {
-                Ok(listing) => self.entries[id].listing = Some((listing, left_out)),
+                Ok(listing) => self.entries[id].listing = Some((listing, left_out).into()),
                 Err(reason) => self.object(id, reason),
             }
         }

@@ -143,11 +143,11 @@ impl AccessLog {
                     .unwrap_or_default()
                     .0;
                 names.retain(|(name, _)| !touched.contains(name));
-                entry.listing = Some((names, touched.len()));
+                entry.listing = Some((names, touched.len()).into());
             }
             let is_kept = keeper.is_some_and(|keeper| entry.history.first_writer == Some(keeper));
             if entry.is_output && (entry.need > Need::Nothing || is_wiped || is_kept) {
-                entry.before = entry.after;
+                entry.before = entry.after.clone();
                 entry.digest = digests.get(&id).copied();
                 entry.need = if entry.digest.is_some() {
                     Need::Content
@@ -239,7 +239,7 @@ impl AccessLog {
         let entry = &self.entries[id];
         let listing = entry
             .listing
-            .as_ref()
+            .as_deref()
             .filter(|_| entry.exemption == Exemption::None);
         let later = listing.map_or(&[][..], |(_, left_out)| {
             &entry.touched_children[*left_out..]
@@ -296,7 +296,7 @@ impl AccessLog {
                         && child.history.first_writer == Some(actor)
                 })
         };
-        let listing = folder.listing.as_ref();
+        let listing = folder.listing.as_deref();
         listing.is_some_and(|(names, _)| !names.is_empty() && names.iter().all(is_removed))
     }
 

@@ -61,7 +61,7 @@ impl AccessLog {
                 {
                     states.push(State::Mode(stat.mode));
                 }
-                if let Some((listed, left_out)) = &entry.listing {
+                if let Some((listed, left_out)) = entry.listing.as_deref() {
                     let own = entry.touched_children[..*left_out].iter();
                     let own = own.map(|&child| self.entries[child].path.name());
                     let mut except =

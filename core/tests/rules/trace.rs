@@ -3,7 +3,6 @@
 //! A step is a script such as `read a; write out`. The tracer does not see a command that starts with `!`.
 
 use autocache_core::base::{Kind, Location, Reason};
-use autocache_core::check::Reader;
 use autocache_core::lookup::{self, Lookup};
 use autocache_core::record::{CurrentConditions, Labels, Record, Step, StepKind, candidates};
 use autocache_core::trace::{
@@ -90,11 +89,13 @@ fn trace(files: &mut Memory, script: &str) -> Result<Findings, Vec<Reason>> {
         writes,
         store: Some(&path("/work/root/cache")),
         now: files.now,
+        fences: &[],
+        keep_fences: &drop,
         is_keyed: &|_| false,
         is_dated: &|_| false,
         has_other_names: &|_| false,
     };
-    log.close(&mut Reader::new(files, &[], files.now), &scope)
+    log.close(files, &scope)
 }
 
 fn show(reason: &Reason) -> String {

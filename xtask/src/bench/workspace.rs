@@ -59,6 +59,10 @@ pub fn rows(bench: &Bench) -> Result<Vec<Row>> {
             command
         })
     };
+    // This comes first, since it leaves a folder in each package.
+    let mut turbo = peers::offline(&bench.scratch, &bench.peers.turbo()?, &root)?;
+    turbo.args(["run", "build", "--cache=local:rw"]);
+    turbo.read()?;
     let steps = typescript::packages().count() as u64;
     let [missed, bare] = measure::interleave(
         MISSES,
@@ -72,9 +76,6 @@ pub fn rows(bench: &Bench) -> Result<Vec<Row>> {
         ],
     )?;
 
-    let mut turbo = peers::offline(&bench.scratch, &bench.peers.turbo()?, &root)?;
-    turbo.args(["run", "build", "--cache=local:rw"]);
-    turbo.read()?;
     measure::settle(FENCE_AGE)?;
     let [hit, turbo] = measure::interleave(
         HITS,

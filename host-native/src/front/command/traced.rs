@@ -4,7 +4,6 @@ use std::time::{Duration, Instant};
 
 use crate::clock;
 use autocache_core::base::{Cause, Path, Reason};
-use autocache_core::check::Reader;
 use autocache_core::lookup::with_remedy;
 use autocache_core::record::{Exit, Stdin};
 use autocache_core::trace::{AccessLog, Findings, Scope, Writes};
@@ -106,7 +105,13 @@ impl CommandStep {
         is_dated: &dyn Fn(&Path) -> bool,
     ) -> Result<Findings, Reason> {
         let store = core_path(self.engine.store().folder());
+        let fences = workspace.observed_fences();
         let scope = Scope {
+            fences: &fences.document,
+            keep_fences: &|learned| {
+                workspace.share_fences(&learned);
+                fences.save(&learned, &self.reporter);
+            },
             writes,
             store: Some(&store),
             now: clock::now(),
@@ -118,13 +123,7 @@ impl CommandStep {
                     .is_ok_and(|names| names > 1)
             },
         };
-        let fences = workspace.observed_fences();
-        let mut reader = Reader::new(&self.disk, &fences.document, log.started());
-        let findings = log.close(&mut reader, &scope);
-        if let Some(learned) = reader.finish() {
-            workspace.share_fences(&learned);
-            fences.save(&learned, &self.reporter);
-        }
+        let findings = log.close(&self.disk, &scope);
         findings.map_err(|obstacles| self.reporter.first_of(obstacles))
     }
 }

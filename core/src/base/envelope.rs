@@ -10,9 +10,30 @@ use super::digest::hash_as;
 
 const HEADER: usize = 4 + 32;
 
+/// `bytes`, and then `value` as a document's body has it.
+pub(crate) fn extend(value: &impl Serialize, bytes: Vec<u8>) -> Vec<u8> {
+    postcard::to_extend(value, bytes).expect("documents hold only plain data")
+}
+
 pub(crate) fn seal(context: &str, value: &impl Serialize) -> Vec<u8> {
-    let mut bytes =
-        postcard::to_extend(value, vec![0; HEADER]).expect("documents hold only plain data");
+    fill_header(context, extend(value, vec![0; HEADER]))
+}
+
+/// Seals one list: `items`, and then `count` more that were written into `bytes` by [`extend`].
+pub(crate) fn seal_list(
+    context: &str,
+    items: &[impl Serialize],
+    (count, mut bytes): (usize, Vec<u8>),
+) -> Vec<u8> {
+    let start = extend(&(items.len() + count), vec![0; HEADER]);
+    bytes.splice(
+        ..0,
+        items.iter().fold(start, |start, item| extend(item, start)),
+    );
+    fill_header(context, bytes)
+}
+
+fn fill_header(context: &str, mut bytes: Vec<u8>) -> Vec<u8> {
     let (header, body) = bytes.split_at_mut(HEADER);
     // A body past 4 GB gets a length that fails its checksum.
     header[..4].copy_from_slice(&(body.len() as u32).to_le_bytes());

@@ -115,6 +115,8 @@ pub struct Reader<'a> {
     now: i64,
     known: FxHashMap<Cow<'a, [u8]>, Known>,
     learned: bool,
+    /// How many fences were set aside, and their stored form.
+    aside: (usize, Vec<u8>),
 }
 
 impl<'a> Reader<'a> {
@@ -128,6 +130,7 @@ impl<'a> Reader<'a> {
             now,
             known,
             learned: false,
+            aside: Default::default(),
         }
     }
 
@@ -187,13 +190,30 @@ impl<'a> Reader<'a> {
         }
     }
 
+    /// Keeps the fences of these files only in their stored form, which takes less than half the memory. Call it when they will not
+    /// be asked about again.
+    pub(crate) fn set_aside(&mut self, paths: &[(&Path, &Stat)]) {
+        let (count, bytes) = &mut self.aside;
+        for (path, _) in paths {
+            if let Some(known) = self
+                .known
+                .remove(path.as_bytes())
+                .filter(|known| known.used)
+            {
+                *count += 1;
+                *bytes =
+                    envelope::extend(&(Bytes::new(path.as_bytes()), known), std::mem::take(bytes));
+            }
+        }
+    }
+
     /// The document to keep for next time, if it has gained a fence. It drops those that went unused.
     pub fn finish(self) -> Option<Vec<u8>> {
         self.learned.then(|| {
             let used = self.known.iter().filter(|(_, known)| known.used);
             let mut entries = Vec::from_iter(used.map(|(path, known)| (Bytes::new(path), known)));
             entries.sort_unstable_by_key(|(path, _)| *path);
-            envelope::seal(DOCUMENT, &entries)
+            envelope::seal_list(DOCUMENT, &entries, self.aside)
         })
     }
 }

@@ -271,6 +271,7 @@ impl AccessLog {
             }
             let to_read = Vec::from_iter(wanted.iter().map(|(_, name, stat)| (name, stat)));
             let digests = reader.digests(&to_read);
+            reader.set_aside(&to_read);
             for ((id, name, stat), digest) in wanted.into_iter().zip(digests) {
                 let entry = &mut self.entries[id];
                 let objection = match digest {

@@ -76,29 +76,40 @@ pub fn rows(bench: &Bench) -> Result<Vec<Row>> {
         ],
     )?;
 
+    let mut whole = store.autocache(&root);
+    whole
+        .args(["run", "--"])
+        .arg(&npm)
+        .args(["run", "build", "--workspaces"])
+        .env("PATH", &path);
+    let mut as_one_step = || time_build(&root, || measure::time(&mut whole));
+    as_one_step()?;
     measure::settle(FENCE_AGE)?;
-    let [hit, turbo] = measure::interleave(
-        HITS,
-        [&mut { cached }, &mut || {
-            time_build(&root, || {
-                let (time, log) = measure::time_and_read(&mut turbo)?;
-                ensure!(log.contains("FULL TURBO"), "Turborepo missed:\n{log}");
-                Ok(time)
-            })
-        }],
-    )?;
-    store.expect(steps * HITS.total(), steps)?;
+    let mut turbo = || {
+        time_build(&root, || {
+            let (time, log) = measure::time_and_read(&mut turbo)?;
+            ensure!(log.contains("FULL TURBO"), "Turborepo missed:\n{log}");
+            Ok(time)
+        })
+    };
+    let [each, whole, turbo] =
+        measure::interleave(HITS, [&mut { cached }, &mut as_one_step, &mut turbo])?;
+    store.expect((steps + 1) * HITS.total(), steps + 1)?;
 
     let work = |outcome| format!("A TypeScript workspace of five packages, {outcome}");
-    Ok(vec![
+    let beside_turbo = |outcome, time| {
         Row::time(
-            &work("all hits"),
-            hit,
+            &work(outcome),
+            time,
             ("Turborepo", turbo),
             Target::AtMost(0.5),
-        ),
+        )
+    };
+    Ok(vec![
+        beside_turbo("five steps that hit", each),
+        beside_turbo("one step that hits", whole),
         Row::time(
-            &work("all misses"),
+            &work("five steps that miss"),
             missed,
             ("the bare build", bare),
             Target::AtMost(1.1),

@@ -23,6 +23,8 @@ pub mod record;
 #[doc(hidden)]
 pub mod remote;
 #[doc(hidden)]
+pub mod report;
+#[doc(hidden)]
 pub mod tools;
 #[doc(hidden)]
 pub mod trace;

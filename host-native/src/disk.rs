@@ -29,6 +29,7 @@ pub struct Disk {
     folder: PathBuf,
     file_systems: Arc<FileSystems>,
     ignored: Option<Arc<Ignored>>,
+    is_in_plain_sight: bool,
 }
 
 /// The kind of file system on each device that was met, so that each costs one question. Threads read it without a lock.
@@ -97,6 +98,7 @@ impl Disk {
             folder,
             file_systems: Arc::default(),
             ignored: None,
+            is_in_plain_sight: false,
         })
     }
 
@@ -108,13 +110,23 @@ impl Disk {
         }
     }
 
+    /// For a step inside a traced one. It looks each path up by its whole name, and trusts no folder's fence, so that the outer
+    /// tracer sees all that a record depends on.
+    #[cfg(feature = "command")]
+    pub(crate) fn in_plain_sight(self, is_in_plain_sight: bool) -> Self {
+        Self {
+            is_in_plain_sight,
+            ..self
+        }
+    }
+
     /// Opens a folder once for consecutive paths in it, so that each `stat` resolves only a name and threads do not contend for
     /// the root.
     fn stat_into(&self, paths: &[&Path], links: Links, stats: &mut [FileResult<Stat>]) {
         let mut stats = stats.iter_mut();
         for run in paths.chunk_by(|one, other| folder_of(one) == folder_of(other)) {
             let folder = folder_of(run[0]);
-            let anchor = (run.len() >= MIN_RUN && !folder.is_empty())
+            let anchor = (run.len() >= MIN_RUN && !folder.is_empty() && !self.is_in_plain_sight)
                 .then(|| self.root.open_under(&self.relative(folder)).ok())
                 .flatten();
             for (named, stat) in run.iter().zip(&mut stats) {
@@ -127,6 +139,9 @@ impl Disk {
                 };
                 let judge = |found| self.file_systems.judge(found, || self.resolve(named));
                 *stat = found.map(judge).map_err(file_error);
+                if let Ok(stat) = stat {
+                    stat.is_reliable &= !(self.is_in_plain_sight && stat.kind == Kind::Folder);
+                }
             }
         }
     }
@@ -134,8 +149,8 @@ impl Disk {
     /// Converts `path` to what a system call needs when it starts from the open root.
     fn relative<'a>(&self, path: &'a [u8]) -> Cow<'a, [u8]> {
         match path {
-            [] => Cow::Borrowed(b"."),
-            _ if !path.starts_with(FOLDER_MARKER) => path.into(),
+            [] if !self.is_in_plain_sight => Cow::Borrowed(b"."),
+            _ if !path.starts_with(FOLDER_MARKER) && !self.is_in_plain_sight => path.into(),
             _ => platform::path_to_bytes(&self.resolve(&Path::new(path))).into(),
         }
     }

@@ -123,7 +123,7 @@ causes! {
     TwinChanged "twin-changed" "`{}` and a header with the same bytes became or ceased to be one file for `#pragma once`",
     NotShared "not-shared" "the stored result belongs to another checkout, because of `{}`",
     NoTracer "no-tracer" "the step cannot be traced here",
-    Nested "nested" "the step is part of another, which is being traced",
+    Nested "nested" "the step is part of another, which cannot hold steps of its own",
     DisplayChanged "display-changed" "the stored run printed diagnostics, and TERM, COLUMNS or a colour setting differs",
     TracerGained "tracer-gained" "the stored result was made without a tracer, and there is one now",
     Untraceable "untraceable" "the step {}, which the tracer cannot account for",
@@ -133,11 +133,12 @@ causes! {
     OwnListener "own-listener" "the step installs a seccomp listener, which fails with EBUSY while it is traced",
     Appended "appended" "the step appends to `{}`, which others may be writing too",
     ReusedState "reused-state" "the compiler reused `{}`, which hides some of its inputs",
-    WroteOutside "wrote-outside" "the step changed `{}`, which is outside the root and every --out",
+    WroteOutside "wrote-outside" "the step changed `{}`, which is outside the root and its named outputs",
     HardLinked "hard-linked" "the output `{}` is a hard link to another file",
     UnexpectedOutput "unexpected-output" "the compiler wrote `{}`, which its arguments do not name",
     NotUnderstood "not-understood" "`{}` is not cached",
     ReadsClock "reads-clock" "the source expands `{}`, which is the time",
+    UsesClock "uses-clock" "the step {}, so no two runs are alike",
     Unseen "unseen" "the dependency file does not show all that `{}` reads, and there is no tracer here",
 }
 

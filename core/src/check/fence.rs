@@ -112,7 +112,7 @@ struct Known {
 /// Digests files, and reads only those that have no fence that still holds.
 pub struct Reader<'a> {
     pub files: &'a dyn Files,
-    now: i64,
+    pub(crate) now: i64,
     known: FxHashMap<Cow<'a, [u8]>, Known>,
     learned: bool,
     /// How many fences were set aside, and their stored form.

@@ -1,5 +1,6 @@
 //! What each front end puts in its keys, and what it knows about its tools. `record::StepKind` lists them.
 
+pub mod build;
 pub mod cc;
 mod environment;
 pub mod named;

@@ -52,6 +52,8 @@ pub struct StepSettings {
     pub ignored: Vec<Path>,
     /// Where the rule is that keeps the step out of the cache.
     pub excluded_by: Option<String>,
+    /// The word that a rule names, and whether a rule says `cache = true` in so many words.
+    pub named: Option<(Vec<u8>, bool)>,
 }
 
 impl StepSettings {
@@ -66,12 +68,20 @@ impl StepSettings {
         if rules.is_empty() {
             return;
         }
-        let mut paths = Vec::new();
-        for word in program_and_script(words) {
-            paths.push(location.locate(word));
-            paths.extend(find(word).map(|found| location.locate(found.as_bytes())));
-        }
-        for rule in rules.iter().filter(|rule| rule.names(&paths)) {
+        let meanings = |word| {
+            let found = find(word).map(|found| location.locate(found.as_bytes()));
+            (
+                word,
+                Vec::from_iter(found.into_iter().chain([location.locate(word)])),
+            )
+        };
+        let meanings = Vec::from_iter(program_and_script(words).into_iter().map(meanings));
+        for rule in rules {
+            let Some((word, _)) = meanings.iter().rfind(|(_, paths)| rule.names(paths)) else {
+                continue;
+            };
+            let was_insisted_on = self.named.take().is_some_and(|(_, insists)| insists);
+            self.named = Some((word.to_vec(), rule.cache.unwrap_or(was_insisted_on)));
             self.environment.keyed.extend_from_slice(&rule.env);
             self.environment.ignored.extend_from_slice(&rule.ignore_env);
             self.ignored.extend(

@@ -70,7 +70,7 @@ pub fn select(files: &dyn Files, lookup: &Lookup) -> Verdict {
             });
             continue;
         };
-        let reasons = if StepKind::of(&record.step) == Some(StepKind::TracedRun)
+        let reasons = if StepKind::of(&record.step).is_some_and(StepKind::is_traced_command)
             && trace::has_other_outputs(files, &record)
         {
             put_off.push((verdict.rejected.len(), record));

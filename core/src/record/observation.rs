@@ -138,6 +138,16 @@ pub enum TracedState {
         inode: Option<u64>,
         birth: Option<i64>,
     },
+    /// Nothing, or a folder with this mode. The step makes it if it is missing.
+    FolderIfAny { mode: u32 },
+    /// As `Entries`, for the names that match a pattern. A missing folder has none.
+    EntriesLike {
+        pattern: ByteBuf,
+        digest: Digest,
+        except: Vec<ByteBuf>,
+    },
+    /// A modification time that is not in the future. The step compared it only with that of a file which it had just made.
+    Past,
 }
 
 impl TracedState {
@@ -145,9 +155,12 @@ impl TracedState {
         match self {
             Self::File { .. } => "any file",
             Self::Replaceable { .. } | Self::Overwritable { .. } => "replaceable",
-            Self::Entries { .. } => "listing",
+            Self::Entries { .. } | Self::EntriesLike { .. } => "listing",
+            Self::FolderIfAny { .. } => "folder if any",
             Self::Denied => "denied",
-            Self::Modified(_) | Self::ModifiedBetween(..) | Self::Newer { .. } => "modified",
+            Self::Modified(_) | Self::ModifiedBetween(..) | Self::Newer { .. } | Self::Past => {
+                "modified"
+            }
             Self::Identity { .. } => "identity",
             Self::Size(_) => "size",
             Self::Bytes(_) => "file",

@@ -62,6 +62,10 @@ step_kinds! {
     Run "run" "command" Declared Public Always,
     TracedRun "run" "command" Traced Public Always,
     Cc "cc" "object" Traced Public ForMessages,
+    /// A known tool in a build, or a program that the project names.
+    Tool "tool" "command" Traced Public Always,
+    /// A link, an archive or the like in a build.
+    Link "link" "link" Traced Public ForMessages,
     Plugin "plugin" "plugin" Sandboxed Public Never,
     /// A result that a plugin stored for its own later runs.
     PluginPart "plugin part" "plugin-part" Declared Internal Never,
@@ -105,6 +109,11 @@ impl StepKind {
 
     pub fn is_traced(self) -> bool {
         self.discovery() == Discovery::Traced
+    }
+
+    /// Whether it is a whole command of which the tracer finds the inputs and the outputs.
+    pub fn is_traced_command(self) -> bool {
+        matches!(self, Self::TracedRun | Self::Tool | Self::Link)
     }
 
     pub fn visibility(self) -> Visibility {

@@ -62,7 +62,7 @@ pub fn is_shareable(record: &Record) -> bool {
 fn shared_kind(step: &Step) -> Option<StepKind> {
     use StepKind::*;
     StepKind::of(step).filter(|kind| match kind {
-        Run | TracedRun | Cc | Plugin => true,
+        Run | TracedRun | Tool | Link | Cc | Plugin => true,
         PluginPart | CompiledPlugin | Named | Module => false,
     })
 }
@@ -186,7 +186,12 @@ impl<'a> Outputs<'a> {
             _ => record.step.outputs().map(Path::new).collect(),
         };
         let observed = record.observations.iter();
-        let observed = observed.filter(|seen| matches!(seen.state, State::Folder | State::Absent));
+        let observed = observed.filter(|seen| {
+            matches!(
+                seen.state,
+                State::Folder | State::Absent | State::Traced(TracedState::FolderIfAny { .. })
+            )
+        });
         // The current folder has no link in it, so the tracer does not observe its ancestors.
         let current = record.step.part(label::FOLDER);
         let current = current.iter().map(|part| Path::new(&part.value[..]));
@@ -218,14 +223,14 @@ impl<'a> Outputs<'a> {
     /// The path that the user named, or else the root, at or above `path`.
     fn granted(&self, path: &Path) -> Option<Path> {
         let holds = |named: &&Path| match self.kind {
-            StepKind::TracedRun => path
+            kind if kind.is_traced_command() => path
                 .strip(named)
                 .is_some_and(|rest| Path::new(rest).is_plain()),
             _ => path == *named,
         };
         let named = self.named.iter().filter(holds);
         let named = named.max_by_key(|named| named.as_bytes().len()).cloned();
-        let may_write_root = self.scope.trust == Trust::Signed && self.kind == StepKind::TracedRun;
+        let may_write_root = self.scope.trust == Trust::Signed && self.kind.is_traced_command();
         named.or_else(|| {
             let folder = Path::new(FOLDER_MARKER);
             let (top, rest) = match path.strip(&folder) {

@@ -79,7 +79,7 @@ pub(crate) const CACHES: &[Cache] = &[
     // Java, Go and Rust.
     cache(&[JVM], &["/tmp/hsperfdata_*"], ByContent),
     cache(&["{go,gofmt,gopls,asm,cgo,compile,link,vet,cover}"], &["~/.config/go/telemetry", "$XDG_CONFIG_HOME/go/telemetry"], ByContent),
-    cache(&["{go,asm,cgo,compile,link,vet,cover}"], &["$GOCACHE"], Shared),
+    cache(&["{go,asm,buildid,cgo,compile,link,pack,vet,cover}"], &["~/.cache/go-build", "$XDG_CACHE_HOME/go-build", "$GOCACHE"], ByTime),
     cache(&["{rustc,clippy-driver}"], &["**/dep-graph.bin"], Incremental),
     // The folders that tools use by convention.
     Cache { unless: Some(Sign::NamesCacheFolder), ..cache(ANY_TOOL, &["~/.cache/*", "$XDG_CACHE_HOME/*", "**/node_modules/.cache/*"], Shared) },

@@ -11,6 +11,10 @@ pub(super) enum Argument {
     Letters(&'static str),
     /// A word that starts like this.
     Word(&'static str),
+    /// A word that matches this pattern.
+    Like(&'static str),
+    /// A word that is no option.
+    Operand,
 }
 
 /// A tool's name and its arguments.
@@ -44,6 +48,14 @@ impl<'a> Call<'a> {
         calls
     }
 
+    /// The tool among [`Self::all`] that a row may be about, with the word that names it: the script if there is one.
+    pub(super) fn innermost(words: &'a [&'a [u8]]) -> (Self, &'a [u8]) {
+        let call = *Self::all(words[0], words)
+            .last()
+            .expect("there are two or three");
+        (call, words[words.len() - call.arguments.len() - 1])
+    }
+
     pub(super) fn is(&self, pattern: &str) -> bool {
         matches(pattern.as_bytes(), self.name)
     }
@@ -56,6 +68,8 @@ impl<'a> Call<'a> {
         let mut words = self.arguments.iter().enumerate();
         words.any(|(at, word)| match wanted {
             Argument::Word(start) => word.starts_with(start.as_bytes()),
+            Argument::Operand => !word.starts_with(b"-"),
+            Argument::Like(pattern) => matches(pattern.as_bytes(), word),
             Argument::Letters(letters) => {
                 let is_group = match word {
                     [b'-', rest @ ..] => !rest.starts_with(b"-"),

@@ -16,6 +16,14 @@ pub(crate) enum Sign {
     AsksForLoad,
     AsksForArchitecture,
     AsksForKernel,
+    /// It builds for the processor that it runs on.
+    AsksForFeatures,
+    /// It opens the terminal only to ask for its width.
+    MeasuresTerminal,
+    /// It is a program whose whole purpose is to tell the time, or to pick at random.
+    PrintsTime,
+    /// It has a word with which a source asks for the time.
+    AsksForClock,
     /// It names the user's cache folder, so what it writes there may be its result.
     NamesCacheFolder,
     /// It compiles Python to bytecode on purpose.
@@ -41,11 +49,11 @@ impl Sign {
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub(crate) struct Signs(u16);
+pub(crate) struct Signs(u32);
 
 impl Signs {
     pub(crate) fn has(self, sign: Sign) -> bool {
-        self.0 & 1 << sign as u16 != 0
+        self.0 & 1 << sign as u32 != 0
     }
 
     pub(crate) fn add(&mut self, others: Self) {
@@ -58,7 +66,7 @@ impl FromIterator<Sign> for Signs {
         Self(
             signs
                 .into_iter()
-                .fold(0, |all, sign| all | 1 << sign as u16),
+                .fold(0, |all, sign| all | 1 << sign as u32),
         )
     }
 }
@@ -90,7 +98,7 @@ pub(super) const SHELLS: &str = "{sh,dash,bash,ash,ksh,ksh93,mksh,zsh,yash}";
 pub(super) const PYTHON: &str = "{python,pypy}{,[0-9]*}";
 pub(super) const NODE: &str = "{node,nodejs,deno,bun}";
 /// A C compiler counts as an interpreter, since its sources decide whether it uses a time.
-const C_COMPILERS: &str = "{cc1,cc1plus,cc1obj,cc1objplus,clang,clang-[0-9]*}";
+const C_COMPILERS: &str = "{cc1,cc1plus,cc1obj,cc1objplus,f951,clang,clang-[0-9]*}";
 
 const CACHE_FOLDER: (Sign, &[&str]) = (
     NamesCacheFolder,
@@ -108,14 +116,14 @@ const INTERPRETERS: &[Interpreter] = &[
     Interpreter {
         makes_folders: (&["mkdir(", "makedirs(", "copytree("], "exist_ok=True"),
         ..interpreter(PYTHON, &["-W", "-X"], &[
-            (AsksForTimes, &["st_mtime", "getmtime", "ST_MTIME", "st_ctime", "getctime", "stat(&[8]", "filecmp", "tarfile", "zipfile", "zipapp", "make_archive", "py_compile", "compileall", "setuptools", "distutils"]),
+            (AsksForTimes, &["st_mtime", "getmtime", "ST_MTIME", "st_ctime", "getctime", "stat(&[8]", "filecmp", "tarfile", "zipfile", "zipapp", "make_archive", "py_compile", "compileall", "print(os.stat(", "print(os.lstat(", "import setuptools", "from setuptools", "import distutils", "from distutils", "build_wheel ", "build_sdist "]),
             (AsksForProcessors, &["cpu_count", "sched_getaffinity", "SC_NPROCESSORS"]),
             (AsksForMemory, &["SC_PHYS_PAGES"]),
             (AsksForLoad, &["getloadavg", "virtual_memory", "cpu_percent", "cpu_times"]),
             (AsksForArchitecture, &["uname(", "platform&machine("]),
             (AsksForKernel, &["uname(", "platform.release(", "platform.version(", "platform.platform("]),
             (MakesBytecode, &["py_compile", "compileall", "cache_from_source"]),
-            (UsesLastRun, &["--lf", "--last-failed", "--ff", "--failed-first", "--nf", "--new-first", "--sw ", "--sw\"", "--sw\n", "--stepwise", "--cache-show", "config.cache"]),
+            (UsesLastRun, &["--lf", "--last-failed", "--ff", "--failed-first", "--nf", "--new-first", "--sw ", "--sw\"", "--sw\n", "--stepwise", "--cache-show", "config.cache", "cache.get(&def test", "cache.get(&fixture", "cache.mkdir("]),
             (ListsFolders, &["listdir", "scandir", "glob", "walk", "iterdir", "copytree", "make_archive", "tarfile", "pkgutil"]),
             (TestsForFolders, &["exists(", "isdir(", "is_dir(", "stat("]),
             CACHE_FOLDER,
@@ -129,7 +137,8 @@ const INTERPRETERS: &[Interpreter] = &[
     Interpreter {
         makes_folders: (&["mkdir(", "mkdirSync("], "recursive"),
         ..interpreter(NODE, &["-r", "--require", "--import", "--loader", "-C", "--conditions"], &[
-            (AsksForTimes, &["mtime"]),
+            (AsksForTimes, &["mtime", "stringify(fs.statSync(", "log(fs.statSync("]),
+            (AsksForClock, &["Date.now(", "new Date()", "Math.random(", "randomUUID("]),
             (AsksForProcessors, &["cpus(", "availableParallelism"]),
             (AsksForMemory, &["totalmem"]),
             (AsksForLoad, &["freemem", "loadavg", "os.uptime"]),
@@ -149,7 +158,7 @@ const INTERPRETERS: &[Interpreter] = &[
         (AsksForKernel, &["os.version"]),
         CACHE_FOLDER,
     ]),
-    interpreter(C_COMPILERS, &[], &[(AsksForTimes, &["__TIMESTAMP__"])]),
+    interpreter(C_COMPILERS, &[], &[(AsksForTimes, &["__TIMESTAMP__"]), (AsksForClock, &["__DATE__", "__TIME__"])]),
 ];
 
 /// The language of an interpreter's scripts.
@@ -176,6 +185,14 @@ fn has(script: &[u8], word: &str) -> bool {
 impl Language {
     pub(super) fn of(program: &[u8]) -> Option<Self> {
         Self::all().find(|language| matches(language.row().name.as_bytes(), program))
+    }
+
+    /// The pattern for the name of each interpreter that is given a script.
+    pub(super) fn names() -> impl Iterator<Item = &'static str> {
+        INTERPRETERS
+            .iter()
+            .map(|row| row.name)
+            .filter(|name| *name != C_COMPILERS)
     }
 
     fn all() -> impl Iterator<Item = Self> {
@@ -236,11 +253,17 @@ impl Language {
     }
 
     /// Whether a file that the interpreter looked at may be one of the user's scripts. A shell has to read a script,
-    /// but Python only calls `stat` on one that it has compiled before.
-    pub(crate) fn may_be_script(self, path: &Path, root: &Path, was_read: bool) -> bool {
+    /// but Python only calls `stat` on one whose bytecode it reads.
+    pub(crate) fn may_be_script(
+        self,
+        path: &Path,
+        root: &Path,
+        was_read: bool,
+        has_bytecode: bool,
+    ) -> bool {
         if self.is_shell() {
             return was_read;
         }
-        !is_installed(path, root)
+        !is_installed(path, root) && (was_read || has_bytecode || !self.lists_to_import())
     }
 }

@@ -6,6 +6,7 @@ mod languages;
 mod make;
 mod program;
 mod reruns;
+mod steps;
 mod table;
 
 pub(crate) use caches::{CACHES, Cache, CacheKind, CacheSet};
@@ -16,4 +17,8 @@ pub use make::MakeFlags;
 pub use program::Program;
 pub(crate) use program::is_installed;
 pub(crate) use reruns::{Actor, Folders, Rerun};
+pub(crate) use steps::{
+    Family, Mode, Recognised, interpreter_names, is_never_a_step, is_toolchain, recognise,
+    step_names,
+};
 pub(crate) use table::TimeUse;

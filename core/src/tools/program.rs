@@ -109,6 +109,14 @@ impl Program {
         }
     }
 
+    /// An `autocache` inside a traced step, while it checks a record and restores its outputs.
+    pub fn of_inner_cache() -> Self {
+        Self {
+            ignores_old_size: true,
+            ..Self::default()
+        }
+    }
+
     pub fn is_shell(self) -> bool {
         self.language.is_some_and(Language::is_shell)
     }

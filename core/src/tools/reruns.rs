@@ -59,15 +59,16 @@ const fn tool(name: &'static str, folders: Folders, looks_for: &'static str) -> 
 }
 
 /// A compiler's driver and the programs that it starts work on the same outputs, so they share a row.
-const TOOLCHAIN: &str = "{,*-}{gcc,g++,cc,c++,gfortran,clang,clang++,rustc,collect2,cc1,cc1plus,f951,as,ld,ld.*,lld,mold}{,-[0-9]*}";
-const VERBOSE: &[Argument] = &[Letters("v"), Word("--v")];
+pub(super) const TOOLCHAIN: &str = "{,*-}{gcc,g++,cc,c++,gfortran,clang,clang++,rustc,collect2,cc1,cc1plus,f951,as,ld,ld.*,lld,mold}{,-[0-9]*}";
+/// With these, `mkdir` reports a new folder, or gives it a mode.
+const MKDIR_MINDS: &[Argument] = &[Letters("vm"), Word("--v"), Word("--m")];
 
 /// The first row that fits a call applies.
 #[rustfmt::skip]
 const RERUNS: &[Rerun] = &[
     // File utilities.
-    Rerun { when: &[Letters("p")], unless: VERBOSE, ..tool("mkdir", Makes, "") },
-    Rerun { when: &[Word("--parents")], unless: VERBOSE, ..tool("mkdir", Makes, "") },
+    Rerun { when: &[Letters("p")], unless: MKDIR_MINDS, ..tool("mkdir", Makes, "") },
+    Rerun { when: &[Word("--parents")], unless: MKDIR_MINDS, ..tool("mkdir", Makes, "") },
     Rerun { when: &[Word("make_directory")], ..tool("cmake", Makes, "") },
     Rerun { when: &[Letters("rR"), Letters("f")], unless: &[Letters("viI"), Word("--")], ..tool("rm", Wipes, "*") },
     Rerun { unless: &[Word("-")], ..tool("rimraf", Wipes, "*") },
@@ -113,6 +114,12 @@ impl Actor {
             Some(row) => Self::Tool(row as u8),
             None => language.map_or(Self::Unknown, Self::Script),
         }
+    }
+
+    /// Whether its attempt to make a folder comes to the same if the folder is there.
+    pub(crate) fn only_ensures_folders(self) -> bool {
+        self.row()
+            .is_some_and(|row| matches!(row.folders, Makes | Fills) && row.name != "install")
     }
 
     pub(crate) fn row(self) -> Option<&'static Rerun> {

@@ -1,7 +1,7 @@
 //! The known tools, as data: what each does with file times, and what it passes on of the machine. `docs/tracing.md` lists them for users.
 
 use self::TimeUse::{Archives, Compares, ComparesWithOutputs, Copies, Ignores};
-use super::call::Argument::{self, Letters, Word};
+use super::call::Argument::{self, Letters, Like, Word};
 use super::languages::Sign;
 
 /// What a tool does with the modification times of the files that it looks at.
@@ -34,7 +34,7 @@ const fn tool(name: &'static str, when: &'static [Argument], times: TimeUse) -> 
 pub(super) const MAKE: &str = "{make,gmake,bmake,remake,mingw32-make}";
 const TAR: &str = "{tar,gtar,bsdtar}";
 const GZIP: &str = "{gzip,pigz}";
-const AR: &str = "{ar,*-ar,*-ar-[0-9]*}";
+pub(super) const AR: &str = "{ar,*-ar,*-ar-[0-9]*}";
 
 /// These take a group of options without a dash as their first argument.
 pub(super) const DASH_IS_OPTIONAL: &[&str] = &[TAR, AR, "jar"];
@@ -83,11 +83,14 @@ pub(super) const TOOLS: &[Tool] = &[
 /// What `tsc --build` and `javac` compare their sources with.
 pub(super) const EARLIER_OUTPUTS: &str = "*.{tsbuildinfo,js,cjs,mjs,class,jar}";
 
-/// Tools that print a fact about the machine, which they learn without opening a file. Each has the arguments with which it does.
+/// Tools that pass on a fact about the machine, which they learn without opening a file. Each has the arguments with which it does.
 #[rustfmt::skip]
 pub(super) const REPORTERS: &[(&str, &[Argument], Sign)] = &[
     ("{nproc,getconf,lscpu}", &[], Sign::AsksForProcessors),
     ("getconf", &[], Sign::AsksForMemory),
+    ("{date,uuidgen,shuf}", &[], Sign::PrintsTime),
+    ("*", &[Like("{-m*,*target-cpu}=native")], Sign::AsksForFeatures),
+    ("{rustc,rustdoc,clippy-driver}", &[], Sign::MeasuresTerminal),
     ("{uname,arch}", &[], Sign::AsksForArchitecture),
     ("uname", &[Letters("arv"), Word("--all"), Word("--kernel-r"), Word("--kernel-v")], Sign::AsksForKernel),
 ];

@@ -1,11 +1,13 @@
 //! Whether a traced record still applies.
 
 use rustc_hash::FxHashSet;
+use serde_bytes::ByteBuf;
 
 use super::ambient::Ambient;
 use super::listing::{digest_of, entries};
 use super::machine::Fact;
 use super::virtual_input::VirtualInput;
+use crate::base::pattern::matches;
 use crate::base::{
     Access, Cause, Digest, Fields, FileError, FileResult, Files, Ignored, Kind, Links, Path,
     Reason, Stat,
@@ -135,7 +137,7 @@ fn group(record: &Record) -> (Vec<Names<'_>>, Vec<&Observation>) {
 /// One reason for each observation that no longer holds. No final link is followed: the tracer saw each one.
 fn broken(reader: &mut Reader, observations: &[&Observation]) -> Vec<Reason> {
     broken_by(reader, observations, Links::Keep, |reader, one, stat| {
-        let cause = differs(reader.files, one, stat)?;
+        let cause = differs(reader.files, one, stat, reader.now)?;
         let ambient = Ambient::at(&one.path).map(|lookup| lookup.changed());
         let other = || VirtualInput::at(&one.path).map(VirtualInput::changed);
         let fact = || Fact::at(&one.path).map(|fact| fact.changed());
@@ -149,7 +151,12 @@ fn broken(reader: &mut Reader, observations: &[&Observation]) -> Vec<Reason> {
 }
 
 /// Tests everything but a file's bytes.
-fn differs(files: &dyn Files, observation: &Observation, stat: &FileResult<Stat>) -> Option<Cause> {
+fn differs(
+    files: &dyn Files,
+    observation: &Observation,
+    stat: &FileResult<Stat>,
+    now: i64,
+) -> Option<Cause> {
     let Observation { path, state } = observation;
     if let State::Traced(TracedState::VirtualInput(digest)) = state {
         return Cause::ContextChanged.unless(files.digest_one(path) == Ok(*digest));
@@ -160,16 +167,28 @@ fn differs(files: &dyn Files, observation: &Observation, stat: &FileResult<Stat>
             | State::Traced(
                 TracedState::Replaceable { .. }
                 | TracedState::Overwritable { .. }
-                | TracedState::Access(..),
+                | TracedState::Access(..)
+                | TracedState::FolderIfAny { .. },
             ),
             Err(FileError::Absent),
         )
         | (State::Traced(TracedState::Denied), Err(FileError::Other(_))) => return None,
+        (State::Traced(TracedState::EntriesLike { digest, .. }), Err(FileError::Absent)) => {
+            return Cause::FileRemoved.unless(*digest == digest_of([]));
+        }
         (_, Err(FileError::Absent)) => return Some(Cause::FileRemoved),
         (_, Err(FileError::Other(_))) => return Some(Cause::Unreadable),
         (_, Ok(stat)) => stat,
     };
     let is_file = stat.kind == Kind::File;
+    let names_differ = |pattern: &[u8], digest: &Digest, except: &[ByteBuf]| {
+        let is_left_out = |name: &[u8]| {
+            except.binary_search_by(|own| own[..].cmp(name)).is_ok()
+                || (pattern != b"*" && !matches(pattern, name))
+        };
+        let found = entries(files, path, is_left_out);
+        Cause::NamesChanged.unless(found.is_ok_and(|found| digest_of(&found) == *digest))
+    };
     match state {
         State::Absent | State::Traced(TracedState::Denied) => Some(Cause::FileAdded),
         State::Folder => Cause::FileChanged.unless(stat.kind == Kind::Folder),
@@ -227,11 +246,18 @@ fn differs(files: &dyn Files, observation: &Observation, stat: &FileResult<Stat>
         State::Traced(TracedState::Modified(time)) => {
             Cause::TimeChanged.unless(stat.mtime == *time)
         }
+        State::Traced(TracedState::Past) => Cause::TimeChanged.unless(stat.mtime < now),
+        State::Traced(TracedState::FolderIfAny { mode }) => Cause::FileChanged
+            .unless(stat.kind == Kind::Folder)
+            .or(Cause::ModeChanged.unless(stat.mode == *mode)),
         State::Traced(TracedState::Entries { digest, except }) => {
-            let is_own = |name: &[u8]| except.binary_search_by(|own| own[..].cmp(name)).is_ok();
-            let now = entries(files, path, is_own);
-            Cause::NamesChanged.unless(now.is_ok_and(|now| digest_of(&now) == *digest))
+            names_differ(b"*", digest, except)
         }
+        State::Traced(TracedState::EntriesLike {
+            pattern,
+            digest,
+            except,
+        }) => names_differ(pattern, digest, except),
         State::Traced(TracedState::VirtualInput(_))
         | State::Listing(_)
         | State::Tree(_)

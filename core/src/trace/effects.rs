@@ -25,7 +25,7 @@ impl AccessLog {
             while line.pop_if(|&mut above| !is_changed(above)).is_some() {}
             groups.entry(line[line.len() - 1]).or_default().extend(line);
         }
-        let mut trees = Vec::new();
+        let mut trees = Vec::from_iter(self.empty_ensured_trees());
         for (top, members) in groups {
             let base = &self.entries[top];
             let name = base

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::call::{Act, Expected, Placeholder};
+use super::ensured::Ensuring;
 use super::listing::Entries;
 use super::rerun::History;
 use super::route::Route;
@@ -154,6 +155,7 @@ pub(super) struct Entry {
     pub is_looked_through: bool,
     /// It is a cache, and the result may differ with another in its place.
     pub is_identified: bool,
+    pub ensuring: Ensuring,
 }
 
 impl Entry {

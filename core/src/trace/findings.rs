@@ -9,7 +9,9 @@ use super::check::folder_of;
 use super::entry::{Entry, Exemption, Id, Need, Presence};
 use super::log::AccessLog;
 use super::route::Route;
-use crate::base::{BATCH, Cause, Files, Kind, Links, Path, Reason, Stat, unreadable};
+use crate::base::{
+    BATCH, Cause, Files, Kind, Links, Path, Reason, STAGED_PREFIX, Stat, unreadable,
+};
 use crate::check::{Fence, Reader};
 use crate::record::{Observation, OutputTree, Record, State, TracedState};
 use crate::tools::Actor;
@@ -84,6 +86,7 @@ impl AccessLog {
         }
         self.exempt_caches(files, &declared, scope);
         self.object_to_strangers();
+        self.object_to_clock();
         let facts = self.observe_machine(files);
         if !self.has_obstacles() {
             let mut reader = Reader::new(files, scope.fences, self.started);
@@ -95,6 +98,7 @@ impl AccessLog {
             let stats = files.stat_all(batch.iter().map(|entry| &entry.path), Links::Keep);
             for (entry, stat) in batch.iter_mut().zip(stats) {
                 entry.after = Presence::of(stat);
+                entry.adopt(&entry.after.clone());
                 if entry.after == entry.before {
                     entry.after = entry.before.clone();
                 }
@@ -102,6 +106,7 @@ impl AccessLog {
                     entry.exemption == Exemption::None && entry.is_changed(self.started);
             }
         }
+        self.settle_ensured();
         self.object_to_inputs(files);
         self.object_to_outputs(&declared, scope);
         if self.has_obstacles() {
@@ -125,11 +130,11 @@ impl AccessLog {
                 .then(|| effects(&self, &mut digests).ok())
                 .flatten(),
             effects: first,
-            pinned: self.pinned.map(|path| {
+            pinned: self.binding.or(self.pinned.map(|path| {
                 Cause::NotShared
                     .about(path)
                     .because("the step came to it by a path that leaves the root")
-            }),
+            })),
         })
     }
 
@@ -163,6 +168,7 @@ impl AccessLog {
             if entry.is_in_new_folder
                 || entry.exemption == Exemption::Whole
                 || entry.path.as_bytes() == LOADER_CACHE
+                || entry.path.name().starts_with(STAGED_PREFIX.as_bytes())
                 || (scope.is_keyed)(&entry.path)
             {
                 continue;
@@ -308,7 +314,9 @@ impl AccessLog {
         now.sort_unstable_by(|one, other| one.0.cmp(&other.0));
         let caches = Vec::from_iter(self.unlisted_caches(entry));
         let counts = |(name, _): &&(Vec<u8>, Kind)| {
-            !caches.contains(&&name[..]) && !files.is_ignored(&entry.path.join(name))
+            !caches.contains(&&name[..])
+                && self.is_listed(entry, name)
+                && !files.is_ignored(&entry.path.join(name))
         };
         let is_same = now.iter().filter(counts).eq(listed.iter().filter(counts));
         Ok(is_same && (now.is_empty() || entry.before.kind() == Some(Kind::Folder)))

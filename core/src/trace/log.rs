@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::ambient::{Ambient, AmbientWatch};
 use super::caches::CacheUse;
 use super::call::{Act, Expected, Follow, Placeholder, Rename, Request};
+use super::ensured::{Ensuring, OwnFolder};
 use super::entry::{Entry, Exemption, Id, Need, Presence};
 use super::index::Index;
 use super::listing::{Entries, entries};
@@ -21,6 +22,15 @@ use crate::tools::{Actor, LANGUAGES, Signs};
 
 /// `PATH_MAX`. A step can reach a longer path in stages, but we cannot look at it.
 const LONGEST_PATH: usize = 4096;
+
+/// What is known of a step that was found in a build. Nobody asked for it to be cached, so the rules are stricter.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Unasked {
+    /// The project names it, and so vouches for its scripts.
+    pub is_named: bool,
+    pub own_folder: Option<OwnFolder>,
+    pub umask: u32,
+}
 
 /// The accesses of one traced run.
 pub struct AccessLog {
@@ -54,6 +64,9 @@ pub struct AccessLog {
     pub(super) allows_side_files: bool,
     /// A path whose counterpart in another checkout is not known.
     pub(super) pinned: Option<Path>,
+    /// Why a step inside this one holds only in this checkout.
+    pub(super) binding: Option<Reason>,
+    pub(super) unasked: Option<Unasked>,
     pub(super) obstacles: Obstacles,
 }
 
@@ -91,12 +104,15 @@ impl AccessLog {
             call: (Actor::Unknown, Act::Probe),
             allows_side_files: false,
             pinned: None,
+            binding: None,
+            unasked: None,
             obstacles: Obstacles::default(),
         }
     }
 
     /// Says that the step may run any program, whose caches are at `places`.
-    pub fn expect_any_command(&mut self, places: Places) {
+    pub fn expect_any_command(&mut self, places: Places, unasked: Option<Unasked>) {
+        self.unasked = unasked;
         self.is_any_command = true;
         self.places = places;
     }
@@ -243,8 +259,8 @@ impl AccessLog {
                 let path = &self.entries[source].path;
                 let names = files.list_one(path).map_err(unreadable(path))?;
                 for name in names {
-                    let child = self.look(files, source, &name)?;
-                    moves.push((child, self.look(files, destination, &name)?));
+                    let child = self.look(files, source, &name, false)?;
+                    moves.push((child, self.look(files, destination, &name, false)?));
                 }
             }
             for end in [source, destination] {
@@ -272,7 +288,20 @@ impl AccessLog {
             entry.ask(files, Access::Read);
         }
         let parent = entry.parent;
+        if entry.ensuring != Ensuring::No && entry.touched.is_none() {
+            entry.ensuring = match (act, kind) {
+                (Act::Make, _) => Ensuring::Yes,
+                // It tried to list the folder, or to put something else there.
+                (Act::Read | Act::Write | Act::Overwrite { .. } | Act::Append { .. }, None) => {
+                    Ensuring::No
+                }
+                _ => entry.ensuring,
+            };
+        }
         let (need, changes) = match (act, kind) {
+            (Act::Make, None) if entry.ensuring == Ensuring::Yes && entry.touched.is_none() => {
+                (Need::Kind, false)
+            }
             (Act::Overwrite { creates: Some(_) }, None)
             | (Act::Overwrite { .. }, Some(Kind::File)) => (Need::Nothing, true),
             (Act::Make | Act::Write | Act::Append { creates: true }, None) => (Need::Kind, true),
@@ -295,12 +324,13 @@ impl AccessLog {
         }
     }
 
-    /// The entry of `name` in a folder, with what is there now.
+    /// The entry of `name` in a folder, with what is there now. `is_last` says that the call's path ends there.
     pub(super) fn look(
         &mut self,
         files: &dyn Files,
         parent: Id,
         name: &[u8],
+        is_last: bool,
     ) -> Result<Id, Reason> {
         let folder = &self.entries[parent];
         let path = folder.path.join(name);
@@ -311,8 +341,9 @@ impl AccessLog {
                     .about(format_args!("used a path of {LONGEST_PATH} bytes or more")));
             }
             let now = Presence::at(files, &path);
-            let is_in_new_folder =
-                folder.is_in_new_folder || folder.before.kind() != Some(Kind::Folder);
+            let was_folder =
+                folder.before.kind() == Some(Kind::Folder) || folder.ensuring != Ensuring::No;
+            let is_in_new_folder = folder.is_in_new_folder || !was_folder;
             // A folder that is being moved into place may not be there yet, or may still be a link.
             let before = if is_in_new_folder {
                 Presence::Absent
@@ -338,14 +369,22 @@ impl AccessLog {
                 ..Entry::default()
             });
             self.index.add_last(&self.entries);
-            return Ok(self.entries.len() - 1);
+            let id = self.entries.len() - 1;
+            self.notice_ensuring(id, is_last);
+            return Ok(id);
         };
+        let is_being_ensured = is_last && self.is_ensuring_call();
         let entry = &mut self.entries[id];
         // Untouched paths are checked when the step ends. That would miss a file that appears and goes again, so an absent path is checked now.
         if entry.touched.is_some() || entry.before == Presence::Absent {
             entry.now = Presence::at(files, &path);
             entry.first_mode = entry.first_mode.or(entry.now.stat().map(|stat| stat.mode));
-            if entry.touched.is_none() && entry.now != entry.before {
+            entry.adopt(&entry.now.clone());
+            if entry.touched.is_none() && is_being_ensured && entry.now.kind() == Some(Kind::Folder)
+            {
+                // Another step was quicker to make it, which comes to the same.
+                entry.now = entry.before.clone();
+            } else if entry.touched.is_none() && entry.now != entry.before {
                 self.object(id, self.disturbed(id));
             }
         }
@@ -437,7 +476,10 @@ impl AccessLog {
             let child = self.index.find(&self.entries, folder.join(name).as_bytes());
             child.is_some_and(|child| self.entries[child].touched.is_some())
         };
-        entries(files, folder, is_touched).map_err(unreadable(folder))
+        entries(files, folder, |name| {
+            is_touched(name) || !self.is_listed(&self.entries[id], name)
+        })
+        .map_err(unreadable(folder))
     }
 
     /// Records that the step is about to change an entry. This is the last chance to look at what was there.
@@ -458,9 +500,11 @@ impl AccessLog {
                     self.keep_digest(files, id);
                 }
                 let entry = &self.entries[id];
-                if !entry.is_in_new_folder
-                    && !Presence::at(files, &entry.path).is_same_as(&entry.before)
-                {
+                let is_as_found = |now: Presence| {
+                    now.is_same_as(&entry.before)
+                        || (self.is_ensuring_call() && now.kind() == Some(Kind::Folder))
+                };
+                if !entry.is_in_new_folder && !is_as_found(Presence::at(files, &entry.path)) {
                     self.object(id, self.disturbed(id));
                 }
                 self.entries[id].touched = Some((act, route));

@@ -38,6 +38,8 @@ pub enum Fact {
     Processors,
     /// How much memory there is.
     Memory,
+    /// The width of the process's terminal, if it has one.
+    Terminal,
     /// The bytes of a file in `/proc` or `/sys`, the names in a folder there, or the error that reading it gives.
     File(Path),
     /// Whether a socket is there, as [`Self::digest_of_use`] hashes it.
@@ -45,12 +47,13 @@ pub enum Fact {
 }
 
 /// The facts that have no subject, each with its name in records and the words for people.
-const PLAIN: [(Fact, &str, &str); 5] = [
+const PLAIN: [(Fact, &str, &str); 6] = [
     (Fact::Architecture, "architecture", "architecture"),
     (Fact::Kernel, "kernel", "kernel's version"),
     (Fact::Features, "features", "processor's set of features"),
     (Fact::Processors, "processors", "number of processors"),
     (Fact::Memory, "memory", "size of the memory"),
+    (Fact::Terminal, "terminal", "terminal's width"),
 ];
 
 impl Fact {
@@ -172,6 +175,12 @@ impl AccessLog {
         read.readers.add(program.language);
     }
 
+    pub(super) fn measure_terminal(&mut self, files: &dyn Files) {
+        if let Ok(digest) = files.digest_one(&Fact::Terminal.path()) {
+            self.machine.facts.entry(Fact::Terminal).or_insert(digest);
+        }
+    }
+
     /// Observes the facts that are inputs, and objects to those that have changed since the step asked.
     pub(super) fn observe_machine(&mut self, files: &dyn Files) -> Vec<Observation> {
         let Machine { reads, facts } = std::mem::take(&mut self.machine);
@@ -192,6 +201,7 @@ impl AccessLog {
         let asked = [
             (Sign::AsksForArchitecture, Fact::Architecture),
             (Sign::AsksForKernel, Fact::Kernel),
+            (Sign::AsksForFeatures, Fact::Features),
             (Sign::AsksForProcessors, Fact::Processors),
             (Sign::AsksForMemory, Fact::Memory),
         ];

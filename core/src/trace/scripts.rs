@@ -1,9 +1,11 @@
 //! Searches a step's command lines and scripts for signs of what no system call shows.
 
+use std::collections::BTreeSet;
+
 use memchr::memmem;
 
 use super::log::AccessLog;
-use crate::base::Path;
+use crate::base::{Cause, Path};
 use crate::tools::{Language, Program, Sign, Signs, TimeUse, program_and_script};
 
 /// How a program or a shared library starts.
@@ -41,6 +43,17 @@ impl AccessLog {
 
     /// Searches the scripts that the step may have run. `read` returns a file's bytes.
     pub fn search_scripts(&mut self, read: impl Fn(&Path) -> Option<Vec<u8>>) {
+        let stem = |path: &Path| {
+            path.name()
+                .split(|&byte| byte == b'.')
+                .next()
+                .map(Vec::from)
+        };
+        let bytecode = self
+            .entries
+            .iter()
+            .filter(|entry| entry.was_read() && entry.path.name().ends_with(b".pyc"));
+        let compiled = BTreeSet::from_iter(bytecode.map(|entry| stem(&entry.path)));
         for entry in &self.entries {
             let is_small = entry
                 .before
@@ -51,14 +64,26 @@ impl AccessLog {
             }
             let (path, root) = (&entry.path, &self.location.root);
             let languages = entry.run_as.iter();
-            for language in languages.filter(|one| one.may_be_script(path, root, entry.was_read()))
-            {
+            for language in languages.filter(|one| {
+                one.may_be_script(path, root, entry.was_read(), compiled.contains(&stem(path)))
+            }) {
                 if let Some(script) = read(path).filter(|script| !script.starts_with(ELF)) {
                     self.signs[language.index()].add(language.signs(path.name(), &script));
                     self.machine.search(language, &script);
                 }
             }
         }
+    }
+
+    pub(super) fn object_to_clock(&mut self) {
+        let what = match &self.unasked {
+            Some(_) if self.has_sign(Sign::PrintsTime) => "ran `date` or the like",
+            Some(unasked) if !unasked.is_named && self.has_sign(Sign::AsksForClock) => {
+                "has a source or a setting that asks for the time"
+            }
+            _ => return,
+        };
+        self.refuse(Cause::UsesClock.about(what));
     }
 
     pub(super) fn signs_of(&self, language: Language) -> Signs {

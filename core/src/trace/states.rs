@@ -64,8 +64,10 @@ impl AccessLog {
                 if let Some((listed, left_out)) = entry.listing.as_deref() {
                     let own = entry.touched_children[..*left_out].iter();
                     let own = own.map(|&child| self.entries[child].path.name());
-                    let mut except =
-                        Vec::from_iter(own.chain(self.unlisted_caches(entry)).map(ByteBuf::from));
+                    let own = own
+                        .chain(self.unlisted_caches(entry))
+                        .chain(self.ensured_in(id));
+                    let mut except = Vec::from_iter(own.map(ByteBuf::from));
                     except.sort_unstable();
                     except.dedup();
                     let listed = listed.iter().filter(|(name, _)| {
@@ -76,7 +78,7 @@ impl AccessLog {
                         except,
                     }));
                 }
-                states
+                self.loosen(entry, stat.mode, states)
             }
         })
     }

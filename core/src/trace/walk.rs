@@ -1,11 +1,13 @@
 //! Follows a path as the kernel will, and records each link on the way.
 
 use super::call::{Act, Follow, Request};
+use super::ensured::Ensuring;
 use super::entry::{Id, Need, TOP};
 use super::log::AccessLog;
 use super::route::{Route, start};
 use super::system::{self, Meaning};
 use crate::base::{Access, Cause, FileError, Files, Kind, Links, MAX_LINKS, Path, Reason, show};
+use crate::tools::Sign;
 
 /// The parts of `path` that are still to be walked, last first.
 fn pending(path: &[u8]) -> impl Iterator<Item = &[u8]> {
@@ -51,7 +53,7 @@ impl AccessLog {
                     break path.into_bytes();
                 }
                 let is_last = parts.is_empty();
-                let id = self.look(files, at, part)?;
+                let id = self.look(files, at, part, is_last)?;
                 self.entries[id].is_detoured |= is_detour;
                 match self.entries[id].now.kind() {
                     Some(Kind::Link) if follows || !is_last => {
@@ -65,6 +67,11 @@ impl AccessLog {
                     }
                     Some(Kind::Folder) => at = id,
                     _ if is_last => at = id,
+                    // The record has to say that the name is missing, in case the folder is not.
+                    None if self.entries[id].ensuring != Ensuring::No => {
+                        self.rely(id, route, Need::Kind);
+                        at = id;
+                    }
                     _ => {
                         self.rely(id, route, Need::Kind);
                         self.record_user(id, request.program, Act::Probe);
@@ -99,6 +106,10 @@ impl AccessLog {
             Meaning::Link(_, []) if !follows => return Ok(None),
             Meaning::Link(link, rest) => (Path::new(format!("/proc/{process}")).join(link), rest),
             _ if self.keyed.contains(&written) || files.is_ignored(&written) => return Ok(None),
+            _ if path == b"/dev/tty" && program.signs.has(Sign::MeasuresTerminal) => {
+                self.measure_terminal(files);
+                return Ok(None);
+            }
             Meaning::OfTheMachine | Meaning::OfTheProcess if self.is_any_command => {
                 self.read_system_file(files, Path::new(path), program);
                 return Ok(None);

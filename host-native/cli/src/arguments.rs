@@ -3,40 +3,25 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use autocache::internal::{LinkMode, is_compiler_name, parse_size};
+use autocache::internal::{LinkMode, parse_size};
 use autocache_core::base::pattern;
 use autocache_core::front::check_variable_name;
 use clap::builder::{NonEmptyStringValueParser, OsStringValueParser, TypedValueParser};
-use clap::error::{ContextKind, ContextValue};
 use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint};
 
 use crate::commands::remote::{Keygen, Transfer};
 
 /// A build cache that every project on this machine shares
 #[derive(Debug, Parser)]
-#[command(name = "autocache", version)]
+#[command(name = "autocache", version, before_help = BEFORE_HELP)]
 pub struct Arguments {
     #[command(subcommand)]
     pub command: Command,
 }
 
-impl Arguments {
-    /// Parses the arguments, and exits if they are wrong. A ccache user who types `autocache gcc` is shown the right command.
-    pub fn read() -> Self {
-        Self::try_parse().unwrap_or_else(|mut error| {
-            if let Some(ContextValue::String(word)) = error.get(ContextKind::InvalidSubcommand)
-                && is_compiler_name(word.as_ref())
-            {
-                let tip = format!("to cache a compile, run 'autocache cc {word} ...'");
-                error.insert(
-                    ContextKind::Suggested,
-                    ContextValue::StyledStrs(vec![tip.into()]),
-                );
-            }
-            error.exit()
-        })
-    }
-}
+const BEFORE_HELP: &str = "\
+Put autocache in front of a build or a compiler, as in `autocache make -j8` or `autocache gcc -c a.c`.
+In scripts, write `autocache -- PROGRAM [ARG]...`, since later releases may add commands.";
 
 #[derive(Debug, Subcommand)]
 pub enum Command {
@@ -50,6 +35,8 @@ pub enum Command {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         arguments: Vec<OsString>,
     },
+    /// Show what the cache did for the last build, and what would make it do more
+    Report(Report),
     /// Say why the latest steps in or under this folder missed or were not cached
     Explain(Explain),
     /// Show hits, misses, the time saved and the cache's size
@@ -182,6 +169,15 @@ fn variable_name(text: &str) -> Result<String, &'static str> {
 
 fn path_pattern(text: OsString) -> Result<PathBuf, String> {
     pattern::check(text.as_encoded_bytes()).map(|()| text.into())
+}
+
+#[derive(Debug, Args)]
+pub struct Report {
+    /// Write one page with a timeline of the build to this file
+    #[arg(long, value_name = "FILE")]
+    pub html: Option<PathBuf>,
+    #[command(flatten)]
+    pub format: Format,
 }
 
 #[derive(Debug, Args)]

@@ -1,29 +1,46 @@
 //! The `autocache` command: arguments and printing.
 
 mod arguments;
+mod call;
 mod commands;
 mod output;
 mod progress;
 mod table;
 
 use autocache::CacheError;
-use autocache::internal::end_process;
+use autocache::internal::{Member, end_process};
 use autocache_core::record::Exit;
+use clap::Parser;
 
 use arguments::{Arguments, Command};
+use call::Call;
 use commands::{
-    Status, cc, config, digest, entries, explain, maintain, named, plugin, remote, run, stats,
+    Status, build, cc, config, digest, entries, explain, maintain, named, plugin, remote, report,
+    run, stats,
 };
 
 fn main() {
     autocache::internal::survive_file_limit();
-    let command = cc::called_as_compiler().map_or_else(
-        || Arguments::read().command,
-        |command| Command::Cc(arguments::Cc { command }),
-    );
-    let status = match command {
-        Command::Cc(arguments) => cc::cc(arguments.command).map(|exit| end_process(exit)),
-        Command::Run(arguments) => run::run(arguments).map(|exit| end_process(exit)),
+    let mut member = Member::of_this_process();
+    let status = match Call::of_this_process(member.is_in_build()) {
+        Call::Compile(command) => cc::cc(command, &member).map(|exit| end_process(exit)),
+        Call::Prefix(command, found_at) => {
+            build::prefix(command, found_at, &mut member).map(|exit| end_process(exit))
+        }
+        Call::Command => perform(Arguments::parse().command, &member),
+    };
+    let status = status.unwrap_or_else(|error: CacheError| {
+        output::error(error);
+        Status::WrongCall
+    });
+    end_process(Exit::Code(status as i32))
+}
+
+fn perform(command: Command, member: &Member) -> commands::Result {
+    match command {
+        Command::Cc(arguments) => cc::cc(arguments.command, member).map(|exit| end_process(exit)),
+        Command::Run(arguments) => run::run(arguments, member).map(|exit| end_process(exit)),
+        Command::Report(arguments) => report::report(&arguments),
         Command::Plugin { .. } => plugin::hand_over().map(|exit| end_process(exit)),
         Command::Explain(arguments) => explain::explain(&arguments),
         Command::Stats(arguments) => stats::stats(&arguments),
@@ -41,10 +58,5 @@ fn main() {
         Command::Keygen(arguments) => remote::keygen(&arguments),
         Command::Config(arguments) => config::config(&arguments),
         Command::Completions(arguments) => config::completions(&arguments),
-    };
-    let status = status.unwrap_or_else(|error: CacheError| {
-        output::error(error);
-        Status::WrongCall
-    });
-    end_process(Exit::Code(status as i32))
+    }
 }

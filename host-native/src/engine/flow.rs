@@ -268,13 +268,15 @@ impl Engine {
 
     fn count_hit<T>(&self, attempt: &Attempt, hit: Hit<T>) -> Report<T> {
         attempt.remember_hit(hit.found.id);
-        self.finish(
-            attempt.reporter,
-            Some(attempt.reporter.counted_hit(&hit.found, hit.is_remote)),
-        );
-        attempt
-            .reporter
-            .report(Outcome::Hit, hit.output, Vec::new())
+        let counted = attempt.reporter.counted_hit(&hit.found, hit.is_remote);
+        let saved = counted.saved;
+        self.finish(attempt.reporter, Some(counted));
+        Report {
+            saved,
+            ..attempt
+                .reporter
+                .report(Outcome::Hit, hit.output, Vec::new())
+        }
     }
 
     fn count<T>(

@@ -83,6 +83,18 @@ impl Engine {
         }
     }
 
+    /// The same engine, for a step whose outputs are also those of a traced step, which cannot store a hard link.
+    #[cfg(feature = "command")]
+    pub(crate) fn without_hard_links(self) -> Self {
+        match self.link {
+            LinkMode::Hard => Self {
+                link: LinkMode::Auto,
+                ..self
+            },
+            _ => self,
+        }
+    }
+
     pub fn deciding_with(mut self, core: Arc<dyn Core>) -> Self {
         self.store.set_core(core);
         self

@@ -78,6 +78,9 @@ pub struct Report<T> {
     pub output: T,
     pub outcome: Outcome,
     pub name: String,
+    pub command: String,
+    /// The stored run's duration less this call's, in nanoseconds.
+    pub saved: u64,
     pub reasons: Vec<Reason>,
     /// The first trouble with the cache.
     pub warning: Option<String>,
@@ -225,6 +228,8 @@ impl Reporter {
             output,
             outcome,
             name: self.identity.labels.name.clone(),
+            command: self.identity.command.clone(),
+            saved: 0,
             reasons,
             warning: self.warning.get().cloned(),
             error: self.error.get().cloned(),

@@ -3,6 +3,8 @@
 //! The plugin front end is in `autocache-wasi`.
 
 #[cfg(feature = "command")]
+pub(crate) mod build;
+#[cfg(feature = "command")]
 pub(crate) mod cc;
 #[cfg(feature = "command")]
 pub(crate) mod command;

@@ -27,5 +27,7 @@ pub(super) fn feed(command: &mut Command, mut bytes: Box<dyn Read + Send>) -> io
 pub(crate) enum Programs {
     /// The programs belong to a known tool, and make system calls the way that the C library does.
     Known,
+    /// They belong to a linker or the like, which uses no descriptor that it did not open.
+    Toolchain,
     Arbitrary,
 }

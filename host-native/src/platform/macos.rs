@@ -83,6 +83,7 @@ pub(super) mod process {
 
     /// macOS can neither kill a child with its parent nor hand orphans to it.
     pub(in crate::platform) fn tie_to_us(_command: &mut Command) {}
+    pub(in crate::platform) use tie_to_us as die_with_us;
 
     pub(in crate::platform) fn is_from_terminal(info: &libc::siginfo_t) -> bool {
         info.si_pid == 0

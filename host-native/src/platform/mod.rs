@@ -12,15 +12,10 @@ mod unix;
 mod windows;
 
 #[cfg(feature = "command")]
-#[cfg_attr(
-    all(
-        target_os = "linux",
-        target_pointer_width = "64",
-        target_endian = "little",
-        any(target_arch = "x86_64", target_arch = "aarch64")
-    ),
-    path = "linux/tracer/mod.rs"
-)]
+#[cfg_attr(has_tracer, path = "linux/finder/mod.rs")]
+pub(crate) mod finder;
+#[cfg(feature = "command")]
+#[cfg_attr(has_tracer, path = "linux/tracer/mod.rs")]
 pub(crate) mod tracer;
 
 use std::fs::{File, Metadata};

@@ -33,6 +33,7 @@ impl Tracer {
         _: AccessLog,
         _: Programs,
         _: &str,
+        _: Vec<Vec<u8>>,
     ) -> io::Result<Self> {
         Err(io::Error::other(Cause::NoTracer.reason()))
     }
@@ -40,4 +41,21 @@ impl Tracer {
     pub(crate) fn finish(self) -> io::Result<Trace> {
         match self {}
     }
+}
+
+/// No step is ever inside a traced one here.
+pub(crate) mod outer {
+    use autocache_core::trace::Inheritance;
+
+    pub(crate) fn enter(_store: &std::path::Path) -> bool {
+        false
+    }
+
+    pub(crate) fn is_entered() -> bool {
+        false
+    }
+
+    pub(crate) fn look_away() {}
+
+    pub(crate) fn bequeath(_: Inheritance) {}
 }

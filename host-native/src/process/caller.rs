@@ -44,7 +44,7 @@ impl Environment {
     }
 
     /// The programs that `name` may lead to, in the order that the system tries them.
-    pub(crate) fn find_programs(&self, name: &Path) -> impl Iterator<Item = PathBuf> {
+    pub fn find_programs(&self, name: &Path) -> impl Iterator<Item = PathBuf> {
         let bytes = name.as_os_str().as_encoded_bytes();
         let mut folders = vec![PathBuf::new()];
         if !bytes

@@ -6,12 +6,16 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use autocache_core::base::{Cause, Reason};
+use autocache_core::front::build::{Context, VARIABLE};
 use autocache_core::front::{EnvironmentRules, Treatment};
 use autocache_core::record::{Exit, Stdin, Stream, Streams};
 
 use super::caller::Environment;
+use crate::disk::native_path;
 use crate::engine::Reporter;
-use crate::platform::{self, Input};
+use crate::platform::{self, Input, finder};
+
+const PRELOAD: &str = "LD_PRELOAD";
 
 /// A command that is ready to start.
 #[derive(Debug, Clone)]
@@ -20,6 +24,8 @@ pub struct Launch {
     words: Vec<OsString>,
     program: Option<PathBuf>,
     hidden: Vec<OsString>,
+    /// The build that the command is to find steps for.
+    build: Option<Context>,
 }
 
 impl Launch {
@@ -37,6 +43,7 @@ impl Launch {
             words,
             program,
             hidden: environment.names().filter(is_hidden).cloned().collect(),
+            build: None,
         }
     }
 
@@ -46,7 +53,51 @@ impl Launch {
             words,
             program: Some(program),
             hidden: Vec::new(),
+            build: None,
         }
+    }
+
+    pub(crate) fn of_program_if_any(self, program: Option<PathBuf>) -> Self {
+        Self {
+            program: program.or(self.program),
+            ..self
+        }
+    }
+
+    /// The same command, with the programs that it starts as part of `build`.
+    pub(crate) fn finding_steps(self, build: Option<Context>) -> Self {
+        Self { build, ..self }
+    }
+
+    /// The paths that the command uses only to find steps.
+    pub(crate) fn finder_paths(&self) -> Vec<Vec<u8>> {
+        let paths = self
+            .build
+            .iter()
+            .flat_map(|build| [&build.library, &build.program]);
+        paths.map(|path| path.as_bytes().to_vec()).collect()
+    }
+
+    /// The variables that make the command part of its build. There are none if its program cannot load the library.
+    pub(crate) fn finder_variables(&self) -> Vec<(&'static str, OsString)> {
+        let variables = |build: &Context| {
+            let (program, library) = (self.program()?, native_path(build.library.as_bytes()));
+            let value = (VARIABLE, native_path(&build.write()?).into_os_string());
+            if program.ends_with("autocache") {
+                return Some(vec![value]);
+            }
+            let theirs =
+                std::env::var_os(PRELOAD).filter(|_| !self.hidden.contains(&PRELOAD.into()));
+            let preload = OsString::from_iter(
+                theirs
+                    .into_iter()
+                    .flat_map(|theirs| [theirs, ":".into()])
+                    .chain([library.clone().into()]),
+            );
+            (finder::can_preload_into(program) && library.exists())
+                .then(|| vec![(PRELOAD, preload), value])
+        };
+        self.build.as_ref().and_then(variables).unwrap_or_default()
     }
 
     /// What the name leads to. It may be relative to the current folder.
@@ -57,7 +108,7 @@ impl Launch {
     /// With no program, the system's own search gives the error that a shell would.
     pub(crate) fn command(&self) -> Command {
         let mut command = self.without_arguments();
-        command.args(&self.words[1..]);
+        command.args(&self.words[1..]).envs(self.finder_variables());
         command
     }
 
@@ -72,8 +123,27 @@ impl Launch {
 
     /// Becomes the command where the system can, and else waits for it. An error comes with a message for the user.
     pub fn exec(self) -> Result<Exit, (Exit, String)> {
+        self.start_bare(platform::become_command)
+    }
+
+    /// As [`Self::exec`], but this process stays, and learns how the command ended.
+    pub(crate) fn run_in_our_place(self) -> Result<Exit, (Exit, String)> {
+        self.start_bare(platform::run_in_our_place)
+    }
+
+    #[allow(unsafe_code)]
+    fn start_bare(
+        mut self,
+        start: fn(Command) -> io::Result<Exit>,
+    ) -> Result<Exit, (Exit, String)> {
+        // `Command` would sort the whole environment, which `env` shows.
+        for (name, value) in self.finder_variables() {
+            // SAFETY: any other thread is an idle one of ours, which does not read the environment.
+            unsafe { std::env::set_var(name, value) };
+        }
+        self.build = None;
         platform::close_again_on_exec();
-        platform::become_command(self.command()).map_err(|error| self.not_started(&error))
+        start(self.command()).map_err(|error| self.not_started(&error))
     }
 
     /// The status and the message that a shell gives for a command that could not be started.

@@ -5,9 +5,11 @@ mod rules;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use autocache_core::front::StepRule;
+use autocache_core::front::build::{Context, VARIABLE};
 use serde::Deserialize;
 use serde::de::{Deserializer, Error as _};
 use toml::Spanned;
@@ -158,6 +160,13 @@ pub fn find_root(start: &Path) -> Option<PathBuf> {
     start.ancestors().find(is_root).map(Path::to_owned)
 }
 
+/// The build that this process is part of, if it is.
+pub fn build() -> Option<&'static Context> {
+    static BUILD: LazyLock<Option<Context>> =
+        LazyLock::new(|| Context::read(std::env::var_os(VARIABLE)?.as_encoded_bytes()));
+    BUILD.as_ref()
+}
+
 /// The user's own settings file.
 pub fn user_file() -> Option<PathBuf> {
     let folder =
@@ -253,7 +262,15 @@ impl Settings {
         ];
         let root = match origins.pick("root", roots, None) {
             Some(root) => dunce::canonicalize(root.join(".")).doing("use as the root", root)?,
-            None => find_root(start.unwrap_or(&folder)).unwrap_or_else(|| folder.clone()),
+            None => {
+                let start = start.unwrap_or(&folder);
+                let of_build =
+                    build().map(|build| platform::path_from_bytes(build.root.as_bytes()));
+                let of_build = of_build.filter(|root| start.starts_with(root));
+                find_root(start)
+                    .or(of_build)
+                    .unwrap_or_else(|| folder.clone())
+            }
         };
         let settings = Self::in_root(flags, origins, Some(root))?;
         Ok(Self { folder, ..settings })

@@ -31,13 +31,19 @@ pub enum Hint {
     Driver,
     /// What lets a compile's record outlive a harmless edit to a header.
     Outline,
+    /// The preloaded library with this digest.
+    Library,
+    /// The log of one build.
+    BuildLog,
+    /// The id of the latest build in one root, or of all.
+    LastBuild,
 }
 
 /// The hints in the store at this path.
 pub(crate) struct Hints<'a>(pub(super) &'a Path, pub(super) &'a Meter);
 
 impl Hints<'_> {
-    fn path(&self, step: Digest, hint: Hint) -> PathBuf {
+    pub fn path(&self, step: Digest, hint: Hint) -> PathBuf {
         let extension = match hint {
             Hint::InputFences => "inputs",
             Hint::Summary => "summary",
@@ -46,6 +52,9 @@ impl Hints<'_> {
             Hint::Linked => LINKED,
             Hint::Driver => "driver",
             Hint::Outline => "outline",
+            Hint::Library => "so",
+            Hint::BuildLog => "build",
+            Hint::LastBuild => "last-build",
         };
         layout::sharded(self.0, STEPS, format_args!("{step}.{extension}"))
     }
@@ -57,7 +66,10 @@ impl Hints<'_> {
     pub fn set(&self, step: Digest, hint: Hint, bytes: &[u8]) -> Result<()> {
         // On ext4 a rename over a file starts writing the new one to disk, which a hint is not worth.
         // If the old one stays, the rename replaces it or says why not.
-        let _ = self.remove(step, hint);
+        // Other builds may be loading the library at this moment.
+        if hint != Hint::Library {
+            let _ = self.remove(step, hint);
+        }
         self.1.add(bytes.len() as u64);
         layout::write(self.0, &self.path(step, hint), bytes)
     }

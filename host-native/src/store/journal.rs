@@ -13,6 +13,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use autocache_core::base::{Digest, Key, Reason, RecordId};
+pub use autocache_core::report::Outcome;
 use serde::{Deserialize, Serialize};
 
 use super::layout::{self, JOURNAL};
@@ -29,26 +30,6 @@ const RETIRED_FOR: Duration = Duration::from_secs(120);
 const MAX_LINE: u64 = 1 << 20;
 /// A longer text is cut, which keeps the lines short.
 const MAX_TEXT: usize = 2000;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Outcome {
-    Hit,
-    /// It ran, and was stored.
-    Miss,
-    /// It ran, and was not stored.
-    Bypass,
-}
-
-impl Outcome {
-    pub fn label(self) -> &'static str {
-        match self {
-            Self::Hit => "hit",
-            Self::Miss => "miss",
-            Self::Bypass => "bypass",
-        }
-    }
-}
 
 /// One step, for the statistics.
 #[derive(Debug, Clone, Serialize, Deserialize)]

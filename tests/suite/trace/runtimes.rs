@@ -141,6 +141,24 @@ fn pytest_and_mypy() {
     app.write("typed.py", "import number\nreveal_type(number.NUMBER)\n");
     follows(&app, "pytest -s", "", "number.py", "");
     follows(&app, "mypy typed.py", "", "number.py", "");
+
+    // Nothing here runs setuptools, so no file's time counts.
+    app.write(
+        "pyproject.toml",
+        "[build-system]\nrequires = ['setuptools']\n",
+    );
+    app.write("setup.py", "from setuptools import setup");
+    let tests = Watched::run(&app, "", "pytest -q").without_oracle();
+    tests.miss();
+    app.sh("touch number.py");
+    tests.hit();
+
+    app.write(
+        "test_once.py",
+        "def test(cache): assert not cache.get('a/b', 0); cache.set('a/b', 1)",
+    );
+    tests.miss();
+    tests.call().exits(1);
 }
 
 #[test]
@@ -167,7 +185,7 @@ fn compilers_of_java_rust_fortran_and_protocol_buffers() {
     app.write("number.rs", "pub const NUMBER: u8 = 41;");
     app.write(
         "main.rs",
-        r#"mod number; fn main() { print!("{}", number::NUMBER) }"#,
+        r#"mod number; fn main() { let unused = 0; print!("{}", number::NUMBER) }"#,
     );
     // rustup's `rustc` finds no toolchain from this world's home folder.
     let rustc = std::path::Path::new(env!("CARGO")).with_file_name("rustc");

@@ -2,6 +2,7 @@
 
 use super::driver::words_of;
 use super::options::matches;
+use crate::tools::{Family, recognise};
 
 const CACHES: &[&str] = &["autocache", "ccache", "sccache", "buildcache", "kache"];
 /// With one of these, ccache starts another program than the compiler that it is given.
@@ -16,7 +17,10 @@ pub fn is_cache(path: &[u8]) -> bool {
 pub fn launcher_words(words: &[&[u8]], is_set: impl Fn(&str) -> bool) -> Option<usize> {
     let first = words.first().filter(|first| is_cache(first))?;
     let count = match words_of(first)[..] {
-        [b"autocache"] => (*words.get(1)? == b"cc").then_some(2)?,
+        [b"autocache"] if matches!(words.get(1..3)?, [b"cc", [first, ..]] if *first != b'-') => 2,
+        [b"autocache"] => recognise(&words[1..2])
+            .filter(|tool| tool.family == Family::Driver)
+            .map(|_| 1)?,
         [b"ccache"] if REDIRECT_CCACHE.into_iter().any(is_set) => return None,
         _ => 1,
     };

@@ -18,7 +18,7 @@ pub enum Sharing {
 
 #[derive(Debug, Clone)]
 pub struct Command<'a> {
-    /// `Run` or `TracedRun`.
+    /// `Run`, or a traced command.
     pub kind: StepKind,
     /// The name that the tool was called by.
     pub name: &'a [u8],
@@ -34,6 +34,8 @@ pub struct Command<'a> {
     pub platform: &'a str,
     /// It decides the modes of new files.
     pub umask: u32,
+    /// The `remap_paths` setting, which changes what the compiles inside a step make.
+    pub remaps_paths: bool,
     pub stdin: Option<Digest>,
     pub extra: &'a [Vec<u8>],
 }
@@ -81,6 +83,9 @@ impl Command<'_> {
                 "MAKEFLAGS",
                 make.digest().as_bytes(),
             ));
+        }
+        if self.remaps_paths && self.kind.is_traced() {
+            parts.push(Part::option("remap_paths", []));
         }
         parts.extend(self.kind.trace_part());
         parts

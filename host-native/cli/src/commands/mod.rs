@@ -1,5 +1,6 @@
 //! One module for each group of commands.
 
+pub mod build;
 pub mod cc;
 pub mod config;
 pub mod digest;
@@ -11,6 +12,7 @@ pub mod named;
 pub mod plugin;
 mod record;
 pub mod remote;
+pub mod report;
 pub mod run;
 pub mod stats;
 

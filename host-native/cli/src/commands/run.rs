@@ -1,6 +1,9 @@
 //! `run`.
 
-use autocache::internal::{self, Finish, Flags, Report, Reuse, RunRequest, Settings, tell};
+use std::ffi::OsString;
+use std::path::Path;
+
+use autocache::internal::{self, Finish, Flags, Member, Report, Reuse, RunRequest, Settings, tell};
 use autocache_core::front::EnvironmentRules;
 use autocache_core::front::run::Sharing;
 use autocache_core::record::Exit;
@@ -8,7 +11,7 @@ use autocache_core::record::Exit;
 use super::Result;
 use crate::{arguments, output};
 
-pub fn run(arguments: arguments::Run) -> Result<Exit> {
+pub fn run(arguments: arguments::Run, member: &Member) -> Result<Exit> {
     let flags = Flags {
         root: arguments.root,
         project: arguments.project,
@@ -42,20 +45,39 @@ pub fn run(arguments: arguments::Run) -> Result<Exit> {
         name: arguments.name,
     };
     let verbose = arguments.verbose || settings.debug;
-    finish(internal::run(&request, &settings), verbose)
+    let mut report = internal::run(&request, &settings);
+    member.log_step(&mut report, &name_of(&request.command), "step");
+    finish(report, verbose, member)
+}
+
+/// The name of a command's program.
+pub fn name_of(command: &[OsString]) -> String {
+    let name = Path::new(&command[0]).file_name();
+    name.unwrap_or_default().to_string_lossy().into()
 }
 
 /// Prints the step's messages, and runs the command if the engine left it to be run without the cache.
-pub fn finish(report: Report<Finish>, verbose: bool) -> Result<Exit> {
+pub fn finish(mut report: Report<Finish>, verbose: bool, member: &Member) -> Result<Exit> {
+    // The outer step would store our messages, and repeat them on each of its hits.
+    let is_quiet = member.is_inside_step();
+    if is_quiet || (member.is_in_build() && !verbose) {
+        report.reasons.clear();
+        report.warning = None;
+    }
     if !matches!(report.output, Finish::WrongCall(_)) {
-        tell(&report, verbose);
+        tell(&report, verbose && !is_quiet);
     }
     match report.output {
         Finish::WrongCall(error) => Err(error),
         Finish::Exit(exit) => Ok(exit),
-        Finish::Exec(command) => Ok(command.exec().unwrap_or_else(|(exit, message)| {
-            output::error(message);
-            exit
-        })),
+        Finish::Exec(command) => Ok(exit_of(command.exec())),
     }
+}
+
+/// How a command ended, after saying why if it could not be started.
+pub fn exit_of(ran: std::result::Result<Exit, (Exit, String)>) -> Exit {
+    ran.unwrap_or_else(|(exit, message)| {
+        output::error(message);
+        exit
+    })
 }

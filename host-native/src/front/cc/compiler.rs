@@ -16,7 +16,7 @@ use crate::process::{Environment, Launch};
 use crate::store::Hint;
 
 /// `command` without the caches in front of its compiler. One of them is enough, and their files would be taken for the compile's.
-pub(super) fn without_launchers(mut command: Vec<OsString>) -> Vec<OsString> {
+pub(crate) fn without_launchers(mut command: Vec<OsString>) -> Vec<OsString> {
     loop {
         let words = Vec::from_iter(command.iter().take(3).map(|word| word.as_encoded_bytes()));
         let is_installed = || {

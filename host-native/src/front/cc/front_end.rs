@@ -1,6 +1,7 @@
 //! The key of a compile, and its lookup.
 
 use std::ffi::OsString;
+use std::path::PathBuf;
 
 use autocache_core::base::{Cause, Digest, Location, Path, Reason, show};
 use autocache_core::check::{Declared, inputs};
@@ -18,7 +19,7 @@ use super::{remap, searches};
 use crate::disk::native_path;
 use crate::engine::{Attempt, FrontEnd, Identity, Keyed, NoKey, Ran, Report};
 use crate::error::Result;
-use crate::front::command::{Call, CommandStep, Finish};
+use crate::front::command::{Call, CommandStep, Finish, as_bytes};
 use crate::front::workspace::{Overlay, Virtual, Workspace};
 use crate::platform::{Input, tracer};
 use crate::process::{Caller, Launch};
@@ -28,10 +29,7 @@ use crate::{clock, platform};
 /// `command` is the compiler's name, then its arguments. An error is a wrong setting, and then nothing has run.
 pub fn cc(command: Vec<OsString>) -> Result<(Report<Finish>, Settings)> {
     let mut command = compiler::without_launchers(command);
-    let mut words: Vec<Vec<u8>> = command
-        .iter()
-        .map(|word| word.as_encoded_bytes().into())
-        .collect();
+    let mut words = as_bytes(&command);
     let mut request = Request::read(&words[1..]);
     let compile = request.as_ref().ok().map(|request| &request.compile);
     let source = compile.map(|compile| native_path(&compile.source));
@@ -100,6 +98,23 @@ pub fn cc(command: Vec<OsString>) -> Result<(Report<Finish>, Settings)> {
         step.engine.perform(&step.reporter, front)
     });
     Ok((report, settings))
+}
+
+/// Whether `cc` understands a compiler's arguments.
+pub(crate) fn is_compile(arguments: &[Vec<u8>]) -> bool {
+    Request::read(arguments).is_ok()
+}
+
+/// Readies a link as [`cc`] does a compile, and returns the real driver.
+pub(crate) fn prepare_link(command: &mut Vec<OsString>, settings: &Settings) -> PathBuf {
+    let caller = Caller::of_this_process(settings);
+    let mut words = as_bytes(command);
+    if settings.remap_paths && likely_source(&words[1..]).is_some() {
+        remap::add_flags(&caller.location, None, command, &mut words);
+    }
+    let resolved = compiler::resolve(&caller.environment, command[0].as_ref());
+    command[0] = resolved.called;
+    resolved.program
 }
 
 /// Its fields hold what an [`Invocation`] borrows.

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use autocache_core::base::{Cause, Digest, Files, Links, Path, Reason, show};
+use autocache_core::base::{Cause, Digest, Path, Reason, show};
 use autocache_core::front::cc::{Driver, Invocation, Review, Template, Text, Watch};
 use autocache_core::record::{Artifact, Exit, Made, OutputTree};
 use autocache_core::trace::{AccessLog, Effects, Findings, VirtualInput, Writes};
@@ -63,12 +63,7 @@ impl Miss<'_> {
         if invocation.compile.writes_side_files() {
             log.allow_side_files();
         }
-        // Standard input is no part of a compile, so one that opens `/dev/stdin` is not stored.
-        let stdin =
-            (&step.disk as &dyn Files).stat_one(&Path::new("/proc/self/fd/0"), Links::Follow);
-        if let Some((device, inode)) = stdin.ok().and_then(|stat| stat.device.zip(stat.inode)) {
-            log.inherit(device, inode);
-        }
+        step.disown_stdin(&mut log);
         let programs = match invocation.compiler.driver {
             Driver::Known => Programs::Known,
             Driver::Opaque => Programs::Arbitrary,

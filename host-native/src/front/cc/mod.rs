@@ -10,4 +10,6 @@ mod searches;
 mod untraced;
 
 pub use compiler::is_compiler_name;
+pub(crate) use compiler::without_launchers;
 pub use front_end::cc;
+pub(crate) use front_end::{is_compile, prepare_link};

@@ -4,5 +4,6 @@ mod step;
 mod traced;
 
 pub use step::Finish;
+pub(crate) use step::as_bytes;
 pub(crate) use step::{Call, CommandStep};
 pub(crate) use traced::Captured;

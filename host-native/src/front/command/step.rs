@@ -9,7 +9,7 @@ use crate::disk::{Disk, core_path, native_path, without_links};
 use crate::engine::{Attempt, Engine, Identity, Ran, Report, Reporter};
 use crate::error::CacheError;
 use crate::front::workspace::{View, Watched, Workspace, detach_outputs};
-use crate::platform::{self, Input};
+use crate::platform::{Input, tracer};
 use crate::process::{Caller, Launch};
 use crate::settings::Settings;
 use crate::store::{Detach, LinkMode, NewEntry, Outcome};
@@ -33,6 +33,13 @@ impl From<(Exit, Result<NewEntry, Reason>)> for Ran<Finish> {
             rerun: None,
         }
     }
+}
+
+pub(crate) fn as_bytes(words: &[std::ffi::OsString]) -> Vec<Vec<u8>> {
+    words
+        .iter()
+        .map(|word| word.as_encoded_bytes().into())
+        .collect()
 }
 
 /// A command as a front end has understood it.
@@ -97,12 +104,9 @@ impl CommandStep {
             settings: own,
         } = call;
         let reporter = Reporter::new(identity);
-        let disk = match platform::tracer::is_watched() {
-            // A hit inside a traced step would hide from the outer record what the command reads.
-            true => Err(Cause::Nested.reason()),
-            false => Disk::new(settings.root.clone(), settings.folder.clone())
-                .map_err(|error| reporter.trouble(error)),
-        };
+        let is_inner = tracer::is_watched();
+        let disk = Disk::new(settings.root.clone(), settings.folder.clone());
+        let disk = disk.map_err(|error| reporter.trouble(error));
         let disk = match Caller::check_streams(reporter.identity.kind).and(disk) {
             Ok(disk) => disk,
             Err(reason) => {
@@ -119,7 +123,19 @@ impl CommandStep {
             home.as_ref(),
             &without_links,
         ));
-        let engine = Engine::open_for_step(settings, &reporter);
+        let disk = disk.in_plain_sight(is_inner);
+        let mut engine = Engine::open_for_step(settings, &reporter);
+        if is_inner {
+            // A hit that the outer tracer does not follow would hide from its record what the command reads.
+            if !tracer::outer::enter(engine.store().folder()) {
+                return reporter.report(
+                    Outcome::Bypass,
+                    Finish::Exec(launch.into()),
+                    vec![Cause::Nested.reason()],
+                );
+            }
+            engine = engine.without_hard_links();
+        }
         let declared = Declared {
             inputs,
             outputs,

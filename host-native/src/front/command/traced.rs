@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use crate::clock;
-use autocache_core::base::{Cause, Path, Reason};
+use autocache_core::base::{Cause, Files, Links, Path, Reason};
 use autocache_core::lookup::with_remedy;
 use autocache_core::record::{Exit, Stdin};
 use autocache_core::trace::{AccessLog, Findings, Scope, Writes};
@@ -49,6 +49,15 @@ impl CommandStep {
         )
     }
 
+    /// Says that standard input is no part of the step, so that a run which opens `/dev/stdin` is not stored.
+    pub(crate) fn disown_stdin(&self, log: &mut AccessLog) {
+        let stdin =
+            (&self.disk as &dyn Files).stat_one(&Path::new("/proc/self/fd/0"), Links::Follow);
+        if let Some((device, inode)) = stdin.ok().and_then(|stat| stat.device.zip(stat.inode)) {
+            log.inherit(device, inode);
+        }
+    }
+
     /// Runs the command under the tracer. It runs even if the tracer fails.
     pub(crate) fn run_traced<'a>(
         &self,
@@ -66,6 +75,7 @@ impl CommandStep {
             log,
             programs,
             &make_flags.to_string_lossy(),
+            self.launch.finder_paths(),
         );
         let (exit, captured) = self.run_captured(command, workspace, capture, input);
         let trace = tracer

@@ -4,8 +4,9 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use autocache_core::base::{Digest, Reason};
+use autocache_core::base::{Cause, Digest, Path, Reason};
 use autocache_core::check::{Declared, ScanError, summary};
+use autocache_core::front::build::{Context, Tool};
 use autocache_core::front::run::{Command, Sharing};
 use autocache_core::front::{EnvironmentRules, StepSettings};
 use autocache_core::lookup::{Match, Verdict};
@@ -16,11 +17,11 @@ use super::miss::Miss;
 use crate::disk::core_path;
 use crate::engine::{Attempt, FrontEnd, Identity, Keyed, NoKey, Ran, Report, Reuse};
 use crate::error::CacheError;
-use crate::front::command::{Call, CommandStep, Finish};
+use crate::front::command::{Call, CommandStep, Finish, as_bytes};
 use crate::front::workspace::{Fences, Overlay, Watched, Workspace};
 use crate::platform::Input;
 use crate::process::{Caller, Launch, read_whole_stdin};
-use crate::settings::Settings;
+use crate::settings::{self, Settings};
 use crate::store::Hint;
 use crate::{clock, platform};
 
@@ -44,14 +45,30 @@ pub struct RunRequest {
     pub name: Option<String>,
 }
 
+/// What a build knows of a step that it found.
+pub(crate) struct Found {
+    pub tool: Tool,
+    pub program: Option<PathBuf>,
+    /// The build that the steps inside it are part of.
+    pub build: Option<Context>,
+}
+
 pub fn run(request: &RunRequest, settings: &Settings) -> Report<Finish> {
+    perform(request, settings, None)
+}
+
+pub(crate) fn perform(
+    request: &RunRequest,
+    settings: &Settings,
+    found: Option<&Found>,
+) -> Report<Finish> {
     let caller = Caller::of_this_process(settings);
     let [inputs, outputs] = [&request.inputs, &request.outputs]
         .map(|paths| Vec::from_iter(paths.iter().map(|path| caller.locate(path))));
-    let kind = if request.trace || inputs.is_empty() {
-        StepKind::TracedRun
-    } else {
-        StepKind::Run
+    let kind = match found {
+        Some(found) => found.tool.kind(),
+        None if request.trace || inputs.is_empty() => StepKind::TracedRun,
+        None => StepKind::Run,
     };
     let (words, name) = (as_bytes(&request.command), request.name.as_deref());
     let locate = |pattern: &PathBuf| match pattern.starts_with("~") {
@@ -61,7 +78,7 @@ pub fn run(request: &RunRequest, settings: &Settings) -> Report<Finish> {
     let given = StepSettings {
         environment: request.environment.clone(),
         ignored: request.ignored.iter().map(locate).collect(),
-        excluded_by: None,
+        ..StepSettings::default()
     };
     let own = CommandStep::settings(settings, &caller, &words, given);
     let call = Call {
@@ -77,7 +94,14 @@ pub fn run(request: &RunRequest, settings: &Settings) -> Report<Finish> {
             request.command.clone(),
             &caller.environment,
             &own.environment,
-        ),
+        )
+        .of_program_if_any(found.and_then(|found| found.program.clone()))
+        .finding_steps(match found {
+            Some(found) => found.build.clone(),
+            None => {
+                settings::build().map(|build| build.inside(std::process::id(), Path::new("run")))
+            }
+        }),
         settings: own,
         caller,
         words,
@@ -90,22 +114,19 @@ pub fn run(request: &RunRequest, settings: &Settings) -> Report<Finish> {
             Run {
                 step,
                 request,
+                tool: found.map(|found| &found.tool),
+                remaps_paths: settings.remap_paths,
                 stdin: None,
             },
         )
     })
 }
 
-fn as_bytes(words: &[OsString]) -> Vec<Vec<u8>> {
-    words
-        .iter()
-        .map(|word| word.as_encoded_bytes().into())
-        .collect()
-}
-
 struct Run<'a> {
     step: &'a CommandStep,
     request: &'a RunRequest,
+    tool: Option<&'a Tool>,
+    remaps_paths: bool,
     /// With `--stdin`, once it has been read: the bytes to feed the command, and their digest.
     stdin: Option<(Input, Result<Digest, Reason>)>,
 }
@@ -122,6 +143,9 @@ impl<'a> Run<'a> {
     fn prepare(&mut self) -> Result<(Vec<Part>, Prepared<'a>), Reason> {
         let (step, request) = (self.step, self.request);
         step.settings.check_included()?;
+        if self.tool.is_some() && !platform::tracer::is_available() {
+            return Err(Cause::NoTracer.reason());
+        }
         if request.key_stdin && self.stdin.is_none() {
             let (input, digest) = read_whole_stdin();
             self.stdin = Some((input, digest.map_err(|error| step.reporter.trouble(error))));
@@ -139,6 +163,7 @@ impl<'a> Run<'a> {
             sharing: request.sharing,
             platform: &platform::name(),
             umask: step.caller.umask,
+            remaps_paths: self.remaps_paths,
             stdin: self
                 .stdin
                 .as_ref()
@@ -152,7 +177,7 @@ impl<'a> Run<'a> {
             } else {
                 step.caller.streams
             },
-            stdin: if request.key_stdin {
+            stdin: if request.key_stdin || self.ignores_stdin() {
                 Stdin::Empty
             } else {
                 platform::stdin_state(Duration::ZERO)
@@ -189,8 +214,16 @@ impl<'a> Run<'a> {
         tool.check_unchanged(reporter, disk, &tool.scan.observations)
     }
 
+    fn ignores_stdin(&self) -> bool {
+        self.tool.is_some_and(|tool| !tool.may_read_stdin)
+    }
+
     fn take_input(&mut self) -> Input {
-        self.stdin.take().map_or(Input::Watched, |(input, _)| input)
+        match self.stdin.take() {
+            Some((input, _)) => input,
+            None if self.ignores_stdin() => Input::Ignored,
+            None => Input::Watched,
+        }
     }
 }
 
@@ -290,6 +323,7 @@ impl<'a> FrontEnd for Run<'a> {
             step: self.step,
             workspace,
             sharing: self.request.sharing,
+            tool: self.tool,
         };
         let mut rerun = None;
         let ran = workspace.guard_outputs(|baseline| {

@@ -3,8 +3,9 @@
 use autocache_core::base::{Cause, Reason};
 use autocache_core::check::{Snapshot, outputs, times};
 use autocache_core::front::Treatment;
+use autocache_core::front::build::Tool;
 use autocache_core::front::run::Sharing;
-use autocache_core::record::Exit;
+use autocache_core::record::{Exit, StepKind};
 use autocache_core::trace::{AccessLog, Effects, Places, Writes};
 
 use super::ambient::AmbientLookups;
@@ -19,6 +20,7 @@ pub(super) struct Miss<'a> {
     pub step: &'a CommandStep,
     pub workspace: &'a Workspace<'a>,
     pub sharing: Sharing,
+    pub tool: Option<&'a Tool>,
 }
 
 impl Miss<'_> {
@@ -68,14 +70,24 @@ impl Miss<'_> {
         let lookups = AmbientLookups(&step.caller, &step.settings.environment);
         let mut log = AccessLog::new(&step.disk, step.caller.location.clone(), clock::now());
         log.watch_ambient(lookups.watch());
-        log.expect_any_command(self.places());
-        let (exit, traced) =
-            step.run_traced(workspace, log, self.capture(), input, Programs::Arbitrary);
+        log.expect_any_command(
+            self.places(),
+            self.tool.map(|tool| tool.unasked(step.caller.umask)),
+        );
+        if matches!(input, Input::Ignored) {
+            step.disown_stdin(&mut log);
+        }
+        let link = self.tool.filter(|tool| tool.kind() == StepKind::Link);
+        let programs = link.map_or(Programs::Arbitrary, |_| Programs::Toolchain);
+        let (exit, traced) = step.run_traced(workspace, log, self.capture(), input, programs);
         let entry = traced.and_then(|(mut log, captured)| {
             log.search_scripts(|script| std::fs::read(step.disk.resolve(script)).ok());
             // These come first, so that closing the log also confirms the files that the answers came from.
             let ambient =
                 Vec::from_iter(log.ambient().map(|one| one.observed(lookups.answer(one))));
+            let binding = link.and_then(|link| {
+                link.binding(&step.words[1..], &step.caller.location, log.programs())
+            });
             let writes = Writes::Root(&step.declared.outputs);
             let mut findings = step.close_log(workspace, log, writes, &|_| false, &|_| false)?;
             for effects in findings.rerun.iter_mut().chain([&mut findings.effects]) {
@@ -89,7 +101,7 @@ impl Miss<'_> {
                 .iter()
                 .map(|tree| step.disk.resolve(&tree.named));
             drop(step.engine.claim(&step.reporter, written.collect()));
-            self.entry(captured?, findings.effects, findings.pinned)
+            self.entry(captured?, findings.effects, binding.or(findings.pinned))
         });
         (exit, entry)
     }

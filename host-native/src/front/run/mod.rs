@@ -4,4 +4,5 @@ mod ambient;
 mod front_end;
 mod miss;
 
+pub(crate) use front_end::{Found, perform};
 pub use front_end::{RunRequest, run};

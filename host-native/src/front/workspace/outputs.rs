@@ -2,12 +2,15 @@
 
 use autocache_core::base::{Kind, Reason};
 use autocache_core::check::{Snapshot, snapshot};
-use autocache_core::record::Exit;
+use autocache_core::record::{Exit, Record};
+use autocache_core::trace::Inheritance;
 
 use super::check::Workspace;
 use super::view::View;
 use crate::clock;
+use crate::disk::core_path;
 use crate::engine::{Attempt, Engine, Reporter};
+use crate::platform::tracer::outer;
 use crate::store::{Detach, Hint, NewEntry};
 
 impl Workspace<'_> {
@@ -16,6 +19,7 @@ impl Workspace<'_> {
         &self,
         run: impl FnOnce(&[Snapshot]) -> (Exit, Result<NewEntry, Reason>),
     ) -> (Exit, Result<NewEntry, Reason>) {
+        outer::look_away();
         let outputs = self
             .declared
             .outputs
@@ -29,12 +33,20 @@ impl Workspace<'_> {
         let (exit, entry) = run(baseline.as_deref().unwrap_or_default());
         // The tracer tells a step's own writes from its neighbours'.
         let shared = claim.map(|claim| claim?.is_shared().filter(|_| !self.is_traced()));
-        (
-            exit,
-            baseline
-                .and(entry)
-                .and_then(|entry| shared?.map_or(Ok(entry), Err)),
-        )
+        let entry = baseline
+            .and(entry)
+            .and_then(|entry| shared?.map_or(Ok(entry), Err));
+        self.bequeath(entry.as_ref().map(|entry| &entry.record));
+        (exit, entry)
+    }
+
+    /// Tells the step that this one is inside, if there is one, what it has to inherit.
+    pub(super) fn bequeath(&self, result: Result<&Record, &Reason>) {
+        if outer::is_entered() {
+            outer::bequeath(Inheritance::of(result, |path| {
+                core_path(&self.files.resolve(path))
+            }));
+        }
     }
 
     /// Detaches hard links to the store, which a tool that writes in place would write through.

@@ -45,6 +45,8 @@ impl Workspace<'_> {
                 RestoreError::Failed(_) => Cause::RestoreFailed.reason().because(error),
             })?;
         }
+        self.bequeath(Ok(&found.record));
+        platform::tracer::outer::look_away();
         Ok(replay.print().map_or_else(
             |error| output_lost(self.attempt.reporter, &error),
             |()| Exit::SUCCESS,

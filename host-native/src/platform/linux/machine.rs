@@ -46,6 +46,12 @@ pub(crate) fn answer(fact: &Fact) -> io::Result<Digest> {
                 .push(memory.totalram.to_le_bytes())
                 .push(memory.mem_unit.to_le_bytes())
         }
+        Fact::Terminal => {
+            let size = File::open("/dev/tty")
+                .ok()
+                .and_then(|terminal| rustix::termios::tcgetwinsize(terminal).ok());
+            fields.push(size.map_or(0, |size| size.ws_col).to_le_bytes())
+        }
         Fact::File(path) => fields.push(contents(&path_from_bytes(path.as_bytes()))),
         Fact::Socket(endpoint) => return Ok(Fact::digest_of_use(!users(endpoint)?.is_empty())),
     };

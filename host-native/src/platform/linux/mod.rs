@@ -5,26 +5,44 @@ pub(super) mod access;
 pub(crate) mod machine;
 #[cfg(feature = "command")]
 pub(super) mod process;
+pub(super) mod unseen;
 
 use std::fs::File;
 use std::io;
-use std::os::fd::OwnedFd;
+use std::mem::MaybeUninit;
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::path::Path;
 
 use autocache_core::base::Stat;
 use autocache_core::check::FileSystem;
 use cap_std::fs::Dir;
-use rustix::fs::{AtFlags, StatVfsMountFlags, StatxFlags, StatxTimestamp};
+use rustix::fs::{AtFlags, StatVfsMountFlags, Statx, StatxFlags, StatxTimestamp};
+use rustix::path::Arg;
 
 use super::unix::files::{kind, timestamp};
 
+#[allow(unsafe_code)]
 pub(super) fn stat(folder: &OwnedFd, path: &[u8], flags: AtFlags) -> io::Result<Stat> {
-    let stat = rustix::fs::statx(
-        folder,
-        path,
+    let (flags, fields) = (
         flags | AtFlags::NO_AUTOMOUNT,
         StatxFlags::BASIC_STATS | StatxFlags::BTIME,
-    )?;
+    );
+    let mut stat = MaybeUninit::<Statx>::uninit();
+    let folder = unseen::first(folder.as_raw_fd());
+    // SAFETY: the path is a C string, and the kernel fills the whole structure if the call succeeds.
+    let stat = path.into_with_c_str(|path| unsafe {
+        match libc::syscall(
+            libc::SYS_statx,
+            folder,
+            path.as_ptr(),
+            flags.bits(),
+            fields.bits(),
+            stat.as_mut_ptr(),
+        ) {
+            0 => Ok(Ok(stat.assume_init())),
+            _ => Ok(Err(io::Error::last_os_error())),
+        }
+    })??;
     let has = |field: StatxFlags| stat.stx_mask & field.bits() != 0;
     let time = |time: StatxTimestamp| timestamp(time.tv_sec, time.tv_nsec.into());
     Ok(Stat {

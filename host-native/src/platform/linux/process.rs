@@ -9,11 +9,16 @@ use rustix::fs::inotify::{self, CreateFlags, WatchFlags};
 use rustix::pipe::{SpliceFlags, fcntl_setpipe_size, tee};
 use rustix::process::{Signal, getpid, set_child_subreaper, set_parent_process_death_signal};
 
-/// Makes the step die with us, since `SIGKILL` cannot be passed on, and makes its orphans our children.
-#[allow(unsafe_code)]
+/// Makes the step die with us, and makes its orphans our children.
 pub(in crate::platform) fn tie_to_us(command: &mut Command) {
     // If this fails, orphans go unnoticed, as on other systems.
     let _ = set_child_subreaper(Some(getpid()));
+    die_with_us(command);
+}
+
+/// `SIGKILL` cannot be passed on, so the system has to do it.
+#[allow(unsafe_code)]
+pub(in crate::platform) fn die_with_us(command: &mut Command) {
     // SAFETY: the closure makes one system call, and allocates nothing.
     unsafe { command.pre_exec(|| Ok(set_parent_process_death_signal(Some(Signal::KILL))?)) };
 }

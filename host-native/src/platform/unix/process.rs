@@ -21,7 +21,7 @@ pub use super::stdin::stdin_state;
 use super::streams::{Channels, GRACE};
 pub use super::streams::{streams, write_stream};
 use crate::platform::child::{Input, feed};
-use crate::platform::system::process::tie_to_us;
+use crate::platform::system::process::{die_with_us, tie_to_us};
 
 /// How a step ends when it writes to a pipe with no reader.
 pub(crate) const BROKEN_PIPE: Exit = Exit::Signal(libc::SIGPIPE);
@@ -54,6 +54,16 @@ pub(crate) fn command(program: &Path, name: &OsStr) -> Command {
 /// Replaces this process with `command`. Returns only if `command` cannot start.
 pub fn become_command(mut command: Command) -> io::Result<Exit> {
     Err(command.exec())
+}
+
+/// Runs `command` on our own streams, and passes signals on to it. Processes that it leaves behind are no concern of ours.
+pub(crate) fn run_in_our_place(mut command: Command) -> io::Result<Exit> {
+    die_with_us(&mut command);
+    super::signals::reset(libc::SIGCHLD);
+    let signals = Signals::catch();
+    let child = Pid::from_child(&command.spawn()?);
+    signals.forward_to(child.as_raw_nonzero().get());
+    Ok(wait_for(child))
 }
 
 /// Runs `command`, passing its output on and to `capture`. An error means that it never started.

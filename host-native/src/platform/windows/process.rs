@@ -61,6 +61,8 @@ pub fn become_command(mut command: Command) -> io::Result<Exit> {
     Ok(Exit::Code(command.status()?.code().unwrap_or(1)))
 }
 
+pub(crate) use become_command as run_in_our_place;
+
 pub(crate) fn die_by(_signal: i32) -> ! {
     std::process::exit(STATUS_CONTROL_C_EXIT)
 }

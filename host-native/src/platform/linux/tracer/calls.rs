@@ -12,6 +12,7 @@ use super::syscalls::{NEW_NAMESPACES, SET_FILE_FLAGS, USE_A_DESCRIPTOR};
 pub(super) const NO_FOLDER: c_int = -0xcac4e;
 
 pub(super) const CHANGED_NAMESPACES: &str = "changed its mounts or namespaces";
+pub(super) const INTERRUPTED: &str = "had a call interrupted by a signal";
 pub(super) const CHANGED_USER: &str = "changed its user, groups or capabilities";
 
 /// A path argument, or with no `address` the descriptor itself.
@@ -75,6 +76,8 @@ pub(super) enum Call {
     Unknown(c_long),
     /// From an `autocache` inside the step.
     AskIfWatched,
+    /// From the same, with its text.
+    Message(Span),
     Harmless,
 }
 
@@ -227,7 +230,11 @@ table! { a;
     SYS_newfstatat => Access(a.at_with(3), Act::Stat),
     SYS_statx => Access(a.at_with(2), Act::Stat),
     SYS_readlinkat => Access(a.at(0, No), Act::Probe),
-    SYS_faccessat => if a.int(0) == NO_FOLDER { AskIfWatched } else { Access(a.at(0, Yes), a.test_access(2)) },
+    SYS_faccessat => match (a.int(0), a.int(2)) {
+        (NO_FOLDER, super::outer::MESSAGE) => Message((a.0[1], a.0[3] as usize)),
+        (NO_FOLDER, _) => AskIfWatched,
+        _ => Access(a.at(0, Yes), a.test_access(2)),
+    },
     SYS_faccessat2 => Access(a.at_with(3), a.test_access(2)),
     SYS_openat2 => OpenHow(a.at(0, Yes), a.0[2]),
     SYS_execve => Access(a.path(0, Yes), Act::Run),

@@ -12,6 +12,7 @@ use libc::{
 use super::listener::HANDOVER;
 use super::syscalls::{HARMLESS, Test, USE_A_DESCRIPTOR, WATCHED_IF};
 use crate::platform::child::Programs;
+use crate::platform::system::unseen;
 
 /// `AUDIT_ARCH_*` from linux/audit.h: the ELF machine, 64 bits, little-endian.
 #[cfg(target_arch = "x86_64")]
@@ -50,6 +51,20 @@ pub(super) fn program(inherited: &[RawFd], programs: Programs) -> Vec<sock_filte
         NOTIFY,
         load(NUMBER),
     ];
+    let is_unseen = [
+        load(ARGUMENTS + 4),
+        jump(BPF_JEQ, unseen::MARK, 0, 1),
+        ALLOW,
+        NOTIFY,
+    ];
+    for number in [
+        libc::SYS_statx,
+        libc::SYS_openat,
+        libc::SYS_faccessat,
+        libc::SYS_process_vm_readv,
+    ] {
+        branch(&mut program, number, &is_unseen);
+    }
     let is_handover = jump(BPF_JEQ, HANDOVER.bits(), 0, 1);
     branch(
         &mut program,

@@ -138,6 +138,12 @@ pub(super) fn interrupt<T>(thread: &JoinHandle<T>) {
 
 pub(super) struct Listener(OwnedFd);
 
+impl From<OwnedFd> for Listener {
+    fn from(descriptor: OwnedFd) -> Self {
+        Self(descriptor)
+    }
+}
+
 pub(super) enum Event {
     Call(libc::seccomp_notif),
     /// No process is left under the filter.
@@ -227,16 +233,38 @@ impl Listener {
         self.send(id, libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32, 0);
     }
 
-    /// Makes the call fail with `error`, or return 0 if that is 0, without carrying it out.
-    pub(super) fn reply(&self, id: u64, error: i32) {
-        self.send(id, 0, error);
+    /// Gives the call a `result` without carrying it out. A negative one is an error's number.
+    pub(super) fn reply(&self, id: u64, result: i64) {
+        self.send(id, 0, result);
     }
 
-    fn send(&self, id: u64, flags: u32, error: i32) {
+    /// Gives the process that made a call a copy of this listener, and returns its descriptor there. It needs Linux 5.9.
+    pub(super) fn lend(&self, id: u64) -> io::Result<i64> {
+        let request = libc::seccomp_notif_addfd {
+            id,
+            flags: 0,
+            srcfd: self.0.as_raw_fd() as u32,
+            newfd: 0,
+            newfd_flags: libc::O_CLOEXEC as u32,
+        };
+        // SAFETY: the request's size is that of `request`, which the kernel only reads.
+        match unsafe {
+            libc::ioctl(
+                self.0.as_raw_fd(),
+                libc::SECCOMP_IOCTL_NOTIF_ADDFD,
+                &request,
+            )
+        } {
+            -1 => Err(io::Error::last_os_error()),
+            number => Ok(number.into()),
+        }
+    }
+
+    fn send(&self, id: u64, flags: u32, result: i64) {
         let mut answer = libc::seccomp_notif_resp {
             id,
-            val: 0,
-            error: -error,
+            val: result.max(0),
+            error: result.min(0) as i32,
             flags,
         };
         // Any failure but EINTR means that the caller is gone.

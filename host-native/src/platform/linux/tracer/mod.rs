@@ -5,6 +5,8 @@ mod filter;
 mod inherited;
 mod listener;
 mod loader;
+mod nesting;
+pub(crate) mod outer;
 mod processes;
 mod restarter;
 mod signals;
@@ -39,16 +41,17 @@ const GRACE: Duration = Duration::from_millis(10);
 
 /// Whether a step can be traced here.
 pub(crate) fn is_available() -> bool {
-    static ANSWER: LazyLock<bool> =
-        LazyLock::new(|| tracee::can_look_into_children() && listener::can_listen());
+    static ANSWER: LazyLock<bool> = LazyLock::new(|| {
+        tracee::can_look_into_children() && (outer::is_entered() || listener::can_listen())
+    });
     *ANSWER
 }
 
 /// Watches one run of a command.
 pub(crate) struct Tracer {
-    socket: UnixStream,
     thread: JoinHandle<io::Result<Trace>>,
-    flags: Arc<Flags>,
+    /// What ends the thread, unless its calls come from an outer tracer.
+    own: Option<(UnixStream, Arc<Flags>)>,
 }
 
 #[derive(Default)]
@@ -58,49 +61,77 @@ struct Flags {
 }
 
 impl Tracer {
-    /// Prepares `command`, which is then spawned once. `make_flags` is the value of `MAKEFLAGS` that it gets.
+    /// Prepares `command`, which is then spawned once. `make_flags` is the value of `MAKEFLAGS` that it gets, and `ours` are
+    /// the paths that it uses only to find the steps inside it.
     pub(crate) fn attach(
         command: &mut Command,
         files: impl Files + Send + 'static,
         mut log: AccessLog,
         programs: Programs,
         make_flags: &str,
+        ours: Vec<Vec<u8>>,
     ) -> io::Result<Self> {
         let inherited = Inherited::find(&mut log, make_flags)?;
-        let (ours, theirs) = UnixStream::pair()?;
-        let socket = theirs.try_clone()?;
-        let program = filter::program(&inherited.descriptors(), programs);
-        let flags = Arc::new(Flags::default());
-        let shared = flags.clone();
         // The child's `exec` is a watched call, so the thread has to be there before the spawn returns.
-        let thread = std::thread::Builder::new().spawn(move || {
+        let builder = std::thread::Builder::new();
+        if outer::is_entered() {
+            // The outer step's filter does not show the use of these.
+            if programs == Programs::Arbitrary && !inherited.descriptors().is_empty() {
+                log.refuse(Cause::Untraceable.about("was handed open files inside another step"));
+            }
+            let (mut calls, listener) = outer::PassedOn::start()?;
+            let thread = builder.spawn(move || {
+                let mut watcher = Watcher::new(&files, log, inherited, programs, ours);
+                while let Some(call) = calls.next() {
+                    watcher.answer(&listener, &call);
+                }
+                Ok(watcher.into_trace())
+            })?;
+            return Ok(Self { thread, own: None });
+        }
+        let (near, far) = UnixStream::pair()?;
+        let own = (far.try_clone()?, Arc::new(Flags::default()));
+        let (program, flags) = (
+            filter::program(&inherited.descriptors(), programs),
+            own.1.clone(),
+        );
+        let thread = builder.spawn(move || {
             serve(
-                &ours,
-                Watcher::new(&files, log, inherited, programs),
-                &shared,
+                &near,
+                Watcher::new(&files, log, inherited, programs, ours),
+                &flags,
             )
         })?;
-        listener::install(command, program, theirs);
+        listener::install(command, program, far);
         Ok(Self {
-            socket,
             thread,
-            flags,
+            own: Some(own),
         })
     }
 
     /// Call it when the command has ended or failed to start.
     pub(crate) fn finish(self) -> io::Result<Trace> {
-        // This fails only if the thread has ended already.
-        let _ = self.socket.shutdown(Shutdown::Both);
-        self.flags.has_step_ended.store(true, Ordering::SeqCst);
-        // A signal that comes just before the thread starts to wait is lost, so it is repeated.
-        while !self.thread.is_finished() && !self.flags.has_tracer_heard.load(Ordering::SeqCst) {
-            listener::interrupt(&self.thread);
-            std::thread::sleep(Duration::from_micros(50));
+        let is_in_doubt = self.own.is_none() && outer::stop();
+        if let Some((socket, flags)) = &self.own {
+            // This fails only if the thread has ended already.
+            let _ = socket.shutdown(Shutdown::Both);
+            flags.has_step_ended.store(true, Ordering::SeqCst);
+            // A signal that comes just before the thread starts to wait is lost, so it is repeated.
+            while !self.thread.is_finished() && !flags.has_tracer_heard.load(Ordering::SeqCst) {
+                listener::interrupt(&self.thread);
+                std::thread::sleep(Duration::from_micros(50));
+            }
         }
-        self.thread
+        let mut trace = self
+            .thread
             .join()
-            .map_err(|_| io::Error::other("the tracer stopped"))?
+            .map_err(|_| io::Error::other("the tracer stopped"))??;
+        if is_in_doubt {
+            trace
+                .log
+                .refuse(Cause::Untraceable.about(calls::INTERRUPTED));
+        }
+        Ok(trace)
     }
 }
 

@@ -6,6 +6,8 @@ use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
+use crate::platform::system::unseen;
+
 /// The kernel's `PATH_MAX`, and a size that divides every page size.
 const PATH_MAX: usize = 4096;
 
@@ -17,7 +19,17 @@ impl Tracee {
     pub(super) fn read(self, address: u64, buffer: &mut [u8]) -> io::Result<usize> {
         let (local, remote) = vectors(buffer.as_mut_ptr(), address, buffer.len());
         // SAFETY: the kernel writes at most `buffer.len()` bytes, into `buffer`.
-        let count = unsafe { libc::process_vm_readv(self.0 as i32, &local, 1, &remote, 1, 0) };
+        let count = unsafe {
+            libc::syscall(
+                libc::SYS_process_vm_readv,
+                unseen::first(self.0 as i32),
+                &local,
+                1_usize,
+                &remote,
+                1_usize,
+                0_usize,
+            )
+        };
         usize::try_from(count).map_err(|_| io::Error::last_os_error())
     }
 

@@ -1,5 +1,7 @@
 //! Reads one call's arguments out of the step, and tells the access log.
 
+mod inner;
+
 use std::ffi::{OsStr, c_int};
 use std::fs::{self, File};
 use std::io;
@@ -15,7 +17,8 @@ use super::calls::{self, Call, Ids, Operand};
 use super::inherited::Inherited;
 use super::listener::Listener;
 use super::loader::{Loader, loader};
-use super::processes::Processes;
+use super::outer;
+use super::processes::{Processes, Thread};
 use super::signals::SignalGuard;
 use super::sockets::{self, SocketCall};
 use super::syscalls::NEW_NAMESPACES;
@@ -38,7 +41,12 @@ pub(super) struct Watcher<'a> {
     inherited: Inherited,
     programs: Programs,
     processes: Processes,
-    signals: SignalGuard,
+    /// Only the outermost tracer has one.
+    signals: Option<SignalGuard>,
+    /// The thread that made the call which is being recorded. It is not looked up for a known tool.
+    caller: Thread,
+    /// The paths of our own program and library, which the step uses only because we are there.
+    ours: Vec<Vec<u8>>,
     umask: u32,
     /// Until some process changes its current folder or its umask, none has to be asked for them.
     has_changed_folder: bool,
@@ -72,6 +80,7 @@ impl<'a> Watcher<'a> {
         log: AccessLog,
         inherited: Inherited,
         programs: Programs,
+        ours: Vec<Vec<u8>>,
     ) -> Self {
         Self {
             files,
@@ -79,7 +88,9 @@ impl<'a> Watcher<'a> {
             inherited,
             programs,
             processes: Processes::new(),
-            signals: SignalGuard::default(),
+            signals: (!outer::is_entered()).then(SignalGuard::default),
+            caller: Thread::default(),
+            ours,
             umask: umask_of(Tracee(std::process::id())).unwrap_or_default(),
             has_changed_folder: false,
             has_changed_umask: false,
@@ -91,9 +102,15 @@ impl<'a> Watcher<'a> {
         self.log.refuse(reason);
     }
 
+    fn may_have_failed_a_call(&self) -> bool {
+        self.signals
+            .as_ref()
+            .is_some_and(SignalGuard::may_have_failed_a_call)
+    }
+
     pub(super) fn into_trace(mut self) -> Trace {
-        if self.signals.may_have_failed_a_call() {
-            self.cannot_account("had a call interrupted by a signal");
+        if self.may_have_failed_a_call() {
+            self.cannot_account(calls::INTERRUPTED);
         }
         Trace {
             log: self.log,
@@ -102,10 +119,25 @@ impl<'a> Watcher<'a> {
     }
 
     pub(super) fn answer(&mut self, listener: &Listener, notice: &libc::seccomp_notif) {
-        self.signals.saw_call(notice.id);
-        let call = calls::decode(&notice.data);
-        match self.record(Tracee(notice.pid), call) {
-            Ok(Some(error)) => return listener.reply(notice.id, error),
+        self.signals
+            .iter_mut()
+            .for_each(|signals| signals.saw_call(notice.id));
+        let (tracee, call) = (Tracee(notice.pid), calls::decode(&notice.data));
+        self.meet(tracee);
+        let watcher = self
+            .caller
+            .standing
+            .watcher
+            .filter(|_| !matches!(call, Call::Handle(..)));
+        let recorded = match call {
+            Call::Message(text) => self.hear(listener, notice.id, tracee, text),
+            _ if self.is_inner_business(tracee, &call) => return listener.resume(notice.id),
+            call => self
+                .record(tracee, call)
+                .map(|error| error.map(|error| -i64::from(error))),
+        };
+        match recorded {
+            Ok(Some(result)) => return listener.reply(notice.id, result),
             Ok(None) => {}
             // The kernel will fail the call for the same reason, or its thread has gone.
             Err(error)
@@ -115,7 +147,9 @@ impl<'a> Watcher<'a> {
                 ) => {}
             Err(_) => self.cannot_account("ran a program whose memory cannot be read"),
         }
-        listener.resume(notice.id);
+        if !self.processes.nesting.pass_on(watcher, notice) {
+            listener.resume(notice.id);
+        }
     }
 
     fn cannot_account(&mut self, what: impl std::fmt::Display) {
@@ -132,7 +166,7 @@ impl<'a> Watcher<'a> {
     fn record(&mut self, tracee: Tracee, call: Call) -> io::Result<Option<c_int>> {
         match call {
             Call::AskIfWatched => return Ok(Some(0)),
-            Call::MakeRing if self.program(tracee).is_io_uring_optional() => {
+            Call::MakeRing if self.caller.program.is_io_uring_optional() => {
                 return Ok(Some(libc::ENOSYS));
             }
             Call::MakeRing => self.cannot_account("used io_uring"),
@@ -189,10 +223,12 @@ impl<'a> Watcher<'a> {
                     self.cannot_account(calls::CHANGED_NAMESPACES);
                 }
             }
-            Call::Handle(_, 0) | Call::Harmless => {}
+            Call::Handle(_, 0) | Call::Harmless | Call::Message(_) => {}
             Call::Handle(signal, address) => {
-                let program = || self.processes.program(tracee, &mut self.log).0;
-                self.signals.handle(tracee, program, signal, address)?;
+                let program = || self.processes.thread(tracee, &mut self.log).0.program;
+                if let Some(signals) = &mut self.signals {
+                    signals.handle(tracee, program, signal, address)?;
+                }
             }
             Call::Signal(target, signal) => self.signal(tracee, target, signal),
             Call::SignalDescriptor(number, signal) => {
@@ -214,7 +250,7 @@ impl<'a> Watcher<'a> {
                 }
             }
             Call::Ptrace => {
-                self.signals.release();
+                self.signals.iter_mut().for_each(SignalGuard::release);
                 self.cannot_account("traced another process");
             }
             Call::Listen => self.warn(Cause::OwnListener.reason()),
@@ -227,6 +263,9 @@ impl<'a> Watcher<'a> {
     fn access(&mut self, tracee: Tracee, operand: Operand, mut act: Act) -> io::Result<()> {
         let name = name(tracee, operand)?;
         let is_reading = matches!(act, Act::Stat | Act::Probe | Act::Read);
+        if self.ours.contains(&name) {
+            return Ok(());
+        }
         // `fstat` tells nothing that opening the file did not.
         if name.is_empty() && is_reading && operand.folder != libc::AT_FDCWD {
             return self.use_descriptor(tracee, operand.folder);
@@ -244,11 +283,14 @@ impl<'a> Watcher<'a> {
         Ok(())
     }
 
-    fn program(&mut self, tracee: Tracee) -> Program {
+    /// Finds out which program is making a call.
+    fn meet(&mut self, tracee: Tracee) {
         if self.programs == Programs::Known {
-            return Program::default();
+            return;
         }
-        let (program, is_new) = self.processes.program(tracee, &mut self.log);
+        let is_new;
+        (self.caller, is_new) = self.processes.thread(tracee, &mut self.log);
+        let program = self.caller.program;
         // In `gzip <file` the shell opens the file, and gzip takes its time from the descriptor.
         if is_new
             && program.copies_times()
@@ -265,7 +307,6 @@ impl<'a> Watcher<'a> {
                 Act::Stat,
             );
         }
-        program
     }
 
     fn use_descriptor(&mut self, tracee: Tracee, number: c_int) -> io::Result<()> {
@@ -280,7 +321,7 @@ impl<'a> Watcher<'a> {
 
     fn use_socket(&mut self, tracee: Tracee, call: SocketCall) -> io::Result<Option<c_int>> {
         self.use_descriptor(tracee, call.descriptor)?;
-        let program = self.program(tracee);
+        let program = self.caller.program;
         let outcome = sockets::record(&mut self.log, tracee, program, call)?;
         for (name, act) in outcome.files {
             let follow = if act == Act::Make {
@@ -304,12 +345,11 @@ impl<'a> Watcher<'a> {
                 .unwrap_or(1),
             _ => target.unsigned_abs(),
         };
-        let is_harmless = signal == 0 && self.program(tracee).checks_on_other_processes();
+        let is_harmless = signal == 0 && self.caller.program.checks_on_other_processes();
         if is_in_step(process) == Some(false) && !is_harmless {
             self.cannot_account("signalled a process that it did not start");
-        } else {
-            self.signals
-                .send(signal, (target > 0).then_some(Tracee(process)));
+        } else if let Some(signals) = &mut self.signals {
+            signals.send(signal, (target > 0).then_some(Tracee(process)));
         }
     }
 
@@ -335,7 +375,7 @@ impl<'a> Watcher<'a> {
         };
         Argument {
             process: process_named(&path).unwrap_or(tracee.0),
-            program: self.program(tracee),
+            program: self.caller.program,
             path,
             follow,
             tracee,
@@ -344,6 +384,9 @@ impl<'a> Watcher<'a> {
 
     /// Records a program, and the interpreters and the loader that the kernel opens for it.
     fn run(&mut self, mut program: Argument) -> io::Result<()> {
+        if self.ours.contains(&program.path) {
+            return Ok(());
+        }
         self.warn_of_lost_privileges(&program);
         for _ in 0..MOST_LOADERS {
             let Some(path) = self.log.access(self.files, program.request(), Act::Run) else {

@@ -1,0 +1,137 @@
+//! The variable through which a build's processes learn of it. The preloaded library reads it too.
+
+use std::collections::BTreeSet;
+
+use crate::base::Path;
+use crate::front::StepRule;
+use crate::tools::{interpreter_names, step_names};
+
+pub const VARIABLE: &str = "AUTO_CACHE_BUILD";
+const SEPARATOR: u8 = 0x1f;
+
+/// A pattern that stands for more names than this is taken to match any.
+const MOST_ALTERNATIVES: usize = 100;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Context {
+    /// The nearest process above that may have a line in the log.
+    pub parent: u32,
+    pub library: Path,
+    /// `autocache` itself.
+    pub program: Path,
+    pub log: Path,
+    /// The root of a step that is under it, and has none of its own.
+    pub root: Path,
+    /// The file of the innermost step that this is inside, if there is one.
+    pub step: Path,
+    /// The names that the library asks `autocache` about, and those of the interpreters whose scripts it looks at.
+    tools: Vec<u8>,
+    interpreters: Vec<u8>,
+}
+
+impl Context {
+    pub fn new([library, program, log, root]: [Path; 4], rules: &[StepRule]) -> Self {
+        let named = rules.iter().filter(|rule| rule.cache != Some(false));
+        let named = named.filter_map(|rule| rule.program.rsplit('/').next());
+        Self {
+            parent: 0,
+            library,
+            program,
+            log,
+            root,
+            step: Path::default(),
+            tools: simple_patterns(named.chain(step_names().map(|name| -> &str { name }))),
+            interpreters: simple_patterns(interpreter_names()),
+        }
+    }
+
+    /// For the programs that the process `parent` starts as a step, whose file is `step`.
+    pub fn inside(&self, parent: u32, step: Path) -> Self {
+        Self {
+            parent,
+            step,
+            ..self.clone()
+        }
+    }
+
+    pub fn read(value: &[u8]) -> Option<Self> {
+        let fields = Vec::from_iter(value.split(|&byte| byte == SEPARATOR));
+        let [
+            parent,
+            library,
+            program,
+            log,
+            root,
+            step,
+            tools,
+            interpreters,
+        ] = fields[..]
+        else {
+            return None;
+        };
+        Some(Self {
+            parent: str::from_utf8(parent).ok()?.parse().ok()?,
+            library: Path::new(library),
+            program: Path::new(program),
+            log: Path::new(log),
+            root: Path::new(root),
+            step: Path::new(step),
+            tools: tools.into(),
+            interpreters: interpreters.into(),
+        })
+    }
+
+    /// `None` if a path has the separator in it.
+    pub fn write(&self) -> Option<Vec<u8>> {
+        let parent = self.parent.to_string();
+        let paths = [
+            &self.library,
+            &self.program,
+            &self.log,
+            &self.root,
+            &self.step,
+        ]
+        .map(Path::as_bytes);
+        let fields = [
+            &[parent.as_bytes()],
+            &paths[..],
+            &[&self.tools, &self.interpreters],
+        ]
+        .concat();
+        (!fields.iter().any(|field| field.contains(&SEPARATOR))).then(|| fields.join(&SEPARATOR))
+    }
+}
+
+/// Patterns that have only `*` and `?`, with spaces between them. They match at least the names that `patterns` do.
+fn simple_patterns<'a>(patterns: impl Iterator<Item = &'a str>) -> Vec<u8> {
+    let mut all = BTreeSet::new();
+    for pattern in patterns {
+        let (mut pending, mut turns) = (vec![pattern.replace('?', "*")], 0..MOST_ALTERNATIVES);
+        while let Some(mut pattern) = pending.pop() {
+            // The last opening brace starts a group that has no other in it.
+            let group = |open, close| {
+                pattern
+                    .rfind(open)
+                    .and_then(|at| Some(at..at + pattern[at..].find(close)?))
+            };
+            if pattern.contains('\\') || !pattern.is_ascii() {
+                all.insert("*".into());
+            } else if let Some(class) = group('[', ']') {
+                pattern.replace_range(class.start..=class.end, "?");
+                pending.push(pattern);
+            } else if let Some(braces) = group('{', '}') {
+                let (before, after) = (&pattern[..braces.start], &pattern[braces.end + 1..]);
+                let choices = pattern[braces.start + 1..braces.end].split(',');
+                match turns.next() {
+                    Some(_) => {
+                        pending.extend(choices.map(|choice| [before, choice, after].concat()))
+                    }
+                    None => pending.push("*".into()),
+                }
+            } else {
+                all.insert(pattern);
+            }
+        }
+    }
+    Vec::from_iter(all).join(" ").into_bytes()
+}

@@ -1,0 +1,8 @@
+//! `autocache PROGRAM`: which of a build's programs are steps, and what its processes pass on to each other.
+
+mod context;
+mod sharing;
+mod tool;
+
+pub use context::{Context, VARIABLE};
+pub use tool::{Role, Tool};

@@ -1,0 +1,89 @@
+//! Whether the checkout's path can have reached the result of a link or an archive.
+
+use memchr::memmem;
+
+use super::tool::Tool;
+use crate::base::pattern::{matches, matches_any};
+use crate::base::{Cause, Location, Path, Reason, show};
+use crate::tools::{Family, is_toolchain};
+
+/// The options with which a driver that compiles as well as links learns nothing of the current folder, apart from [`DEBUG`].
+const PLAIN: &[&str] = &[
+    "-{O*,W*,w,m*,o,s,pthread,pipe,pie,no-pie,ansi,pedantic*,std=*,shared*,static*,rdynamic,nostd*,nostartfiles,nodefaultlibs}",
+    "-f{pic,PIC,pie,PIE,no-*,visibility*,exceptions,stack-protector*,function-sections,data-sections,omit-frame-pointer,strict-*,wrapv,common,openmp,use-ld=*,diagnostics-color*}",
+];
+/// The same, for options that may have a path in them.
+const PLAIN_STARTS: &[&str] = &["-D", "-U", "-I", "-L", "-l", "-Wl,"];
+const DEBUG: &str = "-g{,[1-3],gdb,gdb[1-3],dwarf,dwarf-[2-5]}";
+/// These pass options on to a program that may record the current folder.
+const PASSED_ON: &[&str] = &["-Wa,", "-Wp,"];
+/// The sources whose debug information a prefix map covers. The assembler's is not.
+const MAPPED_SOURCES: &str = "*.{c,cc,cp,cpp,cxx,C}";
+const LINKED: &str = "*.{o,a,so,so.*}";
+const PREFIX_MAPS: [&[u8]; 2] = [b"-ffile-prefix-map=", b"-fdebug-prefix-map="];
+
+impl Tool {
+    /// Why another checkout may not use the result of a run that started `programs`.
+    pub fn binding<'a>(
+        &self,
+        arguments: &[Vec<u8>],
+        location: &Location,
+        programs: impl Iterator<Item = &'a Path>,
+    ) -> Option<Reason> {
+        let mut has_compiled = false;
+        for program in programs {
+            if !is_toolchain(program.as_bytes()) {
+                return Some(Cause::NotShared.about(program).because("the step ran it"));
+            }
+            has_compiled |= matches(b"{cc1,cc1plus,{,*-}as}", program.name());
+        }
+        let is_source = |word: &Vec<u8>| {
+            let name = Path::new(&word[..]);
+            !word.starts_with(b"-")
+                && Some(word) != self.output.as_ref()
+                && name.name().contains(&b'.')
+                && !matches(LINKED.as_bytes(), name.name())
+        };
+        // clang compiles without starting another program.
+        has_compiled |= self.is_driver()
+            && arguments
+                .iter()
+                .any(|word| is_source(word) || word.starts_with(b"-x"));
+        let mut mapped = arguments.iter().filter_map(|word| mapped_folder(word));
+        let hides_folder = location.folder_aliases.is_empty()
+            && mapped.any(|folder| location.folder.is_within(&folder))
+            && (arguments.iter().filter(|word| is_source(word)))
+                .all(|word| matches(MAPPED_SOURCES.as_bytes(), Path::new(&word[..]).name()));
+        let is_thin =
+            |at: usize, word: &[u8]| word == b"--thin" || (at == 0 && word.contains(&b'T'));
+        let shows_path = |&(at, word): &(usize, &Vec<u8>)| match &word[..] {
+            word if mapped_folder(word).is_some() => false,
+            word if word.starts_with(b"@") || location.mark(word) != word => true,
+            word if self.family == Some(Family::Archiver) => is_thin(at, word),
+            // With link-time optimisation, the linker's plugin compiles.
+            word if word.starts_with(b"-flto") || memmem::find(word, b"plugin").is_some() => true,
+            word if !has_compiled || !word.starts_with(b"-") => false,
+            word if matches(DEBUG.as_bytes(), word) => !hides_folder,
+            word => {
+                let starts = |starts: &[&str]| {
+                    starts
+                        .iter()
+                        .any(|start| word.starts_with(start.as_bytes()))
+                };
+                starts(PASSED_ON) || !(starts(PLAIN_STARTS) || matches_any(PLAIN, word))
+            }
+        };
+        let (_, word) = arguments.iter().enumerate().find(shows_path)?;
+        Some(Cause::NotShared.about(show(word)))
+    }
+}
+
+/// The folder that an argument keeps out of debug information.
+fn mapped_folder(word: &[u8]) -> Option<Path> {
+    let map = PREFIX_MAPS
+        .iter()
+        .find_map(|option| word.strip_prefix(*option))?;
+    // The new name must not be a path of this checkout in turn.
+    let (old, new) = map.split_at(memchr::memrchr(b'=', map)?);
+    (new == b"=.").then(|| Path::new(old))
+}

@@ -1,0 +1,77 @@
+//! The lines of `autocache.toml` that would turn a miss, or a command, into a hit.
+
+use super::log::{Command, Start, Step};
+use crate::base::{Cause, Location, Path, Reason};
+use crate::tools::{is_never_a_step, program_and_script};
+
+/// Misses that `remap_paths` cures name one of these.
+const CURED_BY_REMAPPING: [&str; 3] = ["-g", "__FILE__", "-fsanitize"];
+
+/// A TOML string.
+fn quoted(text: &str) -> String {
+    let escaped = text.chars().map(|one| match one {
+        '"' | '\\' => format!("\\{one}"),
+        _ if one.is_control() => format!("\\u{:04X}", u32::from(one)),
+        _ => one.into(),
+    });
+    format!("\"{}\"", String::from_iter(escaped))
+}
+
+pub(super) fn for_step(step: &Step, reason: &Reason, build: &Start) -> Option<String> {
+    use Cause::*;
+    let is_any = |causes: &[Cause]| causes.iter().any(|&cause| reason.is(cause));
+    let rule = |line: String| {
+        Some(format!(
+            "[[step]]\nprogram = {}\n{line}",
+            quoted(&step.program)
+        ))
+    };
+    let subject = quoted(&reason.subject);
+    if reason.is(VariableChanged) {
+        rule(format!("ignore_env = [{subject}]"))
+    } else if is_any(&[Appended, WroteOutside, SystemPath, UnexpectedOutput]) {
+        rule(format!("ignore = [{subject}]"))
+    } else if is_any(&[Untraceable, Privileged, OwnListener]) {
+        rule("cache = false".into())
+    } else {
+        let names_option = CURED_BY_REMAPPING
+            .iter()
+            .any(|start| reason.subject.starts_with(start));
+        let would_help = reason.is(OtherCheckout) || (reason.is(NotShared) && names_option);
+        (would_help && !build.remaps_paths).then(|| "remap_paths = true".into())
+    }
+}
+
+/// The program or script that a command runs, as a rule would name it.
+pub(super) fn program_of(command: &Command, build: &Start) -> String {
+    let words = Vec::from_iter(command.words.iter().map(|word| word.as_bytes()));
+    let is_inline = words
+        .iter()
+        .skip(1)
+        .take_while(|word| word.starts_with(b"-"))
+        .any(|word| [b"-c", b"-e"].contains(&&[word[0], word[word.len() - 1]]));
+    let named = program_and_script(&words);
+    let word = if is_inline {
+        named.first()
+    } else {
+        named.last()
+    };
+    let location = Location {
+        root: Path::new(build.root.as_bytes()),
+        folder: Path::new(command.folder.as_bytes()),
+        root_aliases: Vec::new(),
+        folder_aliases: Vec::new(),
+    };
+    let word = word.copied().unwrap_or_default();
+    let path = location.locate(word);
+    match word.contains(&b'/') && path.is_plain() {
+        true => path.to_string(),
+        false => Path::new(path.name()).to_string(),
+    }
+}
+
+pub(super) fn for_program(program: &str) -> Option<String> {
+    let can_be_step =
+        !is_never_a_step(program.as_bytes()) && !program.is_empty() && !program.contains(' ');
+    can_be_step.then(|| format!("[[step]]\nprogram = {}", quoted(program)))
+}

@@ -1,0 +1,8 @@
+//! What the cache did for one build, and what would make it do more.
+
+mod advice;
+mod log;
+mod summary;
+
+pub use log::{Command, Line, Outcome, Span, Start, Step};
+pub use summary::{Group, Summary, Timed};

@@ -1,0 +1,203 @@
+//! Adds up a build's log.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+
+use rustc_hash::FxHashMap;
+
+use super::advice;
+use super::log::{Command, Line, Outcome, Span, Start, Step};
+use crate::base::{Cause, Reason};
+
+/// A command that spent less than this many microseconds itself only waited for others.
+const WORTH_NAMING: i64 = 20_000;
+
+/// A step or a command, with the time that it took beyond the steps and commands under it.
+#[derive(Debug, Clone)]
+pub struct Timed<T> {
+    pub item: T,
+    pub own_time: i64,
+    /// The position of the step that started it, if a step did.
+    pub inside: Option<usize>,
+}
+
+/// Steps that ran for the same reason, or the runs of one program that is not a step.
+#[derive(Debug, Clone)]
+pub struct Group<T> {
+    pub what: T,
+    /// Positions among the steps, or the commands.
+    pub members: Vec<usize>,
+    pub time: i64,
+    /// What to add to `autocache.toml`.
+    pub advice: Option<String>,
+}
+
+/// Times are in microseconds, and each list of groups has the slowest first.
+#[derive(Debug, Clone, Default)]
+pub struct Summary {
+    pub start: Start,
+    pub duration: i64,
+    /// `None` if it is still running, or was killed.
+    pub has_succeeded: Option<bool>,
+    /// In the order in which they started.
+    pub steps: Vec<Timed<Step>>,
+    pub commands: Vec<Timed<Command>>,
+    pub causes: Vec<Group<(Outcome, Reason)>>,
+    pub programs: Vec<Group<String>>,
+    pub closed: BTreeSet<String>,
+    pub warnings: BTreeSet<String>,
+}
+
+impl Summary {
+    pub fn of(lines: impl Iterator<Item = Line>) -> Self {
+        let (mut summary, mut steps, mut commands, mut end) =
+            (Self::default(), Vec::new(), Vec::new(), None);
+        for line in lines {
+            match line {
+                Line::Start(start) => summary.start = start,
+                Line::Step(step) => steps.push(step),
+                Line::Command(command) => commands.push(command),
+                Line::Closed(program) => _ = summary.closed.insert(program),
+                Line::Warning(warning) => _ = summary.warnings.insert(warning),
+                Line::End {
+                    time,
+                    has_succeeded,
+                } => (end, summary.has_succeeded) = (Some(time), Some(has_succeeded)),
+            }
+        }
+        steps.sort_by_key(|step| step.span.start);
+        commands.sort_by_key(|command| command.span.start);
+        let spans = steps
+            .iter()
+            .map(|step| step.span)
+            .chain(commands.iter().map(|command| command.span));
+        let spans = Vec::from_iter(spans);
+        let end = end.or(spans.iter().map(|span| span.end).max());
+        summary.duration = end.map_or(0, |end| end.saturating_sub(summary.start.time).max(0));
+
+        let mut times = own_times(&spans).into_iter();
+        let outer = enclosing_steps(&steps);
+        summary.steps = Vec::from_iter(steps.into_iter().zip(outer).zip(&mut times).map(
+            |((item, inside), own_time)| Timed {
+                item,
+                own_time,
+                inside,
+            },
+        ));
+        let commands = commands
+            .into_iter()
+            .zip(times)
+            .filter(|(_, own_time)| *own_time >= WORTH_NAMING);
+        summary.commands = Vec::from_iter(commands.map(|(item, own_time)| Timed {
+            item,
+            own_time,
+            inside: None,
+        }));
+
+        let start = &summary.start;
+        summary.causes = group(&summary.steps, |step| {
+            let reason = step
+                .reasons
+                .first()
+                .cloned()
+                .unwrap_or_else(|| Cause::FirstRun.reason());
+            let advice = advice::for_step(step, &reason, start);
+            (step.outcome != Outcome::Hit).then(|| {
+                (
+                    (step.outcome, reason.message.clone()),
+                    (step.outcome, reason),
+                    advice,
+                )
+            })
+        });
+        summary.programs = group(&summary.commands, |command| {
+            let program = advice::program_of(command, start);
+            Some((
+                program.clone(),
+                program.clone(),
+                advice::for_program(&program),
+            ))
+        });
+        summary
+    }
+
+    pub fn count(&self, outcome: Outcome) -> usize {
+        self.steps
+            .iter()
+            .filter(|step| step.item.outcome == outcome)
+            .count()
+    }
+
+    pub fn time_saved(&self) -> i64 {
+        self.steps.iter().map(|step| step.item.saved).sum()
+    }
+
+    /// The time of the steps that ran. Those that ran side by side each count.
+    pub fn time_in_steps(&self) -> i64 {
+        self.causes.iter().map(|cause| cause.time).sum()
+    }
+
+    pub fn time_in_commands(&self) -> i64 {
+        self.programs.iter().map(|program| program.time).sum()
+    }
+}
+
+/// `describe` gives an item's group: its key, what it is, and the advice.
+fn group<T, K: Ord, W>(
+    items: &[Timed<T>],
+    describe: impl Fn(&T) -> Option<(K, W, Option<String>)>,
+) -> Vec<Group<W>> {
+    let mut groups = BTreeMap::new();
+    for (at, timed) in items.iter().enumerate() {
+        if let Some((key, what, advice)) = describe(&timed.item) {
+            let group = groups.entry(key).or_insert(Group {
+                what,
+                members: Vec::new(),
+                time: 0,
+                advice,
+            });
+            group.members.push(at);
+            group.time += timed.own_time;
+        }
+    }
+    let mut groups = Vec::from_iter(groups.into_values());
+    groups.sort_by_key(|group| Reverse(group.time));
+    groups
+}
+
+/// Each span's length, less the time during which any of its children ran.
+fn own_times(spans: &[Span]) -> Vec<i64> {
+    let mut children: FxHashMap<u32, Vec<(i64, i64)>> = FxHashMap::default();
+    for span in spans {
+        children
+            .entry(span.parent)
+            .or_default()
+            .push((span.start, span.end));
+    }
+    children
+        .values_mut()
+        .for_each(|spans| spans.sort_unstable());
+    let own_time = |span: &Span| {
+        let (mut own, mut reached) = (0_i64, span.start);
+        for &(start, end) in children.get(&span.process).into_iter().flatten() {
+            // The system reuses a process's id.
+            if (span.start..span.end).contains(&start) {
+                own = own.saturating_add(start.saturating_sub(reached).max(0));
+                reached = reached.max(end);
+            }
+        }
+        own.saturating_add(span.end.saturating_sub(reached).max(0))
+    };
+    spans.iter().map(own_time).collect()
+}
+
+/// For each of `steps`, which are in the order of their starts, the step that it ran inside.
+fn enclosing_steps(steps: &[Step]) -> Vec<Option<usize>> {
+    let mut latest = FxHashMap::<u32, usize>::default();
+    let enclosing = |(at, step): (usize, &Step)| {
+        let outer = latest.get(&step.span.parent).copied();
+        latest.insert(step.span.process, at);
+        outer.filter(|&outer| steps[outer].span.end > step.span.start)
+    };
+    steps.iter().enumerate().map(enclosing).collect()
+}

@@ -1,0 +1,47 @@
+//! Compiles the library that finds a build's steps, so that the command can carry it inside itself.
+
+fn main() {
+    println!("cargo::rustc-check-cfg=cfg(has_tracer)");
+    let target = |name| std::env::var(format!("CARGO_CFG_TARGET_{name}")).unwrap_or_default();
+    let has_tracer = target("OS") == "linux"
+        && target("POINTER_WIDTH") == "64"
+        && target("ENDIAN") == "little"
+        && ["x86_64", "aarch64"].contains(&&*target("ARCH"));
+    println!("cargo::rerun-if-changed={SOURCES}");
+    if has_tracer {
+        println!("cargo::rustc-cfg=has_tracer");
+        #[cfg(feature = "command")]
+        compile_finder();
+    }
+}
+
+const SOURCES: &str = "src/platform/linux/finder";
+
+#[cfg(feature = "command")]
+fn compile_finder() {
+    let mut build = cc::Build::new();
+    build.opt_level(2).debug(false);
+    let library = format!(
+        "{}/preload.so",
+        std::env::var("OUT_DIR").expect("cargo sets it")
+    );
+    let status = (build.get_compiler().to_command())
+        .args([
+            "-shared",
+            "-s",
+            "-fvisibility=hidden",
+            "-fno-delete-null-pointer-checks",
+            "-o",
+            &library,
+        ])
+        .arg(format!("{SOURCES}/preload.c"))
+        .args(["-Wl,--as-needed,-z,now", "-ldl"])
+        .status();
+    assert!(
+        status.is_ok_and(|status| status.success()),
+        "the C compiler could not build preload.c"
+    );
+    build
+        .file(format!("{SOURCES}/inspect.c"))
+        .compile("inspect");
+}

@@ -1,0 +1,46 @@
+//! `autocache PROGRAM`.
+
+use std::ffi::OsString;
+use std::io::IsTerminal;
+use std::path::PathBuf;
+
+use autocache::internal::{self, Done, Member, Prefixed};
+use autocache_core::base::Cause;
+use autocache_core::record::Exit;
+use autocache_core::report::Summary;
+
+use super::{Result, report, run};
+use crate::output;
+
+pub fn prefix(
+    command: Vec<OsString>,
+    found_at: Option<PathBuf>,
+    member: &mut Member,
+) -> Result<Exit> {
+    let Prefixed { done, is_verbose } =
+        internal::prefix(member, command, found_at, output::warning)?;
+    let exit = match done {
+        Done::Ran(ran) => run::exit_of(ran),
+        Done::Step(mut report, program, noun) => {
+            member.log_step(&mut report, &program, noun);
+            run::finish(*report, is_verbose, member)?
+        }
+    };
+    if let Some(summary) = member.end_build(exit == Exit::SUCCESS) {
+        warn(&summary);
+        if !summary.steps.is_empty() && (is_verbose || std::io::stderr().is_terminal()) {
+            output::note(report::summary_line(&summary));
+        }
+    }
+    Ok(exit)
+}
+
+/// The first trouble that any step had with the cache.
+fn warn(summary: &Summary) {
+    let mut reasons = summary.causes.iter().map(|cause| &cause.what.1);
+    if let Some(warning) = summary.warnings.first() {
+        output::warning(warning);
+    } else if reasons.any(|reason| reason.is(Cause::NoTracer)) {
+        output::warning("steps cannot be traced here, so only compiles were cached");
+    }
+}

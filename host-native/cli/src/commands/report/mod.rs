@@ -1,0 +1,194 @@
+//! `report`.
+
+mod json;
+mod page;
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use autocache::CacheError;
+use autocache::internal::{Flags, Outcome, Settings, last_build};
+use autocache_core::base::Reason;
+use autocache_core::report::{Group, Summary};
+use serde_json::json;
+
+use super::{Result, Status};
+use crate::arguments::Report;
+use crate::output::{self, age, count, plain};
+
+/// How many rows of each list the text has.
+const SHOWN: usize = 10;
+
+pub fn report(arguments: &Report) -> Result {
+    let Some(summary) = last_build(&Settings::load(Flags::default())?)? else {
+        let text = "No build has been logged. Start one with the prefix, as in `autocache make`.\n";
+        arguments
+            .format
+            .print(|| json!({ "found": false }), || text.into());
+        return Ok(Status::Negative);
+    };
+    if let Some(file) = &arguments.html {
+        let unwritten =
+            |error| CacheError::Invalid(format!("cannot write {}: {error}", file.display()));
+        std::fs::write(file, page::render(&summary)).map_err(unwritten)?;
+    }
+    if arguments.html.is_none() || arguments.format.json {
+        arguments
+            .format
+            .print(|| json::of(&summary), || text(&summary));
+    }
+    Ok(Status::Success)
+}
+
+fn time(microseconds: i64) -> String {
+    output::duration(Duration::from_micros(microseconds.max(0) as u64))
+}
+
+fn label(outcome: Outcome) -> &'static str {
+    match outcome {
+        Outcome::Bypass => "not cached",
+        other => other.label(),
+    }
+}
+
+fn counts(summary: &Summary) -> String {
+    let [hits, misses, bypasses] =
+        [Outcome::Hit, Outcome::Miss, Outcome::Bypass].map(|outcome| summary.count(outcome) as u64);
+    format!(
+        "{}, {}, {bypasses} not cached",
+        count(hits, "hit", "hits"),
+        count(misses, "miss", "misses")
+    )
+}
+
+/// What a build ends with on a terminal.
+pub fn summary_line(summary: &Summary) -> String {
+    let more = if summary.causes.is_empty() {
+        ""
+    } else {
+        "; `autocache report` says why"
+    };
+    format!(
+        "{}, {} saved{more}",
+        counts(summary),
+        time(summary.time_saved())
+    )
+}
+
+/// When and how the build ended.
+fn ending(summary: &Summary) -> String {
+    let verb = match summary.has_succeeded {
+        Some(true) => "took",
+        Some(false) => "failed after",
+        None => "had not ended after",
+    };
+    format!(
+        "Started {} in {}, and {verb} {}.",
+        age(summary.start.time.saturating_mul(1000)),
+        summary.start.folder,
+        time(summary.duration)
+    )
+}
+
+/// Such as "31 compiles".
+fn members(summary: &Summary, cause: &Group<(Outcome, Reason)>) -> String {
+    let nouns = BTreeSet::from_iter(
+        cause
+            .members
+            .iter()
+            .map(|&at| &summary.steps[at].item.noun[..]),
+    );
+    let noun = nouns
+        .first()
+        .filter(|_| nouns.len() == 1)
+        .unwrap_or(&"step");
+    count(cause.members.len() as u64, noun, &format!("{noun}s"))
+}
+
+fn closed_note(summary: &Summary) -> Option<String> {
+    let programs = Vec::from_iter(summary.closed.iter().take(SHOWN).map(String::as_str)).join(", ");
+    let why = "It cannot look inside a static, 32-bit, set-user-ID or sanitized program.";
+    (!programs.is_empty())
+        .then(|| format!("AutoCache did not look for steps under {programs}. {why}"))
+}
+
+fn text(summary: &Summary) -> String {
+    let mut lines = vec![
+        summary.start.command.clone(),
+        ending(summary),
+        format!(
+            "{}. The hits saved {}; {} went to steps that ran, and {} to other commands.",
+            counts(summary),
+            time(summary.time_saved()),
+            time(summary.time_in_steps()),
+            time(summary.time_in_commands())
+        ),
+    ];
+    let mut section = |title: &str, rows: Vec<(String, &Option<String>)>| {
+        if !rows.is_empty() {
+            lines.extend([String::new(), title.into()]);
+        }
+        for (row, advice) in rows.iter().take(SHOWN) {
+            lines.push(format!("  {row}"));
+            lines.extend(
+                advice
+                    .iter()
+                    .flat_map(|advice| advice.lines())
+                    .map(|line| format!("      {line}")),
+            );
+        }
+        lines.extend((rows.len() > SHOWN).then(|| {
+            format!(
+                "  and {} more, which --json and --html list",
+                rows.len() - SHOWN
+            )
+        }));
+    };
+    for (outcome, title) in [
+        (Outcome::Miss, "Misses:"),
+        (Outcome::Bypass, "Steps that were not cached:"),
+    ] {
+        let causes = summary
+            .causes
+            .iter()
+            .filter(|cause| cause.what.0 == outcome);
+        let row = |cause: &Group<_>| {
+            let which = match cause.members[..] {
+                [only] => summary.steps[only].item.name.clone(),
+                _ => members(summary, cause),
+            };
+            format!("{which}, {}: {}", time(cause.time), cause.what.1)
+        };
+        section(
+            title,
+            causes.map(|cause| (row(cause), &cause.advice)).collect(),
+        );
+    }
+    let row = |program: &Group<String>| {
+        format!(
+            "{}, {}: {}",
+            count(program.members.len() as u64, "run", "runs"),
+            time(program.time),
+            program.what
+        )
+    };
+    section(
+        "Commands that are not steps:",
+        summary
+            .programs
+            .iter()
+            .map(|program| (row(program), &program.advice))
+            .collect(),
+    );
+    if lines.iter().any(|line| line.starts_with("      ")) {
+        lines.extend([String::new(), ADVICE.into()]);
+    }
+    lines.extend(
+        closed_note(summary)
+            .into_iter()
+            .flat_map(|note| [String::new(), note]),
+    );
+    lines.iter().map(|line| plain(line) + "\n").collect()
+}
+
+const ADVICE: &str = "The lines under a row go into autocache.toml. Add a rule only if what it says is true of your build.";

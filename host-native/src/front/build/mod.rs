@@ -1,0 +1,7 @@
+//! `autocache PROGRAM`: runs a program, and caches it or the steps that it starts.
+
+mod log;
+mod prefix;
+
+pub use log::{Member, last_build};
+pub use prefix::{Done, Prefixed, prefix};

@@ -1,0 +1,206 @@
+//! Finds out what a program is, and hands it to the front end that takes it.
+
+use std::ffi::OsString;
+use std::io::Read;
+use std::path::PathBuf;
+
+use autocache_core::base::Path;
+use autocache_core::front::build::{Role, Tool};
+use autocache_core::front::{EnvironmentRules, StepSettings};
+use autocache_core::record::{Exit, StepKind};
+use autocache_core::report::Line;
+
+use super::log::Member;
+use crate::disk::{core_path, native_path};
+use crate::engine::{Report, Reuse};
+use crate::error::Result;
+use crate::front::cc;
+use crate::front::command::{CommandStep, Finish, as_bytes};
+use crate::front::run::{self, Found, RunRequest};
+use crate::platform::{self, finder};
+use crate::process::{Caller, Environment, Launch};
+use crate::settings::{Flags, Settings};
+
+/// How much of a script is searched for the name of the tool that wrote it.
+const SCRIPT_START: u64 = 1024;
+
+pub enum Done {
+    /// A step, with what a rule would call its program and what to call several like it.
+    Step(Box<Report<Finish>>, String, &'static str),
+    /// The program was not a step. An error comes with a message for the user.
+    Ran(std::result::Result<Exit, (Exit, String)>),
+}
+
+pub struct Prefixed {
+    pub done: Done,
+    pub is_verbose: bool,
+}
+
+/// `command` is not empty. `found_at` is the file that a build was about to run for it. `warn` is told if no step can be found.
+pub fn prefix(
+    member: &mut Member,
+    mut command: Vec<OsString>,
+    found_at: Option<PathBuf>,
+    warn: impl Fn(String),
+) -> Result<Prefixed> {
+    let environment = Environment::of_this_process();
+    let find = |name: &OsString| environment.find_programs(name.as_ref()).next();
+    if let Some(path) = found_at.filter(|path| Some(path) != find(&command[0]).as_ref()) {
+        // A program may act on the name that it is called by, so one that is called by another is left alone.
+        if path.file_name() != std::path::Path::new(&command[0]).file_name() {
+            let done = Done::Ran(
+                Launch::of_program(command, path)
+                    .finding_steps(member.build.clone())
+                    .exec(),
+            );
+            return Ok(Prefixed {
+                done,
+                is_verbose: false,
+            });
+        }
+        command[0] = path.into();
+    }
+    let without_caches = cc::without_launchers(command.clone());
+    if role_of(&without_caches, &StepSettings::default(), &environment).is_of_compiler() {
+        command = without_caches;
+    }
+    if role_of(&command, &StepSettings::default(), &environment) == Role::Compile {
+        let program = name_of(&command[0]);
+        let (report, settings) = cc::cc(command)?;
+        return Ok(Prefixed {
+            done: Done::Step(report.into(), program, "compile"),
+            is_verbose: settings.debug,
+        });
+    }
+
+    let settings = Settings::load(Flags::default())?;
+    let caller = Caller::of_this_process(&settings);
+    let own = CommandStep::settings(
+        &settings,
+        &caller,
+        &as_bytes(&command),
+        StepSettings::default(),
+    );
+    let file_of = |tool: &Tool| {
+        core_path(&dunce::canonicalize(locate(&tool.word, &environment)).unwrap_or_default())
+    };
+    let role = match role_of(&command, &own, &environment) {
+        // A script that starts itself again, under another shell or through `env`, is still one step.
+        Role::Step(tool)
+            if member
+                .build
+                .as_ref()
+                .is_some_and(|build| build.step == file_of(&tool)) =>
+        {
+            Role::Other
+        }
+        role => role,
+    };
+    let looks_inside = match &role {
+        Role::Step(tool) => tool.has_steps_inside(),
+        role => *role == Role::Other,
+    };
+    if looks_inside && find(&command[0]).is_some() {
+        let shown = command.join(" ".as_ref()).to_string_lossy().into_owned();
+        if let Err(error) = member.start_build(&settings, shown) {
+            warn(format!("this build's steps cannot be found: {error}"));
+        }
+    }
+    let build = member.build.clone().filter(|_| looks_inside);
+    let done = match role {
+        Role::Step(tool) => {
+            let file = file_of(&tool);
+            let named = caller.location.locate(file.as_bytes());
+            let program = match named.is_plain() && !tool.is_known() {
+                true => named.to_string(),
+                false => name_of(native_path(&tool.word).as_os_str()),
+            };
+            let noun = if tool.kind() == StepKind::Link {
+                "link"
+            } else {
+                "step"
+            };
+            let found = Found {
+                program: tool
+                    .is_driver()
+                    .then(|| cc::prepare_link(&mut command, &settings)),
+                build: build.map(|build| build.inside(std::process::id(), file)),
+                tool,
+            };
+            Done::Step(
+                run::perform(&request(command, &found.tool), &settings, Some(&found)).into(),
+                program,
+                noun,
+            )
+        }
+        _ => {
+            let launch = Launch::new(command, &environment, &EnvironmentRules::default())
+                .finding_steps(build);
+            if !member.is_first() {
+                Done::Ran(launch.exec())
+            } else {
+                let closed = launch
+                    .program()
+                    .filter(|program| !finder::can_preload_into(program));
+                closed
+                    .into_iter()
+                    .for_each(|program| member.add(&Line::Closed(core_path(program).to_string())));
+                Done::Ran(launch.run_in_our_place())
+            }
+        }
+    };
+    Ok(Prefixed {
+        done,
+        is_verbose: settings.debug,
+    })
+}
+
+fn name_of(program: &std::ffi::OsStr) -> String {
+    Path::new(core_path(program.as_ref()).name()).to_string()
+}
+
+/// The file of a program, or of a script that an interpreter is given.
+fn locate(word: &[u8], environment: &Environment) -> PathBuf {
+    let path = native_path(word);
+    match path.is_file() {
+        true => path,
+        false => environment.find_programs(&path).next().unwrap_or_default(),
+    }
+}
+
+fn role_of(command: &[OsString], settings: &StepSettings, environment: &Environment) -> Role {
+    let words = as_bytes(command);
+    let read_start = |word: &[u8]| {
+        let mut start = Vec::new();
+        let opened = platform::open_regular(&locate(word, environment));
+        // A script that cannot be read is not recognised, and the shell will say why.
+        let _ = opened.and_then(|(file, _)| file.take(SCRIPT_START).read_to_end(&mut start));
+        start
+    };
+    Role::of(
+        &Vec::from_iter(words.iter().map(Vec::as_slice)),
+        settings,
+        || cc::is_compile(&words[1..]),
+        read_start,
+    )
+}
+
+fn request(command: Vec<OsString>, tool: &Tool) -> RunRequest {
+    RunRequest {
+        command,
+        inputs: Vec::new(),
+        outputs: tool
+            .output
+            .iter()
+            .map(|output| native_path(output))
+            .collect(),
+        ignored: Vec::new(),
+        trace: true,
+        extra_key: Vec::new(),
+        environment: EnvironmentRules::default(),
+        key_stdin: false,
+        sharing: tool.sharing(),
+        reuse: Reuse::Allowed,
+        name: None,
+    }
+}

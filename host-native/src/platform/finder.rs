@@ -1,0 +1,13 @@
+//! Stands in for the library that finds a build's steps, on a system that has none.
+
+use std::path::Path;
+
+pub(crate) const LIBRARY: &[u8] = &[];
+
+pub(crate) fn can_preload_into(_program: &Path) -> bool {
+    false
+}
+
+pub(crate) fn preloadable(_library: &Path) -> std::io::Result<std::path::PathBuf> {
+    Err(std::io::ErrorKind::Unsupported.into())
+}

@@ -1,0 +1,138 @@
+//! How a step inside a traced step talks to that step's tracer. `nesting` is the other side.
+//!
+//! A process can have only one listener. So the outer tracer passes the inner step's calls on through a pipe, and the inner one
+//! answers them with a copy of the listener. A message is a system call that only a tracer understands.
+#![allow(unsafe_code)]
+
+use std::io::{self, PipeReader, Read};
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use autocache_core::trace::Inheritance;
+use serde::{Deserialize, Serialize};
+
+use super::calls::NO_FOLDER;
+use super::listener::Listener;
+use crate::platform::path_to_bytes;
+
+/// The mode of a `faccessat` that carries a message. It changes with the messages, so that two releases do not misread each other.
+pub(super) const MESSAGE: i32 = 0x0ac0_0001;
+
+/// The call's result for a message that was accepted, or whose answer is yes.
+pub(super) const YES: i64 = 1;
+
+#[derive(Serialize, Deserialize)]
+pub(super) enum Message {
+    /// This process is about to look a step up in this store. What it looks at and restores elsewhere is the outer step's too.
+    Enter(Vec<u8>),
+    /// What this process itself does from now on is no part of the outer step.
+    LookAway,
+    Bequeath(Inheritance),
+    /// Asks for the calls of this process's descendants, through the pipe at this descriptor. The result is the listener.
+    Watch(RawFd),
+    Unwatch,
+    /// Asks whether a signal may have made a call fail.
+    Doubt,
+}
+
+static IS_ENTERED: AtomicBool = AtomicBool::new(false);
+
+fn send(message: &Message) -> i64 {
+    let text = serde_json::to_vec(message).expect("a message is plain data");
+    // SAFETY: the tracer reads `text`, and with no tracer the call fails on the descriptor.
+    unsafe {
+        libc::syscall(
+            libc::SYS_faccessat,
+            NO_FOLDER,
+            text.as_ptr(),
+            MESSAGE,
+            text.len(),
+        )
+    }
+}
+
+/// Asks to use the cache inside the step that is being traced.
+pub(crate) fn enter(store: &Path) -> bool {
+    let is_accepted = send(&Message::Enter(path_to_bytes(store))) == YES;
+    IS_ENTERED.store(is_accepted, Relaxed);
+    is_accepted
+}
+
+pub(crate) fn is_entered() -> bool {
+    IS_ENTERED.load(Relaxed)
+}
+
+/// Call it when the lookup is over.
+pub(crate) fn look_away() {
+    if is_entered() {
+        send(&Message::LookAway);
+        crate::platform::system::unseen::start();
+    }
+}
+
+pub(crate) fn bequeath(inheritance: Inheritance) {
+    send(&Message::Bequeath(inheritance));
+}
+
+/// The calls of this process's descendants, as the outer tracer passes them on.
+pub(super) struct PassedOn(PipeReader);
+
+/// A call is its id, its thread, its number, its architecture and its six arguments.
+type Words = [[u8; 8]; 10];
+
+pub(super) fn encode(call: &libc::seccomp_notif) -> Words {
+    let start = [
+        call.id,
+        call.pid.into(),
+        call.data.nr as u64,
+        call.data.arch.into(),
+    ];
+    std::array::from_fn(|at| {
+        start
+            .get(at)
+            .unwrap_or_else(|| &call.data.args[at - start.len()])
+            .to_ne_bytes()
+    })
+}
+
+impl PassedOn {
+    pub(super) fn start() -> io::Result<(Self, Listener)> {
+        let (reader, writer) = io::pipe()?;
+        match send(&Message::Watch(writer.as_raw_fd())) {
+            // SAFETY: the tracer has just made this descriptor for us.
+            number @ 3.. => Ok((
+                Self(reader),
+                unsafe { OwnedFd::from_raw_fd(number as RawFd) }.into(),
+            )),
+            _ => Err(io::Error::other(
+                "the outer step's tracer cannot pass calls on",
+            )),
+        }
+    }
+
+    /// `None` after [`stop`].
+    pub(super) fn next(&mut self) -> Option<libc::seccomp_notif> {
+        let mut words = Words::default();
+        self.0.read_exact(words.as_flattened_mut()).ok()?;
+        let [id, thread, number, arch, args @ ..] = words.map(u64::from_ne_bytes);
+        let data = libc::seccomp_data {
+            nr: number as i32,
+            arch: arch as u32,
+            instruction_pointer: 0,
+            args,
+        };
+        Some(libc::seccomp_notif {
+            id,
+            pid: thread as u32,
+            flags: 0,
+            data,
+        })
+    }
+}
+
+/// Ends the passing on. Returns whether a signal may have made one of the calls fail.
+pub(super) fn stop() -> bool {
+    send(&Message::Unwatch);
+    send(&Message::Doubt) == YES
+}

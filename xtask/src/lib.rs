@@ -8,6 +8,7 @@ pub mod help;
 pub mod lua;
 pub mod npm;
 pub mod process;
+pub mod projects;
 pub mod scratch;
 pub mod servers;
 pub mod typescript;

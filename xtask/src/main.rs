@@ -19,7 +19,7 @@ Usage: cargo xtask TASK
 
   setup           install what the tests need and this machine lacks
   test [FILTER]   check formatting, licences, lints and the other systems, then run the tests
-  demo            build Lua cold, then from the cache in a second checkout
+  demo            build libffi cold, then a fresh copy from the cache
   bench [FILTER]  measure beside the peers; FILTER is part of a group's name
   playground [--port N] [--no-serve]
                   build the browser playground, and serve it on 127.0.0.1

@@ -5,6 +5,7 @@ use std::iter::zip;
 use std::slice;
 
 use super::select::Rejection;
+use crate::base::pattern::matches;
 use crate::base::{Cause, Digest, Fields, Location, Path, Reason, RecordId, envelope, show};
 use crate::record::{
     Dependency, DependencyHash, Observation, Part, State, Step, StepKind, TRACE_OPTION, label,
@@ -52,6 +53,10 @@ pub fn explain<'a>(step: &Step, last_run: &[u8], rejected: &'a [Rejection]) -> V
     let last: Option<(Step, Option<RecordId>)> = last_run
         .get(32..)
         .and_then(|hint| envelope::open(LAST_RUN, hint));
+    // A probe has the same names as the one before it, and nothing else in common.
+    let last = last.filter(|(last, _)| {
+        last.key() == step.key() || !step.inputs.iter().any(|input| is_probe(&input.path))
+    });
     let last_record = last.as_ref().and_then(|(_, record)| *record);
     let mut reasons = match &last {
         Some((last, _)) if last.key() != step.key() => changes(last, step),
@@ -93,6 +98,14 @@ pub fn explain<'a>(step: &Step, last_run: &[u8], rejected: &'a [Rejection]) -> V
         reasons.push(Cause::More.about(more));
     }
     reasons
+}
+
+/// Whether it is a file that Autoconf, CMake or Meson makes to test the compiler.
+pub fn is_probe(path: &Path) -> bool {
+    matches(b"{,lib}{conftest,conftst}*", path.name()) && !path.name().ends_with(b".py")
+        || path
+            .parts()
+            .any(|name| matches(b"{CMakeTmp,CMakeScratch,CompilerId*,meson-private}", name))
 }
 
 fn changes(old: &Step, new: &Step) -> Vec<Reason> {

@@ -4,6 +4,6 @@ mod explain;
 mod remedy;
 mod select;
 
-pub use explain::{explain, last_run, step_ids};
+pub use explain::{explain, is_probe, last_run, step_ids};
 pub use remedy::with_remedy;
 pub use select::{Lookup, Match, Rejection, Verdict, select};

@@ -4,9 +4,6 @@ use super::log::{Command, Start, Step};
 use crate::base::{Cause, Location, Path, Reason};
 use crate::tools::{is_never_a_step, program_and_script};
 
-/// Misses that `remap_paths` cures name one of these.
-const CURED_BY_REMAPPING: [&str; 3] = ["-g", "__FILE__", "-fsanitize"];
-
 /// A TOML string.
 fn quoted(text: &str) -> String {
     let escaped = text.chars().map(|one| match one {
@@ -28,17 +25,14 @@ pub(super) fn for_step(step: &Step, reason: &Reason, build: &Start) -> Option<St
     };
     let subject = quoted(&reason.subject);
     if reason.is(VariableChanged) {
-        rule(format!("ignore_env = [{subject}]"))
+        Some(format!("ignore_env = [{subject}]"))
     } else if is_any(&[Appended, WroteOutside, SystemPath, UnexpectedOutput]) {
         rule(format!("ignore = [{subject}]"))
     } else if is_any(&[Untraceable, Privileged, OwnListener]) {
         rule("cache = false".into())
     } else {
-        let names_option = CURED_BY_REMAPPING
-            .iter()
-            .any(|start| reason.subject.starts_with(start));
-        let would_help = reason.is(OtherCheckout) || (reason.is(NotShared) && names_option);
-        (would_help && !build.remaps_paths).then(|| "remap_paths = true".into())
+        (reason.message.contains("`remap_paths = true`") && !build.remaps_paths)
+            .then(|| "remap_paths = true".into())
     }
 }
 

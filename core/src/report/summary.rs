@@ -104,7 +104,7 @@ impl Summary {
             let advice = advice::for_step(step, &reason, start);
             (step.outcome != Outcome::Hit).then(|| {
                 (
-                    (step.outcome, reason.message.clone()),
+                    (step.outcome, reason.message.clone(), advice.clone()),
                     (step.outcome, reason),
                     advice,
                 )

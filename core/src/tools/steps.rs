@@ -1,5 +1,7 @@
 //! The build tools that are steps without being asked for, since each is a function of its inputs. `docs/builds.md` lists them for users.
 
+use memchr::memmem;
+
 use self::Family::*;
 use super::call::Argument::{self, Letters, Like, Word};
 use super::call::{Call, file_name};
@@ -68,7 +70,7 @@ const OPERAND: &[Argument] = &[Argument::Operand];
 const STEPS: &[Row] = &[
     // Compilers and linkers.
     row("{,*-}{gcc,g++,cc,c++,clang,clang++}{,-[0-9]*,-posix,-win32}", Driver, OPERAND, UNREPEATABLE),
-    row("{{,*-}ld{,.*},mold}", Binutils, OPERAND, UNREPEATABLE),
+    row("{{,*-}ld{,.*},mold}", Binutils, &[Like("-o")], UNREPEATABLE),
     row("{{,*-}gfortran{,-[0-9]*},flang{,-*}}", Compiler, OPERAND, UNREPEATABLE),
     row("javac", Compiler, OPERAND, &[Word("-verbose")]),
     row(AR, Archiver, &[Letters("rqs")], &[Letters("Mtpx")]),
@@ -77,6 +79,7 @@ const STEPS: &[Row] = &[
     // Autotools.
     row("libtool", Libtool, &[Like("--mode={compile,link}")], &[Like("{-n,--dry-run,--debug}")]),
     row("configure", Configure, &[], &[]),
+    row("config.guess", Compiler, &[], &[]),
     // Code generators.
     row("{bison,yacc,byacc,flex,lex,m4,gperf,re2c,ragel,swig,protoc,flatc,capnp,thrift,msgfmt,moc,uic}", Generator, &[], &[Like("--interactive")]),
     // JavaScript.
@@ -85,6 +88,9 @@ const STEPS: &[Row] = &[
     row("{webpack,webpack-cli,rspack,rollup,rolldown,tsup,tsdown}", Compiler, &[], WATCHES),
     row("{esbuild,swc,babel,sass,terser}", Generator, OPERAND, WATCHES),
 ];
+
+/// CMake and Meson test the compiler under names that are new each time, so such a call can never hit.
+const THROWAWAY: [&str; 2] = ["cmTC_", "meson-private/tmp"];
 
 /// Caches that a build may already put in front of a compiler.
 const OTHER_CACHES: &str = "{ccache,sccache,buildcache}";
@@ -122,7 +128,14 @@ pub(crate) fn recognise<'a>(words: &'a [&'a [u8]]) -> Option<Recognised<'a>> {
     let row = STEPS.iter().find(|row| call.is(row.name) && !is_inline)?;
     // A program for Windows holds the time at which it was linked.
     let stamps_time = matches!(row.family, Driver | Binutils) && call.is("*mingw*");
+    let mut arguments = call.arguments.iter();
+    let is_throwaway = arguments.any(|word| {
+        THROWAWAY
+            .iter()
+            .any(|part| memmem::find(word, part.as_bytes()).is_some())
+    });
     let mode = match row.family {
+        _ if is_throwaway => Mode::Other,
         Driver if call.has_any(ONLY_COMPILES) => Mode::Compile,
         _ if stamps_time || call.has_any(row.unless) => Mode::Other,
         _ if row.family != Libtool && call.has_any(QUESTIONS) => Mode::Other,

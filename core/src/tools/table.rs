@@ -1,6 +1,6 @@
 //! The known tools, as data: what each does with file times, and what it passes on of the machine. `docs/tracing.md` lists them for users.
 
-use self::TimeUse::{Archives, Compares, ComparesWithOutputs, Copies, Ignores};
+use self::TimeUse::{Archives, Compares, ComparesWithOutputs, Copies, Ignores, Orders};
 use super::call::Argument::{self, Letters, Like, Word};
 use super::languages::Sign;
 
@@ -11,6 +11,8 @@ pub(crate) enum TimeUse {
     Ignores,
     /// It only asks whether a source is newer than one of the [`EARLIER_OUTPUTS`] that it found.
     ComparesWithOutputs,
+    /// It only puts the files that it is given in order.
+    Orders,
     /// It decides what to do by which file is newer.
     Compares,
     /// It prints times, or writes them into a file.
@@ -73,7 +75,8 @@ pub(super) const TOOLS: &[Tool] = &[
     tool("{test,[[]}", &[Word("-nt"), Word("-ot"), Word("-N")], Compares),
     tool("{find,bfs}", &[Word("-printf"), Word("-fprintf"), Word("-ls"), Word("-fls"), Word("-newermt")], Copies),
     tool("{find,bfs}", &[Word("-newer"), Word("-anewer"), Word("-cnewer"), Word("-mtime"), Word("-mmin")], Compares),
-    tool("{ls,dir}", &[Letters("lgnot"), Word("--full"), Word("--sort=t"), Word("--time"), Word("--format")], Copies),
+    tool("{ls,dir}", &[Letters("lgnocu"), Word("--full"), Word("--time"), Word("--format")], Copies),
+    tool("{ls,dir}", &[Letters("t"), Word("--sort=t")], Orders),
     tool("{date,touch}", &[Letters("r"), Word("--ref")], Copies),
     tool("diff", &[Letters("ucUC"), Word("--unified"), Word("--context")], Copies),
     tool("{du,tree}", &[Word("--time"), Letters("Dt")], Copies),

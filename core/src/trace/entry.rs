@@ -123,6 +123,8 @@ pub(super) struct Entry {
     pub first_mode: Option<u32>,
     /// The most that a tool has done with the time of what was there before.
     pub time_use: TimeUse,
+    /// A tool put it in order with others, while its time was one that the clock did not give it during the step.
+    pub is_ordered: bool,
     /// A program that may use its size called `stat` on what was there before.
     pub is_size_seen: bool,
     /// The interpreters that looked at what was there before.

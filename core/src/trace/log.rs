@@ -67,6 +67,8 @@ pub struct AccessLog {
     /// Why a step inside this one holds only in this checkout.
     pub(super) binding: Option<Reason>,
     pub(super) unasked: Option<Unasked>,
+    /// The first file in the root that the step opened by an absolute path.
+    absolute_read: Option<Id>,
     pub(super) obstacles: Obstacles,
 }
 
@@ -106,6 +108,7 @@ impl AccessLog {
             pinned: None,
             binding: None,
             unasked: None,
+            absolute_read: None,
             obstacles: Obstacles::default(),
         }
     }
@@ -204,7 +207,17 @@ impl AccessLog {
             Ok(Some(id))
         })?;
         let entry = &self.entries[id];
-        (entry.now.kind() == Some(Kind::File)).then_some(&entry.path)
+        let is_file = entry.now.kind() == Some(Kind::File);
+        if is_file
+            && act == Act::Read
+            && request.path.starts_with(b"/")
+            && !request.path.starts_with(b"/proc/")
+        {
+            let own = [&self.location.root, &self.location.folder];
+            let is_own = own.iter().any(|own| entry.path.is_within(own));
+            self.absolute_read = self.absolute_read.or(is_own.then_some(id));
+        }
+        is_file.then_some(&entry.path)
     }
 
     pub fn rename(&mut self, files: &dyn Files, from: Request, to: Request, how: Rename) {
@@ -536,6 +549,10 @@ impl AccessLog {
     pub fn inputs(&self) -> impl Iterator<Item = &Path> {
         let inputs = self.entries.iter().filter(|entry| entry.is_input());
         inputs.filter_map(|entry| (!entry.is_run).then_some(&entry.path))
+    }
+
+    pub(crate) fn read_by_absolute_path(&self) -> Option<Path> {
+        self.absolute_read.map(|id| self.shown(id))
     }
 
     pub fn programs(&self) -> impl Iterator<Item = &Path> {

@@ -208,6 +208,16 @@ impl AccessLog {
         let asked = asked.into_iter().filter(|(sign, _)| self.has_sign(*sign));
         facts.extend(asked.map(|(_, fact)| (fact, None)));
 
+        // A `configure` script runs the programs that it compiles, and those may ask the processor what it is.
+        if self.unasked.is_some()
+            && self
+                .entries
+                .iter()
+                .any(|entry| entry.is_run && entry.touched.is_some())
+        {
+            facts.insert(Fact::Features, None);
+        }
+
         let mut observations = Vec::new();
         for (fact, earlier) in facts {
             let path = fact.path();

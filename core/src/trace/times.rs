@@ -24,12 +24,17 @@ const SYSTEM_FOLDERS: &[&str] = &[
 /// With more earlier outputs than this, each source's own time is observed, and not its order with each of them.
 const MOST_COMPARED: usize = 16;
 
+/// File times come from a clock that lags by up to this many nanoseconds.
+const TICK: i64 = 50_000_000;
+
 /// The times that a step compared or copied.
 pub(super) struct Dates<'a> {
     /// Those of files.
     times: BTreeSet<i64>,
     /// The earlier outputs that a tool compared its sources with.
     outputs: Vec<&'a Entry>,
+    /// How many entries were put in order by times that are not the step's own.
+    ordered: usize,
 }
 
 fn is_system(path: &Path) -> bool {
@@ -45,6 +50,11 @@ impl AccessLog {
         let learns_time = act == Act::Stat || (act == Act::Read && !is_system(&entry.path));
         let is_archived = act == Act::List
             || (learns_time && act == Act::Read && entry.now.kind() == Some(Kind::File));
+        entry.is_ordered |= program.times == TimeUse::Orders
+            && learns_time
+            && entry.now.stat().is_some_and(|stat| {
+                entry.now == entry.before || entry.is_time_set || stat.mtime < self.started - TICK
+            });
         // Once the step has written in a folder, the folder's time is the clock's.
         if entry.now != entry.before || !entry.touched_children.is_empty() {
             return;
@@ -120,6 +130,7 @@ impl AccessLog {
         Dates {
             times: files.map(|stat| stat.mtime).collect(),
             outputs: outputs.collect(),
+            ordered: self.entries.iter().filter(|entry| entry.is_ordered).count(),
         }
     }
 
@@ -140,6 +151,12 @@ impl AccessLog {
     ) -> Vec<TracedState> {
         let time = |entry: &Entry| entry.before.stat().map_or(0, |stat| stat.mtime);
         match self.time_use(entry, scope) {
+            // Automake checks in this way that the clock is not behind `configure`.
+            TimeUse::Orders
+                if dates.ordered == 1 && dates.outputs.is_empty() && time(entry) < self.started =>
+            {
+                vec![TracedState::Past]
+            }
             TimeUse::ComparesWithOutputs if !self.is_compared(entry) => Vec::new(),
             TimeUse::ComparesWithOutputs if dates.outputs.len() <= MOST_COMPARED => {
                 let others = dates

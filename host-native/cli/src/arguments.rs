@@ -229,6 +229,9 @@ pub struct Inspect {
     /// A key or its first digits, or a name, as `list` shows them
     #[arg(value_name = "KEY|NAME")]
     pub entry: String,
+    /// List the inputs in the system's folders too
+    #[arg(long)]
+    pub all: bool,
     #[command(flatten)]
     pub format: Format,
 }

@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::io::{self, Write};
 use std::time::Duration;
 
-use autocache::internal::{end_process, now};
+use autocache::internal::{Outcome, end_process, now};
 pub use autocache::internal::{error, note, plain, warning};
 use autocache_core::record::Exit;
 use serde_json::Value;
@@ -33,6 +33,14 @@ impl Format {
         } else {
             print(text())
         }
+    }
+}
+
+/// An outcome as people read it.
+pub fn label(outcome: Outcome) -> &'static str {
+    match outcome {
+        Outcome::Bypass => "not cached",
+        other => other.label(),
     }
 }
 

@@ -27,7 +27,7 @@ pub(super) fn feed(command: &mut Command, mut bytes: Box<dyn Read + Send>) -> io
 pub(crate) enum Programs {
     /// The programs belong to a known tool, and make system calls the way that the C library does.
     Known,
-    /// They belong to a linker or the like, which uses no descriptor that it did not open.
-    Toolchain,
+    /// They belong to a known build tool, which does the same, and uses no descriptor that it did not open.
+    OfBuildTool,
     Arbitrary,
 }

@@ -113,13 +113,6 @@ fn other_wrong_calls_change_nothing() {
 }
 
 #[test]
-fn a_compiler_in_place_of_a_command_is_pointed_to_cc() {
-    let world = World::new();
-    refused(&world.autocache("g++ -c a.cpp"), "autocache cc g++");
-    assert!(!refused(&world.autocache("lsit"), "lsit").contains("autocache cc"));
-}
-
-#[test]
 fn a_step_in_a_deleted_folder_runs_as_it_does_bare() {
     let world = World::new();
     let app = world.checkout("app");

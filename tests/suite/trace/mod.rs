@@ -20,4 +20,5 @@ mod times;
 mod tools;
 mod watched;
 
+pub use runtimes::install_packages;
 pub use watched::Watched;

@@ -16,12 +16,16 @@ fn autocache_inside_a_traced_step_works_and_hides_nothing() {
     assert_eq!(world.counts(), Counts::of(0, 3, 0));
     app.sh("rm one two a.o");
     let outer = Watched::script(&app, "", inner).without_oracle();
-    outer.is_cached("one two a.o");
-    app.write("hidden", "2\n");
-    outer.miss_because("`hidden` changed");
+    // The declared step is traced from now on, so its earlier result does not serve.
+    outer.counts([2, 2, 0]);
+    app.sh("rm one two a.o");
+    outer.hit();
+    app.sh("rm one two a.o; echo 2 >hidden");
+    outer.counts([1, 3, 0]);
+    assert_holds(&app.reasons(), "`hidden` changed");
     assert_eq!(app.read("two"), "1\n2\n");
-    app.write("a.h", "int b;");
-    outer.miss_because("`a.h` changed");
+    app.sh("rm one two a.o; echo 'int b;' >a.h");
+    outer.counts([2, 2, 0]);
     assert_holds(&app.sh("nm a.o"), " b\n");
 }
 

@@ -8,7 +8,7 @@ use super::Watched;
 use crate::harness::{Folder, World, assert_holds};
 
 /// Gives `app` the npm packages that the tests use.
-pub(super) fn install_packages(app: &Folder) {
+pub fn install_packages(app: &Folder) {
     let modules = app.folder("node_modules");
     for package in typescript::installed().unwrap().read_dir().unwrap() {
         let package = package.unwrap();

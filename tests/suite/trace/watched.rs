@@ -72,10 +72,20 @@ impl<'w> Watched<'w> {
         Self::new(folder, "autocache cc", bare.collect())
     }
 
+    /// `autocache COMMAND`, split at spaces.
+    pub fn prefixed(folder: &Folder<'w>, command: &str) -> Self {
+        Self::new(folder, "autocache", words(command))
+    }
+
     fn changed(&self, change: impl FnOnce(&mut Self)) -> Self {
         let mut step = self.clone();
         change(&mut step);
         step
+    }
+
+    /// With other words before the bare command.
+    pub fn in_front(&self, front: &str) -> Self {
+        self.changed(|step| step.front = words(front))
     }
 
     pub fn arg(&self, argument: impl Into<String>) -> Self {
@@ -195,8 +205,31 @@ impl<'w> Watched<'w> {
         self.folder.autocache("explain").run().out()
     }
 
+    /// Runs a command of any number of steps against the oracle, and checks their hits, misses and bypasses.
+    #[track_caller]
+    pub fn counts(&self, expected: [u64; 3]) -> Finished {
+        let (counted, finished) = self.compare(None);
+        assert!(
+            counted == expected,
+            "expected {expected:?}, counted {counted:?}\n{finished}\nexplain: {}",
+            self.explain()
+        );
+        finished
+    }
+
     #[track_caller]
     fn judge(&self, filter: Option<&str>) -> (Outcome, Finished) {
+        match self.compare(filter) {
+            ([1, 0, 0], finished) => (Outcome::Hit, finished),
+            ([0, 1, 0], finished) => (Outcome::Miss, finished),
+            ([0, 0, 1], finished) => (Outcome::Bypass, finished),
+            (counted, finished) => panic!("one step was counted as {counted:?}\n{finished}"),
+        }
+    }
+
+    /// Runs the command against the oracle, and gives its steps' hits, misses and bypasses.
+    #[track_caller]
+    pub fn compare(&self, filter: Option<&str>) -> ([u64; 3], Finished) {
         let world = self.folder.world;
         let here = self.folder.path("");
         let scene = world.top().folder(
@@ -241,16 +274,13 @@ impl<'w> Watched<'w> {
             misses,
             bypasses,
         } = world.counts();
-        let outcome = match (
-            hits - before.hits,
-            misses - before.misses,
-            bypasses - before.bypasses,
-        ) {
-            (1, 0, 0) => Outcome::Hit,
-            (0, 1, 0) => Outcome::Miss,
-            (0, 0, 1) => Outcome::Bypass,
-            counted => panic!("one step was counted as {counted:?}\n{finished}"),
-        };
-        (outcome, finished)
+        (
+            [
+                hits - before.hits,
+                misses - before.misses,
+                bypasses - before.bypasses,
+            ],
+            finished,
+        )
     }
 }

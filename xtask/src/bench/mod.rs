@@ -5,6 +5,7 @@
 //! that its row claims.
 
 mod browser;
+mod build;
 mod cc;
 mod cold;
 mod fingerprint;
@@ -52,6 +53,8 @@ const GROUPS: &[(&str, Group)] = &[
     ("memory-of-tracer", memory::tracer_rows),
     ("library", library::rows),
     ("verification", verification::rows),
+    ("build-libffi", build::libffi_rows),
+    ("build-size", build::size_rows),
     ("cc-hit", cc::hit_rows),
     ("cc-build", cc::build_rows),
     ("plugin", plugin::rows),

@@ -9,6 +9,8 @@ pub enum Target {
     AtMost(f64),
     /// The peer's divided by ours is at least this.
     TimesAsFast(f64),
+    /// Ours less the peer's is at most this.
+    NoMoreThan(Duration),
     /// The ratio is only reported.
     None,
 }
@@ -31,6 +33,11 @@ impl Row {
                 format!("{ratio:.2}"),
                 format!("at most {limit}"),
                 ratio <= limit,
+            ),
+            Target::NoMoreThan(extra) => (
+                format!("{ratio:.2}"),
+                format!("at most {extra:?} more"),
+                ours <= peer + extra,
             ),
             Target::None => (format!("{ratio:.2}"), String::new(), true),
             Target::TimesAsFast(times) => (

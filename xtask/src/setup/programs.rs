@@ -60,6 +60,8 @@ pub const FOR_TESTS: &[Program] = &[
     #[cfg(target_os = "linux")]
     Program::new("setsid", "util-linux"),
     #[cfg(target_os = "linux")]
+    Program::new("strace", "strace").conda("strace"),
+    #[cfg(target_os = "linux")]
     Program::new("taskset", "util-linux"),
     #[cfg(target_os = "linux")]
     Program::new("unshare", "util-linux"),

@@ -6,11 +6,13 @@ use super::tool::Tool;
 use crate::base::pattern::{matches, matches_any};
 use crate::base::{Cause, Location, Path, Reason, show};
 use crate::tools::{Family, is_toolchain};
+use crate::trace::AccessLog;
 
 /// The options with which a driver that compiles as well as links learns nothing of the current folder, apart from [`DEBUG`].
 const PLAIN: &[&str] = &[
     "-{O*,W*,w,m*,o,s,pthread,pipe,pie,no-pie,ansi,pedantic*,std=*,shared*,static*,rdynamic,nostd*,nostartfiles,nodefaultlibs}",
     "-f{pic,PIC,pie,PIE,no-*,visibility*,exceptions,stack-protector*,function-sections,data-sections,omit-frame-pointer,strict-*,wrapv,common,openmp,use-ld=*,diagnostics-color*}",
+    "-f{fast-math,unroll-*,inline*,tree-*,builtin*,cf-protection*,stack-clash-protection,asynchronous-unwind-tables,signed-char,unsigned-char,permissive}",
 ];
 /// The same, for options that may have a path in them.
 const PLAIN_STARTS: &[&str] = &["-D", "-U", "-I", "-L", "-l", "-Wl,"];
@@ -23,15 +25,22 @@ const LINKED: &str = "*.{o,a,so,so.*}";
 const PREFIX_MAPS: [&[u8]; 2] = [b"-ffile-prefix-map=", b"-fdebug-prefix-map="];
 
 impl Tool {
-    /// Why another checkout may not use the result of a run that started `programs`.
-    pub fn binding<'a>(
+    /// Why another checkout may not use the result of the run that `log` is of.
+    pub fn binding(
         &self,
         arguments: &[Vec<u8>],
         location: &Location,
-        programs: impl Iterator<Item = &'a Path>,
+        log: &AccessLog,
     ) -> Option<Reason> {
+        if let Some(path) = log.read_by_absolute_path() {
+            return Some(
+                Cause::NotShared
+                    .about(path)
+                    .because("the step read it by its absolute path"),
+            );
+        }
         let mut has_compiled = false;
-        for program in programs {
+        for program in log.programs() {
             if !is_toolchain(program.as_bytes()) {
                 return Some(Cause::NotShared.about(program).because("the step ran it"));
             }
@@ -74,7 +83,11 @@ impl Tool {
             }
         };
         let (_, word) = arguments.iter().enumerate().find(shows_path)?;
-        Some(Cause::NotShared.about(show(word)))
+        let reason = Cause::NotShared.about(show(word));
+        Some(match matches(DEBUG.as_bytes(), word) {
+            true => reason.because("`remap_paths = true` in autocache.toml keeps the checkout's path out of debug information"),
+            false => reason,
+        })
     }
 }
 

@@ -5,6 +5,7 @@ use memchr::memmem;
 use crate::base::Path;
 use crate::base::pattern::is_pattern;
 use crate::front::StepSettings;
+use crate::front::cc::likely_source;
 use crate::front::run::Sharing;
 use crate::record::StepKind;
 use crate::tools::{Family, Mode, Recognised, recognise};
@@ -33,6 +34,8 @@ pub struct Tool {
     pub word: Vec<u8>,
     /// The output that its arguments name, as they spell it.
     pub output: Option<Vec<u8>>,
+    /// The source that a link also compiles. It goes into the key, since `configure` links many with the same arguments.
+    pub source: Option<Vec<u8>>,
     pub may_read_stdin: bool,
 }
 
@@ -78,6 +81,7 @@ impl Role {
                 family: None,
                 word: word.clone(),
                 output: None,
+                source: None,
                 may_read_stdin: true,
             }),
             _ => Self::Other,
@@ -110,6 +114,9 @@ impl Tool {
         Self {
             family: Some(family),
             word: word.into(),
+            source: likely_source(&Vec::from_iter(arguments.iter().map(|word| word.to_vec())))
+                .filter(|source| family == Family::Driver && Some(*source) != output)
+                .map(Vec::from),
             output: output
                 .filter(|path| !path.starts_with(b"/dev/") && *path != b"-")
                 .map(Vec::from),
@@ -133,6 +140,11 @@ impl Tool {
             StepKind::Link => Sharing::Relocatable,
             _ => Sharing::Bound,
         }
+    }
+
+    /// `ranlib` is not, since its output is also that of the `ar` before it.
+    pub fn is_named_after_output(&self) -> bool {
+        memmem::find(Path::new(&self.word[..]).name(), b"ranlib").is_none()
     }
 
     pub fn is_known(&self) -> bool {

@@ -26,7 +26,10 @@ pub fn prefix(
             run::finish(*report, is_verbose, member)?
         }
     };
-    if let Some(summary) = member.end_build(exit == Exit::SUCCESS) {
+    if let Some(summary) = member
+        .end_build(exit == Exit::SUCCESS)
+        .filter(|_| !member.is_inside_step())
+    {
         warn(&summary);
         if !summary.steps.is_empty() && (is_verbose || std::io::stderr().is_terminal()) {
             output::note(report::summary_line(&summary));

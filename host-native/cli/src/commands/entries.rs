@@ -91,15 +91,19 @@ pub(super) fn find_by_key(store: &Store, text: &str) -> Result<Option<Entry>> {
 
 pub fn inspect(arguments: &Inspect) -> Result {
     let store = open_store()?;
-    let by_name = Filter {
-        name: Some(&arguments.entry),
-        limit: Some(1),
-        ..Filter::default()
-    };
-    let entry = match find_by_key(&store, &arguments.entry)? {
-        Some(entry) => Some(entry),
-        None => answered(Index(&store).entries(&by_name)?).pop(),
-    };
+    let ending = format!("/{}", arguments.entry);
+    let mut entry = find_by_key(&store, &arguments.entry)?;
+    for (name, name_ending) in [(Some(&*arguments.entry), None), (None, Some(&*ending))] {
+        if entry.is_none() {
+            let filter = Filter {
+                name,
+                name_ending,
+                limit: Some(1),
+                ..Filter::default()
+            };
+            entry = answered(Index(&store).entries(&filter)?).pop();
+        }
+    }
     let found = entry.and_then(|entry| Index(&store).record(&entry).map(|record| (entry, record)));
     let Some((entry, record)) = found else {
         let text = &arguments.entry;
@@ -110,7 +114,7 @@ pub fn inspect(arguments: &Inspect) -> Result {
     };
     arguments.format.print(
         || record::to_json(&entry, &record),
-        || record::text(&entry, &record),
+        || record::text(&entry, &record, arguments.all),
     );
     Ok(Status::Success)
 }

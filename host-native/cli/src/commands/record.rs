@@ -9,8 +9,12 @@ use autocache_core::record::{Blob, DependencyHash, Made, Observation, Part, Reco
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::output::{age, duration, size};
+use crate::output::{age, count, duration, size};
 use crate::table::{Align, fields, table};
+
+const SYSTEM_FOLDERS: [&str; 9] = [
+    "bin", "etc", "lib", "lib32", "lib64", "nix", "opt", "sbin", "usr",
+];
 
 /// An input, an output, a deletion or a captured stream.
 #[derive(Default, Serialize)]
@@ -160,7 +164,8 @@ pub(super) fn to_json(entry: &Entry, record: &Record) -> Value {
     json
 }
 
-pub(super) fn text(entry: &Entry, record: &Record) -> String {
+/// Unless it `lists_all`, the inputs in the system's folders are only counted.
+pub(super) fn text(entry: &Entry, record: &Record, lists_all: bool) -> String {
     use Align::{Left, Right};
     let summary = [
         ("Key", entry.key.to_string()),
@@ -189,11 +194,27 @@ pub(super) fn text(entry: &Entry, record: &Record) -> String {
         if !items.is_empty() {
             let title = name[..1].to_uppercase() + &name[1..];
             text += &format!("\n{title}\n");
+            let is_folded = |item: &&Item| {
+                let top = item
+                    .path
+                    .strip_prefix('/')
+                    .and_then(|rest| rest.split('/').next());
+                !lists_all
+                    && name == "inputs"
+                    && top.is_some_and(|top| SYSTEM_FOLDERS.contains(&top))
+            };
+            let (folded, listed): (Vec<_>, Vec<_>) = items.iter().partition(is_folded);
             text += &table(
                 "  ",
                 [Left, Left, Right, Left, Left],
-                items.iter().map(Item::row),
+                listed.into_iter().map(Item::row),
             );
+            if !folded.is_empty() {
+                text += &format!(
+                    "  {} in the system's folders; --all lists them\n",
+                    count(folded.len() as u64, "path", "paths")
+                );
+            }
         }
     }
     text

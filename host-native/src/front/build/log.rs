@@ -104,6 +104,10 @@ impl Member {
             ));
         }
         let store = settings.open_store()?;
+        // The log is no output of a traced step that this build is inside.
+        if tracer::is_watched() && tracer::outer::enter(store.folder()) {
+            tracer::outer::look_away();
+        }
         let (hints, digest) = (store.hints(), Digest::of(finder::LIBRARY));
         if hints.get(digest, Hint::Library).as_deref() != Some(finder::LIBRARY) {
             hints.set(digest, Hint::Library, finder::LIBRARY)?;

@@ -188,7 +188,12 @@ fn role_of(command: &[OsString], settings: &StepSettings, environment: &Environm
 fn request(command: Vec<OsString>, tool: &Tool) -> RunRequest {
     RunRequest {
         command,
-        inputs: Vec::new(),
+        inputs: tool
+            .source
+            .iter()
+            .map(|source| native_path(source))
+            .filter(|source| source.is_file())
+            .collect(),
         outputs: tool
             .output
             .iter()

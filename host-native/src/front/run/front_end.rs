@@ -67,7 +67,10 @@ pub(crate) fn perform(
         .map(|paths| Vec::from_iter(paths.iter().map(|path| caller.locate(path))));
     let kind = match found {
         Some(found) => found.tool.kind(),
-        None if request.trace || inputs.is_empty() => StepKind::TracedRun,
+        // A step inside a traced one is traced too, or a hit would hide from the outer record what it does not declare.
+        None if request.trace || inputs.is_empty() || platform::tracer::is_watched() => {
+            StepKind::TracedRun
+        }
         None => StepKind::Run,
     };
     let (words, name) = (as_bytes(&request.command), request.name.as_deref());
@@ -87,7 +90,10 @@ pub(crate) fn perform(
             &caller.location,
             &settings.project,
             name,
-            &outputs,
+            match found.is_none_or(|found| found.tool.is_named_after_output()) {
+                true => &outputs,
+                false => &[],
+            },
             &words,
         ),
         launch: Launch::new(

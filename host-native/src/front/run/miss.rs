@@ -78,16 +78,18 @@ impl Miss<'_> {
             step.disown_stdin(&mut log);
         }
         let link = self.tool.filter(|tool| tool.kind() == StepKind::Link);
-        let programs = link.map_or(Programs::Arbitrary, |_| Programs::Toolchain);
+        let programs = match self.tool.is_some_and(Tool::is_known) {
+            true => Programs::OfBuildTool,
+            false => Programs::Arbitrary,
+        };
         let (exit, traced) = step.run_traced(workspace, log, self.capture(), input, programs);
         let entry = traced.and_then(|(mut log, captured)| {
             log.search_scripts(|script| std::fs::read(step.disk.resolve(script)).ok());
             // These come first, so that closing the log also confirms the files that the answers came from.
             let ambient =
                 Vec::from_iter(log.ambient().map(|one| one.observed(lookups.answer(one))));
-            let binding = link.and_then(|link| {
-                link.binding(&step.words[1..], &step.caller.location, log.programs())
-            });
+            let binding =
+                link.and_then(|link| link.binding(&step.words[1..], &step.caller.location, &log));
             let writes = Writes::Root(&step.declared.outputs);
             let mut findings = step.close_log(workspace, log, writes, &|_| false, &|_| false)?;
             for effects in findings.rerun.iter_mut().chain([&mut findings.effects]) {

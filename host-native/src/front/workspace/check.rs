@@ -88,12 +88,13 @@ impl Workspace<'_> {
         fences::save(self.attempt.engine, self.attempt.reporter, name, document);
     }
 
+    /// A driver reads other files when it links than when it compiles.
     fn tool_id(&self) -> Digest {
+        let parts = [label::FRONT_END, label::TOOL].map(|label| self.attempt.step.part(label));
         Digest::of(
-            self.attempt
-                .step
-                .part(label::TOOL)
-                .map_or(&[][..], |tool| &tool.value),
+            parts
+                .map(|part| part.map_or(&[][..], |part| &part.value))
+                .concat(),
         )
     }
 

@@ -10,8 +10,8 @@ pub(in crate::platform) const MARK: u32 = 0x0cac_4e00;
 static IS_ON: AtomicBool = AtomicBool::new(false);
 
 #[cfg(all(feature = "command", has_tracer))]
-pub(in crate::platform) fn start() {
-    IS_ON.store(true, Relaxed);
+pub(in crate::platform) fn set(is_on: bool) {
+    IS_ON.store(is_on, Relaxed);
 }
 
 /// The first argument of a call, for one that is an `int`.

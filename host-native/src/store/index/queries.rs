@@ -76,6 +76,8 @@ pub struct Filter<'a> {
     pub kind: Option<&'a str>,
     pub project: Option<&'a str>,
     pub name: Option<&'a str>,
+    /// A slash, and what follows it to the end of the name.
+    pub name_ending: Option<&'a str>,
     pub source: Option<&'a str>,
     /// The first hex digits of the key.
     pub key_prefix: Option<&'a str>,
@@ -135,6 +137,10 @@ impl Index<'_> {
             (" AND kind = ?", filter.kind),
             (" AND project = ?", filter.project),
             (" AND name = ?", filter.name),
+            (
+                " AND instr(name || char(0), ? || char(0))",
+                filter.name_ending,
+            ),
             (" AND source <> '' AND source = ?", filter.source),
         ];
         for (test, value) in tests {
@@ -174,7 +180,8 @@ impl Index<'_> {
         let prefix = format!("{}/", folder.trim_end_matches('/'));
         // The `+` keeps SQLite from visiting every row through the index of times.
         let sql = "SELECT time, outcome, step, folder, name, command, reasons FROM runs
-                   WHERE (folder = ?1 OR instr(folder, ?2) = 1) AND (?3 IS NULL OR name = ?3) ORDER BY +time DESC";
+                   WHERE (folder = ?1 OR instr(folder, ?2) = 1) AND (?3 IS NULL OR name = ?3 OR substr(name, -length(?3) - 1) = '/' || ?3)
+                   ORDER BY +time DESC";
         self.read_index(|db| db.rows(sql, params![folder, prefix, name], latest_run))
     }
 }

@@ -17,12 +17,20 @@ const STEPS: &str = r#"
     autocache run --name shared --relocatable --in in -- true
     printf 'env = ["A"]\nignore_env = ["B"]\n' >autocache.toml"#;
 
+/// A build with a step inside another, an obstacle that has advice, and two commands of which one has.
+const BUILD: &str = r#"
+    echo 'int a;' >a.c; echo 'import time; time.sleep(0.1)' >slow.py
+    printf '#!/bin/sh\ngcc -c a.c; echo >>log' >inner; chmod +x inner
+    printf '[[step]]\nprogram = "inner"\n' >autocache.toml
+    autocache sh -c './inner; python3 slow.py; sleep 0.1'"#;
+
 /// In this order. A command that can find nothing is also asked for what is not there.
 const CALLS: &[&str] = &[
     "put key in/file",
     "get key got",
     "get absent got",
     "explain",
+    "report",
     "stats",
     "list",
     "inspect tree",
@@ -73,6 +81,7 @@ impl Shape {
 fn the_json() {
     let (world, nginx) = (World::new(), Nginx::start(None).unwrap());
     let app = world.checkout("app");
+    app.sh(BUILD);
     app.sh(STEPS);
     let public_key = app.sh("autocache keygen secret.key");
     app.write("token", Nginx::WRITE_TOKEN);

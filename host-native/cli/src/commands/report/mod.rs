@@ -44,13 +44,6 @@ fn time(microseconds: i64) -> String {
     output::duration(Duration::from_micros(microseconds.max(0) as u64))
 }
 
-fn label(outcome: Outcome) -> &'static str {
-    match outcome {
-        Outcome::Bypass => "not cached",
-        other => other.label(),
-    }
-}
-
 fn counts(summary: &Summary) -> String {
     let [hits, misses, bypasses] =
         [Outcome::Hit, Outcome::Miss, Outcome::Bypass].map(|outcome| summary.count(outcome) as u64);

@@ -4,8 +4,8 @@ use autocache::internal::Outcome;
 use autocache_core::report::{Span, Summary};
 use html_escape::encode_safe as escape;
 
-use super::{ADVICE, closed_note, ending, label, members, time};
-use crate::output::count;
+use super::{ADVICE, closed_note, ending, members, time};
+use crate::output::{count, label};
 
 const STYLE: &str = include_str!("page.css");
 

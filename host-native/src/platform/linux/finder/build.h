@@ -28,7 +28,7 @@ static struct {
 
 static long now(void) {
     struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
+    clock_gettime(CLOCK_REALTIME, &time);
     return time.tv_sec * 1000000 + time.tv_nsec / 1000;
 }
 

@@ -171,7 +171,7 @@ static char *write_build(char *text, int is_child) {
     char digits[16], *first = digits + sizeof digits - 1;
     *first = 0;
     for (pid_t rest = build.process; rest > 0; rest /= 10) *--first = '0' + rest % 10;
-    strcpy(stpcpy(stpcpy(text, BUILD), is_child ? first : build.fields[PARENT]), build.shared);
+    strcpy(stpcpy(stpcpy(text, BUILD), is_child && !is_inside_step() ? first : build.fields[PARENT]), build.shared);
     return text;
 }
 

@@ -71,7 +71,7 @@ pub(super) fn program(inherited: &[RawFd], programs: Programs) -> Vec<sock_filte
         libc::SYS_sendmsg,
         &[load_argument(2), is_handover, ALLOW, NOTIFY],
     );
-    if programs == Programs::Known {
+    if programs != Programs::Arbitrary {
         // This is how glibc spells `fstat`. Only an unknown program might pass a path with the flag.
         let is_fstat = jump(BPF_JEQ, libc::AT_EMPTY_PATH as u32, 0, 1);
         branch(

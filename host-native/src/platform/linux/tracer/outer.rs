@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize};
 use super::calls::NO_FOLDER;
 use super::listener::Listener;
 use crate::platform::path_to_bytes;
+use crate::platform::system::unseen;
 
 /// The mode of a `faccessat` that carries a message. It changes with the messages, so that two releases do not misread each other.
 pub(super) const MESSAGE: i32 = 0x0ac0_0001;
@@ -56,6 +57,7 @@ fn send(message: &Message) -> i64 {
 pub(crate) fn enter(store: &Path) -> bool {
     let is_accepted = send(&Message::Enter(path_to_bytes(store))) == YES;
     IS_ENTERED.store(is_accepted, Relaxed);
+    unseen::set(false);
     is_accepted
 }
 
@@ -67,7 +69,7 @@ pub(crate) fn is_entered() -> bool {
 pub(crate) fn look_away() {
     if is_entered() {
         send(&Message::LookAway);
-        crate::platform::system::unseen::start();
+        unseen::set(true);
     }
 }
 

@@ -5,7 +5,8 @@
 //!
 //! - A shell's handler for `SIGCHLD` is given `SA_RESTART`, which shells do not notice. Other programs may rely on
 //!   the signal to end a `read`, so theirs is left alone.
-//! - Any other process with such a handler is put under the [`Restarter`].
+//! - Any other process with such a handler is put under the [`Restarter`]. That slows each `fork`, and bash handles every
+//!   signal once a script sets a trap. So a shell goes there only when a process of the step signals it.
 //! - Where that cannot be done, a step in which some call was interrupted is not stored.
 
 use std::ffi::c_int;
@@ -31,6 +32,7 @@ pub(super) struct SignalGuard {
     was_call_interrupted: bool,
     /// Some process may have had a signal whose handler makes calls fail.
     is_exposed: bool,
+    has_shell_with_traps: bool,
 }
 
 impl SignalGuard {
@@ -52,9 +54,14 @@ impl SignalGuard {
         if handler <= SIG_IGN as u64 || flags == restarting {
             return Ok(());
         }
-        if signal == SIGCHLD && program().is_shell() {
+        match (signal, program().is_shell()) {
             // C libraries pass the kernel a private copy of the structure.
-            return tracee.write(address + 8, restarting.to_ne_bytes());
+            (SIGCHLD, true) => return tracee.write(address + 8, restarting.to_ne_bytes()),
+            (SIGWINCH, true) | (_, false) => {}
+            (_, true) => {
+                self.has_shell_with_traps = true;
+                return Ok(());
+            }
         }
         self.is_exposed |= !self.restarter.attach(tracee);
         Ok(())
@@ -63,7 +70,9 @@ impl SignalGuard {
     /// Call it before one of the step's processes signals another, or a group if there is no `target`.
     /// We do not see the handlers of signals that are not routine, so the target is taken to have one.
     pub(super) fn send(&mut self, signal: c_int, target: Option<Tracee>) {
-        if ![0, SIGKILL, SIGSTOP].contains(&signal) && !ROUTINE.contains(&signal) {
+        if ![0, SIGKILL, SIGSTOP].contains(&signal)
+            && (self.has_shell_with_traps || !ROUTINE.contains(&signal))
+        {
             self.is_exposed |= !target.is_some_and(|target| self.restarter.attach(target));
         }
     }

@@ -1,0 +1,64 @@
+//! `autocache PROGRAM`, in front of whole builds.
+
+mod differential;
+mod finding;
+mod nested;
+mod projects;
+mod report;
+mod untouched;
+
+use serde_json::Value;
+
+use crate::harness::Folder;
+
+/// A program of two objects, one of them in an archive. It has two compiles, the archive and the link.
+fn write_program(app: &Folder) {
+    app.write("answer.h", "#define ANSWER 3\n");
+    app.write(
+        "answer.c",
+        "#include \"answer.h\"\nint answer(void) { return ANSWER; }\n",
+    );
+    app.write(
+        "main.c",
+        "int answer(void);\nint main(void) { return answer(); }\n",
+    );
+    app.write(
+        "Makefile",
+        "program: main.o libanswer.a\n\t$(CC) $(CFLAGS) -o $@ $^\nlibanswer.a: answer.o\n\tar rcs $@ $^\nanswer.o: answer.h\n",
+    );
+}
+
+const CLEAN: &str = "rm -f program *.o *.a";
+
+fn report(app: &Folder) -> Value {
+    app.autocache("report --json").succeeds().json()
+}
+
+/// The names of the last build's steps that did not hit, in order.
+fn steps_that_ran(app: &Folder) -> Vec<String> {
+    let steps = report(app)["steps"].as_array().unwrap().clone();
+    let ran = steps.iter().filter(|step| step["outcome"] != "hit");
+    let mut names = Vec::from_iter(ran.map(|step| step["name"].as_str().unwrap().to_owned()));
+    names.sort();
+    names
+}
+
+/// Runs a script, and fails if it starts a compiler's backend, an archiver or a linker.
+#[track_caller]
+fn builds_nothing(app: &Folder, script: &str) {
+    let log = app.world.path("programs");
+    let trace = app
+        .call("strace")
+        .words("-fqq -e trace=execve -e signal=none -o");
+    trace.arg(&log).words("sh -ec").arg(script).succeeds();
+    let log = std::fs::read_to_string(log).unwrap();
+    let started = Vec::from_iter(
+        log.lines()
+            .filter_map(|line| line.split('"').nth(1)?.rsplit('/').next()),
+    );
+    assert!(started.contains(&"autocache"), "{log}");
+    let tool = started
+        .iter()
+        .find(|name| ["cc1", "as", "ar", "ld"].contains(name));
+    assert_eq!(tool, None, "{}", app.autocache("report").run().out());
+}

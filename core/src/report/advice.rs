@@ -2,7 +2,7 @@
 
 use super::log::{Command, Start, Step};
 use crate::base::{Cause, Location, Path, Reason};
-use crate::tools::{is_never_a_step, program_and_script};
+use crate::tools::{is_inline, is_never_a_step, program_and_script};
 
 /// A TOML string.
 fn quoted(text: &str) -> String {
@@ -39,13 +39,8 @@ pub(super) fn for_step(step: &Step, reason: &Reason, build: &Start) -> Option<St
 /// The program or script that a command runs, as a rule would name it.
 pub(super) fn program_of(command: &Command, build: &Start) -> String {
     let words = Vec::from_iter(command.words.iter().map(|word| word.as_bytes()));
-    let is_inline = words
-        .iter()
-        .skip(1)
-        .take_while(|word| word.starts_with(b"-"))
-        .any(|word| [b"-c", b"-e"].contains(&&[word[0], word[word.len() - 1]]));
     let named = program_and_script(&words);
-    let word = if is_inline {
+    let word = if is_inline(&words) {
         named.first()
     } else {
         named.last()

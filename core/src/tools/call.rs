@@ -100,3 +100,20 @@ pub fn program_and_script<'a>(mut words: &[&'a [u8]]) -> Vec<&'a [u8]> {
     }
     found
 }
+
+/// Whether `words` give an interpreter its code, or a module's name, in place of a script's file.
+pub(crate) fn is_inline(words: &[&[u8]]) -> bool {
+    let Some((program, arguments)) = words.split_first() else {
+        return false;
+    };
+    let Some(language) = Language::of(file_name(program)) else {
+        return false;
+    };
+    let options = &arguments[..language.script_in(arguments).unwrap_or(arguments.len())];
+    let letters = if language.is_shell() { "c" } else { "cmep" };
+    Call {
+        name: b"",
+        arguments: options,
+    }
+    .has(&Argument::Letters(letters))
+}

@@ -10,6 +10,7 @@ mod steps;
 mod table;
 
 pub(crate) use caches::{CACHES, Cache, CacheKind, CacheSet};
+pub(crate) use call::is_inline;
 pub use call::program_and_script;
 pub use languages::Language;
 pub(crate) use languages::{LANGUAGES, Languages, Sign, Signs};

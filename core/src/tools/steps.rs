@@ -122,10 +122,7 @@ pub(crate) struct Recognised<'a> {
 /// `words` is not empty.
 pub(crate) fn recognise<'a>(words: &'a [&'a [u8]]) -> Option<Recognised<'a>> {
     let (call, word) = Call::innermost(words);
-    let is_inline = words[1..words.len() - call.arguments.len()]
-        .iter()
-        .any(|word| matches(b"-[cme]", word));
-    let row = STEPS.iter().find(|row| call.is(row.name) && !is_inline)?;
+    let row = STEPS.iter().find(|row| call.is(row.name))?;
     // A program for Windows holds the time at which it was linked.
     let stamps_time = matches!(row.family, Driver | Binutils) && call.is("*mingw*");
     let mut arguments = call.arguments.iter();

@@ -145,3 +145,14 @@ fn steps_that_make_one_folder_side_by_side_are_both_stored() {
         assert_eq!(steps_that_ran(&app), [""; 0]);
     }
 }
+
+#[test]
+fn a_descriptor_that_the_outer_step_opened_keeps_an_inner_one_from_being_stored() {
+    let world = World::new();
+    let app = world.checkout("app");
+    for text in ["one", "two"] {
+        app.write("in", text);
+        let outer = Watched::script(&app, "", "autocache run -- sh -c 'cat <&9' 9<in");
+        assert_eq!(outer.without_oracle().counts([0, 1, 1]).out(), text);
+    }
+}

@@ -18,6 +18,8 @@ fn libffi_is_configured_and_built_from_the_cache() {
         |prefix: &str| format!("{prefix} {}; {prefix} make -j2", LIBFFI_CONFIGURE.join(" "));
     fresh();
     app.sh(&build(""));
+    let what_is_left = "cd *-linux-*; make -q libffi.la || echo $?; make -n libffi.la";
+    let left_by_bare = app.sh(what_is_left);
     world.top().sh("mv app bare");
     fresh();
     app.sh(&build("autocache"));
@@ -28,7 +30,7 @@ fn libffi_is_configured_and_built_from_the_cache() {
     world
         .top()
         .sh("diff -r --no-dereference --exclude=config.log app bare");
-    app.sh("make -C *-linux-* -q libffi.la; test -z \"$(grep -rlE '/store/|/autocache$|AUTO_CACHE' .)\"");
+    assert_eq!(app.sh(what_is_left), left_by_bare);
 
     app.sh("echo 'int added;' >>src/types.c; autocache make -j2");
     let ran = steps_that_ran(&app);

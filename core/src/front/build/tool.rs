@@ -8,7 +8,7 @@ use crate::front::StepSettings;
 use crate::front::cc::likely_source;
 use crate::front::run::Sharing;
 use crate::record::StepKind;
-use crate::tools::{Family, Mode, Recognised, recognise};
+use crate::tools::{Family, Mode, Recognised, is_inline, recognise};
 use crate::trace::{OwnFolder, Unasked};
 
 /// Autoconf says this in the first lines of each `configure`.
@@ -48,6 +48,9 @@ impl Role {
         is_compile: impl FnOnce() -> bool,
         read_start: impl FnOnce(&[u8]) -> Vec<u8>,
     ) -> Self {
+        if is_inline(words) {
+            return Self::Other;
+        }
         let known = recognise(words).filter(|known| {
             known.family != Family::Configure
                 || memmem::find(&read_start(known.word), AUTOCONF).is_some()

@@ -9,6 +9,16 @@ pub const IN_A_WORKSPACE: &str = "docs/recipes.md";
 /// A page, and a script that makes what its reader would already have.
 pub const PRESUMED: &[(&str, &str)] = &[
     (
+        "docs/builds.md",
+        r#"echo '#define ANSWER 42' >answer.h; printf '#include "answer.h"\nint answer = ANSWER;' >answer.c
+        echo 'extern int answer; int main(void) { return answer; }' >main.c
+        printf 'program: main.o liba.a\n\tcc -o $@ $^\nliba.a: answer.o\n\tar rcs $@ $^\nclean:\n\trm program *.[oa]' >Makefile"#,
+    ),
+    (
+        "README.md",
+        r#"printf '#!/bin/sh\necho "all: a.o" >Makefile' >configure; chmod +x configure; echo 'int a;' >a.c"#,
+    ),
+    (
         "docs/embedding.md",
         r#"mkdir -p host-native FOLDER; cp -r "$REPOSITORY/host-native/examples" host-native
         printf 'id\n1\n' >FOLDER/a.csv"#,
@@ -51,14 +61,14 @@ pub const STAND_INS: &[(&str, &str)] = &[
 pub const EXCUSED: &[(&str, &str)] = &[
     ("cargo install ", "it installs, after a release build"),
     ("cargo xtask test", "it is what runs this test"),
-    ("AUTOCACHE_TORTURE_STEPS=", "`torture` runs fewer steps"),
+    ("AUTOCACHE_TORTURE_", "the same tests run fewer steps"),
     (
         "cargo xtask bench",
         "it needs a release build, and a quiet machine",
     ),
     (
         "cargo xtask demo",
-        "it needs a release build; `run::builds` builds Lua the same way",
+        "it needs a release build; `build::projects` builds libffi the same way",
     ),
     (
         "cargo xtask dist",

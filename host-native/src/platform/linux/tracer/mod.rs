@@ -75,8 +75,7 @@ impl Tracer {
         // The child's `exec` is a watched call, so the thread has to be there before the spawn returns.
         let builder = std::thread::Builder::new();
         if outer::is_entered() {
-            // The outer step's filter does not show the use of these.
-            if programs == Programs::Arbitrary && !inherited.descriptors().is_empty() {
+            if programs == Programs::Arbitrary && !outer::shows_use_of(inherited.descriptors()) {
                 log.refuse(Cause::Untraceable.about("was handed open files inside another step"));
             }
             let (mut calls, listener) = outer::PassedOn::start()?;

@@ -35,6 +35,8 @@ pub(super) enum Message {
     Unwatch,
     /// Asks whether a signal may have made a call fail.
     Doubt,
+    /// Asks whether the filter shows each use of these descriptors.
+    Shows(Vec<RawFd>),
 }
 
 static IS_ENTERED: AtomicBool = AtomicBool::new(false);
@@ -137,4 +139,9 @@ impl PassedOn {
 pub(super) fn stop() -> bool {
     send(&Message::Unwatch);
     send(&Message::Doubt) == YES
+}
+
+/// The filter shows only the use of descriptors that the outermost step was handed too.
+pub(super) fn shows_use_of(descriptors: Vec<RawFd>) -> bool {
+    descriptors.is_empty() || send(&Message::Shows(descriptors)) == YES
 }

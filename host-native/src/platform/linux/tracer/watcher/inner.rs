@@ -72,6 +72,12 @@ impl Watcher<'_> {
             (Ok(Message::Watch(_)), Some(_)) => {}
             (Ok(Message::Unwatch), Some(process)) => nesting.watch(process, None)?,
             (Ok(Message::Doubt), _) => return Ok(Some(self.may_have_failed_a_call().into())),
+            (Ok(Message::Shows(asked)), _) => {
+                let shown = self.inherited.descriptors();
+                return Ok(Some(
+                    asked.iter().all(|number| shown.contains(number)).into(),
+                ));
+            }
             _ => return Ok(NO),
         }
         Ok(is_last.then_some(YES))

@@ -8,7 +8,7 @@ use super::call::{Call, file_name};
 use super::languages::Language;
 use super::reruns::TOOLCHAIN;
 use super::table::{AR, MAKE};
-use crate::base::pattern::{matches, matches_any};
+use crate::base::pattern::matches_any;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Family {

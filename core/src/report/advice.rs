@@ -1,8 +1,12 @@
 //! The lines of `autocache.toml` that would turn a miss, or a command, into a hit.
 
 use super::log::{Command, Start, Step};
+use crate::base::pattern::matches;
 use crate::base::{Cause, Location, Path, Reason};
 use crate::tools::{is_inline, is_never_a_step, program_and_script};
+
+/// Variables that it would be wrong to suggest leaving out of a key.
+const STEER_TOOLS: &str = "{*PATH,*FLAGS,*LIBS,*_ENV,*_OPTIONS,CC,CXX,CPP,LD,AR,LD_*,GCC_*,LANG*,LC_*,HOME,PWD,TZ,DESTDIR,SOURCE_DATE_EPOCH}";
 
 /// A TOML string.
 fn quoted(text: &str) -> String {
@@ -25,7 +29,10 @@ pub(super) fn for_step(step: &Step, reason: &Reason, build: &Start) -> Option<St
     };
     let subject = quoted(&reason.subject);
     if reason.is(VariableChanged) {
-        Some(format!("ignore_env = [{subject}]"))
+        // A compile depends only on variables that the compiler reads.
+        let may_be_idle =
+            step.noun != "compile" && !matches(STEER_TOOLS.as_bytes(), reason.subject.as_bytes());
+        may_be_idle.then(|| format!("ignore_env = [{subject}]"))
     } else if is_any(&[Appended, WroteOutside, SystemPath, UnexpectedOutput]) {
         rule(format!("ignore = [{subject}]"))
     } else if is_any(&[Untraceable, Privileged, OwnListener]) {

@@ -96,9 +96,13 @@ impl Summary {
 
         let start = &summary.start;
         summary.causes = group(&summary.steps, |step| {
-            let reason = step
+            // An edit says more than the outputs of the last run, which a step that has run before also finds.
+            let edit = step
                 .reasons
-                .first()
+                .iter()
+                .find(|reason| reason.is(Cause::FileChanged) && step.outcome == Outcome::Miss);
+            let reason = edit
+                .or(step.reasons.first())
                 .cloned()
                 .unwrap_or_else(|| Cause::FirstRun.reason());
             let advice = advice::for_step(step, &reason, start);

@@ -91,9 +91,17 @@ pub fn program_and_script<'a>(mut words: &[&'a [u8]]) -> Vec<&'a [u8]> {
             .iter()
             .find(|(launcher, _)| name == launcher.as_bytes());
         let next = match launcher {
-            Some((_, verb)) => arguments.iter().position(|word| {
-                !word.starts_with(b"-") && !word.contains(&b'=') && *word != verb.as_bytes()
-            }),
+            Some((_, verb)) => {
+                let is_operand = |at: &usize| {
+                    !arguments[*at].starts_with(b"-") && !arguments[*at].contains(&b'=')
+                };
+                let mut operands = (0..arguments.len()).filter(is_operand);
+                let launches = verb.is_empty()
+                    || operands
+                        .next()
+                        .is_some_and(|at| arguments[at] == verb.as_bytes());
+                operands.next().filter(|_| launches)
+            }
             None => Language::of(name).and_then(|language| language.script_in(arguments)),
         };
         words = next.map_or(&[], |at| &arguments[at..]);

@@ -24,6 +24,7 @@ pub(crate) enum Sign {
     PrintsTime,
     /// It has a word with which a source asks for the time.
     AsksForClock,
+    ReadsMakeFlags,
     /// It names the user's cache folder, so what it writes there may be its result.
     NamesCacheFolder,
     /// It compiles Python to bytecode on purpose.
@@ -105,6 +106,8 @@ const CACHE_FOLDER: (Sign, &[&str]) = (
     &["/.cache", "'.cache", "\".cache", "XDG_CACHE_HOME"],
 );
 
+const MAKE_FLAGS: (Sign, &[&str]) = (ReadsMakeFlags, &["MAKEFLAGS", "MAKELEVEL"]);
+
 /// Files with these names hold settings or text, and no code.
 const SETTINGS: &str = "{.*,*.json,*.toml,*.yaml,*.yml,*.ini,*.cfg,*.md,*.txt,*.lock}";
 
@@ -112,7 +115,7 @@ pub(crate) const LANGUAGES: usize = INTERPRETERS.len();
 
 #[rustfmt::skip]
 const INTERPRETERS: &[Interpreter] = &[
-    interpreter(SHELLS, &["-o", "-O"], &[(AsksForTimes, &[" -nt ", " -ot ", "[ -N ", "test -N "])]),
+    interpreter(SHELLS, &["-o", "-O"], &[(AsksForTimes, &[" -nt ", " -ot ", "[ -N ", "test -N "]), MAKE_FLAGS]),
     Interpreter {
         makes_folders: (&["mkdir(", "makedirs(", "copytree("], "exist_ok=True"),
         ..interpreter(PYTHON, &["-W", "-X"], &[
@@ -125,6 +128,7 @@ const INTERPRETERS: &[Interpreter] = &[
             (MakesBytecode, &["py_compile", "compileall", "cache_from_source"]),
             (UsesLastRun, &["--lf", "--last-failed", "--ff", "--failed-first", "--nf", "--new-first", "--sw ", "--sw\"", "--sw\n", "--stepwise", "--cache-show", "config.cache", "cache.get(&def test", "cache.get(&fixture", "cache.mkdir("]),
             (ListsFolders, &["listdir", "scandir", "glob", "walk", "iterdir", "copytree", "make_archive", "tarfile", "pkgutil"]),
+            MAKE_FLAGS,
             (TestsForFolders, &["exists(", "isdir(", "is_dir(", "stat("]),
             CACHE_FOLDER,
         ])
@@ -138,7 +142,8 @@ const INTERPRETERS: &[Interpreter] = &[
         makes_folders: (&["mkdir(", "mkdirSync("], "recursive"),
         ..interpreter(NODE, &["-r", "--require", "--import", "--loader", "-C", "--conditions"], &[
             (AsksForTimes, &["mtime", "stringify(fs.statSync(", "log(fs.statSync("]),
-            (AsksForClock, &["Date.now(", "new Date()", "Math.random(", "randomUUID("]),
+            (AsksForClock, &["Date.now(", "Date()", "+new Date", "Math.random(", "randomUUID(", "randomBytes("]),
+            MAKE_FLAGS,
             (AsksForProcessors, &["cpus(", "availableParallelism"]),
             (AsksForMemory, &["totalmem"]),
             (AsksForLoad, &["freemem", "loadavg", "os.uptime"]),
@@ -197,6 +202,11 @@ impl Language {
 
     fn all() -> impl Iterator<Item = Self> {
         (0..LANGUAGES as u8).map(Self)
+    }
+
+    /// The language of a file that a bundler read to make its configuration.
+    pub(crate) fn of_bundled(name: &[u8]) -> Option<Self> {
+        Self::of(b"node").filter(|_| matches(b"*.{,c,m}{js,ts}", name))
     }
 
     /// A number below [`LANGUAGES`].

@@ -22,4 +22,4 @@ pub(crate) use steps::{
     Family, Mode, Recognised, interpreter_names, is_never_a_step, is_toolchain, recognise,
     step_names,
 };
-pub(crate) use table::TimeUse;
+pub(crate) use table::{BUNDLED_CONFIGURATION, TimeUse};

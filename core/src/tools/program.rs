@@ -27,6 +27,8 @@ pub struct Program {
     /// Its arguments may name a file there.
     pub(crate) names_system_files: bool,
     pub(crate) manages_network: bool,
+    /// Its `stat` of a file stands for reading it.
+    pub(crate) trusts_fences: bool,
     only_reads_code: bool,
     is_io_uring_optional: bool,
     checks_on_other_processes: bool,
@@ -46,6 +48,7 @@ impl Default for Program {
             reports_system: false,
             names_system_files: false,
             manages_network: false,
+            trusts_fences: false,
             only_reads_code: false,
             is_io_uring_optional: false,
             checks_on_other_processes: false,
@@ -102,6 +105,7 @@ impl Program {
                     .any(|top| memmem::find(word, top.as_bytes()).is_some())
             }),
             manages_network: calls[0].is(table::NETWORK_TOOLS),
+            trusts_fences: false,
             only_reads_code: is(table::CODE_READERS),
             is_io_uring_optional: calls[0].is(table::IO_URING_IS_OPTIONAL),
             checks_on_other_processes: calls[0].is(JVM),
@@ -112,7 +116,7 @@ impl Program {
     /// An `autocache` inside a traced step, while it checks a record and restores its outputs.
     pub fn of_inner_cache() -> Self {
         Self {
-            ignores_old_size: true,
+            trusts_fences: true,
             ..Self::default()
         }
     }

@@ -163,5 +163,8 @@ pub(crate) fn is_toolchain(path: &[u8]) -> bool {
 }
 
 pub(crate) fn is_never_a_step(path: &[u8]) -> bool {
-    matches_any(NEVER_STEPS, file_name(path)) || Language::of(file_name(path)).is_some()
+    // A known tool that was no step was asked for something else.
+    recognise(&[path]).is_some_and(|tool| tool.family != Configure)
+        || matches_any(NEVER_STEPS, file_name(path))
+        || Language::of(file_name(path)).is_some()
 }

@@ -115,6 +115,8 @@ pub(super) const CHECK_FOR_UPDATES: &[(&str, &str)] =
 
 /// Tools that check or translate code and do not run it, except for files whose names match [`CONFIGURATION`].
 pub(super) const CODE_READERS: &str = "{tsc,vue-tsc,eslint,prettier,stylelint,babel,terser,vite,rollup,webpack,mypy,flake8,pylint,black,isort}";
+/// Vite bundles its configuration into such a file. What it reads before that is configuration, whatever its name.
+pub(crate) const BUNDLED_CONFIGURATION: &str = "*.timestamp-*";
 pub(super) const CONFIGURATION: &str = "{*config*,*plugin*,*loader*,.*rc*}";
 
 /// Programs that start the program among their arguments, each with the word that may come before it.

@@ -3,14 +3,12 @@
 //! In a parallel build it is chance which of several steps makes such a folder. So the log takes it to have been there all along,
 //! and the record holds whether or not it is.
 
-use serde_bytes::ByteBuf;
-
 use super::call::Act;
 use super::entry::{Entry, Id, Need, Presence};
 use super::log::AccessLog;
 use crate::base::Kind;
-use crate::base::pattern::matches;
-use crate::record::{Made, Output, OutputTree, State, Time, TracedState};
+use crate::record::{Made, Output, OutputTree, Time};
+use crate::tools::Folders;
 
 /// A folder that a tool makes for its own files, beside its output.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -30,7 +28,7 @@ pub(super) enum Ensuring {
 }
 
 impl AccessLog {
-    fn own_folder(&self, entry: &Entry) -> Option<&OwnFolder> {
+    pub(super) fn own_folder(&self, entry: &Entry) -> Option<&OwnFolder> {
         let own = self.unasked.as_ref()?.own_folder.as_ref();
         own.filter(|own| own.name == entry.path.name())
     }
@@ -53,18 +51,12 @@ impl AccessLog {
             .call
             .0
             .row()
-            .is_some_and(|row| row.folders == crate::tools::Folders::Makes);
+            .is_some_and(|row| row.folders == Folders::Makes);
         self.entries[id].ensuring = match can_be {
             true if is_last && is_mkdir && self.is_ensuring_call() => Ensuring::Yes,
             true if self.own_folder(entry).is_some() => Ensuring::IfUsed,
             _ => Ensuring::No,
         };
-    }
-
-    /// Whether a name counts in the step's listing of `folder`.
-    pub(super) fn is_listed(&self, folder: &Entry, name: &[u8]) -> bool {
-        self.own_folder(folder)
-            .is_none_or(|own| matches(&own.listed, name))
     }
 
     /// Decides, once the step has ended, which folders it would have made had they been missing.
@@ -105,26 +97,6 @@ impl AccessLog {
         let ensured =
             later.filter(move |entry| entry.ensuring == Ensuring::Yes && entry.parent == folder);
         ensured.map(|entry| entry.path.name())
-    }
-
-    /// Turns the states of a folder that was there into those of one that need not be.
-    pub(super) fn loosen(&self, entry: &Entry, mode: u32, mut states: Vec<State>) -> Vec<State> {
-        let own = self.own_folder(entry);
-        let is_ensured = entry.ensuring == Ensuring::Yes;
-        if let Some(last) = states.last_mut().filter(|_| is_ensured || own.is_some())
-            && let State::Traced(TracedState::Entries { digest, except }) = last
-        {
-            *last = State::Traced(TracedState::EntriesLike {
-                pattern: ByteBuf::from(own.map_or(&b"*"[..], |own| &own.listed)),
-                digest: *digest,
-                except: std::mem::take(except),
-            });
-        }
-        if is_ensured {
-            states.retain(|state| !matches!(state, State::Folder | State::Mode(_)));
-            states.push(State::Traced(TracedState::FolderIfAny { mode }));
-        }
-        states
     }
 
     /// A tree for each ensured folder that no output is in, since nothing else would make it.

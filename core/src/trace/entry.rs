@@ -158,6 +158,8 @@ pub(super) struct Entry {
     /// It is a cache, and the result may differ with another in its place.
     pub is_identified: bool,
     pub ensuring: Ensuring,
+    /// It is above the root, and was listed only for the names that a tool seeks there.
+    pub is_searched: bool,
 }
 
 impl Entry {

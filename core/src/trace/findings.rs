@@ -107,6 +107,7 @@ impl AccessLog {
             }
         }
         self.settle_ensured();
+        self.settle_searches();
         self.object_to_inputs(files);
         self.object_to_outputs(&declared, scope);
         if self.has_obstacles() {

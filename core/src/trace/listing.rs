@@ -1,7 +1,13 @@
 //! A folder's listing as a traced step sees it: each name with its kind.
 
-use crate::base::{Digest, Fields, FileResult, Files, Kind, Links, Path};
-use crate::record::sorted_names;
+use serde_bytes::ByteBuf;
+
+use super::ensured::Ensuring;
+use super::entry::{Entry, Id, TOP};
+use super::log::AccessLog;
+use crate::base::pattern::matches;
+use crate::base::{Digest, Fields, FileError, FileResult, Files, Kind, Links, Path};
+use crate::record::{TracedState, sorted_names};
 
 /// A folder's names in order, each with its kind: `find -type f` learns both from one listing.
 pub(super) type Entries = Vec<(Vec<u8>, Kind)>;
@@ -15,11 +21,12 @@ pub(super) fn entries(
     names.retain(|name| !is_left_out(name) && !files.is_ignored(&folder.join(name)));
     let paths: Vec<Path> = names.iter().map(|name| folder.join(name)).collect();
     let stats = files.stat_all(&paths, Links::Keep);
-    names
+    // A name may go again at once in a busy folder.
+    let there = names
         .into_iter()
         .zip(stats)
-        .map(|(name, stat)| Ok((name, stat?.kind)))
-        .collect()
+        .filter(|(_, stat)| *stat != Err(FileError::Absent));
+    there.map(|(name, stat)| Ok((name, stat?.kind))).collect()
 }
 
 pub(super) fn digest_of<'a>(entries: impl IntoIterator<Item = &'a (Vec<u8>, Kind)>) -> Digest {
@@ -28,4 +35,70 @@ pub(super) fn digest_of<'a>(entries: impl IntoIterator<Item = &'a (Vec<u8>, Kind
         fields.push(name).push([*kind as u8]);
     }
     fields.digest("autocache 1 entries")
+}
+
+impl AccessLog {
+    /// A pattern for the names that matter in the step's listing of `folder`, unless all do.
+    fn listed_pattern(&self, folder: &Entry) -> Option<&[u8]> {
+        let sought = folder
+            .history
+            .only_lister()
+            .and_then(|row| row.seeks_above)
+            .filter(|_| folder.is_searched);
+        sought
+            .map(str::as_bytes)
+            .or(self.own_folder(folder).map(|own| &own.listed[..]))
+    }
+
+    pub(super) fn is_listed(&self, folder: &Entry, name: &[u8]) -> bool {
+        self.listed_pattern(folder)
+            .is_none_or(|pattern| matches(pattern, name))
+    }
+
+    /// Finds the folders above the root in which a tool went no further than to seek its own files.
+    pub(super) fn settle_searches(&mut self) {
+        for entry in &mut self.entries {
+            entry.is_searched = entry.listing.is_some()
+                && entry.path != self.location.root
+                && self.location.root.is_within(&entry.path);
+        }
+        for id in 1..self.entries.len() {
+            let (entry, folder) = (&self.entries[id], self.entries[id].parent);
+            // The system's own folders are under `/`.
+            let is_other =
+                folder != TOP && !self.holds_location(entry) && entry.before.stat().is_some();
+            if is_other && !self.is_listed(&self.entries[folder], entry.path.name()) {
+                self.entries[folder].is_searched = false;
+            }
+        }
+    }
+
+    /// What has to hold of the names in a folder, if the step listed it.
+    pub(super) fn state_of_listing(&self, id: Id) -> Option<TracedState> {
+        let folder = &self.entries[id];
+        let (listed, left_out) = folder.listing.as_deref()?;
+        let own = folder.touched_children[..*left_out]
+            .iter()
+            .map(|&child| self.entries[child].path.name());
+        let own = own
+            .chain(self.unlisted_caches(folder))
+            .chain(self.ensured_in(id));
+        let mut except = Vec::from_iter(own.map(ByteBuf::from));
+        except.sort_unstable();
+        except.dedup();
+        let counts = |name: &[u8]| {
+            except.binary_search_by(|own| own[..].cmp(name)).is_err()
+                && self.is_listed(folder, name)
+        };
+        let digest = digest_of(listed.iter().filter(|(name, _)| counts(name)));
+        let may_be_missing = (folder.ensuring == Ensuring::Yes).then_some(&b"*"[..]);
+        Some(match self.listed_pattern(folder).or(may_be_missing) {
+            Some(pattern) => TracedState::EntriesLike {
+                pattern: ByteBuf::from(pattern),
+                digest,
+                except,
+            },
+            None => TracedState::Entries { digest, except },
+        })
+    }
 }

@@ -5,6 +5,7 @@
 //! of that the step can have learned; when the step has ended, it compares that with what is there.
 
 mod ambient;
+mod apply;
 mod caches;
 mod call;
 mod check;

@@ -88,6 +88,14 @@ impl History {
         }
     }
 
+    /// The row of the one tool that listed the folder, if only one did.
+    pub(super) fn only_lister(&self) -> Option<&'static Rerun> {
+        match self.listers {
+            Who::Only(actor) => actor.row(),
+            _ => None,
+        }
+    }
+
     fn writer(&self) -> Option<&'static Rerun> {
         self.first_writer?.row()
     }

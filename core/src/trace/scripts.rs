@@ -4,9 +4,14 @@ use std::collections::BTreeSet;
 
 use memchr::memmem;
 
+use super::ambient::Ambient;
+use super::entry::Entry;
 use super::log::AccessLog;
+use crate::base::pattern::matches;
 use crate::base::{Cause, Path};
-use crate::tools::{Language, Program, Sign, Signs, TimeUse, program_and_script};
+use crate::tools::{
+    BUNDLED_CONFIGURATION, Language, Program, Sign, Signs, TimeUse, program_and_script,
+};
 
 /// How a program or a shared library starts.
 const ELF: &[u8] = b"\x7fELF";
@@ -54,6 +59,16 @@ impl AccessLog {
             .iter()
             .filter(|entry| entry.was_read() && entry.path.name().ends_with(b".pyc"));
         let compiled = BTreeSet::from_iter(bytecode.map(|entry| stem(&entry.path)));
+        let is_bundle = |entry: &Entry| {
+            entry.touched.is_some() && matches(BUNDLED_CONFIGURATION.as_bytes(), entry.path.name())
+        };
+        let bundle = self.entries.iter().position(is_bundle).unwrap_or_default();
+        for entry in self.entries[..bundle]
+            .iter_mut()
+            .filter(|entry| entry.was_read())
+        {
+            entry.run_as.add(Language::of_bundled(entry.path.name()));
+        }
         for entry in &self.entries {
             let is_small = entry
                 .before
@@ -72,6 +87,9 @@ impl AccessLog {
                     self.machine.search(language, &script);
                 }
             }
+        }
+        if self.has_sign(Sign::ReadsMakeFlags) {
+            self.ambient.met.insert(Ambient::Make);
         }
     }
 

@@ -1,11 +1,9 @@
 //! What has to be at a path for a traced step to do the same again.
 
-use serde_bytes::ByteBuf;
-
 use super::call::{Act, Expected};
+use super::ensured::Ensuring;
 use super::entry::{Entry, Id, Need, Presence, TOP};
 use super::findings::{Scope, Writes};
-use super::listing::digest_of;
 use super::log::AccessLog;
 use super::route::Route;
 use crate::base::{Access, Cause, Digest, Files, Kind, Reason, Stat};
@@ -61,24 +59,11 @@ impl AccessLog {
                 {
                     states.push(State::Mode(stat.mode));
                 }
-                if let Some((listed, left_out)) = entry.listing.as_deref() {
-                    let own = entry.touched_children[..*left_out].iter();
-                    let own = own.map(|&child| self.entries[child].path.name());
-                    let own = own
-                        .chain(self.unlisted_caches(entry))
-                        .chain(self.ensured_in(id));
-                    let mut except = Vec::from_iter(own.map(ByteBuf::from));
-                    except.sort_unstable();
-                    except.dedup();
-                    let listed = listed.iter().filter(|(name, _)| {
-                        except.binary_search_by(|own| own[..].cmp(name)).is_err()
-                    });
-                    states.push(State::Traced(TracedState::Entries {
-                        digest: digest_of(listed),
-                        except,
-                    }));
+                if entry.ensuring == Ensuring::Yes {
+                    states = vec![State::Traced(TracedState::FolderIfAny { mode: stat.mode })];
                 }
-                self.loosen(entry, stat.mode, states)
+                states.extend(self.state_of_listing(id).map(State::Traced));
+                states
             }
         })
     }

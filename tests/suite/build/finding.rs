@@ -187,3 +187,15 @@ fn a_store_whose_path_has_a_space_serves_too() {
     app.autocache("make").succeeds();
     assert_eq!(report(&app)["misses"], 0);
 }
+
+#[test]
+fn a_script_that_reads_makes_options_depends_on_them() {
+    let world = World::new();
+    let app = world.checkout("app");
+    app.write_script("show", "echo $MAKEFLAGS");
+    app.write("autocache.toml", "[[step]]\nprogram = 'show'\n");
+    app.write("Makefile", "all:\n\t./show\n");
+    for (option, counts) in [("-k", [0, 1, 0]), ("-i", [0, 1, 0]), ("-k", [1, 0, 0])] {
+        Watched::prefixed(&app, "make").arg(option).counts(counts);
+    }
+}

@@ -156,3 +156,35 @@ fn a_descriptor_that_the_outer_step_opened_keeps_an_inner_one_from_being_stored(
         assert_eq!(outer.without_oracle().counts([0, 1, 1]).out(), text);
     }
 }
+
+#[test]
+fn an_inner_hit_may_replace_a_file_that_the_outer_step_then_runs() {
+    let world = World::new();
+    let app = project(
+        &world,
+        "gcc main.c answer.c -o program; ./program || echo $?",
+    );
+    app.sh("gcc main.c answer.c -o program; autocache gcc main.c answer.c -o program");
+    let build = Watched::prefixed(&app, "./build");
+    assert_eq!(build.counts([1, 1, 0]).out(), "3\n");
+    build.hit();
+}
+
+#[test]
+fn an_outer_step_depends_on_the_file_that_an_inner_hit_updates() {
+    let world = World::new();
+    let app = project(&world, "ar rcs lib.a main.o");
+    let start_with =
+        |member: &str| app.sh(&format!("rm -f lib.a; ar rcs lib.a {member}; sleep 0.1"));
+    app.sh("gcc -c main.c answer.c; cp answer.o other.o");
+    start_with("answer.o");
+    app.sh("autocache ar rcs lib.a main.o");
+    for (member, counts) in [
+        ("answer.o", [1, 1, 0]),
+        ("answer.o", [1, 0, 0]),
+        ("other.o", [0, 2, 0]),
+    ] {
+        start_with(member);
+        Watched::prefixed(&app, "./build").counts(counts);
+    }
+}

@@ -106,9 +106,18 @@ fn the_tools_under_an_npm_script_are_steps() {
         [&first, &second].map(|printed| printed.trim_end().rsplit_once('\n').unwrap());
     assert!(first.0 == second.0 && first.1 != second.1 && app.has("dist/index.html"));
 
+    assert!(
+        report(&app)["commands"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .all(|command| command["advice"].is_null())
+    );
+
+    app.write("stamp.mjs", "export default Date.now()");
     app.write(
         "vite.config.mjs",
-        "export default { define: { BUILT: Date.now() } }",
+        "import BUILT from './stamp.mjs'; export default { define: { BUILT } }",
     );
     assert_eq!(build.compare(None).0[2], 1);
 }

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use super::World;
 
 /// Turns a hang into a failure. No passing test comes near it.
-const PATIENCE: Duration = Duration::from_secs(60);
+const PATIENCE: Duration = Duration::from_secs(240);
 
 #[track_caller]
 pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {

@@ -94,7 +94,7 @@ fn other_wrong_calls_change_nothing() {
     step.miss();
     app.folder("a-folder");
     for (words, cause) in [
-        ("frobnicate", "frobnicate"),
+        ("lsit", "list"),
         ("run --in source.txt", "COMMAND"),
         ("prune --max-size plenty", "plenty"),
         ("stats --days soon", "soon"),

@@ -15,7 +15,7 @@ fn a_file_that_is_read_is_an_input_and_its_neighbours_are_not() {
     app.write("in", "two");
     step.miss_because("`in` changed");
 
-    let listed = app.autocache("inspect copy").succeeds().out();
+    let listed = app.autocache("inspect copy --all").succeeds().out();
     for path in ["in", "out", "/usr/bin/cat", "libc.so"] {
         assert_holds(&listed, path);
     }

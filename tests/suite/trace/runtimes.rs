@@ -235,3 +235,21 @@ fn a_jar_depends_on_the_times_that_it_holds() {
     app.sh("touch -d 2020-01-01 classes/a");
     step.miss_because("time of `classes/a`");
 }
+
+#[test]
+fn esbuild_minds_only_its_own_files_above_the_root() {
+    let world = World::new();
+    let app = world.top().folder("all").folder("app");
+    app.folder(".git");
+    install_packages(&app);
+    app.write("main.ts", "console.log(1)");
+    let bundle = Watched::run(&app, "", "node_modules/.bin/esbuild main.ts --bundle");
+    bundle.miss();
+    app.folder("../unrelated");
+    bundle.hit();
+    app.write(
+        "../tsconfig.json",
+        r#"{"compilerOptions": {"alwaysStrict": true}}"#,
+    );
+    bundle.miss();
+}

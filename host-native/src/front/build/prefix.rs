@@ -100,7 +100,10 @@ pub fn prefix(
         Role::Step(tool) => tool.has_steps_inside(),
         role => *role == Role::Other,
     };
-    if looks_inside && find(&command[0]).is_some() {
+    // A lone link is one of many that some other build starts, so it gets no report.
+    let is_a_build =
+        looks_inside || matches!(&role, Role::Step(tool) if tool.kind() == StepKind::Tool);
+    if is_a_build && find(&command[0]).is_some() {
         let shown = command.join(" ".as_ref()).to_string_lossy().into_owned();
         if let Err(error) = member.start_build(&settings, shown) {
             warn(format!("this build's steps cannot be found: {error}"));

@@ -43,6 +43,8 @@ pub(super) enum Ids {
 pub(super) enum Call {
     Access(Operand, Act),
     Rename(Operand, Operand, Rename),
+    /// `renameat2` with a flag that does more than move a file.
+    Swap,
     Link(Operand, Operand),
     /// `openat2`, whose flags are in memory.
     OpenHow(Operand, u64),
@@ -194,7 +196,7 @@ fn rename(a: &Arguments, flags: c_uint) -> Call {
     let how = match flags {
         0 => Rename::Replace,
         RENAME_NOREPLACE => Rename::NoReplace,
-        _ => return Call::Unaccountable("exchanged two files"),
+        _ => return Call::Swap,
     };
     Call::Rename(a.at(0, Follow::No), a.at(2, Follow::No), how)
 }

@@ -120,9 +120,9 @@ fn attach(Tracee(id): Tracee) -> bool {
             return true;
         };
         let is_ours_or_gone = || {
-            Tracee(thread)
-                .field("status", "TracerPid")
-                .is_none_or(|tracer| tracer == us)
+            let field = |name| Tracee(thread).field("status", name);
+            field("TracerPid").is_none_or(|tracer| tracer == us)
+                || field("State").is_none_or(|state| state.starts_with(['Z', 'X']))
         };
         if !request(PTRACE_SEIZE as _, thread as pid_t, options as usize) && !is_ours_or_gone() {
             return false;

@@ -184,6 +184,9 @@ impl<'a> Watcher<'a> {
                 self.log
                     .rename(self.files, from.request(), to.request(), how);
             }
+            // A restore makes do with two renames.
+            Call::Swap if self.caller.standing.cache.is_some() => return Ok(Some(libc::EINVAL)),
+            Call::Swap => self.cannot_account("exchanged two files"),
             Call::Link(from, to) => {
                 let (from, to) = (self.read(tracee, from)?, self.read(tracee, to)?);
                 self.log.link(self.files, from.request(), to.request());

@@ -23,7 +23,7 @@ impl Watcher<'_> {
         };
         let nesting = &mut self.processes.nesting;
         match call {
-            Call::AskIfWatched => false,
+            Call::AskIfWatched | Call::Swap => false,
             Call::Access(_, Act::Run) => {
                 nesting.leave(process);
                 false

@@ -68,7 +68,7 @@ pub fn summary_line(summary: &Summary) -> String {
     )
 }
 
-/// When and how the build ended.
+/// Where the build ran, and how it ended.
 fn ending(summary: &Summary) -> String {
     let verb = match summary.has_succeeded {
         Some(true) => "took",
@@ -76,8 +76,7 @@ fn ending(summary: &Summary) -> String {
         None => "had not ended after",
     };
     format!(
-        "Started {} in {}, and {verb} {}.",
-        age(summary.start.time.saturating_mul(1000)),
+        "in {}, and {verb} {}.",
         summary.start.folder,
         time(summary.duration)
     )
@@ -108,7 +107,11 @@ fn closed_note(summary: &Summary) -> Option<String> {
 fn text(summary: &Summary) -> String {
     let mut lines = vec![
         summary.start.command.clone(),
-        ending(summary),
+        format!(
+            "Started {} {}",
+            age(summary.start.time.saturating_mul(1000)),
+            ending(summary)
+        ),
         format!(
             "{}. The hits saved {}; {} went to steps that ran, and {} to other commands.",
             counts(summary),

@@ -47,7 +47,7 @@ pub(super) fn render(summary: &Summary) -> String {
     [
         "<!doctype html><html lang='en'><meta charset='utf-8'><meta name='viewport' content='width=device-width'>".into(),
         "<meta http-equiv='Content-Security-Policy' content=\"default-src 'none'; style-src 'unsafe-inline'\">".into(),
-        format!("<title>AutoCache: {title}</title><style>{STYLE}</style><h1>{title}</h1><p>{}</p>", escape(&ending(summary))),
+        format!("<title>AutoCache: {title}</title><style>{STYLE}</style><h1>{title}</h1><p>Ran {}</p>", escape(&ending(summary))),
         format!("<dl>{}{}</dl>", counts.concat(), times.concat()),
         timeline(summary),
         causes(summary),

@@ -89,8 +89,8 @@ const STEPS: &[Row] = &[
     row("{esbuild,swc,babel,sass,terser}", Generator, OPERAND, WATCHES),
 ];
 
-/// CMake and Meson test the compiler under names that are new each time, so such a call can never hit.
-const THROWAWAY: [&str; 2] = ["cmTC_", "meson-private/tmp"];
+/// CMake and Meson test the compiler, and rustc links, with names that are new each time. Such a call can never hit.
+const THROWAWAY: [&str; 3] = ["cmTC_", "meson-private/tmp", "/symbols.o"];
 
 /// Caches that a build may already put in front of a compiler.
 const OTHER_CACHES: &str = "{ccache,sccache,buildcache}";

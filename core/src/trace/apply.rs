@@ -180,6 +180,8 @@ impl AccessLog {
     pub(super) fn rely(&mut self, id: Id, route: Route, need: Need) {
         let entry = &mut self.entries[id];
         if !entry.routes.contains(&route) {
+            // Nearly every path has only one.
+            entry.routes.reserve_exact(1);
             entry.routes.push(route);
         }
         if entry.now.is_same_as(&entry.before)

@@ -10,6 +10,8 @@ pub struct Ignored {
     location: Location,
     /// Each is absolute, and ends with `**`.
     patterns: Vec<Path>,
+    /// A pointer, so that a host which ignores nothing does not carry the code that matches patterns.
+    test: fn(&Self, &Path) -> bool,
 }
 
 impl Ignored {
@@ -39,11 +41,16 @@ impl Ignored {
         (!all.is_empty()).then(|| Self {
             location: location.clone(),
             patterns: all,
+            test: Self::matches,
         })
     }
 
     /// `path` is absolute, or written as a record's paths are.
     pub(crate) fn covers(&self, path: &Path) -> bool {
+        (self.test)(self, path)
+    }
+
+    fn matches(&self, path: &Path) -> bool {
         let path = absolute(&self.location, path);
         self.patterns
             .iter()

@@ -5,13 +5,23 @@ use std::iter::zip;
 use std::slice;
 
 use super::select::Rejection;
-use crate::base::pattern::matches;
 use crate::base::{Cause, Digest, Fields, Location, Path, Reason, RecordId, envelope, show};
 use crate::record::{
     Dependency, DependencyHash, Observation, Part, State, Step, StepKind, TRACE_OPTION, label,
 };
 
 const LAST_RUN: &str = "autocache 1 last run";
+
+/// How the names of probes, and of their folders, start.
+const PROBES: [&str; 7] = [
+    "conftest",
+    "conftst",
+    "libconftest",
+    "CMakeTmp",
+    "CMakeScratch",
+    "CompilerId",
+    "meson-private",
+];
 
 /// More reasons than this are counted, not listed.
 const MAX_REASONS: usize = 20;
@@ -102,10 +112,12 @@ pub fn explain<'a>(step: &Step, last_run: &[u8], rejected: &'a [Rejection]) -> V
 
 /// Whether it is a file that Autoconf, CMake or Meson makes to test the compiler.
 pub fn is_probe(path: &Path) -> bool {
-    matches(b"{,lib}{conftest,conftst}*", path.name()) && !path.name().ends_with(b".py")
-        || path
-            .parts()
-            .any(|name| matches(b"{CMakeTmp,CMakeScratch,CompilerId*,meson-private}", name))
+    let has_start = |name: &[u8]| {
+        PROBES
+            .iter()
+            .any(|start| name.starts_with(start.as_bytes()))
+    };
+    path.parts().any(has_start) && !path.name().ends_with(b".py")
 }
 
 fn changes(old: &Step, new: &Step) -> Vec<Reason> {

@@ -140,9 +140,9 @@ pub enum TracedState {
     },
     /// Nothing, or a folder with this mode. The step makes it if it is missing.
     FolderIfAny { mode: u32 },
-    /// As `Entries`, for the names that match a pattern. A missing folder has none.
+    /// As `Entries`, for the names that have one of these starts. A missing folder has none.
     EntriesLike {
-        pattern: ByteBuf,
+        starts: Vec<ByteBuf>,
         digest: Digest,
         except: Vec<ByteBuf>,
     },

@@ -40,8 +40,8 @@ pub(crate) struct Rerun {
     pub skips_folders: Option<Option<Sign>>,
     /// If it wrote a file like this, the next run leaves all its outputs alone.
     keeps_state_in: &'static str,
-    /// The names that it looks for when it lists the folders above the project.
-    pub seeks_above: Option<&'static str>,
+    /// The starts of the names that it looks for when it lists the folders above the project.
+    pub seeks_above: Option<&'static [&'static str]>,
 }
 
 const fn tool(name: &'static str, folders: Folders, looks_for: &'static str) -> Rerun {
@@ -82,7 +82,7 @@ const RERUNS: &[Rerun] = &[
     Rerun { unless: &[Word("-Cincremental"), Word("incremental"), Word("-fprofile"), Word("--coverage")], compares: "*.{mod,smod}", ..tool(TOOLCHAIN, Fills, "*") },
     Rerun { unless: &[Word("-verbose"), Word("-Xlint")], skips_files: "*.class", skips_folders: Some(None), ..tool("javac", Fills, "*.class") },
     tool("{protoc,protoc-[0-9]*,flatc,sass,terser,babel,swc}", Fills, "*"),
-    Rerun { reads: "*", skips_folders: Some(None), seeks_above: Some("{package.json,tsconfig*.json,jsconfig.json,node_modules,.pnp.*}"), ..tool("esbuild", Fills, "*") },
+    Rerun { reads: "*", skips_folders: Some(None), seeks_above: Some(&["package.json", "tsconfig", "jsconfig.json", "node_modules", ".pnp."]), ..tool("esbuild", Fills, "*") },
     Rerun {
         unless: &[Word("-v"), Word("--verbose"), Word("-f"), Word("--force"), Word("--list"), Word("--diag"), Word("--ext"), Word("--explain"), Word("--trace"), Word("--clean")],
         reads: "*.tsbuildinfo",

@@ -7,7 +7,6 @@ use super::ambient::Ambient;
 use super::listing::{digest_of, entries};
 use super::machine::Fact;
 use super::virtual_input::VirtualInput;
-use crate::base::pattern::matches;
 use crate::base::{
     Access, Cause, Digest, Fields, FileError, FileResult, Files, Ignored, Kind, Links, Path,
     Reason, Stat,
@@ -140,7 +139,7 @@ fn broken(reader: &mut Reader, observations: &[&Observation]) -> Vec<Reason> {
         let cause = differs(reader.files, one, stat, reader.now)?;
         let ambient = Ambient::at(&one.path).map(|lookup| lookup.changed());
         let other = || VirtualInput::at(&one.path).map(VirtualInput::changed);
-        let fact = || Fact::at(&one.path).map(|fact| fact.changed());
+        let fact = || Fact::changed_at(&one.path);
         Some(
             ambient
                 .or_else(other)
@@ -181,10 +180,10 @@ fn differs(
         (_, Ok(stat)) => stat,
     };
     let is_file = stat.kind == Kind::File;
-    let names_differ = |pattern: &[u8], digest: &Digest, except: &[ByteBuf]| {
+    let names_differ = |starts: &[ByteBuf], digest: &Digest, except: &[ByteBuf]| {
         let is_left_out = |name: &[u8]| {
             except.binary_search_by(|own| own[..].cmp(name)).is_ok()
-                || (pattern != b"*" && !matches(pattern, name))
+                || !starts.iter().any(|start| name.starts_with(start))
         };
         let found = entries(files, path, is_left_out);
         Cause::NamesChanged.unless(found.is_ok_and(|found| digest_of(&found) == *digest))
@@ -251,13 +250,13 @@ fn differs(
             .unless(stat.kind == Kind::Folder)
             .or(Cause::ModeChanged.unless(stat.mode == *mode)),
         State::Traced(TracedState::Entries { digest, except }) => {
-            names_differ(b"*", digest, except)
+            names_differ(&[ByteBuf::new()], digest, except)
         }
         State::Traced(TracedState::EntriesLike {
-            pattern,
+            starts,
             digest,
             except,
-        }) => names_differ(pattern, digest, except),
+        }) => names_differ(starts, digest, except),
         State::Traced(TracedState::VirtualInput(_))
         | State::Listing(_)
         | State::Tree(_)

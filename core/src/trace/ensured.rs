@@ -14,8 +14,8 @@ use crate::tools::Folders;
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct OwnFolder {
     pub name: &'static [u8],
-    /// A pattern for the names that matter to the tool when it lists the folder.
-    pub listed: Vec<u8>,
+    /// The starts of the names that matter to the tool when it lists the folder.
+    pub listed: Vec<Vec<u8>>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]

@@ -5,7 +5,6 @@ use serde_bytes::ByteBuf;
 use super::ensured::Ensuring;
 use super::entry::{Entry, Id, TOP};
 use super::log::AccessLog;
-use crate::base::pattern::matches;
 use crate::base::{Digest, Fields, FileError, FileResult, Files, Kind, Links, Path};
 use crate::record::{TracedState, sorted_names};
 
@@ -38,21 +37,28 @@ pub(super) fn digest_of<'a>(entries: impl IntoIterator<Item = &'a (Vec<u8>, Kind
 }
 
 impl AccessLog {
-    /// A pattern for the names that matter in the step's listing of `folder`, unless all do.
-    fn listed_pattern(&self, folder: &Entry) -> Option<&[u8]> {
+    /// The starts of the names that matter in the step's listing of `folder`, unless all do.
+    fn listed_starts(&self, folder: &Entry) -> Option<Vec<&[u8]>> {
         let sought = folder
             .history
             .only_lister()
             .and_then(|row| row.seeks_above)
             .filter(|_| folder.is_searched);
-        sought
-            .map(str::as_bytes)
-            .or(self.own_folder(folder).map(|own| &own.listed[..]))
+        let sought = sought.map(|starts| starts.iter().map(|start| start.as_bytes()).collect());
+        sought.or_else(|| {
+            Some(
+                self.own_folder(folder)?
+                    .listed
+                    .iter()
+                    .map(Vec::as_slice)
+                    .collect(),
+            )
+        })
     }
 
     pub(super) fn is_listed(&self, folder: &Entry, name: &[u8]) -> bool {
-        self.listed_pattern(folder)
-            .is_none_or(|pattern| matches(pattern, name))
+        self.listed_starts(folder)
+            .is_none_or(|starts| starts.iter().any(|start| name.starts_with(start)))
     }
 
     /// Finds the folders above the root in which a tool went no further than to seek its own files.
@@ -91,10 +97,10 @@ impl AccessLog {
                 && self.is_listed(folder, name)
         };
         let digest = digest_of(listed.iter().filter(|(name, _)| counts(name)));
-        let may_be_missing = (folder.ensuring == Ensuring::Yes).then_some(&b"*"[..]);
-        Some(match self.listed_pattern(folder).or(may_be_missing) {
-            Some(pattern) => TracedState::EntriesLike {
-                pattern: ByteBuf::from(pattern),
+        let may_be_missing = (folder.ensuring == Ensuring::Yes).then(|| vec![&b""[..]]);
+        Some(match self.listed_starts(folder).or(may_be_missing) {
+            Some(starts) => TracedState::EntriesLike {
+                starts: starts.into_iter().map(ByteBuf::from).collect(),
                 digest,
                 except,
             },

@@ -11,7 +11,7 @@ use memchr::memmem;
 use super::log::AccessLog;
 use super::sockets::Endpoint;
 use super::system;
-use crate::base::{Cause, Digest, Files, Path, Reason};
+use crate::base::{Cause, Digest, Files, Path, Reason, show};
 use crate::record::{Observation, State, TracedState};
 use crate::tools::{Language, Languages, Program, Sign};
 
@@ -96,14 +96,18 @@ impl Fact {
         Digest::of([u8::from(is_in_use)])
     }
 
-    pub(super) fn changed(&self) -> Reason {
-        match self {
-            Self::File(path) => Cause::FileChanged.about(path),
-            Self::Socket(endpoint) => Cause::ContextChanged
-                .about(format_args!("use of `{endpoint}`"))
-                .because("a socket has come or gone there"),
-            plain => Cause::ContextChanged.about(plain.words().1),
-        }
+    /// The reason for a miss, if `path` is that of a fact.
+    pub(super) fn changed_at(path: &Path) -> Option<Reason> {
+        let name = path.as_bytes().strip_prefix(PREFIX)?;
+        Some(
+            match PLAIN.iter().find(|(_, own, _)| own.as_bytes() == name) {
+                Some((.., words)) => Cause::ContextChanged.about(words),
+                None if name.starts_with(b"/") => Cause::FileChanged.about(show(name)),
+                None => Cause::ContextChanged
+                    .about(format_args!("use of `{}`", show(name)))
+                    .because("a socket has come or gone there"),
+            },
+        )
     }
 
     fn disturbed(&self) -> Reason {
@@ -112,7 +116,7 @@ impl Fact {
             Self::Socket(endpoint) => Cause::Untraceable.about(format_args!(
                 "used `{endpoint}` while a socket came or went there"
             )),
-            plain => plain.changed(),
+            plain => Cause::ContextChanged.about(plain.words().1),
         }
     }
 }

@@ -3,7 +3,6 @@
 use memchr::memmem;
 
 use crate::base::Path;
-use crate::base::pattern::is_pattern;
 use crate::front::StepSettings;
 use crate::front::cc::likely_source;
 use crate::front::run::Sharing;
@@ -171,13 +170,12 @@ impl Tool {
         // libtool lists `.libs` only to remove the earlier files of the library that it links.
         let own_folder = (self.family == Some(Family::Libtool)).then(|| {
             let output = Path::new(self.output.as_deref().unwrap_or_default());
-            let library = output
-                .name()
-                .strip_suffix(b".la")
-                .filter(|stem| !is_pattern(stem));
+            let library = output.name().strip_suffix(b".la");
             OwnFolder {
                 name: b".libs",
-                listed: library.map_or(b"*".into(), |stem| [stem, b"[-.]*"].concat()),
+                listed: library.map_or(vec![Vec::new()], |stem| {
+                    vec![[stem, b"."].concat(), [stem, b"-"].concat()]
+                }),
             }
         });
         Unasked {

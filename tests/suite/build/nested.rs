@@ -188,3 +188,22 @@ fn an_outer_step_depends_on_the_file_that_an_inner_hit_updates() {
         Watched::prefixed(&app, "./build").counts(counts);
     }
 }
+
+#[test]
+fn an_outer_step_depends_on_how_an_inner_hit_read_its_command_line() {
+    let world = World::new();
+    let app = project(&world, "ccache gcc @options -c main.c");
+    app.sh("echo -O1 >options; autocache gcc @options -c main.c");
+    let build = Watched::prefixed(&app, "./build").without_oracle();
+    let after = |change: &str, counts| {
+        app.sh(&format!("rm main.o; {change}"));
+        build.counts(counts)
+    };
+    after("", [1, 1, 0]);
+    after("", [1, 0, 0]);
+    after("echo -O2 >options", [0, 2, 0]);
+    world
+        .top()
+        .write_script("bin/gcc", "echo another; exec /usr/bin/gcc \"$@\"");
+    assert_eq!(after("echo -O1 >options", [0, 2, 0]).out(), "another\n");
+}

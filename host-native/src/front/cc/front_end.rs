@@ -198,6 +198,10 @@ impl<'a> FrontEnd for Cc<'a> {
     fn key(&mut self) -> Result<(Keyed, Prepared<'a>), NoKey<Finish>> {
         self.step.settings.check_included()?;
         let (step, request) = (self.step, self.request.as_ref().map_err(Reason::clone)?);
+        if tracer::outer::is_entered() {
+            // The outer step's tracer did not see the first reading.
+            request.check_unchanged(&step.words[1..])?;
+        }
         let compile = &request.compile;
         let compiler = self.resolved.describe(step, compile)?;
         // The tracer observes the source and the compiler too, so it notices if either changes during the run.

@@ -121,11 +121,7 @@ impl Miss<'_> {
         if let Some((arguments, text)) = review.question()? {
             review.answer(self.preprocess(&arguments, text).as_ref())?;
         }
-        if !request.response_files.is_empty()
-            && Request::read(&step.words[1..])?.compile.arguments != request.compile.arguments
-        {
-            return Err(Cause::InputDisturbed.about(&request.response_files[0]));
-        }
+        request.check_unchanged(&step.words[1..])?;
         let lookups = review.observe_lookups(|lookup| searches::look_up(&invocation, lookup));
         let crossings = review.crossings(&log);
         // The log is closed after every other reading of the inputs, so that it notices a change during those too.

@@ -3,7 +3,7 @@
 use std::io::Read;
 use std::path::PathBuf;
 
-use autocache_core::base::{Path, Reason};
+use autocache_core::base::{Cause, Path, Reason};
 use autocache_core::front::cc::{Compile, MAX_RESPONSE_BYTES, expand_response_files};
 
 use crate::disk::{core_path, native_path};
@@ -31,6 +31,16 @@ impl Request {
             compile: Compile::parse(&expanded)?,
             response_files,
         })
+    }
+
+    /// Reads the response files among `arguments` again, and fails if they now say something else.
+    pub(super) fn check_unchanged(&self, arguments: &[Vec<u8>]) -> Result<(), Reason> {
+        match self.response_files.first() {
+            Some(file) if Self::read(arguments)?.compile.arguments != self.compile.arguments => {
+                Err(Cause::InputDisturbed.about(file))
+            }
+            _ => Ok(()),
+        }
     }
 }
 

@@ -135,6 +135,11 @@ impl CommandStep {
                 );
             }
             engine = engine.without_hard_links();
+            // The outer tracer did not see the first search of PATH.
+            caller
+                .environment
+                .find_programs(&native_path(&words[0]))
+                .next();
         }
         let declared = Declared {
             inputs,

@@ -59,9 +59,15 @@ impl Forgery {
         push(&world);
         let (name, object) = remote.only("key");
         let key: Key = name["/v1-key-".len()..].parse().unwrap();
-        let remote_record = &RemoteRecords::from_bytes(&zstd::decode_all(&object[..]).unwrap())
-            .unwrap()
-            .0[0];
+        let all = RemoteRecords::from_bytes(&zstd::decode_all(&object[..]).unwrap()).unwrap();
+        // A step may also leave a record for a run over its own outputs, and the two are sent in any order.
+        let is_of_first_run = |one: &&RemoteRecord| {
+            let record = one.record(key).unwrap();
+            let is_output = |path: &Path| record.trees.iter().any(|tree| tree.named == *path);
+            let mut seen = record.observations.iter();
+            !seen.any(|seen| seen.state.digest().is_some() && is_output(&seen.path))
+        };
+        let remote_record = all.0.iter().find(is_of_first_run).unwrap();
         let inline = remote_record
             .inline()
             .map(|(_, bytes)| bytes.to_vec())

@@ -82,7 +82,7 @@ pub mod internal {
     #[cfg(feature = "command")]
     pub use crate::{
         digest::digest_path,
-        front::build::{Done, Member, Prefixed, last_build, prefix},
+        front::build::{Done, Member, Prefixed, last_build, prefix, program_name},
         front::cc::{cc, is_compiler_name},
         front::command::Finish,
         front::run::{RunRequest, run},

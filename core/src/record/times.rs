@@ -8,7 +8,7 @@ use crate::base::{Kind, Stat};
 
 const SECOND: i64 = 1_000_000_000;
 /// File times come from a clock that lags by up to one tick.
-const TICK: i64 = SECOND / 20;
+pub(crate) const TICK: i64 = SECOND / 20;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Time {

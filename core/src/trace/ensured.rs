@@ -87,13 +87,11 @@ impl AccessLog {
 
     /// The names of the folders in `folder` that a hit makes if they are missing.
     pub(super) fn ensured_in(&self, folder: Id) -> impl Iterator<Item = &[u8]> {
-        let later = self.entries[folder..]
+        // Only a step that was found in a build has any, so others are spared the search.
+        let later = self
+            .unasked
             .iter()
-            .take(if self.unasked.is_some() {
-                usize::MAX
-            } else {
-                0
-            });
+            .flat_map(move |_| &self.entries[folder..]);
         let ensured =
             later.filter(move |entry| entry.ensuring == Ensuring::Yes && entry.parent == folder);
         ensured.map(|entry| entry.path.name())

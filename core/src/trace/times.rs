@@ -8,7 +8,7 @@ use super::entry::{Entry, Exemption, Id, Need};
 use super::findings::Scope;
 use super::log::AccessLog;
 use crate::base::{Kind, Path};
-use crate::record::{Time, Timed, TracedState, assign_times};
+use crate::record::{TICK, Time, Timed, TracedState, assign_times};
 use crate::tools::{Program, Sign, TimeUse, is_installed};
 
 /// Every program opens libraries and locales here. A tool that wants such a file's time calls `stat` on it.
@@ -23,9 +23,6 @@ const SYSTEM_FOLDERS: &[&str] = &[
 
 /// With more earlier outputs than this, each source's own time is observed, and not its order with each of them.
 const MOST_COMPARED: usize = 16;
-
-/// File times come from a clock that lags by up to this many nanoseconds.
-const TICK: i64 = 50_000_000;
 
 /// The times that a step compared or copied.
 pub(super) struct Dates<'a> {

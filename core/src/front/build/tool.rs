@@ -144,7 +144,7 @@ impl Tool {
         }
     }
 
-    /// `ranlib` is not, since its output is also that of the `ar` before it.
+    /// Whether the step is known by its output. `ranlib` is known by its command, since the `ar` before it has the same output.
     pub fn is_named_after_output(&self) -> bool {
         memmem::find(Path::new(&self.word[..]).name(), b"ranlib").is_none()
     }

@@ -8,7 +8,7 @@ use autocache_core::record::Exit;
 use super::{Result, run};
 
 pub fn cc(command: Vec<OsString>, member: &Member) -> Result<Exit> {
-    let program = run::name_of(&command);
+    let program = internal::program_name(&command[0]);
     let (mut report, settings) = internal::cc(command)?;
     member.log_step(&mut report, &program, "compile");
     run::finish(report, settings.debug, member)

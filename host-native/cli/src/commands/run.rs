@@ -1,8 +1,5 @@
 //! `run`.
 
-use std::ffi::OsString;
-use std::path::Path;
-
 use autocache::internal::{self, Finish, Flags, Member, Report, Reuse, RunRequest, Settings, tell};
 use autocache_core::front::EnvironmentRules;
 use autocache_core::front::run::Sharing;
@@ -46,14 +43,12 @@ pub fn run(arguments: arguments::Run, member: &Member) -> Result<Exit> {
     };
     let verbose = arguments.verbose || settings.debug;
     let mut report = internal::run(&request, &settings);
-    member.log_step(&mut report, &name_of(&request.command), "step");
+    member.log_step(
+        &mut report,
+        &internal::program_name(&request.command[0]),
+        "step",
+    );
     finish(report, verbose, member)
-}
-
-/// The name of a command's program.
-pub fn name_of(command: &[OsString]) -> String {
-    let name = Path::new(&command[0]).file_name();
-    name.unwrap_or_default().to_string_lossy().into()
 }
 
 /// Prints the step's messages, and runs the command if the engine left it to be run without the cache.

@@ -4,4 +4,4 @@ mod log;
 mod prefix;
 
 pub use log::{Member, last_build};
-pub use prefix::{Done, Prefixed, prefix};
+pub use prefix::{Done, Prefixed, prefix, program_name};

@@ -60,12 +60,17 @@ pub fn prefix(
         }
         command[0] = path.into();
     }
+    let role_without_rules =
+        |command: &[OsString]| role_of(command, &StepSettings::default(), &environment);
     let without_caches = cc::without_launchers(command.clone());
-    if role_of(&without_caches, &StepSettings::default(), &environment).is_of_compiler() {
+    let mut role = role_without_rules(&without_caches);
+    if role.is_of_compiler() {
         command = without_caches;
+    } else if without_caches != command {
+        role = role_without_rules(&command);
     }
-    if role_of(&command, &StepSettings::default(), &environment) == Role::Compile {
-        let program = name_of(&command[0]);
+    if role == Role::Compile {
+        let program = program_name(&command[0]);
         let (report, settings) = cc::cc(command)?;
         return Ok(Prefixed {
             done: Done::Step(report.into(), program, "compile"),
@@ -116,7 +121,7 @@ pub fn prefix(
             let named = caller.location.locate(file.as_bytes());
             let program = match named.is_plain() && !tool.is_known() {
                 true => named.to_string(),
-                false => name_of(native_path(&tool.word).as_os_str()),
+                false => program_name(native_path(&tool.word).as_os_str()),
             };
             let noun = if tool.kind() == StepKind::Link {
                 "link"
@@ -158,7 +163,8 @@ pub fn prefix(
     })
 }
 
-fn name_of(program: &std::ffi::OsStr) -> String {
+/// The last part of a program's path.
+pub fn program_name(program: &std::ffi::OsStr) -> String {
     Path::new(core_path(program.as_ref()).name()).to_string()
 }
 

@@ -31,6 +31,8 @@ fn compile_finder() {
             "-s",
             "-fvisibility=hidden",
             "-fno-delete-null-pointer-checks",
+            // The library defines functions that the C library's headers would otherwise wrap.
+            "-U_FORTIFY_SOURCE",
             "-o",
             &library,
         ])

@@ -128,7 +128,7 @@ impl Fields {
         fields.into_iter().fold(self, Self::push)
     }
 
-    pub(crate) fn digest(&self, context: &str) -> Digest {
+    pub fn digest(&self, context: &str) -> Digest {
         Digest(self.hash(context))
     }
 

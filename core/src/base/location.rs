@@ -79,23 +79,7 @@ impl Location {
 
     /// Replaces the root or the current folder with its marker wherever it starts a path in `argument`, as in `-I/src/app/include`.
     pub fn mark(&self, argument: &[u8]) -> Vec<u8> {
-        let marked_paths = self.marked_paths();
-        let mut marked = Vec::with_capacity(argument.len());
-        let mut at = 0;
-        while at < argument.len() {
-            let found = marked_paths.iter().find(|(prefix, _)| {
-                let prefix = prefix.as_bytes();
-                prefix != b"/"
-                    && argument[at..].strip_prefix(prefix).is_some_and(ends_a_name)
-                    && precedes_a_path(&argument[..at])
-            });
-            let (length, text) = found.map_or((1, &argument[at..=at]), |(path, marker)| {
-                (path.as_bytes().len(), *marker)
-            });
-            marked.extend_from_slice(text);
-            at += length;
-        }
-        marked
+        mark_paths(argument, &self.marked_paths())
     }
 
     /// Starts a search for this location's paths in one stream of bytes.
@@ -107,6 +91,27 @@ impl Location {
             .chain(&self.folder_aliases);
         Search::new(marked_paths.flat_map(|path| written_forms(path.as_bytes())))
     }
+}
+
+/// Replaces each of `paths` with its marker wherever it starts a path in `text`. The first that fits applies.
+pub(crate) fn mark_paths(text: &[u8], paths: &[(&Path, &[u8])]) -> Vec<u8> {
+    let (mut marked, mut copied) = (Vec::with_capacity(text.len()), 0);
+    for at in memchr::memchr_iter(b'/', text) {
+        let found = paths.iter().find(|(path, _)| {
+            let path = path.as_bytes();
+            at >= copied
+                && path != b"/"
+                && text[at..].strip_prefix(path).is_some_and(ends_a_name)
+                && precedes_a_path(&text[..at])
+        });
+        if let Some((path, marker)) = found {
+            marked.extend_from_slice(&text[copied..at]);
+            marked.extend_from_slice(marker);
+            copied = at + path.as_bytes().len();
+        }
+    }
+    marked.extend_from_slice(&text[copied..]);
+    marked
 }
 
 /// How a tool may write an absolute path. Windows's `/C:/src/app` shows with either slash, doubled in a string literal, and any drive.

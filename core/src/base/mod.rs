@@ -16,6 +16,8 @@ pub use files::{Access, FileError, FileResult, Files, Kind, Links, Stat};
 pub(crate) use files::{BATCH, MAX_LINKS, present};
 pub use ignored::Ignored;
 pub use location::Location;
+pub(crate) use location::mark_paths;
+pub(crate) use path::RUST_MARKERS;
 pub use path::{FOLDER_MARKER, Path, ROOT_MARKER, STAGED_PREFIX, show};
 pub use reason::{Cause, MAX_PATHS, Reason};
 pub(crate) use reason::{check_path_count, unreadable};

@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 pub const ROOT_MARKER: &[u8] = b"\0root";
 /// Replaces a current folder that lies outside the root, in an argument or at the start of a path.
 pub const FOLDER_MARKER: &[u8] = b"\0folder";
+/// These replace cargo's target folder, cargo's home and the Rust toolchain, in an argument or at the start of a path.
+pub(crate) const RUST_MARKERS: [&str; 3] = ["\0target", "\0cargo home", "\0toolchain"];
 /// Starts the name of a temporary file that a restore is about to rename. Scans skip such names.
 pub const STAGED_PREFIX: &str = ".autocache-staged-";
 
@@ -130,10 +132,13 @@ impl fmt::Debug for Path {
     }
 }
 
-/// A path or an argument for display, with the markers shown as `<root>` and `<folder>`.
+/// A path or an argument for display, with each marker shown in angle brackets, as `<root>` is.
 pub fn show(bytes: &[u8]) -> String {
-    String::from_utf8_lossy(bytes)
-        .replace("\0root", "<root>")
-        .replace("\0folder", "<folder>")
+    let markers = ["\0root", "\0folder"].into_iter().chain(RUST_MARKERS);
+    let text = String::from_utf8_lossy(bytes).into_owned();
+    markers
+        .fold(text, |text, marker| {
+            text.replace(marker, &format!("<{}>", &marker[1..]))
+        })
         .replace('\0', "")
 }

@@ -44,9 +44,14 @@ impl Search {
         !self.found.is_empty()
     }
 
-    pub(crate) fn has(&self, string: &str) -> bool {
+    /// Whether it has seen each string that `other` has.
+    pub fn covers(&self, other: &Self) -> bool {
+        other.found.iter().all(|finder| self.has(finder.needle()))
+    }
+
+    pub(crate) fn has(&self, string: impl AsRef<[u8]>) -> bool {
         let mut found = self.found.iter();
-        found.any(|finder| finder.needle() == string.as_bytes())
+        found.any(|finder| finder.needle() == string.as_ref())
     }
 }
 

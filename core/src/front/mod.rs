@@ -7,6 +7,7 @@ pub mod named;
 pub mod plugin;
 mod rules;
 pub mod run;
+pub mod rust;
 
 pub use environment::{EnvironmentRules, Treatment, Variable, check_variable_name};
 pub use rules::{StepRule, StepSettings};

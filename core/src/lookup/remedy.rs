@@ -2,7 +2,7 @@
 
 use crate::base::Cause::{self, *};
 use crate::base::Reason;
-use crate::record::StepKind::{self, Cc, Link, Run, Tool, TracedRun};
+use crate::record::StepKind::{self, BuildScript, Cc, Link, Run, Rustc, Tool, TracedRun};
 
 const UNTRACEABLE: &[Cause] = &[NoTracer, Untraceable, Privileged, OwnListener];
 const ABOUT_A_FILE: &[Cause] = &[InputDisturbed, SpecialFile, Unreadable];
@@ -22,10 +22,10 @@ const REMEDIES: &[(&[StepKind], &[Cause], &str)] = &[
     (&[Run, TracedRun], &[OutputMissing], "correct or drop that --out"),
     (&[Run, TracedRun], &[Outlived], "have the step stop it or wait for it"),
     (&[Run, TracedRun], &[OutputShared], "give each step an --out of its own"),
-    (&[Run, TracedRun, Cc, Tool, Link], &[TooLarge], "raise `max_size`"),
+    (&[Run, TracedRun, Cc, Tool, Link, Rustc, BuildScript], &[TooLarge], "raise `max_size`"),
     (&[Tool], &[FirstRun], "such a step is not shared between checkouts"),
-    (&[Cc, Tool, Link], UNTRACEABLE, "a [[step]] rule with `cache = false` in autocache.toml runs it untraced"),
-    (&[Cc, Tool, Link], &[SystemPath, Appended, WroteOutside, UnexpectedOutput, SpecialFile], "if it does not matter, list it under `ignore` in a [[step]] rule in autocache.toml"),
+    (&[Cc, Tool, Link, Rustc, BuildScript], UNTRACEABLE, "a [[step]] rule with `cache = false` in autocache.toml runs it untraced"),
+    (&[Cc, Tool, Link, Rustc, BuildScript], &[SystemPath, Appended, WroteOutside, UnexpectedOutput, SpecialFile], "if it does not matter, list it under `ignore` in a [[step]] rule in autocache.toml"),
 ];
 
 /// Adds to the message what a user of this kind of step can do about it, if there is anything.

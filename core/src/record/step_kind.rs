@@ -66,6 +66,10 @@ step_kinds! {
     Tool "tool" "command" Traced Public Always,
     /// A link, an archive or the like in a build.
     Link "link" "link" Traced Public ForMessages,
+    /// One run of rustc, with its link.
+    Rustc "rustc" "crate" Traced Public ForMessages,
+    /// The run of a cargo build script.
+    BuildScript "build script" "build-script" Traced Public Always,
     Plugin "plugin" "plugin" Sandboxed Public Never,
     /// A result that a plugin stored for its own later runs.
     PluginPart "plugin part" "plugin-part" Declared Internal Never,
@@ -113,7 +117,13 @@ impl StepKind {
 
     /// Whether it is a whole command of which the tracer finds the inputs and the outputs.
     pub fn is_traced_command(self) -> bool {
-        matches!(self, Self::TracedRun | Self::Tool | Self::Link)
+        self.is_traced() && self != Self::Cc
+    }
+
+    /// Whether another name for one of its outputs, or for the file that an output replaces, means nothing to the step.
+    /// cargo and rustc make such hard links, and neither writes through one.
+    pub fn ignores_hard_links(self) -> bool {
+        self == Self::Rustc
     }
 
     pub fn visibility(self) -> Visibility {

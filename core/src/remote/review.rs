@@ -62,7 +62,7 @@ pub fn is_shareable(record: &Record) -> bool {
 fn shared_kind(step: &Step) -> Option<StepKind> {
     use StepKind::*;
     StepKind::of(step).filter(|kind| match kind {
-        Run | TracedRun | Tool | Link | Cc | Plugin => true,
+        Run | TracedRun | Tool | Link | Cc | Rustc | BuildScript | Plugin => true,
         PluginPart | CompiledPlugin | Named | Module => false,
     })
 }

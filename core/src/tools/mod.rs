@@ -5,6 +5,7 @@ mod call;
 mod languages;
 mod make;
 mod program;
+mod readers;
 mod reruns;
 mod steps;
 mod table;
@@ -17,6 +18,7 @@ pub(crate) use languages::{LANGUAGES, Languages, Sign, Signs};
 pub use make::MakeFlags;
 pub use program::Program;
 pub(crate) use program::is_installed;
+pub(crate) use readers::Reader;
 pub(crate) use reruns::{Actor, Folders, Rerun};
 pub(crate) use steps::{
     Family, Mode, Recognised, interpreter_names, is_never_a_step, is_toolchain, recognise,

@@ -5,6 +5,7 @@ use memchr::memmem;
 use super::caches::{CacheSet, JVM};
 use super::call::{Argument, Call, file_name};
 use super::languages::{Language, NODE, Sign, Signs};
+use super::readers::Reader;
 use super::reruns::Actor;
 use super::table::{self, TOOLS, TimeUse};
 use crate::base::Path;
@@ -20,6 +21,7 @@ pub struct Program {
     pub(crate) signs: Signs,
     pub(crate) foreign_caches: CacheSet,
     pub(crate) actor: Actor,
+    pub(crate) reader: Reader,
     pub(crate) is_make: bool,
     pub(crate) ignores_old_size: bool,
     /// It passes on what it reads in `/proc` and `/sys`.
@@ -43,6 +45,7 @@ impl Default for Program {
             signs: Signs::default(),
             foreign_caches: CacheSet::all(),
             actor: Actor::Unknown,
+            reader: Reader::Other,
             is_make: false,
             ignores_old_size: false,
             reports_system: false,
@@ -79,7 +82,10 @@ impl Program {
         let mut signs = Signs::from_iter(reports.map(|(_, _, sign)| *sign));
         if let Some(language) = language {
             // The script may be an argument, as after `-c`.
-            signs.add(language.signs(b"", &[&arguments.join(&b' ')[..], b" "].concat()));
+            let mut code = arguments.to_vec();
+            // To define `__DATE__` is not to use it.
+            code.retain(|word| !matches(b"{,-D}__{DATE,TIME,TIMESTAMP}__=*", word));
+            signs.add(language.signs(b"", &[&code.join(&b' ')[..], b" "].concat()));
             let options = Call {
                 name,
                 arguments: &arguments[..language.script_in(arguments).unwrap_or_default()],
@@ -96,6 +102,7 @@ impl Program {
             signs,
             foreign_caches: CacheSet::foreign_to(&calls),
             actor: Actor::of(&calls, language),
+            reader: Reader::of(&calls[0]),
             is_make: is_make(name),
             ignores_old_size: is_shell || matches_any(table::IGNORE_OLD_SIZE, name),
             reports_system: is_shell || calls[0].is(table::SYSTEM_READERS),

@@ -24,6 +24,9 @@ pub(crate) enum Family {
     /// It reads standard input only if an argument asks for that.
     Compiler,
     Generator,
+    Rustc,
+    /// It is a step only if cargo runs it.
+    BuildScript,
 }
 
 struct Row {
@@ -64,6 +67,13 @@ const WATCHES: &[Argument] = &[Like(
     "{-w,--watch*,--serve*,--service*,serve,server,s,watch,w}",
 )];
 const OPERAND: &[Argument] = &[Argument::Operand];
+/// With these, rustc compiles nothing, reads standard input, or reports on its own run.
+const IDLE_RUSTC: &[Argument] = &[Like(
+    "{-,-vV,-Vv,--print,--print=*,--explain*,{,-C,-W,-Z}help,{,-Z}{time-*,self-profile*}}",
+)];
+
+pub(super) const RUSTC: &str = "{rustc,clippy-driver}";
+pub(super) const BUILD_SCRIPT: &str = "build[-_]script[-_]*";
 
 /// The first row with a call's name applies.
 #[rustfmt::skip]
@@ -76,6 +86,9 @@ const STEPS: &[Row] = &[
     row(AR, Archiver, &[Letters("rqs")], &[Letters("Mtpx")]),
     row("{,*-}ranlib{,-[0-9]*}", Archiver, OPERAND, &[Letters("tU")]),
     row("{,*-}{strip,objcopy}{,-[0-9]*}", Binutils, OPERAND, &[]),
+    // Rust.
+    row(RUSTC, Rustc, OPERAND, IDLE_RUSTC),
+    row(BUILD_SCRIPT, BuildScript, &[], &[]),
     // Autotools.
     row("libtool", Libtool, &[Like("--mode={compile,link}")], &[Like("{-n,--dry-run,--debug}")]),
     row("configure", Configure, &[], &[]),
@@ -89,8 +102,13 @@ const STEPS: &[Row] = &[
     row("{esbuild,swc,babel,sass,terser}", Generator, OPERAND, WATCHES),
 ];
 
-/// CMake and Meson test the compiler, and rustc links, with names that are new each time. Such a call can never hit.
-const THROWAWAY: [&str; 3] = ["cmTC_", "meson-private/tmp", "/symbols.o"];
+/// CMake, Meson and the `cc` crate test the compiler, and rustc links, with names that are new each time. Such a call can never hit.
+const THROWAWAY: [&str; 4] = [
+    "cmTC_",
+    "meson-private/tmp",
+    "detect_compiler_family",
+    "/symbols.o",
+];
 
 /// Caches that a build may already put in front of a compiler.
 const OTHER_CACHES: &str = "{ccache,sccache,buildcache}";

@@ -5,13 +5,15 @@
 use std::collections::BTreeSet;
 
 use super::call::Act;
-use crate::base::{Cause, Digest, Location, Path, Reason, show};
+use crate::base::{Cause, Digest, FileError, Files, Links, Location, Path, Reason, show};
 use crate::record::{Observation, State, TracedState};
 
 const HOME: &[u8] = b"\0~/";
 const PROGRAM: &[u8] = b"\0PATH/";
 const MAKE: &[u8] = b"\0MAKEFLAGS";
 const VARIABLE: &[u8] = b"\0$/";
+const PLACE: &[u8] = b"\0path of/";
+const ABOVE: &[u8] = b"\0above/";
 
 /// A lookup whose result depends on a variable. A host answers [`Files::digest`](crate::base::Files::digest) for its path.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -24,6 +26,11 @@ pub enum Ambient {
     Make,
     /// A variable that is not in the key. An empty name means the whole environment.
     Variable(Vec<u8>),
+    /// The path of a folder that a Rust step's record otherwise has a marker for. The text is the folder's name, the subject of the
+    /// miss and its detail, with a line break between them.
+    Place(Vec<u8>),
+    /// Where a name is found above such a folder. The text is the folder's name, a line break and that name.
+    Above(Vec<u8>),
 }
 
 impl Ambient {
@@ -33,23 +40,44 @@ impl Ambient {
             .or_else(|| rest(PROGRAM).map(Self::Program))
             .or_else(|| rest(MAKE).map(|_| Self::Make))
             .or_else(|| rest(VARIABLE).map(Self::Variable))
+            .or_else(|| rest(PLACE).map(Self::Place))
+            .or_else(|| rest(ABOVE).map(Self::Above))
     }
 
-    pub fn observed(&self, digest: Digest) -> Observation {
+    pub(super) fn is_place(path: &Path) -> bool {
+        path.as_bytes().starts_with(PLACE)
+    }
+
+    pub(crate) fn path(&self) -> Path {
         let (prefix, name) = match self {
             Self::Home(name) => (HOME, &name[..]),
             Self::Program(name) => (PROGRAM, &name[..]),
             Self::Make => (MAKE, &[][..]),
             Self::Variable(name) => (VARIABLE, &name[..]),
+            Self::Place(text) => (PLACE, &text[..]),
+            Self::Above(text) => (ABOVE, &text[..]),
         };
+        Path::new([prefix, name].concat())
+    }
+
+    pub fn observed(&self, digest: Digest) -> Observation {
         Observation::new(
-            Path::new([prefix, name].concat()),
+            self.path(),
             State::Traced(TracedState::VirtualInput(digest)),
         )
     }
 
     pub(super) fn changed(&self) -> Reason {
+        let line = |text: &[u8], at| show(text.split(|&byte| byte == b'\n').nth(at).unwrap_or(b""));
         let (variable, detail) = match self {
+            Self::Place(text) => {
+                return Cause::NotShared.about(line(text, 1)).because(line(text, 2));
+            }
+            Self::Above(text) => {
+                return Cause::NotShared
+                    .about(line(text, 1))
+                    .because("the step may have sought it in the folders above");
+            }
             Self::Variable(name) if name.is_empty() => {
                 return Cause::ContextChanged
                     .about("environment")
@@ -70,6 +98,8 @@ impl Ambient {
 pub struct AmbientWatch {
     home: Option<Path>,
     search: Vec<Path>,
+    /// A record names no folder of `PATH` that lacked the program, so that it holds with another `PATH`.
+    forgets_failures: bool,
     pub(super) met: BTreeSet<Ambient>,
 }
 
@@ -89,6 +119,34 @@ impl AmbientWatch {
             self.met.insert(Ambient::Program(Vec::new()));
         }
         self.search = folders;
+    }
+
+    pub fn forget_failed_searches(&mut self) {
+        self.forgets_failures = true;
+    }
+
+    /// Records a lookup that fails in a folder of `PATH`, if such failures need no observation of their own.
+    pub(super) fn takes_over(&mut self, files: &dyn Files, written: &[u8], act: Act) -> bool {
+        if !self.forgets_failures
+            || !matches!(act, Act::Probe | Act::Stat | Act::TestAccess(_) | Act::Run)
+        {
+            return false;
+        }
+        let Some(slash) = memchr::memrchr(b'/', written) else {
+            return false;
+        };
+        let (folder, name) = (
+            written[..slash]
+                .strip_suffix(b"/")
+                .unwrap_or(&written[..slash]),
+            &written[slash + 1..],
+        );
+        let is_failed = self.search.iter().any(|one| one.as_bytes() == folder)
+            && !name.is_empty()
+            && files.stat_one(&Path::new(written), Links::Keep) == Err(FileError::Absent);
+        self.met
+            .extend(is_failed.then(|| Ambient::Program(name.into())));
+        is_failed
     }
 
     /// `written` is absolute, and its links have not been followed.

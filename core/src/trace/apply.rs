@@ -120,7 +120,10 @@ impl AccessLog {
                 now.clone()
             };
             let history = folder.history.of_child();
-            let is_ignored = folder.exemption == Exemption::Whole || files.is_ignored(&path);
+            let incremental = (self.crates.as_ref()).and_then(|search| search.incremental.as_ref());
+            let is_ignored = folder.exemption == Exemption::Whole
+                || files.is_ignored(&path)
+                || incremental == Some(&path);
             let cache = self.cache_of_new_entry(parent, name);
             self.entries.push(Entry {
                 path,

@@ -58,6 +58,13 @@ pub(crate) fn has_other_outputs(files: &dyn Files, record: &Record) -> bool {
 
 /// Tests a traced record. Its observations cover what is at each output, so its trees are restored exactly as recorded.
 pub(crate) fn check(reader: &mut Reader, record: &Record) -> Result<Vec<RestorePlan>, Vec<Reason>> {
+    // These come first in a record, and rule most of another checkout's records out without a look at any file.
+    let places = record.observations.iter();
+    let places = Vec::from_iter(places.take_while(|seen| Ambient::is_place(&seen.path)));
+    let elsewhere = broken(reader, &places);
+    if !elsewhere.is_empty() {
+        return Err(elsewhere);
+    }
     let (groups, mut singles) = group(record);
     let folders = groups.iter().map(|names| &names.folder);
     let stats = reader.files.stat_all(folders, Links::Follow);

@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::call::{Act, Follow, Request};
 use super::check::folder_of;
+use super::crates::CrateSearch;
 use super::entry::{Entry, Exemption, Id, Need, Presence};
 use super::log::AccessLog;
 use super::route::Route;
@@ -99,7 +100,8 @@ impl AccessLog {
             for (entry, stat) in batch.iter_mut().zip(stats) {
                 entry.after = Presence::of(stat);
                 entry.adopt(&entry.after.clone());
-                if entry.after == entry.before {
+                let is_only_linked = |search: &CrateSearch| search.is_only_linked(entry);
+                if entry.after == entry.before || self.crates.as_ref().is_some_and(is_only_linked) {
                     entry.after = entry.before.clone();
                 }
                 entry.is_output =
@@ -125,7 +127,7 @@ impl AccessLog {
             })
         };
         let first = effects(&self, &mut digests).map_err(|reason: Reason| vec![reason])?;
-        let has_rerun = self.is_any_command && self.become_rerun(&digests);
+        let has_rerun = self.is_any_command && self.crates.is_none() && self.become_rerun(&digests);
         Ok(Findings {
             rerun: has_rerun
                 .then(|| effects(&self, &mut digests).ok())

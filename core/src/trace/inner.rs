@@ -9,6 +9,7 @@ use super::ambient::Ambient;
 use super::call::{Act, Follow, Request};
 use super::log::AccessLog;
 use super::machine::Fact;
+use super::reads::ReadBy;
 use crate::base::{Cause, Files, Path, Reason};
 use crate::record::{Observation, Record, State, TracedState, label};
 use crate::tools::TimeUse;
@@ -19,6 +20,8 @@ pub struct Inheritance {
     dated: Vec<Path>,
     /// Its observations of what is not a file.
     circumstances: Vec<Observation>,
+    /// Whether its key has the whole environment.
+    has_environment: bool,
     /// Why it holds only in this checkout.
     binding: Option<Reason>,
     /// Why it cannot be reused, if the outer tracer cannot have seen that.
@@ -49,6 +52,9 @@ impl Inheritance {
                 _ => {}
             }
         }
+        let mut parts = record.step.context.iter();
+        all.has_environment =
+            parts.any(|part| part.label == label::VARIABLE && part.name == b"PATH");
         let by_key = record
             .step
             .part(label::PLACE)
@@ -85,10 +91,17 @@ impl AccessLog {
             {
                 self.machine.facts.entry(fact).or_insert(digest);
             }
-            self.ambient
-                .met
-                .extend(Ambient::at(&path).filter(|lookup| *lookup == Ambient::Make));
+            match Ambient::at(&path) {
+                Some(Ambient::Make) => _ = self.ambient.met.insert(Ambient::Make),
+                Some(Ambient::Variable(name)) if name.is_empty() => {
+                    self.reads.has_inherited_all = true
+                }
+                Some(Ambient::Variable(name)) => self.reads.add(&name, ReadBy::Code),
+                Some(place @ Ambient::Place(_)) => _ = self.binding.get_or_insert(place.changed()),
+                _ => {}
+            }
         }
+        self.reads.has_inherited_all |= inner.has_environment;
         self.binding = self.binding.take().or(inner.binding);
         inner
             .obstacle

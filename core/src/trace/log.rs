@@ -5,12 +5,14 @@ use std::collections::BTreeSet;
 use super::ambient::{Ambient, AmbientWatch};
 use super::caches::CacheUse;
 use super::call::{Act, Expected, Follow, Placeholder, Rename, Request};
+use super::crates::CrateSearch;
 use super::ensured::OwnFolder;
 use super::entry::{Entry, Id, Need, Presence};
 use super::index::Index;
 use super::machine::Machine;
 use super::obstacles::Obstacles;
 use super::places::Places;
+use super::reads::Reads;
 use super::sockets::Sockets;
 use crate::base::{Cause, Files, Kind, Links, Location, Path, Reason};
 use crate::tools::{Actor, LANGUAGES, Signs};
@@ -44,6 +46,9 @@ pub struct AccessLog {
     pub(super) caches: Vec<CacheUse>,
     pub(super) machine: Machine,
     pub(super) sockets: Sockets,
+    pub(super) reads: Reads,
+    /// Only a run of rustc has one.
+    pub(super) crates: Option<CrateSearch>,
     /// What the scripts of each language show, and what the other programs do.
     pub(super) signs: [Signs; LANGUAGES],
     pub(super) signs_of_tools: Signs,
@@ -91,6 +96,8 @@ impl AccessLog {
             caches: Vec::new(),
             machine: Machine::default(),
             sockets: Sockets::default(),
+            reads: Reads::default(),
+            crates: None,
             signs: Default::default(),
             signs_of_tools: Signs::default(),
             lines: BTreeSet::new(),
@@ -176,7 +183,10 @@ impl AccessLog {
 
     /// Records a call on one path. Returns the regular file that the call reaches, if any.
     pub fn access(&mut self, files: &dyn Files, request: Request, act: Act) -> Option<&Path> {
-        if self.is_passed_over(files, request.path, act) {
+        if self.is_passed_over(files, request.path, act)
+            || self.ambient.takes_over(files, request.path, act)
+            || (self.crates.as_ref()).is_some_and(|search| search.passes_over(request.path, act))
+        {
             return None;
         }
         if request.program.is_make {
@@ -187,6 +197,7 @@ impl AccessLog {
             let Some((id, route)) = log.walk(files, request, act)? else {
                 return Ok(None);
             };
+            let act = log.act_among_crates(id, act);
             let entry = &mut log.entries[id];
             let act = match (act, entry.now.kind()) {
                 (Act::Stat, Some(Kind::File)) if request.program.trusts_fences => Act::Read,
@@ -266,6 +277,12 @@ impl AccessLog {
     pub fn inputs(&self) -> impl Iterator<Item = &Path> {
         let inputs = self.entries.iter().filter(|entry| entry.is_input());
         inputs.filter_map(|entry| (!entry.is_run).then_some(&entry.path))
+    }
+
+    /// Those of [`Self::inputs`] whose bytes the step read.
+    pub(crate) fn files_read(&self) -> impl Iterator<Item = &Path> {
+        let read = (self.entries.iter()).filter(|entry| entry.is_input() && entry.was_read());
+        read.filter_map(|entry| (!entry.is_run).then_some(&entry.path))
     }
 
     pub(crate) fn read_by_absolute_path(&self) -> Option<Path> {

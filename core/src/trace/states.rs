@@ -73,8 +73,9 @@ impl AccessLog {
             // The step made a file and removed it. Unless that was a temporary, it would have overwritten, or failed on, an existing file.
             (Some((act, _)), Presence::Absent) => {
                 let is_in_root = Route::of(&self.location, &entry.path) != Route::Absolute;
-                let is_temporary =
-                    scope.writes == Writes::Expected || (act == Act::Make && !is_in_root);
+                let is_temporary = scope.writes == Writes::Expected
+                    || self.crates.is_some()
+                    || (act == Act::Make && !is_in_root);
                 (!is_temporary).then_some(State::Absent)
             }
             (Some((act, _)), Presence::Present(made))

@@ -12,4 +12,6 @@ pub(crate) mod entry;
 #[cfg(feature = "command")]
 pub(crate) mod run;
 #[cfg(feature = "command")]
+pub(crate) mod rust;
+#[cfg(feature = "command")]
 pub(crate) mod workspace;

@@ -27,6 +27,9 @@ pub struct Context {
     /// The names that the library asks `autocache` about, and those of the interpreters whose scripts it looks at.
     tools: Vec<u8>,
     interpreters: Vec<u8>,
+    /// Inside a step of a Rust build, the folder whose settings apply. The library then tells the tracer of each read of a
+    /// variable or of the clock. Anywhere else it is empty.
+    pub project: Path,
 }
 
 impl Context {
@@ -42,6 +45,7 @@ impl Context {
             step: Path::default(),
             tools: simple_patterns(named.chain(step_names().map(|name| -> &str { name }))),
             interpreters: simple_patterns(interpreter_names()),
+            project: Path::default(),
         }
     }
 
@@ -52,6 +56,19 @@ impl Context {
             step,
             ..self.clone()
         }
+    }
+
+    /// The same, for programs that are only watched, and have no steps under them.
+    pub fn without_steps(self) -> Self {
+        Self {
+            tools: Vec::new(),
+            interpreters: Vec::new(),
+            ..self
+        }
+    }
+
+    pub fn is_watched(&self) -> bool {
+        !self.project.is_empty()
     }
 
     pub fn read(value: &[u8]) -> Option<Self> {
@@ -65,6 +82,7 @@ impl Context {
             step,
             tools,
             interpreters,
+            project,
         ] = fields[..]
         else {
             return None;
@@ -78,6 +96,7 @@ impl Context {
             step: Path::new(step),
             tools: tools.into(),
             interpreters: interpreters.into(),
+            project: Path::new(project),
         })
     }
 
@@ -95,7 +114,7 @@ impl Context {
         let fields = [
             &[parent.as_bytes()],
             &paths[..],
-            &[&self.tools, &self.interpreters],
+            &[&self.tools, &self.interpreters, self.project.as_bytes()],
         ]
         .concat();
         (!fields.iter().any(|field| field.contains(&SEPARATOR))).then(|| fields.join(&SEPARATOR))

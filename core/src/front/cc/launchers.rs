@@ -19,7 +19,7 @@ pub fn launcher_words(words: &[&[u8]], is_set: impl Fn(&str) -> bool) -> Option<
     let count = match words_of(first)[..] {
         [b"autocache"] if matches!(words.get(1..3)?, [b"cc", [first, ..]] if *first != b'-') => 2,
         [b"autocache"] => recognise(&words[1..2])
-            .filter(|tool| tool.family == Family::Driver)
+            .filter(|tool| matches!(tool.family, Family::Driver | Family::Rustc))
             .map(|_| 1)?,
         [b"ccache"] if REDIRECT_CCACHE.into_iter().any(is_set) => return None,
         _ => 1,

@@ -38,6 +38,7 @@ pub(crate) use placeholders::{has_placeholders, is_placeholder};
 pub use remap::{likely_source, remap_flags, remap_position};
 pub use response::{MAX_RESPONSE_BYTES, expand_response_files};
 pub use review::{Review, Text, Watch};
+pub(crate) use variables::steers_toolchain;
 
 use crate::base::{Cause, Reason, show};
 

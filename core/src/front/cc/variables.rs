@@ -81,6 +81,12 @@ const LOGS: &[&str] = &[
     "LD_DEBUG",
 ];
 
+/// Whether a variable can change what gcc, clang, an assembler or the loader does.
+pub(crate) fn steers_toolchain(name: &[u8]) -> bool {
+    let lists = [HEADER_PATHS, OTHER_PATHS, OVERRIDES, OTHERS, LOGS];
+    lists.iter().any(|list| matches(list, name)) && !matches(DISPLAY, name)
+}
+
 impl Invocation<'_> {
     /// Refuses a variable that makes a compile uncacheable.
     pub(super) fn check_variables(&self) -> Result<(), Reason> {

@@ -8,9 +8,10 @@ use autocache_core::base::Digest;
 use autocache_core::front::build::{Context, VARIABLE};
 use autocache_core::report::{Line, Span, Start, Step, Summary};
 
+use super::library;
 use crate::disk::{core_path, native_path};
 use crate::engine::Report;
-use crate::error::{CacheError, Doing, Result};
+use crate::error::{CacheError, Result};
 use crate::platform::{finder, tracer};
 use crate::settings::{self, Settings};
 use crate::store::{Hint, Store};
@@ -108,14 +109,7 @@ impl Member {
         if tracer::is_watched() && tracer::outer::enter(store.folder()) {
             tracer::outer::look_away();
         }
-        let (hints, digest) = (store.hints(), Digest::of(finder::LIBRARY));
-        if hints.get(digest, Hint::Library).as_deref() != Some(finder::LIBRARY) {
-            hints.set(digest, Hint::Library, finder::LIBRARY)?;
-        }
-        let library = hints.path(digest, Hint::Library);
-        let library = finder::preloadable(&library).doing("load", &library)?;
-        let program = std::env::current_exe().doing("find", "autocache")?;
-
+        let (hints, [library, program]) = (store.hints(), library::install(&store)?);
         let id = Digest::of(format!("{} {}", self.started, std::process::id()));
         let start = Start {
             command,

@@ -1,5 +1,6 @@
 //! `autocache PROGRAM`: runs a program, and caches it or the steps that it starts.
 
+pub(crate) mod library;
 mod log;
 mod prefix;
 

@@ -5,7 +5,8 @@ use std::io::Read;
 use std::path::PathBuf;
 
 use autocache_core::base::Path;
-use autocache_core::front::build::{Role, Tool};
+use autocache_core::front::build::{Context, Role, Tool};
+use autocache_core::front::rust::is_rustc;
 use autocache_core::front::{EnvironmentRules, StepSettings};
 use autocache_core::record::{Exit, StepKind};
 use autocache_core::report::Line;
@@ -14,9 +15,9 @@ use super::log::Member;
 use crate::disk::{core_path, native_path};
 use crate::engine::{Report, Reuse};
 use crate::error::Result;
-use crate::front::cc;
 use crate::front::command::{CommandStep, Finish, as_bytes};
 use crate::front::run::{self, Found, RunRequest};
+use crate::front::{cc, rust};
 use crate::platform::{self, finder};
 use crate::process::{Caller, Environment, Launch};
 use crate::settings::{Flags, Settings};
@@ -60,20 +61,31 @@ pub fn prefix(
         }
         command[0] = path.into();
     }
-    let role_without_rules =
-        |command: &[OsString]| role_of(command, &StepSettings::default(), &environment);
+    let is_in_script = member.build.as_ref().is_some_and(Context::is_watched);
+    let role_of = |command: &[OsString], settings: &StepSettings| {
+        let role = role_of(command, settings, &environment);
+        match is_in_script {
+            true => role.in_build_script(environment.get("CARGO_CRATE_NAME").is_some()),
+            false => role,
+        }
+    };
     let without_caches = cc::without_launchers(command.clone());
-    let mut role = role_without_rules(&without_caches);
-    if role.is_of_compiler() {
+    let mut role = role_of(&without_caches, &StepSettings::default());
+    if role.is_of_compiler() || is_rustc(without_caches[0].as_encoded_bytes()) {
         command = without_caches;
     } else if without_caches != command {
-        role = role_without_rules(&command);
+        role = role_of(&command, &StepSettings::default());
     }
-    if role == Role::Compile {
-        let program = program_name(&command[0]);
-        let (report, settings) = cc::cc(command)?;
+    let program = program_name(&command[0]);
+    let by_own_front_end = match role {
+        Role::Compile => Some((cc::cc(command.clone())?, "compile")),
+        Role::Crate => Some((rust::compile(command.clone())?, "crate")),
+        Role::BuildScript => rust::run_script(&command)?.map(|ran| (ran, "build script")),
+        _ => None,
+    };
+    if let Some(((report, settings), noun)) = by_own_front_end {
         return Ok(Prefixed {
-            done: Done::Step(report.into(), program, "compile"),
+            done: Done::Step(report.into(), program, noun),
             is_verbose: settings.debug,
         });
     }
@@ -89,7 +101,7 @@ pub fn prefix(
     let file_of = |tool: &Tool| {
         core_path(&dunce::canonicalize(locate(&tool.word, &environment)).unwrap_or_default())
     };
-    let role = match role_of(&command, &own, &environment) {
+    let role = match role_of(&command, &own) {
         // A script that starts itself again, under another shell or through `env`, is still one step.
         Role::Step(tool)
             if member
@@ -103,7 +115,7 @@ pub fn prefix(
     };
     let looks_inside = match &role {
         Role::Step(tool) => tool.has_steps_inside(),
-        role => *role == Role::Other,
+        role => matches!(role, Role::Other | Role::BuildScript),
     };
     // A lone link is one of many that some other build starts, so it gets no report.
     let is_a_build =
@@ -114,7 +126,10 @@ pub fn prefix(
             warn(format!("this build's steps cannot be found: {error}"));
         }
     }
-    let build = member.build.clone().filter(|_| looks_inside);
+    let build = member.build.clone().and_then(|build| match looks_inside {
+        true => Some(build),
+        false => is_in_script.then(|| build.without_steps()),
+    });
     let done = match role {
         Role::Step(tool) => {
             let file = file_of(&tool);

@@ -88,6 +88,8 @@ pub(super) fn look_up(invocation: &Invocation, lookup: &Ambient) -> Option<Vec<u
     match lookup {
         Ambient::Variable(name) => invocation.value_of(name),
         Ambient::Home(_) => invocation.value_of(b"HOME"),
+        // Only Rust steps observe these.
+        Ambient::Place(_) | Ambient::Above(_) => None,
         Ambient::Make => invocation.value_of(b"MAKEFLAGS"),
         Ambient::Program(name) => {
             let mut folders = folders_of_path(invocation).into_iter();

@@ -4,15 +4,17 @@ use std::time::{Duration, Instant};
 
 use crate::clock;
 use autocache_core::base::{Cause, Files, Links, Path, Reason};
+use autocache_core::front::Treatment;
 use autocache_core::lookup::with_remedy;
 use autocache_core::record::{Exit, Stdin};
-use autocache_core::trace::{AccessLog, Findings, Scope, Writes};
+use autocache_core::trace::{AccessLog, Findings, Places, Scope, Writes};
 
 use super::step::CommandStep;
-use crate::disk::core_path;
-use crate::front::workspace::{Capture, Workspace};
+use crate::disk::{core_path, without_links};
+use crate::front::workspace::{Capture, LargeFiles, Workspace};
 use crate::platform::tracer::{Trace, Tracer};
 use crate::platform::{self, Input, Programs};
+use crate::process::Launch;
 
 /// A run that ended in a way that may be stored.
 pub(crate) struct Captured<'a> {
@@ -58,6 +60,22 @@ impl CommandStep {
         }
     }
 
+    /// Where this step's tools keep their caches.
+    pub(crate) fn cache_places(&self) -> Places {
+        let Self {
+            caller, settings, ..
+        } = self;
+        let variable = |name: &str| {
+            let is_seen = settings.environment.treatment(name.as_bytes()) != Treatment::Hidden;
+            let value = caller
+                .environment
+                .get(name)
+                .filter(|value| is_seen && !value.is_empty())?;
+            Some(caller.location.absolute(&caller.locate(value.as_ref())))
+        };
+        Places::new(&variable, &without_links)
+    }
+
     /// Runs the command under the tracer. It runs even if the tracer fails.
     pub(crate) fn run_traced<'a>(
         &self,
@@ -67,15 +85,29 @@ impl CommandStep {
         input: Input,
         programs: Programs,
     ) -> (Exit, Result<Traced<'a>, Reason>) {
-        let mut command = self.launch.command();
-        let make_flags = self.caller.environment.get("MAKEFLAGS").unwrap_or_default();
+        self.run_traced_as(&self.launch, workspace, log, capture, (input, programs))
+    }
+
+    /// The same, with a variant of this step's launch.
+    pub(crate) fn run_traced_as<'a>(
+        &self,
+        launch: &Launch,
+        workspace: &Workspace,
+        log: AccessLog,
+        capture: Capture<'a>,
+        (input, programs): (Input, Programs),
+    ) -> (Exit, Result<Traced<'a>, Reason>) {
+        let mut command = launch.command();
+        let make_flags = ["MAKEFLAGS", "CARGO_MAKEFLAGS"]
+            .map(|name| self.caller.environment.get(name).unwrap_or_default())
+            .join(" ".as_ref());
         let tracer = Tracer::attach(
             &mut command,
             self.disk.clone(),
             log,
             programs,
             &make_flags.to_string_lossy(),
-            self.launch.finder_paths(),
+            launch.finder_paths(),
         );
         let (exit, captured) = self.run_captured(command, workspace, capture, input);
         let trace = tracer
@@ -128,12 +160,13 @@ impl CommandStep {
             is_keyed,
             is_dated,
             has_other_names: &|path| {
-                let file = platform::open_regular(&self.disk.resolve(path));
-                file.and_then(|(file, _)| platform::link_count(&file))
-                    .is_ok_and(|names| names > 1)
+                let names =
+                    || platform::link_count(&platform::open_regular(&self.disk.resolve(path))?.0);
+                !self.reporter.identity.kind.ignores_hard_links()
+                    && names().is_ok_and(|names| names > 1)
             },
         };
-        let findings = log.close(&self.disk, &scope);
+        let findings = log.close(&LargeFiles(&self.disk, workspace.attempt), &scope);
         findings.map_err(|obstacles| self.reporter.first_of(obstacles))
     }
 }

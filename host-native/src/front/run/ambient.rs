@@ -53,15 +53,15 @@ impl AmbientLookups<'_> {
                     fields.push(core_path(&self.home()));
                 }
             }
-            // Only compiles observe these.
-            Ambient::Variable(_) => {}
+            // Only compiles and Rust steps observe these.
+            Ambient::Variable(_) | Ambient::Place(_) | Ambient::Above(_) => {}
             Ambient::Program(name) => {
                 for folder in self.folders_with(name) {
                     fields.push(folder);
                 }
             }
         }
-        Digest::from_bytes(fields.hash("autocache 1 ambient"))
+        fields.digest("autocache 1 ambient")
     }
 
     /// The folders of PATH that hold `name`, in order, each once. Later ones count, since a wrapper passes over itself.

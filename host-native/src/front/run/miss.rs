@@ -2,15 +2,13 @@
 
 use autocache_core::base::{Cause, Reason};
 use autocache_core::check::{Snapshot, outputs, times};
-use autocache_core::front::Treatment;
 use autocache_core::front::build::Tool;
 use autocache_core::front::run::Sharing;
 use autocache_core::record::{Exit, StepKind};
-use autocache_core::trace::{AccessLog, Effects, Places, Writes};
+use autocache_core::trace::{AccessLog, Effects, Writes};
 
 use super::ambient::AmbientLookups;
 use crate::clock;
-use crate::disk::without_links;
 use crate::front::command::{Captured, CommandStep};
 use crate::front::workspace::{Capture, Workspace};
 use crate::platform::{Input, Programs, tracer};
@@ -71,7 +69,7 @@ impl Miss<'_> {
         let mut log = AccessLog::new(&step.disk, step.caller.location.clone(), clock::now());
         log.watch_ambient(lookups.watch());
         log.expect_any_command(
-            self.places(),
+            step.cache_places(),
             self.tool.map(|tool| tool.unasked(step.caller.umask)),
         );
         if matches!(input, Input::Ignored) {
@@ -106,22 +104,6 @@ impl Miss<'_> {
             self.entry(captured?, findings.effects, binding.or(findings.pinned))
         });
         (exit, entry)
-    }
-
-    /// Where this step's tools keep their caches.
-    fn places(&self) -> Places {
-        let CommandStep {
-            caller, settings, ..
-        } = self.step;
-        let variable = |name: &str| {
-            let is_seen = settings.environment.treatment(name.as_bytes()) != Treatment::Hidden;
-            let value = caller
-                .environment
-                .get(name)
-                .filter(|value| is_seen && !value.is_empty())?;
-            Some(caller.location.absolute(&caller.locate(value.as_ref())))
-        };
-        Places::new(&variable, &without_links)
     }
 
     fn capture(&self) -> Capture<'_> {

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use autocache_core::base::{Cause, Location, Reason, Search};
+use autocache_core::base::{Cause, Digest, Location, Reason, Search};
 use autocache_core::record::{Conditions, Made, OutputTree, Stdin, Stream, Transcript, Turn};
 
 use super::check::Workspace;
@@ -12,6 +12,11 @@ use crate::store::{BlobWriter, NewEntry};
 
 /// How often stdout and stderr may take turns. It bounds a record's size and our memory.
 const MAX_TURNS: usize = 250_000;
+/// How much printed text may be held in memory.
+const MAX_HELD: u64 = 16 << 20;
+
+/// The outputs and streams in which a search found something, by their names.
+pub(crate) type Found = Vec<(String, Search)>;
 
 pub struct Capture<'a> {
     workspace: &'a Workspace<'a>,
@@ -20,6 +25,8 @@ pub struct Capture<'a> {
     /// stdout, then stderr.
     streams: [Option<(BlobWriter, Option<Search>)>; 2],
     order: Vec<Turn>,
+    /// Each turn, while they are held back to be rewritten.
+    held: Option<Vec<(Stream, Vec<u8>)>>,
     size: u64,
     /// After a failure nothing more is captured.
     failure: Option<Reason>,
@@ -33,9 +40,25 @@ impl<'a> Capture<'a> {
             search: location.map(Location::search),
             streams: [None, None],
             order: Vec::new(),
+            held: None,
             size: 0,
             failure: None,
         }
+    }
+
+    /// A capture that holds what is printed back, until [`Self::take_held`].
+    pub(crate) fn holding(workspace: &'a Workspace, search: Search) -> Self {
+        Self {
+            search: Some(search),
+            held: Some(Vec::new()),
+            ..Self::new(workspace, None)
+        }
+    }
+
+    /// The turns that were held back. What is printed from now on is stored.
+    pub(crate) fn take_held(&mut self) -> Vec<(Stream, Vec<u8>)> {
+        self.size = 0;
+        self.held.take().unwrap_or_default()
     }
 
     /// Takes the next bytes that the step printed. A failure shows in [`Self::finish`].
@@ -49,6 +72,20 @@ impl<'a> Capture<'a> {
 
     fn try_print(&mut self, stream: Stream, bytes: &[u8]) -> Result<(), Reason> {
         let length = bytes.len() as u64;
+        if let Some(held) = &mut self.held {
+            match held.last_mut() {
+                Some((last, text)) if *last == stream => text.extend_from_slice(bytes),
+                _ => held.push((stream, bytes.into())),
+            }
+            self.size += length;
+            return match self.size > MAX_HELD {
+                true => Err(Cause::TooLarge.reason().because(format_args!(
+                    "the step printed more than {} MiB",
+                    MAX_HELD >> 20
+                ))),
+                false => Ok(()),
+            };
+        }
         match self.order.last_mut() {
             Some(turn) if turn.stream == stream => turn.length += length,
             _ => self.order.push(Turn { stream, length }),
@@ -84,11 +121,23 @@ impl<'a> Capture<'a> {
     ///
     /// `bind` is given the first output or stream that holds the checkout's path, and returns why other checkouts may not use the result.
     pub fn finish(
-        mut self,
+        self,
         trees: Vec<OutputTree>,
         stdin: Stdin,
         duration: Duration,
         bind: impl FnOnce(Option<String>) -> Option<Reason>,
+    ) -> Result<NewEntry, Reason> {
+        let bind = |found: Found| bind(found.into_iter().next().map(|(name, _)| name));
+        self.finish_rewritten(trees, &[], (stdin, duration), bind)
+    }
+
+    /// As [`Self::finish`]. The files that `trees` give the digests in `rewritten` are stored as those bytes.
+    pub(crate) fn finish_rewritten(
+        mut self,
+        trees: Vec<OutputTree>,
+        rewritten: &[(Digest, Vec<u8>)],
+        (stdin, duration): (Stdin, Duration),
+        bind: impl FnOnce(Found) -> Option<Reason>,
     ) -> Result<NewEntry, Reason> {
         self.failure.take().map_or(Ok(()), Err)?;
         let Workspace {
@@ -98,10 +147,12 @@ impl<'a> Capture<'a> {
             ..
         } = self.workspace;
         let trouble = |error| attempt.reporter.trouble(error);
-        let (mut entry, mut holds_location) = (attempt.new_entry(duration), None);
+        let (mut entry, mut found) = (attempt.new_entry(duration), Found::new());
         let mut searched = |search: Option<Search>, name: &dyn ToString| {
-            if search.is_some_and(|search| search.found()) {
-                holds_location.get_or_insert_with(|| name.to_string());
+            if let Some(search) = search.filter(|search| {
+                found.iter().all(|(_, earlier)| !earlier.covers(search)) && search.found()
+            }) {
+                found.push((name.to_string(), search));
             }
         };
         let mut printed = [None, None];
@@ -123,12 +174,18 @@ impl<'a> Capture<'a> {
                 inspect(&[path.as_bytes(), b"\0"].concat());
             }
             match made {
-                Made::File { blob, .. } if staged.insert(*blob) => {
+                Made::File { blob, mode } if staged.insert(*blob) => {
                     self.grow(blob.size)?;
                     let blobs = attempt.engine.store().blobs();
-                    let (copy, _) = blobs
-                        .stage_file(&files.resolve(&path), &mut inspect)
-                        .map_err(trouble)?;
+                    let copy = match rewritten.iter().find(|(digest, _)| *digest == blob.digest) {
+                        Some((_, bytes)) => {
+                            inspect(bytes);
+                            blobs.stage_bytes(bytes, *mode)
+                        }
+                        None => (blobs.stage_file(&files.resolve(&path), &mut inspect))
+                            .map(|(copy, _)| copy),
+                    };
+                    let copy = copy.map_err(trouble)?;
                     if copy.blob != *blob {
                         return Err(Cause::OutputDisturbed.about(path));
                     }
@@ -142,7 +199,7 @@ impl<'a> Capture<'a> {
         let (kind, has_printed) = (attempt.reporter.identity.kind, !self.order.is_empty());
         let [stdout, stderr] = printed;
         entry.record.conditions =
-            Conditions::of_run(kind, current, has_printed, stdin, bind(holds_location));
+            Conditions::of_run(kind, current, has_printed, stdin, bind(found));
         entry.record.transcript = Transcript {
             stdout,
             stderr,

@@ -3,12 +3,13 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use autocache_core::base::{Cause, Digest, Kind, Path, Reason};
+use autocache_core::base::{Cause, Digest, Files, Kind, Path, Reason};
 use autocache_core::check::{Declared, Snapshot, snapshot};
 use autocache_core::lookup::{Lookup, Verdict};
 use autocache_core::record::{CurrentConditions, OutputTree, Stdin, label};
 
 use super::fences::{self, Fences};
+use super::large_files::LargeFiles;
 use super::view::View;
 use crate::engine::Attempt;
 use crate::store::{Hint, LinkMode};
@@ -43,7 +44,13 @@ impl Workspace<'_> {
             fences: &fences.document,
             now,
         };
-        let mut verdict = core.select(&*self.files, &lookup);
+        let large_files = LargeFiles(&*self.files, self.attempt);
+        let files: &dyn Files = if self.is_traced() {
+            &large_files
+        } else {
+            &*self.files
+        };
+        let mut verdict = core.select(files, &lookup);
         let mut reasons = verdict
             .rejected
             .iter()
@@ -51,7 +58,7 @@ impl Workspace<'_> {
         let wants_stdin_closed = reasons.any(|reason| reason.is(Cause::StdinNotEmpty));
         if verdict.matched.is_none() && wants_stdin_closed && self.current.stdin == Stdin::Idle {
             lookup.current.stdin = platform::stdin_state(STDIN_PATIENCE);
-            verdict = core.select(&*self.files, &lookup);
+            verdict = core.select(files, &lookup);
         }
         if let Some(learned) = verdict.fences.take() {
             fences.save(&learned, self.attempt.reporter);

@@ -3,6 +3,7 @@
 mod capture;
 mod check;
 mod fences;
+mod large_files;
 mod outputs;
 mod restore;
 mod view;
@@ -11,7 +12,9 @@ mod watched;
 pub use capture::Capture;
 pub use check::Workspace;
 pub(crate) use fences::Fences;
+pub(crate) use large_files::LargeFiles;
 pub(crate) use outputs::detach_outputs;
+pub(crate) use restore::Rewritten;
 pub use view::View;
 pub(crate) use view::{Overlay, Virtual};
 pub use watched::Watched;

@@ -41,7 +41,7 @@ impl Workspace<'_> {
     }
 
     /// Tells the step that this one is inside, if there is one, what it has to inherit.
-    pub(super) fn bequeath(&self, result: Result<&Record, &Reason>) {
+    pub(crate) fn bequeath(&self, result: Result<&Record, &Reason>) {
         if outer::is_entered() {
             outer::bequeath(Inheritance::of(result, |path| {
                 core_path(&self.files.resolve(path))

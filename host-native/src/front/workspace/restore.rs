@@ -3,7 +3,7 @@
 use std::io::{self, Read};
 use std::path::PathBuf;
 
-use autocache_core::base::{Cause, Reason};
+use autocache_core::base::{Cause, Digest, Reason};
 use autocache_core::lookup::Match;
 use autocache_core::record::{Blob, Exit, Transcript};
 use autocache_core::trace;
@@ -20,9 +20,26 @@ const IN_MEMORY: u64 = 4 << 20;
 /// Turns a stored artifact into the absolute path and the bytes of a file. `None` if it is damaged.
 pub type Render<'a> = &'a dyn Fn(&[u8]) -> Option<(PathBuf, Vec<u8>)>;
 
+/// What a hit writes in place of what was stored.
+pub(crate) struct Rewritten<'a> {
+    /// The bytes for each of these blobs.
+    pub files: Vec<(Digest, Vec<u8>)>,
+    /// It is given all that one stream printed in one turn.
+    pub printed: &'a dyn Fn(&[u8]) -> Vec<u8>,
+}
+
 impl Workspace<'_> {
     /// After an error nothing has been written or printed, so the step can still run.
     pub fn restore(&self, found: &Match, render: Render) -> Result<Exit, Reason> {
+        self.restore_rewritten(found, render, None)
+    }
+
+    pub(crate) fn restore_rewritten(
+        &self,
+        found: &Match,
+        render: Render,
+        rewritten: Option<&Rewritten>,
+    ) -> Result<Exit, Reason> {
         let store = self.attempt.engine.store();
         let replay = Replay::open(store.blobs(), &found.record.transcript)?;
         if !found.plans.is_empty() {
@@ -35,7 +52,7 @@ impl Workspace<'_> {
                         .iter()
                         .map(|plan| self.files.resolve(&plan.base)),
                 );
-                self.restore_outputs(found, render)
+                self.restore_outputs(found, render, rewritten.map_or(&[], |all| &all.files))
             });
             if let Some(signal) = signal {
                 return Ok(Exit::Signal(signal));
@@ -47,7 +64,7 @@ impl Workspace<'_> {
         }
         self.bequeath(Ok(&found.record));
         platform::tracer::outer::look_away();
-        Ok(replay.print().map_or_else(
+        Ok(replay.print(rewritten).map_or_else(
             |error| output_lost(self.attempt.reporter, &error),
             |()| Exit::SUCCESS,
         ))
@@ -57,12 +74,16 @@ impl Workspace<'_> {
         &self,
         Match { record, plans, .. }: &Match,
         render: Render,
+        rewritten: &[(Digest, Vec<u8>)],
     ) -> Result<(), RestoreError> {
         let Attempt {
             engine, reporter, ..
         } = self.attempt;
-        let mut restore = Restore::new(engine.store().blobs());
-        restore.protect_shared_files();
+        let memory = |digest| Some(&rewritten.iter().find(|(stored, _)| *stored == digest)?.1[..]);
+        let mut restore = Restore::from_sources(Some(engine.store().blobs()), Some(&memory));
+        if !reporter.identity.kind.ignores_hard_links() {
+            restore.protect_shared_files();
+        }
         // A dependency file comes first, since make would rebuild an object that is older than it.
         for artifact in &record.artifacts {
             let file = engine
@@ -127,12 +148,18 @@ impl<'a> Replay<'a> {
         })
     }
 
-    fn print(mut self) -> io::Result<()> {
+    fn print(mut self, rewritten: Option<&Rewritten>) -> io::Result<()> {
         let mut buffer = Vec::new();
         for turn in &self.transcript.order {
             let mut rest = self.streams[turn.stream as usize]
                 .by_ref()
                 .take(turn.length);
+            if let Some(Rewritten { printed, .. }) = rewritten {
+                buffer.clear();
+                rest.read_to_end(&mut buffer)?;
+                platform::write_stream(turn.stream, &printed(&buffer))?;
+                continue;
+            }
             while rest.limit() > 0 {
                 buffer.resize(rest.limit().min(128 << 10) as usize, 0);
                 rest.read_exact(&mut buffer)?;

@@ -73,7 +73,7 @@ impl<V: Virtual> Files for Overlay<'_, V> {
     }
 
     fn list(&self, paths: &[&Path]) -> Vec<FileResult<Vec<Vec<u8>>>> {
-        self.0.list(paths)
+        self.with_real_paths(paths, |paths| self.0.list(paths))
     }
 
     fn ignored(&self) -> Option<&Ignored> {
@@ -85,6 +85,6 @@ impl<V: Virtual> Files for Overlay<'_, V> {
     }
 
     fn read_link(&self, paths: &[&Path]) -> Vec<FileResult<Vec<u8>>> {
-        self.0.read_link(paths)
+        self.with_real_paths(paths, |paths| self.0.read_link(paths))
     }
 }

@@ -13,7 +13,7 @@
 #define WORTH_LOGGING 10000
 
 /* The variable's fields, in the order in which `core/src/front/build/context.rs` writes them. */
-enum field { PARENT, LIBRARY, PROGRAM, LOG, ROOT, STEP, TOOLS, INTERPRETERS, FIELDS };
+enum field { PARENT, LIBRARY, PROGRAM, LOG, ROOT, STEP, TOOLS, INTERPRETERS, PROJECT, FIELDS };
 
 static struct {
     /* The variable's value from its second field on. It is null outside a build. */
@@ -28,7 +28,8 @@ static struct {
 
 static long now(void) {
     struct timespec time;
-    clock_gettime(CLOCK_REALTIME, &time);
+    /* Our own reading of the clock is not the program's, so it goes past `watch.h`. */
+    syscall(SYS_clock_gettime, CLOCK_REALTIME, &time);
     return time.tv_sec * 1000000 + time.tv_nsec / 1000;
 }
 
@@ -94,6 +95,6 @@ static void join_build(char **words) {
     char folder[PATH_MAX];
     build.process = getpid();
     build.started = now();
-    add_string(build.folder, sizeof build.folder, getcwd(folder, sizeof folder) ? folder : "");
+    add_string(build.folder, sizeof build.folder, syscall(SYS_getcwd, folder, sizeof folder) > 0 ? folder : "");
     for (; words && *words; words++) add_string(build.words, sizeof build.words, *words);
 }

@@ -11,9 +11,10 @@
 
 #include "inspect.h"
 
-#include "build.h"
-
 #define EXPORT __attribute__((visibility("default")))
+
+#include "build.h"
+#include "watch.h"
 
 /* Beyond this many arguments and variables, or bytes of a shell's command, a copy may not fit on the stack. */
 #define MOST_WORDS 20000
@@ -50,6 +51,7 @@ __attribute__((constructor)) static void start(int count, char **words) {
 #endif
     find_real_calls();
     join_build(words);
+    start_watching();
     errno = error;
 }
 

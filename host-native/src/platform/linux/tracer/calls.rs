@@ -11,6 +11,9 @@ use super::syscalls::{NEW_NAMESPACES, SET_FILE_FLAGS, USE_A_DESCRIPTOR};
 /// No descriptor has this number, so `faccessat` on it fails unless the tracer answers.
 pub(super) const NO_FOLDER: c_int = -0xcac4e;
 
+/// The mode of such a call that carries a notice. `finder/watch.h` has the same numbers.
+const NOTICE: c_int = 0x0ac1_0001;
+
 pub(super) const CHANGED_NAMESPACES: &str = "changed its mounts or namespaces";
 pub(super) const INTERRUPTED: &str = "had a call interrupted by a signal";
 pub(super) const CHANGED_USER: &str = "changed its user, groups or capabilities";
@@ -80,6 +83,8 @@ pub(super) enum Call {
     AskIfWatched,
     /// From the same, with its text.
     Message(Span),
+    /// From the preloaded library.
+    Notice(Span),
     Harmless,
 }
 
@@ -234,6 +239,7 @@ table! { a;
     SYS_readlinkat => Access(a.at(0, No), Act::Probe),
     SYS_faccessat => match (a.int(0), a.int(2)) {
         (NO_FOLDER, super::outer::MESSAGE) => Message((a.0[1], a.0[3] as usize)),
+        (NO_FOLDER, NOTICE) => Notice((a.0[1], a.0[3] as usize)),
         (NO_FOLDER, _) => AskIfWatched,
         _ => Access(a.at(0, Yes), a.test_access(2)),
     },

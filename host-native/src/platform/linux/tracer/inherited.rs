@@ -82,3 +82,9 @@ fn job_server(flags: &str) -> Vec<RawFd> {
         .filter(is_pipe)
         .collect()
 }
+
+/// The same, where make gives it a name.
+pub(super) fn named_job_server(flags: &str) -> impl Iterator<Item = Vec<u8>> {
+    let flags = flags.split(' ');
+    flags.filter_map(|flag| Some(flag.strip_prefix("--jobserver-auth=fifo:")?.into()))
+}

@@ -61,16 +61,17 @@ struct Flags {
 }
 
 impl Tracer {
-    /// Prepares `command`, which is then spawned once. `make_flags` is the value of `MAKEFLAGS` that it gets, and `ours` are
-    /// the paths that it uses only to find the steps inside it.
+    /// Prepares `command`, which is then spawned once. `make_flags` are the flags that make and cargo pass to it, and `ours`
+    /// are the paths that it uses only to find the steps inside it.
     pub(crate) fn attach(
         command: &mut Command,
         files: impl Files + Send + 'static,
         mut log: AccessLog,
         programs: Programs,
         make_flags: &str,
-        ours: Vec<Vec<u8>>,
+        mut ours: Vec<Vec<u8>>,
     ) -> io::Result<Self> {
+        ours.extend(inherited::named_job_server(make_flags));
         let inherited = Inherited::find(&mut log, make_flags)?;
         // The child's `exec` is a watched call, so the thread has to be there before the spawn returns.
         let builder = std::thread::Builder::new();

@@ -5,6 +5,7 @@ use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::time::{Duration, Instant};
 
+use autocache_core::base::Path;
 use autocache_core::tools::Program;
 use autocache_core::trace::AccessLog;
 
@@ -23,6 +24,8 @@ pub(super) struct Thread {
 pub(super) struct Processes {
     known: HashMap<u32, Thread>,
     since: Instant,
+    /// Our own executable, which a step's first process has until it becomes the step.
+    us: std::path::PathBuf,
     pub nesting: Nesting,
 }
 
@@ -31,6 +34,7 @@ impl Processes {
         Self {
             known: HashMap::new(),
             since: Instant::now(),
+            us: std::env::current_exe().unwrap_or_default(),
             nesting: Nesting::default(),
         }
     }
@@ -47,8 +51,8 @@ impl Processes {
         if let Some(&thread) = self.known.get(&id) {
             return (thread, false);
         }
-        // These fail only for a thread that has gone, or one whose memory cannot be read either.
-        let file = fs::read_link(format!("/proc/{id}/exe")).unwrap_or_default();
+        let file = tracee.executable();
+        // This fails only for a thread that has gone, or one whose memory cannot be read either.
         let line = fs::read(format!("/proc/{id}/cmdline")).unwrap_or_default();
         let line = line.strip_suffix(&[0]).unwrap_or(&line);
         let words: Vec<&[u8]> = line.split(|&byte| byte == 0).collect();
@@ -57,6 +61,8 @@ impl Processes {
         let standing = self.nesting.place(tracee, &file, &words);
         if standing.cache.is_some() {
             program = Program::of_inner_cache();
+        } else if file != self.us {
+            log.meet_executable(Path::new(file.as_os_str().as_bytes()), program);
         }
         let thread = Thread { program, standing };
         self.known.insert(id, thread);

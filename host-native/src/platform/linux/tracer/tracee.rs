@@ -15,6 +15,11 @@ const PATH_MAX: usize = 4096;
 pub(super) struct Tracee(pub(super) u32);
 
 impl Tracee {
+    /// It is empty for a thread that has gone.
+    pub(super) fn executable(self) -> std::path::PathBuf {
+        std::fs::read_link(format!("/proc/{}/exe", self.0)).unwrap_or_default()
+    }
+
     /// Fills `buffer`, or as much of it as is mapped.
     pub(super) fn read(self, address: u64, buffer: &mut [u8]) -> io::Result<usize> {
         let (local, remote) = vectors(buffer.as_mut_ptr(), address, buffer.len());

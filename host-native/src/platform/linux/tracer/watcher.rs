@@ -23,11 +23,12 @@ use super::signals::SignalGuard;
 use super::sockets::{self, SocketCall};
 use super::syscalls::NEW_NAMESPACES;
 use super::tracee::Tracee;
-use crate::platform::ancestors;
 use crate::platform::child::Programs;
+use crate::platform::{ancestors, path_to_bytes};
 
 /// A script may name a script as its interpreter four times over, and the last names a loader.
 const MOST_LOADERS: usize = 6;
+const LONGEST_NOTICE: usize = 8192;
 
 pub(crate) struct Trace {
     pub log: AccessLog,
@@ -166,6 +167,12 @@ impl<'a> Watcher<'a> {
     fn record(&mut self, tracee: Tracee, call: Call) -> io::Result<Option<c_int>> {
         match call {
             Call::AskIfWatched => return Ok(Some(0)),
+            Call::Notice((address, length)) => {
+                let mut notice = vec![0; length.min(LONGEST_NOTICE)];
+                tracee.read(address, &mut notice)?;
+                let file = || Path::new(path_to_bytes(&tracee.executable()));
+                self.log.hear(&notice, self.caller.program, file);
+            }
             Call::MakeRing if self.caller.program.is_io_uring_optional() => {
                 return Ok(Some(libc::ENOSYS));
             }

@@ -1,0 +1,22 @@
+//! The Rust front end: a run of rustc, or of a cargo build script. `docs/rust.md` describes it for users.
+//!
+//! Both run code that may read anything, so the key has only the command line, and a record has every file and variable that
+//! the run was seen to read.
+
+mod anchors;
+mod arguments;
+mod dependency_file;
+mod key;
+mod names;
+mod paths;
+mod review;
+mod sources;
+mod template;
+mod variables;
+
+pub use anchors::{Anchor, Anchors, target_folder, toolchain_folder};
+pub use arguments::Arguments;
+pub use key::{Invocation, Work};
+pub use names::{is_rustc, name_dependency};
+pub use review::{Inputs, Review};
+pub use template::Text;

@@ -1,0 +1,46 @@
+//! What people call a step of a Rust build, and the crates that it depends on.
+
+use super::key::{Invocation, Work};
+use crate::base::pattern::matches;
+use crate::base::{Cause, Path, Reason, show};
+use crate::tools::{Family, recognise};
+
+/// Whether `word` names rustc, or a program that stands in for it.
+pub fn is_rustc(word: &[u8]) -> bool {
+    recognise(&[word]).is_some_and(|tool| tool.family == Family::Rustc)
+}
+
+/// Says that a crate changed, where `reason` says that of its file.
+pub fn name_dependency(reason: &mut Reason) {
+    let file = Path::new(reason.subject.as_bytes());
+    let is_crate = reason.is(Cause::FileChanged)
+        && reason.subject.starts_with("<target>/")
+        && matches(b"lib*-*.{rlib,rmeta,so}", file.name());
+    let stem = file.name().split(|&byte| byte == b'-').next();
+    if let Some(name) = stem
+        .and_then(|stem| stem.strip_prefix(b"lib"))
+        .filter(|_| is_crate)
+    {
+        *reason = Cause::DependencyChanged.about(show(name));
+    }
+}
+
+impl Invocation<'_> {
+    /// A library is called as the crates that use it call it. Anything else says what it is.
+    pub fn name(&self) -> String {
+        let package = || show(self.variable(b"CARGO_PKG_NAME").unwrap_or_default());
+        let Work::Crate(arguments) = self.work else {
+            return format!("{} (build script run)", package());
+        };
+        let name = show(&arguments.crate_name());
+        if name.starts_with("build_script_") {
+            format!("{} (build script)", package())
+        } else if arguments.has_switch("--test") {
+            format!("{name} (test)")
+        } else if arguments.values("--crate-type").all(|kind| kind == b"bin") {
+            format!("{name} (bin)")
+        } else {
+            name
+        }
+    }
+}

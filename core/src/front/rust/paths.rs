@@ -1,0 +1,163 @@
+//! Gives the paths in a record the names that they have in any checkout, and on any machine.
+
+use std::collections::BTreeSet;
+
+use super::anchors::Anchor;
+use super::key::Invocation;
+use crate::base::{Digest, FOLDER_MARKER, Fields, Path};
+use crate::record::{Made, Observation, OutputTree, State, TracedState};
+use crate::trace::{Ambient, Effects};
+
+/// The anchor that the text of an [`Ambient::Place`] or an [`Ambient::Above`] is about, and the text's next line.
+fn anchor_in(text: &[u8]) -> Option<(Anchor, &[u8])> {
+    let (name, rest) = text.split_at(memchr::memchr(b'\n', text)?);
+    let anchor = Anchor::ALL.into_iter().find(|one| one.name() == name)?;
+    Some((anchor, &rest[1..]))
+}
+
+/// Whether a state says only that a folder is there to be passed through.
+fn is_passage(state: &State) -> bool {
+    matches!(
+        state,
+        State::Folder | State::Mode(_) | State::Traced(TracedState::Access(_, true))
+    )
+}
+
+impl Invocation<'_> {
+    /// The name in a record of a path that the tracer named after the root and the current folder.
+    pub(super) fn record_name(&self, name: &Path) -> Path {
+        let is_in_folder = name.as_bytes().starts_with(FOLDER_MARKER);
+        if name.as_bytes().starts_with(b"\0") && !is_in_folder {
+            return name.clone();
+        }
+        let absolute = self.location.absolute(name);
+        match self.anchors.holding(&absolute) {
+            Some((Anchor::Root, _)) => name.clone(),
+            Some((anchor, rest)) => Path::new(anchor.marker()).join(rest),
+            None => absolute,
+        }
+    }
+
+    /// What a record observes of an anchor's path, or of the folders above it. `exists` takes an absolute path.
+    pub fn place_digest(&self, lookup: &Ambient, exists: impl Fn(&Path) -> bool) -> Option<Digest> {
+        match lookup {
+            Ambient::Place(text) => Some(self.anchors.digest(anchor_in(text)?.0)),
+            Ambient::Above(text) => {
+                let ((anchor, name), mut fields) = (anchor_in(text)?, Fields::default());
+                let above = self
+                    .anchors
+                    .spelled(anchor)
+                    .into_iter()
+                    .flat_map(Path::ancestors);
+                fields.push_all(above.map(|folder| folder.join(name)).filter(exists));
+                Some(fields.digest("autocache 1 above"))
+            }
+            _ => None,
+        }
+    }
+
+    /// Drops the observations of how this machine leads to the anchors, to `PATH` and to its scratch folder. The key and the other
+    /// observations name those by where they lead.
+    fn drop_passages(&self, observations: &mut Vec<Observation>) {
+        let with_ancestors = |path: &Path| path.ancestors().chain([path.clone()]);
+        let anchors = BTreeSet::from_iter(
+            self.anchors
+                .paths()
+                .flat_map(|(_, path)| with_ancestors(path)),
+        );
+        let scratch = self.absolute(self.variable(b"TMPDIR").unwrap_or(b"/tmp"));
+        let others = BTreeSet::from_iter(
+            self.search_path()
+                .iter()
+                .chain([&scratch])
+                .flat_map(with_ancestors),
+        );
+        observations.retain(|Observation { path, state }| {
+            let path = self.location.absolute(path);
+            match state {
+                State::Link(_) => !anchors.contains(&path),
+                state if is_passage(state) => {
+                    !anchors.contains(&path)
+                        && (!others.contains(&path) || self.anchors.holding(&path).is_some())
+                }
+                _ => true,
+            }
+        });
+    }
+
+    /// A step that came to a path beside an anchor may have found it by going up from there, as clippy finds its settings. In
+    /// another checkout it would then come to other paths, so the record observes where each such name is found above the anchor.
+    fn searches_above(&self, observations: &mut Vec<Observation>) -> BTreeSet<Ambient> {
+        let (search_path, mut searches) = (self.search_path(), BTreeSet::new());
+        let mut names = BTreeSet::new();
+        let outside = observations.iter().map(|seen| &seen.path).filter(|path| {
+            path.is_absolute() && !search_path.iter().any(|folder| folder.is_within(path))
+        });
+        let starts = [Anchor::Root, Anchor::Target, Anchor::CargoHome];
+        let starts = Vec::from_iter(starts.into_iter().filter_map(|anchor| {
+            let folder = self.anchors.spelled(anchor)?;
+            // A search from the target folder goes on through the root, if that holds it.
+            self.anchors
+                .holding(&folder.parent()?)
+                .is_none()
+                .then_some((anchor, folder))
+        }));
+        for path in outside {
+            for &(anchor, folder) in &starts {
+                let rest = folder
+                    .ancestors()
+                    .find_map(|above| Some((path.strip(&above)?, above)));
+                if let Some((rest @ [_, ..], above)) = rest
+                    && above.parent().is_some()
+                    && !path.is_within(folder)
+                {
+                    let name = rest.split(|&byte| byte == b'/').next().unwrap_or(rest);
+                    searches.insert(Ambient::Above([anchor.name(), name].join(&b'\n')));
+                    names.extend(folder.ancestors().map(|above| above.join(name)));
+                }
+            }
+        }
+        observations.retain(|seen| seen.state != State::Absent || !names.contains(&seen.path));
+        searches
+    }
+
+    /// rustc looks at an old output only to replace it.
+    fn replace_outputs(observations: &mut Vec<Observation>, trees: &[OutputTree]) {
+        for tree in trees {
+            if let ([output], []) = (&tree.outputs[..], &tree.deletions[..])
+                && let Made::File { mode, .. } = output.made
+            {
+                observations
+                    .retain(|seen| seen.path != tree.named || seen.state.digest().is_some());
+                let state = State::Traced(TracedState::Overwritable { mode });
+                observations.push(Observation::new(tree.named.clone(), state));
+            }
+        }
+    }
+
+    /// Renames what the tracer found. Returns the lookups that the record has to observe as well.
+    pub(super) fn rename(
+        &self,
+        Effects {
+            observations,
+            trees,
+        }: &mut Effects,
+    ) -> BTreeSet<Ambient> {
+        if self.arguments().is_some() {
+            Self::replace_outputs(observations, trees);
+        }
+        self.drop_passages(observations);
+        for Observation { path, state } in observations.iter_mut() {
+            *path = self.record_name(path);
+            if let State::Alias(other) | State::Traced(TracedState::Newer { than: other, .. }) =
+                state
+            {
+                *other = self.record_name(other);
+            }
+        }
+        for tree in trees {
+            tree.named = self.record_name(&tree.named);
+        }
+        self.searches_above(observations)
+    }
+}

@@ -1,0 +1,401 @@
+//! Works out, once a Rust step has run, which anchors' paths may have reached its result. Its record holds only where those are the same.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use memchr::memmem;
+
+use super::anchors::Anchor;
+use super::arguments::{Argument, Arguments, split};
+use super::dependency_file::DependencyFile;
+use super::key::{Invocation, Work};
+use super::sources::only_includes;
+use crate::base::pattern::matches;
+use crate::base::{Files, Path, Reason, Search, show, unreadable};
+use crate::record::{Observation, OutputTree, State};
+use crate::trace::{AccessLog, Ambient, Effects, Fact, Findings, ReadBy, VirtualInput};
+
+/// The options whose paths only lead rustc to files.
+const NAME_FILES: &str = "{-L,-o,--emit,--extern,--out-dir,--sysroot,--remap-path-prefix}";
+const SETTINGS_THAT_NAME_FILES: &str = "{incremental,linker,profile-use}";
+/// With these, the path of the output folder reaches the result whatever the maps say.
+const RECORD_THE_OUTPUT: &str = "{rpath,split-debuginfo,save-temps,profile-generate}";
+/// The unstable settings that are known to record no path.
+const PLAIN_UNSTABLE: &str = "{unstable-options,share-generics,threads,macro-backtrace,embed-metadata,allow-features,force-unstable-if-unmarked}";
+/// No tool finds a path to follow in these.
+const COMPILED: &str = "*.{rlib,rmeta,a,o,so,so.*}";
+
+/// A program that has this symbol of Rust's library may go through the whole environment.
+const READS_ALL_VARIABLES: &str = "3std3env4vars";
+/// And one that has this may ask when a file was modified.
+const READS_TIMES: &str = "8Metadata8modified";
+
+/// How rustc starts a line that tells cargo of an output.
+const ANNOUNCEMENT: &[u8] = br#"{"$message_type":"artifact""#;
+const REMAP: &str = "`remap_paths = true` in autocache.toml keeps it out";
+
+/// Reads the files that a step read. Each path is absolute.
+pub trait Inputs {
+    /// Passes a file's bytes on, piece by piece.
+    fn feed(&self, path: &Path, take: &mut dyn FnMut(&[u8]));
+
+    /// The names of the functions that were linked into a program or a library, in one text.
+    fn symbols(&self, path: &Path) -> Vec<u8>;
+}
+
+pub struct Review<'a> {
+    invocation: Invocation<'a>,
+    inputs: &'a dyn Inputs,
+    /// Each anchor that the result is bound to, with the subject and the detail of the miss elsewhere.
+    bound: BTreeMap<Anchor, (String, String)>,
+    lookups: BTreeSet<Ambient>,
+    /// The files that the step read and that may name others.
+    texts: BTreeSet<Path>,
+    reads_all_variables: bool,
+    reads_times: bool,
+    has_messages: bool,
+}
+
+impl<'a> Review<'a> {
+    /// Call it before the log is closed, which then shows that the files read here have not changed. `printed` is all that the step printed.
+    pub fn of(
+        invocation: Invocation<'a>,
+        log: &AccessLog,
+        inputs: &'a dyn Inputs,
+        printed: impl IntoIterator<Item = impl AsRef<[u8]>>,
+    ) -> Self {
+        let has_messages = printed.into_iter().any(|text| {
+            let mut lines = text.as_ref().split(|&byte| byte == b'\n');
+            lines.any(|line| !line.is_empty() && !line.starts_with(ANNOUNCEMENT))
+        });
+        let mut review = Self {
+            invocation,
+            inputs,
+            bound: BTreeMap::new(),
+            lookups: log.ambient().cloned().collect(),
+            texts: BTreeSet::new(),
+            reads_all_variables: log.reads().may_be_any(),
+            reads_times: false,
+            // What a build script prints is for cargo, and not for a terminal.
+            has_messages: has_messages && invocation.arguments().is_some(),
+        };
+        review.search_inputs(log);
+        review.review_variables(log);
+        if let Some(arguments) = invocation.arguments() {
+            review.review_arguments(arguments);
+            review.review_sources(arguments);
+        }
+        for (anchor, folder) in invocation.anchors.paths() {
+            // The tracer names what lies above the root by the way there.
+            if anchor != Anchor::Root && log.has_climbed_from(folder) {
+                review.bind(anchor, "..", "the step left it by that name");
+            }
+        }
+        review
+    }
+
+    fn bind(&mut self, anchor: Anchor, subject: impl AsRef<[u8]>, why: &str) {
+        let subject = show(&self.invocation.anchors.mark(subject.as_ref()));
+        let detail = format!(
+            "the path of {} may be in the result: {why}",
+            anchor.description()
+        );
+        if self.invocation.anchors.spelled(anchor).is_some() {
+            let one_line = |text: String| text.replace('\n', " ");
+            self.bound
+                .entry(anchor)
+                .or_insert((one_line(subject), one_line(detail)));
+        }
+    }
+
+    /// Binds the anchor that the absolute `path` is in.
+    fn bind_holder(&mut self, path: &Path, subject: impl AsRef<[u8]>, why: &str) {
+        if let Some((anchor, _)) = self.invocation.anchors.holding(path) {
+            self.bind(anchor, subject, why);
+        }
+    }
+
+    /// Binds each anchor that `search` found in the file or the stream `name`.
+    pub fn bind_found(&mut self, name: impl AsRef<[u8]>, search: &Search) {
+        for (anchor, path) in self.invocation.anchors.paths() {
+            if search.has(path) {
+                self.bind(anchor, &name, "it is written there");
+            }
+        }
+    }
+
+    fn read(&self, path: &Path) -> Vec<u8> {
+        let mut text = Vec::new();
+        self.inputs
+            .feed(path, &mut |piece| text.extend_from_slice(piece));
+        text
+    }
+
+    /// An input that spells an anchor's path out leads to this very folder from any checkout.
+    fn search_inputs(&mut self, log: &AccessLog) {
+        let anchors = self.invocation.anchors;
+        let anchor_of = |path: &Path| anchors.holding(path).map(|(anchor, _)| anchor);
+        let is_of_toolchain = |path: &Path| anchor_of(path) == Some(Anchor::Toolchain);
+        let (compiled, texts): (Vec<&Path>, _) = log
+            .files_read()
+            .partition(|path| matches(COMPILED.as_bytes(), path.name()));
+        let is_macro = |path: &&Path| {
+            let mut externs = self
+                .invocation
+                .arguments()
+                .into_iter()
+                .flat_map(|all| all.values("--extern"));
+            path.name().ends_with(b".so")
+                && (anchor_of(path) == Some(Anchor::Target)
+                    || externs.any(|one| one.ends_with(path.name())))
+        };
+        let programs = log
+            .programs()
+            .filter(|path| anchor_of(path) == Some(Anchor::Target));
+        let code = BTreeSet::from_iter(compiled.into_iter().filter(is_macro).chain(programs));
+        for path in texts.iter().chain(&code) {
+            if path.name() == b"settings.toml" && has_overrides(&self.read(path)) {
+                let folder = &self.invocation.location.folder;
+                self.bind_holder(folder, path, "rustup chooses a toolchain by it");
+            }
+            if is_of_toolchain(path) {
+                continue;
+            }
+            let mut search = anchors.search();
+            self.inputs.feed(path, &mut |piece| search.feed(piece));
+            self.bind_found(path, &search);
+            if code.contains(path) {
+                let symbols = self.inputs.symbols(path);
+                let has = |name: &str| memmem::find(&symbols, name.as_bytes()).is_some();
+                self.reads_all_variables |= has(READS_ALL_VARIABLES);
+                self.reads_times |= has(READS_TIMES);
+            } else {
+                self.texts.insert((*path).clone());
+            }
+        }
+    }
+
+    fn review_variables(&mut self, log: &AccessLog) {
+        let invocation = self.invocation;
+        let listed = invocation
+            .dependency_file()
+            .map(|path| DependencyFile::parse(&self.read(&path)));
+        let listed = listed.filter(|file| !file.sources.is_empty());
+        let read = invocation.variables_read(
+            log.reads(),
+            self.reads_all_variables,
+            listed.as_ref(),
+            self.has_messages,
+        );
+        for (name, by) in read {
+            let value = invocation.variable(&name).unwrap_or_default();
+            let held = Vec::from_iter(invocation.anchors.marked_in(value));
+            let why = match (by, invocation.work) {
+                _ if held.is_empty() => None,
+                (ReadBy::Toolchain, _) => None,
+                (ReadBy::Rustc, _) => (!self.only_includes(&name, value, listed.as_ref()))
+                    .then_some("the crate reads it with `env!`"),
+                (ReadBy::Code, _) if self.reads_all_variables => {
+                    Some("the step may read any variable")
+                }
+                (ReadBy::Code, Work::Crate(_)) => Some("a macro reads it"),
+                (ReadBy::Code, Work::BuildScript(_)) => None,
+            };
+            for (anchor, why) in held.into_iter().zip(why.into_iter().cycle()) {
+                self.bind(anchor, &name, why);
+            }
+            self.lookups.insert(Ambient::Variable(name));
+        }
+        if log.reads().has_asked_for_folder {
+            self.bind_holder(
+                &invocation.location.folder,
+                "current_dir",
+                "a macro asks for it",
+            );
+        }
+    }
+
+    /// Whether `env!` gave a folder's path only to `include!` and its like.
+    fn only_includes(&self, name: &[u8], value: &[u8], listed: Option<&DependencyFile>) -> bool {
+        let mut sources = listed.into_iter().flat_map(|file| &file.sources);
+        let mut code = self
+            .texts
+            .iter()
+            .filter(|path| path.name().ends_with(b".rs"));
+        sources.any(|source| source.strip(&Path::new(value)).is_some())
+            && code.all(|path| only_includes(&self.read(path), name))
+    }
+
+    fn review_arguments(&mut self, arguments: &Arguments) {
+        let anchors = self.invocation.anchors;
+        for argument @ Argument { name, value } in &arguments.all {
+            let is_setting = |option, names: &str| {
+                *name == option && matches(names.as_bytes(), &argument.setting())
+            };
+            let held = match *name {
+                "--remap-path-prefix" => Vec::from_iter(anchors.marked_in(map_in(value).1)),
+                _ if is_setting("-C", RECORD_THE_OUTPUT)
+                    && !matches(b"*={off,no,n,false}", value) =>
+                {
+                    Anchor::ALL.into()
+                }
+                "-Z" if !is_setting("-Z", PLAIN_UNSTABLE) => Anchor::ALL.into(),
+                _ if name.is_empty() || matches(NAME_FILES.as_bytes(), name.as_bytes()) => continue,
+                _ if is_setting("-C", SETTINGS_THAT_NAME_FILES) => continue,
+                _ => anchors.marked_in(value).collect(),
+            };
+            for anchor in held {
+                self.bind(anchor, argument.text(), "rustc is given that argument");
+            }
+        }
+    }
+
+    /// rustc records the current folder, each source and the sources of Rust's own library, unless a map hides them.
+    fn review_sources(&mut self, arguments: &Arguments) {
+        let Invocation {
+            anchors, location, ..
+        } = self.invocation;
+        let is_in_scope = arguments
+            .values("--remap-path-scope")
+            .all(|scope| scope == b"all");
+        let maps = Vec::from_iter(
+            arguments
+                .values("--remap-path-prefix")
+                .map(|map| Path::new(map_in(map).0).tidy()),
+        );
+        let paths = [&location.folder]
+            .into_iter()
+            .chain(&self.texts)
+            .chain(anchors.spelled(Anchor::Toolchain));
+        for path in Vec::from_iter(paths.cloned()) {
+            let anchor_of = |path: &Path| anchors.holding(path).map(|(anchor, _)| anchor);
+            let applied = maps
+                .iter()
+                .rfind(|old| old.is_absolute() && path.strip(old).is_some());
+            if !(is_in_scope && applied.is_some_and(|old| anchor_of(old) == anchor_of(&path))) {
+                let why = format!("rustc records it; {REMAP}");
+                let subject = anchors.holding(&path).map(|(anchor, _)| match anchor {
+                    Anchor::Target => path.as_bytes(),
+                    other => other.marker(),
+                });
+                self.bind_holder(&path, subject.unwrap_or_default(), &why);
+            }
+        }
+    }
+
+    /// Whether the time of the file at an absolute path is an input.
+    pub fn is_dated(&self, path: &Path) -> bool {
+        let is_own = path.is_within(&self.invocation.location.folder)
+            || path.is_within(&self.invocation.location.root);
+        self.reads_times
+            && is_own
+            && !matches!(
+                self.invocation.anchors.holding(path),
+                Some((Anchor::Target, _))
+            )
+    }
+
+    /// What the tracer found, with the names that it has in any checkout.
+    pub fn settle(&mut self, findings: Findings) -> Effects {
+        let Findings {
+            mut effects,
+            pinned,
+            ..
+        } = findings;
+        let Invocation {
+            location,
+            inner_root,
+            ..
+        } = self.invocation;
+        if let Some(reason) = pinned {
+            let why = match reason.message.contains("remap_paths") {
+                true => format!("a compile inside the step records it; {REMAP}"),
+                false => "a part of the step depends on it".into(),
+            };
+            for folder in [&location.folder, inner_root] {
+                self.bind_holder(folder, &reason.subject, &why);
+            }
+        }
+        if !self.has_messages {
+            effects
+                .observations
+                .retain(|seen| Fact::at(&seen.path) != Some(Fact::Terminal));
+        }
+        self.lookups.extend(self.invocation.rename(&mut effects));
+        let is_package_in_root = location.folder.is_within(&location.root);
+        for Observation { path, state } in &effects.observations {
+            if let State::Link(target) = state {
+                self.bind_holder(&Path::new(&target[..]), path, "that link leads there");
+            }
+            if !is_package_in_root && !matches!(path.as_bytes(), [b'/' | 0, ..]) {
+                for anchor in [Anchor::Root, Anchor::Target] {
+                    self.bind(anchor, path, "a package from elsewhere found that file");
+                }
+            }
+        }
+        if let Some(object) = object_named_after_folder(&effects.trees) {
+            self.bind(
+                Anchor::Target,
+                object,
+                "the `cc` crate names the object after a hash of it",
+            );
+        }
+        effects
+    }
+
+    /// The record's observations: those of the anchors, then `traced`, then the rest. `files` answers for what is not a file.
+    pub fn observations(
+        self,
+        traced: Vec<Observation>,
+        files: &dyn Files,
+    ) -> Result<Vec<Observation>, Reason> {
+        let observe = |lookup: Ambient| {
+            let path = lookup.path();
+            Ok(lookup.observed(files.digest_one(&path).map_err(unreadable(&path))?))
+        };
+        let places = self.bound.into_iter().map(|(anchor, (subject, detail))| {
+            Ambient::Place([anchor.name(), subject.as_bytes(), detail.as_bytes()].join(&b'\n'))
+        });
+        let mut all = places.map(observe).collect::<Result<Vec<_>, Reason>>()?;
+        all.extend(traced);
+        for lookup in self.lookups {
+            all.push(observe(lookup)?);
+        }
+        if self.has_messages {
+            all.push(VirtualInput::Display.observe(files)?);
+        }
+        Ok(all)
+    }
+}
+
+/// The old path of a `--remap-path-prefix`, and the new.
+fn map_in(value: &[u8]) -> (&[u8], &[u8]) {
+    let at = memchr::memrchr(b'=', value).unwrap_or_default();
+    (&value[..at], value.get(at + 1..).unwrap_or_default())
+}
+
+/// Whether rustup's settings give some folder a toolchain of its own.
+fn has_overrides(settings: &[u8]) -> bool {
+    memmem::find(settings, b"[overrides]").is_some_and(|at| split(&settings[at..]).is_some())
+}
+
+/// An object whose source the step wrote too. Its name starts with a hash of the source's folder.
+fn object_named_after_folder(trees: &[OutputTree]) -> Option<Path> {
+    let outputs = Vec::from_iter(
+        trees
+            .iter()
+            .flat_map(OutputTree::paths)
+            .map(|(path, _)| path),
+    );
+    let stem = |name: &[u8]| name[..memchr::memrchr(b'.', name).unwrap_or(name.len())].to_vec();
+    let sources = outputs
+        .iter()
+        .filter(|path| matches(b"*.{c,cc,cpp,cxx,s,S}", path.name()));
+    let sources = BTreeSet::from_iter(sources.map(|path| stem(path.name())));
+    outputs
+        .iter()
+        .find(|path| {
+            matches(b"????????????????-*.o", path.name())
+                && sources.contains(&stem(&path.name()[17..]))
+        })
+        .cloned()
+}

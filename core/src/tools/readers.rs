@@ -1,0 +1,45 @@
+//! How each program reads the environment, for the steps whose reads are watched.
+
+use super::call::Call;
+use super::languages::Language;
+use super::steps::{BUILD_SCRIPT, RUSTC, is_toolchain};
+use super::table::MAKE;
+use crate::base::pattern::matches_any;
+
+/// These copy the whole environment when they start, so no `getenv` shows which variables matter. So do interpreters.
+const COPY_THE_ENVIRONMENT: &[&str] = &[
+    MAKE,
+    "{env,printenv,envsubst,awk,gawk,mawk,jq,cmake,ninja,samu,meson,cargo,cargo-*,go,java}",
+];
+/// With the C toolchain, these use the variables that describe a machine only to find programs and a place for scratch files.
+const RUST_TOOLCHAIN: &str =
+    "{rustup,rust-lld,rust-objcopy,wasm-ld,wasm-component-ld,lto-wrapper,lto1,autocache-remote}";
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Reader {
+    /// rustc or clippy. What it loads as it runs is a macro.
+    Rustc,
+    /// Any other compiler, a linker or the like.
+    Toolchain,
+    BuildScript,
+    OfEverything,
+    #[default]
+    Other,
+}
+
+impl Reader {
+    pub(super) fn of(call: &Call) -> Self {
+        if call.is(RUSTC) {
+            Self::Rustc
+        } else if call.is(BUILD_SCRIPT) {
+            Self::BuildScript
+        } else if is_toolchain(call.name) || call.is(RUST_TOOLCHAIN) {
+            Self::Toolchain
+        } else if Language::of(call.name).is_some() || matches_any(COPY_THE_ENVIRONMENT, call.name)
+        {
+            Self::OfEverything
+        } else {
+            Self::Other
+        }
+    }
+}

@@ -1,0 +1,197 @@
+//! Runs a Rust step for real, and makes its entry.
+
+use autocache_core::base::{Cause, Digest, Path, Reason};
+use autocache_core::front::build::Context;
+use autocache_core::front::rust::{Invocation, Review, Text, Work};
+use autocache_core::record::{Blob, Exit, Made, OutputTree};
+use autocache_core::trace::{AccessLog, AmbientWatch, Unasked, Writes};
+
+use super::inputs::OnDisk;
+use super::places::exists;
+use crate::disk::{core_path, native_path, without_links};
+use crate::error::Result;
+use crate::front::build::library;
+use crate::front::command::{Captured, CommandStep};
+use crate::front::workspace::{Capture, Workspace};
+use crate::platform::{Input, Programs};
+use crate::store::NewEntry;
+use crate::{clock, settings};
+
+pub(super) struct Miss<'a> {
+    pub step: &'a CommandStep,
+    pub workspace: &'a Workspace<'a>,
+    pub invocation: Invocation<'a>,
+}
+
+impl Miss<'_> {
+    pub(super) fn run(&self) -> (Exit, Result<NewEntry, Reason>) {
+        let (step, anchors) = (self.step, self.invocation.anchors);
+        if let Some(state) = self.state_to_reuse() {
+            let exit = step
+                .launch
+                .clone()
+                .run_in_our_place()
+                .unwrap_or_else(|(exit, message)| {
+                    step.reporter.fail(message);
+                    exit
+                });
+            return (
+                exit,
+                Err(Cause::ReusedState.about(step.caller.location.locate(state.as_bytes()))),
+            );
+        }
+        // Without the library, the step depends on the whole environment.
+        let launch =
+            (step.launch.clone()).finding_steps(step.reporter.unless_trouble(self.context()));
+        let capture = Capture::holding(self.workspace, anchors.search());
+        let (exit, traced) = step.run_traced_as(
+            &launch,
+            self.workspace,
+            self.log(),
+            capture,
+            (Input::Ignored, Programs::Arbitrary),
+        );
+        (
+            exit,
+            traced.and_then(|(log, captured)| self.entry(log, captured)),
+        )
+    }
+
+    /// The folder of incremental state that rustc will reuse. Such a run cannot be stored, so it is not worth tracing.
+    fn state_to_reuse(&self) -> Option<Path> {
+        let (folder, start) = self.invocation.incremental_state()?;
+        // The state of a `cargo check` has the same name as that of a build.
+        self.invocation.dependency_file().filter(exists)?;
+        let mut crates = std::fs::read_dir(native_path(folder.as_bytes()))
+            .ok()?
+            .flatten();
+        crates
+            .any(|one| one.file_name().as_encoded_bytes().starts_with(&start))
+            .then_some(folder)
+    }
+
+    /// What the preloaded library needs to watch the step, and to find the steps inside a build script.
+    fn context(&self) -> Result<Context> {
+        let Invocation {
+            location,
+            inner_root,
+            work,
+            ..
+        } = self.invocation;
+        let outer = match settings::build() {
+            Some(build) => build.clone(),
+            None => {
+                let [library, program] =
+                    library::install(self.step.engine.store())?.map(|path| core_path(&path));
+                Context::new([library, program, Path::default(), Path::default()], &[])
+            }
+        };
+        let mut context = outer.inside(std::process::id(), Path::new(&self.step.words[0][..]));
+        if !context.is_watched() {
+            context.project = location.root.clone();
+        }
+        context.root = inner_root.clone();
+        Ok(match work {
+            Work::Crate(_) => context.without_steps(),
+            Work::BuildScript(_) => context,
+        })
+    }
+
+    fn log(&self) -> AccessLog {
+        let (step, invocation) = (self.step, self.invocation);
+        let mut log = AccessLog::new(&step.disk, invocation.location.clone(), clock::now());
+        let mut watch = AmbientWatch::default();
+        watch.watch_search(invocation.search_path());
+        watch.forget_failed_searches();
+        log.watch_ambient(watch);
+        let unasked = Unasked {
+            is_named: false,
+            own_folder: None,
+            umask: step.caller.umask,
+        };
+        log.expect_any_command(step.cache_places(), Some(unasked));
+        if let Some(search) = invocation.crate_search(without_links) {
+            log.expect_crates(search);
+        }
+        step.disown_stdin(&mut log);
+        log
+    }
+
+    fn entry(
+        &self,
+        mut log: AccessLog,
+        mut captured: Result<Captured, Reason>,
+    ) -> Result<NewEntry, Reason> {
+        let (step, invocation) = (self.step, self.invocation);
+        let printed = captured
+            .as_mut()
+            .map_or(Vec::new(), |run| run.capture.take_held());
+        log.search_scripts(|script| std::fs::read(step.disk.resolve(script)).ok());
+        let mut review = Review::of(
+            invocation,
+            &log,
+            &OnDisk,
+            printed.iter().map(|(_, text)| text),
+        );
+        let outputs = Vec::from_iter(invocation.outputs().into_iter().filter(exists));
+        let is_dated = |path: &Path| review.is_dated(path);
+        let findings = step.close_log(
+            self.workspace,
+            log,
+            Writes::Root(&outputs),
+            &|_| false,
+            &is_dated,
+        )?;
+        let mut effects = review.settle(findings);
+
+        let Captured {
+            mut capture,
+            stdin,
+            duration,
+        } = captured?;
+        for (stream, text) in printed {
+            capture.print(
+                stream,
+                &invocation.anchors.to_template(Text::Printed, &text),
+            );
+        }
+        let templates = self.make_templates(&mut effects.trees)?;
+        let mut entry =
+            capture.finish_rewritten(effects.trees, &templates, (stdin, duration), |found| {
+                found
+                    .iter()
+                    .for_each(|(name, search)| review.bind_found(name, search));
+                None
+            })?;
+        entry.record.observations =
+            review.observations(effects.observations, &*self.workspace.files)?;
+        Ok(entry)
+    }
+
+    /// Puts the template of each dependency file in its place, and returns their bytes.
+    fn make_templates(&self, trees: &mut [OutputTree]) -> Result<Vec<(Digest, Vec<u8>)>, Reason> {
+        let mut templates = Vec::new();
+        for OutputTree { named, outputs, .. } in trees {
+            for output in outputs {
+                let path = named.join(&output.path);
+                if let Made::File { blob, .. } = &mut output.made
+                    && self.invocation.is_dependency_file(&path)
+                {
+                    let text = std::fs::read(self.workspace.files.resolve(&path)).ok();
+                    let text = text.filter(|text| Digest::of(text) == blob.digest);
+                    let text = text.ok_or_else(|| Cause::OutputDisturbed.about(path))?;
+                    let template = self
+                        .invocation
+                        .anchors
+                        .to_template(Text::DependencyFile, &text);
+                    *blob = Blob {
+                        digest: Digest::of(&template),
+                        size: template.len() as u64,
+                    };
+                    templates.push((blob.digest, template));
+                }
+            }
+        }
+        Ok(templates)
+    }
+}

@@ -29,9 +29,9 @@ pub(super) fn for_step(step: &Step, reason: &Reason, build: &Start) -> Option<St
     };
     let subject = quoted(&reason.subject);
     if reason.is(VariableChanged) {
-        // A compile depends only on variables that the compiler reads.
-        let may_be_idle =
-            step.noun != "compile" && !matches(STEER_TOOLS.as_bytes(), reason.subject.as_bytes());
+        // These depend only on the variables that they read.
+        let may_be_idle = !["compile", "crate", "build script"].contains(&&*step.noun)
+            && !matches(STEER_TOOLS.as_bytes(), reason.subject.as_bytes());
         may_be_idle.then(|| format!("ignore_env = [{subject}]"))
     } else if is_any(&[Appended, WroteOutside, SystemPath, UnexpectedOutput]) {
         rule(format!("ignore = [{subject}]"))

@@ -1,6 +1,7 @@
 //! What the cache did for one build, and what would make it do more.
 
 mod advice;
+mod chains;
 mod log;
 mod summary;
 

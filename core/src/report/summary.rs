@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::FxHashMap;
 
-use super::advice;
 use super::log::{Command, Line, Outcome, Span, Start, Step};
+use super::{advice, chains};
 use crate::base::{Cause, Reason};
 
 /// A command that spent less than this many microseconds itself only waited for others.
@@ -41,6 +41,8 @@ pub struct Summary {
     pub has_succeeded: Option<bool>,
     /// In the order in which they started.
     pub steps: Vec<Timed<Step>>,
+    /// For each step that ran only because another did, the position of the one that began that chain.
+    pub origins: Vec<Option<usize>>,
     pub commands: Vec<Timed<Command>>,
     pub causes: Vec<Group<(Outcome, Reason)>>,
     pub programs: Vec<Group<String>>,
@@ -77,6 +79,7 @@ impl Summary {
 
         let mut times = own_times(&spans).into_iter();
         let outer = enclosing_steps(&steps);
+        summary.origins = chains::origins(&steps);
         summary.steps = Vec::from_iter(steps.into_iter().zip(outer).zip(&mut times).map(
             |((item, inside), own_time)| Timed {
                 item,
@@ -95,13 +98,15 @@ impl Summary {
         }));
 
         let start = &summary.start;
-        summary.causes = group(&summary.steps, |step| {
+        summary.causes = group(&summary.steps, |at, step| {
+            let chain =
+                summary.origins[at].map(|origin| chains::reason(&summary.steps[origin].item));
             // An edit says more than the outputs of the last run, which a step that has run before also finds.
             let edit = step
                 .reasons
                 .iter()
                 .find(|reason| reason.is(Cause::FileChanged) && step.outcome == Outcome::Miss);
-            let reason = edit
+            let reason = (chain.as_ref().or(edit))
                 .or(step.reasons.first())
                 .cloned()
                 .unwrap_or_else(|| Cause::FirstRun.reason());
@@ -114,7 +119,7 @@ impl Summary {
                 )
             })
         });
-        summary.programs = group(&summary.commands, |command| {
+        summary.programs = group(&summary.commands, |_, command| {
             let program = advice::program_of(command, start);
             Some((
                 program.clone(),
@@ -146,14 +151,14 @@ impl Summary {
     }
 }
 
-/// `describe` gives an item's group: its key, what it is, and the advice.
+/// `describe` takes an item and its position, and gives its group: its key, what it is, and the advice.
 fn group<T, K: Ord, W>(
     items: &[Timed<T>],
-    describe: impl Fn(&T) -> Option<(K, W, Option<String>)>,
+    describe: impl Fn(usize, &T) -> Option<(K, W, Option<String>)>,
 ) -> Vec<Group<W>> {
     let mut groups = BTreeMap::new();
     for (at, timed) in items.iter().enumerate() {
-        if let Some((key, what, advice)) = describe(&timed.item) {
+        if let Some((key, what, advice)) = describe(at, &timed.item) {
             let group = groups.entry(key).or_insert(Group {
                 what,
                 members: Vec::new(),

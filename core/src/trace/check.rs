@@ -61,8 +61,9 @@ pub(crate) fn check(reader: &mut Reader, record: &Record) -> Result<Vec<RestoreP
     // These come first in a record, and rule most of another checkout's records out without a look at any file.
     let places = record.observations.iter();
     let places = Vec::from_iter(places.take_while(|seen| Ambient::is_place(&seen.path)));
-    let elsewhere = broken(reader, &places);
+    let mut elsewhere = broken(reader, &places);
     if !elsewhere.is_empty() {
+        elsewhere.truncate(1);
         return Err(elsewhere);
     }
     let (groups, mut singles) = group(record);

@@ -133,11 +133,7 @@ impl AccessLog {
                 .then(|| effects(&self, &mut digests).ok())
                 .flatten(),
             effects: first,
-            pinned: self.binding.or(self.pinned.map(|path| {
-                Cause::NotShared
-                    .about(path)
-                    .because("the step came to it by a path that leaves the root")
-            })),
+            pinned: self.bindings().next().map(|(_, reason)| reason),
         })
     }
 

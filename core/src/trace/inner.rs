@@ -10,8 +10,8 @@ use super::call::{Act, Follow, Request};
 use super::log::AccessLog;
 use super::machine::Fact;
 use super::reads::ReadBy;
-use crate::base::{Cause, Files, Path, Reason};
-use crate::record::{Observation, Record, State, TracedState, label};
+use crate::base::{Cause, FOLDER_MARKER, Files, Path, ROOT_MARKER, Reason};
+use crate::record::{Observation, Record, State, StepKind, TracedState, label};
 use crate::tools::TimeUse;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -24,6 +24,8 @@ pub struct Inheritance {
     has_environment: bool,
     /// Why it holds only in this checkout.
     binding: Option<Reason>,
+    /// The absolute folders whose paths that may be about. With none, it may be about any.
+    bound_to: Vec<Path>,
     /// Why it cannot be reused, if the outer tracer cannot have seen that.
     obstacle: Option<Reason>,
 }
@@ -65,11 +67,49 @@ impl Inheritance {
             .as_ref()
             .map(|binding| binding.reason.clone())
             .or(by_key);
+        if StepKind::of(&record.step) == Some(StepKind::Cc) {
+            let folder = record
+                .step
+                .part(label::FOLDER)
+                .map(|part| Path::new(&part.value[..]));
+            all.bound_to
+                .push(resolve(&folder.unwrap_or_else(|| Path::new(FOLDER_MARKER))));
+            all.bound_to
+                .extend(reaches_root(record).then(|| resolve(&Path::default())));
+        }
         all
     }
 }
 
+/// Whether a compile read a file in the root, or was given the root's path other than to hide it.
+fn reaches_root(record: &Record) -> bool {
+    let mut files = record.step.inputs.iter().chain(&record.observations);
+    let mut parts = record.step.context.iter();
+    let has = |text: &[u8], piece: &[u8]| memchr::memmem::find(text, piece).is_some();
+    files.any(|seen| {
+        seen.state.digest().is_some() && !matches!(seen.path.as_bytes(), [b'/' | 0, ..])
+    }) || parts.any(|part| {
+        part.label == label::ARGUMENT
+            && has(&part.value, ROOT_MARKER)
+            && !has(&part.value, b"-prefix-map=")
+    })
+}
+
 impl AccessLog {
+    /// Why the step holds only here, as far as the tracer knows. Each reason has the absolute folder that it is about, if that is known.
+    pub(crate) fn bindings(&self) -> impl Iterator<Item = (Option<&Path>, Reason)> {
+        let inherited = self
+            .bindings
+            .iter()
+            .map(|(folder, reason)| (folder.as_ref(), reason.clone()));
+        let why = "the step came to it by a path that leaves the root";
+        inherited.chain(
+            self.pinned
+                .iter()
+                .map(move |path| (None, Cause::NotShared.about(path).because(why))),
+        )
+    }
+
     /// Whether a step inside this one may use the cache.
     pub fn takes_inner_steps(&self) -> bool {
         self.is_any_command
@@ -97,12 +137,19 @@ impl AccessLog {
                     self.reads.has_inherited_all = true
                 }
                 Some(Ambient::Variable(name)) => self.reads.add(&name, ReadBy::Code),
-                Some(place @ Ambient::Place(_)) => _ = self.binding.get_or_insert(place.changed()),
+                Some(place @ Ambient::Place(_)) => {
+                    _ = self.bindings.entry(None).or_insert(place.changed())
+                }
                 _ => {}
             }
         }
         self.reads.has_inherited_all |= inner.has_environment;
-        self.binding = self.binding.take().or(inner.binding);
+        if let Some(reason) = inner.binding {
+            let any = inner.bound_to.is_empty().then_some(None);
+            for folder in inner.bound_to.into_iter().map(Some).chain(any) {
+                self.bindings.entry(folder).or_insert(reason.clone());
+            }
+        }
         inner
             .obstacle
             .into_iter()

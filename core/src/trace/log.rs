@@ -1,6 +1,6 @@
 //! The paths that a step has accessed so far, and what was at each.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::ambient::{Ambient, AmbientWatch};
 use super::caches::CacheUse;
@@ -61,8 +61,8 @@ pub struct AccessLog {
     pub(super) allows_side_files: bool,
     /// A path whose counterpart in another checkout is not known.
     pub(super) pinned: Option<Path>,
-    /// Why a step inside this one holds only in this checkout.
-    pub(super) binding: Option<Reason>,
+    /// Why a step inside this one holds only in this checkout, by the folder that the reason is about.
+    pub(super) bindings: BTreeMap<Option<Path>, Reason>,
     pub(super) unasked: Option<Unasked>,
     /// The first file in the root that the step opened by an absolute path.
     absolute_read: Option<Id>,
@@ -105,7 +105,7 @@ impl AccessLog {
             call: (Actor::Unknown, Act::Probe),
             allows_side_files: false,
             pinned: None,
-            binding: None,
+            bindings: BTreeMap::new(),
             unasked: None,
             absolute_read: None,
             obstacles: Obstacles::default(),

@@ -167,11 +167,6 @@ pub fn build() -> Option<&'static Context> {
     BUILD.as_ref()
 }
 
-/// The same, inside a Rust step. A build script runs in its package, which may be far from the project.
-fn of_rust_step() -> Option<&'static Context> {
-    build().filter(|build| build.is_watched())
-}
-
 /// The user's own settings file.
 pub fn user_file() -> Option<PathBuf> {
     let folder =
@@ -267,7 +262,7 @@ impl Settings {
         ];
         let root = match origins.pick("root", roots, None) {
             Some(root) => dunce::canonicalize(root.join(".")).doing("use as the root", root)?,
-            None if let Some(build) = of_rust_step() => {
+            None if let Some(build) = build().filter(|build| build.is_watched) => {
                 platform::path_from_bytes(build.root.as_bytes())
             }
             None => {
@@ -292,12 +287,9 @@ impl Settings {
     fn in_root(flags: Flags, mut origins: Origins, root: Option<PathBuf>) -> Result<Self> {
         origins.user_file = user_file().unwrap_or_default();
         let user: UserFile = SettingsFile::read(&origins.user_file)?.parse("")?;
-        let project_folder = |root: &PathBuf| match of_rust_step() {
-            Some(build) => platform::path_from_bytes(build.project.as_bytes()),
-            None => root.clone(),
-        };
-        let project_folder = root.as_ref().map(project_folder);
-        let project_path = (project_folder.as_ref().map(|folder| folder.join(FILE_NAME)))
+        let project_path = root
+            .as_ref()
+            .map(|root| root.join(FILE_NAME))
             .filter(|path| *path != origins.user_file)
             .unwrap_or_default();
         let hint = "; a project's file may set only these, and any other setting belongs in the user's file";
@@ -326,10 +318,7 @@ impl Settings {
             (in_project, project.remap_paths),
         ];
         let remap_paths = origins.pick("remap_paths", remaps, user.remap_paths) == Some(true);
-        let project_folder = project_folder.unwrap_or_default();
-        let root_name = (project_folder.file_name())
-            .unwrap_or(project_folder.as_os_str())
-            .display();
+        let root_name = root.file_name().unwrap_or(root.as_os_str()).display();
         let mut list = |name, ours, users| origins.pick(name, [(in_project, ours)], users);
         Ok(Self {
             env: list("env", project.env, user.env).unwrap_or_default(),

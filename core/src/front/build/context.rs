@@ -27,9 +27,9 @@ pub struct Context {
     /// The names that the library asks `autocache` about, and those of the interpreters whose scripts it looks at.
     tools: Vec<u8>,
     interpreters: Vec<u8>,
-    /// Inside a step of a Rust build, the folder whose settings apply. The library then tells the tracer of each read of a
-    /// variable or of the clock. Anywhere else it is empty.
-    pub project: Path,
+    /// It is inside a step of a Rust build. The library then tells the tracer of each read of a variable or of the clock, and
+    /// `root` is the root of every step, since a build script runs in its package, which may be far from the project.
+    pub is_watched: bool,
 }
 
 impl Context {
@@ -45,7 +45,7 @@ impl Context {
             step: Path::default(),
             tools: simple_patterns(named.chain(step_names().map(|name| -> &str { name }))),
             interpreters: simple_patterns(interpreter_names()),
-            project: Path::default(),
+            is_watched: false,
         }
     }
 
@@ -67,10 +67,6 @@ impl Context {
         }
     }
 
-    pub fn is_watched(&self) -> bool {
-        !self.project.is_empty()
-    }
-
     pub fn read(value: &[u8]) -> Option<Self> {
         let fields = Vec::from_iter(value.split(|&byte| byte == SEPARATOR));
         let [
@@ -82,7 +78,7 @@ impl Context {
             step,
             tools,
             interpreters,
-            project,
+            watched,
         ] = fields[..]
         else {
             return None;
@@ -96,13 +92,14 @@ impl Context {
             step: Path::new(step),
             tools: tools.into(),
             interpreters: interpreters.into(),
-            project: Path::new(project),
+            is_watched: !watched.is_empty(),
         })
     }
 
     /// `None` if a path has the separator in it.
     pub fn write(&self) -> Option<Vec<u8>> {
         let parent = self.parent.to_string();
+        let watched: &[u8] = if self.is_watched { b"watched" } else { b"" };
         let paths = [
             &self.library,
             &self.program,
@@ -114,7 +111,7 @@ impl Context {
         let fields = [
             &[parent.as_bytes()],
             &paths[..],
-            &[&self.tools, &self.interpreters, self.project.as_bytes()],
+            &[&self.tools, &self.interpreters, watched],
         ]
         .concat();
         (!fields.iter().any(|field| field.contains(&SEPARATOR))).then(|| fields.join(&SEPARATOR))

@@ -25,8 +25,8 @@ pub struct Invocation<'a> {
     pub location: &'a Location,
     pub environment: &'a [Variable],
     pub settings: &'a StepSettings,
-    /// The root of the steps inside a build script.
-    pub inner_root: &'a Path,
+    /// As the step was called.
+    pub program: &'a Path,
 }
 
 impl Invocation<'_> {

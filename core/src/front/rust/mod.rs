@@ -10,13 +10,16 @@ mod key;
 mod names;
 mod paths;
 mod review;
+mod script;
 mod sources;
 mod template;
+mod tokens;
 mod variables;
 
 pub use anchors::{Anchor, Anchors, target_folder, toolchain_folder};
 pub use arguments::Arguments;
 pub use key::{Invocation, Work};
+pub(crate) use names::made_by;
 pub use names::{is_rustc, name_dependency};
 pub use review::{Inputs, Review};
 pub use template::Text;

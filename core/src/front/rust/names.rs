@@ -25,6 +25,28 @@ pub fn name_dependency(reason: &mut Reason) {
     }
 }
 
+/// The name of the step that made the file which a `reason` of the step called `name` is about.
+pub(crate) fn made_by(name: &str, reason: &Reason) -> Option<String> {
+    let mut folders = reason
+        .subject
+        .strip_prefix("<target>/")
+        .into_iter()
+        .flat_map(|rest| rest.split('/'));
+    let package = folders
+        .find(|name| *name == "build")
+        .and_then(|_| folders.next()?.rsplit_once('-'));
+    match package {
+        _ if reason.is(Cause::DependencyChanged) => Some(reason.subject.clone()),
+        Some((package, _)) if name == format!("{package} (build script run)") => reason
+            .is(Cause::ToolChanged)
+            .then(|| format!("{package} (build script)")),
+        Some((package, _)) => reason
+            .is(Cause::FileChanged)
+            .then(|| format!("{package} (build script run)")),
+        None => None,
+    }
+}
+
 impl Invocation<'_> {
     /// A library is called as the crates that use it call it. Anything else says what it is.
     pub fn name(&self) -> String {

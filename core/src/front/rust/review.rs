@@ -1,6 +1,6 @@
 //! Works out, once a Rust step has run, which anchors' paths may have reached its result. Its record holds only where those are the same.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use memchr::memmem;
 
@@ -8,11 +8,12 @@ use super::anchors::Anchor;
 use super::arguments::{Argument, Arguments, split};
 use super::dependency_file::DependencyFile;
 use super::key::{Invocation, Work};
+use super::script::Script;
 use super::sources::only_includes;
 use crate::base::pattern::matches;
 use crate::base::{Files, Path, Reason, Search, show, unreadable};
 use crate::record::{Observation, OutputTree, State};
-use crate::trace::{AccessLog, Ambient, Effects, Fact, Findings, ReadBy, VirtualInput};
+use crate::trace::{AccessLog, Ambient, Effects, Fact, ReadBy, VirtualInput};
 
 /// The options whose paths only lead rustc to files.
 const NAME_FILES: &str = "{-L,-o,--emit,--extern,--out-dir,--sysroot,--remap-path-prefix}";
@@ -31,6 +32,7 @@ const READS_TIMES: &str = "8Metadata8modified";
 
 /// How rustc starts a line that tells cargo of an output.
 const ANNOUNCEMENT: &[u8] = br#"{"$message_type":"artifact""#;
+const LOOKS_INTO: &str = "the script uses it as more than a way to files";
 const REMAP: &str = "`remap_paths = true` in autocache.toml keeps it out";
 
 /// Reads the files that a step read. Each path is absolute.
@@ -45,8 +47,8 @@ pub trait Inputs {
 pub struct Review<'a> {
     invocation: Invocation<'a>,
     inputs: &'a dyn Inputs,
-    /// Each anchor that the result is bound to, with the subject and the detail of the miss elsewhere.
-    bound: BTreeMap<Anchor, (String, String)>,
+    /// Each anchor that the result is bound to, with the subject and the detail of the miss elsewhere. A miss gives the first.
+    bound: Vec<(Anchor, String, String)>,
     lookups: BTreeSet<Ambient>,
     /// The files that the step read and that may name others.
     texts: BTreeSet<Path>,
@@ -70,7 +72,7 @@ impl<'a> Review<'a> {
         let mut review = Self {
             invocation,
             inputs,
-            bound: BTreeMap::new(),
+            bound: Vec::new(),
             lookups: log.ambient().cloned().collect(),
             texts: BTreeSet::new(),
             reads_all_variables: log.reads().may_be_any(),
@@ -78,12 +80,16 @@ impl<'a> Review<'a> {
             // What a build script prints is for cargo, and not for a terminal.
             has_messages: has_messages && invocation.arguments().is_some(),
         };
-        review.search_inputs(log);
-        review.review_variables(log);
+        let found = review.search_inputs(log);
         if let Some(arguments) = invocation.arguments() {
-            review.review_arguments(arguments);
             review.review_sources(arguments);
+            review.review_arguments(arguments);
         }
+        review.review_inner_steps(log);
+        review.review_variables(log);
+        found
+            .iter()
+            .for_each(|(path, search)| review.bind_found(path, search));
         for (anchor, folder) in invocation.anchors.paths() {
             // The tracer names what lies above the root by the way there.
             if anchor != Anchor::Root && log.has_climbed_from(folder) {
@@ -94,16 +100,17 @@ impl<'a> Review<'a> {
     }
 
     fn bind(&mut self, anchor: Anchor, subject: impl AsRef<[u8]>, why: &str) {
-        let subject = show(&self.invocation.anchors.mark(subject.as_ref()));
-        let detail = format!(
-            "the path of {} may be in the result: {why}",
-            anchor.description()
-        );
-        if self.invocation.anchors.spelled(anchor).is_some() {
-            let one_line = |text: String| text.replace('\n', " ");
-            self.bound
-                .entry(anchor)
-                .or_insert((one_line(subject), one_line(detail)));
+        let anchors = self.invocation.anchors;
+        if anchors.spelled(anchor).is_some()
+            && self.bound.iter().all(|(known, ..)| *known != anchor)
+        {
+            let subject = show(&anchors.mark(subject.as_ref()));
+            let detail = format!(
+                "the result may depend on the path of {}: {why}",
+                anchor.description()
+            );
+            let [subject, detail] = [subject, detail].map(|text| text.replace('\n', " "));
+            self.bound.push((anchor, subject, detail));
         }
     }
 
@@ -130,8 +137,9 @@ impl<'a> Review<'a> {
         text
     }
 
-    /// An input that spells an anchor's path out leads to this very folder from any checkout.
-    fn search_inputs(&mut self, log: &AccessLog) {
+    /// An input that spells an anchor's path out leads to this very folder from any checkout. Returns those that do.
+    fn search_inputs(&mut self, log: &AccessLog) -> Vec<(Path, Search)> {
+        let mut found = Vec::new();
         let anchors = self.invocation.anchors;
         let anchor_of = |path: &Path| anchors.holding(path).map(|(anchor, _)| anchor);
         let is_of_toolchain = |path: &Path| anchor_of(path) == Some(Anchor::Toolchain);
@@ -162,7 +170,7 @@ impl<'a> Review<'a> {
             }
             let mut search = anchors.search();
             self.inputs.feed(path, &mut |piece| search.feed(piece));
-            self.bind_found(path, &search);
+            found.extend(search.found().then(|| ((*path).clone(), search)));
             if code.contains(path) {
                 let symbols = self.inputs.symbols(path);
                 let has = |name: &str| memmem::find(&symbols, name.as_bytes()).is_some();
@@ -172,6 +180,63 @@ impl<'a> Review<'a> {
                 self.texts.insert((*path).clone());
             }
         }
+        found
+    }
+
+    fn review_inner_steps(&mut self, log: &AccessLog) {
+        for (
+            folder,
+            Reason {
+                subject, message, ..
+            },
+        ) in log.bindings()
+        {
+            let why = match message.contains("remap_paths") {
+                true => format!("a compile inside the step records it; {REMAP}"),
+                false => "a part of the step does".into(),
+            };
+            match folder {
+                Some(folder) => self.bind_holder(folder, subject, &why),
+                None => Anchor::ALL
+                    .into_iter()
+                    .for_each(|anchor| self.bind(anchor, &subject, &why)),
+            }
+        }
+    }
+
+    /// The text of a build script's own sources. cargo leaves a list of them beside it, with paths from the workspace's folder.
+    fn script_sources(&self) -> Option<Vec<u8>> {
+        let Invocation {
+            program, location, ..
+        } = self.invocation;
+        let (folder, name) = (program.parent()?, show(program.name()).replace('-', "_"));
+        let hash = show(folder.name().rsplit(|&byte| byte == b'-').next()?);
+        let lists = [
+            format!("{name}-{hash}.d"),
+            format!("{}.d", show(program.name())),
+        ];
+        let list = DependencyFile::parse(&lists.map(|list| self.read(&folder.join(list))).concat());
+        let code = list
+            .sources
+            .iter()
+            .filter(|source| source.name().ends_with(b".rs"));
+        let texts = code.map(|source| {
+            let folders = [location.folder.clone()]
+                .into_iter()
+                .chain(location.folder.ancestors());
+            let paths = folders.map(|folder| {
+                if source.is_absolute() {
+                    source.clone()
+                } else {
+                    folder.join(source)
+                }
+            });
+            paths
+                .map(|path| self.read(&path))
+                .find(|text| !text.is_empty())
+                .unwrap_or_default()
+        });
+        Some(Vec::from_iter(texts).join(&b'\n')).filter(|text| !text.is_empty())
     }
 
     fn review_variables(&mut self, log: &AccessLog) {
@@ -180,6 +245,15 @@ impl<'a> Review<'a> {
             .dependency_file()
             .map(|path| DependencyFile::parse(&self.read(&path)));
         let listed = listed.filter(|file| !file.sources.is_empty());
+        let sources = invocation
+            .arguments()
+            .is_none()
+            .then(|| self.script_sources())
+            .flatten();
+        let script = sources.as_deref().map(Script::new);
+        self.reads_all_variables |= script
+            .as_ref()
+            .is_some_and(|script| script.has_word("vars_os"));
         let read = invocation.variables_read(
             log.reads(),
             self.reads_all_variables,
@@ -198,12 +272,22 @@ impl<'a> Review<'a> {
                     Some("the step may read any variable")
                 }
                 (ReadBy::Code, Work::Crate(_)) => Some("a macro reads it"),
-                (ReadBy::Code, Work::BuildScript(_)) => None,
+                (ReadBy::Code, Work::BuildScript(_)) => match &script {
+                    Some(script) => script
+                        .looks_into(&[b"\"", &name[..], b"\""].concat())
+                        .then_some(LOOKS_INTO),
+                    None => Some("the script reads it, and its source was not found"),
+                },
             };
             for (anchor, why) in held.into_iter().zip(why.into_iter().cycle()) {
                 self.bind(anchor, &name, why);
             }
             self.lookups.insert(Ambient::Variable(name));
+        }
+        if script.is_some_and(|script| {
+            script.looks_into(b"current_dir") || script.looks_into(b"canonicalize")
+        }) {
+            self.bind_holder(&invocation.location.folder, "current_dir", LOOKS_INTO);
         }
         if log.reads().has_asked_for_folder {
             self.bind_holder(
@@ -272,12 +356,12 @@ impl<'a> Review<'a> {
                 .iter()
                 .rfind(|old| old.is_absolute() && path.strip(old).is_some());
             if !(is_in_scope && applied.is_some_and(|old| anchor_of(old) == anchor_of(&path))) {
-                let why = format!("rustc records it; {REMAP}");
-                let subject = anchors.holding(&path).map(|(anchor, _)| match anchor {
-                    Anchor::Target => path.as_bytes(),
-                    other => other.marker(),
-                });
-                self.bind_holder(&path, subject.unwrap_or_default(), &why);
+                let why = format!("rustc records where the sources are; {REMAP}");
+                self.bind_holder(
+                    &path,
+                    anchor_of(&path).map_or(&[][..], Anchor::marker),
+                    &why,
+                );
             }
         }
     }
@@ -295,26 +379,8 @@ impl<'a> Review<'a> {
     }
 
     /// What the tracer found, with the names that it has in any checkout.
-    pub fn settle(&mut self, findings: Findings) -> Effects {
-        let Findings {
-            mut effects,
-            pinned,
-            ..
-        } = findings;
-        let Invocation {
-            location,
-            inner_root,
-            ..
-        } = self.invocation;
-        if let Some(reason) = pinned {
-            let why = match reason.message.contains("remap_paths") {
-                true => format!("a compile inside the step records it; {REMAP}"),
-                false => "a part of the step depends on it".into(),
-            };
-            for folder in [&location.folder, inner_root] {
-                self.bind_holder(folder, &reason.subject, &why);
-            }
-        }
+    pub fn settle(&mut self, mut effects: Effects) -> Effects {
+        let location = self.invocation.location;
         if !self.has_messages {
             effects
                 .observations
@@ -352,7 +418,7 @@ impl<'a> Review<'a> {
             let path = lookup.path();
             Ok(lookup.observed(files.digest_one(&path).map_err(unreadable(&path))?))
         };
-        let places = self.bound.into_iter().map(|(anchor, (subject, detail))| {
+        let places = self.bound.into_iter().map(|(anchor, subject, detail)| {
             Ambient::Place([anchor.name(), subject.as_bytes(), detail.as_bytes()].join(&b'\n'))
         });
         let mut all = places.map(observe).collect::<Result<Vec<_>, Reason>>()?;

@@ -1,22 +1,37 @@
-//! What Rust sources show of their use of a variable that holds a path.
+//! What a crate's sources show of their use of a variable that holds a path.
 
 use memchr::memmem;
 
-const INCLUDES: [&str; 3] = ["include", "include_str", "include_bytes"];
+use super::tokens::tokens;
+use crate::base::pattern::matches;
 
 /// Whether each mention of the variable `name` in `source` is in `include!(concat!(env!("NAME"), …))` or the like.
 pub(super) fn only_includes(source: &[u8], name: &[u8]) -> bool {
-    memmem::find_iter(source, &[b"\"", name, b"\""].concat()).all(|at| {
-        let before = source[..at]
-            .iter()
-            .rev()
-            .filter(|byte| !byte.is_ascii_whitespace());
-        let mut before = Vec::from_iter(before.take(100).copied());
-        before.reverse();
-        let before = String::from_utf8_lossy(&before)
-            .replace("::core::", "")
-            .replace("::std::", "");
-        let call = before.strip_suffix("!(concat!(env!(");
-        call.is_some_and(|call| INCLUDES.iter().any(|name| call.ends_with(name)))
+    let literal = [b"\"", name, b"\""].concat();
+    if memmem::find(source, &literal).is_none() {
+        return true;
+    }
+    let mut all = tokens(source);
+    all.retain(|token| !matches!(*token, b"::" | b"core" | b"std"));
+    let mut mentions = (0..all.len()).filter(|&at| all[at] == literal);
+    mentions.all(|at| {
+        matches(
+            b"include{,_str,_bytes}!(concat!(env!(",
+            &all[at.saturating_sub(9)..at].concat(),
+        )
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_path_that_only_leads_to_a_file_is_told_from_one_that_is_kept() {
+        let included =
+            r#"/* env!("DIR") */ ::core::include_str!(concat!( std::env!("DIR"), "/a"));"#;
+        assert!(only_includes(included.as_bytes(), b"DIR"));
+        let kept = format!(r#"{included} const N: usize = env!("DIR").len();"#);
+        assert!(!only_includes(kept.as_bytes(), b"DIR"));
+    }
 }

@@ -5,7 +5,7 @@ use std::io::Read;
 use std::path::PathBuf;
 
 use autocache_core::base::Path;
-use autocache_core::front::build::{Context, Role, Tool};
+use autocache_core::front::build::{Role, Tool};
 use autocache_core::front::rust::is_rustc;
 use autocache_core::front::{EnvironmentRules, StepSettings};
 use autocache_core::record::{Exit, StepKind};
@@ -61,7 +61,7 @@ pub fn prefix(
         }
         command[0] = path.into();
     }
-    let is_in_script = member.build.as_ref().is_some_and(Context::is_watched);
+    let is_in_script = member.build.as_ref().is_some_and(|build| build.is_watched);
     let role_of = |command: &[OsString], settings: &StepSettings| {
         let role = role_of(command, settings, &environment);
         match is_in_script {

@@ -102,19 +102,13 @@ fn perform(
         folder_aliases: Vec::new(),
         ..caller.location.clone()
     };
-    // Without maps, a downloaded package's compiles are the same in every project if that package is their root.
-    let is_own_root = !settings.remap_paths && !location.folder.is_within(&location.root);
     let invocation = Invocation {
         work,
         anchors,
         location: &location,
         environment: &caller.environment.variables(),
         settings: &own,
-        inner_root: if is_own_root {
-            &location.folder
-        } else {
-            &location.root
-        },
+        program: &core_path(command[0].as_ref()),
     };
     let name = invocation.name();
     let mut identity = Identity::of_command(

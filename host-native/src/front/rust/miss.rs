@@ -72,12 +72,6 @@ impl Miss<'_> {
 
     /// What the preloaded library needs to watch the step, and to find the steps inside a build script.
     fn context(&self) -> Result<Context> {
-        let Invocation {
-            location,
-            inner_root,
-            work,
-            ..
-        } = self.invocation;
         let outer = match settings::build() {
             Some(build) => build.clone(),
             None => {
@@ -87,11 +81,8 @@ impl Miss<'_> {
             }
         };
         let mut context = outer.inside(std::process::id(), Path::new(&self.step.words[0][..]));
-        if !context.is_watched() {
-            context.project = location.root.clone();
-        }
-        context.root = inner_root.clone();
-        Ok(match work {
+        (context.root, context.is_watched) = (self.invocation.location.root.clone(), true);
+        Ok(match self.invocation.work {
             Work::Crate(_) => context.without_steps(),
             Work::BuildScript(_) => context,
         })
@@ -142,7 +133,7 @@ impl Miss<'_> {
             &|_| false,
             &is_dated,
         )?;
-        let mut effects = review.settle(findings);
+        let mut effects = review.settle(findings.effects);
 
         let Captured {
             mut capture,

@@ -18,6 +18,8 @@ use crate::output::{self, age, count, plain};
 
 /// How many rows of each list the text has.
 const SHOWN: usize = 10;
+/// How many crates one row names.
+const NAMED: usize = 4;
 
 pub fn report(arguments: &Report) -> Result {
     let Some(summary) = last_build(&Settings::load(Flags::default())?)? else {
@@ -82,7 +84,7 @@ fn ending(summary: &Summary) -> String {
     )
 }
 
-/// Such as "31 compiles".
+/// Such as "31 compiles". Crates are known by their names, so the slowest few of those are named too.
 fn members(summary: &Summary, cause: &Group<(Outcome, Reason)>) -> String {
     let nouns = BTreeSet::from_iter(
         cause
@@ -94,7 +96,16 @@ fn members(summary: &Summary, cause: &Group<(Outcome, Reason)>) -> String {
         .first()
         .filter(|_| nouns.len() == 1)
         .unwrap_or(&"step");
-    count(cause.members.len() as u64, noun, &format!("{noun}s"))
+    let all = count(cause.members.len() as u64, noun, &format!("{noun}s"));
+    let mut crates = Vec::from_iter(cause.members.iter().map(|&at| &summary.steps[at]));
+    crates.retain(|step| ["crate", "build script"].contains(&&*step.item.noun));
+    crates.sort_by_key(|step| std::cmp::Reverse(step.own_time));
+    let names = Vec::from_iter(crates.iter().take(NAMED).map(|step| &*step.item.name));
+    match names.len() {
+        0 => all,
+        named if named < cause.members.len() => format!("{all} ({} and others)", names.join(", ")),
+        _ => format!("{all} ({})", names.join(", ")),
+    }
 }
 
 fn closed_note(summary: &Summary) -> Option<String> {

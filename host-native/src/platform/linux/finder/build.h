@@ -13,7 +13,7 @@
 #define WORTH_LOGGING 10000
 
 /* The variable's fields, in the order in which `core/src/front/build/context.rs` writes them. */
-enum field { PARENT, LIBRARY, PROGRAM, LOG, ROOT, STEP, TOOLS, INTERPRETERS, PROJECT, FIELDS };
+enum field { PARENT, LIBRARY, PROGRAM, LOG, ROOT, STEP, TOOLS, INTERPRETERS, WATCHED, FIELDS };
 
 static struct {
     /* The variable's value from its second field on. It is null outside a build. */

@@ -79,7 +79,7 @@ static int add_code(struct dl_phdr_info *object, size_t size, void *unused) {
 }
 
 static void start_watching(void) {
-    watch.is_on = build.shared && *build.fields[PROJECT];
+    watch.is_on = build.shared && *build.fields[WATCHED];
     if (watch.is_on) dl_iterate_phdr(add_code, NULL);
     watch.has_started = 1;
     tell('L', NULL, "");

@@ -1,11 +1,9 @@
 //! Follows a path through a build script's source, to see whether the script looks into its text.
 //!
 //! Nearly every script reads `OUT_DIR`, and only joins names to it. A search of the result finds a path that was copied, but not its
-//! length, its hash or its last name. This follows values by their names, whatever the scope, so it errs towards a yes.
+//! length, its hash or its last name. This follows values by their names, with one scope for each function, so it errs towards a yes.
 
 use std::collections::BTreeMap;
-
-use memchr::memmem;
 
 use super::tokens::{is_word, tokens};
 use crate::base::pattern::matches;
@@ -17,8 +15,7 @@ const TAKE_THE_NAME: &str = "{file_name,file_stem,file_prefix,extension}";
 /// Methods whose answer is about a file, or is the part of the path that is the same everywhere.
 const LEAVE_THE_PATH: &str = "{exists,try_exists,is_*,*metadata,read_dir,strip_prefix}";
 /// Calls that return the path which they are given.
-const RETURN_THE_PATH: &str =
-    "{from,new,format,concat,Some,Ok,canonicalize,absolute,join,unwrap_or}";
+const RETURN_THE_PATH: &str = "{from,format,concat,Some,Ok,canonicalize,absolute,join,unwrap_or}";
 /// Calls that boil their argument down.
 const DIGEST: &str = "{*hash*,*digest*,*sum,crc*,*encode*,update,compute}";
 
@@ -30,12 +27,16 @@ enum Value {
     Folder,
 }
 
-type Names<'a> = BTreeMap<&'a [u8], Value>;
+/// The position of the function that a variable belongs to. Fields and functions have none.
+type Scope = Option<usize>;
+type Names<'a> = BTreeMap<(Scope, &'a [u8]), Value>;
 
 pub(super) struct Script<'a> {
     tokens: Vec<&'a [u8]>,
     /// For an opening bracket, the one that closes it. For any other token, the innermost bracket that is open before it.
     partners: Vec<usize>,
+    /// For each token, the position of the `fn` that it follows.
+    functions: Vec<usize>,
 }
 
 fn is(token: &[u8], pattern: &str) -> bool {
@@ -61,7 +62,15 @@ impl<'a> Script<'a> {
                 _ => {}
             }
         }
-        Self { tokens, partners }
+        let functions = (0..tokens.len()).scan(0, |last, at| {
+            *last = if tokens[at] == b"fn" { at } else { *last };
+            Some(*last)
+        });
+        Self {
+            functions: functions.collect(),
+            tokens,
+            partners,
+        }
     }
 
     fn token(&self, at: usize) -> &'a [u8] {
@@ -72,34 +81,47 @@ impl<'a> Script<'a> {
         self.partners.get(at).copied().unwrap_or(at)
     }
 
+    /// The name at a token: a field after a dot or in a struct's literal, a function before a bracket, or else a variable.
+    fn name(&self, at: usize) -> (Scope, &'a [u8]) {
+        let (before, after) = (self.token(at.wrapping_sub(1)), self.token(at + 1));
+        let is_in_literal =
+            after == b":" && matches!(before, b"{" | b",") && self.token(self.partner(at)) == b"{";
+        let is_global = before == b"." || before == b"fn" || after == b"(" || is_in_literal;
+        (
+            self.functions.get(at).copied().filter(|_| !is_global),
+            self.token(at),
+        )
+    }
+
     pub(super) fn has_word(&self, word: &str) -> bool {
         self.tokens.contains(&word.as_bytes())
     }
 
     /// `start` is a function that returns the path, or the string literal that names its variable.
     pub(super) fn looks_into(&self, start: &[u8]) -> bool {
-        let mentions = self.tokens.iter().filter(|token| **token == start);
-        let mut names = Names::from_iter(mentions.map(|token| (*token, Value::Folder)));
+        let mut names = Names::new();
         loop {
             let known = names.clone();
             for (at, token) in self.tokens.iter().enumerate() {
-                let is_formatted = |name: &[u8]| {
-                    let mut mentions = memmem::find_iter(token, name);
-                    mentions.any(|at| {
-                        token[..at].ends_with(b"{")
-                            && matches!(token.get(at + name.len()), Some(b'}' | b':'))
-                    })
-                };
                 let value = match token[0] {
-                    b'"' if *token != start => known
-                        .iter()
-                        .find(|(name, _)| is_formatted(name))
-                        .map(|(_, value)| value),
-                    _ => known
-                        .get(token)
-                        .filter(|_| self.token(at.wrapping_sub(1)) != b"fn"),
+                    _ if *token == start => Some(Value::Folder),
+                    b'"' => {
+                        let fields = token.split(|&byte| byte == b'{').skip(1);
+                        let variables =
+                            fields.filter_map(|field| field.split(|&byte| !is_word(byte)).next());
+                        variables
+                            .filter_map(|name| known.get(&(Some(self.functions[at]), name)))
+                            .max()
+                            .copied()
+                    }
+                    _ if self.token(at.wrapping_sub(1)) == b"fn"
+                        || matches!(self.token(at + 1), b":" | b"=") =>
+                    {
+                        None
+                    }
+                    _ => known.get(&self.name(at)).copied(),
                 };
-                if value.is_some_and(|&value| self.follow(at, value, *token == start, &mut names)) {
+                if value.is_some_and(|value| self.follow(at, value, *token == start, &mut names)) {
                     return true;
                 }
             }
@@ -117,10 +139,19 @@ impl<'a> Script<'a> {
         } else {
             at + 1
         };
-        let mut name = |token: &'a [u8], value: Value| {
-            let known = names.entry(token).or_insert(value);
-            *known = value.max(*known);
+        let mut name = |name: (Scope, &'a [u8]), value: Value| {
+            if is_variable(name.1) {
+                let known = names.entry(name).or_insert(value);
+                *known = value.max(*known);
+            }
         };
+        // In a struct's literal, a variable alone fills the field of its name.
+        if matches!(self.token(next), b"," | b"}")
+            && matches!(self.token(at.wrapping_sub(1)), b"," | b"{")
+            && self.token(self.partner(at)) == b"{"
+        {
+            name((None, self.token(at)), value);
+        }
         loop {
             let open = self.partner(next);
             match self.token(next) {
@@ -146,7 +177,7 @@ impl<'a> Script<'a> {
                         value = Value::Beneath;
                     }
                     if self.token(open + 1) == b"|" && !is(method, "{*or_else,map_err}") {
-                        name(self.token(open + 2), value);
+                        name(self.name(open + 2), value);
                     }
                     next = self.partner(open) + 1;
                 }
@@ -157,11 +188,20 @@ impl<'a> Script<'a> {
                     if is(callee, DIGEST) {
                         return true;
                     }
-                    let is_passed_on = std::mem::take(&mut names_variable)
+                    let is_path = self
+                        .tokens
+                        .get(before.wrapping_sub(2)..open)
+                        .is_some_and(|call| call.concat() == b"Path::new");
+                    if !(std::mem::take(&mut names_variable)
+                        || is_path
                         || !is(callee, "*")
-                        || is(callee, RETURN_THE_PATH);
-                    if !is_passed_on {
-                        self.parameters(callee).for_each(|one| name(one, value));
+                        || is(callee, RETURN_THE_PATH))
+                    {
+                        let position = (open..next)
+                            .filter(|&at| self.token(at) == b"," && self.partner(at) == open)
+                            .count();
+                        self.parameters(callee, position)
+                            .for_each(|at| name(self.name(at), value));
                         return false;
                     }
                     next = self.partner(open) + 1;
@@ -169,63 +209,61 @@ impl<'a> Script<'a> {
                 _ => {
                     self.receivers(next)
                         .into_iter()
-                        .for_each(|one| name(one, value));
+                        .for_each(|at| name(self.name(at), value));
                     return false;
                 }
             }
         }
     }
 
-    /// The parameters of the script's own functions of this name.
-    fn parameters(&self, function: &'a [u8]) -> impl Iterator<Item = &'a [u8]> {
+    /// Where the script's own functions of this name have the parameter that is at `position`.
+    fn parameters(&self, function: &'a [u8], position: usize) -> impl Iterator<Item = usize> {
         let definitions =
             (1..self.tokens.len()).filter(move |&at| self.tokens[at - 1..=at] == [b"fn", function]);
         let lists =
             definitions.filter_map(|at| (at..self.tokens.len()).find(|&at| self.token(at) == b"("));
-        let inside = lists.flat_map(|open| open..self.partner(open));
-        inside
-            .filter(|&at| self.token(at + 1) == b":")
-            .map(|at| self.token(at))
+        lists.filter_map(move |open| {
+            (open..self.partner(open))
+                .filter(|&at| self.token(at + 1) == b":")
+                .nth(position)
+        })
     }
 
-    /// The names that get the value of the expression which ends before the token `end`: variables, a field, or the function that returns it.
-    fn receivers(&self, end: usize) -> Vec<&'a [u8]> {
+    /// Where the names are that get the value of the expression which ends before the token `end`: variables, a field, or the
+    /// function that returns it.
+    fn receivers(&self, end: usize) -> Vec<usize> {
         let mut found = Vec::new();
         if self.token(end) == b"{" {
             // The arms of a `match`.
             let arms = (end..self.partner(end))
                 .filter(|&at| is(self.token(at), "{Ok,Some}") && self.token(at + 4) == b"=>");
-            found.extend(arms.map(|at| self.token(at + 2)));
+            found.extend(arms.map(|at| at + 2));
         }
         let (mut at, mut is_pattern) = (end.min(self.tokens.len()), false);
         while at > 0 && !matches!(self.token(at - 1), b";" | b"," | b"{" | b"(" | b"[") {
             at -= 1;
             match self.token(at) {
                 b"=" | b":" => is_pattern = true,
-                b"}" if is_pattern => break,
+                b"}" if is_pattern || !matches!(self.token(at + 1), b"else" | b";") => break,
                 b")" | b"]" | b"}" => {
                     let open = self.partner(at).min(at);
-                    found.extend((open..at).filter(|_| is_pattern).map(|at| self.token(at)));
+                    found.extend((open..at).filter(|_| is_pattern));
                     at = open;
                 }
-                token if is_pattern => found.push(token),
+                _ if is_pattern => found.push(at),
                 _ => {}
             }
         }
-        if !is_pattern && self.token(end) == b"}" {
-            let open = self.partner(end).min(end);
+        let open = self.partner(end);
+        if !is_pattern && self.token(end) == b"}" && open < end {
             let mut heading = (0..open)
                 .rev()
                 .take_while(|&at| !matches!(self.token(at), b";" | b"{" | b"}"));
             match heading.find(|&at| self.token(at) == b"fn") {
-                Some(at) => found.push(self.token(at + 1)),
-                None if open < end && self.token(open.wrapping_sub(1)) != b"}" => {
-                    found.extend(self.receivers(open))
-                }
-                None => {}
+                Some(at) => found.push(at + 1),
+                None => found.extend(self.receivers(open)),
             }
         }
-        found.retain(|token| is_variable(token));
         found
     }
 }
@@ -247,6 +285,8 @@ mod tests {
             r#"fn main() { let out = PathBuf::from(DIR); fs::write(out.join("a.rs"), text.len().to_string()).unwrap(); }"#,
             r#"fn main() { let out = DIR; println!("cargo:root={out}"); let text = read(&out); text.len(); }"#,
             r#"fn main() { let file = Path::new(&DIR).join("a.rs"); file.file_name(); /* file.len() */ }"#,
+            "fn other(out: &str) { out.len(); } fn both(a: &str, b: &str) { a.len(); } fn main() { let out = DIR; both(a, &out); }",
+            "fn main() { let text = Command::new(DIR).output(); text.len(); }",
             r#"fn main() { let out = DIR.replace('\\', "/"); }"#,
         ] {
             assert!(!looks_into(source), "{source}");
@@ -267,6 +307,7 @@ mod tests {
             r#"fn main() { if let Ok(out) = env::var("OUT_@") { out.to_uppercase(); } }"#,
             r#"fn main() { let size = env::var("OUT_@").map(|out| out.len()); }"#,
             r#"fn main() { match env::var("OUT_@") { Ok(out) => out.len(), _ => 0 }; }"#,
+            "fn main() { let out = DIR; let all = Places { other: 1, out }; all.out.len(); }",
             "fn main() { let out = if true { DIR } else { other }; &out[1..]; }",
         ] {
             assert!(looks_into(source), "{source}");

@@ -9,5 +9,6 @@ mod plugin;
 mod release;
 mod remote;
 mod run;
+mod rust;
 mod torture;
 mod trace;

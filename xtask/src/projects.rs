@@ -1,4 +1,4 @@
-//! Real C projects to build, which crates on crates.io hold unmodified.
+//! Real projects to build: C projects that crates on crates.io hold unmodified, and a Rust program with common dependencies.
 
 use std::fs;
 use std::path::Path;
@@ -64,4 +64,59 @@ impl Project {
             .with_context(|| format!("cargo did not fetch {name}"))?
             .into())
     }
+}
+
+const RUST_MANIFEST: &str = "\
+[workspace]
+[package]
+name = 'app'
+version = '1.0.0'
+edition = '2024'
+[dependencies]
+anyhow = '1'
+blake3 = '1'
+clap = { version = '4', features = ['derive'] }
+regex = '1'
+rusqlite = { version = '0.44', default-features = false, features = ['bundled'] }
+serde = { version = '1', features = ['derive'] }
+serde_json = '1'
+thiserror = '2'
+";
+
+const RUST_PROGRAM: &str = r#"use clap::Parser;
+
+#[derive(Parser, serde::Serialize)]
+struct Arguments {
+    #[arg(default_value = "word")]
+    name: String,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("the name is not a word")]
+struct NotAWord;
+
+fn main() -> anyhow::Result<()> {
+    let arguments = Arguments::parse();
+    anyhow::ensure!(regex::Regex::new(r"^\w+$")?.is_match(&arguments.name), NotAWord);
+    let database = rusqlite::Connection::open_in_memory()?;
+    let sum: i64 = database.query_row("select 1 + 1", [], |row| row.get(0))?;
+    let json = serde_json::to_string(&arguments)?;
+    println!("{json} {sum} {}", blake3::hash(json.as_bytes()));
+    Ok(())
+}
+"#;
+
+/// Writes a program that uses serde, clap, regex and a bundled SQLite, and downloads those. The versions that this workspace has too
+/// are taken from its lock file.
+pub fn write_rust_project(folder: &Path) -> Result<()> {
+    fs::create_dir_all(folder.join("src"))?;
+    fs::write(folder.join("Cargo.toml"), RUST_MANIFEST)?;
+    fs::write(folder.join("src/main.rs"), RUST_PROGRAM)?;
+    fs::copy(
+        guests::workspace().join("Cargo.lock"),
+        folder.join("Cargo.lock"),
+    )?;
+    cargo::command(&["fetch", "--quiet", "--target=host-tuple"])
+        .current_dir(folder)
+        .run()
 }

@@ -17,8 +17,11 @@ const HIDDEN_VARIABLES: &[&str] = &[
     "CCACHE_",
     "DYLD_FALLBACK_LIBRARY_PATH",
     "GIT_",
+    "KACHE_",
     "LD_LIBRARY_PATH",
     "MAKEFLAGS",
+    "RUSTC_W",
+    "SCCACHE_",
     "TURBO_",
 ];
 

@@ -102,12 +102,13 @@ const STEPS: &[Row] = &[
     row("{esbuild,swc,babel,sass,terser}", Generator, OPERAND, WATCHES),
 ];
 
-/// CMake, Meson and the `cc` crate test the compiler, and rustc links, with names that are new each time. Such a call can never hit.
-const THROWAWAY: [&str; 4] = [
+/// CMake, Meson and the `cc` crate test the compiler, rustc links and rustdoc builds examples, with names that are new each time. Such a call can never hit.
+const THROWAWAY: [&str; 5] = [
     "cmTC_",
     "meson-private/tmp",
     "detect_compiler_family",
     "/symbols.o",
+    "/rustdoctest",
 ];
 
 /// Caches that a build may already put in front of a compiler.

@@ -30,12 +30,12 @@ fn write_program(app: &Folder) {
 
 const CLEAN: &str = "rm -f program *.o *.a";
 
-fn report(app: &Folder) -> Value {
+pub fn report(app: &Folder) -> Value {
     app.autocache("report --json").succeeds().json()
 }
 
 /// The names of the last build's steps that did not hit, in order.
-fn steps_that_ran(app: &Folder) -> Vec<String> {
+pub fn steps_that_ran(app: &Folder) -> Vec<String> {
     let steps = report(app)["steps"].as_array().unwrap().clone();
     let ran = steps.iter().filter(|step| step["outcome"] != "hit");
     let mut names = Vec::from_iter(ran.map(|step| step["name"].as_str().unwrap().to_owned()));
@@ -43,19 +43,27 @@ fn steps_that_ran(app: &Folder) -> Vec<String> {
     names
 }
 
-/// Runs a script, and fails if it starts a compiler's backend, an archiver or a linker.
+/// Runs a script, and returns strace's line for each program that it started.
 #[track_caller]
-fn builds_nothing(app: &Folder, script: &str) {
+pub fn programs_started(app: &Folder, script: &str) -> String {
     let log = app.world.path("programs");
     let trace = app
         .call("strace")
         .words("-fqq -e trace=execve -e signal=none -o");
     trace.arg(&log).words("sh -ec").arg(script).succeeds();
-    let log = std::fs::read_to_string(log).unwrap();
-    let started = Vec::from_iter(
-        log.lines()
-            .filter_map(|line| line.split('"').nth(1)?.rsplit('/').next()),
-    );
+    std::fs::read_to_string(log).unwrap()
+}
+
+/// The name of the program in such a line.
+pub fn program_in(line: &str) -> Option<&str> {
+    line.split('"').nth(1)?.rsplit('/').next()
+}
+
+/// Runs a script, and fails if it starts a compiler's backend, an archiver or a linker.
+#[track_caller]
+fn builds_nothing(app: &Folder, script: &str) {
+    let log = programs_started(app, script);
+    let started = Vec::from_iter(log.lines().filter_map(program_in));
     assert!(started.contains(&"autocache"), "{log}");
     let tool = started
         .iter()

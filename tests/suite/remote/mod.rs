@@ -3,7 +3,7 @@
 mod faults;
 mod forged;
 mod metrics;
-mod mock;
+pub mod mock;
 mod plugin;
 mod sharing;
 mod signatures;

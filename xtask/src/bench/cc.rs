@@ -3,15 +3,15 @@
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
-use std::time::{Duration, Instant};
+use std::process::Command;
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use xtask::lua;
 
 use super::measure::{self, FENCE_AGE, PEER_AGE, Rounds};
 use super::table::{Row, Target};
-use super::{Bench, peers};
+use super::{Bench, peers, sccache};
 use crate::process::Run;
 use crate::setup::programs::{MAKE, Program};
 use crate::store::MAKE_ARGUMENTS;
@@ -30,7 +30,6 @@ const COLD_BUILDS: Rounds = Rounds {
 };
 const HEADERS: usize = 400;
 const CXX: Program = Program::new("g++", "g++");
-const SCCACHE: Program = Program::new("sccache", "sccache").conda("sccache");
 
 pub fn hit_rows(bench: &Bench) -> Result<Vec<Row>> {
     let caches = Caches::start(bench)?;
@@ -199,7 +198,7 @@ struct Caches<'a> {
     make: PathBuf,
     /// What goes before the compiler: for AutoCache, ccache and sccache.
     launchers: [Vec<OsString>; 3],
-    server: Option<Child>,
+    server: Option<sccache::Server>,
 }
 
 impl<'a> Caches<'a> {
@@ -208,7 +207,7 @@ impl<'a> Caches<'a> {
         let launchers = [
             vec![bench.autocache.into(), "cc".into()],
             vec![bench.peers.ccache()?.into()],
-            vec![sccache(bench)?.into()],
+            vec![sccache::program(bench)?.into()],
         ];
         let mut caches = Self {
             bench,
@@ -216,31 +215,17 @@ impl<'a> Caches<'a> {
             launchers,
             server: None,
         };
-        let mut server = caches.command(&caches.launchers[2][0], &bench.scratch.path(""));
-        server
-            .env("SCCACHE_START_SERVER", "1")
-            .env("SCCACHE_NO_DAEMON", "1");
-        caches.server = Some(server.stdin(Stdio::null()).stdout(Stdio::null()).spawn()?);
-        let start = Instant::now();
-        while !bench.scratch.path("sccache.socket").exists() {
-            ensure!(
-                start.elapsed() < Duration::from_secs(30),
-                "sccache's server did not start"
-            );
-            std::thread::sleep(Duration::from_millis(10));
-        }
+        let server = caches.command(&caches.launchers[2][0], &bench.scratch.path(""));
+        caches.server = Some(sccache::Server::start(
+            server,
+            &bench.scratch.path("sccache.socket"),
+        )?);
         Ok(caches)
     }
 
     fn command(&self, program: impl AsRef<std::ffi::OsStr>, folder: &Path) -> Command {
         let scratch = &self.bench.scratch;
         let mut command = scratch.command(program, folder);
-        // The user's own settings could send sccache to a remote store.
-        for (name, _) in
-            std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"SCCACHE_"))
-        {
-            command.env_remove(name);
-        }
         for (name, path) in [
             ("AUTO_CACHE_DIR", "store"),
             ("CCACHE_DIR", "ccache"),
@@ -293,25 +278,4 @@ impl<'a> Caches<'a> {
         ensure!(*hits == count, "sccache hit {hits} times, not {count}");
         Ok(())
     }
-}
-
-impl Drop for Caches<'_> {
-    fn drop(&mut self) {
-        if let Some(server) = &mut self.server {
-            let _ = server.kill().and_then(|()| server.wait());
-        }
-    }
-}
-
-/// conda-forge's where it can be had: a distribution's is often years older.
-pub fn sccache(bench: &Bench) -> Result<PathBuf> {
-    use crate::setup::{self, conda};
-    let prefix = setup::folder()?.join("peers/sccache");
-    if !conda::is_installed(&prefix, &["sccache"]) {
-        if !conda::is_available() {
-            return bench.peers.program(SCCACHE);
-        }
-        conda::install(&prefix, &["sccache"])?;
-    }
-    bench.peers.note_version(prefix.join("bin/sccache"))
 }

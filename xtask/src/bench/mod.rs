@@ -22,7 +22,9 @@ mod plugin;
 mod probe;
 mod put;
 mod remote;
+mod rust;
 mod scale;
+mod sccache;
 mod table;
 mod tree;
 mod verification;
@@ -57,6 +59,8 @@ const GROUPS: &[(&str, Group)] = &[
     ("build-size", build::size_rows),
     ("cc-hit", cc::hit_rows),
     ("cc-build", cc::build_rows),
+    ("rust-build", rust::build_rows),
+    ("rust-memory", rust::memory_rows),
     ("plugin", plugin::rows),
     ("browser", browser::rows),
     ("remote-hit", remote::hit_rows),

@@ -50,6 +50,25 @@ pub fn measure(command: &Command) -> Result<Peak> {
     })
 }
 
+/// The peak of a command's own process, where a child's is higher. It is read every 200 microseconds, so it misses the last moment.
+pub fn of_process_alone(command: &mut Command) -> Result<u64> {
+    let (mut child, mut peak) = (command.stdin(Stdio::null()).spawn()?, 0);
+    while child.try_wait()?.is_none() {
+        let status = fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap_or_default();
+        let kilobytes = status.lines().find_map(|line| {
+            line.strip_prefix("VmHWM:")?
+                .split_whitespace()
+                .next()?
+                .parse()
+                .ok()
+        });
+        peak = kilobytes.map_or(peak, |kilobytes: u64| kilobytes * 1024);
+        std::thread::sleep(std::time::Duration::from_micros(200));
+    }
+    ensure!(child.wait()?.success(), "the measured command failed");
+    Ok(peak)
+}
+
 /// Runs a program and writes its peak, in bytes, to the file `report`.
 pub fn launch(report: &str, program: &str, arguments: &[&str]) -> Result<()> {
     let used = Command::new(program)

@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::io::{self, Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::process::Command;
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
 use std::{fs, thread};
@@ -15,7 +15,7 @@ use xtask::servers::{Nginx, Seaweed};
 
 use super::measure::{self, FENCE_AGE, PEER_AGE, Rounds};
 use super::table::{Row, Target};
-use super::{Bench, cc, peak};
+use super::{Bench, peak, sccache};
 use crate::process::Run;
 use crate::setup::programs::MAKE;
 use crate::store::MAKE_ARGUMENTS;
@@ -189,14 +189,6 @@ struct Builds<'a> {
     variables: Vec<(&'static str, String)>,
 }
 
-struct SccacheServer(Child);
-
-impl Drop for SccacheServer {
-    fn drop(&mut self) {
-        let _ = self.0.kill().and_then(|()| self.0.wait());
-    }
-}
-
 impl Builds<'_> {
     fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = command(self.bench, program, self.checkout, "store");
@@ -240,28 +232,18 @@ impl Builds<'_> {
         Ok(())
     }
 
-    fn start_sccache(&self, program: &Path) -> Result<SccacheServer> {
-        let mut server = self.empty("sccache.socket")?.command(program);
-        server
-            .env("SCCACHE_START_SERVER", "1")
-            .env("SCCACHE_NO_DAEMON", "1");
-        let server = SccacheServer(server.stdin(Stdio::null()).stdout(Stdio::null()).spawn()?);
-        let started = Instant::now();
-        while !self.bench.scratch.path("sccache.socket").exists() {
-            ensure!(
-                started.elapsed() < Duration::from_secs(30),
-                "sccache's server did not start"
-            );
-            thread::sleep(Duration::from_millis(10));
-        }
-        Ok(server)
+    fn start_sccache(&self, program: &Path) -> Result<sccache::Server> {
+        sccache::Server::start(
+            self.command(program),
+            &self.bench.scratch.path("sccache.socket"),
+        )
     }
 }
 
 pub fn build_rows(bench: &Bench) -> Result<Vec<Row>> {
     prepare()?;
     let (nginx, seaweed) = (Nginx::start(None)?, Seaweed::start()?);
-    let (ccache, sccache) = (bench.peers.ccache()?, cc::sccache(bench)?);
+    let (ccache, sccache) = (bench.peers.ccache()?, sccache::program(bench)?);
     let quoted = |program: &PathBuf| format!("'{}'", program.display());
     let checkout = bench.scratch.path("lua");
     let compiles = lua::checkout(&checkout)? - 1;

@@ -18,7 +18,7 @@ use crate::front::command::{Call, CommandStep, Finish, as_bytes};
 use crate::front::workspace::{Overlay, Rewritten, Watched, Workspace};
 use crate::platform::{self, Input, tracer};
 use crate::process::{Caller, Environment, Launch};
-use crate::settings::{Flags, Settings};
+use crate::settings::{self, Flags, Settings};
 use crate::store::Outcome;
 
 fn parse(command: &[OsString]) -> Result<Arguments, Reason> {
@@ -125,7 +125,12 @@ fn perform(
         step_ids(&location, None, &[invocation.main_output()], &[]),
     );
     let call = Call {
-        launch: Launch::new(command, &caller.environment, &own.environment),
+        // The compiles inside a script are steps even if the script is not cached.
+        launch: Launch::new(command, &caller.environment, &own.environment).finding_steps(
+            settings::build()
+                .filter(|_| matches!(work, Work::BuildScript(_)))
+                .cloned(),
+        ),
         settings: own.clone(),
         inputs: Vec::new(),
         outputs: Vec::new(),

@@ -1,7 +1,7 @@
 //! What the manual's commands presume, and the ones that cannot be run as they stand.
 //!
 //! Scripts here find the repository in `$REPOSITORY`, the build in `$BUILT`, the example plugin in
-//! `$EXAMPLE_PLUGIN`, and a server that takes `AUTO_CACHE_REMOTE_TOKEN` in `$SERVER`.
+//! `$EXAMPLE_PLUGIN`, the folder of cargo and rustc in `$TOOLCHAIN`, and a server that takes `AUTO_CACHE_REMOTE_TOKEN` in `$SERVER`.
 
 /// The page whose checkout is also an npm workspace.
 pub const IN_A_WORKSPACE: &str = "docs/recipes.md";
@@ -35,6 +35,11 @@ pub const PRESUMED: &[(&str, &str)] = &[
         printf 'import glob\nopen("tables.h", "w").write(str(glob.glob("schema/*")))\n' >tools/tables.py"#,
     ),
     (
+        "docs/rust.md",
+        r#"mkdir src; echo 'fn main() {}' | tee build.rs >src/main.rs; PATH=$TOOLCHAIN:$PATH
+        printf '[package]\nname = "app"\nedition = "2024"\n' >Cargo.toml"#,
+    ),
+    (
         "docs/team.md",
         r#"PUBLIC_KEY=$(autocache keygen ../ci.key); SECRET_FROM_CI_KEY=$(cat ../ci.key)
         echo 'int a;' >a.c; echo 'all: a.o' >Makefile"#,
@@ -52,6 +57,9 @@ pub const STAND_INS: &[(&str, &str)] = &[
     ("build_tool -- ", "build_tool "),
     ("check_data -- ", "check_data "),
     ("cargo xtask example-plugin", r#"echo "$EXAMPLE_PLUGIN""#),
+    // The package has no dependencies, so these download nothing.
+    ("cargo build -q", r#""cargo" build -q --offline"#),
+    ("cargo clean -q", r#""cargo" clean -q"#),
     // The reader's own bucket and key.
     ("s3://team-cache/app", "$SERVER"),
     ("ed25519:3b6a…", "$PUBLIC_KEY"),

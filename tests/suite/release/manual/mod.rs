@@ -68,6 +68,10 @@ fn run_page(page: &str, examples: &[Example], nginx: &Nginx) {
     let finished = shell
         .env("REPOSITORY", workspace())
         .env("BUILT", built(""))
+        .env(
+            "TOOLCHAIN",
+            std::path::Path::new(env!("CARGO")).with_file_name(""),
+        )
         .env("EXAMPLE_PLUGIN", guests::markdown().unwrap())
         .env("SERVER", format!("http://127.0.0.1:{}", nginx.port))
         .env("AUTO_CACHE_REMOTE_TOKEN", Nginx::WRITE_TOKEN)

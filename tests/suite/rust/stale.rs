@@ -1,0 +1,198 @@
+//! Changes that cargo is not told of. After each, a build from an empty target folder has to show it.
+
+use std::io::Write;
+use std::net::TcpListener;
+
+use super::{
+    reasons, rebuilt, restored, toolchain, with_macro, with_script, world, write_main,
+    write_package,
+};
+use crate::build::steps_that_ran;
+use crate::harness::{Folder, World, assert_holds};
+
+type Maker = for<'w> fn(&'w World, &str, &str) -> Folder<'w>;
+
+/// The two places where a build runs code, and the step that each runs in.
+const CODE: [(Maker, &str); 2] = [
+    (with_macro, "app (bin)"),
+    (with_script, "app (build script run)"),
+];
+
+#[test]
+fn an_undeclared_file_or_variable_is_an_input() {
+    let reads = r#"format!("{:?} {:?} {:?}", std::fs::read_to_string("data").ok(), std::env::var("MODE").ok(), std::fs::read_dir("more").unwrap().count())"#;
+    for (make, step) in CODE {
+        let world = world();
+        let app = make(&world, "app", reads);
+        app.folder("more");
+        assert_eq!(rebuilt(&app, ""), "None None 0");
+        assert_eq!(restored(&app, "UNREAD=1"), "None None 0");
+        app.write("data", "1");
+        assert_eq!(rebuilt(&app, ""), r#"Some("1") None 0"#);
+        app.write("data", "2");
+        assert_eq!(rebuilt(&app, ""), r#"Some("2") None 0"#);
+        assert_holds(&reasons(&app, step), "`data` changed");
+        assert_eq!(rebuilt(&app, "MODE="), r#"Some("2") Some("") 0"#);
+        assert_holds(&reasons(&app, step), "the variable `MODE` changed");
+        app.write("more/file", "");
+        assert_eq!(rebuilt(&app, ""), r#"Some("2") None 1"#);
+    }
+}
+
+#[test]
+fn code_that_may_read_any_variable_depends_on_them_all() {
+    let lists = r#"std::env::vars().filter(|(name, _)| name.starts_with("APP_")).count()"#;
+    let asks_a_shell = r#"std::process::Command::new("sh").args(["-c", "printf %s $APP_ONE"]).output().unwrap().stdout.len()"#;
+    for (make, reads) in [
+        (with_macro as Maker, lists),
+        (with_script, lists),
+        (with_script, asks_a_shell),
+    ] {
+        let world = world();
+        let app = make(&world, "app", reads);
+        assert_eq!(
+            [
+                rebuilt(&app, ""),
+                restored(&app, ""),
+                rebuilt(&app, "APP_ONE=1")
+            ],
+            ["0", "0", "1"]
+        );
+    }
+}
+
+#[test]
+fn a_variable_that_a_toolchain_uses_is_an_input_once_the_crate_asks_for_it() {
+    let world = world();
+    let app = with_macro(
+        &world,
+        "app",
+        r#"std::env::var("LANG").unwrap_or_default()"#,
+    );
+    write_main(
+        &app,
+        r#"format!("{}{}", mac::value!(), option_env!("TERM").unwrap_or(""))"#,
+    );
+    assert_eq!(rebuilt(&app, ""), "");
+    assert_eq!(rebuilt(&app, "LANG=C"), "C");
+    assert_eq!(rebuilt(&app, "LANG=C TERM=dumb"), "Cdumb");
+    assert_eq!(steps_that_ran(&app), ["app (bin)"]);
+}
+
+#[test]
+fn code_that_reads_the_clock_is_not_stored() {
+    let reads = "std::time::UNIX_EPOCH.elapsed().unwrap().as_nanos()";
+    let runs_date = r#"String::from_utf8(std::process::Command::new("date").arg("+%s%N").output().unwrap().stdout).unwrap()"#;
+    for ((make, step), reads) in [(CODE[0], reads), (CODE[1], reads), (CODE[1], runs_date)] {
+        let world = world();
+        let app = make(&world, "app", reads);
+        assert_ne!(rebuilt(&app, ""), rebuilt(&app, ""));
+        assert_holds(&reasons(&app, step), "no two runs are alike");
+    }
+}
+
+#[test]
+fn a_time_that_a_script_asks_for_is_an_input() {
+    let world = world();
+    let reads = r#"std::fs::metadata("data").unwrap().modified().unwrap().duration_since(std::time::UNIX_EPOCH).unwrap().as_secs()"#;
+    let app = with_script(&world, "app", reads);
+    for time in ["1000", "2000"] {
+        app.sh(&format!("touch -d @{time} data"));
+        assert_eq!(rebuilt(&app, ""), time);
+    }
+}
+
+#[test]
+fn a_script_that_downloads_is_not_stored() {
+    let world = world();
+    let server = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = server.local_addr().unwrap();
+    let reads = format!(
+        r#"std::io::read_to_string(std::net::TcpStream::connect("{address}").unwrap()).unwrap()"#
+    );
+    let app = with_script(&world, "app", &reads);
+    let answers = ["one", "two"];
+    std::thread::spawn(move || {
+        answers.map(|text| server.accept().unwrap().0.write_all(text.as_bytes()))
+    });
+    assert_eq!([rebuilt(&app, ""), rebuilt(&app, "")], answers);
+}
+
+#[test]
+fn a_library_on_the_search_path_of_the_linker_is_an_input() {
+    let world = world();
+    let app = world.checkout("app");
+    write_package(&app, "app", "");
+    write_main(
+        &app,
+        r#"{ #[link(name = "value")] extern "C" { fn value() -> i32; } unsafe { value() } }"#,
+    );
+    let install = |folder: &str, value: u8| {
+        let folder = world.top().folder(folder);
+        folder.write("value.c", format!("int value(void) {{ return {value}; }}"));
+        folder.sh("cc -c value.c; ar crs libvalue.a value.o");
+    };
+    let search = "LIBRARY_PATH=$HOME/first:$HOME/second";
+    world.top().folder("home/first");
+    install("home/second", 1);
+    assert_eq!([rebuilt(&app, search), restored(&app, search)], ["1", "1"]);
+    install("home/second", 2);
+    assert_eq!(rebuilt(&app, search), "2");
+    install("home/first", 3);
+    assert_eq!(rebuilt(&app, search), "3");
+}
+
+#[test]
+fn flags_features_and_settings_are_inputs() {
+    let world = world();
+    let app = world.checkout("app");
+    write_package(
+        &app,
+        "app",
+        "[features]\nextra = []\n[lints.rust]\nunexpected_cfgs = 'allow'",
+    );
+    write_main(
+        &app,
+        r#"format!("{} {} {:?}", cfg!(flag), cfg!(feature = "extra"), option_env!("SET"))"#,
+    );
+    assert_eq!(rebuilt(&app, ""), "false false None");
+    assert_eq!(rebuilt(&app, "RUSTFLAGS='--cfg flag'"), "true false None");
+    assert_holds(&reasons(&app, "app (bin)"), "`--cfg flag` is new");
+    assert_eq!(
+        app.sh("rm -rf target; autocache cargo run -q --features extra"),
+        "false true None"
+    );
+    app.write(".cargo/config.toml", "[env]\nSET = 'x'\n");
+    assert_eq!(rebuilt(&app, ""), r#"false false Some("x")"#);
+}
+
+#[test]
+fn the_linker_and_the_toolchain_are_inputs() {
+    let world = world();
+    let app = world.checkout("app");
+    write_package(&app, "app", "");
+    write_main(&app, "1");
+    rebuilt(&app, "");
+    for symbol in ["first", "second"] {
+        app.write_script(
+            "../bin/cc",
+            &format!("exec /usr/bin/cc -Wl,--defsym={symbol}=1 \"$@\""),
+        );
+        rebuilt(&app, "");
+        assert_holds(&app.sh("nm target/debug/app"), &format!("A {symbol}"));
+    }
+    app.remove("../bin/cc");
+    restored(&app, "");
+
+    // Another toolchain, whose version is the same.
+    world.top().sh(&format!(
+        "mkdir -p rust/bin; cp {0}/bin/rustc rust/bin; ln -s {0}/lib rust",
+        toolchain().display()
+    ));
+    let other = "RUSTC=$HOME/../rust/bin/rustc";
+    rebuilt(&app, other);
+    restored(&app, other);
+    world.top().sh("echo >>rust/bin/rustc");
+    rebuilt(&app, other);
+    assert_holds(&reasons(&app, "app (bin)"), "tool-changed");
+}

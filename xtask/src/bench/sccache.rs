@@ -1,0 +1,54 @@
+//! sccache, and its server.
+
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+
+use super::{Bench, measure};
+use crate::setup::programs::Program;
+use crate::setup::{self, conda};
+
+const SCCACHE: Program = Program::new("sccache", "sccache").conda("sccache");
+
+/// conda-forge's where it can be had: a distribution's is often years older.
+pub fn program(bench: &Bench) -> Result<PathBuf> {
+    let prefix = setup::folder()?.join("peers/sccache");
+    if !conda::is_installed(&prefix, &["sccache"]) {
+        if !conda::is_available() {
+            return bench.peers.program(SCCACHE);
+        }
+        conda::install(&prefix, &["sccache"])?;
+    }
+    bench.peers.note_version(prefix.join("bin/sccache"))
+}
+
+/// It runs until this is dropped.
+pub struct Server(Child);
+
+impl Server {
+    /// `command` runs sccache with the settings that make it listen at `socket`.
+    pub fn start(mut command: Command, socket: &Path) -> Result<Self> {
+        measure::discard(socket)?;
+        command
+            .env("SCCACHE_START_SERVER", "1")
+            .env("SCCACHE_NO_DAEMON", "1");
+        let server = Self(command.stdin(Stdio::null()).stdout(Stdio::null()).spawn()?);
+        let start = Instant::now();
+        while !socket.exists() {
+            ensure!(
+                start.elapsed() < Duration::from_secs(30),
+                "sccache's server did not start"
+            );
+            std::thread::sleep(Duration::from_millis(10));
+        }
+        Ok(server)
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        let _ = self.0.kill().and_then(|()| self.0.wait());
+    }
+}

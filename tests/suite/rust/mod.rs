@@ -140,7 +140,7 @@ fn compiles_nothing(app: &Folder, script: &str) {
         log.lines().find(is_step),
         None,
         "{}",
-        app.autocache("report").run().out()
+        app.autocache("report --json").run().out()
     );
 }
 

@@ -93,7 +93,7 @@ impl Anchors {
             let text = path.as_bytes();
             text.len() > 1
                 && text.starts_with(b"/")
-                && Path::new(&text[1..]).is_plain()
+                && path.tidy() == *path
                 && str::from_utf8(text).is_ok()
                 && !text
                     .iter()

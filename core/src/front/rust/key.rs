@@ -190,6 +190,9 @@ impl Invocation<'_> {
                 }),
                 // These change with every other setting, and would hide it among the reasons for a miss.
                 ("-C", Some((b"metadata" | b"extra-filename", _))) => hashes.push(text),
+                // An anchor that is reached through a link has two maps, which read the same here.
+                ("--remap-path-prefix", _)
+                    if step.context.last() == Some(&Part::argument(&text)) => {}
                 _ => step.context.push(Part::argument(text)),
             }
         }

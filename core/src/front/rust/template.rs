@@ -6,14 +6,26 @@ use crate::base::{Path, mark_paths};
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Text {
     Printed,
-    /// Outside its comments, a space in a path has a backslash before it.
     DependencyFile,
 }
 
+impl Text {
+    /// Cuts `text` into pieces, each with whether a space in a path has a backslash before it there. rustc escapes only sources.
+    fn pieces(self, text: &[u8]) -> impl Iterator<Item = (&[u8], bool)> {
+        text.split_inclusive(|&byte| byte == b'\n')
+            .flat_map(move |line| {
+                let sources = match self == Self::Printed || line.starts_with(b"#") {
+                    true => line.len(),
+                    false => memchr::memmem::find(line, b": ").unwrap_or_default(),
+                };
+                [(&line[..sources], false), (&line[sources..], true)]
+            })
+    }
+}
+
 impl Anchors {
-    /// How each anchor is written in a `line`. The longest comes first.
-    fn written_in(&self, kind: Text, line: &[u8]) -> Vec<(Anchor, Path)> {
-        let escapes = kind == Text::DependencyFile && !line.starts_with(b"#");
+    /// How each anchor is written. The longest comes first.
+    fn written(&self, escapes: bool) -> Vec<(Anchor, Path)> {
         let spelled = self
             .paths()
             .filter(|&(anchor, path)| self.spelled(anchor) == Some(path));
@@ -27,8 +39,9 @@ impl Anchors {
     /// `text` with markers for the anchors. A NUL of its own is doubled.
     pub fn to_template(&self, kind: Text, text: &[u8]) -> Vec<u8> {
         let mut template = Vec::with_capacity(text.len());
-        for line in text.split_inclusive(|&byte| byte == b'\n') {
-            let written = self.written_in(kind, line);
+        let forms = [false, true].map(|escapes| self.written(escapes));
+        for (line, escapes) in kind.pieces(text) {
+            let written = &forms[usize::from(escapes)];
             let paths =
                 Vec::from_iter(written.iter().map(|(anchor, path)| (path, anchor.marker())));
             let pieces = Vec::from_iter(line.split(|&byte| byte == 0));
@@ -40,8 +53,9 @@ impl Anchors {
     /// The reverse of [`Self::to_template`].
     pub fn render(&self, kind: Text, template: &[u8]) -> Vec<u8> {
         let mut text = Vec::with_capacity(template.len());
-        for mut line in template.split_inclusive(|&byte| byte == b'\n') {
-            let written = self.written_in(kind, line);
+        let forms = [false, true].map(|escapes| self.written(escapes));
+        for (mut line, escapes) in kind.pieces(template) {
+            let written = &forms[usize::from(escapes)];
             while let Some(at) = memchr::memchr(0, line) {
                 text.extend_from_slice(&line[..at]);
                 let mut anchors = written.iter();
@@ -83,7 +97,7 @@ mod tests {
                 Text::DependencyFile,
                 "/one/target/a.d: /one/a.rs\n# env-dep:OUT=/one/target\n"
             ),
-            "/an\\ other/target/a.d: /an\\ other/a.rs\n# env-dep:OUT=/an other/target\n"
+            "/an other/target/a.d: /an\\ other/a.rs\n# env-dep:OUT=/an other/target\n"
         );
         assert_eq!(
             moved(Text::Printed, "\0root \0 x=/one/a /ones x/one"),

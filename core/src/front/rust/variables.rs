@@ -18,7 +18,7 @@ const NEVER_MATTER: &str = "{CARGO_MAKEFLAGS,MAKEFLAGS,MFLAGS,AUTO_CACHE_*}";
 /// The rest matter only to one that fails.
 const LEAD_TO_FILES: &str =
     "{PATH,HOME,PWD,TMPDIR,TMP,TEMP,LANG,LANGUAGE,LC_*,RUST_BACKTRACE,RUST_LIB_BACKTRACE}";
-/// A toolchain reads these to lay its messages out.
+/// A toolchain reads these to lay its messages out, except those in JSON.
 const DISPLAY: &str =
     "{TERM,TERM_*,TERMINFO*,COLORTERM,COLUMNS,NO_COLOR,CLICOLOR*,GCC_{COLORS,URLS},CI}";
 
@@ -87,10 +87,12 @@ impl Invocation<'_> {
             by == ReadBy::Toolchain
                 || (by == ReadBy::Rustc && (listed.is_some() || self.arguments().is_none()))
         };
+        let is_json = self.arguments().and_then(|all| all.value("--error-format")) == Some(b"json");
         let mut all = BTreeMap::new();
         for (name, &by) in &reads.variables {
             let is = |pattern: &str| matches(pattern.as_bytes(), name);
-            let is_idle = is_own(by) && (is(LEAD_TO_FILES) || (!has_messages && is(DISPLAY)));
+            let is_idle =
+                is_own(by) && (is(LEAD_TO_FILES) || ((is_json || !has_messages) && is(DISPLAY)));
             if !(is_idle || is(NEVER_MATTER) || name.is_empty()) {
                 all.insert(
                     name.clone(),

@@ -258,3 +258,13 @@ fn a_compile_inside_a_script_that_missed_still_hits() {
     app.write("base/forty.c", "int forty(void) { return 50; }\n");
     assert_eq!(rebuilt(&app, ""), "answer 53");
 }
+
+#[test]
+fn cargo_is_cached_under_the_job_server_of_make() {
+    let world = world();
+    let app = with_script(&world, "app", "1");
+    app.write("Makefile", "all:\n\t+cargo build -q\n");
+    app.sh("autocache make -j2; rm -r target");
+    compiles_nothing(&app, "autocache make -j2");
+    assert_eq!(world.counts(), Counts::of(3, 3, 0));
+}

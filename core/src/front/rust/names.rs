@@ -48,6 +48,13 @@ pub(crate) fn made_by(name: &str, reason: &Reason) -> Option<String> {
 }
 
 impl Invocation<'_> {
+    /// What stays the same when a setting changes, and cargo renames the outputs: the name, and the folder of the profile.
+    pub fn lasting_name(&self) -> String {
+        let is_of_cargo = |folder: &Path| matches(b"{deps,build,examples}", folder.name());
+        let folder = self.main_output().ancestors().find(is_of_cargo);
+        format!("{} {}", self.name(), folder.unwrap_or_default())
+    }
+
     /// A library is called as the crates that use it call it. Anything else says what it is.
     pub fn name(&self) -> String {
         let package = || show(self.variable(b"CARGO_PKG_NAME").unwrap_or_default());

@@ -8,6 +8,9 @@ use crate::base::{Digest, FOLDER_MARKER, Fields, Path};
 use crate::record::{Made, Observation, OutputTree, State, TracedState};
 use crate::trace::{Ambient, Effects};
 
+/// In an [`Ambient::Above`], this name stands for the folder that holds the anchor.
+const UP: &[u8] = b"..";
+
 /// The anchor that the text of an [`Ambient::Place`] or an [`Ambient::Above`] is about, and the text's next line.
 fn anchor_in(text: &[u8]) -> Option<(Anchor, &[u8])> {
     let (name, rest) = text.split_at(memchr::memchr(b'\n', text)?);
@@ -49,7 +52,14 @@ impl Invocation<'_> {
                     .spelled(anchor)
                     .into_iter()
                     .flat_map(Path::ancestors);
-                fields.push_all(above.map(|folder| folder.join(name)).filter(exists));
+                match name {
+                    UP => fields.push_all(
+                        above
+                            .take(1)
+                            .map(|folder| self.anchors.mark(folder.as_bytes())),
+                    ),
+                    _ => fields.push_all(above.map(|folder| folder.join(name)).filter(exists)),
+                };
                 Some(fields.digest("autocache 1 above"))
             }
             _ => None,
@@ -158,6 +168,14 @@ impl Invocation<'_> {
         for tree in trees {
             tree.named = self.record_name(&tree.named);
         }
-        self.searches_above(observations)
+        let mut lookups = self.searches_above(observations);
+        // A package from elsewhere may have come into the root by going up from the target folder.
+        let is_in_root = |seen: &Observation| !matches!(seen.path.as_bytes(), [b'/' | 0, ..]);
+        if !self.location.folder.is_within(&self.location.root)
+            && observations.iter().any(is_in_root)
+        {
+            lookups.insert(Ambient::Above([Anchor::Target.name(), UP].join(&b'\n')));
+        }
+        lookups
     }
 }

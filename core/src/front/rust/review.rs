@@ -380,22 +380,15 @@ impl<'a> Review<'a> {
 
     /// What the tracer found, with the names that it has in any checkout.
     pub fn settle(&mut self, mut effects: Effects) -> Effects {
-        let location = self.invocation.location;
         if !self.has_messages {
             effects
                 .observations
                 .retain(|seen| Fact::at(&seen.path) != Some(Fact::Terminal));
         }
         self.lookups.extend(self.invocation.rename(&mut effects));
-        let is_package_in_root = location.folder.is_within(&location.root);
         for Observation { path, state } in &effects.observations {
             if let State::Link(target) = state {
                 self.bind_holder(&Path::new(&target[..]), path, "that link leads there");
-            }
-            if !is_package_in_root && !matches!(path.as_bytes(), [b'/' | 0, ..]) {
-                for anchor in [Anchor::Root, Anchor::Target] {
-                    self.bind(anchor, path, "a package from elsewhere found that file");
-                }
             }
         }
         if let Some(object) = object_named_after_folder(&effects.trees) {

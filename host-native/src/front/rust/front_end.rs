@@ -119,11 +119,12 @@ fn perform(
         &[],
         &words,
     );
-    // cargo renames the outputs whenever a setting changes, and builds one crate in several ways.
-    identity.ids.splice(
-        ..0,
-        step_ids(&location, None, &[invocation.main_output()], &[]),
-    );
+    let (output, lasting) = ([invocation.main_output()], invocation.lasting_name());
+    identity.ids = [
+        step_ids(&location, None, &output, &[]),
+        step_ids(&location, Some(&lasting), &[], &[]),
+    ]
+    .concat();
     let call = Call {
         // The compiles inside a script are steps even if the script is not cached.
         launch: Launch::new(command, &caller.environment, &own.environment).finding_steps(

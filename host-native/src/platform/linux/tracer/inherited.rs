@@ -28,14 +28,22 @@ impl Inherited {
         let numbers: Vec<RawFd> = names
             .filter_map(|name| name.to_str()?.parse().ok())
             .collect();
-        let job_server = job_server(make_flags);
         let handed = numbers
             .into_iter()
-            .filter(|&number| number > 2 && survives_exec(number) && !job_server.contains(&number));
+            .filter(|&number| number > 2 && survives_exec(number));
         let mut found: Vec<_> = handed
             .filter_map(|number| Some((number, identity(&us.descriptor_link(number))?)))
             .collect();
-        found.retain(|&(_, file)| Some(file) != identity("/dev/null"));
+        // A cargo under make or cargo passes the job server on under new numbers, and leaves the old ones open.
+        let job_server = job_server(make_flags)
+            .into_iter()
+            .map(|number| us.descriptor_link(number));
+        let harmless = Vec::from_iter(
+            job_server
+                .chain(["/dev/null".into()])
+                .filter_map(|path| identity(&path)),
+        );
+        found.retain(|(_, file)| !harmless.contains(file));
         if found.len() > MOST {
             log.refuse(
                 Cause::Untraceable.about(format_args!("was handed more than {MOST} open files")),

@@ -106,7 +106,10 @@ impl Summary {
                 .reasons
                 .iter()
                 .find(|reason| reason.is(Cause::FileChanged) && step.outcome == Outcome::Miss);
-            let reason = (chain.as_ref().or(edit))
+            // So does a result under this very key that only belongs elsewhere.
+            let elsewhere = (step.reasons.iter())
+                .find(|reason| reason.is(Cause::NotShared) && step.outcome == Outcome::Miss);
+            let reason = (chain.as_ref().or(edit).or(elsewhere))
                 .or(step.reasons.first())
                 .cloned()
                 .unwrap_or_else(|| Cause::FirstRun.reason());

@@ -24,6 +24,8 @@ pub(crate) enum Sign {
     PrintsTime,
     /// It has a word with which a source asks for the time.
     AsksForClock,
+    /// The same, for words that Autoconf's scripts have without using them. It counts only in a Rust step.
+    MayAskForClock,
     ReadsMakeFlags,
     /// It names the user's cache folder, so what it writes there may be its result.
     NamesCacheFolder,
@@ -115,12 +117,13 @@ pub(crate) const LANGUAGES: usize = INTERPRETERS.len();
 
 #[rustfmt::skip]
 const INTERPRETERS: &[Interpreter] = &[
-    interpreter(SHELLS, &["-o", "-O"], &[(AsksForTimes, &[" -nt ", " -ot ", "[ -N ", "test -N "]), MAKE_FLAGS]),
+    interpreter(SHELLS, &["-o", "-O"], &[(AsksForTimes, &[" -nt ", " -ot ", "[ -N ", "test -N "]), (MayAskForClock, &["EPOCHREALTIME", "EPOCHSECONDS", "printf &%(&)T"]), MAKE_FLAGS]),
     Interpreter {
         makes_folders: (&["mkdir(", "makedirs(", "copytree("], "exist_ok=True"),
         ..interpreter(PYTHON, &["-W", "-X"], &[
             (AsksForTimes, &["st_mtime", "getmtime", "ST_MTIME", "st_ctime", "getctime", "stat(&[8]", "filecmp", "tarfile", "zipfile", "zipapp", "make_archive", "py_compile", "compileall", "print(os.stat(", "print(os.lstat(", "import setuptools", "from setuptools", "import distutils", "from distutils", "build_wheel ", "build_sdist "]),
             (AsksForProcessors, &["cpu_count", "sched_getaffinity", "SC_NPROCESSORS"]),
+            (MayAskForClock, &["time.time(", "time_ns(", "time.strftime(", "time.ctime(", "time.asctime(", "datetime&now(", "date&.today(", "import random", "import uuid"]),
             (AsksForMemory, &["SC_PHYS_PAGES"]),
             (AsksForLoad, &["getloadavg", "virtual_memory", "cpu_percent", "cpu_times"]),
             (AsksForArchitecture, &["uname(", "platform&machine("]),
@@ -135,6 +138,7 @@ const INTERPRETERS: &[Interpreter] = &[
     },
     interpreter("perl{,5*}", &["-I"], &[
         (AsksForTimes, &["-M $", "-M _", "-M '", "-M \"", "-M$", "-M\"", "-M(", "stat &[9]", "stat(&[9]", "stat$&[9]", "$mtime", "_mtime", ">mtime"]),
+        (MayAskForClock, &["localtime", "gmtime", "time()", "print time"]),
         (AsksForKernel, &["uname"]),
         CACHE_FOLDER,
     ]),
@@ -153,7 +157,7 @@ const INTERPRETERS: &[Interpreter] = &[
             CACHE_FOLDER,
         ])
     },
-    interpreter("ruby{,[0-9]*}", &["-I", "-r"], &[(AsksForTimes, &["mtime", "uptodate?"]), (AsksForProcessors, &["nprocessors"]), CACHE_FOLDER]),
+    interpreter("ruby{,[0-9]*}", &["-I", "-r"], &[(AsksForTimes, &["mtime", "uptodate?"]), (MayAskForClock, &["Time.now", "Date.today"]), (AsksForProcessors, &["nprocessors"]), CACHE_FOLDER]),
     interpreter("{php,tclsh}{,[0-9]*}", &["-d"], &[(AsksForTimes, &["mtime"]), CACHE_FOLDER]),
     interpreter("java", &["-cp", "-classpath", "--class-path", "-p", "--module-path", "--source"], &[
         (AsksForTimes, &["lastModified", "getLastModifiedTime"]),

@@ -92,6 +92,7 @@ pub(super) const REPORTERS: &[(&str, &[Argument], Sign)] = &[
     ("{nproc,getconf,lscpu}", &[], Sign::AsksForProcessors),
     ("getconf", &[], Sign::AsksForMemory),
     ("{date,uuidgen,shuf}", &[], Sign::PrintsTime),
+    ("git", &[Like("{*%[ac][rh]*,--date={relative,human},--relative-date,--since*,--until*,--after*,--before*}")], Sign::PrintsTime),
     ("*", &[Like("{-m*,*target-cpu}=native")], Sign::AsksForFeatures),
     ("{rustc,rustdoc,clippy-driver}", &[], Sign::MeasuresTerminal),
     ("{uname,arch}", &[], Sign::AsksForArchitecture),

@@ -133,9 +133,7 @@ impl AccessLog {
             }
             match Ambient::at(&path) {
                 Some(Ambient::Make) => _ = self.ambient.met.insert(Ambient::Make),
-                Some(Ambient::Variable(name)) if name.is_empty() => {
-                    self.reads.has_inherited_all = true
-                }
+                Some(Ambient::Variable(name)) if name.is_empty() => self.reads.has_read_all = true,
                 Some(Ambient::Variable(name)) => self.reads.add(&name, ReadBy::Code),
                 Some(place @ Ambient::Place(_)) => {
                     _ = self.bindings.entry(None).or_insert(place.changed())
@@ -143,7 +141,7 @@ impl AccessLog {
                 _ => {}
             }
         }
-        self.reads.has_inherited_all |= inner.has_environment;
+        self.reads.has_read_all |= inner.has_environment;
         if let Some(reason) = inner.binding {
             let any = inner.bound_to.is_empty().then_some(None);
             for folder in inner.bound_to.into_iter().map(Some).chain(any) {

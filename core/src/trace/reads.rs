@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::log::AccessLog;
+use crate::base::pattern::matches_any;
 use crate::base::{Cause, Path};
 use crate::tools::{Program, Reader};
 
@@ -19,6 +20,8 @@ const READ_BY_LIBC: [&str; 9] = [
     "TZ",
 ];
 
+const CHANCE: &[&str] = &["/dev/{,u}random", "/proc/sys/kernel/random/uuid"];
+
 /// Who read a variable. The less is known of a reader, the later it comes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum ReadBy {
@@ -34,8 +37,10 @@ pub(crate) struct Reads {
     pub variables: BTreeMap<Vec<u8>, ReadBy>,
     /// A macro asked for the current folder.
     pub has_asked_for_folder: bool,
-    /// A step inside this one depends on the whole environment.
-    pub(super) has_inherited_all: bool,
+    /// The name of the first program that may do anything with a path that it is given, or with the current folder.
+    pub stranger: Option<Vec<u8>>,
+    /// A process read its whole environment from `/proc`, or a step inside this one depends on it.
+    pub(super) has_read_all: bool,
     /// Each executable that ran, and whether the library was loaded into it.
     programs: BTreeMap<Path, (Reader, bool)>,
 }
@@ -46,9 +51,14 @@ impl Reads {
         *known = by.max(*known);
     }
 
+    /// Whether the library has told of any process, as it does only in a Rust step.
+    pub(super) fn is_watched(&self) -> bool {
+        self.programs.values().any(|(_, is_watched)| *is_watched)
+    }
+
     /// Whether the step may have read any variable at all.
     pub(crate) fn may_be_any(&self) -> bool {
-        self.has_inherited_all
+        self.has_read_all
             || self.programs.values().any(|program| match program {
                 (Reader::OfEverything, _) => true,
                 // The key has the variables that it is known to read.
@@ -61,7 +71,15 @@ impl Reads {
 impl AccessLog {
     /// Call it for each process, with its executable.
     pub fn meet_executable(&mut self, file: Path, program: Program) {
-        if program.reader == Reader::Other {
+        if matches!(program.reader, Reader::OfPaths | Reader::Other) {
+            self.reads
+                .stranger
+                .get_or_insert_with(|| file.name().into());
+        }
+        if matches!(
+            program.reader,
+            Reader::Utility | Reader::OfPaths | Reader::Other
+        ) {
             for name in READ_BY_LIBC {
                 self.reads.add(name.as_bytes(), ReadBy::Code);
             }
@@ -78,6 +96,7 @@ impl AccessLog {
         let is_macro = program.reader == Reader::Rustc && *caller == b'+';
         let own_code = match program.reader {
             Reader::BuildScript => Some("a build script"),
+            Reader::Other if *what == b'C' => Some("a program"),
             _ => is_macro.then_some("a macro"),
         };
         match (what, own_code) {
@@ -94,10 +113,25 @@ impl AccessLog {
             (b'C', Some(code)) => {
                 self.refuse(Cause::UsesClock.about(format_args!("ran {code} that read the clock")));
             }
-            (b'R', Some(code)) => self.refuse(
-                Cause::UsesClock.about(format_args!("ran {code} that asked for random numbers")),
-            ),
+            (b'R', Some(code)) => self.object_to_chance(code),
             _ => {}
+        }
+    }
+
+    fn object_to_chance(&mut self, code: &str) {
+        self.refuse(
+            Cause::UsesClock.about(format_args!("ran {code} that asked for random numbers")),
+        );
+    }
+
+    /// Call it when a `program` opens a path in `/proc` or `/dev`.
+    pub(super) fn read_virtual(&mut self, path: &[u8], program: Program) {
+        self.reads.has_read_all |= path.ends_with(b"/environ");
+        if self.reads.is_watched()
+            && program.reader == Reader::BuildScript
+            && matches_any(CHANCE, path)
+        {
+            self.object_to_chance("a build script");
         }
     }
 

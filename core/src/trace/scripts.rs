@@ -69,12 +69,16 @@ impl AccessLog {
         {
             entry.run_as.add(Language::of_bundled(entry.path.name()));
         }
+        let is_watched = self.reads.is_watched();
         for entry in &self.entries {
             let is_small = entry
-                .before
+                .now
                 .stat()
                 .is_some_and(|stat| stat.size <= LARGEST_SCRIPT);
-            if !(entry.is_input() && is_small) || self.is_in_private_cache(entry) {
+            // A build script may write a source, and then compile it.
+            let is_generated = entry.touched.is_some() && is_watched;
+            if !((entry.is_input() || is_generated) && is_small) || self.is_in_private_cache(entry)
+            {
                 continue;
             }
             let (path, root) = (&entry.path, &self.location.root);
@@ -96,7 +100,11 @@ impl AccessLog {
     pub(super) fn object_to_clock(&mut self) {
         let what = match &self.unasked {
             Some(_) if self.has_sign(Sign::PrintsTime) => "ran `date` or the like",
-            Some(unasked) if !unasked.is_named && self.has_sign(Sign::AsksForClock) => {
+            Some(unasked)
+                if !unasked.is_named
+                    && (self.has_sign(Sign::AsksForClock)
+                        || (self.reads.is_watched() && self.has_sign(Sign::MayAskForClock))) =>
+            {
                 "has a source or a setting that asks for the time"
             }
             _ => return,

@@ -52,6 +52,9 @@ impl AccessLog {
             && entry.now.stat().is_some_and(|stat| {
                 entry.now == entry.before || entry.is_time_set || stat.mtime < self.started - TICK
             });
+        if act == Act::Read && entry.touched.is_some() {
+            entry.run_as.add(program.language_for(entry.path.name()));
+        }
         // Once the step has written in a folder, the folder's time is the clock's.
         if entry.now != entry.before || !entry.touched_children.is_empty() {
             return;

@@ -101,6 +101,9 @@ impl AccessLog {
         act: Act,
     ) -> Result<Option<Path>, Reason> {
         let path = system::normalise(written.as_bytes().to_vec(), process);
+        if act == Act::Read {
+            self.read_virtual(&path, program);
+        }
         let (link, rest) = match system::meaning(&path, act) {
             Meaning::Nothing => return Ok(None),
             Meaning::Link(_, []) if !follows => return Ok(None),

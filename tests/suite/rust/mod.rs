@@ -9,6 +9,9 @@ use std::path::{Path, PathBuf};
 use crate::build::{program_in, programs_started, steps_that_ran};
 use crate::harness::{Folder, World};
 
+/// Makes a checkout of this name, whose program prints what some code makes of an expression.
+type Maker = for<'w> fn(&'w World, &str, &str) -> Folder<'w>;
+
 fn toolchain() -> PathBuf {
     Path::new(env!("CARGO")).ancestors().nth(2).unwrap().into()
 }

@@ -3,11 +3,11 @@
 use xtask::projects::write_rust_project;
 
 use super::{
-    compiles_nothing, reasons, rebuilt, restored, toolchain, with_macro, with_script, workspace,
-    world, write_main, write_package,
+    Maker, compiles_nothing, reasons, rebuilt, restored, toolchain, with_macro, with_script,
+    workspace, world, write_main, write_package,
 };
 use crate::build::{report, steps_that_ran};
-use crate::harness::{Folder, World, assert_holds};
+use crate::harness::{Folder, assert_holds};
 use crate::remote::mock::Mock;
 
 const REMAP: &str = "AUTO_CACHE_REMAP_PATHS=1";
@@ -84,63 +84,46 @@ fn with_remap_paths_another_checkout_has_what_bare_cargo_makes_with_those_flags(
 
 #[test]
 fn a_result_that_depends_on_the_path_stays_in_its_checkout() {
-    type Maker = fn(&World, &str) -> ();
-    let makers: [Maker; 7] = [
-        |world, name| {
-            write_main(
-                &with_macro(world, name, "1"),
-                r#"env!("CARGO_MANIFEST_DIR")"#,
-            )
-        },
-        |world, name| {
-            write_main(
-                &with_script(world, name, "1"),
-                r#"{ const N: usize = env!("OUT_DIR").len(); N }"#,
-            )
-        },
-        |world, name| {
-            _ = with_macro(
-                world,
-                name,
-                r#"std::env::var("CARGO_MANIFEST_DIR").unwrap().len()"#,
-            )
-        },
-        |world, name| {
-            _ = with_macro(
-                world,
-                name,
-                "std::env::current_dir().unwrap().as_os_str().len()",
-            )
-        },
-        |world, name| _ = with_script(world, name, r#"std::env::var("OUT_DIR").unwrap()"#),
-        |world, name| {
-            _ = with_script(
-                world,
-                name,
-                r#"std::env::var("CARGO_MANIFEST_DIR").unwrap().len()"#,
-            )
-        },
-        |world, name| {
-            _ = with_script(
-                world,
-                name,
-                "format!(\"{:?}\", std::env::current_dir().unwrap().file_name())",
-            )
-        },
+    let in_macros = [
+        r#"std::env::var("CARGO_MANIFEST_DIR").unwrap().len()"#,
+        "std::env::current_dir().unwrap().as_os_str().len()",
+        r#"std::fs::canonicalize("src").unwrap().as_os_str().len()"#,
+        r#"std::env::args().find(|word| word.starts_with("dependency=")).unwrap().len()"#,
     ];
-    for (number, make) in makers.into_iter().enumerate() {
+    let in_scripts = [
+        r#"std::env::var("OUT_DIR").unwrap()"#,
+        r#"std::env::var("CARGO_MANIFEST_DIR").unwrap().len()"#,
+        r#"format!("{:?}", std::env::current_dir().unwrap().file_name())"#,
+        "std::env::current_exe().unwrap().as_os_str().len()",
+        r#"std::process::Command::new("pwd").output().unwrap().stdout.len()"#,
+    ];
+    let in_crates = [
+        r#"env!("CARGO_MANIFEST_DIR")"#,
+        r#"{ const N: usize = env!("OUT_DIR").len(); N }"#,
+    ];
+    let in_crate: Maker = |world, name, expression| {
+        let app = with_script(world, name, "1");
+        write_main(&app, expression);
+        app
+    };
+    let cases = (in_macros
+        .map(|code| (with_macro as Maker, code))
+        .into_iter())
+    .chain(in_scripts.map(|code| (with_script as Maker, code)))
+    .chain(in_crates.map(|code| (in_crate, code)));
+    for (make, code) in cases {
         let world = world();
-        make(&world, "one");
+        make(&world, "one", code);
         let first = rebuilt(&world.checkout("one"), REMAP);
         world.top().sh("mv one moved");
         let moved = world.checkout("moved");
         let second = rebuilt(&moved, REMAP);
-        assert_ne!(first, second, "{number}");
+        assert_ne!(first, second, "{code}");
         assert_holds(
             &moved.autocache("report").succeeds().out(),
             "belongs to another checkout",
         );
-        assert_eq!(second, moved.sh("rm -rf target; cargo run -q"), "{number}");
+        assert_eq!(second, moved.sh("rm -rf target; cargo run -q"), "{code}");
     }
 }
 

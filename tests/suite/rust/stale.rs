@@ -4,13 +4,11 @@ use std::io::Write;
 use std::net::TcpListener;
 
 use super::{
-    reasons, rebuilt, restored, toolchain, with_macro, with_script, world, write_main,
+    Maker, reasons, rebuilt, restored, toolchain, with_macro, with_script, world, write_main,
     write_package,
 };
 use crate::build::steps_that_ran;
-use crate::harness::{Folder, World, assert_holds};
-
-type Maker = for<'w> fn(&'w World, &str, &str) -> Folder<'w>;
+use crate::harness::assert_holds;
 
 /// The two places where a build runs code, and the step that each runs in.
 const CODE: [(Maker, &str); 2] = [
@@ -42,13 +40,16 @@ fn an_undeclared_file_or_variable_is_an_input() {
 #[test]
 fn code_that_may_read_any_variable_depends_on_them_all() {
     let lists = r#"std::env::vars().filter(|(name, _)| name.starts_with("APP_")).count()"#;
+    let asks_the_kernel =
+        r#"std::fs::read_to_string("/proc/self/environ").unwrap().matches("APP_").count()"#;
     let asks_a_shell = r#"std::process::Command::new("sh").args(["-c", "printf %s $APP_ONE"]).output().unwrap().stdout.len()"#;
     for (make, reads) in [
         (with_macro as Maker, lists),
         (with_script, lists),
         (with_script, asks_a_shell),
+        (with_macro, asks_the_kernel),
     ] {
-        let world = world();
+        let world = world().with_env("CARGO_PROFILE_DEV_STRIP", "true");
         let app = make(&world, "app", reads);
         assert_eq!(
             [
@@ -80,10 +81,21 @@ fn a_variable_that_a_toolchain_uses_is_an_input_once_the_crate_asks_for_it() {
 }
 
 #[test]
-fn code_that_reads_the_clock_is_not_stored() {
+fn code_that_reads_the_clock_or_draws_lots_is_not_stored() {
     let reads = "std::time::UNIX_EPOCH.elapsed().unwrap().as_nanos()";
-    let runs_date = r#"String::from_utf8(std::process::Command::new("date").arg("+%s%N").output().unwrap().stdout).unwrap()"#;
-    for ((make, step), reads) in [(CODE[0], reads), (CODE[1], reads), (CODE[1], runs_date)] {
+    let starts = |words: &[&str]| {
+        let (program, arguments) = (words[0], &words[1..]);
+        format!(
+            "String::from_utf8(std::process::Command::new({program:?}).args({arguments:?}).output().unwrap().stdout).unwrap()"
+        )
+    };
+    let draws = r#"{ let mut bytes = [0; 8]; std::io::Read::read_exact(&mut std::fs::File::open("/dev/urandom").unwrap(), &mut bytes).unwrap(); u64::from_le_bytes(bytes) }"#;
+    let (date, shell) = (
+        starts(&["date", "+%s%N"]),
+        starts(&["bash", "-c", "echo $EPOCHREALTIME"]),
+    );
+    let of_scripts = [reads, draws, &date, &shell].map(|reads| (CODE[1], reads));
+    for ((make, step), reads) in of_scripts.into_iter().chain([(CODE[0], reads)]) {
         let world = world();
         let app = make(&world, "app", reads);
         assert_ne!(rebuilt(&app, ""), rebuilt(&app, ""));
@@ -92,13 +104,20 @@ fn code_that_reads_the_clock_is_not_stored() {
 }
 
 #[test]
-fn a_time_that_a_script_asks_for_is_an_input() {
-    let world = world();
-    let reads = r#"std::fs::metadata("data").unwrap().modified().unwrap().duration_since(std::time::UNIX_EPOCH).unwrap().as_secs()"#;
-    let app = with_script(&world, "app", reads);
-    for time in ["1000", "2000"] {
-        app.sh(&format!("touch -d @{time} data"));
-        assert_eq!(rebuilt(&app, ""), time);
+fn a_time_that_a_script_or_a_macro_asks_for_is_an_input() {
+    let modified = r#"std::fs::metadata("data").unwrap().modified().unwrap().duration_since(std::time::UNIX_EPOCH).unwrap().as_secs()"#;
+    let by_extension =
+        r#"std::os::unix::fs::MetadataExt::mtime(&std::fs::metadata("data").unwrap())"#;
+    for (make, reads, strips) in [
+        (with_script as Maker, modified, "true"),
+        (with_macro, by_extension, "false"),
+    ] {
+        let world = world().with_env("CARGO_PROFILE_DEV_STRIP", strips);
+        let app = make(&world, "app", reads);
+        for time in ["1000", "2000"] {
+            app.sh(&format!("touch -d @{time} data"));
+            assert_eq!(rebuilt(&app, ""), time);
+        }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use crate::base::{Digest, Fields, Path, ROOT_MARKER, RUST_MARKERS, Search, mark_paths};
 
-/// rustc, cargo and linkers escape these, or split a path at them. A folder that has one keeps its path in keys and records.
+/// rustc, cargo and linkers escape these, or split a path at them. A folder that has one, or anything that `{:?}` escapes, keeps its path in keys and records.
 const AWKWARD: &[u8] = b"\"'\\#$:=,;";
 /// cargo keeps one of these in the folder of each profile.
 const CARGO_LOCKS: [&str; 2] = [".cargo-lock", ".cargo-build-lock"];
@@ -81,6 +81,8 @@ pub struct Anchors {
     /// Each folder as the step's arguments spell it, and without links where that differs. The longest path comes first.
     paths: Vec<(Anchor, Path)>,
     spelled: [Option<Path>; 4],
+    /// The folders that cannot have a marker.
+    awkward: Vec<(Anchor, Path)>,
 }
 
 impl Anchors {
@@ -94,10 +96,9 @@ impl Anchors {
             text.len() > 1
                 && text.starts_with(b"/")
                 && path.tidy() == *path
-                && str::from_utf8(text).is_ok()
-                && !text
-                    .iter()
-                    .any(|byte| byte.is_ascii_control() || AWKWARD.contains(byte))
+                && str::from_utf8(text)
+                    .is_ok_and(|text| format!("{text:?}").len() == text.len() + 2)
+                && !text.iter().any(|byte| AWKWARD.contains(byte))
         };
         let mut all = Self::default();
         for (anchor, spelled) in folders {
@@ -108,6 +109,12 @@ impl Anchors {
                 all.paths
                     .extend(forms.into_iter().map(|form| (anchor, form)));
                 all.spelled[anchor as usize] = Some(spelled);
+            } else if forms
+                .iter()
+                .all(|form| is_new(form) && form.is_absolute() && form.parent().is_some())
+            {
+                all.awkward
+                    .extend(forms.into_iter().map(|form| (anchor, form)));
             }
         }
         all.paths
@@ -171,12 +178,9 @@ impl Anchors {
 
     /// The flags of the `remap_paths` setting. The last map that fits a path applies, so the innermost folder comes last.
     pub fn remap_flags(&self) -> Vec<Vec<u8>> {
-        let holds_another = |path: &Path| {
-            self.paths()
-                .filter(|(_, other)| other.is_within(path))
-                .count()
-        };
-        let mut paths = Vec::from_iter(self.paths());
+        let all = || (self.paths.iter().chain(&self.awkward)).map(|(anchor, path)| (*anchor, path));
+        let holds_another = |path: &Path| all().filter(|(_, other)| other.is_within(path)).count();
+        let mut paths = Vec::from_iter(all());
         // Lengths differ between checkouts, and must not decide the order.
         paths.sort_by_key(|&(anchor, path)| (std::cmp::Reverse(holds_another(path)), anchor));
         let flag = |(anchor, path): (Anchor, &Path)| {

@@ -5,6 +5,7 @@
 
 mod anchors;
 mod arguments;
+mod code;
 mod dependency_file;
 mod key;
 mod names;
@@ -18,8 +19,9 @@ mod variables;
 
 pub use anchors::{Anchor, Anchors, target_folder, toolchain_folder};
 pub use arguments::Arguments;
+pub use code::Inputs;
 pub use key::{Invocation, Work};
 pub(crate) use names::made_by;
 pub use names::{is_rustc, name_dependency};
-pub use review::{Inputs, Review};
+pub use review::Review;
 pub use template::Text;

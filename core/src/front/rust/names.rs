@@ -48,11 +48,18 @@ pub(crate) fn made_by(name: &str, reason: &Reason) -> Option<String> {
 }
 
 impl Invocation<'_> {
-    /// What stays the same when a setting changes, and cargo renames the outputs: the name, and the folder of the profile.
+    /// What stays the same when a setting changes, and cargo renames the outputs: the name, the kind of work, and the folder of the profile.
     pub fn lasting_name(&self) -> String {
         let is_of_cargo = |folder: &Path| matches(b"{deps,build,examples}", folder.name());
         let folder = self.main_output().ancestors().find(is_of_cargo);
-        format!("{} {}", self.name(), folder.unwrap_or_default())
+        let mut emits = self.arguments().into_iter().flat_map(|all| all.emits());
+        let is_linked = emits.any(|(kind, _)| kind == b"link");
+        let is_linted = self.program.name().starts_with(b"clippy");
+        format!(
+            "{} {is_linked} {is_linted} {}",
+            self.name(),
+            folder.unwrap_or_default()
+        )
     }
 
     /// A library is called as the crates that use it call it. Anything else says what it is.

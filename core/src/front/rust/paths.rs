@@ -11,6 +11,11 @@ use crate::trace::{Ambient, Effects};
 /// In an [`Ambient::Above`], this name stands for the folder that holds the anchor.
 const UP: &[u8] = b"..";
 
+/// Where the target folder is, seen from the other anchors.
+pub(super) fn position_of_target() -> Ambient {
+    Ambient::Above([Anchor::Target.name(), UP].join(&b'\n'))
+}
+
 /// The anchor that the text of an [`Ambient::Place`] or an [`Ambient::Above`] is about, and the text's next line.
 fn anchor_in(text: &[u8]) -> Option<(Anchor, &[u8])> {
     let (name, rest) = text.split_at(memchr::memchr(b'\n', text)?);
@@ -53,11 +58,13 @@ impl Invocation<'_> {
                     .into_iter()
                     .flat_map(Path::ancestors);
                 match name {
-                    UP => fields.push_all(
-                        above
-                            .take(1)
-                            .map(|folder| self.anchors.mark(folder.as_bytes())),
-                    ),
+                    UP => fields
+                        .push_all(
+                            above
+                                .take(1)
+                                .map(|folder| self.anchors.mark(folder.as_bytes())),
+                        )
+                        .push_all(self.anchors.spelled(anchor).map(Path::name)),
                     _ => fields.push_all(above.map(|folder| folder.join(name)).filter(exists)),
                 };
                 Some(fields.digest("autocache 1 above"))
@@ -174,7 +181,7 @@ impl Invocation<'_> {
         if !self.location.folder.is_within(&self.location.root)
             && observations.iter().any(is_in_root)
         {
-            lookups.insert(Ambient::Above([Anchor::Target.name(), UP].join(&b'\n')));
+            lookups.insert(position_of_target());
         }
         lookups
     }

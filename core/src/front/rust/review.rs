@@ -6,8 +6,10 @@ use memchr::memmem;
 
 use super::anchors::Anchor;
 use super::arguments::{Argument, Arguments, split};
+use super::code::{Ability, Inputs, abilities, sources_of};
 use super::dependency_file::DependencyFile;
 use super::key::{Invocation, Work};
+use super::paths::position_of_target;
 use super::script::Script;
 use super::sources::only_includes;
 use crate::base::pattern::matches;
@@ -22,27 +24,25 @@ const SETTINGS_THAT_NAME_FILES: &str = "{incremental,linker,profile-use}";
 const RECORD_THE_OUTPUT: &str = "{rpath,split-debuginfo,save-temps,profile-generate}";
 /// The unstable settings that are known to record no path.
 const PLAIN_UNSTABLE: &str = "{unstable-options,share-generics,threads,macro-backtrace,embed-metadata,allow-features,force-unstable-if-unmarked}";
+/// These may be large, and are not Rust.
+const DATA: &str = "*.{bin,dat,gz,zst,br,wasm,json,png,jpg,ttf}";
 /// No tool finds a path to follow in these.
 const COMPILED: &str = "*.{rlib,rmeta,a,o,so,so.*}";
 
-/// A program that has this symbol of Rust's library may go through the whole environment.
-const READS_ALL_VARIABLES: &str = "3std3env4vars";
-/// And one that has this may ask when a file was modified.
-const READS_TIMES: &str = "8Metadata8modified";
+/// The functions that give a build script the path of its package, or its own.
+const PATH_FUNCTIONS: [&[u8]; 6] = [
+    b"current_dir",
+    b"canonicalize",
+    b"absolute",
+    b"current_exe",
+    b"args",
+    b"args_os",
+];
 
 /// How rustc starts a line that tells cargo of an output.
 const ANNOUNCEMENT: &[u8] = br#"{"$message_type":"artifact""#;
 const LOOKS_INTO: &str = "the script uses it as more than a way to files";
 const REMAP: &str = "`remap_paths = true` in autocache.toml keeps it out";
-
-/// Reads the files that a step read. Each path is absolute.
-pub trait Inputs {
-    /// Passes a file's bytes on, piece by piece.
-    fn feed(&self, path: &Path, take: &mut dyn FnMut(&[u8]));
-
-    /// The names of the functions that were linked into a program or a library, in one text.
-    fn symbols(&self, path: &Path) -> Vec<u8>;
-}
 
 pub struct Review<'a> {
     invocation: Invocation<'a>,
@@ -52,8 +52,8 @@ pub struct Review<'a> {
     lookups: BTreeSet<Ambient>,
     /// The files that the step read and that may name others.
     texts: BTreeSet<Path>,
-    reads_all_variables: bool,
-    reads_times: bool,
+    /// Those of all its macros, or of its build script.
+    abilities: BTreeSet<Ability>,
     has_messages: bool,
 }
 
@@ -75,8 +75,7 @@ impl<'a> Review<'a> {
             bound: Vec::new(),
             lookups: log.ambient().cloned().collect(),
             texts: BTreeSet::new(),
-            reads_all_variables: log.reads().may_be_any(),
-            reads_times: false,
+            abilities: BTreeSet::new(),
             // What a build script prints is for cargo, and not for a terminal.
             has_messages: has_messages && invocation.arguments().is_some(),
         };
@@ -86,7 +85,15 @@ impl<'a> Review<'a> {
             review.review_arguments(arguments);
         }
         review.review_inner_steps(log);
-        review.review_variables(log);
+        let sources = match invocation.work {
+            Work::BuildScript(_) => {
+                sources_of(invocation.program, &invocation.location.folder, inputs)
+            }
+            Work::Crate(_) => Vec::new(),
+        };
+        let script = (!sources.is_empty()).then(|| Script::new(&sources));
+        review.review_variables(log, script.as_ref());
+        review.review_code(log, script.as_ref());
         found
             .iter()
             .for_each(|(path, search)| review.bind_found(path, search));
@@ -130,13 +137,6 @@ impl<'a> Review<'a> {
         }
     }
 
-    fn read(&self, path: &Path) -> Vec<u8> {
-        let mut text = Vec::new();
-        self.inputs
-            .feed(path, &mut |piece| text.extend_from_slice(piece));
-        text
-    }
-
     /// An input that spells an anchor's path out leads to this very folder from any checkout. Returns those that do.
     fn search_inputs(&mut self, log: &AccessLog) -> Vec<(Path, Search)> {
         let mut found = Vec::new();
@@ -161,7 +161,7 @@ impl<'a> Review<'a> {
             .filter(|path| anchor_of(path) == Some(Anchor::Target));
         let code = BTreeSet::from_iter(compiled.into_iter().filter(is_macro).chain(programs));
         for path in texts.iter().chain(&code) {
-            if path.name() == b"settings.toml" && has_overrides(&self.read(path)) {
+            if path.name() == b"settings.toml" && has_overrides(&self.inputs.read(path)) {
                 let folder = &self.invocation.location.folder;
                 self.bind_holder(folder, path, "rustup chooses a toolchain by it");
             }
@@ -172,10 +172,9 @@ impl<'a> Review<'a> {
             self.inputs.feed(path, &mut |piece| search.feed(piece));
             found.extend(search.found().then(|| ((*path).clone(), search)));
             if code.contains(path) {
-                let symbols = self.inputs.symbols(path);
-                let has = |name: &str| memmem::find(&symbols, name.as_bytes()).is_some();
-                self.reads_all_variables |= has(READS_ALL_VARIABLES);
-                self.reads_times |= has(READS_TIMES);
+                let sources = sources_of(path, &self.invocation.location.folder, self.inputs);
+                self.abilities
+                    .extend(abilities(&self.inputs.symbols(path), &sources));
             } else {
                 self.texts.insert((*path).clone());
             }
@@ -204,97 +203,68 @@ impl<'a> Review<'a> {
         }
     }
 
-    /// The text of a build script's own sources. cargo leaves a list of them beside it, with paths from the workspace's folder.
-    fn script_sources(&self) -> Option<Vec<u8>> {
-        let Invocation {
-            program, location, ..
-        } = self.invocation;
-        let (folder, name) = (program.parent()?, show(program.name()).replace('-', "_"));
-        let hash = show(folder.name().rsplit(|&byte| byte == b'-').next()?);
-        let lists = [
-            format!("{name}-{hash}.d"),
-            format!("{}.d", show(program.name())),
-        ];
-        let list = DependencyFile::parse(&lists.map(|list| self.read(&folder.join(list))).concat());
-        let code = list
-            .sources
-            .iter()
-            .filter(|source| source.name().ends_with(b".rs"));
-        let texts = code.map(|source| {
-            let folders = [location.folder.clone()]
-                .into_iter()
-                .chain(location.folder.ancestors());
-            let paths = folders.map(|folder| {
-                if source.is_absolute() {
-                    source.clone()
-                } else {
-                    folder.join(source)
-                }
-            });
-            paths
-                .map(|path| self.read(&path))
-                .find(|text| !text.is_empty())
-                .unwrap_or_default()
-        });
-        Some(Vec::from_iter(texts).join(&b'\n')).filter(|text| !text.is_empty())
-    }
-
-    fn review_variables(&mut self, log: &AccessLog) {
+    fn review_variables(&mut self, log: &AccessLog, script: Option<&Script>) {
         let invocation = self.invocation;
         let listed = invocation
             .dependency_file()
-            .map(|path| DependencyFile::parse(&self.read(&path)));
+            .map(|path| DependencyFile::parse(&self.inputs.read(&path)));
         let listed = listed.filter(|file| !file.sources.is_empty());
-        let sources = invocation
-            .arguments()
-            .is_none()
-            .then(|| self.script_sources())
-            .flatten();
-        let script = sources.as_deref().map(Script::new);
-        self.reads_all_variables |= script
-            .as_ref()
-            .is_some_and(|script| script.has_word("vars_os"));
-        let read = invocation.variables_read(
-            log.reads(),
-            self.reads_all_variables,
-            listed.as_ref(),
-            self.has_messages,
-        );
-        for (name, by) in read {
+        let reads_all =
+            log.reads().may_be_any() || self.abilities.contains(&Ability::ListsVariables);
+        for (name, by) in
+            invocation.variables_read(log.reads(), reads_all, listed.as_ref(), self.has_messages)
+        {
             let value = invocation.variable(&name).unwrap_or_default();
             let held = Vec::from_iter(invocation.anchors.marked_in(value));
-            let why = match (by, invocation.work) {
+            let why = match (by, invocation.work, script) {
                 _ if held.is_empty() => None,
-                (ReadBy::Toolchain, _) => None,
-                (ReadBy::Rustc, _) => (!self.only_includes(&name, value, listed.as_ref()))
+                (ReadBy::Toolchain, ..) => None,
+                (ReadBy::Rustc, ..) => (!self.only_includes(&name, value, listed.as_ref()))
                     .then_some("the crate reads it with `env!`"),
-                (ReadBy::Code, _) if self.reads_all_variables => {
-                    Some("the step may read any variable")
+                (ReadBy::Code, ..) if reads_all => Some("the step may read any variable"),
+                (ReadBy::Code, Work::Crate(_), _) => Some("a macro reads it"),
+                (ReadBy::Code, _, None) => {
+                    Some("the script reads it, and its source was not found")
                 }
-                (ReadBy::Code, Work::Crate(_)) => Some("a macro reads it"),
-                (ReadBy::Code, Work::BuildScript(_)) => match &script {
-                    Some(script) => script
-                        .looks_into(&[b"\"", &name[..], b"\""].concat())
-                        .then_some(LOOKS_INTO),
-                    None => Some("the script reads it, and its source was not found"),
-                },
+                (ReadBy::Code, _, Some(script)) => script
+                    .looks_into(&[b"\"", &name[..], b"\""].concat())
+                    .then_some(LOOKS_INTO),
             };
             for (anchor, why) in held.into_iter().zip(why.into_iter().cycle()) {
                 self.bind(anchor, &name, why);
             }
             self.lookups.insert(Ambient::Variable(name));
         }
-        if script.is_some_and(|script| {
-            script.looks_into(b"current_dir") || script.looks_into(b"canonicalize")
-        }) {
-            self.bind_holder(&invocation.location.folder, "current_dir", LOOKS_INTO);
+    }
+
+    /// The ways other than variables by which a macro, a build script or a program under one learns of a path.
+    fn review_code(&mut self, log: &AccessLog, script: Option<&Script>) {
+        let folder = &self.invocation.location.folder;
+        let mut leaks = Vec::from_iter(
+            log.reads()
+                .stranger
+                .iter()
+                .map(|name| (&name[..], "the step runs that program")),
+        );
+        match script {
+            Some(script) => {
+                let functions = PATH_FUNCTIONS.iter().filter(|name| script.looks_into(name));
+                leaks.extend(functions.map(|name| (*name, LOOKS_INTO)));
+                if script.relates_paths() {
+                    self.lookups.insert(position_of_target());
+                }
+            }
+            None if self.abilities.contains(&Ability::ReadsArguments) => {
+                leaks.push((b"env::args", "a macro may read them"))
+            }
+            None if log.reads().has_asked_for_folder => {
+                self.bind_holder(folder, "current_dir", "a macro asks for it")
+            }
+            None => {}
         }
-        if log.reads().has_asked_for_folder {
-            self.bind_holder(
-                &invocation.location.folder,
-                "current_dir",
-                "a macro asks for it",
-            );
+        for (subject, why) in leaks {
+            self.bind_holder(folder, subject, why);
+            self.bind(Anchor::Target, subject, why);
         }
     }
 
@@ -304,9 +274,9 @@ impl<'a> Review<'a> {
         let mut code = self
             .texts
             .iter()
-            .filter(|path| path.name().ends_with(b".rs"));
+            .filter(|path| !matches(DATA.as_bytes(), path.name()));
         sources.any(|source| source.strip(&Path::new(value)).is_some())
-            && code.all(|path| only_includes(&self.read(path), name))
+            && code.all(|path| only_includes(&self.inputs.read(path), name))
     }
 
     fn review_arguments(&mut self, arguments: &Arguments) {
@@ -370,7 +340,7 @@ impl<'a> Review<'a> {
     pub fn is_dated(&self, path: &Path) -> bool {
         let is_own = path.is_within(&self.invocation.location.folder)
             || path.is_within(&self.invocation.location.root);
-        self.reads_times
+        self.abilities.contains(&Ability::AsksForTimes)
             && is_own
             && !matches!(
                 self.invocation.anchors.holding(path),

@@ -8,12 +8,14 @@ use std::collections::BTreeMap;
 use super::tokens::{is_word, tokens};
 use crate::base::pattern::matches;
 
-/// Methods whose answer depends on the path's text.
-const LOOK_INTO: &str = "{len,*bytes,chars,char_indices,encode_*,hash,components,iter,count,*split*,replace*,to_*case,contains,starts_with,ends_with,find,rfind,matches,get,cmp,eq,trim_*matches}";
-/// These do too, unless the script itself joined the last name on.
-const TAKE_THE_NAME: &str = "{file_name,file_stem,file_prefix,extension}";
+/// Methods that only pass the path on. Any method that is in none of these lists is taken to look into it.
+const PASS_ON: &str = "{unwrap*,expect,ok,ok_or*,context,with_context,map,map_err,and_then,or,or_else,clone,cloned,to_{str,string,string_lossy,owned,path_buf,os_string},into,into_{string,os_string,owned},as_{ref,str,path,os_str,deref},display,join,push,push_str,parent,ancestors,nth,next,take,skip,canonicalize,with_file_name,set_file_name,trim}";
+/// These look into it unless the script itself joined the last name on.
+const USE_THE_NAME: &str =
+    "{file_name,file_stem,file_prefix,extension,with_extension,set_extension}";
 /// Methods whose answer is about a file, or is the part of the path that is the same everywhere.
 const LEAVE_THE_PATH: &str = "{exists,try_exists,is_*,*metadata,read_dir,strip_prefix}";
+const COMPARISONS: [&[u8]; 4] = [b"==", b"!=", b"<", b">"];
 /// Calls that return the path which they are given.
 const RETURN_THE_PATH: &str = "{from,format,concat,Some,Ok,canonicalize,absolute,join,unwrap_or}";
 /// Calls that boil their argument down.
@@ -93,8 +95,10 @@ impl<'a> Script<'a> {
         )
     }
 
-    pub(super) fn has_word(&self, word: &str) -> bool {
-        self.tokens.contains(&word.as_bytes())
+    /// Whether it may work out the way from one path to another.
+    pub(super) fn relates_paths(&self) -> bool {
+        let mut words = self.tokens.iter();
+        words.any(|word| matches!(*word, b"strip_prefix" | b"diff_paths" | b"relative_to"))
     }
 
     /// `start` is a function that returns the path, or the string literal that names its variable.
@@ -104,7 +108,8 @@ impl<'a> Script<'a> {
             let known = names.clone();
             for (at, token) in self.tokens.iter().enumerate() {
                 let value = match token[0] {
-                    _ if *token == start => Some(Value::Folder),
+                    b'"' if *token == start => Some(Value::Folder),
+                    _ if *token == start && self.calls_library(at) => Some(Value::Folder),
                     b'"' => {
                         let fields = token.split(|&byte| byte == b'{').skip(1);
                         let variables =
@@ -131,8 +136,24 @@ impl<'a> Script<'a> {
         }
     }
 
+    /// Whether the word at a token is a call. `Command` has an `args` of its own.
+    fn calls_library(&self, at: usize) -> bool {
+        self.token(at + 1) == b"("
+            && (self.token(at.wrapping_sub(1)) != b"." || self.token(at + 2) == b")")
+    }
+
     /// Follows the value at one token to the end of its expression, and adds the `names` that it gets. True if it is looked into.
     fn follow(&self, at: usize, mut value: Value, is_start: bool, names: &mut Names<'a>) -> bool {
+        let mut before = self.tokens[..at]
+            .iter()
+            .rev()
+            .filter(|token| !matches!(**token, b"&" | b"*"));
+        if before
+            .next()
+            .is_some_and(|token| COMPARISONS[..2].contains(token))
+        {
+            return true;
+        }
         let mut names_variable = is_start && self.token(at).starts_with(b"\"");
         let mut next = if self.token(at + 1) == b"(" {
             self.partner(at + 1) + 1
@@ -156,7 +177,7 @@ impl<'a> Script<'a> {
             let open = self.partner(next);
             match self.token(next) {
                 b"?" => next += 1,
-                b"[" | b"==" | b"!=" => return true,
+                token if token == b"[" || COMPARISONS.contains(&token) => return true,
                 b"." => {
                     let method = self.token(next + 1);
                     let mut later = next + 2..self.tokens.len();
@@ -167,9 +188,12 @@ impl<'a> Script<'a> {
                     };
                     let turns_slashes =
                         method == b"replace" && self.token(open + 1).contains(&b'\\');
-                    if is(method, TAKE_THE_NAME) || is(method, LEAVE_THE_PATH) {
-                        return is(method, TAKE_THE_NAME) && value == Value::Folder;
-                    } else if is(method, LOOK_INTO) && !turns_slashes {
+                    let only_climbs = method == b"pop" && self.token(open + 2) == b";";
+                    if method == b"with_extension" && value == Value::Beneath {
+                        // It is still a path beneath the folder.
+                    } else if is(method, USE_THE_NAME) || is(method, LEAVE_THE_PATH) {
+                        return is(method, USE_THE_NAME) && value == Value::Folder;
+                    } else if !(is(method, PASS_ON) || turns_slashes || only_climbs) {
                         return true;
                     } else if is(method, "{parent,ancestors}") {
                         value = Value::Folder;
@@ -297,6 +321,9 @@ mod tests {
     fn a_length_a_hash_or_a_name_is_found_however_the_path_is_passed_on() {
         for source in [
             "fn main() { let size = DIR.len(); }",
+            "fn main() { let mut out = PathBuf::from(DIR); while out.pop() { depth += 1; } }",
+            "fn main() { let out = DIR; let is_late = out.as_str() > other; }",
+            "fn main() { let out = DIR; let is_it = other == out; }",
             "fn main() { let out: String = DIR; let copy = out.clone(); copy.hash(&mut state); }",
             "fn main() { let out = DIR; let text = format!(\"{out}/a\"); for byte in text.bytes() {} }",
             "fn main() { let name = Path::new(&DIR).parent().unwrap().file_name(); }",
@@ -317,7 +344,7 @@ mod tests {
     #[test]
     fn a_source_that_is_cut_anywhere_is_still_read() {
         let source =
-            r##"fn a() -> String { let (b, c) = (r#"x"#, '\''); "OUT_DIR".d::<E>(f) }} ) a().g"##;
+            r##"fn a() -> String { let (b, c) = (r#"x"#, '\''); "OUT_DIR".ok::<E>(f) }} ) a().g"##;
         for end in 0..source.len() {
             for part in [&source[..end], &source[end..]] {
                 assert!(

@@ -1,0 +1,105 @@
+//! What a macro or a build script may do that the preloaded library cannot see, judged from its symbols and its own sources.
+
+use memchr::memmem;
+
+use super::dependency_file::DependencyFile;
+use crate::base::{Path, show};
+
+/// Each ability with the symbols of Rust's library that show it, and the words that do in a source. Symbols cover a program's
+/// dependencies, but a profile may strip them.
+#[rustfmt::skip]
+const SIGNS: [(Ability, &[&str], &[&str]); 3] = [
+    (Ability::ListsVariables, &["3std3env4vars"], &["env::vars", " vars()", "vars_os()"]),
+    (
+        Ability::AsksForTimes,
+        &["8Metadata8modified", "8Metadata7created", "5mtime", "8st_mtime", "5ctime", "8st_ctime"],
+        &[".modified()", ".created()", ".mtime()", ".ctime()", "st_mtime", "st_ctime", "from_last_modification_time"],
+    ),
+    (Ability::ReadsArguments, &[], &["env::args", "args_os()"]),
+];
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Ability {
+    ListsVariables,
+    /// Those of files.
+    AsksForTimes,
+    ReadsArguments,
+}
+
+/// Reads the files that a step read. Each path is absolute.
+pub trait Inputs {
+    /// Passes a file's bytes on, piece by piece.
+    fn feed(&self, path: &Path, take: &mut dyn FnMut(&[u8]));
+
+    /// The names of the functions that were linked into a program or a library, in one text.
+    fn symbols(&self, path: &Path) -> Vec<u8>;
+
+    /// It is empty if there is no such file.
+    fn read(&self, path: &Path) -> Vec<u8> {
+        let mut text = Vec::new();
+        self.feed(path, &mut |piece| text.extend_from_slice(piece));
+        text
+    }
+}
+
+pub(super) fn abilities(symbols: &[u8], sources: &[u8]) -> impl Iterator<Item = Ability> {
+    let has = |text: &[u8], words: &[&str]| {
+        words
+            .iter()
+            .any(|word| memmem::find(text, word.as_bytes()).is_some())
+    };
+    let shown = SIGNS
+        .into_iter()
+        .filter(move |(_, names, words)| has(symbols, names) || has(sources, words));
+    shown.map(|(ability, ..)| ability)
+}
+
+/// The sources of the macro or the build script at `program`, in one text. cargo leaves their list beside it, with paths from the
+/// workspace's folder, which is the current `folder` or one above it.
+pub(super) fn sources_of(program: &Path, folder: &Path, inputs: &dyn Inputs) -> Vec<u8> {
+    let (beside, name) = (program.parent().unwrap_or_default(), show(program.name()));
+    let hash = show(
+        beside
+            .name()
+            .rsplit(|&byte| byte == b'-')
+            .next()
+            .unwrap_or_default(),
+    );
+    let lists = match name
+        .strip_prefix("lib")
+        .and_then(|name| name.strip_suffix(".so"))
+    {
+        Some(stem) => vec![format!("{stem}.d")],
+        None => vec![
+            format!("{}-{hash}.d", name.replace('-', "_")),
+            format!("{name}.d"),
+        ],
+    };
+    let lists = Vec::from_iter(
+        lists
+            .iter()
+            .flat_map(|list| inputs.read(&beside.join(list))),
+    );
+    let read = |source: &Path| {
+        let starts = [folder.clone()].into_iter().chain(folder.ancestors());
+        let paths = starts.map(|start| {
+            if source.is_absolute() {
+                source.clone()
+            } else {
+                start.join(source)
+            }
+        });
+        paths
+            .map(|path| inputs.read(&path))
+            .find(|text| !text.is_empty())
+    };
+    let mut texts = Vec::from_iter(
+        DependencyFile::parse(&lists)
+            .sources
+            .iter()
+            .filter_map(read),
+    );
+    // The list also has what `include_bytes!` read.
+    texts.retain(|text| !text.contains(&0));
+    texts.join(&b'\n')
+}

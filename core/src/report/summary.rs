@@ -41,8 +41,6 @@ pub struct Summary {
     pub has_succeeded: Option<bool>,
     /// In the order in which they started.
     pub steps: Vec<Timed<Step>>,
-    /// For each step that ran only because another did, the position of the one that began that chain.
-    pub origins: Vec<Option<usize>>,
     pub commands: Vec<Timed<Command>>,
     pub causes: Vec<Group<(Outcome, Reason)>>,
     pub programs: Vec<Group<String>>,
@@ -79,7 +77,7 @@ impl Summary {
 
         let mut times = own_times(&spans).into_iter();
         let outer = enclosing_steps(&steps);
-        summary.origins = chains::origins(&steps);
+        let origins = chains::origins(&steps);
         summary.steps = Vec::from_iter(steps.into_iter().zip(outer).zip(&mut times).map(
             |((item, inside), own_time)| Timed {
                 item,
@@ -99,8 +97,7 @@ impl Summary {
 
         let start = &summary.start;
         summary.causes = group(&summary.steps, |at, step| {
-            let chain =
-                summary.origins[at].map(|origin| chains::reason(&summary.steps[origin].item));
+            let chain = origins[at].map(|origin| chains::reason(&summary.steps[origin].item));
             // An edit says more than the outputs of the last run, which a step that has run before also finds.
             let edit = step
                 .reasons

@@ -23,6 +23,8 @@ pub enum Hint {
     Summary,
     /// The fences of its records' observations.
     ObservedFences,
+    /// The fence of one large file, which every step shares.
+    LargeFile,
     /// What its last run was, for `explain`.
     LastRun,
     /// Present while its outputs may be hard links into the store.
@@ -48,6 +50,7 @@ impl Hints<'_> {
             Hint::InputFences => "inputs",
             Hint::Summary => "summary",
             Hint::ObservedFences => "observed",
+            Hint::LargeFile => "large",
             Hint::LastRun => "last",
             Hint::Linked => LINKED,
             Hint::Driver => "driver",

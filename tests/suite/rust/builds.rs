@@ -226,16 +226,11 @@ fn the_report_says_which_crate_began_a_chain_of_misses() {
         &text,
         "the dependency `base (build script run)` changed (it began this chain of misses)",
     );
-    let steps = report(&app)["steps"].as_array().unwrap().clone();
-    let last = steps
-        .iter()
-        .find(|step| step["name"] == "app (bin)")
-        .unwrap();
-    assert_eq!(last["reasons"][0]["subject"], "base");
-    assert_eq!(
-        steps[last["origin"].as_u64().unwrap() as usize]["name"],
-        "base (build script run)"
+    assert!(
+        text.contains("2 crates (") && text.contains("app (bin)"),
+        "{text}"
     );
+    assert_holds(&reasons(&app, "app (bin)"), "the dependency `base` changed");
 }
 
 #[test]

@@ -24,7 +24,7 @@ impl LargeFiles<'_> {
         let fences = Fences::load(
             self.1.engine,
             name.digest("autocache 1 large file"),
-            Hint::ObservedFences,
+            Hint::LargeFile,
         );
         let mut reader = Reader::new(self.0, &fences.document, now);
         let digest = reader.digests(&[(path, stat)]).remove(0);

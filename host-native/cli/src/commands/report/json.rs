@@ -10,25 +10,20 @@ fn milliseconds(microseconds: i64) -> i64 {
 
 pub(super) fn of(summary: &Summary) -> Value {
     let start = |span: &Span| milliseconds(span.start.saturating_sub(summary.start.time));
-    let steps = summary
-        .steps
-        .iter()
-        .zip(&summary.origins)
-        .map(|(timed, origin)| {
-            let step = &timed.item;
-            json!({
-                "name": step.name,
-                "command": step.command,
-                "folder": step.folder,
-                "outcome": step.outcome,
-                "reasons": step.reasons,
-                "start_ms": start(&step.span),
-                "duration_ms": milliseconds(step.span.end.saturating_sub(step.span.start)),
-                "time_saved_ms": milliseconds(step.saved),
-                "inside": timed.inside,
-                "origin": origin,
-            })
-        });
+    let steps = summary.steps.iter().map(|timed| {
+        let step = &timed.item;
+        json!({
+            "name": step.name,
+            "command": step.command,
+            "folder": step.folder,
+            "outcome": step.outcome,
+            "reasons": step.reasons,
+            "start_ms": start(&step.span),
+            "duration_ms": milliseconds(step.span.end.saturating_sub(step.span.start)),
+            "time_saved_ms": milliseconds(step.saved),
+            "inside": timed.inside,
+        })
+    });
     let causes = summary.causes.iter().map(|cause| {
         json!({
             "outcome": cause.what.0,

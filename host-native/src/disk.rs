@@ -11,7 +11,7 @@ use autocache_core::base::{
 use autocache_core::check::FileSystem;
 use rayon::prelude::*;
 
-use crate::error::{CacheError, Doing, Result};
+use crate::error::{CacheError, Doing, Result, if_found};
 use crate::{copy, platform};
 
 /// Below these counts, starting threads costs more than it saves.
@@ -214,6 +214,23 @@ impl Files for Disk {
                 .map(|entry| Ok(entry?.file_name().into_encoded_bytes()))
                 .collect()
         })
+    }
+
+    fn list_kinds(&self, folder: &Path) -> FileResult<Vec<(Vec<u8>, Kind)>> {
+        let named = |entry: io::Result<std::fs::DirEntry>| {
+            let entry = entry?;
+            let kind = if_found(entry.file_type())?.map(|kind| match kind {
+                _ if kind.is_file() => Kind::File,
+                _ if kind.is_dir() => Kind::Folder,
+                _ if kind.is_symlink() => Kind::Link,
+                _ => Kind::Special,
+            });
+            Ok(kind.map(|kind| (entry.file_name().into_encoded_bytes(), kind)))
+        };
+        let entries = std::fs::read_dir(self.resolve(folder));
+        let all =
+            entries.and_then(|all| all.map(named).filter_map(io::Result::transpose).collect());
+        all.map_err(file_error)
     }
 
     fn digest(&self, paths: &[&Path]) -> Vec<FileResult<Digest>> {

@@ -13,6 +13,17 @@ pub trait Files {
     /// Each folder's names in any order, without `.` and `..`.
     fn list(&self, paths: &[&Path]) -> Vec<FileResult<Vec<Vec<u8>>>>;
 
+    /// A folder's names in any order, each with its kind. A host whose listings tell the kinds can do without the `stat`s.
+    fn list_kinds(&self, folder: &Path) -> FileResult<Vec<(Vec<u8>, Kind)>> {
+        let names = only(self.list(&[folder]))?;
+        let paths = Vec::from_iter(names.iter().map(|name| folder.join(name)));
+        let stats = self.stat(&Vec::from_iter(&paths), Links::Keep);
+        // A name may go again at once in a busy folder.
+        let there = names.into_iter().zip(stats);
+        let there = there.filter(|(_, stat)| *stat != Err(FileError::Absent));
+        there.map(|(name, stat)| Ok((name, stat?.kind))).collect()
+    }
+
     /// Follows links. Anything but a regular file is an error, and must not block.
     fn digest(&self, paths: &[&Path]) -> Vec<FileResult<Digest>>;
 

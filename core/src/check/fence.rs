@@ -59,7 +59,7 @@ impl Fence {
     }
 
     /// A source fence, for a folder or a link as well as for a regular file.
-    pub(super) fn of_any_kind(stat: &Stat, now: i64) -> Option<Self> {
+    pub(crate) fn of_any_kind(stat: &Stat, now: i64) -> Option<Self> {
         Some(Self::of(stat))
             .filter(|fence| stat.is_reliable && fence.ctime.is_some() && fence.is_settled(now))
     }

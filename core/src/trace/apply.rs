@@ -102,8 +102,8 @@ impl AccessLog {
         is_last: bool,
     ) -> Result<Id, Reason> {
         let folder = &self.entries[parent];
-        let path = folder.path.join(name);
-        let Some(id) = self.index.find(&self.entries, path.as_bytes()) else {
+        let Some(id) = self.index.child(&self.entries, parent, name) else {
+            let path = folder.path.join(name);
             check_path_count(self.entries.len())?;
             if path.as_bytes().len() >= LONGEST_PATH {
                 return Err(Cause::Untraceable
@@ -149,7 +149,7 @@ impl AccessLog {
         let entry = &mut self.entries[id];
         // Untouched paths are checked when the step ends. That would miss a file that appears and goes again, so an absent path is checked now.
         if entry.touched.is_some() || entry.before == Presence::Absent {
-            entry.now = Presence::at(files, &path);
+            entry.now = Presence::at(files, &entry.path);
             entry.first_mode = entry.first_mode.or(entry.now.stat().map(|stat| stat.mode));
             entry.adopt(&entry.now.clone());
             if entry.touched.is_none() && is_being_ensured && entry.now.kind() == Some(Kind::Folder)
@@ -247,7 +247,7 @@ impl AccessLog {
     pub(super) fn untouched_entries(&self, files: &dyn Files, id: Id) -> Result<Entries, Reason> {
         let folder = &self.entries[id].path;
         let is_touched = |name: &[u8]| {
-            let child = self.index.find(&self.entries, folder.join(name).as_bytes());
+            let child = self.index.child(&self.entries, id, name);
             child.is_some_and(|child| self.entries[child].touched.is_some())
         };
         entries(files, folder, |name| {

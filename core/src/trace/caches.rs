@@ -113,9 +113,7 @@ impl AccessLog {
         folder: &'a Entry,
     ) -> impl Iterator<Item = &'a [u8]> {
         let counts = |row: usize, name: &[u8]| {
-            let child = self
-                .index
-                .find(&self.entries, folder.path.join(name).as_bytes());
+            let child = self.index.find(&self.entries, &folder.path.join(name));
             folder.listed_caches.has(row)
                 || CACHES[row].unless.is_some_and(|sign| self.has_sign(sign))
                 || child.is_some_and(|child| self.entries[child].exemption == Exemption::None)
@@ -219,7 +217,7 @@ impl AccessLog {
         let end = BYTECODE_TAGS.iter().find_map(|tag| memmem::find(name, tag));
         let folder = &self.entries[self.entries[bytecode.parent].parent].path;
         let source = folder.join([&name[..end.unwrap_or_default()], b".py"].concat());
-        let Some(source) = self.index.find(&self.entries, source.as_bytes()) else {
+        let Some(source) = self.index.find(&self.entries, &source) else {
             return false;
         };
         let written = bytecode.before.stat().map(|stat| stat.mtime);

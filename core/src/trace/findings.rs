@@ -296,12 +296,16 @@ impl AccessLog {
         }
     }
 
-    /// Compares the names that the step did not touch. Stat data would not do: in a parallel build a folder's keeps changing.
+    /// Compares the names that the step did not touch, unless the folder's fence holds. In a parallel build it often does not.
     fn is_listing_undisturbed(&self, files: &dyn Files, id: Id) -> Result<bool, Reason> {
         let entry = &self.entries[id];
         let Some((listed, left_out)) = entry.listing.as_deref() else {
             return Ok(true);
         };
+        let has_fence = |stat| Fence::of_any_kind(stat, self.started).is_some();
+        if entry.after == entry.before && entry.before.stat().is_some_and(has_fence) {
+            return Ok(true);
+        }
         let mut now = match entry.after.kind() {
             Some(Kind::Folder) => self.untouched_entries(files, id)?,
             _ => Vec::new(),

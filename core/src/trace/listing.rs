@@ -5,8 +5,8 @@ use serde_bytes::ByteBuf;
 use super::ensured::Ensuring;
 use super::entry::{Entry, Id, TOP};
 use super::log::AccessLog;
-use crate::base::{Digest, Fields, FileError, FileResult, Files, Kind, Links, Path};
-use crate::record::{TracedState, sorted_names};
+use crate::base::{Digest, Fields, FileResult, Files, Kind, Path};
+use crate::record::TracedState;
 
 /// A folder's names in order, each with its kind: `find -type f` learns both from one listing.
 pub(super) type Entries = Vec<(Vec<u8>, Kind)>;
@@ -16,16 +16,12 @@ pub(super) fn entries(
     folder: &Path,
     is_left_out: impl Fn(&[u8]) -> bool,
 ) -> FileResult<Entries> {
-    let mut names = sorted_names(files.list_one(folder)?);
-    names.retain(|name| !is_left_out(name) && !files.is_ignored(&folder.join(name)));
-    let paths: Vec<Path> = names.iter().map(|name| folder.join(name)).collect();
-    let stats = files.stat_all(&paths, Links::Keep);
-    // A name may go again at once in a busy folder.
-    let there = names
-        .into_iter()
-        .zip(stats)
-        .filter(|(_, stat)| *stat != Err(FileError::Absent));
-    there.map(|(name, stat)| Ok((name, stat?.kind))).collect()
+    let mut entries = files.list_kinds(folder)?;
+    let is_ignored =
+        |name: &[u8]| (files.ignored()).is_some_and(|all| all.covers(&folder.join(name)));
+    entries.retain(|(name, _)| !is_left_out(name) && !is_ignored(name));
+    entries.sort_unstable_by(|one, other| one.0.cmp(&other.0));
+    Ok(entries)
 }
 
 pub(super) fn digest_of<'a>(entries: impl IntoIterator<Item = &'a (Vec<u8>, Kind)>) -> Digest {

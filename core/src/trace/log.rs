@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use rustc_hash::FxHashSet;
+
 use super::ambient::{Ambient, AmbientWatch};
 use super::caches::CacheUse;
 use super::call::{Act, Expected, Follow, Placeholder, Rename, Request};
@@ -66,6 +68,8 @@ pub struct AccessLog {
     pub(super) unasked: Option<Unasked>,
     /// The first file in the root that the step opened by an absolute path.
     absolute_read: Option<Id>,
+    /// The folders that [`Self::resolve`] has recorded.
+    resolved: FxHashSet<Vec<u8>>,
     pub(super) obstacles: Obstacles,
 }
 
@@ -80,13 +84,11 @@ impl AccessLog {
             now: top,
             ..Entry::default()
         }];
-        let mut index = Index::default();
-        index.add_last(&entries);
         Self {
             location,
             started,
             entries,
-            index,
+            index: Index::default(),
             inherited: Vec::new(),
             keyed: Vec::new(),
             passed_over: Vec::new(),
@@ -108,6 +110,7 @@ impl AccessLog {
             bindings: BTreeMap::new(),
             unasked: None,
             absolute_read: None,
+            resolved: FxHashSet::default(),
             obstacles: Obstacles::default(),
         }
     }
@@ -227,6 +230,18 @@ impl AccessLog {
         is_file.then_some(&entry.path)
     }
 
+    /// Records a call of `realpath` that finds no link: it asks of each folder on the way, and of the file, whether it is one.
+    pub fn resolve(&mut self, files: &dyn Files, request: Request) {
+        for end in memchr::memchr_iter(b'/', request.path).skip(1) {
+            let path = &request.path[..end];
+            if !self.resolved.contains(path) {
+                self.resolved.insert(path.into());
+                self.access(files, Request { path, ..request }, Act::Probe);
+            }
+        }
+        self.access(files, request, Act::Probe);
+    }
+
     pub fn rename(&mut self, files: &dyn Files, from: Request, to: Request, how: Rename) {
         let program = from.program;
         self.call = (program.actor, Act::Remove);
@@ -296,14 +311,12 @@ impl AccessLog {
 
     /// Whether a `..` led out of this absolute folder.
     pub(crate) fn has_climbed_from(&self, folder: &Path) -> bool {
-        (self.index.find(&self.entries, folder.as_bytes()))
-            .is_some_and(|id| self.entries[id].is_climbed)
+        (self.index.find(&self.entries, folder)).is_some_and(|id| self.entries[id].is_climbed)
     }
 
     /// Whether a path led into this absolute folder after a `..` or a link.
     pub(crate) fn has_detoured_into(&self, folder: &Path) -> bool {
-        (self.index.find(&self.entries, folder.as_bytes()))
-            .is_some_and(|id| self.entries[id].is_detoured)
+        (self.index.find(&self.entries, folder)).is_some_and(|id| self.entries[id].is_detoured)
     }
 
     /// Every path that the step came to, whether or not anything was there.

@@ -294,9 +294,7 @@ impl AccessLog {
     /// Whether `actor` listed the folder to remove all that was in it.
     fn is_emptied(&self, folder: &Entry, actor: Actor) -> bool {
         let is_removed = |(name, _): &(Vec<u8>, Kind)| {
-            let child = self
-                .index
-                .find(&self.entries, folder.path.join(name).as_bytes());
+            let child = self.index.find(&self.entries, &folder.path.join(name));
             child
                 .map(|child| &self.entries[child])
                 .is_some_and(|child| {
@@ -325,7 +323,7 @@ impl AccessLog {
         let signs = self.signs_of(language);
         let holds_script = |name: &Vec<u8>| {
             self.index
-                .find(&self.entries, folder.path.join(name).as_bytes())
+                .find(&self.entries, &folder.path.join(name))
                 .is_some_and(|id| self.entries[id].was_read())
         };
         let is_searched = self.main_scripts.iter().any(holds_script)

@@ -6,7 +6,9 @@ use super::entry::{Id, Need, TOP};
 use super::log::AccessLog;
 use super::route::{Route, start};
 use super::system::{self, Meaning};
-use crate::base::{Access, Cause, FileError, Files, Kind, Links, MAX_LINKS, Path, Reason, show};
+use crate::base::{
+    Access, Cause, FileError, Files, Kind, Links, MAX_LINKS, Path, Reason, Stat, present,
+};
 use crate::tools::Sign;
 
 /// The parts of `path` that are still to be walked, last first.
@@ -124,42 +126,62 @@ impl AccessLog {
             }
             _ => return Err(Cause::SystemPath.about(written)),
         };
-        let (target, stat) = match (
-            files.read_link_one(&link),
-            files.stat_one(&link, Links::Follow),
-        ) {
-            (Ok(target), Ok(stat)) => (target, stat),
-            (Err(FileError::Absent), _) | (_, Err(FileError::Absent)) => return Ok(None),
-            // The kernel does not show a path of more than a page, for one.
-            (Err(error), _) | (_, Err(error)) => {
-                return Err(Cause::SystemPath.about(written).because(error));
-            }
+        let Some(target) = self.named_target(files, &link, &written, rest)? else {
+            return Ok(None);
         };
-        if let Some(identity) = stat.identity()
-            && self.inherited.contains(&identity)
+        // A descriptor does not show by which route it was opened. If there was an unusual one, the record cannot be shared.
+        let usual = Route::of(&self.location, &target);
+        if let Some(id) = self.index.find(&self.entries, &target)
+            && self.entries[id].routes.iter().any(|&route| route != usual)
         {
-            return Err(Cause::InheritedFile.about(show(&target)));
+            self.pinned.get_or_insert_with(|| target.clone());
         }
+        Ok(Some(Path::new([target.as_bytes(), rest].concat())))
+    }
+
+    /// The file or folder behind one of a process's links in `/proc`, if it has a path. The step gave `written`, which ends in `rest`.
+    fn named_target(
+        &self,
+        files: &dyn Files,
+        link: &Path,
+        written: &Path,
+        rest: &[u8],
+    ) -> Result<Option<Path>, Reason> {
+        // The kernel does not show a path of more than a page, for one.
+        let unreadable = |error| Cause::SystemPath.about(written).because(error);
+        let Some(target) = present(files.read_link_one(link)).map_err(unreadable)? else {
+            return Ok(None);
+        };
         let target = Path::new(target);
+        let is_inherited = |stat: &Stat| {
+            stat.identity()
+                .is_some_and(|it| self.inherited.contains(&it))
+        };
+        // Nearly every such call is in a folder that the step has opened or entered, which needs no second look.
+        let known = self.index.find(&self.entries, &target);
+        if let Some(stat) = known.and_then(|id| self.entries[id].now.stat())
+            && stat.kind == Kind::Folder
+            && !is_inherited(stat)
+            && !target.as_bytes().ends_with(b" (deleted)")
+        {
+            return Ok(Some(target));
+        }
+        let Some(stat) = present(files.stat_one(link, Links::Follow)).map_err(unreadable)? else {
+            return Ok(None);
+        };
+        if is_inherited(&stat) {
+            return Err(Cause::InheritedFile.about(target));
+        }
         let is_named = target.is_absolute()
             && files.stat_one(&target, Links::Keep).map_or_else(
                 |error| error != FileError::Absent,
                 |named| named.identity() == stat.identity(),
             );
         // A pipe, a terminal or a file with no name: the step made it, or it is one of its streams.
-        if !is_named || stat.kind == Kind::Special {
-            return match rest {
-                [] => Ok(None),
-                _ => Err(Cause::SystemPath.about(written)),
-            };
+        match rest {
+            _ if is_named && stat.kind != Kind::Special => Ok(Some(target)),
+            [] => Ok(None),
+            _ => Err(Cause::SystemPath.about(written)),
         }
-        // A descriptor does not show by which route it was opened. If there was an unusual one, the record cannot be shared.
-        let usual = Route::of(&self.location, &target);
-        if let Some(id) = self.index.find(&self.entries, target.as_bytes())
-            && self.entries[id].routes.iter().any(|&route| route != usual)
-        {
-            self.pinned.get_or_insert_with(|| target.clone());
-        }
-        Ok(Some(Path::new([target.as_bytes(), rest].concat())))
     }
 }

@@ -11,3 +11,11 @@ pub(crate) fn can_preload_into(_program: &Path) -> bool {
 pub(crate) fn preloadable(_library: &Path) -> std::io::Result<std::path::PathBuf> {
     Err(std::io::ErrorKind::Unsupported.into())
 }
+
+pub(crate) fn system_name() -> String {
+    String::new()
+}
+
+pub(crate) fn try_out(_library: &Path) -> std::io::Result<()> {
+    Err(std::io::ErrorKind::Unsupported.into())
+}

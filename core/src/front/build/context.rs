@@ -12,7 +12,7 @@ const SEPARATOR: u8 = 0x1f;
 /// A pattern that stands for more names than this is taken to match any.
 const MOST_ALTERNATIVES: usize = 100;
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Context {
     /// The nearest process above that may have a line in the log.
     pub parent: u32,
@@ -37,15 +37,20 @@ impl Context {
         let named = rules.iter().filter(|rule| rule.cache != Some(false));
         let named = named.filter_map(|rule| rule.program.rsplit('/').next());
         Self {
-            parent: 0,
-            library,
-            program,
             log,
             root,
-            step: Path::default(),
             tools: simple_patterns(named.chain(step_names().map(|name| -> &str { name }))),
             interpreters: simple_patterns(interpreter_names()),
-            is_watched: false,
+            ..Self::of_no_build([library, program])
+        }
+    }
+
+    /// It has no log, and finds no steps.
+    pub fn of_no_build([library, program]: [Path; 2]) -> Self {
+        Self {
+            library,
+            program,
+            ..Self::default()
         }
     }
 

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use autocache_core::base::{Cause, Digest, Path, Reason, show};
+use autocache_core::front::build::Context;
 use autocache_core::front::cc::{Driver, Invocation, Review, Template, Text, Watch};
 use autocache_core::record::{Artifact, Exit, Made, OutputTree};
 use autocache_core::trace::{AccessLog, Effects, Findings, VirtualInput, Writes};
@@ -11,12 +12,13 @@ use super::compiler::{question, read_in_pieces};
 use super::edits::Edits;
 use super::request::{Request, respell};
 use super::{searches, untraced};
-use crate::clock;
 use crate::disk::native_path;
+use crate::front::build::library;
 use crate::front::command::{Captured, CommandStep};
 use crate::front::workspace::{Capture, Workspace};
 use crate::platform::{self, Input, Programs, tracer};
 use crate::store::{NewEntry, StagedBlob};
+use crate::{clock, settings};
 
 const BUFFER: usize = 64 << 10;
 
@@ -68,11 +70,24 @@ impl Miss<'_> {
             Driver::Known => Programs::Known,
             Driver::Opaque => Programs::Arbitrary,
         };
-        let (exit, traced) = step.run_traced(workspace, log, capture, Input::Ignored, programs);
+        let launch = step.launch.clone().finding_steps(self.context(programs));
+        let (exit, traced) =
+            step.run_traced_as(&launch, workspace, log, capture, (Input::Ignored, programs));
         (
             exit,
             traced.and_then(|(log, captured)| self.entry(Watch::Tracer, log, captured?)),
         )
+    }
+
+    /// With the preloaded library, a compiler waits for the tracer less than half as often. Nothing else is lost without it.
+    fn context(&self, programs: Programs) -> Option<Context> {
+        // An outer step that is in no build would take the library for one of its inputs.
+        let is_hidden = settings::build().is_some() || !tracer::outer::is_entered();
+        let context =
+            (programs == Programs::Known && is_hidden).then(|| library::context(self.step));
+        let mut context = context?.ok()?.without_steps();
+        context.is_watched = false;
+        Some(context)
     }
 
     /// A log that knows the outputs which the arguments name.

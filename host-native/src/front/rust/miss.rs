@@ -8,6 +8,7 @@ use autocache_core::trace::{AccessLog, AmbientWatch, Unasked, Writes};
 
 use super::inputs::OnDisk;
 use super::places::exists;
+use crate::clock;
 use crate::disk::{core_path, native_path, without_links};
 use crate::error::Result;
 use crate::front::build::library;
@@ -15,7 +16,6 @@ use crate::front::command::{Captured, CommandStep};
 use crate::front::workspace::{Capture, Workspace};
 use crate::platform::{Input, Programs};
 use crate::store::NewEntry;
-use crate::{clock, settings};
 
 pub(super) struct Miss<'a> {
     pub step: &'a CommandStep,
@@ -72,15 +72,7 @@ impl Miss<'_> {
 
     /// What the preloaded library needs to watch the step, and to find the steps inside a build script.
     fn context(&self) -> Result<Context> {
-        let outer = match settings::build() {
-            Some(build) => build.clone(),
-            None => {
-                let [library, program] =
-                    library::install(self.step.engine.store())?.map(|path| core_path(&path));
-                Context::new([library, program, Path::default(), Path::default()], &[])
-            }
-        };
-        let mut context = outer.inside(std::process::id(), Path::new(&self.step.words[0][..]));
+        let mut context = library::context(self.step)?;
         (context.root, context.is_watched) = (self.invocation.location.root.clone(), true);
         Ok(match self.invocation.work {
             Work::Crate(_) => context.without_steps(),

@@ -3,7 +3,9 @@
 //! A step's fences come from its own last run. Without these, each new step would hash the compiler's libraries, and each crate
 //! the same dependencies.
 
-use autocache_core::base::{Access, Digest, Fields, FileResult, Files, Ignored, Links, Path, Stat};
+use autocache_core::base::{
+    Access, Digest, Fields, FileResult, Files, Ignored, Kind, Links, Path, Stat,
+};
 use autocache_core::check::Reader;
 
 use super::fences::Fences;
@@ -61,6 +63,10 @@ impl Files for LargeFiles<'_> {
 
     fn list(&self, paths: &[&Path]) -> Vec<FileResult<Vec<Vec<u8>>>> {
         self.0.list(paths)
+    }
+
+    fn list_kinds(&self, folder: &Path) -> FileResult<Vec<(Vec<u8>, Kind)>> {
+        self.0.list_kinds(folder)
     }
 
     fn read_link(&self, paths: &[&Path]) -> Vec<FileResult<Vec<u8>>> {

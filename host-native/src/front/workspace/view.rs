@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use autocache_core::base::{Access, Digest, FileResult, Files, Ignored, Links, Path, Stat};
+use autocache_core::base::{Access, Digest, FileResult, Files, Ignored, Kind, Links, Path, Stat};
 
 use crate::disk::Disk;
 
@@ -74,6 +74,10 @@ impl<V: Virtual> Files for Overlay<'_, V> {
 
     fn list(&self, paths: &[&Path]) -> Vec<FileResult<Vec<Vec<u8>>>> {
         self.with_real_paths(paths, |paths| self.0.list(paths))
+    }
+
+    fn list_kinds(&self, folder: &Path) -> FileResult<Vec<(Vec<u8>, Kind)>> {
+        self.with_real_paths(&[folder], |paths| self.0.list_kinds(paths[0]))
     }
 
     fn ignored(&self) -> Option<&Ignored> {

@@ -8,7 +8,7 @@ pub(super) mod process;
 pub(super) mod unseen;
 
 use std::fs::File;
-use std::io;
+use std::io::{self, Read};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::path::Path;
@@ -87,8 +87,12 @@ pub(crate) fn clone_or_create(
 }
 
 pub(super) fn parent_of(pid: u32) -> Option<u32> {
-    let status = std::fs::read(format!("/proc/{pid}/status")).ok()?;
-    String::from_utf8_lossy(&status)
-        .lines()
-        .find_map(|line| line.strip_prefix("PPid:")?.trim().parse().ok())
+    // The program's name is in brackets and may hold anything. The state and the parent follow it.
+    let mut start = [0; 256];
+    let length = File::open(format!("/proc/{pid}/stat"))
+        .ok()?
+        .read(&mut start)
+        .ok()?;
+    let rest = &start[memchr::memrchr(b')', &start[..length])?..length];
+    str::from_utf8(rest).ok()?.split(' ').nth(2)?.parse().ok()
 }

@@ -6,11 +6,15 @@ use std::fs::File;
 use std::io;
 use std::os::fd::IntoRawFd;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use rustix::fs::{StatVfsMountFlags, fstatvfs};
 
 pub(crate) const LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/preload.so"));
+
+const SHELL: &str = "/bin/sh";
 
 unsafe extern "C" {
     fn autocache_can_preload(path: *const c_char) -> c_int;
@@ -42,4 +46,31 @@ pub(crate) fn preloadable(library: &Path) -> io::Result<PathBuf> {
             false => library.into(),
         },
     )
+}
+
+/// Tells this system from another that uses the same store.
+pub(crate) fn system_name() -> String {
+    let shell = std::fs::metadata(SHELL).map(|shell| (shell.len(), shell.mtime()));
+    format!("{:?}", shell.ok())
+}
+
+/// Fails if the library keeps a program from starting, as it does where the C library is older than the one it was built with.
+pub(crate) fn try_out(library: &Path) -> io::Result<()> {
+    if !can_preload_into(SHELL.as_ref()) {
+        return Ok(());
+    }
+    let (reader, writer) = io::pipe()?;
+    let mut shell = Command::new(SHELL)
+        .args(["-c", ":"])
+        .env_clear()
+        .env("LD_PRELOAD", library)
+        .stderr(writer)
+        .spawn()?;
+    let complaint = io::read_to_string(reader);
+    // There is no status if our caller ignores `SIGCHLD`.
+    let _ = shell.wait();
+    match complaint?.lines().next() {
+        Some(line) => Err(io::Error::other(line.to_owned())),
+        None => Ok(()),
+    }
 }

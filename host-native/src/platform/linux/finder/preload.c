@@ -16,6 +16,8 @@
 #include "build.h"
 #include "watch.h"
 
+#include "resolve.h"
+
 /* Beyond this many arguments and variables, or bytes of a shell's command, a copy may not fit on the stack. */
 #define MOST_WORDS 20000
 #define LONGEST_COMMAND 16384

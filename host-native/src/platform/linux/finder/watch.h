@@ -25,7 +25,6 @@ static struct {
     __typeof__(clock_gettime) *clock_gettime;
     __typeof__(time) *time;
     __typeof__(getcwd) *getcwd;
-    __typeof__(realpath) *realpath;
     int (*gettimeofday)(struct timeval *, void *);
     ssize_t (*getrandom)(void *, size_t, unsigned);
 } watch;
@@ -105,16 +104,6 @@ EXPORT char *getcwd(char *buffer, size_t size) {
     if (!watch.getcwd) watch.getcwd = dlsym(RTLD_NEXT, "getcwd");
     return watch.getcwd(buffer, size);
 }
-
-#ifdef __GLIBC__
-/* `dlsym` may find the old version of this function, which needs a buffer. */
-EXPORT char *realpath(const char *restrict path, char *restrict buffer) {
-    tell('F', CALLER, "");
-    if (!buffer) return canonicalize_file_name(path);
-    if (!watch.realpath) watch.realpath = dlsym(RTLD_NEXT, "realpath");
-    return watch.realpath(path, buffer);
-}
-#endif
 
 EXPORT int clock_gettime(clockid_t clock, struct timespec *time) {
     if (clock == CLOCK_REALTIME || clock == CLOCK_REALTIME_COARSE || clock == CLOCK_TAI) tell('C', CALLER, "");

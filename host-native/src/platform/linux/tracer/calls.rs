@@ -13,6 +13,8 @@ pub(super) const NO_FOLDER: c_int = -0xcac4e;
 
 /// The mode of such a call that carries a notice. `finder/watch.h` has the same numbers.
 const NOTICE: c_int = 0x0ac1_0001;
+/// The mode of one that carries the argument of `realpath`. `finder/resolve.h` has the same number.
+const RESOLVE: c_int = 0x0ac1_0002;
 
 pub(super) const CHANGED_NAMESPACES: &str = "changed its mounts or namespaces";
 pub(super) const INTERRUPTED: &str = "had a call interrupted by a signal";
@@ -85,6 +87,8 @@ pub(super) enum Call {
     Message(Span),
     /// From the preloaded library.
     Notice(Span),
+    /// From the same, in place of a `readlink` for each part of this path.
+    Resolve(Operand),
     Harmless,
 }
 
@@ -240,6 +244,7 @@ table! { a;
     SYS_faccessat => match (a.int(0), a.int(2)) {
         (NO_FOLDER, super::outer::MESSAGE) => Message((a.0[1], a.0[3] as usize)),
         (NO_FOLDER, NOTICE) => Notice((a.0[1], a.0[3] as usize)),
+        (NO_FOLDER, RESOLVE) => Resolve(a.path(1, No)),
         (NO_FOLDER, _) => AskIfWatched,
         _ => Access(a.at(0, Yes), a.test_access(2)),
     },

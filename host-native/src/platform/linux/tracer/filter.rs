@@ -61,6 +61,7 @@ pub(super) fn program(inherited: &[RawFd], programs: Programs) -> Vec<sock_filte
         libc::SYS_statx,
         libc::SYS_openat,
         libc::SYS_faccessat,
+        libc::SYS_readlinkat,
         libc::SYS_process_vm_readv,
     ] {
         branch(&mut program, number, &is_unseen);

@@ -70,8 +70,8 @@ impl Inherited {
 
     /// Whether a descriptor is still the one that the step was handed, and not another with its number.
     pub(super) fn holds(&self, tracee: Tracee, number: RawFd) -> bool {
-        identity(&tracee.descriptor_link(number))
-            .is_some_and(|file| self.0.contains(&(number, file)))
+        let handed = self.0.iter().find(|(handed, _)| *handed == number);
+        handed.is_some_and(|&(_, file)| identity(&tracee.descriptor_link(number)) == Some(file))
     }
 }
 

@@ -44,8 +44,14 @@ fn process_of(thread: Tracee) -> u32 {
 }
 
 impl Nesting {
-    /// `file` and `words` are the thread's executable and command line.
-    pub(super) fn place(&mut self, thread: Tracee, file: &Path, words: &[&[u8]]) -> Standing {
+    /// `file` and `words` are the thread's executable and command line. `known` has the standing of some other processes.
+    pub(super) fn place(
+        &mut self,
+        thread: Tracee,
+        file: &Path,
+        words: &[&[u8]],
+        known: impl Fn(u32) -> Option<Standing>,
+    ) -> Standing {
         // The preloaded library put it in front of a step, so even its start is no part of this one.
         let was_put_in_front = matches!(words, [b"autocache", b"--found", ..])
             && std::env::current_exe().is_ok_and(|us| us == file);
@@ -62,26 +68,28 @@ impl Nesting {
         {
             self.add(process, file.into());
         }
+        Standing {
+            cache: process.filter(|&process| is_known(self, process)),
+            is_helper: !self.0.is_empty() && file.ends_with("autocache-remote"),
+            watcher: self.watcher_of(thread, known),
+        }
+    }
+
+    fn watcher_of(&self, thread: Tracee, known: impl Fn(u32) -> Option<Standing>) -> Option<u32> {
         let is_watching = |process: &u32| {
             self.0
                 .get(process)
                 .is_some_and(|inner| inner.watcher.is_some())
         };
-        let above = self
-            .0
-            .keys()
-            .any(is_watching)
-            .then(|| ancestors(thread.0))
-            .into_iter()
-            .flatten();
-        Standing {
-            cache: process.filter(|&process| is_known(self, process)),
-            is_helper: !self.0.is_empty() && file.ends_with("autocache-remote"),
-            watcher: above
-                .take_while(|&process| process != std::process::id())
-                .filter(is_watching)
-                .last(),
+        self.0.keys().find(|process| is_watching(process))?;
+        let mut outermost = None;
+        for process in ancestors(thread.0).take_while(|&process| process != std::process::id()) {
+            outermost = Some(process).filter(is_watching).or(outermost);
+            if let Some(standing) = known(process) {
+                return standing.watcher.filter(is_watching).or(outermost);
+            }
         }
+        outermost
     }
 
     fn add(&mut self, process: u32, file: PathBuf) -> &mut Inner {

@@ -18,7 +18,7 @@ use crate::platform::path_to_bytes;
 use crate::platform::system::unseen;
 
 /// The mode of a `faccessat` that carries a message. It changes with the messages, so that two releases do not misread each other.
-pub(super) const MESSAGE: i32 = 0x0ac0_0001;
+pub(super) const MESSAGE: i32 = 0x0ac0_0002;
 
 /// The call's result for a message that was accepted, or whose answer is yes.
 pub(super) const YES: i64 = 1;

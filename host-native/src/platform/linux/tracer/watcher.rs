@@ -173,6 +173,10 @@ impl<'a> Watcher<'a> {
                 let file = || Path::new(path_to_bytes(&tracee.executable()));
                 self.log.hear(&notice, self.caller.program, file);
             }
+            Call::Resolve(operand) => {
+                let argument = self.read(tracee, operand)?;
+                self.log.resolve(self.files, argument.request());
+            }
             Call::MakeRing if self.caller.program.is_io_uring_optional() => {
                 return Ok(Some(libc::ENOSYS));
             }

@@ -12,7 +12,7 @@ use crate::platform;
 /// A buffer of this size fits in the processor's second-level cache.
 const PIECE: u64 = 128 << 10;
 /// From this size on, threads save more time than they take to start.
-const THREADED_SIZE: u64 = 16 << 20;
+pub(crate) const THREADED_SIZE: u64 = 16 << 20;
 const THREADED_PIECE: u64 = 4 << 20;
 
 /// Reads `source`, which is about `size` bytes long, to its end. `each` sees every piece.
@@ -76,6 +76,12 @@ pub(crate) enum Method {
     Copy,
 }
 
+pub(crate) struct Duplicate {
+    pub file: File,
+    pub blob: Blob,
+    pub is_reflink: bool,
+}
+
 /// Creates `name` in `folder` as a copy of `source`, and hashes the copied bytes. `inspect` sees every byte.
 pub(crate) fn duplicate(
     source: &File,
@@ -83,15 +89,15 @@ pub(crate) fn duplicate(
     (folder, name): (&Dir, &str),
     method: Method,
     inspect: &mut (dyn FnMut(&[u8]) + Send),
-) -> io::Result<(File, Blob)> {
+) -> io::Result<Duplicate> {
     let mut options = OpenOptions::new();
     options.read(true).write(true).create_new(true);
     let create = || Ok(folder.open_with(name, &options)?.into_std());
-    let (mut file, cloned) = match method {
+    let (mut file, is_reflink) = match method {
         Method::CloneOrCopy => platform::clone_or_create(source, folder, name, create)?,
         Method::Copy => (create()?, false),
     };
-    let blob = if cloned {
+    let blob = if is_reflink {
         hash(&file, size, |piece| {
             inspect(piece);
             Ok(())
@@ -102,5 +108,9 @@ pub(crate) fn duplicate(
             file.write_all(piece)
         })
     };
-    Ok((file, blob?))
+    Ok(Duplicate {
+        file,
+        blob: blob?,
+        is_reflink,
+    })
 }

@@ -16,7 +16,7 @@ use crate::{copy, platform};
 
 /// Below these counts, starting threads costs more than it saves.
 const THREADED_STATS: usize = 1500;
-const THREADED_READS: usize = 64;
+const THREADED_READS: usize = 200;
 const STATS_PER_TASK: usize = 256;
 /// With fewer consecutive paths in one folder than this, opening the folder costs more than it saves.
 const MIN_RUN: usize = 8;

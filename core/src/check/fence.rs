@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 use serde_bytes::Bytes;
 
@@ -17,6 +17,9 @@ const FINE_TICK: i64 = SECOND / 20;
 const COARSE_TICK: i64 = 2 * SECOND + FINE_TICK;
 /// A write sets the file's times when it starts, and may go on afterwards. This allows for writing at 100 MB a second.
 const WRITE_NANOS_PER_BYTE: i64 = 10;
+
+/// A document of fences that steps share is filled up to this size with those of earlier steps. Each new step decodes all of it.
+const SHARED_BYTES: usize = 48 << 10;
 
 /// Which stat data a fence compares.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
@@ -216,4 +219,22 @@ impl<'a> Reader<'a> {
             envelope::seal_list(DOCUMENT, &entries, self.aside)
         })
     }
+}
+
+/// The fences in the document `new`, and after them as many of the other files' fences in `old` as there is room for.
+pub fn merge_fences(new: &[u8], old: impl FnOnce() -> Vec<u8>) -> Cow<'_, [u8]> {
+    let Some(mut room) = SHARED_BYTES.checked_sub(new.len()) else {
+        return new.into();
+    };
+    let old = old();
+    let [mut all, old]: [Vec<(&Bytes, Known)>; 2] =
+        [new, &old].map(|document| envelope::open(DOCUMENT, document).unwrap_or_default());
+    let has = FxHashSet::from_iter(all.iter().map(|(path, _)| *path));
+    // A folder's fence, whose name ends in a NUL, is for one step's lookups.
+    let others = (old.into_iter()).filter(|(path, _)| !has.contains(path) && !path.ends_with(&[0]));
+    all.extend(others.map_while(|other| {
+        room = room.checked_sub(envelope::extend(&other, Vec::new()).len())?;
+        Some(other)
+    }));
+    envelope::seal(DOCUMENT, &all).into()
 }

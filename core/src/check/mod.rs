@@ -12,7 +12,7 @@ pub mod summary;
 pub mod times;
 
 pub use declared::{Declared, ScanError};
-pub use fence::{Fence, FenceKind, Reader};
+pub use fence::{Fence, FenceKind, Reader, merge_fences};
 pub use file_system::FileSystem;
 pub use inputs::Scan;
 pub(crate) use observations::{broken, broken_by};

@@ -5,6 +5,7 @@
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
+use super::shared::SharedSet;
 use crate::base::{Digest, Fields, Key, envelope, hash_as};
 use crate::record::candidates::MAX_CANDIDATES;
 use crate::record::{Blob, OutputTree, Record};
@@ -95,6 +96,28 @@ impl RemoteRecord {
         (record.key == key).then_some(record)
     }
 
+    /// The set that the record refers to. Until it is expanded with that, it is no record of any key.
+    pub fn shared_set(&self) -> Option<Digest> {
+        SharedSet::named_by(&self.record)
+    }
+
+    pub fn expand(self, set: &SharedSet) -> Option<Self> {
+        let record = encode(&set.expand(&self.record)?).into();
+        Some(Self { record, ..self })
+    }
+
+    /// Makes it refer to `set`, if expanding it again gives the very bytes that were signed.
+    pub fn shorten(&mut self, set: &SharedSet) {
+        let short = postcard::from_bytes(&self.record).map(|record| set.shorten(record));
+        let is_faithful = |short: &Vec<u8>| {
+            set.expand(short)
+                .is_some_and(|whole| self.record == encode(&whole))
+        };
+        if let Some(short) = short.ok().filter(is_faithful) {
+            self.record = short.into();
+        }
+    }
+
     /// The blobs that came with the record, each under the digest that its bytes really have.
     pub fn inline(&self) -> impl Iterator<Item = (Blob, &[u8])> {
         self.inline.iter().map(|bytes| {
@@ -117,11 +140,15 @@ impl RemoteRecords {
         envelope::open::<Self>(RECORDS, bytes).filter(|records| records.0.len() <= MAX_CANDIDATES)
     }
 
+    pub fn to_bytes(&self) -> Vec<u8> {
+        envelope::seal(RECORDS, self)
+    }
+
     /// The object with `new` at its head, or `None` if that alone is too large.
     ///
     /// A record replaces only an unsigned one or one from the same signer, since readers may trust only the other signer. Where room is
     /// short, unsigned records are dropped first, and then the oldest.
-    pub fn with(self, key: Key, new: RemoteRecord) -> Option<Vec<u8>> {
+    pub fn with(self, key: Key, new: RemoteRecord) -> Option<Self> {
         let (variant, signer) = (Variant::of(&new.record(key)?), new.signer());
         let stays = |old: &RemoteRecord| {
             let is_replaceable = old.signer().is_none_or(|old| Some(old) == signer);
@@ -131,9 +158,8 @@ impl RemoteRecords {
         let others = self.0.into_iter().filter(stays);
         let mut records = Self([new].into_iter().chain(others).collect());
         loop {
-            let bytes = envelope::seal(RECORDS, &records);
-            if records.0.len() <= MAX_CANDIDATES && bytes.len() <= MAX_DOCUMENT {
-                return Some(bytes);
+            if records.0.len() <= MAX_CANDIDATES && records.to_bytes().len() <= MAX_DOCUMENT {
+                return Some(records);
             }
             let others = &records.0[1..];
             let unsigned = others.iter().rposition(|old| old.signature.is_none());

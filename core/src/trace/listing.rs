@@ -5,7 +5,7 @@ use serde_bytes::ByteBuf;
 use super::ensured::Ensuring;
 use super::entry::{Entry, Id, TOP};
 use super::log::AccessLog;
-use crate::base::{Digest, Fields, FileResult, Files, Kind, Path};
+use crate::base::{Digest, Fields, FileResult, Files, Kind, Path, STAGED_PREFIX};
 use crate::record::TracedState;
 
 /// A folder's names in order, each with its kind: `find -type f` learns both from one listing.
@@ -19,7 +19,8 @@ pub(super) fn entries(
     let mut entries = files.list_kinds(folder)?;
     let is_ignored =
         |name: &[u8]| (files.ignored()).is_some_and(|all| all.covers(&folder.join(name)));
-    entries.retain(|(name, _)| !is_left_out(name) && !is_ignored(name));
+    let is_staged = |name: &[u8]| name.starts_with(STAGED_PREFIX.as_bytes());
+    entries.retain(|(name, _)| !(is_staged(name) || is_left_out(name) || is_ignored(name)));
     entries.sort_unstable_by(|one, other| one.0.cmp(&other.0));
     Ok(entries)
 }

@@ -9,7 +9,7 @@ use autocache::internal::{
     Filter, Index, Maintenance, Reply, Requester, StateFile, now, platform_name,
 };
 use autocache_core::base::Cause;
-use autocache_core::remote::{self, Build, RemoteRecords, Variant, build_name, key_name};
+use autocache_core::remote::{self, Build, Variant, build_name};
 
 use crate::fetch::{Damage, refused};
 use crate::keys::Signer;
@@ -105,8 +105,8 @@ impl Session<'_> {
             return Ok(Outcome::Present);
         }
         let mut why = Cause::RemoteExpired.reason();
-        let remote_records = match self.get_document(&key_name(key), RemoteRecords::from_bytes)? {
-            Download::Intact(remote_records) => remote_records.0,
+        let remote_records = match self.get_records(key)? {
+            Download::Intact(found) => found.records.0,
             Download::Absent => Vec::new(),
             Download::Damaged => return Ok(Outcome::Skipped(refused("it is damaged"))),
         };

@@ -12,9 +12,7 @@ use autocache::{Key, Reason};
 use autocache_core::base::{Cause, RecordId};
 use autocache_core::front::named::is_named;
 use autocache_core::record::{Blob, Made, Record};
-use autocache_core::remote::{
-    self, RemoteRecord, RemoteRecords, Scope, Trust, blob_name, key_name,
-};
+use autocache_core::remote::{self, RemoteRecord, Scope, Trust, blob_name, key_name};
 
 use crate::objects::{Download, Session};
 use crate::{Result, keys, parallel, reply};
@@ -74,12 +72,11 @@ impl Session<'_> {
         requests: &mut impl BufRead,
     ) -> Result<()> {
         let (started, name) = (Instant::now(), key_name(key));
-        let remote_records = self
-            .get_document(&name, RemoteRecords::from_bytes)?
-            .or_fault(&name)?;
+        let found = self.get_records(key)?.or_fault(&name)?.unwrap_or_default();
         let waited = started.elapsed();
-        let (mut document, mut reviewed, mut refused) = (Vec::new(), HashMap::new(), Vec::new());
-        for remote_record in remote_records.unwrap_or_default().0 {
+        let (mut document, mut reviewed) = (Vec::new(), HashMap::new());
+        let mut refused = Vec::from_iter(found.has_expired.then(|| Cause::RemoteExpired.reason()));
+        for remote_record in found.records.0 {
             match self.review(key, remote_record, requester) {
                 Ok(one) => {
                     let alone = self.state.store.core().admit(&[], &one.record);

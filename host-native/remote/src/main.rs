@@ -7,6 +7,7 @@ mod fetch;
 mod keys;
 mod objects;
 mod parallel;
+mod records;
 mod s3;
 mod upload;
 
@@ -93,6 +94,7 @@ fn serve_one(requests: &mut impl BufRead) -> Result<()> {
             state: state.clone(),
             client,
             deadline,
+            sets: Default::default(),
         })
     };
     let last = match task {

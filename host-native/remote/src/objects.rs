@@ -1,6 +1,7 @@
 //! Transfers documents and blobs. Uploads are compressed; downloads are limited in size and checked.
 
 use std::io::{self, Cursor, Read};
+use std::sync::Mutex;
 
 use autocache::internal::{MAX_WINDOW_LOG, RemoteState, StagedBlob, StateFile};
 use autocache_core::record::Blob;
@@ -8,6 +9,7 @@ use autocache_core::remote::{MAX_DOCUMENT, blob_name};
 
 use crate::client::{Client, Put};
 use crate::deadline::Deadline;
+use crate::records::Sets;
 use crate::{Fault, Result};
 
 /// The zstd level for `size` bytes. High levels take milliseconds on a small file and minutes on a large one.
@@ -29,6 +31,7 @@ pub struct Session<'a> {
     pub client: Client,
     /// Set when a step is waiting.
     pub deadline: Option<Deadline>,
+    pub sets: Mutex<Sets>,
 }
 
 pub enum Download<T> {

@@ -10,12 +10,13 @@ use autocache::internal::{Direction, RemoteState, StateFile};
 use autocache::{Key, Reason};
 use autocache_core::base::{Cause, RecordId};
 use autocache_core::record::Record;
-use autocache_core::remote::{self, RemoteRecord, RemoteRecords, Variant, key_name};
+use autocache_core::remote::{self, RemoteRecord, Variant};
 
 use crate::client::Put;
 use crate::fetch::BLOBS_AT_ONCE;
 use crate::keys::{self, Signer};
 use crate::objects::{Download, Session};
+use crate::records::Found;
 use crate::{Fault, Result, parallel};
 
 /// How many keys are worked on at once.
@@ -117,15 +118,19 @@ impl Session<'_> {
         };
         let too_large = "it is too large for the remote";
         let gone = "its files are damaged or evicted";
-        let (name, store) = (key_name(record.key), self.state.store);
-        let read_remote = || match self.get_document(&name, RemoteRecords::from_bytes)? {
-            Download::Intact(remote_records) => Ok::<_, Fault>(remote_records),
-            Download::Absent | Download::Damaged => Ok(RemoteRecords::default()),
+        let store = self.state.store;
+        let read_remote = || match self.get_records(record.key)? {
+            Download::Intact(found) => Ok::<_, Fault>(found),
+            Download::Absent | Download::Damaged => Ok(Found::default()),
         };
         let (inline, apart) = RemoteRecord::split(record);
         let mut is_present = false;
         if origin == Origin::Used {
-            let there = read_remote()?.0.into_iter();
+            let Found { records, sets, .. } = read_remote()?;
+            // The remote may have expired a set that this store still has.
+            sets.iter()
+                .try_for_each(|set| self.put_set(set).map(drop))?;
+            let there = records.0.into_iter();
             let there = there.filter(|there| self.is_trusted(there, signer));
             let mut there = there.filter_map(|there| there.record(record.key));
             match there.find(|there| Variant::of(there) == Variant::of(record)) {
@@ -156,8 +161,8 @@ impl Session<'_> {
         };
         let mut remote_record = RemoteRecord::new(record, inline);
         remote_record.signature = signer.map(|signer| signer.sign(&remote_record));
-        let document = read_remote()?.with(record.key, remote_record);
-        let put = document.map(|document| self.put_document(&name, &document));
+        let records = read_remote()?.records.with(record.key, remote_record);
+        let put = records.map(|records| self.put_records(record.key, records));
         match put.transpose()? {
             Some(Put::Stored) => Ok(Outcome::Moved),
             _ => skipped(too_large),

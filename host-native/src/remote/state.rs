@@ -9,7 +9,7 @@ use autocache_core::base::{Digest, Fields};
 use super::settings::Remote;
 use crate::error::Result;
 use crate::store::layout::{self, REMOTE};
-use crate::store::{Access, Lock, Store};
+use crate::store::{Access, Hint, Lock, Store};
 
 /// How long steps skip a remote after it has failed.
 const PAUSE: Duration = Duration::from_secs(60);
@@ -45,6 +45,8 @@ pub enum StateFile<'a> {
     BuildStart(&'a str),
     /// Some record in the store came from a remote, any remote, with no trusted signature.
     TookUnsigned,
+    /// The digests of the latest shared sets that were fetched or made, newest first.
+    RecentSets,
 }
 
 #[derive(Debug, Clone)]
@@ -85,6 +87,7 @@ impl<'a> RemoteState<'a> {
             StateFile::Paused(Direction::Fetch) => format!("paused-{}", credentials()),
             StateFile::Paused(Direction::Upload) => format!("uploads-paused-{}", credentials()),
             StateFile::UnreportedFailure => "untold".into(),
+            StateFile::RecentSets => "sets".into(),
             StateFile::Slow => "slow".into(),
             StateFile::Damaged(digest) => format!("damaged-{digest}"),
             StateFile::BuildStart(project) => format!("build-{}", name_for(project, &[])),
@@ -111,6 +114,15 @@ impl<'a> RemoteState<'a> {
     /// Removes `file`. If several processes try at once, it returns true in only one of them.
     pub fn clear(&self, file: StateFile) -> bool {
         fs::remove_file(self.path(file)).is_ok()
+    }
+
+    /// The store's copy of a set of observations that a remote's records refer to. It is not checked yet.
+    pub fn shared_set(&self, digest: Digest) -> Option<Vec<u8>> {
+        self.store.hints().get(digest, Hint::SharedSet)
+    }
+
+    pub fn keep_shared_set(&self, digest: Digest, bytes: &[u8]) -> Result<()> {
+        self.store.hints().set(digest, Hint::SharedSet, bytes)
     }
 
     /// Pauses the remote. Returns false if another process has already paused it, and so has already warned.

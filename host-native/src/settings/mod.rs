@@ -18,7 +18,7 @@ use self::file::SettingsFile;
 use crate::error::{CacheError, Doing, Result};
 use crate::platform;
 use crate::remote::{Remote, parse_keys, parse_url};
-use crate::store::{LinkMode, Store, StoreOptions};
+use crate::store::{Compression, LinkMode, Store, StoreOptions};
 
 const FILE_NAME: &str = "autocache.toml";
 const DEFAULT_LOCK_WAIT: u64 = 300;
@@ -46,7 +46,8 @@ pub struct Settings {
     pub fences: bool,
     pub protect_recent: bool,
     pub lock_wait: Duration,
-    pub compress: bool,
+    /// `None` if it is not set.
+    pub compress: Option<bool>,
     pub remote: Option<Remote>,
     pub remap_paths: bool,
     pub project: String,
@@ -330,7 +331,7 @@ impl Settings {
             enabled: origins.switch("AUTO_CACHE_ENABLED", user.enabled, true)?,
             debug: origins.switch("AUTO_CACHE_DEBUG", user.debug, false)?,
             fences: origins.switch("AUTO_CACHE_FENCES", user.fences, true)?,
-            compress: origins.switch("AUTO_CACHE_COMPRESS", user.compress, false)?,
+            compress: origins.env("AUTO_CACHE_COMPRESS", parse_switch, user.compress)?,
             protect_recent: origins.pick("protect_recent", [], user.protect_recent) == Some(true),
             link: link.unwrap_or_default(),
             lock_wait: Duration::from_secs(lock_wait.unwrap_or(DEFAULT_LOCK_WAIT)),
@@ -350,7 +351,12 @@ impl Settings {
         StoreOptions {
             max_size: self.max_size,
             protect_recent: self.protect_recent,
-            compress: self.compress,
+            compression: match self.compress {
+                Some(true) => Compression::All,
+                // A compressed blob cannot be hard-linked.
+                None if self.link != LinkMode::Hard => Compression::LargeObjects,
+                _ => Compression::None,
+            },
         }
     }
 

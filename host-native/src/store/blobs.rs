@@ -9,6 +9,7 @@ use autocache_core::base::Digest;
 use autocache_core::record::Blob;
 use cap_std::fs::Dir;
 
+use super::compressed::decoder;
 use super::layout::{self, BLOBS, Shard, TEMPORARIES, Temporary};
 use crate::copy::{self, Method};
 use crate::error::{Doing, Result};
@@ -24,6 +25,16 @@ pub struct Blobs {
 pub struct StagedBlob {
     pub(super) temporary: Temporary,
     pub blob: Blob,
+    /// It shares its room on the disk with the file that it came from.
+    pub(super) is_reflink: bool,
+}
+
+/// A blob's file, whose bytes are not checked yet.
+pub(super) enum Stored {
+    /// With its mode.
+    Plain(File, u32),
+    /// It gives the plain bytes, and at most one more than the blob has.
+    Compressed(Box<dyn Read>),
 }
 
 impl StagedBlob {
@@ -58,7 +69,11 @@ fn seal(file: File, temporary: Temporary, blob: Blob, mode: u32) -> io::Result<S
     if mode & 0o111 != 0 {
         platform::close_program(file, || File::open(temporary.path()));
     }
-    Ok(StagedBlob { temporary, blob })
+    Ok(StagedBlob {
+        temporary,
+        blob,
+        is_reflink: false,
+    })
 }
 
 impl Blobs {
@@ -103,7 +118,12 @@ impl Blobs {
                 inspect,
             )
         };
-        let staged = stage().and_then(|(file, blob)| seal(file, temporary, blob, mode));
+        let staged = stage().and_then(|copy| {
+            Ok(StagedBlob {
+                is_reflink: copy.is_reflink,
+                ..seal(copy.file, temporary, copy.blob, mode)?
+            })
+        });
         Ok((staged.doing("write to", folder)?, mode))
     }
 
@@ -140,26 +160,40 @@ impl Blobs {
             .doing("write", path)
     }
 
-    /// Opens a blob that has the right size. Its bytes are not checked yet.
-    pub(super) fn open_unchecked(&self, blob: Blob) -> Option<(File, u32)> {
+    pub(super) fn open_stored(&self, blob: Blob) -> Option<Stored> {
         let (file, metadata) = platform::open_regular(&self.path(blob.digest)).ok()?;
         match metadata.len().cmp(&blob.size) {
-            Ordering::Equal => Some((file, platform::mode(&metadata))),
-            // A shorter file is compressed. Mode 0 matches no output, so nothing is ever hard-linked to it.
-            Ordering::Less => Some((self.expand(file, blob)?, 0)),
+            Ordering::Equal => Some(Stored::Plain(file, platform::mode(&metadata))),
+            Ordering::Less => Some(Stored::Compressed(Box::new(decoder(file, blob).ok()?))),
             Ordering::Greater => None,
         }
     }
 
+    fn reader(&self, blob: Blob) -> Option<Box<dyn Read>> {
+        Some(match self.open_stored(blob)? {
+            Stored::Plain(file, _) => Box::new(file),
+            Stored::Compressed(plain) => plain,
+        })
+    }
+
     /// Opens a blob at its start, if it is intact. The handle outlives eviction.
     pub fn open(&self, blob: Blob) -> Option<File> {
-        let (mut file, _) = self.open_unchecked(blob)?;
+        let mut file = match self.open_stored(blob)? {
+            Stored::Plain(file, _) => file,
+            Stored::Compressed(mut plain) => {
+                let mut file = self.scratch_file().ok()?;
+                io::copy(&mut plain, &mut file)
+                    .and_then(|_| file.rewind())
+                    .ok()?;
+                file
+            }
+        };
         (is_intact(&file, blob) && file.rewind().is_ok()).then_some(file)
     }
 
     pub fn is_intact(&self, blob: Blob) -> bool {
-        self.open_unchecked(blob)
-            .is_some_and(|(file, _)| is_intact(&file, blob))
+        self.reader(blob)
+            .is_some_and(|plain| is_intact(plain, blob))
     }
 
     /// The file that holds a blob's plain bytes, if it is intact.
@@ -169,14 +203,17 @@ impl Blobs {
 
     /// A blob's bytes, if it is intact.
     pub fn read(&self, blob: Blob) -> Option<Vec<u8>> {
-        let (mut file, _) = self.open_unchecked(blob)?;
-        let mut bytes = vec![0; usize::try_from(blob.size).ok()?];
-        (file.read_exact(&mut bytes).is_ok() && Digest::of(&bytes) == blob.digest).then_some(bytes)
+        let (mut plain, mut bytes) = (self.reader(blob)?, Vec::new());
+        bytes
+            .try_reserve_exact(usize::try_from(blob.size).ok()?)
+            .ok()?;
+        (plain.read_to_end(&mut bytes).is_ok() && Digest::of(&bytes) == blob.digest)
+            .then_some(bytes)
     }
 }
 
-pub(super) fn is_intact(file: &File, blob: Blob) -> bool {
-    copy::hash(file, blob.size, |_| Ok(())).is_ok_and(|found| found == blob)
+pub(super) fn is_intact(plain: impl Read, blob: Blob) -> bool {
+    copy::hash(plain, blob.size, |_| Ok(())).is_ok_and(|found| found == blob)
 }
 
 #[derive(Debug)]

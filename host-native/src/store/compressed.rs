@@ -1,21 +1,53 @@
-//! Blobs that the `compress` setting made smaller. Such a file is a zstd frame, shorter than the blob that it holds.
+//! Compressed blobs. Such a file is a zstd frame, shorter than the blob that it holds.
 //!
 //! Only a step's outputs are compressed. The library hands out paths into the store, so its blobs stay uncompressed.
 
 use std::fs::File;
 use std::io::{self, Read, Seek};
 
-use autocache_core::record::Blob;
+use autocache_core::record::{Blob, Record, StepKind};
+use serde::{Deserialize, Serialize};
 
 use super::blobs::{Blobs, StagedBlob};
 use super::layout::{self, TEMPORARIES, Temporary};
 use crate::platform;
 
-const LEVEL: i32 = 3;
+const LEVEL: i32 = 1;
 /// A smaller file takes one block of the disk either way.
 const SMALLEST: u64 = 4096;
+/// An object this large is mostly debug information, which shrinks to a quarter, and took far longer to compile than to expand.
+const LARGE_OBJECT: u64 = 128 << 10;
 /// Bounds the memory that a frame can ask for.
 pub const MAX_WINDOW_LOG: u32 = 23;
+
+/// Which of the steps' outputs are kept compressed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Compression {
+    None,
+    /// A C or C++ compile's large outputs, unless they are reflinks, which take no room while the build has them too.
+    LargeObjects,
+    All,
+}
+
+impl Compression {
+    pub(super) fn covers(self, record: &Record, staged: &StagedBlob) -> bool {
+        match self {
+            Self::None => false,
+            Self::LargeObjects => {
+                staged.blob.size >= LARGE_OBJECT
+                    && !staged.is_reflink
+                    && StepKind::of(&record.step) == Some(StepKind::Cc)
+            }
+            Self::All => !record.trees.is_empty(),
+        }
+    }
+}
+
+pub(super) fn decoder(compressed: File, blob: Blob) -> io::Result<impl Read> {
+    let mut decoder = zstd::Decoder::new(compressed)?;
+    decoder.window_log_max(MAX_WINDOW_LOG)?;
+    Ok(decoder.take(blob.size.saturating_add(1)))
+}
 
 impl Blobs {
     /// `staged` in its compressed form, if that saves an eighth or more.
@@ -29,18 +61,13 @@ impl Blobs {
             Ok((file.stream_position()? <= blob.size - blob.size / 8).then_some(temporary))
         };
         match (blob.size > SMALLEST).then(compress) {
-            Some(Ok(Some(temporary))) => StagedBlob { temporary, blob },
+            Some(Ok(Some(temporary))) => StagedBlob {
+                temporary,
+                blob,
+                is_reflink: false,
+            },
             _ => staged,
         }
-    }
-
-    /// The plain bytes of a compressed blob, in a file that has no name. They are not checked yet.
-    pub(super) fn expand(&self, compressed: File, blob: Blob) -> Option<File> {
-        let mut decoder = zstd::Decoder::new(compressed).ok()?;
-        decoder.window_log_max(MAX_WINDOW_LOG).ok()?;
-        let (_name, mut file) = Temporary::create(&self.store).ok()?;
-        let length = io::copy(&mut decoder.take(blob.size.saturating_add(1)), &mut file).ok()?;
-        (length == blob.size && file.rewind().is_ok()).then_some(file)
     }
 
     /// Whether the blob's file is uncompressed, judging by its size.

@@ -46,8 +46,8 @@ impl Blobs {
             let open = Dir::open_ambient_dir(folder, cap_std::ambient_authority())?;
             let replace = || {
                 let (size, target) = (metadata.len(), (&open, &*name));
-                let (file, _) =
-                    copy::duplicate(&source, size, target, Method::CloneOrCopy, &mut |_| {})?;
+                let file =
+                    copy::duplicate(&source, size, target, Method::CloneOrCopy, &mut |_| {})?.file;
                 file.set_modified(metadata.modified()?)?;
                 let mode = platform::mode(&metadata);
                 platform::set_mode(&file, mode | (mode >> 1 & 0o222 & !umask))?;

@@ -35,6 +35,8 @@ pub enum Hint {
     Outline,
     /// The preloaded library with this digest.
     Library,
+    /// A set of observations with this digest, which a remote's records refer to.
+    SharedSet,
     /// The log of one build.
     BuildLog,
     /// The id of the latest build in one root, or of all.
@@ -56,6 +58,7 @@ impl Hints<'_> {
             Hint::Driver => "driver",
             Hint::Outline => "outline",
             Hint::Library => "so",
+            Hint::SharedSet => "set",
             Hint::BuildLog => "build",
             Hint::LastBuild => "last-build",
         };

@@ -19,7 +19,7 @@ mod restore;
 
 pub use blobs::{BlobWriter, Blobs, Content, StagedBlob};
 pub use claims::Claim;
-pub use compressed::MAX_WINDOW_LOG;
+pub use compressed::{Compression, MAX_WINDOW_LOG};
 pub use detach::Detach;
 pub use hints::Hint;
 pub use index::{

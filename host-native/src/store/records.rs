@@ -12,6 +12,7 @@ use autocache_core::{Core, Linked};
 use serde::{Deserialize, Serialize};
 
 use super::blobs::{Blobs, Content, StagedBlob};
+use super::compressed::Compression;
 use super::hints::Hints;
 use super::journal::{Event, Journal, Maintenance};
 use super::layout::{self, MAX_DOCUMENT, RECORDS, Shard};
@@ -59,8 +60,7 @@ pub struct StoreOptions {
     pub max_size: u64,
     /// Whether recently used entries stay even when they alone are over the limit.
     pub protect_recent: bool,
-    /// Whether steps' outputs are kept compressed.
-    pub compress: bool,
+    pub compression: Compression,
 }
 
 impl Default for StoreOptions {
@@ -68,7 +68,7 @@ impl Default for StoreOptions {
         Self {
             max_size: 10_000_000_000,
             protect_recent: false,
-            compress: false,
+            compression: Compression::LargeObjects,
         }
     }
 }
@@ -208,10 +208,10 @@ impl Store {
         }
         blobs.sort_unstable_by_key(|staged| staged.blob.digest);
         blobs.dedup_by_key(|staged| staged.blob.digest);
-        let may_compress = self.options.compress && !record.trees.is_empty();
         // An intact blob is not replaced, since outputs may be hard links to it. Hashing is slow, so it happens before taking the
         // lock.
         let prepare = |staged: StagedBlob| {
+            let may_compress = self.options.compression.covers(&record, &staged);
             let intact = (may_compress || self.blobs.is_plain(staged.blob))
                 && self.blobs.is_intact(staged.blob);
             match may_compress && !intact {

@@ -77,7 +77,7 @@ impl Written {
             for tree in &self.trees {
                 restore.stage(&files.resolve(&tree.named), &tree.replay(), LinkMode::Copy)?;
             }
-            Ok(restore.commit()?)
+            restore.commit()
         };
         uninterrupted(|| commit().map_err(|error| error.to_string()))
     }

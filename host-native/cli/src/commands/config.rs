@@ -30,7 +30,7 @@ pub fn config(format: &Format) -> Result {
         ("fences", json!(settings.fences)),
         ("protect_recent", json!(settings.protect_recent)),
         ("lock_wait", json!(settings.lock_wait.as_secs())),
-        ("compress", json!(settings.compress)),
+        ("compress", json!(settings.compress == Some(true))),
         ("remote", json!(remote.map(|remote| &remote.url))),
         ("remote_read_only", json!(read_only)),
         ("remote_timeout", json!(timeout)),

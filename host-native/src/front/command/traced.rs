@@ -148,10 +148,11 @@ impl CommandStep {
     ) -> Result<Findings, Reason> {
         let store = core_path(self.engine.store().folder());
         let fences = workspace.observed_fences();
+        let files = LargeFiles::new(&self.disk, workspace.attempt);
         let scope = Scope {
             fences: &fences.document,
             keep_fences: &|learned| {
-                workspace.share_fences(&learned);
+                workspace.share_fences(&learned, &files);
                 fences.save(&learned, &self.reporter);
             },
             writes,
@@ -166,7 +167,7 @@ impl CommandStep {
                     && names().is_ok_and(|names| names > 1)
             },
         };
-        let findings = log.close(&LargeFiles(&self.disk, workspace.attempt), &scope);
+        let findings = log.close(&files, &scope);
         findings.map_err(|obstacles| self.reporter.first_of(obstacles))
     }
 }

@@ -9,7 +9,7 @@ use autocache_core::trace::{AccessLog, AmbientWatch, Unasked, Writes};
 use super::inputs::OnDisk;
 use super::places::exists;
 use crate::clock;
-use crate::disk::{core_path, native_path, without_links};
+use crate::disk::{native_path, without_links};
 use crate::error::Result;
 use crate::front::build::library;
 use crate::front::command::{Captured, CommandStep};

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use autocache_core::base::{Cause, Digest, Files, Kind, Path, Reason};
-use autocache_core::check::{Declared, Snapshot, snapshot};
+use autocache_core::check::{Declared, Snapshot, merge_fences, snapshot};
 use autocache_core::lookup::{Lookup, Verdict};
 use autocache_core::record::{CurrentConditions, OutputTree, Stdin, label};
 
@@ -17,6 +17,9 @@ use crate::{clock, platform};
 
 /// A parent that gives us a pipe for standard input often closes it just after we start.
 const STDIN_PATIENCE: Duration = Duration::from_millis(30);
+
+/// A step reads its own source whatever the other steps have read. Below this many files, sharing costs more than it saves.
+const WORTH_SHARING: usize = 4;
 
 /// The files and streams of one step.
 pub struct Workspace<'a> {
@@ -44,7 +47,7 @@ impl Workspace<'_> {
             fences: &fences.document,
             now,
         };
-        let large_files = LargeFiles(&*self.files, self.attempt);
+        let large_files = LargeFiles::new(&*self.files, self.attempt);
         let files: &dyn Files = if self.is_traced() {
             &large_files
         } else {
@@ -64,7 +67,7 @@ impl Workspace<'_> {
             fences.save(&learned, self.attempt.reporter);
             // Misses share their fences after the run, but a store that a remote filled has had no miss.
             if verdict.matched.is_some() && self.is_traced() {
-                self.share_fences(&learned);
+                self.share_fences(&learned, &large_files);
             }
         }
         let mut trees = verdict.matched.iter().flat_map(|found| &found.record.trees);
@@ -78,7 +81,7 @@ impl Workspace<'_> {
         self.attempt.reporter.identity.kind.is_traced()
     }
 
-    /// A traced step that has no fences of its own starts from those of the last step that used its tool.
+    /// A traced step that has no fences of its own starts from those of the last steps that used its tool.
     /// That spares each new step, and each new checkout, from reading the compiler and its libraries.
     pub(crate) fn observed_fences(&self) -> Fences<'_> {
         let load = |id| Fences::load(self.attempt.engine, id, Hint::ObservedFences);
@@ -89,10 +92,13 @@ impl Workspace<'_> {
         fences
     }
 
-    /// Leaves fences for [`Self::observed_fences`] to give to other steps.
-    pub(crate) fn share_fences(&self, document: &[u8]) {
-        let name = (self.tool_id(), Hint::ObservedFences);
-        fences::save(self.attempt.engine, self.attempt.reporter, name, document);
+    /// Leaves fences for [`Self::observed_fences`] to give to other steps, if they cost enough reading.
+    pub(crate) fn share_fences(&self, document: &[u8], files: &LargeFiles) {
+        if files.count() >= WORTH_SHARING {
+            let (engine, name) = (self.attempt.engine, (self.tool_id(), Hint::ObservedFences));
+            let merged = merge_fences(document, || Fences::load(engine, name.0, name.1).document);
+            fences::save(engine, self.attempt.reporter, name, &merged);
+        }
     }
 
     /// A driver reads other files when it links than when it compiles.

@@ -110,14 +110,14 @@ impl Workspace<'_> {
             };
             restore.stage(&base, plan, link)?;
         }
-        if restore.has_links() {
+        if restore.stage_blobs()? {
             reporter.unless_trouble(engine.store().hints().set(
                 reporter.identity.id(),
                 Hint::Linked,
                 &[],
             ));
         }
-        Ok(restore.commit()?)
+        restore.commit()
     }
 }
 

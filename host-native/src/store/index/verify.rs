@@ -12,6 +12,7 @@ use super::open::{Index, PATIENCE, Progress};
 use super::sweep::bounds;
 use crate::copy;
 use crate::error::Result;
+use crate::store::blobs::Stored;
 use crate::store::layout;
 use crate::store::locks::WriteLock;
 
@@ -82,10 +83,10 @@ impl Index<'_> {
     }
 
     fn passes(&self, blob: Blob, depth: Depth) -> bool {
-        match depth {
-            Depth::Quick => self.0.blobs().open_unchecked(blob).is_some(),
-            Depth::Full => self.0.blobs().is_intact(blob),
-        }
+        // Only its bytes tell a compressed blob from one that was cut short.
+        let blobs = self.0.blobs();
+        let has_right_size = || matches!(blobs.open_stored(blob), Some(Stored::Plain(..)));
+        matches!(depth, Depth::Quick) && has_right_size() || blobs.is_intact(blob)
     }
 }
 

@@ -41,9 +41,11 @@ impl Anchor {
         let path = self.path.join(name);
         std::fs::hard_link(blob, &path)?;
         // Update the mtime. With the blob's old one, make would think that files built from this output are up to date.
-        let file = File::open(&path)?;
-        platform::touch(&file, &path, SystemTime::now())?;
-        Ok(file)
+        let touch = |file| platform::touch(&file, &path, SystemTime::now()).map(|()| file);
+        // A copy is tried next, under the same name.
+        File::open(&path)
+            .and_then(touch)
+            .inspect_err(|_| drop(std::fs::remove_file(&path)))
     }
 
     /// Calls `act` with the folder that holds `path`, and its name there.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use cap_fs_ext::{DirExt, MetadataExt};
 use cap_std::fs::Dir;
 
-use super::{Anchor, Change, Restore, times};
+use super::{Anchor, Change, Restore, RestoreError, times};
 use crate::error::{CacheError, Doing, if_found};
 use crate::platform;
 
@@ -24,7 +24,8 @@ enum Undo {
 
 impl Restore<'_> {
     /// Makes the staged changes. After an error, everything is as it was.
-    pub fn commit(mut self) -> Result<(), CacheError> {
+    pub fn commit(mut self) -> Result<(), RestoreError> {
+        self.stage_blobs()?;
         let changes = std::mem::take(&mut self.changes);
         let mut done = Vec::new();
         let result = changes
@@ -52,11 +53,13 @@ impl Restore<'_> {
                         .and_then(|()| folder.set_permissions(name, mode)),
                 });
             }
-            return result;
+            return Ok(result?);
         }
         // What is left cannot be undone, but it only repeats calls that have just worked.
         self.remove_staged_and_keep_times()?;
-        set_folder_modes(&changes, |mode| (mode & OWNER != OWNER).then_some(mode))
+        Ok(set_folder_modes(&changes, |mode| {
+            (mode & OWNER != OWNER).then_some(mode)
+        })?)
     }
 
     fn set_times(&self) -> Result<(), CacheError> {

@@ -5,6 +5,7 @@
 
 mod anchor;
 mod commit;
+mod files;
 mod times;
 
 use std::collections::HashMap;
@@ -14,15 +15,15 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use autocache_core::base::{Digest, Kind};
-use autocache_core::record::{Artifact, Blob, Made, Output, RestorePlan, Time};
+use autocache_core::record::{Artifact, Made, Output, RestorePlan, Time};
 use cap_std::ambient_authority;
-use cap_std::fs::{Dir, OpenOptions};
+use cap_std::fs::Dir;
 
 use self::anchor::Anchor;
+use self::files::Wanted;
 use self::times::Timed;
-use super::blobs::{Blobs, blob_mode, is_intact};
+use super::blobs::Blobs;
 use super::layout::unique_name;
-use crate::copy::{self, Method};
 use crate::error::{CacheError, Doing, if_found};
 use crate::{clock, platform};
 
@@ -70,7 +71,7 @@ pub struct Restore<'a> {
     staged_names: Vec<(Arc<Anchor>, String)>,
     anchors: HashMap<PathBuf, Arc<Anchor>>,
     timed: Vec<Timed>,
-    linked: bool,
+    wanted: Vec<Wanted>,
     protects_shared: bool,
 }
 
@@ -88,7 +89,7 @@ impl<'a> Restore<'a> {
             staged_names: Vec::new(),
             anchors: HashMap::new(),
             timed: Vec::new(),
-            linked: false,
+            wanted: Vec::new(),
             protects_shared: false,
         }
     }
@@ -99,9 +100,9 @@ impl<'a> Restore<'a> {
         self.protects_shared = true;
     }
 
-    /// Whether some output is a hard link into the store.
-    pub fn has_links(&self) -> bool {
-        self.linked
+    /// Copies and checks the blobs, which [`Self::commit`] does otherwise. Returns whether some became hard links into the store.
+    pub fn stage_blobs(&mut self) -> Result<bool, RestoreError> {
+        files::stage_all(self.blobs, &std::mem::take(&mut self.wanted))
     }
 
     /// Stages `plan`, whose base is the absolute path `base`.
@@ -110,7 +111,7 @@ impl<'a> Restore<'a> {
         base: &Path,
         plan: &RestorePlan,
         link: LinkMode,
-    ) -> Result<(), RestoreError> {
+    ) -> Result<(), CacheError> {
         let first = plan.outputs.first();
         let stays = first
             .is_some_and(|base| base.path.is_empty() && base.made.kind() == Kind::Folder)
@@ -156,10 +157,20 @@ impl<'a> Restore<'a> {
                     } else {
                         link
                     };
-                    let name = self
-                        .stage_file(&anchor, *blob, *mode, link)
-                        .doing("write", shown())?;
-                    Change::Install(name.ok_or_else(|| RestoreError::Damaged(shown()))?)
+                    let name = self.reserve(&anchor);
+                    let file = Wanted {
+                        anchor: anchor.clone(),
+                        name: name.clone(),
+                        path: path.clone(),
+                        blob: *blob,
+                        mode: *mode,
+                        link,
+                    };
+                    match self.memory.and_then(|memory| memory(blob.digest)) {
+                        Some(bytes) => file.write(bytes).doing("write", shown())?,
+                        None => self.wanted.push(file),
+                    }
+                    Change::Install(name)
                 }
             };
             if output.time != Time::Now {
@@ -228,50 +239,6 @@ impl<'a> Restore<'a> {
         self.staged_names.push((anchor.clone(), name.clone()));
         name
     }
-
-    /// Returns the staged name, or `None` if the blob is damaged.
-    fn stage_file(
-        &mut self,
-        anchor: &Arc<Anchor>,
-        blob: Blob,
-        mode: u32,
-        link: LinkMode,
-    ) -> io::Result<Option<String>> {
-        if let Some(bytes) = self.memory.and_then(|memory| memory(blob.digest)) {
-            let name = self.reserve(anchor);
-            let mut file = anchor
-                .folder()?
-                .open_with(&name, OpenOptions::new().write(true).create_new(true))?
-                .into_std();
-            file.write_all(bytes)?;
-            return anchor.close(file, &name, mode).map(|()| Some(name));
-        }
-        let opened = self.blobs.and_then(|blobs| blobs.open_unchecked(blob));
-        let Some((blobs, (source, stored_mode))) = self.blobs.zip(opened) else {
-            return Ok(None);
-        };
-        // Empty files are never linked: their one blob would soon reach the limit on links, and stamp files are touched in place.
-        if link == LinkMode::Hard
-            && blob.size > 0
-            && stored_mode == blob_mode(mode)
-            && mode <= 0o777
-        {
-            let name = self.reserve(anchor);
-            if let Ok(file) = anchor.link(&blobs.path(blob.digest), &name) {
-                self.linked = true;
-                return Ok(is_intact(&file, blob).then_some(name));
-            }
-        }
-        let name = self.reserve(anchor);
-        let method = match link {
-            LinkMode::Copy => Method::Copy,
-            LinkMode::Auto | LinkMode::Hard => Method::CloneOrCopy,
-        };
-        let target = (&*anchor.folder()?, &*name);
-        let (file, copied) = copy::duplicate(&source, blob.size, target, method, &mut |_| {})?;
-        anchor.close(file, &name, mode)?;
-        Ok((copied == blob).then_some(name))
-    }
 }
 
 /// Writes each artifact to its path, all or none. False if a blob is damaged.
@@ -291,11 +258,11 @@ pub fn restore_artifacts(
         };
         // If the user named a symbolic link, its target is written and the link stays.
         let base = dunce::canonicalize(path).or_else(|_| std::path::absolute(path));
-        match restore.stage(&base.doing("write", path)?, &plan, link) {
-            Ok(()) => {}
-            Err(RestoreError::Damaged(_)) => return Ok(false),
-            Err(RestoreError::Failed(error)) => return Err(error),
-        }
+        restore.stage(&base.doing("write", path)?, &plan, link)?;
     }
-    restore.commit().map(|()| true)
+    match restore.commit() {
+        Ok(()) => Ok(true),
+        Err(RestoreError::Damaged(_)) => Ok(false),
+        Err(RestoreError::Failed(error)) => Err(error),
+    }
 }

@@ -52,7 +52,7 @@ impl SharedSet {
         })
     }
 
-    /// The set that `record` should refer to, if any: one of the `known` ones, or a new one.
+    /// The set that `record` should refer to, if any: one of the `known` ones, or a new one with all its observations.
     pub fn for_record(record: &Record, known: &[Self]) -> Option<Self> {
         let system = record
             .observations
@@ -68,7 +68,7 @@ impl SharedSet {
         };
         match known.iter().min_by_key(|set| lacking(set)) {
             Some(best) if lacking(best) <= system.len() / LACKING => Some(best.clone()),
-            _ => Self::from_bytes(envelope::seal(SET, &system)),
+            _ => Self::from_bytes(envelope::seal(SET, &record.observations)),
         }
     }
 
@@ -119,5 +119,52 @@ impl SharedSet {
             }
         }
         Some(record)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::{ContentHash, Key, Path};
+    use crate::record::{Labels, State, Step};
+
+    fn record(numbers: impl Iterator<Item = usize>) -> Record {
+        let step = Step {
+            content: ContentHash::from_bytes([0; 32]),
+            inputs: Vec::new(),
+            context: Vec::new(),
+            dependencies: Vec::new(),
+        };
+        let seen = |number| Observation::new(Path::new(format!("/{number}")), State::Absent);
+        Record {
+            observations: numbers.map(seen).collect(),
+            ..Record::new(Key::from_bytes([0; 32]), step, Labels::default(), 0, 0)
+        }
+    }
+
+    #[test]
+    fn a_record_comes_back_whole_in_any_order() {
+        let set = SharedSet::for_record(&record(0..100), &[]).unwrap();
+        let other = record((50..110).chain((0..40).rev()));
+        let chosen = SharedSet::for_record(&other, std::slice::from_ref(&set));
+        assert_eq!(chosen.unwrap().digest, set.digest);
+        assert_eq!(set.expand(&set.shorten(other.clone())), Some(other));
+    }
+
+    #[test]
+    fn a_record_cannot_take_more_than_the_set_has() {
+        let set = SharedSet::for_record(&record(0..100), &[]).unwrap();
+        for pieces in [
+            vec![Piece::Shared(-1, 1)],
+            vec![Piece::Shared(99, 2)],
+            vec![Piece::Shared(1, usize::MAX)],
+            vec![Piece::Shared(0, 100), Piece::Shared(-100, 100)],
+        ] {
+            let start = [SHORT, set.digest.as_bytes()].concat();
+            assert_eq!(
+                set.expand(&envelope::extend(&(record(0..0), pieces), start)),
+                None
+            );
+        }
     }
 }

@@ -150,3 +150,39 @@ fn a_daemon_outlives_the_build_and_can_still_start_programs() {
     wait_until("the daemon's work", || app.has("done"));
     assert_eq!((app.read("log"), app.has("a.o")), (String::new(), true));
 }
+
+#[test]
+fn realpath_answers_inside_a_step_as_it_does_bare() {
+    let world = World::new();
+    let app = world.checkout("app");
+    app.write(
+        "show.c",
+        r#"#include <errno.h>
+        #include <stdio.h>
+        #include <stdlib.h>
+        int main(int count, char **words) {
+            for (char buffer[4096] = ""; *++words;) {
+                char *made = realpath(*words, NULL), *filled = realpath(*words, buffer);
+                printf("%s %s %d\n", made ? made : "-", buffer, filled ? 0 : errno);
+            }
+        }"#,
+    );
+    app.write(
+        "autocache.toml",
+        "[[step]]\nprogram = 'show'\ncache = true\n",
+    );
+    app.sh("gcc show.c -o show; mkdir -p a/b; touch a/b/file; ln -s a link; ln -s loop loop; ln -s none dead");
+    let paths =
+        "a/b/file a/b/ a//b a/./b a/../a a/none/x a/b/file/x link/b/file link/none loop dead"
+            .split(' ');
+    let step = paths.fold(Watched::prefixed(&app, "./show / a"), |step, path| {
+        step.arg(format!(
+            "{}/{path}",
+            app.path(".").canonicalize().unwrap().display()
+        ))
+    });
+    step.miss();
+    step.hit();
+    app.sh("mkdir a/none");
+    step.miss_because("a/none");
+}

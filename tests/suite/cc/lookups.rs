@@ -69,3 +69,26 @@ fn an_assembler_that_is_a_script_gets_the_whole_environment() {
     step.env("SYMBOL", "one").is_cached("a.o");
     step.env("SYMBOL", "two").miss_because("environment");
 }
+
+/// gcc names a system header by its real path, if that is shorter.
+#[test]
+fn a_link_on_the_way_to_a_system_header_is_an_input() {
+    let world = World::new();
+    let app = world.checkout("app");
+    let system = world.top().folder("system");
+    app.write("a.c", "#include <deep/v.h>");
+    for folder in ["include/deep", "a", "b"] {
+        system.write(format!("{folder}/v.h"), "const char *name = __FILE__;");
+    }
+    let include = system.path("include");
+    let step = Watched::cc(&app, &format!("gcc -isystem {} -c a.c", include.display()));
+    step.is_cached("a.o");
+    for target in ["a", "b"] {
+        let before = app.bytes("a.o");
+        system.sh(&format!(
+            "rm -r include/deep; ln -s ../{target} include/deep"
+        ));
+        step.miss_because("deep");
+        assert!(app.bytes("a.o") != before);
+    }
+}

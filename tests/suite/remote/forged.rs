@@ -5,7 +5,9 @@ use autocache_core::front::cc::Template;
 use autocache_core::record::{
     Blob, Made, Observation, Output, OutputTree, Part, Record, State, Step, label,
 };
-use autocache_core::remote::{Build, RemoteRecord, RemoteRecords, Variant, key_name};
+use autocache_core::remote::{
+    Build, RemoteRecord, RemoteRecords, SharedSet, Variant, blob_name, key_name,
+};
 
 use super::mock::Mock;
 use super::{machine, pull, push};
@@ -59,7 +61,17 @@ impl Forgery {
         push(&world);
         let (name, object) = remote.only("key");
         let key: Key = name["/v1-key-".len()..].parse().unwrap();
-        let all = RemoteRecords::from_bytes(&zstd::decode_all(&object[..]).unwrap()).unwrap();
+        let plain = |object: &[u8]| zstd::decode_all(object).unwrap();
+        let mut all = RemoteRecords::from_bytes(&plain(&object)).unwrap();
+        for one in &mut all.0 {
+            if let Some(digest) = one.shared_set() {
+                let set = plain(&remote.state().objects[&format!("/{}", blob_name(digest))]);
+                *one = one
+                    .clone()
+                    .expand(&SharedSet::from_bytes(set).unwrap())
+                    .unwrap();
+            }
+        }
         // A step may also leave a record for a run over its own outputs, and the two are sent in any order.
         let is_of_first_run = |one: &&RemoteRecord| {
             let record = one.record(key).unwrap();
@@ -97,7 +109,10 @@ impl Forgery {
         let (build, _) = self.remote.only("build");
         let list = Build(vec![(key, Variant::of(record))]).to_bytes();
         for (name, bytes) in [
-            (format!("/{}", key_name(key)), remote_records.unwrap()),
+            (
+                format!("/{}", key_name(key)),
+                remote_records.unwrap().to_bytes(),
+            ),
             (build, list),
         ] {
             self.remote

@@ -5,6 +5,7 @@ use autocache_core::remote::{RemoteRecord, RemoteRecords};
 use super::mock::Mock;
 use super::{built, copy, machine, pull, push};
 use crate::harness::{World, assert_holds};
+use crate::trace::Watched;
 
 /// A machine that signs, and its public key.
 fn signer(remote: &Mock) -> (World, String) {
@@ -67,7 +68,10 @@ fn a_changed_record_loses_its_signature() {
     record.transcript = Default::default();
     let mut forged = RemoteRecord::new(&record, vec!["text".into()]);
     forged.signature = signed.signature;
-    let object = RemoteRecords::default().with(key, forged).unwrap();
+    let object = RemoteRecords::default()
+        .with(key, forged)
+        .unwrap()
+        .to_bytes();
     remote
         .state()
         .objects
@@ -107,4 +111,44 @@ fn a_signature_lets_a_traced_step_write_what_it_did_not_declare_but_never_git() 
     assert_eq!(hits(reader(&remote, &trusted), "sub/out").0, 1);
     assert_eq!(hits(reader(&remote, &trusted), ".git/out").0, 0);
     assert_eq!(hits(machine(&remote.url), "sub/out").0, 0);
+}
+
+#[test]
+fn compiles_share_one_set_of_system_files_which_their_signatures_cover() {
+    let remote = Mock::start();
+    let (ci, trusted) = signer(&remote);
+    fn compile<'w>(world: &'w World, name: &str) -> Watched<'w> {
+        let app = world.checkout("app");
+        app.write(
+            format!("{name}.c"),
+            format!("#include <stdio.h>\nint {name};"),
+        );
+        Watched::cc(&app, &format!("/usr/bin/gcc -c {name}.c")).with_processes()
+    }
+    for name in ["a", "b", "c"] {
+        compile(&ci, name).miss();
+    }
+    push(&ci);
+    let (name, set) = remote.only("blob");
+    let objects = remote.state().objects.clone();
+    let keys = objects.iter().filter(|(name, _)| name.contains("-key-"));
+    assert!(keys.map(|(_, bytes)| bytes.len()).max().unwrap() < set.len() / 2);
+    let laptop = reader(&remote, &trusted);
+    for name in ["a", "b", "c"] {
+        compile(&laptop, name).hit();
+    }
+    assert_eq!(remote.count("GET /v1-blob"), 1);
+
+    remote.state().objects.remove(&name);
+    compile(&reader(&remote, &trusted), "a").miss_because("evicted there");
+    compile(&ci, "a").hit();
+    push(&ci);
+    compile(&reader(&remote, &trusted), "a").hit();
+
+    let other = zstd::encode_all(&b"other"[..], 1).unwrap();
+    remote.state().objects.insert(name, other);
+    let repairer = machine(&remote.url);
+    compile(&repairer, "a").miss();
+    push(&repairer);
+    compile(&machine(&remote.url), "a").hit();
 }

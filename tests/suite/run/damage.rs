@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::{copying, scripted};
 use crate::harness::{Counts, World, assert_holds, noise};
+use crate::trace::Watched;
 
 /// Scripts that spoil the file `$0`.
 const HARMS: [&str; 5] = [
@@ -250,5 +251,50 @@ fn verify_finds_damage_and_repair_removes_only_that() {
         assert_eq!(world.stat("entries"), 1);
         sound.restores("result.txt");
         spoiled.miss();
+    }
+}
+
+#[test]
+fn one_damaged_blob_among_many_large_ones_restores_none() {
+    let world = World::new();
+    let app = world.checkout("app");
+    let content = |number: usize| noise(&number.to_string(), 500_000);
+    (0..20).for_each(|number| app.write(format!("in/{number}"), content(number)));
+    // `mkdir` would fail if a part of the folder had been restored.
+    let step = app.step("--in in --out out", "mkdir out; cp in/* out");
+    step.miss();
+    step.restores("out");
+    app.remove("out");
+    harm(&world, HARMS[3], &world.blob(content(13)));
+    step.miss_because("damaged");
+    assert_eq!(app.sh("find . -name '.autocache*'"), "");
+}
+
+#[test]
+fn a_large_object_is_kept_compressed_and_checked_like_any_other() {
+    let world = World::new();
+    let app = world.checkout("app");
+    app.write("large.c", "int large[100000] = {1};");
+    app.write("small.c", "int small[10000] = {1};");
+    let compile = |name| Watched::cc(&app, &format!("gcc -c {name}.c"));
+    let stored = |name| world.blob(app.bytes(name)).metadata().unwrap().len();
+    compile("small").is_cached("small.o");
+    assert_eq!(stored("small.o"), app.stat("small.o").len());
+    compile("large").is_cached("large.o");
+    assert!(
+        stored("large.o") < 10_000
+            || app
+                .sh("cp --reflink large.o x 2>/dev/null && echo yes; rm -f x")
+                .contains("yes")
+    );
+    for script in HARMS {
+        harm(&world, script, &world.blob(app.bytes("large.o")));
+        app.remove("large.o");
+        compile("large").miss_because("damaged");
+    }
+    for (name, value) in [("AUTO_CACHE_COMPRESS", "0"), ("AUTO_CACHE_LINK", "hard")] {
+        world.autocache("clear").succeeds();
+        compile("large").env(name, value).miss();
+        assert_eq!(stored("large.o"), app.stat("large.o").len());
     }
 }

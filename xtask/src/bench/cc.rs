@@ -1,9 +1,9 @@
-//! `autocache cc` beside ccache and sccache: hits, a second checkout and a cold build.
+//! `autocache cc` beside ccache and sccache: hits, a second checkout, a cold build, and the disk that they take.
 
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
@@ -29,6 +29,7 @@ const COLD_BUILDS: Rounds = Rounds {
     timed: 11,
 };
 const HEADERS: usize = 400;
+const PCH_SOURCES: usize = 20;
 const CXX: Program = Program::new("g++", "g++");
 
 pub fn hit_rows(bench: &Bench) -> Result<Vec<Row>> {
@@ -44,15 +45,13 @@ pub fn hit_rows(bench: &Bench) -> Result<Vec<Row>> {
         "cc: a hit on a Lua file",
         &checkout,
         "cc -DLUA_USE_POSIX -O2 -Wall -c src/lvm.c",
-        0.6,
     );
     let cpp = (
         "cc: a hit on C++ with 400 headers",
         &project,
         "g++ -Iinclude -O2 -c main.cpp",
-        0.5,
     );
-    for (work, folder, compile, limit) in [lua, cpp] {
+    for (work, folder, compile) in [lua, cpp] {
         let objects = ["ours.o", "ccache.o", "sccache.o"].map(|name| folder.join(name));
         let mut commands = [0, 1, 2].map(|side| {
             let mut command = caches.command(&caches.launchers[side][0], folder);
@@ -85,7 +84,7 @@ pub fn hit_rows(bench: &Bench) -> Result<Vec<Row>> {
             work,
             ours,
             ("ccache", ccache),
-            Target::AtMost(limit),
+            Target::AtMost(0.3),
         ));
         rows.push(Row::time(
             work,
@@ -126,7 +125,7 @@ pub fn build_rows(bench: &Bench) -> Result<Vec<Row>> {
     caches.expect_ccache("cache_miss", compiles)?;
     let work = "cc: a cold Lua build, all misses";
     let mut rows = vec![
-        Row::time(work, ours, ("the bare build", bare), Target::AtMost(1.05)),
+        Row::time(work, ours, ("the bare build", bare), Target::AtMost(1.04)),
         Row::time(work, ours, ("ccache", ccache), Target::AtMost(1.0)),
     ];
 
@@ -141,30 +140,117 @@ pub fn build_rows(bench: &Bench) -> Result<Vec<Row>> {
         let (caches, mut fresh) = (&caches, checkouts.iter());
         move || caches.make(Some(side), fresh.next().expect("a checkout for each round"))
     };
-    let [ours, ccache, sccache] = measure::interleave(
+    let (prefixed, mut fresh) = (bench.store("prefixed"), checkouts.iter());
+    let with_prefix = |checkout: &Path| {
+        let mut command = prefixed.autocache(checkout);
+        command
+            .arg(&caches.make)
+            .args(MAKE_ARGUMENTS)
+            .stdin(Stdio::null());
+        measure::time_making(&checkout.join(lua::BUILD_FOLDER), &mut command)
+    };
+    with_prefix(&first)?;
+    let [prefix, ours, ccache, sccache] = measure::interleave(
         REBUILDS,
-        [&mut rebuild(0), &mut rebuild(1), &mut rebuild(2)],
+        [
+            &mut || with_prefix(fresh.next().expect("a checkout for each round")),
+            &mut rebuild(0),
+            &mut rebuild(1),
+            &mut rebuild(2),
+        ],
     )?;
     let hits = compiles * REBUILDS.total();
     ensure!(
         store.stats(["hits", "misses"])? == [hits, compiles],
         "a fresh checkout missed"
     );
+    prefixed.expect(hits + REBUILDS.total(), compiles + 1)?;
     caches.expect_ccache("direct_cache_hit", hits)?;
-    let work = "cc: a whole Lua rebuild in a fresh checkout";
-    rows.push(Row::time(
-        work,
-        ours,
-        ("ccache with base_dir", ccache),
-        Target::AtMost(1.0),
-    ));
-    rows.push(Row::time(
-        work,
-        ours,
-        ("sccache", sccache),
-        Target::AtMost(1.0),
-    ));
+    for (how, ours) in [("`autocache make`", prefix), ("`autocache cc`", ours)] {
+        let work = format!("Lua rebuilt in a fresh checkout, with {how}");
+        rows.extend([
+            Row::time(
+                &work,
+                ours,
+                ("ccache with base_dir", ccache),
+                Target::AtMost(0.5),
+            ),
+            Row::time(&work, ours, ("sccache", sccache), Target::AtMost(1.0)),
+        ]);
+    }
     Ok(rows)
+}
+
+pub fn disk_rows(bench: &Bench) -> Result<Vec<Row>> {
+    let (caches, project) = (Caches::start(bench)?, bench.scratch.root("cpp")?);
+    fs::write(project.join("all.h"), "#include <bits/stdc++.h>\n")?;
+    let mut compiles = vec!["-x c++-header all.h -o all.h.gch".to_owned()];
+    for number in 0..PCH_SOURCES {
+        let source = format!(
+            "struct Item{number} {{ std::string name; std::vector<double> values; }};\n\
+             std::string report{number}(std::map<std::string, std::shared_ptr<Item{number}>> items) {{\n\
+                 std::ostringstream text;\n\
+                 for (auto &[key, item] : items) std::sort(item->values.begin(), item->values.end()), text << key;\n\
+                 items[text.str()] = std::make_shared<Item{number}>();\n\
+                 return text.str();\n}}\n"
+        );
+        fs::write(project.join(format!("{number}.cpp")), source)?;
+        compiles.push(format!(
+            "-fpch-preprocess -include all.h {number}.cpp -o {number}.o"
+        ));
+    }
+    let build = |side: usize| {
+        let mut total = Duration::ZERO;
+        for compile in &compiles {
+            let mut command = caches.command(&caches.launchers[side][0], &project);
+            command
+                .args(&caches.launchers[side][1..])
+                .args(["g++", "-g", "-c"]);
+            // ccache leaves precompiled headers alone without this.
+            command.env(
+                "CCACHE_SLOPPINESS",
+                "pch_defines,time_macros,include_file_mtime,include_file_ctime",
+            );
+            total += measure::time(command.args(compile.split(' ')))?;
+        }
+        Ok::<_, anyhow::Error>(total)
+    };
+    measure::settle(PEER_AGE)?;
+    build(0).and_then(|_| build(1))?;
+    let used = |cache| -> Result<u64> {
+        let printed = Command::new("du")
+            .arg("-sk")
+            .arg(bench.scratch.path(cache))
+            .read()?;
+        Ok(printed
+            .split_whitespace()
+            .next()
+            .unwrap_or_default()
+            .parse::<u64>()?
+            * 1024)
+    };
+    let work = "A C++ debug build with a precompiled header";
+    let disk = Row::memory_ratio(
+        &format!("{work}: disk"),
+        used("store")?,
+        ("ccache", used("ccache")?),
+        1.2,
+    );
+    let [ours, ccache] = measure::interleave(REBUILDS, [&mut || build(0), &mut || build(1)])?;
+    let count = compiles.len() as u64;
+    bench
+        .store("store")
+        .expect(count * REBUILDS.total(), count)?;
+    caches.expect_ccache("cache_miss", count)?;
+    Ok(vec![
+        disk,
+        Row::time(
+            &format!("{work}: all hits"),
+            ours,
+            ("ccache", ccache),
+            Target::None,
+        ),
+    ])
 }
 
 /// Part of the standard library, and as many headers of its own as make [`HEADERS`] in all.

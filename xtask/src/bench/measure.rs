@@ -1,11 +1,12 @@
 //! Timing that a machine's drift cannot tilt: the sides take turns, and the median counts.
 
 use std::path::Path;
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 use std::{fs, io, thread};
 
 use anyhow::{Result, ensure};
+use wait4::Wait4;
 
 use crate::process::Run;
 
@@ -67,6 +68,19 @@ pub fn time_and_read(command: &mut Command) -> Result<(Duration, String)> {
     let start = Instant::now();
     let printed = command.read()?;
     Ok((start.elapsed(), printed))
+}
+
+/// The processor time of a process that must succeed, and of all the processes that it waited for.
+pub fn processor_time(command: &mut Command) -> Result<Duration> {
+    let mut child = (command.stdin(Stdio::null()).stdout(Stdio::piped()))
+        .stderr(Stdio::null())
+        .spawn()?;
+    if let Some(mut printed) = child.stdout.take() {
+        io::copy(&mut printed, &mut io::sink())?;
+    }
+    let used = child.wait4()?;
+    ensure!(used.status.success(), "{command:?} failed");
+    Ok(used.rusage.utime + used.rusage.stime)
 }
 
 /// Waits until the files made so far are on disk, so that writing them back disturbs no

@@ -22,10 +22,12 @@ mod plugin;
 mod probe;
 mod put;
 mod remote;
+mod restore;
 mod rust;
 mod scale;
 mod sccache;
 mod table;
+mod tracer;
 mod tree;
 mod verification;
 mod workspace;
@@ -49,6 +51,8 @@ const GROUPS: &[(&str, Group)] = &[
     ("workspace", workspace::rows),
     ("lookup", lookup::rows),
     ("put", put::rows),
+    ("restore", restore::rows),
+    ("tracer", tracer::rows),
     ("fingerprint", fingerprint::rows),
     ("gc", gc::rows),
     ("memory", memory::rows),
@@ -59,6 +63,7 @@ const GROUPS: &[(&str, Group)] = &[
     ("build-size", build::size_rows),
     ("cc-hit", cc::hit_rows),
     ("cc-build", cc::build_rows),
+    ("cc-disk", cc::disk_rows),
     ("rust-build", rust::build_rows),
     ("rust-memory", rust::memory_rows),
     ("plugin", plugin::rows),

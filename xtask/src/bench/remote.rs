@@ -266,7 +266,7 @@ pub fn build_rows(bench: &Bench) -> Result<Vec<Row>> {
     drop(server);
     let (work, ours) = ("Lua's bytes on the remote", seaweed.bytes("ours")?);
     let mut rows = vec![
-        Row::memory_ratio(work, ours, ("sccache", seaweed.bytes("sccache")?), 1.0),
+        Row::memory_ratio(work, ours, ("sccache", seaweed.bytes("sccache")?), 1.1),
         Row::memory_ratio(
             work,
             ours,

@@ -65,7 +65,7 @@ pub fn rows(bench: &Bench) -> Result<Vec<Row>> {
 
     let work = "A hit with 10,000 input files";
     Ok(vec![
-        Row::time(work, ours, ("`git status`", status), Target::AtMost(1.0)),
+        Row::time(work, ours, ("`git status`", status), Target::AtMost(0.6)),
         Row::time(work, ours, ("Turborepo", turbo), Target::TimesAsFast(7.0)),
     ])
 }

@@ -15,6 +15,9 @@ const FILE_NAMES: [&str; 5] = ["LICENSE", "LICENCE", "COPYING", "NOTICE", "UNLIC
 /// Where a crate keeps a C library that has a licence of its own.
 const BUNDLED: [&str; 1] = ["zstd"];
 
+const C_LIBRARY: &str = "On Linux, `autocache` may be linked statically with the GNU C Library of the machine that built it, which is under\n\
+    LGPL-2.1-or-later. To use another version of that library, build `autocache` from its source.";
+
 /// A list of the crates, then each distinct text once, under the crates that carry it.
 pub fn gather() -> Result<String> {
     let tree = ["tree", "--edges=normal,no-proc-macro", "--prefix=none"];
@@ -29,7 +32,7 @@ pub fn gather() -> Result<String> {
         .read()?;
     let used: Vec<_> = native.lines().chain(component.lines()).collect();
 
-    let mut list = String::from("The programs hold code from these crates.\n\n");
+    let mut list = format!("{C_LIBRARY}\n\nThe programs hold code from these crates.\n\n");
     let mut texts = BTreeMap::<String, Vec<String>>::new();
     let metadata = cargo::metadata(&[])?;
     for package in metadata["packages"].as_array().context("no packages")? {

@@ -5,7 +5,7 @@
 use autocache_core::base::{Key, Path};
 use autocache_core::record::Record;
 use autocache_core::remote::{
-    Build, RemoteRecord, RemoteRecords, Scope, Trust, review, review_artifact,
+    Build, RemoteRecord, RemoteRecords, Scope, SharedSet, Trust, review, review_artifact,
 };
 use autocache_fuzz::seal;
 
@@ -14,7 +14,13 @@ libfuzzer_sys::fuzz_target!(|body: &[u8]| {
         assert_eq!(Build::from_bytes(&build.to_bytes()), Some(build));
     }
     let remote_records = RemoteRecords::from_bytes(&seal("remote key", body)).unwrap_or_default();
+    let set = SharedSet::from_bytes(seal("shared set", body));
     for remote_record in &remote_records.0 {
+        if let Some(set) = &set {
+            let mut short = remote_record.clone();
+            short.shorten(set);
+            assert!(short == *remote_record || short.expand(set).as_ref() == Some(remote_record));
+        }
         assert!(
             remote_record
                 .inline()
@@ -31,7 +37,7 @@ libfuzzer_sys::fuzz_target!(|body: &[u8]| {
     // Whoever writes to a remote can do this too.
     record.key = record.step.key();
     let object = remote_records.with(record.key, RemoteRecord::new(&record, Vec::new()));
-    let remote_records = RemoteRecords::from_bytes(&object.unwrap()).unwrap();
+    let remote_records = RemoteRecords::from_bytes(&object.unwrap().to_bytes()).unwrap();
     assert_eq!(
         remote_records.0[0].record(record.key).as_ref(),
         Some(&record)

@@ -7,6 +7,11 @@ use std::process::Command;
 use anyhow::{Context, Result, bail, ensure};
 
 const TARGET: &str = "wasm32-unknown-unknown";
+/// Without the second, the linker pads every function's index and every address to five bytes.
+const FLAGS: [&str; 2] = [
+    "-Ctarget-feature=+simd128",
+    "-Clink-arg=--compress-relocations",
+];
 
 /// Builds `package` into a module. `folder` is cargo's target folder for it.
 pub fn module(workspace: &Path, folder: &Path, package: &str) -> Result<Vec<u8>> {
@@ -23,7 +28,7 @@ pub fn module(workspace: &Path, folder: &Path, package: &str) -> Result<Vec<u8>>
         .args(["--target", TARGET, "--package", package, "--target-dir"])
         .arg(folder)
         .env("RUSTC", rustc()?)
-        .env("CARGO_ENCODED_RUSTFLAGS", "-Ctarget-feature=+simd128")
+        .env("CARGO_ENCODED_RUSTFLAGS", FLAGS.join("\x1f"))
         // Under `cargo clippy` this names clippy's driver, which belongs to another compiler.
         .env_remove("RUSTC_WORKSPACE_WRAPPER")
         // A separate build folder would be the outer cargo's, which holds its lock.

@@ -12,6 +12,10 @@ pub(crate) fn preloadable(_library: &Path) -> std::io::Result<std::path::PathBuf
     Err(std::io::ErrorKind::Unsupported.into())
 }
 
+pub(crate) fn copy_in_memory() -> std::io::Result<std::path::PathBuf> {
+    Err(std::io::ErrorKind::Unsupported.into())
+}
+
 pub(crate) fn system_name() -> String {
     String::new()
 }

@@ -35,6 +35,8 @@ pub enum Hint {
     Outline,
     /// The preloaded library with this digest.
     Library,
+    /// Present once a copy of that library has loaded on one system.
+    LibraryLoads,
     /// A set of observations with this digest, which a remote's records refer to.
     SharedSet,
     /// The log of one build.
@@ -58,6 +60,7 @@ impl Hints<'_> {
             Hint::Driver => "driver",
             Hint::Outline => "outline",
             Hint::Library => "so",
+            Hint::LibraryLoads => "loads",
             Hint::SharedSet => "set",
             Hint::BuildLog => "build",
             Hint::LastBuild => "last-build",

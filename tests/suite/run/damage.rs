@@ -266,7 +266,7 @@ fn one_damaged_blob_among_many_large_ones_restores_none() {
     step.restores("out");
     app.remove("out");
     harm(&world, HARMS[3], &world.blob(content(13)));
-    step.miss_because("damaged");
+    step.without_oracle().miss_because("damaged");
     assert_eq!(app.sh("find . -name '.autocache*'"), "");
 }
 
@@ -293,8 +293,22 @@ fn a_large_object_is_kept_compressed_and_checked_like_any_other() {
         compile("large").miss_because("damaged");
     }
     for (name, value) in [("AUTO_CACHE_COMPRESS", "0"), ("AUTO_CACHE_LINK", "hard")] {
-        world.autocache("clear").succeeds();
+        world.autocache("clear --yes").succeeds();
         compile("large").env(name, value).miss();
         assert_eq!(stored("large.o"), app.stat("large.o").len());
     }
+}
+
+#[test]
+fn a_compile_loads_no_code_from_the_store() {
+    let world = World::new();
+    let app = world.checkout("app");
+    app.write("a.c", "#include <stdio.h>\n");
+    Watched::cc(&app, "gcc -c a.c").is_cached("a.o");
+    // The library was tried, so it was in use.
+    let found = world.store().sh("find . -name '*.so' -o -name '*.loads'");
+    assert!(
+        found.contains(".loads") && !found.contains(".so"),
+        "{found}"
+    );
 }

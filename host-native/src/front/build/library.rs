@@ -1,45 +1,63 @@
-//! The preloaded library's copy in the store.
+//! The copies of the preloaded library that programs load.
 
 use std::path::PathBuf;
 
-use autocache_core::base::{Digest, Path};
+use autocache_core::base::{Digest, Fields, Path};
 use autocache_core::front::build::Context;
 
 use crate::disk::core_path;
 use crate::error::{Doing, Result};
 use crate::front::command::CommandStep;
-use crate::platform::finder;
+use crate::platform::{finder, tracer};
 use crate::settings;
 use crate::store::{Hint, Store};
 
+#[derive(Clone, Copy)]
+pub(super) enum Place {
+    /// It outlives this process, as a build's daemons may.
+    Store,
+    /// Neither damage to the store nor `autocache clear` can take it from under a running step.
+    Memory,
+}
+
 /// Returns the paths of the library and of `autocache` itself.
-pub(super) fn install(store: &Store) -> Result<[PathBuf; 2]> {
-    let hints = store.hints();
-    let write = |name| hints.set(name, Hint::Library, finder::LIBRARY);
-    let loadable = |name| {
-        let library = hints.path(name, Hint::Library);
-        finder::preloadable(&library).doing("load", &library)
+pub(super) fn install(store: &Store, place: Place) -> Result<[PathBuf; 2]> {
+    let (hints, digest) = (store.hints(), Digest::of(finder::LIBRARY));
+    let library = match place {
+        Place::Store => {
+            if hints.get(digest, Hint::Library).as_deref() != Some(finder::LIBRARY) {
+                hints.set(digest, Hint::Library, finder::LIBRARY)?;
+            }
+            let library = hints.path(digest, Hint::Library);
+            finder::preloadable(&library).doing("load", &library)?
+        }
+        Place::Memory => finder::copy_in_memory().doing("copy", "the preloaded library")?,
     };
-    // Containers that share a store each have a copy, which is there only if it passed the trial on their system.
-    let name = Digest::of([finder::LIBRARY, finder::system_name().as_bytes()].concat());
-    if hints.get(name, Hint::Library).as_deref() != Some(finder::LIBRARY) {
-        let trial = Digest::of(fastrand::u128(..).to_le_bytes());
-        write(trial)?;
-        let tried = loadable(trial).and_then(|path| finder::try_out(&path).doing("load", &path));
-        hints.remove(trial, Hint::Library)?;
-        tried.and_then(|()| write(name))?;
+    // Containers that share a store each try the library for themselves.
+    let mut trial = Fields::default();
+    trial.push(digest.to_string()).push([place as u8]);
+    let trial = (trial.push(finder::system_name())).digest("autocache 1 library trial");
+    if hints.get(trial, Hint::LibraryLoads).is_none() {
+        finder::try_out(&library).doing("load", &library)?;
+        // Without the hint, the next step only tries again.
+        let _ = hints.set(trial, Hint::LibraryLoads, &[]);
     }
-    Ok([
-        loadable(name)?,
-        std::env::current_exe().doing("find", "autocache")?,
-    ])
+    Ok([library, std::env::current_exe().doing("find", "autocache")?])
 }
 
 /// What the library needs inside a step, whether or not that is part of a build.
 pub(crate) fn context(step: &CommandStep) -> Result<Context> {
     let outer = match settings::build() {
         Some(build) => build.clone(),
-        None => Context::of_no_build(install(step.engine.store())?.map(|path| core_path(&path))),
+        None => {
+            // An outer step would depend on this process's entry in `/proc`.
+            let place = match tracer::outer::is_entered() {
+                true => Place::Store,
+                false => Place::Memory,
+            };
+            let paths = install(step.engine.store(), place)?;
+            Context::of_no_build(paths.map(|path| core_path(&path)))
+        }
     };
     Ok(outer.inside(std::process::id(), Path::new(&step.words[0][..])))
 }

@@ -109,7 +109,10 @@ impl Member {
         if tracer::is_watched() && tracer::outer::enter(store.folder()) {
             tracer::outer::look_away();
         }
-        let (hints, [library, program]) = (store.hints(), library::install(&store)?);
+        let (hints, [library, program]) = (
+            store.hints(),
+            library::install(&store, library::Place::Store)?,
+        );
         let id = Digest::of(format!("{} {}", self.started, std::process::id()));
         let start = Start {
             command,

@@ -3,14 +3,14 @@
 
 use std::ffi::{CString, c_char, c_int};
 use std::fs::File;
-use std::io;
+use std::io::{self, Write};
 use std::os::fd::IntoRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use rustix::fs::{StatVfsMountFlags, fstatvfs};
+use rustix::fs::{MemfdFlags, StatVfsMountFlags, fstatvfs, memfd_create};
 
 pub(crate) const LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/preload.so"));
 
@@ -42,10 +42,22 @@ pub(crate) fn preloadable(library: &Path) -> io::Result<PathBuf> {
             .iter()
             .any(|byte| b" :$".contains(byte))
         {
-            true => format!("/proc/{}/fd/{}", std::process::id(), file.into_raw_fd()).into(),
+            true => keep_open(file),
             false => library.into(),
         },
     )
+}
+
+/// The path of a copy of the library that lasts as long as this process.
+pub(crate) fn copy_in_memory() -> io::Result<PathBuf> {
+    let mut file = File::from(memfd_create("autocache", MemfdFlags::CLOEXEC)?);
+    file.write_all(LIBRARY)?;
+    Ok(keep_open(file))
+}
+
+/// A path by which other processes can open `file` until this one ends.
+fn keep_open(file: File) -> PathBuf {
+    format!("/proc/{}/fd/{}", std::process::id(), file.into_raw_fd()).into()
 }
 
 /// Tells this system from another that uses the same store.

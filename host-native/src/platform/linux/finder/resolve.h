@@ -31,8 +31,10 @@ EXPORT char *realpath(const char *restrict path, char *restrict buffer) {
     if (build.shared && is_inside_step() && path && is_plain(path)) {
         char own[PATH_MAX];
         while (syscall(SYS_faccessat, NO_FOLDER, path, RESOLVE) < 0 && errno == EINTR) {}
-        int error = seek_link(path, buffer ? buffer : own);
-        if (error == EINVAL) return buffer ? buffer : strdup(own);
+        int error = seek_link(path, own);
+        if (error == EINVAL) return buffer ? strcpy(buffer, own) : strdup(own);
+        /* The C library leaves the path of the missing part in the buffer. */
+        if (error == ENOENT && buffer) strcpy(buffer, own);
         if (error == ENOENT) return NULL;
     }
     /* `dlsym` may find the old version of this function, which needs a buffer. */

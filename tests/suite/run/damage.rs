@@ -292,9 +292,12 @@ fn a_large_object_is_kept_compressed_and_checked_like_any_other() {
         app.remove("large.o");
         compile("large").miss_because("damaged");
     }
-    for (name, value) in [("AUTO_CACHE_COMPRESS", "0"), ("AUTO_CACHE_LINK", "hard")] {
+    for setting in ["compress = false", "link = 'hard'"] {
+        world
+            .top()
+            .write("home/.config/autocache/autocache.toml", setting);
         world.autocache("clear --yes").succeeds();
-        compile("large").env(name, value).miss();
+        compile("large").miss();
         assert_eq!(stored("large.o"), app.stat("large.o").len());
     }
 }

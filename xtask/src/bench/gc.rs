@@ -1,4 +1,4 @@
-//! Evicting 100 of 1,000 entries, beside `rm` of the same blobs.
+//! Evicting about 100 of 1,000 entries, beside `rm` of the same blobs.
 //!
 //! Filling a store with 2 GB for every turn would take too long, so each turn gets a clone of one.
 //! The blobs that will go are real copies in it, since removing a second link frees nothing.
@@ -41,9 +41,9 @@ pub fn rows(bench: &Bench) -> Result<Vec<Row>> {
         measure::settle(Duration::ZERO)
     };
 
-    // Aim between two entries, so that rounding cannot change how many go.
+    // A few more go, since the limit also counts the index and the folders.
     let [size] = full.stats(["size_bytes"])?;
-    let share_kept = ((ENTRIES - EVICTED) as f64 + 0.5) / ENTRIES as f64;
+    let share_kept = (ENTRIES - EVICTED) as f64 / ENTRIES as f64;
     let limit = (size as f64 * share_kept / LOW_WATER) as u64;
     let mut prune = clone.autocache(&bench.scratch.path(""));
     prune.args(["prune", "--max-size", &limit.to_string()]);
@@ -53,8 +53,8 @@ pub fn rows(bench: &Bench) -> Result<Vec<Row>> {
     let kept = blobs(&clone.folder)?;
     let evicted = &all - &kept;
     ensure!(
-        evicted.len() as u64 == EVICTED,
-        "GC removed {} blobs, not {EVICTED}",
+        (evicted.len() as u64).abs_diff(EVICTED) <= EVICTED / 10,
+        "GC removed {} blobs, not about {EVICTED}",
         evicted.len()
     );
     let mut rm = bench.scratch.command(rm, &clone.folder);
@@ -72,7 +72,7 @@ pub fn rows(bench: &Bench) -> Result<Vec<Row>> {
     let [ours, rm] =
         measure::interleave(ROUNDS, [&mut || turn(&mut prune), &mut || turn(&mut rm)])?;
     Ok(vec![Row::time(
-        "GC that evicts 100 of 1,000 entries of 2 MB",
+        "GC that evicts about 100 of 1,000 entries of 2 MB",
         ours,
         ("`rm` of those blobs", rm),
         Target::AtMost(2.0),

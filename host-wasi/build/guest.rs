@@ -7,7 +7,7 @@ use std::process::Command;
 use anyhow::{Context, Result, bail, ensure};
 
 const TARGET: &str = "wasm32-unknown-unknown";
-/// Without the second, the linker pads every function's index and every address to five bytes.
+/// Without `--compress-relocations`, the linker pads every function's index and every address to five bytes.
 const FLAGS: [&str; 2] = [
     "-Ctarget-feature=+simd128",
     "-Clink-arg=--compress-relocations",

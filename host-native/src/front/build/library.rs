@@ -12,6 +12,7 @@ use crate::platform::{finder, tracer};
 use crate::settings;
 use crate::store::{Hint, Store};
 
+/// Where a copy of the library is kept.
 #[derive(Clone, Copy)]
 pub(super) enum Place {
     /// It outlives this process, as a build's daemons may.
@@ -50,7 +51,7 @@ pub(crate) fn context(step: &CommandStep) -> Result<Context> {
     let outer = match settings::build() {
         Some(build) => build.clone(),
         None => {
-            // An outer step would depend on this process's entry in `/proc`.
+            // A copy in memory has a path in `/proc` that no later run can match, and an outer step would record it as an input.
             let place = match tracer::outer::is_entered() {
                 true => Place::Store,
                 false => Place::Memory,

@@ -30,6 +30,7 @@ pub struct Disk {
     file_systems: Arc<FileSystems>,
     ignored: Option<Arc<Ignored>>,
     is_in_plain_sight: bool,
+    umask: Option<u32>,
 }
 
 /// The kind of file system on each device that was met, so that each costs one question. Threads read it without a lock.
@@ -86,6 +87,14 @@ pub(crate) fn without_links(path: &Path) -> Path {
 }
 
 impl Disk {
+    /// The same disk, for a step that makes its files under `umask`.
+    pub fn under_umask(self, umask: u32) -> Self {
+        Self {
+            umask: Some(umask),
+            ..self
+        }
+    }
+
     /// Paths that start with `FOLDER_MARKER` are relative to `folder`, the step's current folder.
     pub fn new(root: PathBuf, folder: PathBuf) -> Result<Self> {
         if folder.as_os_str().is_empty() {
@@ -99,6 +108,7 @@ impl Disk {
             file_systems: Arc::default(),
             ignored: None,
             is_in_plain_sight: false,
+            umask: None,
         })
     }
 
@@ -195,6 +205,10 @@ fn each<T: Send>(
 }
 
 impl Files for Disk {
+    fn umask(&self) -> Option<u32> {
+        self.umask
+    }
+
     fn stat(&self, paths: &[&Path], links: Links) -> Vec<FileResult<Stat>> {
         let mut stats = vec![Err(FileError::Absent); paths.len()];
         if paths.len() >= THREADED_STATS && copy::has_threads() {

@@ -1,4 +1,4 @@
-//! Real servers for a remote: nginx for HTTP and SeaweedFS for S3. Each listens on 127.0.0.1 only, and ends when dropped.
+//! Real servers: nginx for HTTP, SeaweedFS for S3, and distcc's for compiles. Each listens on 127.0.0.1 only, and ends when dropped.
 
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Write};
@@ -267,5 +267,52 @@ impl Seaweed {
             .flatten()
             .map(size)
             .sum()
+    }
+}
+
+pub struct Distcc {
+    server: Server,
+    pub port: u16,
+}
+
+impl Distcc {
+    pub fn start() -> Result<Self> {
+        let (folder, [port]) = (TempDir::with_prefix("autocache-distcc-")?, free_ports());
+        let mut server = Command::new("env");
+        server.arg("PATH=/usr/bin:/bin").arg(program("distccd")?);
+        // With no workers waiting, nothing outlives the server. The list of compilers that it allows is one that installing it makes.
+        server
+            .args([
+                "--daemon",
+                "--no-detach",
+                "--no-fork",
+                "--log-stderr",
+                "--enable-tcp-insecure",
+            ])
+            .args([
+                "--listen=127.0.0.1",
+                "--allow=127.0.0.1",
+                &format!("--port={port}"),
+            ]);
+        let is_ready = || TcpStream::connect(("127.0.0.1", port)).is_ok();
+        let server = Server::start(server, folder, is_ready)?;
+        Ok(Self { server, port })
+    }
+
+    /// Fails unless it has compiled exactly this often. It logs a compile just after it has answered.
+    pub fn await_compiles(&self, count: usize) -> Result<()> {
+        let started = Instant::now();
+        loop {
+            let log = fs::read_to_string(self.server.folder.path().join("log"))?;
+            let found = log.matches("COMPILE_OK").count();
+            if found == count {
+                return Ok(());
+            }
+            ensure!(
+                found < count && started.elapsed() < START_PATIENCE,
+                "it compiled {found} times:\n{log}"
+            );
+            sleep(Duration::from_millis(20));
+        }
     }
 }

@@ -34,6 +34,11 @@ pub trait Files {
         true
     }
 
+    /// The step's umask, if the host runs processes. Only a traced step's records ask.
+    fn umask(&self) -> Option<u32> {
+        None
+    }
+
     /// The paths that the step's settings make neither inputs nor outputs, if there are any.
     fn ignored(&self) -> Option<&Ignored> {
         None

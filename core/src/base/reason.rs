@@ -95,6 +95,9 @@ causes! {
     RemoteUntrusted "remote-untrusted" "no trusted key signed the remote's result",
     RemoteRefused "remote-refused" "the remote's result was refused",
     RemoteExpired "remote-expired" "the remote's result, or a file of it, has been evicted there",
+    RemoteEncrypted "remote-encrypted" "the remote is encrypted",
+    RemoteWaited "remote-waited" "another machine was running the step, and left no result that applies here",
+    TeamElsewhere "team-elsewhere" "the team ran the step at another path, and its result belongs there",
     NotSent "not-sent" "`{}` was not sent",
 
     Disabled "disabled" "the cache is turned off",
@@ -139,7 +142,7 @@ causes! {
     NotUnderstood "not-understood" "`{}` is not cached",
     ReadsClock "reads-clock" "the source expands `{}`, which is the time",
     UsesClock "uses-clock" "the step {}, so no two runs are alike",
-    Unseen "unseen" "the dependency file does not show all that `{}` reads, and there is no tracer here",
+    Unseen "unseen" "the compile cannot be traced, and its dependency file does not show all that `{}` reads",
 }
 
 impl Cause {

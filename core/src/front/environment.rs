@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::base::pattern::matches_any;
+use crate::base::pattern::{matches, matches_any};
 use crate::record::{Part, label};
 use crate::tools::MakeFlags;
 
@@ -37,6 +37,14 @@ const UNKEYED: &[&str] = &[
 const LOCALE: &[&str] = &["LANG", "LANGUAGE", "LC_*"];
 /// Few programs start without these. The last three are Windows's.
 const STRICT_UNKEYED: &[&str] = &["HOME", "PATH", "TMPDIR", "SYSTEMROOT", "TEMP", "TMP"];
+
+/// These only say how many jobs may run at once, or are our own.
+pub(super) const NEVER_MATTER: &str = "{CARGO_MAKEFLAGS,MAKEFLAGS,MFLAGS,AUTO_CACHE_*}";
+/// A toolchain finds programs and a place for scratch files with these, and the tracer sees what it finds.
+pub(super) const LEAD_TO_FILES: &str = "{PATH,TMPDIR,TMP,TEMP}";
+/// A toolchain reads these to lay its messages out.
+pub(super) const DISPLAY: &str =
+    "{TERM,TERM_*,TERMINFO*,COLORTERM,COLUMNS,NO_COLOR,CLICOLOR*,GCC_{COLORS,URLS},CI}";
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Variable {
@@ -102,6 +110,16 @@ impl EnvironmentRules {
             flags: value(b"MAKEFLAGS"),
             level: value(b"MAKELEVEL"),
         }
+    }
+
+    /// The names of the variables that a watched step depends on if it may read any, in order.
+    pub(super) fn all_that_matter<'a>(&self, environment: &'a [Variable]) -> Vec<&'a [u8]> {
+        let mut names = Vec::from_iter(environment.iter().map(|one| &one.name[..]));
+        names.retain(|name| {
+            self.treatment(name) == Treatment::Keyed && !matches(NEVER_MATTER.as_bytes(), name)
+        });
+        names.sort_unstable();
+        names
     }
 
     /// Whether the user has asked to leave a variable out of the key.

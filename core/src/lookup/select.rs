@@ -63,13 +63,14 @@ pub fn select(files: &dyn Files, lookup: &Lookup) -> Verdict {
     // A record that plainly does not apply is tested only for its reasons, so only on a miss.
     let mut put_off = Vec::new();
     for candidate in candidates::lazily(lookup.key, lookup.document) {
-        let Some(Candidate { id, record, .. }) = candidate else {
+        let Some(Candidate { id, mut record, .. }) = candidate else {
             verdict.rejected.push(Rejection {
                 id: None,
                 reasons: vec![Cause::Damaged.reason()],
             });
             continue;
         };
+        trace::localize_modes(&mut record, files);
         let reasons = if StepKind::of(&record.step).is_some_and(StepKind::is_traced_command)
             && trace::has_other_outputs(files, &record)
         {

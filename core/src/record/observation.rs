@@ -65,6 +65,27 @@ impl State {
         }
     }
 
+    /// Whether it says only that a folder is there to be passed through.
+    pub(crate) fn is_passage(&self) -> bool {
+        matches!(
+            self,
+            Self::Folder | Self::Mode(_) | Self::Traced(TracedState::Access(_, true))
+        )
+    }
+
+    /// The mode that has to be there, if one has to.
+    pub(crate) fn mode_mut(&mut self) -> Option<&mut u32> {
+        match self {
+            Self::File { mode, .. }
+            | Self::Mode(mode)
+            | Self::Traced(
+                TracedState::Overwritable { mode } | TracedState::FolderIfAny { mode },
+            ) => Some(mode),
+            Self::Traced(TracedState::Replaceable { mode_if_empty }) => mode_if_empty.as_mut(),
+            _ => None,
+        }
+    }
+
     /// The state's name, in keys and in JSON.
     pub fn label(&self) -> &'static str {
         match self {

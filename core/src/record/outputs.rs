@@ -100,6 +100,14 @@ impl Made {
         }
     }
 
+    pub(crate) fn mode_mut(&mut self) -> Option<&mut u32> {
+        match self {
+            Self::File { mode, .. } => Some(mode),
+            Self::Link(_) => None,
+            Self::Folder { mode } => mode.as_mut(),
+        }
+    }
+
     pub fn kind(&self) -> Kind {
         match self {
             Self::File { .. } => Kind::File,

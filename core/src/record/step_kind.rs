@@ -120,6 +120,11 @@ impl StepKind {
         self.is_traced() && self != Self::Cc
     }
 
+    /// Whether it is a link or a Rust step. Their keys leave out the umask and most variables, and their records observe those that mattered.
+    pub fn is_of_toolchain(self) -> bool {
+        matches!(self, Self::Link | Self::Rustc | Self::BuildScript)
+    }
+
     /// Whether another name for one of its outputs, or for the file that an output replaces, means nothing to the step.
     /// cargo and rustc make such hard links, and neither writes through one.
     pub fn ignores_hard_links(self) -> bool {

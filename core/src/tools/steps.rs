@@ -111,8 +111,8 @@ const THROWAWAY: [&str; 5] = [
     "/rustdoctest",
 ];
 
-/// Caches that a build may already put in front of a compiler.
-const OTHER_CACHES: &str = "{ccache,sccache,buildcache}";
+/// The caches, and the clients of compile farms, that a build may put in front of a compiler.
+const LAUNCHERS: &str = "{ccache,sccache,buildcache,distcc,icecc}";
 
 /// Programs that it would be wrong or useless to suggest as steps.
 const NEVER_STEPS: &[&str] = &[
@@ -168,7 +168,7 @@ pub(crate) fn recognise<'a>(words: &'a [&'a [u8]]) -> Option<Recognised<'a>> {
 
 /// Patterns for the name of each program or script that may be a step.
 pub(crate) fn step_names() -> impl Iterator<Item = &'static str> {
-    STEPS.iter().map(|row| row.name).chain([OTHER_CACHES])
+    STEPS.iter().map(|row| row.name).chain([LAUNCHERS])
 }
 
 pub(crate) fn interpreter_names() -> impl Iterator<Item = &'static str> {

@@ -6,6 +6,7 @@ use serde_bytes::ByteBuf;
 use super::ambient::Ambient;
 use super::listing::{digest_of, entries};
 use super::machine::Fact;
+use super::modes::digest_of_umask;
 use super::virtual_input::VirtualInput;
 use crate::base::{
     Access, Cause, Digest, Fields, FileError, FileResult, Files, Ignored, Kind, Links, Path,
@@ -166,7 +167,11 @@ fn differs(
 ) -> Option<Cause> {
     let Observation { path, state } = observation;
     if let State::Traced(TracedState::VirtualInput(digest)) = state {
-        return Cause::ContextChanged.unless(files.digest_one(path) == Ok(*digest));
+        let now = match VirtualInput::at(path) {
+            Some(VirtualInput::Umask) => files.umask().map(digest_of_umask),
+            _ => files.digest_one(path).ok(),
+        };
+        return Cause::ContextChanged.unless(now == Some(*digest));
     }
     let stat = match (state, stat) {
         (

@@ -56,6 +56,23 @@ impl Reads {
         self.programs.values().any(|(_, is_watched)| *is_watched)
     }
 
+    /// Whether every program was a compiler, a linker or a build script, and each was seen to be no more.
+    pub(crate) fn ran_only_build_tools(&self) -> bool {
+        let is_tool = |reader| {
+            matches!(
+                reader,
+                Reader::Toolchain | Reader::Rustc | Reader::BuildScript
+            )
+        };
+        !self.may_be_any() && self.programs.values().all(|(reader, _)| is_tool(*reader))
+    }
+
+    /// Whether the library told of each variable that was read, in programs that do not copy the environment.
+    pub(crate) fn has_all_of_toolchain(&self) -> bool {
+        let mut programs = self.programs.values();
+        !self.has_read_all && programs.all(|program| *program == (Reader::Toolchain, true))
+    }
+
     /// Whether the step may have read any variable at all.
     pub(crate) fn may_be_any(&self) -> bool {
         self.has_read_all

@@ -17,6 +17,8 @@ pub enum VirtualInput {
     BuildFolder,
     /// Whether messages are in English.
     Language,
+    /// The locale's character set, which decides how messages quote names.
+    Charset,
     Umask,
 }
 
@@ -32,6 +34,7 @@ impl VirtualInput {
             Self::Names => b"\0output names",
             Self::BuildFolder => b"\0build folder",
             Self::Language => b"\0language of messages",
+            Self::Charset => b"\0character set of messages",
             Self::Umask => b"\0umask",
         }
     }
@@ -42,7 +45,10 @@ impl VirtualInput {
             Self::Tracer => Cause::TracerGained,
             _ => Cause::ContextChanged,
         };
-        cause.about(self.path())
+        match self {
+            Self::Language | Self::Charset => cause.about(self.path()).because("see LANG and LC_*"),
+            _ => cause.about(self.path()),
+        }
     }
 
     pub fn at(path: &Path) -> Option<Self> {
@@ -52,6 +58,7 @@ impl VirtualInput {
             Self::Names,
             Self::BuildFolder,
             Self::Language,
+            Self::Charset,
             Self::Umask,
         ]
         .into_iter()

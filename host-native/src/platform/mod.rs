@@ -39,7 +39,7 @@ pub use family::process::*;
 #[cfg(target_os = "linux")]
 pub(crate) use linux::access::{has_writer, permits};
 #[cfg(all(target_os = "linux", feature = "command"))]
-pub(crate) use linux::machine;
+pub(crate) use linux::{machine, process::charset};
 pub(crate) use system::{clone_or_create, file_system, process_namespace};
 #[cfg(all(unix, feature = "command"))]
 pub(crate) use unix::mapping::surviving_truncation;
@@ -60,6 +60,11 @@ pub(crate) fn close_again_on_exec() {}
 #[cfg(not(all(unix, feature = "command")))]
 pub(crate) fn surviving_truncation<T>(work: impl FnOnce() -> T) -> T {
     work()
+}
+
+#[cfg(all(not(target_os = "linux"), feature = "command"))]
+pub(crate) fn charset() -> Option<Vec<u8>> {
+    None
 }
 
 /// Defers terminating signals until `work` is done, and returns the signal that arrived, if any.

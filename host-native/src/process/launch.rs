@@ -17,12 +17,21 @@ use crate::platform::{self, Input, finder};
 
 const PRELOAD: &str = "LD_PRELOAD";
 
+/// A program that is started in place of a command's own, and runs that in its own way.
+#[derive(Debug, Clone)]
+pub(crate) struct Launcher {
+    pub program: PathBuf,
+    /// They replace the command's first word.
+    pub words: Vec<OsString>,
+}
+
 /// A command that is ready to start.
 #[derive(Debug, Clone)]
 pub struct Launch {
     /// The name that the program is run under, then its arguments.
     words: Vec<OsString>,
     program: Option<PathBuf>,
+    launcher: Option<Launcher>,
     hidden: Vec<OsString>,
     /// The build that the command is to find steps for.
     build: Option<Context>,
@@ -43,6 +52,7 @@ impl Launch {
             words,
             program,
             hidden: environment.names().filter(is_hidden).cloned().collect(),
+            launcher: None,
             build: None,
         }
     }
@@ -53,6 +63,7 @@ impl Launch {
             words,
             program: Some(program),
             hidden: Vec::new(),
+            launcher: None,
             build: None,
         }
     }
@@ -62,6 +73,11 @@ impl Launch {
             program: program.or(self.program),
             ..self
         }
+    }
+
+    /// Only [`Self::command`] uses the launcher.
+    pub(crate) fn through(self, launcher: Option<Launcher>) -> Self {
+        Self { launcher, ..self }
     }
 
     /// The same command, with the programs that it starts as part of `build`.
@@ -107,7 +123,14 @@ impl Launch {
 
     /// With no program, the system's own search gives the error that a shell would.
     pub(crate) fn command(&self) -> Command {
-        let mut command = self.without_arguments();
+        let mut command = match &self.launcher {
+            Some(Launcher { program, words }) => {
+                let mut command = platform::command(program, &words[0]);
+                command.args(&words[1..]);
+                command
+            }
+            None => self.without_arguments(),
+        };
         command.args(&self.words[1..]).envs(self.finder_variables());
         command
     }

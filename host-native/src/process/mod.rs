@@ -6,6 +6,6 @@ mod stdin;
 
 pub(crate) use caller::Caller;
 pub use caller::Environment;
-pub(crate) use launch::output_lost;
 pub use launch::{Launch, end_process};
+pub(crate) use launch::{Launcher, output_lost};
 pub(crate) use stdin::read_whole_stdin;

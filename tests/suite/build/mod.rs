@@ -6,13 +6,14 @@ mod nested;
 mod projects;
 mod report;
 mod untouched;
+mod users;
 
 use serde_json::Value;
 
 use crate::harness::Folder;
 
 /// A program of two objects, one of them in an archive. It has two compiles, the archive and the link.
-fn write_program(app: &Folder) {
+pub fn write_program(app: &Folder) {
     app.write("answer.h", "#define ANSWER 3\n");
     app.write(
         "answer.c",
@@ -61,7 +62,7 @@ pub fn program_in(line: &str) -> Option<&str> {
 
 /// Runs a script, and fails if it starts a compiler's backend, an archiver or a linker.
 #[track_caller]
-fn builds_nothing(app: &Folder, script: &str) {
+pub fn builds_nothing(app: &Folder, script: &str) {
     let log = programs_started(app, script);
     let started = Vec::from_iter(log.lines().filter_map(program_in));
     assert!(started.contains(&"autocache"), "{log}");

@@ -6,6 +6,7 @@ mod build_tools;
 mod checkouts;
 mod differential;
 mod edits;
+mod farms;
 mod inputs;
 mod launchers;
 mod lookups;

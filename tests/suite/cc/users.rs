@@ -28,13 +28,35 @@ fn the_locale_counts_where_gcc_may_translate() {
         let german = step.env("LC_ALL", "C.UTF-8").env("LANGUAGE", "de");
         match is_shared {
             true => german.hit(),
-            false => german.miss_because(if options == "-g" {
-                "language"
-            } else {
-                "LANGUAGE"
-            }),
+            false => german.miss_because("language"),
         };
     }
+}
+
+#[test]
+fn an_english_warning_serves_any_locale_with_its_character_set() {
+    let world = World::new();
+    let app = project(&world, "app");
+    let step = Watched::cc(&app, "gcc -Wmissing-prototypes -Iinc -c a.c");
+    step.env("LC_ALL", "C.UTF-8").miss();
+    step.env("LC_ALL", "").env("LANG", "C.utf8").hit();
+    step.env("LANG", "de_DE.UTF-8")
+        .miss_because("character set");
+    step.env("LC_ALL", "POSIX").hit();
+}
+
+#[test]
+fn rusts_own_libraries_on_the_loaders_path_do_not_count() {
+    let world = World::new();
+    let app = project(&world, "app");
+    let with_libraries = |folder: &str, name: &str| {
+        world.top().write(format!("{folder}/lib/{name}"), "");
+        let path = world.path(folder).join("lib").display().to_string();
+        Watched::cc(&app, "gcc -Iinc -c a.c").env("LD_LIBRARY_PATH", path)
+    };
+    with_libraries("one", "libstd-1.so").miss();
+    with_libraries("two", "libstd-1.so").hit();
+    with_libraries("two", "libother.so").miss_because("LD_LIBRARY_PATH");
 }
 
 #[test]

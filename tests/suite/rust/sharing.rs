@@ -170,7 +170,10 @@ fn another_machine_hits_through_a_remote() {
     rebuilt(&first, "");
     first.autocache("push").succeeds();
     assert_eq!(
-        restored(&second, "CI=true PATH=$HOME/tools:$PATH"),
+        restored(
+            &second,
+            "umask 002; chmod -R g+w .; CI=true USER=other LC_ALL=C.UTF-8 PATH=$HOME/tools:$PATH"
+        ),
         "answer 42"
     );
     assert_eq!(two.stat("remote_hits"), 9);
@@ -178,6 +181,41 @@ fn another_machine_hits_through_a_remote() {
         first.bytes("target/debug/app"),
         second.bytes("target/debug/app")
     );
+    let modes = "find target -name incremental -prune -o -printf '%p %m\\n' | sort";
+    assert_eq!(
+        second.sh(modes),
+        second.sh(&format!(
+            "rm -rf target; umask 002; cargo build -q; {modes}"
+        ))
+    );
+}
+
+#[test]
+fn code_that_uses_modes_depends_on_them_and_on_the_umask() {
+    let mode_of = |path| {
+        format!("std::os::unix::fs::MetadataExt::mode(&std::fs::metadata({path}).unwrap()) & 0o777")
+    };
+    let of_source = mode_of(r#""Cargo.toml""#);
+    let of_new_file = mode_of(
+        r#"{ let path = std::env::var("OUT_DIR").unwrap() + "/new"; std::fs::write(&path, "").unwrap(); path }"#,
+    );
+    for (make, code) in [
+        (with_macro as Maker, &of_source),
+        (with_script, &of_source),
+        (with_script, &of_new_file),
+    ] {
+        let world = world();
+        let app = make(&world, "app", code);
+        assert_eq!(
+            rebuilt(&app, "umask 022; chmod 644 Cargo.toml;"),
+            0o644.to_string()
+        );
+        assert_eq!(
+            rebuilt(&app, "umask 002; chmod 664 Cargo.toml;"),
+            0o664.to_string(),
+            "{code}"
+        );
+    }
 }
 
 #[test]

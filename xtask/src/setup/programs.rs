@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::process::Command;
+use std::sync::Once;
 use std::{env, fs};
 
 use anyhow::{Context, Result, bail};
@@ -148,23 +149,7 @@ pub fn provide_all(programs: &[Program]) -> Result<()> {
         .iter()
         .filter_map(|program| program.debian)
         .collect();
-    if !packages.is_empty()
-        && let Some(apt_get) = apt_get()
-    {
-        let apt_get = |action| {
-            let mut command = Command::new(apt_get[0]);
-            command.args(&apt_get[1..]).args([action, "-qq", "--yes"]);
-            command
-        };
-        // One unreachable source fails the update, and need not be the one that we install from.
-        if let Err(error) = apt_get("update").run_aloud() {
-            eprintln!("xtask: warning: {error:#}");
-        }
-        apt_get("install")
-            .arg("--no-install-recommends")
-            .args(packages)
-            .run_aloud()?;
-    }
+    install_packages(&packages)?;
     for program in missing {
         if program.find().is_err() {
             program.install_for_user()?;
@@ -172,6 +157,29 @@ pub fn provide_all(programs: &[Program]) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// Does nothing where apt cannot be used.
+pub fn install_packages(packages: &[&str]) -> Result<()> {
+    let Some(apt_get) = (!packages.is_empty()).then(apt_get).flatten() else {
+        return Ok(());
+    };
+    let apt_get = |action| {
+        let mut command = Command::new(apt_get[0]);
+        command.args(&apt_get[1..]).args([action, "-qq", "--yes"]);
+        command
+    };
+    // One unreachable source fails the update, and need not be the one that we install from.
+    static UPDATE: Once = Once::new();
+    UPDATE.call_once(|| {
+        if let Err(error) = apt_get("update").run_aloud() {
+            eprintln!("xtask: warning: {error:#}");
+        }
+    });
+    apt_get("install")
+        .arg("--no-install-recommends")
+        .args(packages)
+        .run_aloud()
 }
 
 /// The PATH, then the system's administration folders, then what was installed per user.

@@ -1,4 +1,4 @@
-//! The servers that stand for a team's remote, and Prometheus's checker.
+//! The servers that stand for a team's remote and its compile farm, and Prometheus's checker.
 //!
 //! Debian's packages are unpacked and not installed: installing one starts its service, on every interface.
 
@@ -10,11 +10,20 @@ use anyhow::{Context, Result, ensure};
 use super::{conda, programs};
 use crate::process::Run;
 
-/// Each program, its package, and where the package has it.
-const FROM_DEBIAN: [(&str, &str, &str); 2] = [
-    ("nginx", "nginx", "usr/sbin/nginx"),
-    ("promtool", "prometheus", "usr/bin/promtool"),
+/// Each program, its package, where the package has it, and the packages of the libraries that it needs beyond the usual ones.
+const FROM_DEBIAN: [(&str, &str, &str, &[&str]); 5] = [
+    ("nginx", "nginx", "usr/sbin/nginx", &[]),
+    ("promtool", "prometheus", "usr/bin/promtool", &[]),
+    ("distcc", "distcc", "usr/bin/distcc", DISTCC_LIBRARIES),
+    ("distccd", "distcc", "usr/bin/distccd", DISTCC_LIBRARIES),
+    (
+        "icecc",
+        "icecc",
+        "usr/bin/icecc",
+        &["libarchive13", "libcap-ng0", "liblzo2-2"],
+    ),
 ];
+const DISTCC_LIBRARIES: &[&str] = &["libavahi-client3", "libgssapi-krb5-2", "libpopt0"];
 
 pub fn provide() -> Result<()> {
     let (path, folder) = (programs::search_path()?, env::current_dir()?);
@@ -26,11 +35,12 @@ pub fn provide() -> Result<()> {
         );
         conda::install(&programs::prefixes()?.join("weed"), &["seaweedfs"])?;
     }
-    for (name, package, inside) in FROM_DEBIAN
+    for (name, package, inside, libraries) in FROM_DEBIAN
         .into_iter()
         .filter(|(name, ..)| is_missing(name))
     {
-        unpack(name, package, inside).with_context(|| {
+        let libraries = programs::install_packages(libraries);
+        libraries.and_then(|()| unpack(name, package, inside)).with_context(|| {
             format!(
                 "{name} is missing; install it (Debian's package is {package}) and run this again"
             )

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::arguments::{Compile, file_name};
 use super::build_folder::BuildFolder;
 use super::driver::{Compiler, Driver};
+use super::farm::Farm;
 use crate::base::{Digest, FOLDER_MARKER, Location, Path, ROOT_MARKER, Reason};
 use crate::front::{EnvironmentRules, Variable};
 use crate::record::{Part, StepKind, label};
@@ -27,6 +28,8 @@ pub struct Invocation<'a> {
     pub is_at_terminal: bool,
     /// What the compiler makes of this processor, for `-march=native`.
     pub processor: Option<Digest>,
+    /// Where the compile is sent, if not to this machine.
+    pub farm: Option<Farm>,
 }
 
 impl Invocation<'_> {
@@ -58,6 +61,7 @@ impl Invocation<'_> {
                 .map(|digest| Part::new("processor (-march=native)", digest.to_string())),
         );
         parts.extend(self.reach_of_maps());
+        parts.extend(self.farm_parts()?);
         let logical = self.logical_folder.filter(|_| self.may_record_folder());
         parts.extend(logical.map(|folder| Part::secret(label::VARIABLE, "PWD", folder)));
         parts.extend(self.marked_arguments().map(Part::argument));
@@ -166,6 +170,7 @@ pub(super) fn with_invocation<T>(
         umask: 0o22,
         is_at_terminal: false,
         processor: None,
+        farm: None,
     })
 }
 

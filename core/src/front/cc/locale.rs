@@ -5,10 +5,13 @@
 use super::arguments::{Language, Product};
 use super::context::Invocation;
 use super::options::matches;
+use crate::base::{Digest, Fields};
+use crate::front::{EnvironmentRules, Variable};
 use crate::record::Observation;
+use crate::trace::VirtualInput;
 
 /// The variables that choose the language and the character set. A compiler uses no other part of a locale.
-pub(super) const VARIABLES: [&str; 5] = ["LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE", "LC_MESSAGES"];
+const VARIABLES: [&str; 5] = ["LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE", "LC_MESSAGES"];
 
 /// Where the C library keeps locales, translations and character sets.
 const FOLDERS: &[&str] = &["locale", "locale-langpack", "gconv", "locale.alias"];
@@ -23,20 +26,94 @@ const FILES: &[&str] = &[
 
 /// How much of the locale a result depends on.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Reach {
+pub(crate) enum Reach {
     Nothing,
     /// Only that messages are in English.
     English,
+    /// That, and the character set that they are written in.
+    EnglishText,
     Everything,
 }
 
+impl Reach {
+    /// For a step that `has_printed` messages, or whose result `names_files`, and that uses the locale in no other way.
+    pub(crate) fn of(environment: &[Variable], has_printed: bool, names_files: bool) -> Self {
+        match (has_printed, names_files) {
+            (false, false) => Self::Nothing,
+            _ if !speaks_english(environment) => Self::Everything,
+            (false, true) => Self::English,
+            (true, _) => Self::EnglishText,
+        }
+    }
+
+    /// Leaves the locale's files out of a record that does not need them. Returns the variables and the other inputs that it does need.
+    pub(crate) fn apply(
+        self,
+        observations: &mut Vec<Observation>,
+    ) -> (&'static [&'static str], &'static [VirtualInput]) {
+        if self != Self::Everything {
+            observations.retain(|one| !is_of_locale(one));
+        }
+        match self {
+            Self::Nothing => (&[], &[]),
+            Self::English => (&[], &[VirtualInput::Language]),
+            Self::EnglishText => (&[], &[VirtualInput::Language, VirtualInput::Charset]),
+            Self::Everything => (&VARIABLES, &[]),
+        }
+    }
+}
+
+/// What a record observes of the locale's character set. `ask` gets it from the system.
+///
+/// The variables stand for it where the system cannot tell, or where the user ignores one and so has left it out of `environment`.
+pub fn digest_of_charset(
+    environment: &[Variable],
+    rules: &EnvironmentRules,
+    ask: fn() -> Option<Vec<u8>>,
+) -> Digest {
+    let is_ignored = VARIABLES.iter().any(|name| rules.ignores(name.as_bytes()));
+    let mut fields = Fields::default();
+    match (!is_ignored).then(ask).flatten() {
+        Some(name) => _ = fields.push(name),
+        None => {
+            for name in VARIABLES {
+                let set = environment.iter().filter(|one| one.name == name.as_bytes());
+                fields
+                    .push(name)
+                    .push_all(Vec::from_iter(set.map(|one| &one.value)));
+            }
+        }
+    }
+    fields.digest("autocache 1 character set")
+}
+
+/// Whether no variable asks for a translation.
+pub(crate) fn speaks_english(environment: &[Variable]) -> bool {
+    let value = |name: &str| {
+        let found = environment.iter().find(|one| one.name == name.as_bytes());
+        found
+            .map(|one| &one.value[..])
+            .filter(|value| !value.is_empty())
+    };
+    // The first of these that is set names the locale. Unless that is C, `LANGUAGE` may list others to try first.
+    match ["LC_ALL", "LC_MESSAGES", "LANG"]
+        .into_iter()
+        .find_map(value)
+    {
+        None | Some(b"C" | b"POSIX") => true,
+        Some(locale) => {
+            let others = value("LANGUAGE")
+                .unwrap_or_default()
+                .split(|&byte| byte == b':');
+            (others.chain([locale]))
+                .all(|locale| matches(&["", "C", "C.*", "POSIX", "en", "en_*"], locale))
+        }
+    }
+}
+
 impl Invocation<'_> {
-    /// Whether no variable asks for a translation.
     pub fn speaks_english(&self) -> bool {
-        let mut locales = self
-            .variables(&VARIABLES)
-            .flat_map(|variable| variable.value.split(|&byte| byte == b':'));
-        locales.all(|locale| matches(&["", "C", "C.*", "POSIX", "en", "en_*"], locale))
+        speaks_english(self.environment)
     }
 
     /// For a compile by programs that use the locale.
@@ -54,16 +131,15 @@ impl Invocation<'_> {
             && self.never_shared().is_none()
             && !compile.writes_side_files();
         let names_files = self.needs_map().is_some() || compile.find(&["-fsanitize*"]).is_some();
-        match (is_plain && !has_printed, names_files) {
-            (true, false) => Reach::Nothing,
-            (true, true) if self.speaks_english() => Reach::English,
-            _ => Reach::Everything,
+        match is_plain {
+            true => Reach::of(self.environment, has_printed, names_files),
+            false => Reach::Everything,
         }
     }
 }
 
 /// Whether the C library made this observation as it loaded a locale.
-pub(super) fn is_of_locale(Observation { path, state }: &Observation) -> bool {
+fn is_of_locale(Observation { path, state }: &Observation) -> bool {
     matches(&["/usr/lib*", "/usr/share/*", "/etc/*"], path.as_bytes())
         && path.parts().take(4).any(|part| matches(FOLDERS, part))
         && (state.digest().is_none() || matches(FILES, path.name()))

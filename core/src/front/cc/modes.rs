@@ -24,15 +24,11 @@ impl Invocation<'_> {
     }
 
     /// The source as the key has it, and its hash.
-    pub fn keyed_source(&self, mut scanned: Vec<Observation>) -> (ContentHash, Vec<Observation>) {
-        for one in &mut scanned {
-            if let (Driver::Known, State::File { mode, .. }) =
-                (self.compiler.driver, &mut one.state)
-            {
-                *mode = USUAL_MODE;
-            }
+    pub fn keyed_source(&self, scanned: Vec<Observation>) -> (ContentHash, Vec<Observation>) {
+        match self.compiler.driver {
+            Driver::Known => without_modes(scanned),
+            Driver::Opaque => (ContentHash::of_inputs(&scanned), scanned),
         }
-        (ContentHash::of_inputs(&scanned), scanned)
     }
 
     fn swapped(&self, mode: u32) -> u32 {
@@ -72,19 +68,21 @@ impl Invocation<'_> {
             artifact.mode = self.swapped(artifact.mode);
         }
         for Observation { path, state } in &mut record.observations {
-            if let State::File { mode, .. }
-            | State::Mode(mode)
-            | State::Traced(
-                TracedState::Overwritable { mode }
-                | TracedState::Replaceable {
-                    mode_if_empty: Some(mode),
-                },
-            ) = state
-            {
+            if let Some(mode) = state.mode_mut() {
                 *mode = self.recorded_mode(path, *mode);
             }
         }
     }
+}
+
+/// Sources as a key has them, whatever their modes are, and their hash.
+pub fn without_modes(mut scanned: Vec<Observation>) -> (ContentHash, Vec<Observation>) {
+    for one in &mut scanned {
+        if let State::File { mode, .. } = &mut one.state {
+            *mode = USUAL_MODE;
+        }
+    }
+    (ContentHash::of_inputs(&scanned), scanned)
 }
 
 /// Keeps only the bytes of each file that `is_text`.

@@ -10,7 +10,7 @@ use super::build_folder::Crossings;
 use super::context::Invocation;
 use super::dependency_file::Family;
 use super::driver::{Driver, SPEC_GETENV};
-use super::locale::{self, Reach};
+use super::locale::Reach;
 use super::lookups::digest_of_answer;
 use super::modes::forget_modes;
 use super::options::{self, matches};
@@ -39,6 +39,7 @@ const HIDDEN_READS: [&str; 3] = [".incbin", ".include ", ".include\t"];
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Watch {
     Tracer,
+    /// From a separate run of the preprocessor: by its list of dependencies, or for a farm by tracing it.
     DependencyFile,
 }
 
@@ -444,14 +445,11 @@ impl<'a> Review<'a> {
             (false, _) => Reach::Everything,
         };
         let observations = &mut record.observations;
-        if reach == Reach::Everything {
-            observations.extend(locale::VARIABLES.map(|name| {
-                let value = invocation.value_of(name.as_bytes());
-                Ambient::Variable(name.into()).observed(digest_of_answer(value.as_deref()))
-            }));
-        } else {
-            observations.retain(|one| !locale::is_of_locale(one));
-        }
+        let (variables, of_locale) = reach.apply(observations);
+        observations.extend(variables.iter().map(|&name| {
+            let value = invocation.value_of(name.as_bytes());
+            Ambient::Variable(name.into()).observed(digest_of_answer(value.as_deref()))
+        }));
         if self.is_alone {
             forget_modes(observations, |path| {
                 is_text(&invocation.location.absolute(path))
@@ -465,14 +463,14 @@ impl<'a> Review<'a> {
                 .all(|tree| invocation.is_output(&tree.named));
         let inputs = [
             (VirtualInput::Display, has_printed),
-            (VirtualInput::Language, reach == Reach::English),
             (VirtualInput::Umask, !knows_modes),
             (VirtualInput::Tracer, self.watch == Watch::DependencyFile),
         ];
         Vec::from_iter(
             inputs
                 .into_iter()
-                .filter_map(|(input, matters)| matters.then_some(input)),
+                .filter_map(|(input, matters)| matters.then_some(input))
+                .chain(of_locale.iter().copied()),
         )
     }
 

@@ -81,6 +81,42 @@ const LOGS: &[&str] = &[
     "LD_DEBUG",
 ];
 
+/// All that a Rust toolchain has in its folders of libraries.
+const OF_RUST: &[&str] = &[
+    "rustlib",
+    "self-contained",
+    "*.rlib",
+    "*.rmeta",
+    "librustc*",
+    "libstd-*",
+    "libLLVM*-rust-*",
+];
+
+/// Puts a marker in place of each folder of `LD_LIBRARY_PATH` that has only Rust's own libraries. cargo adds those for a build
+/// script, and no C compiler loads anything from them. `list` gives a folder's names, or none if it cannot.
+pub fn mark_rust_libraries(environment: &mut [Variable], list: impl Fn(&[u8]) -> Vec<Vec<u8>>) {
+    let is_of_rust = |folder: &[u8]| {
+        let names = (folder.starts_with(b"/") && folder.ends_with(b"/lib")).then(|| list(folder));
+        names.is_some_and(|names| {
+            !names.is_empty() && names.iter().all(|name| matches_any(OF_RUST, name))
+        })
+    };
+    for path in environment
+        .iter_mut()
+        .filter(|one| one.name == b"LD_LIBRARY_PATH")
+    {
+        let folders = path.value.split(|&byte| byte == b':');
+        let marked = folders.map(|folder| {
+            if is_of_rust(folder) {
+                b"\0rust"
+            } else {
+                folder
+            }
+        });
+        path.value = Vec::from_iter(marked).join(&b':');
+    }
+}
+
 /// Whether a variable can change what gcc, clang, an assembler or the loader does.
 pub(crate) fn steers_toolchain(name: &[u8]) -> bool {
     let lists = [HEADER_PATHS, OTHER_PATHS, OVERRIDES, OTHERS, LOGS];

@@ -2,11 +2,13 @@
 
 use std::collections::BTreeSet;
 
+use super::build::keyed_by_link;
 use super::environment::Variable;
 use super::rules::StepSettings;
 use crate::base::{Digest, Location};
 use crate::check::Declared;
 use crate::record::{Part, StepKind, label};
+use crate::trace::umask_part;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Sharing {
@@ -51,12 +53,12 @@ impl Command<'_> {
             Part::named(label::TOOL, keyed_form(self.name), self.tool.as_bytes()),
             Part::new(label::TARGET, self.platform),
             Part::new(label::FOLDER, self.location.current()),
-            Part::umask(self.umask),
-            match self.sharing {
-                Sharing::Bound => Part::new(label::PLACE, self.location.id().as_bytes()),
-                Sharing::Relocatable => Part::option("--relocatable", []),
-            },
         ];
+        parts.extend(umask_part(self.kind, self.umask));
+        parts.push(match self.sharing {
+            Sharing::Bound => Part::new(label::PLACE, self.location.id().as_bytes()),
+            Sharing::Relocatable => Part::option("--relocatable", []),
+        });
         parts.extend(
             self.arguments
                 .iter()
@@ -72,7 +74,10 @@ impl Command<'_> {
         parts.extend(self.stdin.map(Part::stdin));
         parts.extend(self.settings.ignore_parts());
         let rules = &self.settings.environment;
-        parts.extend(rules.parts(self.environment));
+        parts.extend(match self.kind {
+            StepKind::Link => rules.parts(&keyed_by_link(self.environment, rules)),
+            _ => rules.parts(self.environment),
+        });
         let (make, arguments) = (
             rules.make_flags(self.environment),
             self.arguments.iter().map(Vec::as_slice),

@@ -8,12 +8,17 @@ use crate::base::{Path, show};
 /// Each ability with the symbols of Rust's library that show it, and the words that do in a source. Symbols cover a program's
 /// dependencies, but a profile may strip them.
 #[rustfmt::skip]
-const SIGNS: [(Ability, &[&str], &[&str]); 3] = [
+const SIGNS: [(Ability, &[&str], &[&str]); 4] = [
     (Ability::ListsVariables, &["3std3env4vars"], &["env::vars", " vars()", "vars_os()"]),
     (
         Ability::AsksForTimes,
         &["8Metadata8modified", "8Metadata7created", "5mtime", "8st_mtime", "5ctime", "8st_ctime"],
         &[".modified()", ".created()", ".mtime()", ".ctime()", "st_mtime", "st_ctime", "from_last_modification_time"],
+    ),
+    (
+        Ability::UsesModes,
+        &["chmod", "umask", "Metadata11permissions", "Ext$GT$4mode", "Ext4mode", "7st_mode"],
+        &["permissions(", ".mode(", "fs::copy", "st_mode"],
     ),
     (Ability::ReadsArguments, &[], &["env::args", "args_os()"]),
 ];
@@ -23,6 +28,8 @@ pub(super) enum Ability {
     ListsVariables,
     /// Those of files.
     AsksForTimes,
+    /// It sets, copies or reads those of files.
+    UsesModes,
     ReadsArguments,
 }
 
@@ -51,7 +58,9 @@ pub(super) fn abilities(symbols: &[u8], sources: &[u8]) -> impl Iterator<Item = 
     let shown = SIGNS
         .into_iter()
         .filter(move |(_, names, words)| has(symbols, names) || has(sources, words));
-    shown.map(|(ability, ..)| ability)
+    // To assume this one costs hits only under another umask.
+    let assumed = symbols.is_empty().then_some(Ability::UsesModes);
+    shown.map(|(ability, ..)| ability).chain(assumed)
 }
 
 /// The sources of the macro or the build script at `program`, in one text. cargo leaves their list beside it, with paths from the

@@ -5,7 +5,7 @@ use super::arguments::{Argument, Arguments, split};
 use crate::base::{Digest, Fields, Key, Location, Path};
 use crate::front::{StepSettings, Variable};
 use crate::record::{Dependency, DependencyHash, Part, Step, StepKind, label};
-use crate::trace::CrateSearch;
+use crate::trace::{CrateSearch, umask_part};
 
 /// It only lays messages out, so it is a condition of the records that have some.
 const WIDTH: &str = "--diagnostic-width";
@@ -148,8 +148,8 @@ impl Invocation<'_> {
             Part::named(label::TOOL, mark(&words[0]), tool.as_bytes()),
             Part::new(label::TARGET, platform),
             Part::new(label::FOLDER, mark(self.location.folder.as_bytes())),
-            Part::umask(umask),
         ]);
+        step.context.extend(umask_part(kind, umask));
         match self.work {
             Work::Crate(arguments) => self.add_arguments(arguments, &mut step),
             Work::BuildScript(_) => {

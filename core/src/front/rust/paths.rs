@@ -23,14 +23,6 @@ fn anchor_in(text: &[u8]) -> Option<(Anchor, &[u8])> {
     Some((anchor, &rest[1..]))
 }
 
-/// Whether a state says only that a folder is there to be passed through.
-fn is_passage(state: &State) -> bool {
-    matches!(
-        state,
-        State::Folder | State::Mode(_) | State::Traced(TracedState::Access(_, true))
-    )
-}
-
 impl Invocation<'_> {
     /// The name in a record of a path that the tracer named after the root and the current folder.
     pub(super) fn record_name(&self, name: &Path) -> Path {
@@ -93,7 +85,7 @@ impl Invocation<'_> {
             let path = self.location.absolute(path);
             match state {
                 State::Link(_) => !anchors.contains(&path),
-                state if is_passage(state) => {
+                state if state.is_passage() => {
                     !anchors.contains(&path)
                         && (!others.contains(&path) || self.anchors.holding(&path).is_some())
                 }

@@ -15,7 +15,7 @@ use super::sources::only_includes;
 use crate::base::pattern::matches;
 use crate::base::{Files, Path, Reason, Search, show, unreadable};
 use crate::record::{Observation, OutputTree, State};
-use crate::trace::{AccessLog, Ambient, Effects, Fact, ReadBy, VirtualInput};
+use crate::trace::{AccessLog, Ambient, Effects, Fact, ModeUse, ReadBy, VirtualInput};
 
 /// The options whose paths only lead rustc to files.
 const NAME_FILES: &str = "{-L,-o,--emit,--extern,--out-dir,--sysroot,--remap-path-prefix}";
@@ -334,6 +334,10 @@ impl<'a> Review<'a> {
                 );
             }
         }
+    }
+
+    pub fn mode_use(&self, log: &AccessLog, umask: u32) -> ModeUse {
+        ModeUse::of(log, umask, self.abilities.contains(&Ability::UsesModes))
     }
 
     /// Whether the time of the file at an absolute path is an input.

@@ -6,21 +6,15 @@ use super::dependency_file::DependencyFile;
 use super::key::{Invocation, Work};
 use crate::base::pattern::{matches, matches_any};
 use crate::base::{Digest, Fields, Path};
+use crate::front::Variable;
 use crate::front::cc::steers_toolchain;
-use crate::front::{Treatment, Variable};
+use crate::front::environment::{DISPLAY, LEAD_TO_FILES, NEVER_MATTER};
 use crate::trace::{ReadBy, Reads};
 
 /// What cargo tells a build script. A script may go through them all with `env::vars_os`, which cannot be watched.
 const OF_BUILD_SCRIPTS: &str = "{CARGO_{CFG,FEATURE,PKG,MANIFEST}_*,CARGO_ENCODED_RUSTFLAGS,DEP_*,OUT_DIR,TARGET,HOST,PROFILE,OPT_LEVEL,DEBUG}";
-/// These only say how many jobs may run at once, or are our own.
-const NEVER_MATTER: &str = "{CARGO_MAKEFLAGS,MAKEFLAGS,MFLAGS,AUTO_CACHE_*}";
-/// A toolchain finds programs, settings and a place for scratch files with these, and the tracer sees what it finds.
-/// The rest matter only to one that fails.
-const LEAD_TO_FILES: &str =
-    "{PATH,HOME,PWD,TMPDIR,TMP,TEMP,LANG,LANGUAGE,LC_*,RUST_BACKTRACE,RUST_LIB_BACKTRACE}";
-/// A toolchain reads these to lay its messages out, except those in JSON.
-const DISPLAY: &str =
-    "{TERM,TERM_*,TERMINFO*,COLORTERM,COLUMNS,NO_COLOR,CLICOLOR*,GCC_{COLORS,URLS},CI}";
+/// A toolchain uses these only on its way to files, which the tracer sees, or in its messages when it fails.
+const IDLE: &str = "{HOME,PWD,LANG,LANGUAGE,LC_*,RUST_BACKTRACE,RUST_LIB_BACKTRACE}";
 
 impl Invocation<'_> {
     pub(super) fn variable(&self, name: &[u8]) -> Option<&[u8]> {
@@ -52,15 +46,8 @@ impl Invocation<'_> {
         marked.collect()
     }
 
-    /// The names of the variables that a step which may read any of them depends on, in order.
     fn whole_environment(&self) -> Vec<&[u8]> {
-        let mut names = Vec::from_iter(self.environment.iter().map(|one| &one.name[..]));
-        names.retain(|name| {
-            self.settings.environment.treatment(name) == Treatment::Keyed
-                && !matches(NEVER_MATTER.as_bytes(), name)
-        });
-        names.sort_unstable();
-        names
+        self.settings.environment.all_that_matter(self.environment)
     }
 
     /// What a record observes of a variable. The empty name stands for the names of them all.
@@ -91,8 +78,8 @@ impl Invocation<'_> {
         let mut all = BTreeMap::new();
         for (name, &by) in &reads.variables {
             let is = |pattern: &str| matches(pattern.as_bytes(), name);
-            let is_idle =
-                is_own(by) && (is(LEAD_TO_FILES) || ((is_json || !has_messages) && is(DISPLAY)));
+            let is_idle = is_own(by)
+                && (is(LEAD_TO_FILES) || is(IDLE) || ((is_json || !has_messages) && is(DISPLAY)));
             if !(is_idle || is(NEVER_MATTER) || name.is_empty()) {
                 all.insert(
                     name.clone(),

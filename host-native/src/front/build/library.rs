@@ -62,3 +62,15 @@ pub(crate) fn context(step: &CommandStep) -> Result<Context> {
     };
     Ok(outer.inside(std::process::id(), Path::new(&step.words[0][..])))
 }
+
+/// The context for a compiler or a linker, which has no steps under it. `is_watched` has it tell of each variable that is read.
+pub(crate) fn context_of_tool(step: &CommandStep, is_watched: bool) -> Option<Context> {
+    // An outer step that is in no build would take the library for one of its inputs.
+    let is_hidden = settings::build().is_some() || !tracer::outer::is_entered();
+    let mut context = is_hidden.then(|| context(step))?.ok()?.without_steps();
+    context.is_watched = is_watched;
+    if is_watched {
+        context.root.clone_from(&step.caller.location.root);
+    }
+    Some(context)
+}

@@ -70,13 +70,16 @@ pub fn prefix(
         }
     };
     let without_caches = cc::without_launchers(command.clone());
-    let mut role = role_of(&without_caches, &StepSettings::default());
-    if role.is_of_compiler() || is_rustc(without_caches[0].as_encoded_bytes()) {
+    let bare = cc::without_farm(without_caches.clone());
+    let mut role = role_of(&bare, &StepSettings::default());
+    if role == Role::Compile {
         command = without_caches;
-    } else if without_caches != command {
+    } else if role.is_of_compiler() || is_rustc(bare[0].as_encoded_bytes()) {
+        command = bare.clone();
+    } else if bare != command {
         role = role_of(&command, &StepSettings::default());
     }
-    let program = program_name(&command[0]);
+    let program = program_name(&bare[0]);
     let by_own_front_end = match role {
         Role::Compile => Some((cc::cc(command.clone())?, "compile")),
         Role::Crate => Some((rust::compile(command.clone())?, "crate")),

@@ -7,12 +7,12 @@ use std::process::{Command, Stdio};
 use std::{env, fs};
 
 use autocache_core::base::{Cause, Digest, Reason};
-use autocache_core::front::cc::{Compile, Compiler, Driver, is_cache, launcher_words};
+use autocache_core::front::cc::{Compile, Compiler, Driver, Farm, is_cache, launcher_words};
 
 use crate::disk::{core_path, native_path};
 use crate::front::command::CommandStep;
 use crate::platform;
-use crate::process::{Environment, Launch};
+use crate::process::{Environment, Launch, Launcher};
 use crate::store::Hint;
 
 /// `command` without the caches in front of its compiler. One of them is enough, and their files would be taken for the compile's.
@@ -49,6 +49,8 @@ pub(super) struct Resolved {
     /// If there is no compiler, a path at which there is no program.
     pub program: PathBuf,
     real: Option<PathBuf>,
+    /// The farm whose link the name leads to before the compiler.
+    pub farm: Option<(Farm, Launcher)>,
 }
 
 pub(super) fn resolve(environment: &Environment, name: &Path) -> Resolved {
@@ -56,29 +58,46 @@ pub(super) fn resolve(environment: &Environment, name: &Path) -> Resolved {
     let is_us = |(real, _): &(PathBuf, PathBuf)| {
         env::current_exe().is_ok_and(|us| platform::same_file(real, &us))
     };
-    let is_any_cache =
-        |found: &(PathBuf, PathBuf)| is_cache(core_path(&found.0).as_bytes()) || is_us(found);
+    let farm_of = |(real, _): &(PathBuf, PathBuf)| Farm::of(core_path(real).as_bytes());
+    let is_launcher = |found: &(PathBuf, PathBuf)| {
+        is_cache(core_path(&found.0).as_bytes()) || farm_of(found).is_some() || is_us(found)
+    };
     // A wrapper that comes earlier on PATH may have started our link under its own name.
     let is_our_name = || env::args_os().next().is_some_and(|us| us == name);
+    let (mut farm, called_as) = (None, core_path(name));
+    let has_own_name = is_cache(called_as.as_bytes()) || Farm::of(called_as.as_bytes()).is_some();
     let (called, found) = match environment.find_programs(name).find_map(with_real) {
         None => {
             return Resolved {
                 called: name.into(),
                 program: name.into(),
                 real: None,
+                farm,
             };
         }
-        // A cache that is called by its own name stands for no compiler.
-        Some(first)
-            if is_cache(core_path(name).as_bytes()) || !(is_any_cache(&first) || is_our_name()) =>
-        {
+        // A launcher that is called by its own name stands for no compiler.
+        Some(first) if has_own_name || !(is_launcher(&first) || is_our_name()) => {
             (name.into(), Some(first))
         }
-        Some(_) => {
+        Some(first) => {
             let name = Path::new(name.file_name().unwrap_or_default());
             let all = || environment.find_programs(name).filter_map(with_real);
-            let later = all().skip_while(|found| !is_us(found));
-            let next = later.chain(all()).find(|found| !is_any_cache(found));
+            let later = || all().skip_while(|found| !is_us(found)).chain(all());
+            let mut launchers = [first].into_iter().chain(later().take_while(is_launcher));
+            farm = launchers.find_map(|found| {
+                let words = vec![found.1.clone().into()];
+                Some((
+                    farm_of(&found)?,
+                    Launcher {
+                        program: found.1,
+                        words,
+                    },
+                ))
+            });
+            // A farm's link stands for the next compiler after it.
+            let link = farm.as_ref().map(|(_, link)| &link.program);
+            let after_link = all().skip_while(|found| Some(&found.1) != link);
+            let next = (after_link.chain(later())).find(|found| !is_launcher(found));
             (
                 next.as_ref().map_or(name, |(_, program)| program).into(),
                 next,
@@ -90,6 +109,7 @@ pub(super) fn resolve(environment: &Environment, name: &Path) -> Resolved {
         called,
         program: program.unwrap_or_default(),
         real,
+        farm,
     }
 }
 

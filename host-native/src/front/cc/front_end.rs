@@ -3,19 +3,22 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use autocache_core::base::{Cause, Digest, Location, Path, Reason, show};
+use autocache_core::base::{Cause, Digest, Files, Location, Path, Reason, show};
 use autocache_core::check::{Declared, inputs};
-use autocache_core::front::cc::{BuildFolder, Compiler, Invocation, Template, likely_source};
+use autocache_core::front::cc::{
+    BuildFolder, Compiler, Farm, Invocation, Template, digest_of_charset, likely_source,
+    mark_rust_libraries,
+};
 use autocache_core::front::{StepSettings, Variable};
 use autocache_core::lookup::{Match, Rejection, Verdict};
 use autocache_core::record::{CurrentConditions, Record, Sink, Stdin, Step, StepKind};
-use autocache_core::trace::VirtualInput;
+use autocache_core::trace::{VirtualInput, digest_of_umask};
 
 use super::compiler::{self, Resolved};
 use super::edits::Edits;
 use super::miss::Miss;
 use super::request::Request;
-use super::{remap, searches};
+use super::{farm, remap, searches};
 use crate::disk::native_path;
 use crate::engine::{Attempt, FrontEnd, Identity, Keyed, NoKey, Ran, Report};
 use crate::error::Result;
@@ -29,6 +32,7 @@ use crate::{clock, platform};
 /// `command` is the compiler's name, then its arguments. An error is a wrong setting, and then nothing has run.
 pub fn cc(command: Vec<OsString>) -> Result<(Report<Finish>, Settings)> {
     let mut command = compiler::without_launchers(command);
+    let client = farm::take_client(&mut command);
     let mut words = as_bytes(&command);
     let mut request = Request::read(&words[1..]);
     let compile = request.as_ref().ok().map(|request| &request.compile);
@@ -57,7 +61,8 @@ pub fn cc(command: Vec<OsString>) -> Result<(Report<Finish>, Settings)> {
         .collect();
     // A compile that gains a dependency file is still the step that makes this object.
     let object = outputs.get(..1).unwrap_or_default();
-    let resolved = compiler::resolve(&caller.environment, command[0].as_ref());
+    let mut resolved = compiler::resolve(&caller.environment, command[0].as_ref());
+    let (farm, launcher) = client.or(resolved.farm.take()).unzip();
     command[0].clone_from(&resolved.called);
     let call = Call {
         settings: CommandStep::settings(&settings, &caller, &words, StepSettings::default()),
@@ -69,7 +74,7 @@ pub fn cc(command: Vec<OsString>) -> Result<(Report<Finish>, Settings)> {
             object,
             &words,
         ),
-        launch: Launch::of_program(command, resolved.program.clone()),
+        launch: Launch::of_program(command, resolved.program.clone()).through(launcher),
         inputs: source
             .iter()
             .map(|source| in_any_build(&caller.locate(source)))
@@ -79,12 +84,17 @@ pub fn cc(command: Vec<OsString>) -> Result<(Report<Finish>, Settings)> {
         words,
     };
     let report = CommandStep::start(&settings, call, |step| {
-        let mut environment = step.caller.environment.variables();
-        environment.retain(|variable| !step.settings.environment.ignores(&variable.name));
+        let mut environment = step.variables();
+        mark_rust_libraries(&mut environment, |folder| {
+            (&step.disk as &dyn Files)
+                .list_one(&Path::new(folder))
+                .unwrap_or_default()
+        });
         let front = Cc {
             step,
             request: &request,
             resolved,
+            farm,
             build,
             follows_edit: false,
             environment,
@@ -105,7 +115,7 @@ pub(crate) fn is_compile(arguments: &[Vec<u8>]) -> bool {
     Request::read(arguments).is_ok()
 }
 
-/// Readies a link as [`cc`] does a compile, and returns the real driver.
+/// Readies a link as [`cc`] does a compile, and returns the real driver. No farm takes a link, so its client is left out.
 pub(crate) fn prepare_link(command: &mut Vec<OsString>, settings: &Settings) -> PathBuf {
     let caller = Caller::of_this_process(settings);
     let mut words = as_bytes(command);
@@ -122,6 +132,7 @@ struct Cc<'a> {
     step: &'a CommandStep,
     request: &'a Result<Request, Reason>,
     resolved: Resolved,
+    farm: Option<Farm>,
     environment: Vec<Variable>,
     platform: String,
     location: Location,
@@ -150,6 +161,7 @@ impl Cc<'_> {
             umask: caller.umask,
             is_at_terminal: caller.streams.for_messages() != Sink::Pipe,
             processor: prepared.processor,
+            farm: self.farm,
         }
     }
 
@@ -178,7 +190,10 @@ impl Virtual for Invocation<'_> {
             VirtualInput::Names => self.names(),
             VirtualInput::BuildFolder => self.build_name(),
             VirtualInput::Language => Digest::of([u8::from(self.speaks_english())]),
-            VirtualInput::Umask => Digest::of(self.umask.to_le_bytes()),
+            VirtualInput::Charset => {
+                digest_of_charset(self.environment, self.rules, platform::charset)
+            }
+            VirtualInput::Umask => digest_of_umask(self.umask),
         })
     }
 

@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 
 use autocache_core::base::{Cause, Digest, Path, Reason, show};
-use autocache_core::front::build::Context;
 use autocache_core::front::cc::{Driver, Invocation, Review, Template, Text, Watch};
 use autocache_core::record::{Artifact, Exit, Made, OutputTree};
 use autocache_core::trace::{AccessLog, Effects, Findings, VirtualInput, Writes};
@@ -11,14 +10,14 @@ use autocache_core::trace::{AccessLog, Effects, Findings, VirtualInput, Writes};
 use super::compiler::{question, read_in_pieces};
 use super::edits::Edits;
 use super::request::{Request, respell};
-use super::{searches, untraced};
+use super::{farm, searches, untraced};
+use crate::clock;
 use crate::disk::native_path;
 use crate::front::build::library;
 use crate::front::command::{Captured, CommandStep};
 use crate::front::workspace::{Capture, Workspace};
 use crate::platform::{self, Input, Programs, tracer};
 use crate::store::{NewEntry, StagedBlob};
-use crate::{clock, settings};
 
 const BUFFER: usize = 64 << 10;
 
@@ -39,20 +38,12 @@ impl Miss<'_> {
             invocation,
             ..
         } = self;
-        let (capture, mut log) = (
-            Capture::new(workspace, Some(&invocation.anchors())),
-            self.start_log(),
-        );
+        let mut log = self.start_log();
         if !tracer::is_available() {
             if let Err(reason) = untraced::log_dependencies(step, invocation, &mut log) {
                 log.refuse(reason);
             }
-            let (exit, captured) =
-                step.run_captured(step.launch.command(), workspace, capture, Input::Ignored);
-            return (
-                exit,
-                captured.and_then(|captured| self.entry(Watch::DependencyFile, log, captured)),
-            );
+            return self.compile_unwatched(Ok(log));
         }
         if invocation.processor.is_some() {
             log.allow(Path::new("/proc/cpuinfo"));
@@ -70,24 +61,44 @@ impl Miss<'_> {
             Driver::Known => Programs::Known,
             Driver::Opaque => Programs::Arbitrary,
         };
-        let launch = step.launch.clone().finding_steps(self.context(programs));
+        // With the preloaded library, a compiler waits for the tracer less than half as often. Nothing else is lost without it.
+        let context = (programs == Programs::Known).then(|| library::context_of_tool(step, false));
+        let launch = step.launch.clone().finding_steps(context.flatten());
+        if invocation.farm.is_some() {
+            return self
+                .compile_unwatched(farm::log_inputs(step, invocation, &launch, log, programs));
+        }
+        let capture = Capture::new(workspace, Some(&invocation.anchors()));
         let (exit, traced) =
-            step.run_traced_as(&launch, workspace, log, capture, (Input::Ignored, programs));
+            step.run_traced(&launch, workspace, log, capture, (Input::Ignored, programs));
         (
             exit,
             traced.and_then(|(log, captured)| self.entry(Watch::Tracer, log, captured?)),
         )
     }
 
-    /// With the preloaded library, a compiler waits for the tracer less than half as often. Nothing else is lost without it.
-    fn context(&self, programs: Programs) -> Option<Context> {
-        // An outer step that is in no build would take the library for one of its inputs.
-        let is_hidden = settings::build().is_some() || !tracer::outer::is_entered();
-        let context =
-            (programs == Programs::Known && is_hidden).then(|| library::context(self.step));
-        let mut context = context?.ok()?.without_steps();
-        context.is_watched = false;
-        Some(context)
+    /// Runs a compile whose inputs are already in the `log`.
+    fn compile_unwatched(
+        &self,
+        log: Result<AccessLog, Reason>,
+    ) -> (Exit, Result<NewEntry, Reason>) {
+        let (step, farm) = (self.step, self.invocation.farm);
+        let capture = Capture::holding(self.workspace, self.invocation.anchors().search());
+        let (exit, captured) = step.run_captured(
+            step.launch.command(),
+            self.workspace,
+            capture,
+            Input::Ignored,
+        );
+        let entry = captured.and_then(|mut captured| {
+            for (stream, text) in captured.capture.take_held() {
+                let lines = text.split_inclusive(|&byte| byte == b'\n');
+                let kept = lines.filter(|line| !farm.is_some_and(|farm| farm.has_written(line)));
+                kept.for_each(|line| captured.capture.print(stream, line));
+            }
+            self.entry(Watch::DependencyFile, log?, captured)
+        });
+        (exit, entry)
     }
 
     /// A log that knows the outputs which the arguments name.

@@ -2,6 +2,7 @@
 
 mod compiler;
 mod edits;
+mod farm;
 mod front_end;
 mod miss;
 mod remap;
@@ -11,5 +12,7 @@ mod untraced;
 
 pub use compiler::is_compiler_name;
 pub(crate) use compiler::without_launchers;
+pub(crate) use farm::without_farm;
 pub use front_end::cc;
 pub(crate) use front_end::{is_compile, prepare_link};
+pub(crate) use searches::unusable_scratch;

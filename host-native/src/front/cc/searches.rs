@@ -15,7 +15,7 @@ use crate::platform;
 use crate::process::Environment;
 
 /// Any TMPDIR that can be written is as good as another. With one that cannot, clang may fail.
-pub(super) fn unusable_scratch(environment: &Environment) -> Option<Part> {
+pub(crate) fn unusable_scratch(environment: &Environment) -> Option<Part> {
     let folder = environment
         .get("TMPDIR")
         .filter(|folder| !platform::may_write_in(folder.as_ref()))?;

@@ -1,4 +1,4 @@
-//! Without a tracer: fills a ledger from the compiler's own list of dependencies.
+//! Without a tracer: fills an access log from the compiler's own list of dependencies.
 
 use autocache_core::base::{Cause, Files, Links, Reason, show};
 use autocache_core::front::cc::{Invocation, Language, prerequisites, rivals};
@@ -56,19 +56,27 @@ pub(super) fn log_dependencies(
             return Err(unseen(rival.as_bytes()));
         }
     }
+    log_compile(step, invocation, log);
+    Ok(())
+}
+
+/// Adds the programs that the compile is about to run, and its outputs.
+pub(super) fn log_compile(step: &CommandStep, invocation: &Invocation, log: &mut AccessLog) {
+    let mut note = |path: &[u8], act| {
+        log.access(&step.disk, Request::known(path, Follow::Yes), act);
+    };
     for program in [&invocation.compiler.path]
         .into_iter()
         .chain(&invocation.compiler.helpers)
     {
         note(program.as_bytes(), Act::Run);
     }
-    for output in compile.outputs() {
+    for output in invocation.compile.outputs() {
         note(
             &respell(output),
             Act::Overwrite {
-                creates: Some(0o666),
+                creates: Some(0o666 & !invocation.umask),
             },
         );
     }
-    Ok(())
 }

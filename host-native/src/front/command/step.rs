@@ -2,7 +2,7 @@
 
 use autocache_core::base::{Cause, Digest, Ignored, Path, Reason, show};
 use autocache_core::check::{Declared, snapshot};
-use autocache_core::front::StepSettings;
+use autocache_core::front::{StepSettings, Variable};
 use autocache_core::record::{CurrentConditions, Exit};
 
 use crate::disk::{Disk, core_path, native_path, without_links};
@@ -123,7 +123,7 @@ impl CommandStep {
             home.as_ref(),
             &without_links,
         ));
-        let disk = disk.in_plain_sight(is_inner);
+        let disk = disk.in_plain_sight(is_inner).under_umask(caller.umask);
         let mut engine = Engine::open_for_step(settings, &reporter);
         if is_inner {
             // A hit that the outer tracer does not follow would hide from its record what the command reads.
@@ -172,6 +172,13 @@ impl CommandStep {
             current,
             umask: self.caller.umask,
         }
+    }
+
+    /// The caller's variables, without those that the user asked to ignore.
+    pub(crate) fn variables(&self) -> Vec<Variable> {
+        let mut variables = self.caller.environment.variables();
+        variables.retain(|variable| !self.settings.environment.ignores(&variable.name));
+        variables
     }
 
     /// Hashes the command's program.

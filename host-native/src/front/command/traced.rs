@@ -76,20 +76,23 @@ impl CommandStep {
         Places::new(&variable, &without_links)
     }
 
-    /// Runs the command under the tracer. It runs even if the tracer fails.
-    pub(crate) fn run_traced<'a>(
+    /// Prepares `command`, which came from `launch`, to be traced.
+    pub(crate) fn attach(
         &self,
-        workspace: &Workspace,
+        command: &mut std::process::Command,
+        launch: &Launch,
         log: AccessLog,
-        capture: Capture<'a>,
-        input: Input,
         programs: Programs,
-    ) -> (Exit, Result<Traced<'a>, Reason>) {
-        self.run_traced_as(&self.launch, workspace, log, capture, (input, programs))
+    ) -> std::io::Result<Tracer> {
+        let make_flags = ["MAKEFLAGS", "CARGO_MAKEFLAGS"]
+            .map(|name| self.caller.environment.get(name).unwrap_or_default())
+            .join(" ".as_ref());
+        let (make_flags, ours) = (make_flags.to_string_lossy(), launch.finder_paths());
+        Tracer::attach(command, self.disk.clone(), log, programs, &make_flags, ours)
     }
 
-    /// The same, with a variant of this step's launch.
-    pub(crate) fn run_traced_as<'a>(
+    /// Runs this step's `launch`, or a variant of it, under the tracer. It runs even if the tracer fails.
+    pub(crate) fn run_traced<'a>(
         &self,
         launch: &Launch,
         workspace: &Workspace,
@@ -98,17 +101,7 @@ impl CommandStep {
         (input, programs): (Input, Programs),
     ) -> (Exit, Result<Traced<'a>, Reason>) {
         let mut command = launch.command();
-        let make_flags = ["MAKEFLAGS", "CARGO_MAKEFLAGS"]
-            .map(|name| self.caller.environment.get(name).unwrap_or_default())
-            .join(" ".as_ref());
-        let tracer = Tracer::attach(
-            &mut command,
-            self.disk.clone(),
-            log,
-            programs,
-            &make_flags.to_string_lossy(),
-            launch.finder_paths(),
-        );
+        let tracer = self.attach(&mut command, launch, log, programs);
         let (exit, captured) = self.run_captured(command, workspace, capture, input);
         let trace = tracer
             .and_then(Tracer::finish)

@@ -1,25 +1,56 @@
-//! Where `HOME` and `PATH` lead for this call. Under `--strict-env` they are not in the key, so a traced record asks.
+//! Answers what a traced record asks about variables that are not in its key: `HOME` and `PATH` under `--strict-env`, and most
+//! variables for a link.
 
 use std::path::PathBuf;
 use std::{fs, io};
 
 use autocache_core::base::{Digest, Fields, Path};
-use autocache_core::front::EnvironmentRules;
+use autocache_core::front::build::LinkEnvironment;
+use autocache_core::front::{EnvironmentRules, Variable};
+use autocache_core::record::StepKind;
 use autocache_core::trace::{Ambient, AmbientWatch};
 
 use crate::disk::{core_path, native_path};
+use crate::front::command::CommandStep;
 use crate::front::workspace::Virtual;
+use crate::platform;
 use crate::process::Caller;
 
-pub(super) struct AmbientLookups<'a>(pub &'a Caller, pub &'a EnvironmentRules);
+pub(super) struct AmbientLookups<'a> {
+    caller: &'a Caller,
+    rules: &'a EnvironmentRules,
+    /// The variables, if the step is a link.
+    of_link: Option<Vec<Variable>>,
+}
 
-impl AmbientLookups<'_> {
+impl<'a> AmbientLookups<'a> {
+    pub(super) fn of(step: &'a CommandStep) -> Self {
+        let is_link = step.reporter.identity.kind == StepKind::Link;
+        Self {
+            caller: &step.caller,
+            rules: &step.settings.environment,
+            of_link: is_link.then(|| step.variables()),
+        }
+    }
+
+    pub(super) fn of_link(&self) -> Option<LinkEnvironment<'_>> {
+        Some(LinkEnvironment {
+            variables: self.of_link.as_ref()?,
+            rules: self.rules,
+            charset: platform::charset,
+        })
+    }
+
     pub(super) fn watch(&self) -> AmbientWatch {
-        let (mut watch, rules) = (AmbientWatch::default(), self.1);
+        let (mut watch, rules) = (AmbientWatch::default(), self.rules);
+        let is_searching_link = self.of_link.is_some() && !rules.ignores(b"PATH");
+        if is_searching_link {
+            watch.forget_failed_searches();
+        }
         if rules.is_ambient(b"HOME") {
             watch.watch_home(core_path(&self.home()).tidy());
         }
-        if rules.is_ambient(b"PATH") {
+        if rules.is_ambient(b"PATH") || is_searching_link {
             watch.watch_search(
                 self.search()
                     .map(|folder| core_path(&folder).tidy())
@@ -30,12 +61,16 @@ impl AmbientLookups<'_> {
     }
 
     fn home(&self) -> PathBuf {
-        self.0.environment.get("HOME").unwrap_or_default().into()
+        self.caller
+            .environment
+            .get("HOME")
+            .unwrap_or_default()
+            .into()
     }
 
     fn search(&self) -> impl Iterator<Item = PathBuf> {
-        let current = native_path(self.0.location.folder.as_bytes());
-        self.0
+        let current = native_path(self.caller.location.folder.as_bytes());
+        self.caller
             .environment
             .search_path()
             .map(move |folder| current.join(folder))
@@ -44,7 +79,12 @@ impl AmbientLookups<'_> {
     pub(super) fn answer(&self, lookup: &Ambient) -> Digest {
         let mut fields = Fields::default();
         match lookup {
-            Ambient::Make => return self.1.make_flags(&self.0.environment.variables()).digest(),
+            Ambient::Make => {
+                return self
+                    .rules
+                    .make_flags(&self.caller.environment.variables())
+                    .digest();
+            }
             // Nothing there is the same in every home. The record's other observations cover what is in this one.
             Ambient::Home(name) => {
                 let found = fs::symlink_metadata(self.home().join(native_path(name)));
@@ -53,8 +93,13 @@ impl AmbientLookups<'_> {
                     fields.push(core_path(&self.home()));
                 }
             }
-            // Only compiles and Rust steps observe these.
+            // Only a link observes the first, and `digest` answers for it. Only Rust steps observe the others.
             Ambient::Variable(_) | Ambient::Place(_) | Ambient::Above(_) => {}
+            Ambient::Program(name) if name.is_empty() && self.of_link.is_some() => {
+                for folder in self.search() {
+                    fields.push(core_path(&folder));
+                }
+            }
             Ambient::Program(name) => {
                 for folder in self.folders_with(name) {
                     fields.push(folder);
@@ -68,11 +113,15 @@ impl AmbientLookups<'_> {
     fn folders_with(&self, name: &[u8]) -> Vec<Path> {
         let mut folders = Vec::new();
         for folder in self.search() {
+            let has_name = fs::symlink_metadata(folder.join(native_path(name))).is_ok();
+            // A link's record observes none of its failed searches.
+            if !has_name && self.of_link.is_some() {
+                continue;
+            }
             let real = dunce::canonicalize(&folder).unwrap_or(folder);
-            let located = self.0.locate(&real);
+            let located = self.caller.locate(&real);
             // The step may fill a folder of its own checkout. The record observes what that held before.
-            let counts = !located.is_absolute()
-                || fs::symlink_metadata(real.join(native_path(name))).is_ok();
+            let counts = has_name || !located.is_absolute();
             if counts && !folders.contains(&located) {
                 folders.push(located);
             }
@@ -83,6 +132,9 @@ impl AmbientLookups<'_> {
 
 impl Virtual for AmbientLookups<'_> {
     fn digest(&self, path: &Path) -> Option<Digest> {
-        Some(self.answer(&Ambient::at(path)?))
+        let of_link = self
+            .of_link()
+            .and_then(|environment| environment.digest(path));
+        of_link.or_else(|| Some(self.answer(&Ambient::at(path)?)))
     }
 }

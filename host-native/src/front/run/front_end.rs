@@ -7,6 +7,7 @@ use std::time::Duration;
 use autocache_core::base::{Cause, Digest, Path, Reason};
 use autocache_core::check::{Declared, ScanError, summary};
 use autocache_core::front::build::{Context, Tool};
+use autocache_core::front::cc::without_modes;
 use autocache_core::front::run::{Command, Sharing};
 use autocache_core::front::{EnvironmentRules, StepSettings};
 use autocache_core::lookup::{Match, Verdict};
@@ -17,6 +18,7 @@ use super::miss::Miss;
 use crate::disk::core_path;
 use crate::engine::{Attempt, FrontEnd, Identity, Keyed, NoKey, Ran, Report, Reuse};
 use crate::error::CacheError;
+use crate::front::cc::unusable_scratch;
 use crate::front::command::{Call, CommandStep, Finish, as_bytes};
 use crate::front::workspace::{Fences, Overlay, Watched, Workspace};
 use crate::platform::Input;
@@ -190,8 +192,12 @@ impl<'a> Run<'a> {
             },
             location: step.caller.location.id(),
         };
+        let mut context = command.context();
+        if command.kind == StepKind::Link {
+            context.extend(unusable_scratch(&step.caller.environment));
+        }
         Ok((
-            command.context(),
+            context,
             Prepared {
                 current,
                 tool,
@@ -201,10 +207,7 @@ impl<'a> Run<'a> {
     }
 
     fn workspace<'w>(&'w self, attempt: &'w Attempt, prepared: &Prepared) -> Workspace<'w> {
-        let files = Overlay(
-            &self.step.disk,
-            AmbientLookups(&self.step.caller, &self.step.settings.environment),
-        );
+        let files = Overlay(&self.step.disk, AmbientLookups::of(self.step));
         self.step.workspace(attempt, files, prepared.current)
     }
 
@@ -215,7 +218,11 @@ impl<'a> Run<'a> {
     ) -> Result<(), Reason> {
         let CommandStep { reporter, disk, .. } = self.step;
         if let Some(inputs) = inputs {
-            inputs.check_unchanged(reporter, disk, &attempt.step.inputs)?;
+            let before = match reporter.identity.kind {
+                StepKind::Link => &inputs.scan.observations,
+                _ => &attempt.step.inputs,
+            };
+            inputs.check_unchanged(reporter, disk, before)?;
         }
         tool.check_unchanged(reporter, disk, &tool.scan.observations)
     }
@@ -287,10 +294,18 @@ impl<'a> FrontEnd for Run<'a> {
             }
         };
         let (context, prepared) = prepared?;
-        let step = Step {
-            content: inputs.scan.content,
+        let (content, observations) = match reporter.identity.kind {
+            // Its record observes the source's mode, if that can matter.
+            StepKind::Link => without_modes(inputs.scan.observations.clone()),
             // Moved rather than copied, since there may be millions.
-            inputs: std::mem::take(&mut inputs.scan.observations),
+            _ => (
+                inputs.scan.content,
+                std::mem::take(&mut inputs.scan.observations),
+            ),
+        };
+        let step = Step {
+            content,
+            inputs: observations,
             ..Step::of_context(context)
         };
         Ok((

@@ -2,13 +2,14 @@
 
 use autocache_core::base::{Cause, Reason};
 use autocache_core::check::{Snapshot, outputs, times};
-use autocache_core::front::build::Tool;
+use autocache_core::front::build::{LinkReview, Tool};
 use autocache_core::front::run::Sharing;
 use autocache_core::record::{Exit, StepKind};
 use autocache_core::trace::{AccessLog, Effects, Writes};
 
 use super::ambient::AmbientLookups;
 use crate::clock;
+use crate::front::build::library;
 use crate::front::command::{Captured, CommandStep};
 use crate::front::workspace::{Capture, Workspace};
 use crate::platform::{Input, Programs, tracer};
@@ -65,7 +66,7 @@ impl Miss<'_> {
                     .supervise(command, &step.reporter, streams, input, &mut |_, _| {});
             return (exit, Err(Cause::NoTracer.reason()));
         }
-        let lookups = AmbientLookups(&step.caller, &step.settings.environment);
+        let lookups = AmbientLookups::of(step);
         let mut log = AccessLog::new(&step.disk, step.caller.location.clone(), clock::now());
         log.watch_ambient(lookups.watch());
         log.expect_any_command(
@@ -80,7 +81,13 @@ impl Miss<'_> {
             true => Programs::OfBuildTool,
             false => Programs::Arbitrary,
         };
-        let (exit, traced) = step.run_traced(workspace, log, self.capture(), input, programs);
+        // Without the library, a link depends on the whole environment.
+        let launch = match link {
+            Some(_) => &(step.launch.clone()).finding_steps(library::context_of_tool(step, true)),
+            None => &step.launch,
+        };
+        let (exit, traced) =
+            step.run_traced(launch, workspace, log, self.capture(), (input, programs));
         let entry = traced.and_then(|(mut log, captured)| {
             log.search_scripts(|script| std::fs::read(step.disk.resolve(script)).ok());
             // These come first, so that closing the log also confirms the files that the answers came from.
@@ -88,6 +95,9 @@ impl Miss<'_> {
                 Vec::from_iter(log.ambient().map(|one| one.observed(lookups.answer(one))));
             let binding =
                 link.and_then(|link| link.binding(&step.words[1..], &step.caller.location, &log));
+            let review = (lookups.of_link()).map(|environment| {
+                LinkReview::of(&log, &step.words[1..], environment, step.caller.umask)
+            });
             let writes = Writes::Root(&step.declared.outputs);
             let mut findings = step.close_log(workspace, log, writes, &|_| false, &|_| false)?;
             for effects in findings.rerun.iter_mut().chain([&mut findings.effects]) {
@@ -101,7 +111,20 @@ impl Miss<'_> {
                 .iter()
                 .map(|tree| step.disk.resolve(&tree.named));
             drop(step.engine.claim(&step.reporter, written.collect()));
-            self.entry(captured?, findings.effects, binding.or(findings.pinned))
+            let mut entry = self.entry(captured?, findings.effects, binding.or(findings.pinned))?;
+            if let Some(review) = review {
+                let record = &mut entry.record;
+                let has_printed = !record.transcript.order.is_empty();
+                review.generalize(&mut record.observations, &mut record.trees, has_printed);
+                if let Some(Effects {
+                    observations,
+                    trees,
+                }) = rerun
+                {
+                    review.generalize(observations, trees, has_printed);
+                }
+            }
+            Ok(entry)
         });
         (exit, entry)
     }

@@ -44,7 +44,7 @@ impl Miss<'_> {
         let launch =
             (step.launch.clone()).finding_steps(step.reporter.unless_trouble(self.context()));
         let capture = Capture::holding(self.workspace, anchors.search());
-        let (exit, traced) = step.run_traced_as(
+        let (exit, traced) = step.run_traced(
             &launch,
             self.workspace,
             self.log(),
@@ -116,6 +116,7 @@ impl Miss<'_> {
             &OnDisk,
             printed.iter().map(|(_, text)| text),
         );
+        let modes = review.mode_use(&log, step.caller.umask);
         let outputs = Vec::from_iter(invocation.outputs().into_iter().filter(exists));
         let is_dated = |path: &Path| review.is_dated(path);
         let findings = step.close_log(
@@ -148,6 +149,7 @@ impl Miss<'_> {
             })?;
         entry.record.observations =
             review.observations(effects.observations, &*self.workspace.files)?;
+        modes.generalize(&mut entry.record.observations, &mut entry.record.trees);
         Ok(entry)
     }
 

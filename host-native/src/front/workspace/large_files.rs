@@ -99,6 +99,10 @@ impl Files for LargeFiles<'_> {
         self.files.permits(path, access)
     }
 
+    fn umask(&self) -> Option<u32> {
+        self.files.umask()
+    }
+
     fn ignored(&self) -> Option<&Ignored> {
         self.files.ignored()
     }

@@ -80,6 +80,10 @@ impl<V: Virtual> Files for Overlay<'_, V> {
         self.with_real_paths(&[folder], |paths| self.0.list_kinds(paths[0]))
     }
 
+    fn umask(&self) -> Option<u32> {
+        self.0.umask()
+    }
+
     fn ignored(&self) -> Option<&Ignored> {
         self.0.ignored()
     }

@@ -1,5 +1,6 @@
 //! What only Linux can tell about a running step.
 
+use std::ffi::CStr;
 use std::io;
 use std::os::fd::{BorrowedFd, OwnedFd};
 use std::os::unix::process::CommandExt;
@@ -59,4 +60,23 @@ pub(in crate::platform) fn copy_unread(
     most: usize,
 ) -> io::Result<usize> {
     Ok(tee(from, to, most, SpliceFlags::NONBLOCK)?)
+}
+
+/// The character set of the locale that the environment names. `None` if that locale cannot be loaded.
+#[allow(unsafe_code)]
+pub(crate) fn charset() -> Option<Vec<u8>> {
+    // SAFETY: the name is a C string. The answer is one too, and is copied before its locale goes out of use and is freed.
+    unsafe {
+        let locale = libc::newlocale(libc::LC_CTYPE_MASK, c"".as_ptr(), std::ptr::null_mut());
+        (!locale.is_null()).then(|| {
+            // In a static program, `nl_langinfo_l` answers for the thread's locale and not for the one that it is given.
+            let earlier = libc::uselocale(locale);
+            let name = CStr::from_ptr(libc::nl_langinfo(libc::CODESET))
+                .to_bytes()
+                .to_vec();
+            libc::uselocale(earlier);
+            libc::freelocale(locale);
+            name
+        })
+    }
 }

@@ -1,0 +1,139 @@
+//! What a link or an archive takes from its user: variables, the locale and modes. Its key has few of them, so its record observes the rest.
+
+use std::collections::BTreeSet;
+
+use crate::base::pattern::{matches, matches_any};
+use crate::base::{Digest, Fields, Path};
+use crate::front::cc::locale::{self, Reach};
+use crate::front::cc::steers_toolchain;
+use crate::front::environment::{DISPLAY, LEAD_TO_FILES, NEVER_MATTER};
+use crate::front::{EnvironmentRules, Treatment, Variable};
+use crate::record::{Observation, OutputTree, State, TracedState};
+use crate::trace::{AccessLog, Ambient, ModeUse, VirtualInput};
+
+/// With these, a compiler records its name for built-in declarations, which gcc translates.
+const NAME_FILES: [&[u8]; 2] = [b"-g", b"-fsanitize"];
+
+/// The environment of a link.
+#[derive(Debug, Clone, Copy)]
+pub struct LinkEnvironment<'a> {
+    /// Without those that the user asked to ignore.
+    pub variables: &'a [Variable],
+    pub rules: &'a EnvironmentRules,
+    /// Asks the system for the locale's character set.
+    pub charset: fn() -> Option<Vec<u8>>,
+}
+
+/// The variables that go into a link's key. No `getenv` shows that the loader reads one.
+pub(crate) fn keyed_by_link(variables: &[Variable], rules: &EnvironmentRules) -> Vec<Variable> {
+    let is_keyed =
+        |one: &&Variable| steers_toolchain(&one.name) || matches_any(&rules.keyed, &one.name);
+    variables.iter().filter(is_keyed).cloned().collect()
+}
+
+impl LinkEnvironment<'_> {
+    /// What a record observes at `path`, if that stands for a variable, for the names of them all, or for a part of the locale.
+    pub fn digest(self, path: &Path) -> Option<Digest> {
+        let mut fields = Fields::default();
+        match Ambient::at(path) {
+            Some(Ambient::Variable(name)) if name.is_empty() => {
+                fields.push_all(self.rules.all_that_matter(self.variables))
+            }
+            Some(Ambient::Variable(name)) => {
+                let found = self.variables.iter().filter(|one| one.name == name);
+                fields.push_all(Vec::from_iter(found.map(|one| &one.value)))
+            }
+            _ if VirtualInput::at(path) == Some(VirtualInput::Language) => {
+                fields.push([u8::from(locale::speaks_english(self.variables))])
+            }
+            _ if VirtualInput::at(path) == Some(VirtualInput::Charset) => {
+                return Some(locale::digest_of_charset(
+                    self.variables,
+                    self.rules,
+                    self.charset,
+                ));
+            }
+            _ => return None,
+        };
+        Some(fields.digest("autocache 1 variable"))
+    }
+}
+
+pub struct LinkReview<'a> {
+    environment: LinkEnvironment<'a>,
+    /// The variables that were read. `None` if any may have been.
+    read: Option<Vec<Vec<u8>>>,
+    names_files: bool,
+    modes: ModeUse,
+}
+
+impl<'a> LinkReview<'a> {
+    pub fn of(
+        log: &AccessLog,
+        arguments: &[Vec<u8>],
+        environment: LinkEnvironment<'a>,
+        umask: u32,
+    ) -> Self {
+        let reads = log.reads();
+        let is_known = reads.has_all_of_toolchain();
+        let has_compiled = log
+            .programs()
+            .any(|program| matches(b"{cc1*,lto1}", program.name()));
+        let may_name = |word: &Vec<u8>| {
+            word.starts_with(b"@") || NAME_FILES.iter().any(|start| word.starts_with(start))
+        };
+        Self {
+            environment,
+            read: is_known.then(|| reads.variables.keys().cloned().collect()),
+            names_files: has_compiled && arguments.iter().any(may_name),
+            modes: ModeUse::of(log, umask, !is_known),
+        }
+    }
+
+    /// Rewrites what the run did, so that it asks of a user only what can have reached the result.
+    pub fn generalize(
+        &self,
+        observations: &mut Vec<Observation>,
+        trees: &mut [OutputTree],
+        has_printed: bool,
+    ) {
+        let (all, rules) = (self.environment.variables, self.environment.rules);
+        // Any scratch folder that can be written is as good as another. The key has one that cannot.
+        let scratch = all.iter().find(|one| one.name == b"TMPDIR");
+        let scratch = Path::new(scratch.map_or(&b"/tmp"[..], |one| &one.value)).tidy();
+        observations.retain(|seen| {
+            !(seen.path.is_absolute() && scratch.is_within(&seen.path) && seen.state.is_passage())
+        });
+        // A second output may be a map or a listing, which is translated as messages are.
+        let reach = match self.read {
+            Some(_) => Reach::of(all, has_printed || trees.len() > 1, self.names_files),
+            None => Reach::Everything,
+        };
+        let (variables, of_locale) = reach.apply(observations);
+        let mut names = BTreeSet::from_iter(variables.iter().map(|name| name.as_bytes()));
+        let mut paths = Vec::from_iter(of_locale.iter().map(|input| input.path()));
+        let is_idle = |name: &[u8]| {
+            matches_any(&[LEAD_TO_FILES, NEVER_MATTER, "{LANG,LANGUAGE,LC_*}"], name)
+                || (!has_printed && matches(DISPLAY.as_bytes(), name))
+        };
+        match &self.read {
+            Some(read) => names.extend(
+                read.iter()
+                    .map(Vec::as_slice)
+                    .filter(|name| !name.is_empty() && !is_idle(name)),
+            ),
+            None => names.extend(rules.all_that_matter(all).into_iter().chain([&[][..]])),
+        }
+        names.retain(|name| name.is_empty() || rules.treatment(name) == Treatment::Keyed);
+        paths.extend(
+            names
+                .into_iter()
+                .map(|name| Ambient::Variable(name.into()).path()),
+        );
+        observations.extend(paths.into_iter().filter_map(|path| {
+            let state = State::Traced(TracedState::VirtualInput(self.environment.digest(&path)?));
+            Some(Observation::new(path, state))
+        }));
+        self.modes.generalize(observations, trees);
+    }
+}

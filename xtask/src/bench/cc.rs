@@ -68,12 +68,14 @@ pub fn hit_rows(bench: &Bench) -> Result<Vec<Row>> {
             .try_for_each(|command| command.read().map(drop))?;
         measure::settle(FENCE_AGE)?;
         let [ours, ccache, sccache] = &mut commands;
-        let [ours, ccache, sccache] = measure::interleave(
+        let mut least = least_hit(bench, folder, compile, &objects[0])?;
+        let [ours, ccache, sccache, least] = measure::interleave(
             HITS,
             [
                 &mut || measure::time_making(&objects[0], ours),
                 &mut || measure::time_making(&objects[1], ccache),
                 &mut || measure::time_making(&objects[2], sccache),
+                &mut || measure::time_making(&folder.join("least.o"), &mut least),
             ],
         )?;
         ensure!(
@@ -92,11 +94,39 @@ pub fn hit_rows(bench: &Bench) -> Result<Vec<Row>> {
             ("sccache", sccache),
             Target::AtMost(1.0),
         ));
+        let floor =
+            format!("{work}: a C program that only stats the headers and copies the object");
+        rows.push(Row::time(&floor, least, ("ccache", ccache), Target::None));
     }
     bench.store("store").expect(2 * HITS.total(), 2)?;
     caches.expect_ccache("direct_cache_hit", 2 * HITS.total())?;
     caches.expect_sccache_hits(2 * HITS.total())?;
     Ok(rows)
+}
+
+/// A static program that does the least that a sound hit could: it stats each header of `compile`, and copies the `object`.
+fn least_hit(bench: &Bench, folder: &Path, compile: &str, object: &Path) -> Result<Command> {
+    let mut words = compile.split(' ');
+    let mut list = bench
+        .scratch
+        .command(words.next().unwrap_or_default(), folder);
+    let rule = list.args(words).arg("-M").read()?;
+    let files = rule.split_whitespace().skip(1).filter(|word| *word != "\\");
+    let stats = String::from_iter(files.map(|file| format!("lstat({file:?}, &found);\n")));
+    let source = format!(
+        "#include <fcntl.h>\n#include <stdio.h>\n#include <sys/stat.h>\n#include <unistd.h>\n\
+         static char bytes[1 << 22];\n\
+         int main(void) {{\n struct stat found;\n {stats}\
+         ssize_t length = read(open(\"stored.o\", O_RDONLY), bytes, sizeof bytes);\n\
+         return write(creat(\"staged.o\", 0644), bytes, length) != length || rename(\"staged.o\", \"least.o\");\n}}\n"
+    );
+    fs::copy(object, folder.join("stored.o"))?;
+    fs::write(folder.join("least.c"), source)?;
+    let mut build = bench.scratch.command("cc", folder);
+    build
+        .args("-O2 -static least.c -o least".split(' '))
+        .run()?;
+    Ok(bench.scratch.command(folder.join("least"), folder))
 }
 
 pub fn build_rows(bench: &Bench) -> Result<Vec<Row>> {

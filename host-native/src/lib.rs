@@ -69,8 +69,8 @@ pub mod internal {
     pub use crate::front::entry::Build;
     pub use crate::platform::{name as platform_name, open_regular};
     pub use crate::remote::{
-        Direction, Helper, Job, Remote, RemoteState, Reply, Requester, StateFile, Task, public_key,
-        public_key_text, receive, send,
+        Direction, Helper, Job, Missed, Remote, RemoteState, Reply, Requester, SLOW_STEP,
+        StateFile, Task, Turn, public_key, public_key_text, receive, remember_team_steps, send,
     };
     pub use crate::settings::{Flags, Settings, find_root, parse_size, user_file};
     pub use crate::store::{

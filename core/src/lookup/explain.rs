@@ -5,7 +5,7 @@ use std::iter::zip;
 use std::slice;
 
 use super::select::Rejection;
-use crate::base::{Cause, Digest, Fields, Location, Path, Reason, RecordId, envelope, show};
+use crate::base::{Cause, Digest, Fields, Key, Location, Path, Reason, RecordId, envelope, show};
 use crate::record::{
     Dependency, DependencyHash, Observation, Part, State, Step, StepKind, TRACE_OPTION, label,
 };
@@ -58,11 +58,18 @@ pub fn last_run(step: &Step, record: Option<RecordId>) -> Vec<u8> {
     [&id[..], &envelope::seal(LAST_RUN, &(step, record))].concat()
 }
 
+fn open_last_run(hint: &[u8]) -> Option<(Step, Option<RecordId>)> {
+    envelope::open(LAST_RUN, hint.get(32..)?)
+}
+
+/// The key of the run that a [`last_run`] hint is of.
+pub fn last_key(hint: &[u8]) -> Option<Key> {
+    open_last_run(hint).map(|(step, _)| step.key())
+}
+
 /// Why `step` missed. `last_run` is empty if there is none.
 pub fn explain<'a>(step: &Step, last_run: &[u8], rejected: &'a [Rejection]) -> Vec<Reason> {
-    let last: Option<(Step, Option<RecordId>)> = last_run
-        .get(32..)
-        .and_then(|hint| envelope::open(LAST_RUN, hint));
+    let last = open_last_run(last_run);
     // A probe has the same names as the one before it, and nothing else in common.
     let last = last.filter(|(last, _)| {
         last.key() == step.key() || !step.inputs.iter().any(|input| is_probe(&input.path))
@@ -103,6 +110,10 @@ pub fn explain<'a>(step: &Step, last_run: &[u8], rejected: &'a [Rejection]) -> V
         };
         reasons.push(cause.reason());
     }
+    shorten(reasons)
+}
+
+pub(super) fn shorten(mut reasons: Vec<Reason>) -> Vec<Reason> {
     if reasons.len() > MAX_REASONS {
         let more = reasons.split_off(MAX_REASONS).len();
         reasons.push(Cause::More.about(more));
@@ -120,7 +131,7 @@ pub fn is_probe(path: &Path) -> bool {
     path.parts().any(has_start) && !path.name().ends_with(b".py")
 }
 
-fn changes(old: &Step, new: &Step) -> Vec<Reason> {
+pub(super) fn changes(old: &Step, new: &Step) -> Vec<Reason> {
     // Two front ends describe even the same work differently.
     let front_ends = [old, new].map(|step| step.part(label::FRONT_END));
     if let [Some(old), Some(new)] = front_ends

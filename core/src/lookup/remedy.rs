@@ -23,7 +23,8 @@ const REMEDIES: &[(&[StepKind], &[Cause], &str)] = &[
     (&[Run, TracedRun], &[Outlived], "have the step stop it or wait for it"),
     (&[Run, TracedRun], &[OutputShared], "give each step an --out of its own"),
     (&[Run, TracedRun, Cc, Tool, Link, Rustc, BuildScript], &[TooLarge], "raise `max_size`"),
-    (&[Tool], &[FirstRun], "such a step is not shared between checkouts"),
+    (&[Run, TracedRun], &[TeamElsewhere], "--relocatable on both machines shares it"),
+    (&[Tool], &[FirstRun, TeamElsewhere], "such a step is not shared between checkouts"),
     (&[Cc, Tool, Link, Rustc, BuildScript], UNTRACEABLE, "a [[step]] rule with `cache = false` in autocache.toml runs it untraced"),
     (&[Cc, Tool, Link, Rustc, BuildScript], &[SystemPath, Appended, WroteOutside, UnexpectedOutput, SpecialFile], "if it does not matter, list it under `ignore` in a [[step]] rule in autocache.toml"),
 ];

@@ -1,4 +1,4 @@
-//! The three kinds of object on a remote. A host compresses them and moves them.
+//! The objects on a remote. A host compresses them and moves them.
 //!
 //! Names are flat, since many servers make no folders for a PUT, and start with the format's version.
 
@@ -18,12 +18,24 @@ pub const MAX_DOCUMENT: usize = 16 << 20;
 /// A record's smallest blobs are sent inside it, up to this many bytes, so that a small result needs no second round trip.
 pub const INLINE_BYTES: u64 = 64 << 10;
 
+/// The object that says which key a remote is encrypted with.
+pub const ENCRYPTION_NOTICE: &str = "v1-encryption";
+
 pub fn key_name(key: Key) -> String {
     format!("v1-key-{key}")
 }
 
 pub fn blob_name(digest: Digest) -> String {
     format!("v1-blob-{digest}")
+}
+
+pub fn lease_name(key: Key) -> String {
+    format!("v1-lease-{key}")
+}
+
+/// The name of any encrypted object, from a keyed hash of the name that it would have in the clear.
+pub fn encrypted_name(hash: Digest) -> String {
+    format!("v1-encrypted-{hash}")
 }
 
 pub fn build_name(project: &str, platform: &str) -> String {

@@ -211,7 +211,9 @@ impl<'a> Outputs<'a> {
     fn compiles(&self, path: &Path) -> Result<(), Reason> {
         // A key with placeholders is shared by calls that name different outputs.
         let has_placeholders = cc::has_placeholders(self.step);
-        let is_signed_in_root = self.scope.trust == Trust::Signed && path.is_plain();
+        let in_build_folder = path.strip(&Path::new(FOLDER_MARKER)).map(Path::new);
+        let is_signed_in_root = self.scope.trust == Trust::Signed
+            && in_build_folder.as_ref().unwrap_or(path).is_plain();
         let is_named =
             !has_placeholders && (self.scope.compiled.contains(path) || is_signed_in_root);
         if !(cc::is_placeholder(path) || is_named) {

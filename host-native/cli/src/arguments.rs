@@ -63,7 +63,7 @@ pub enum Command {
     Push(Transfer),
     /// Fetch what this project's latest pushed build used
     Pull(Transfer),
-    /// Make a key for signing results, and print its public half
+    /// Make a key that signs results, or one that encrypts the remote
     Keygen(Keygen),
     /// Show the settings in force, and where each comes from
     Config(Format),

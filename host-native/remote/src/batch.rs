@@ -7,15 +7,17 @@ use std::time::Duration;
 use autocache::Key;
 use autocache::internal::{
     Filter, Index, Maintenance, Reply, Requester, StateFile, now, platform_name,
+    remember_team_steps,
 };
 use autocache_core::base::Cause;
 use autocache_core::remote::{self, Build, Variant, build_name};
 
+use crate::backend::Put;
 use crate::fetch::{Damage, refused};
 use crate::keys::Signer;
 use crate::objects::{Download, Session};
 use crate::upload::{Origin, Outcome, fresh_records};
-use crate::{Result, parallel, reply};
+use crate::{Fault, Result, parallel, reply};
 
 /// A pull mostly waits for round trips, so many records are fetched at once.
 const PULLS_AT_ONCE: usize = 16;
@@ -42,6 +44,7 @@ impl Session<'_> {
         let (state, started) = (&self.state, now());
         let signer = Signer::of(state.remote)?;
         let _lock = state.lock_uploads(SENDER_PATIENCE)?;
+        self.prepare_upload()?;
         let since = state
             .get(StateFile::BuildStart(project))
             .and_then(|time| time.parse().ok());
@@ -64,24 +67,35 @@ impl Session<'_> {
         let tick = progress(records.len());
         let outcomes = self.send_all(records, signer.as_ref(), &tick)?;
         if !build.0.is_empty() {
-            self.put_document(&name_of_build(project), &build.to_bytes())?;
+            let name = name_of_build(project);
+            if self.put_document(&name, &build.to_bytes())? == Put::Stored && !self.has(&name)? {
+                return Err(Fault("it accepts uploads and does not keep them".into()));
+            }
         }
         state.set(StateFile::BuildStart(project), &started.to_string())?;
         Ok(self.summary(outcomes))
     }
 
-    pub fn pull(&self, requester: &Requester) -> Result<Reply> {
+    /// `own_project` is what the steps in this root call their project.
+    pub fn pull(&self, requester: &Requester, own_project: &str) -> Result<Reply> {
         let project = requester.project.as_deref().unwrap_or_default();
         let name = name_of_build(project);
-        let build = self.get_document(&name, Build::from_bytes)?;
-        let Some(Build(records)) = build.or_fault(&name)? else {
-            return Ok(Reply::NoBuild);
+        let build = self.get_document(&self.ciphers, &name, Build::from_bytes)?;
+        if matches!(build, Download::Damaged) {
+            self.check_is_store()?;
+        }
+        self.state.clear(StateFile::KeyMismatch);
+        let Some(Build(records)) = build.or_fault(&self.cipher().name(&name))? else {
+            let locked_out = self.missing_key()?.map(Outcome::Skipped);
+            return Ok(locked_out.map_or(Reply::NoBuild, |why| self.summary(vec![why])));
         };
         let (tick, taken) = (progress(records.len()), AtomicU64::new(0));
         let outcomes = parallel::map(PULLS_AT_ONCE, &records, |&(key, variant)| {
             self.pull_one(key, variant, requester, &taken)
                 .inspect(|_| tick())
         })?;
+        let keys = records.iter().map(|(key, _)| *key);
+        remember_team_steps(self.state.store, own_project, keys)?;
         // Collect garbage now, so that the build's first steps do not have to.
         Index(self.state.store).maintain(Maintenance::Collect)?;
         self.state
@@ -105,7 +119,7 @@ impl Session<'_> {
             return Ok(Outcome::Present);
         }
         let mut why = Cause::RemoteExpired.reason();
-        let remote_records = match self.get_records(key)? {
+        let remote_records = match self.get_records(&self.ciphers, key)? {
             Download::Intact(found) => found.records.0,
             Download::Absent => Vec::new(),
             Download::Damaged => return Ok(Outcome::Skipped(refused("it is damaged"))),
@@ -146,7 +160,7 @@ impl Session<'_> {
             entries,
             present,
             skipped,
-            bytes: self.client.moved.load(Ordering::Relaxed),
+            bytes: self.moved.load(Ordering::Relaxed),
         }
     }
 }

@@ -1,32 +1,39 @@
 //! GET, HEAD and PUT of one object, over HTTP or S3.
 
 use std::io::ErrorKind::{BrokenPipe, ConnectionAborted, ConnectionReset, UnexpectedEof};
-use std::io::{self, Read, Seek};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::io::{self, Read};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use autocache::internal::Remote;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use ureq::http::request::Builder;
 use ureq::http::{HeaderValue, Method, Request, Response, StatusCode, header};
-use ureq::tls::{Certificate, RootCerts, TlsConfig};
 use ureq::{Agent, Body, SendBody};
-use url::{Host, Url};
+use url::Url;
 
+use crate::backend::{Backend, Expected, Object, Put, Source, oversized};
 use crate::deadline::{SLOWEST, too_slow};
-use crate::keys::{secret, variable};
+use crate::keys::secret;
+use crate::refusal::Refusal;
 use crate::s3::S3;
-use crate::{Fault, Result};
+use crate::{Fault, Result, aws, connection};
 
 const ATTEMPTS: u32 = 3;
 const FIRST_BACKOFF_MS: u64 = 50;
 /// The most that S3 takes in one PUT.
 const MAX_S3_OBJECT: u64 = 5_000_000_000;
-const CONNECTIONS: usize = 32;
+/// A transfer of at least this many bytes a second never times out. A push or a pull may have 64 that share one link.
+const SLOWEST_SHARE: f64 = SLOWEST / 64.0;
+/// This much of a body may still be in the system's buffers when we have written it.
+const BUFFERED: u64 = 4 << 20;
+/// We ask before sending a larger body. A server that refuses one closes the connection, and its answer would be lost.
+const MAX_UNASKED: u64 = 64 << 10;
 
 enum Address {
     Http {
         base: Url,
-        token: Option<HeaderValue>,
+        authorization: Option<HeaderValue>,
     },
     S3(S3),
 }
@@ -35,248 +42,243 @@ pub struct Client {
     agent: Agent,
     address: Address,
     timeout: Duration,
-    /// The total size of the bodies that were sent and received.
-    pub moved: AtomicU64,
+    patience: Duration,
+    /// Whether the server has answered 417 to `Expect`.
+    rejects_expect: AtomicBool,
 }
 
-pub trait Source: Read + Seek {}
-impl<T: Read + Seek> Source for T {}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Put {
-    Stored,
-    TooLarge,
-}
-
-impl Address {
-    fn of(remote: &Remote) -> Result<Self> {
-        if let Some(address) = remote.url.strip_prefix("s3://") {
-            return S3::new(address, &variable).map(Self::S3);
+fn authorization(remote: &Remote) -> Result<Option<HeaderValue>> {
+    let token = secret("AUTO_CACHE_REMOTE_TOKEN", remote.token_file.as_deref())?;
+    let login = secret("AUTO_CACHE_REMOTE_LOGIN", remote.login_file.as_deref())?;
+    let value = match (token, login) {
+        (None, None) => return Ok(None),
+        (Some(token), None) => format!("Bearer {token}"),
+        (None, Some(login)) if login.contains(':') => {
+            format!("Basic {}", BASE64_STANDARD.encode(login))
         }
-        let bearer = |token| HeaderValue::try_from(format!("Bearer {token}"));
-        let token = secret("AUTO_CACHE_REMOTE_TOKEN", remote.token_file.as_deref())?.map(bearer);
-        Ok(Self::Http {
-            base: Url::parse(&format!("{}/", remote.url))?,
-            token: token
-                .transpose()
-                .map_err(|_| Fault("the token is not one line of text".into()))?,
-        })
-    }
+        (None, Some(_)) => return Err(Fault("the login is not USER:PASSWORD".into())),
+        (Some(_), Some(_)) => return Err(Fault("both a token and a login are set".into())),
+    };
+    let value = HeaderValue::try_from(value).map(Some);
+    value.map_err(|_| Fault("the token is not one line of text".into()))
+}
+
+fn time_for(bytes: u64) -> Duration {
+    Duration::from_secs_f64(bytes as f64 / SLOWEST_SHARE)
 }
 
 impl Client {
-    pub fn new(remote: &Remote) -> Result<Self> {
-        let (address, timeout) = (Address::of(remote)?, Some(remote.timeout));
-        let base = match &address {
-            Address::Http { base, .. } => base,
-            Address::S3(s3) => s3.base(),
+    pub fn new(remote: &Remote, patience: Duration) -> Result<Self> {
+        let (agent, address) = match remote.url.strip_prefix("s3://") {
+            Some(address) => {
+                let settings = aws::Settings::load(remote.timeout)?;
+                let s3 = S3::new(address, &settings)?;
+                let authorities = settings.authorities.as_deref();
+                let agent = connection::agent(s3.base(), remote.timeout, authorities)?;
+                (agent, Address::S3(s3))
+            }
+            None => {
+                let base = Url::parse(&format!("{}/", remote.url))?;
+                let authorization = authorization(remote)?;
+                (
+                    connection::agent(&base, remote.timeout, None)?,
+                    Address::Http {
+                        base,
+                        authorization,
+                    },
+                )
+            }
         };
-        let mut config = Agent::config_builder()
-            .http_status_as_error(false)
-            // Redirects are not followed, so credentials never reach another address.
-            .max_redirects(0)
-            .user_agent(concat!("autocache/", env!("CARGO_PKG_VERSION")))
-            .max_idle_connections(CONNECTIONS)
-            .max_idle_connections_per_host(CONNECTIONS)
-            .timeout_resolve(timeout)
-            .timeout_connect(timeout)
-            .timeout_per_read(timeout)
-            .timeout_per_write(timeout);
-        if is_loopback(base) {
-            config = config.proxy(None);
-        }
-        // Reading the system's certificates takes milliseconds, so it is done only for HTTPS or a proxy, which may use HTTPS.
-        if base.scheme() == "https" || (!is_loopback(base) && ureq::Proxy::try_from_env().is_some())
-        {
-            config = config.tls_config(tls());
-        }
         Ok(Self {
-            agent: config.build().new_agent(),
+            agent,
             address,
             timeout: remote.timeout,
-            moved: AtomicU64::new(0),
+            patience,
+            rejects_expect: AtomicBool::new(false),
         })
     }
 
-    /// `None` if there is no such object. An object whose stated length is over `most` is refused without being read.
-    pub fn get(&self, name: &str, most: u64) -> Result<Option<impl Read + '_>> {
-        let response = self.call(Method::GET, name, most, None)?;
-        if response.status() != StatusCode::OK {
-            return self.absent(response).map(|()| None);
-        }
-        if response.body().content_length() > Some(most) {
-            return Err(Fault(format!("its object {name} is larger than it can be")));
-        }
-        let body = response.into_body().into_reader().take(most);
-        Ok(Some(Counting(body, &self.moved)))
+    fn is_s3(&self) -> bool {
+        matches!(self.address, Address::S3(_))
     }
 
-    pub fn has(&self, name: &str) -> Result<bool> {
-        let response = self.call(Method::HEAD, name, 0, None)?;
-        match response.status() {
-            StatusCode::OK => Ok(true),
-            _ => self.absent(response).map(|()| false),
+    fn request(&self, method: Method, name: &str) -> Builder {
+        let request = Request::builder().method(&method);
+        match &self.address {
+            Address::S3(s3) => request.uri(s3.url(&method, name).as_str()),
+            Address::Http {
+                base,
+                authorization,
+            } => authorization
+                .iter()
+                .fold(request.uri(format!("{base}{name}")), |request, value| {
+                    request.header(header::AUTHORIZATION, value)
+                }),
         }
     }
 
-    pub fn put(&self, name: &str, body: &mut dyn Source) -> Result<Put> {
+    /// A GET or a HEAD, whose answer may have a body of `most` bytes.
+    fn read(&self, method: Method, name: &str, most: u64) -> Result<Answer> {
+        self.retrying(|| {
+            let request = (self.request(method.clone(), name))
+                .header(header::ACCEPT_ENCODING, "identity")
+                // Objects are replaced, so a proxy's copy may be old.
+                .header(header::CACHE_CONTROL, "max-age=0");
+            let request = (self.agent.configure_request(request.body(())?))
+                .timeout_recv_response(Some(self.timeout))
+                .timeout_global(Some(self.timeout + time_for(most)));
+            self.agent.run(request.build())
+        })
+    }
+
+    fn write(&self, name: &str, body: &mut dyn Source, expected: &Expected) -> Result<Answer> {
         let length = body.seek(io::SeekFrom::End(0))?;
-        if length > MAX_S3_OBJECT && matches!(self.address, Address::S3(_)) {
-            return Ok(Put::TooLarge);
-        }
-        let response = self.call(Method::PUT, name, length, Some(body))?;
-        let status = response.status();
-        let code = error_code(response);
-        match status {
-            StatusCode::PAYLOAD_TOO_LARGE => Ok(Put::TooLarge),
-            _ if code.as_deref() == Some("EntityTooLarge") => Ok(Put::TooLarge),
-            _ if status.is_success() => {
-                self.moved.fetch_add(length, Ordering::Relaxed);
-                Ok(Put::Stored)
+        let answer = self.retrying(|| {
+            body.rewind()?;
+            let mut request = (self.request(Method::PUT, name))
+                .header(header::CONTENT_LENGTH, length)
+                .header(header::CONTENT_TYPE, "application/octet-stream");
+            if length > MAX_UNASKED && !self.rejects_expect.load(Ordering::Relaxed) {
+                request = request.header(header::EXPECT, "100-continue");
             }
-            _ => Err(self.refusal(status, code)),
-        }
+            request = match expected {
+                Expected::Anything => request,
+                Expected::Nothing => request.header(header::IF_NONE_MATCH, "*"),
+                Expected::Version(tag) => request.header(header::IF_MATCH, tag),
+            };
+            let request = request.body(SendBody::from_reader(body))?;
+            let stall = Some(self.timeout + time_for(length.min(BUFFERED)));
+            let request = (self.agent.configure_request(request))
+                .timeout_per_read(stall)
+                .timeout_per_write(stall)
+                .timeout_global(Some(self.timeout + time_for(length)));
+            self.agent.run(request.build())
+        });
+        Ok(answer?.map(|mut response| {
+            // A connection is used again only once its answer has been read.
+            let mut rest = response.body_mut().as_reader().take(8 << 10);
+            let _ = io::copy(&mut rest, &mut io::sink());
+            response
+        }))
     }
 
-    /// Sends a request. Retries after a broken connection, and after a status that both HTTP and S3 define as temporary.
-    fn call(
+    /// Sends a request again after a broken connection, and after a refusal that HTTP or S3 defines as temporary.
+    fn retrying(
         &self,
-        method: Method,
-        name: &str,
-        length: u64,
-        mut body: Option<&mut dyn Source>,
-    ) -> Result<Response<Body>> {
-        let mut attempt = 1;
+        mut send: impl FnMut() -> Result<Response<Body>, ureq::Error>,
+    ) -> Result<Answer> {
+        let (mut attempts, mut waited) = (0, Duration::ZERO);
         loop {
-            let mut request = Request::builder().method(&method).uri(match &self.address {
-                Address::S3(s3) => s3.url(&method, name).into(),
-                Address::Http { base, .. } => format!("{base}{name}"),
+            attempts += 1;
+            let outcome = send().map(|response| match response.status().is_success() {
+                true => Ok(response),
+                false => Err(Refusal::of(response)),
             });
-            if let Address::Http {
-                token: Some(token), ..
-            } = &self.address
-            {
-                request = request.header(header::AUTHORIZATION, token);
-            }
-            let whole = Some(self.timeout + Duration::from_secs_f64(length as f64 / SLOWEST));
-            let outcome = match &mut body {
-                None => self.run(request.body(()), whole),
-                Some(body) => {
-                    body.rewind()?;
-                    request = request
-                        .header(header::CONTENT_LENGTH, length)
-                        .header(header::CONTENT_TYPE, "application/octet-stream");
-                    // Ask before sending a large body. A server that refuses one closes the connection, and its answer would be
-                    // lost.
-                    if length > 64 << 10 {
-                        request = request.header(header::EXPECT, "100-continue");
-                    }
-                    self.run(request.body(SendBody::from_reader(body)), whole)
-                }
-            };
+            let backoff = fastrand::u64(..=FIRST_BACKOFF_MS << attempts.min(6));
+            let backoff = Duration::from_millis(backoff);
             let is_temporary = match &outcome {
-                Ok(response) => matches!(response.status().as_u16(), 408 | 429 | 500 | 502..=504),
+                Ok(Ok(_)) => false,
+                Ok(Err(refusal)) if let Some(asked) = refusal.wait_asked_for() => {
+                    let wait = asked.saturating_add(backoff);
+                    waited = waited.saturating_add(wait);
+                    if waited <= self.patience {
+                        std::thread::sleep(wait);
+                        continue;
+                    }
+                    false
+                }
+                Ok(Err(refusal)) if refusal.status == StatusCode::EXPECTATION_FAILED => {
+                    self.rejects_expect.store(true, Ordering::Relaxed);
+                    true
+                }
+                Ok(Err(refusal)) => refusal.is_temporary(),
                 Err(ureq::Error::Io(error)) => matches!(
                     error.kind(),
                     BrokenPipe | ConnectionAborted | ConnectionReset | UnexpectedEof
                 ),
                 Err(_) => false,
             };
-            if !is_temporary || attempt == ATTEMPTS {
-                return outcome.map_err(|error| self.describe(error));
+            if !is_temporary || attempts >= ATTEMPTS {
+                return outcome.map_err(|error| describe(error, self.timeout));
             }
-            let backoff = fastrand::u64(..=FIRST_BACKOFF_MS << attempt);
-            std::thread::sleep(Duration::from_millis(backoff));
-            attempt += 1;
+            std::thread::sleep(backoff);
         }
     }
 
-    fn run(
-        &self,
-        request: ureq::http::Result<Request<impl ureq::AsSendBody>>,
-        whole: Option<Duration>,
-    ) -> Result<Response<Body>, ureq::Error> {
-        let request = self.agent.configure_request(request?);
-        self.agent.run(request.timeout_global(whole).build())
-    }
-
-    /// Describes `error` in our own words. Some of ureq's messages quote the URL, which for S3 holds the access key's id and the
-    /// token.
-    fn describe(&self, error: ureq::Error) -> Fault {
-        Fault(match error {
-            ureq::Error::Timeout(_) => too_slow(self.timeout),
-            ureq::Error::Io(error) => error.to_string(),
-            ureq::Error::HostNotFound => "its host was not found".into(),
-            ureq::Error::ConnectionFailed => "the connection failed".into(),
-            ureq::Error::Rustls(error) => error.to_string(),
-            ureq::Error::ConnectProxyFailed(_) | ureq::Error::InvalidProxyUrl => {
-                "the proxy failed".into()
-            }
-            ureq::Error::BadUri(_) | ureq::Error::Http(_) => "its address is not valid".into(),
-            _ => "its answer is not HTTP".into(),
-        })
-    }
-
-    /// Succeeds if `response` says only that the object is not there.
-    fn absent(&self, response: Response<Body>) -> Result<()> {
-        match (response.status(), error_code(response)) {
-            (StatusCode::NOT_FOUND, code) if code.as_deref() != Some("NoSuchBucket") => Ok(()),
-            (status, code) => Err(self.refusal(status, code)),
+    /// `None` if the answer says only that the object is not there.
+    fn found(&self, answer: Answer) -> Result<Option<Response<Body>>> {
+        match answer {
+            Ok(response) if response.status() == StatusCode::OK => Ok(Some(response)),
+            Ok(response) => Err(Refusal::of(response).fault(self.is_s3())),
+            Err(refusal) if refusal.is_absence() => Ok(None),
+            Err(refusal) => Err(refusal.fault(self.is_s3())),
         }
     }
+}
 
-    fn refusal(&self, status: StatusCode, code: Option<String>) -> Fault {
-        let hint = match (status.as_u16(), &self.address) {
-            (300..=399, Address::S3(_)) => "; check AWS_REGION",
-            (300..=399, _) => "; redirects are not followed, so name the address that it leads to",
-            (401 | 403, Address::S3(_)) => {
-                "; check the AWS credentials, which also need s3:ListBucket"
-            }
-            (401 | 403, _) => "; check AUTO_CACHE_REMOTE_TOKEN",
-            _ => "",
+type Answer = Result<Response<Body>, Refusal>;
+
+impl Backend for Client {
+    fn get(&self, name: &str, most: u64) -> Result<Option<Object<'_>>> {
+        let Some(response) = self.found(self.read(Method::GET, name, most)?)? else {
+            return Ok(None);
         };
-        let code = code.map(|code| format!(" ({code})")).unwrap_or_default();
-        Fault(format!("it answered {status}{code}{hint}"))
+        if response.body().content_length() > Some(most) {
+            return Err(oversized(name));
+        }
+        let tag = response.headers().get(header::ETAG);
+        // `If-Match` never matches a weak tag.
+        let tag = tag.and_then(|tag| tag.to_str().ok().filter(|tag| !tag.starts_with("W/")));
+        Ok(Some(Object {
+            version: tag.map(String::from),
+            body: Box::new(response.into_body().into_reader().take(most)),
+        }))
+    }
+
+    fn has(&self, name: &str) -> Result<bool> {
+        let answer = match self.read(Method::HEAD, name, 0)? {
+            Err(refusal) if matches!(refusal.status.as_u16(), 405 | 501) => {
+                self.read(Method::GET, name, 0)?
+            }
+            answer => answer,
+        };
+        Ok(self.found(answer)?.is_some())
+    }
+
+    fn put(&self, name: &str, body: &mut dyn Source) -> Result<Put> {
+        if self.is_s3() && body.seek(io::SeekFrom::End(0))? > MAX_S3_OBJECT {
+            return Ok(Put::TooLarge);
+        }
+        match self.write(name, body, &Expected::Anything)? {
+            Ok(_) => Ok(Put::Stored),
+            Err(refusal) if refusal.is_about_size() => Ok(Put::TooLarge),
+            Err(refusal) => Err(refusal.fault(self.is_s3())),
+        }
+    }
+
+    fn put_if(&self, name: &str, bytes: &[u8], expected: &Expected) -> Result<bool> {
+        match self.write(name, &mut io::Cursor::new(bytes), expected)? {
+            Ok(_) => Ok(true),
+            // S3 answers 409 while another conditional write is under way, and 404 if the object has expired.
+            Err(refusal) if matches!(refusal.status.as_u16(), 404 | 409 | 412) => Ok(false),
+            Err(refusal) => Err(refusal.fault(self.is_s3())),
+        }
     }
 }
 
-/// The code in an S3 error. The rest of the body is never shown, since it may quote the request.
-fn error_code(response: Response<Body>) -> Option<String> {
-    let mut text = String::new();
-    let body = response.into_body().into_reader();
-    body.take(8 << 10).read_to_string(&mut text).ok()?;
-    let (code, _) = text.split_once("<Code>")?.1.split_once("</Code>")?;
-    (code.len() < 40 && code.bytes().all(|byte| byte.is_ascii_alphabetic())).then(|| code.into())
-}
-
-fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        host => host == Some(Host::Domain("localhost")),
-    }
-}
-
-/// Trusts the system's authorities, or those that `SSL_CERT_FILE` or `SSL_CERT_DIR` names.
-// rustls prefers aws-lc for its post-quantum key exchange, but that takes minutes to build.
-#[allow(deprecated)]
-fn tls() -> TlsConfig {
-    let found = rustls_native_certs::load_native_certs().certs;
-    let roots = found
-        .iter()
-        .map(|root| Certificate::from_der(root).to_owned());
-    TlsConfig::builder()
-        .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()))
-        .root_certs(RootCerts::Specific(Arc::new(roots.collect())))
-        .build()
-}
-
-struct Counting<'a, R>(R, &'a AtomicU64);
-
-impl<R: Read> Read for Counting<'_, R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let length = self.0.read(buffer)?;
-        self.1.fetch_add(length as u64, Ordering::Relaxed);
-        Ok(length)
-    }
+/// Describes `error` in our own words. Some of ureq's messages quote the URL, which for S3 holds the access key's id and the
+/// token.
+pub fn describe(error: ureq::Error, timeout: Duration) -> Fault {
+    Fault(match error {
+        ureq::Error::Timeout(_) => too_slow(timeout),
+        ureq::Error::Io(error) => error.to_string(),
+        ureq::Error::HostNotFound => "its host was not found".into(),
+        ureq::Error::ConnectionFailed => "the connection failed".into(),
+        ureq::Error::Rustls(error) => error.to_string(),
+        ureq::Error::ConnectProxyFailed(_) | ureq::Error::InvalidProxyUrl => {
+            "the proxy failed; it has to allow CONNECT to the remote's port".into()
+        }
+        ureq::Error::BadUri(_) | ureq::Error::Http(_) => "its address is not valid".into(),
+        _ => "its answer is not HTTP".into(),
+    })
 }

@@ -71,12 +71,15 @@ impl Session<'_> {
         requester: &Requester,
         requests: &mut impl BufRead,
     ) -> Result<()> {
-        let (started, name) = (Instant::now(), key_name(key));
-        let found = self.get_records(key)?.or_fault(&name)?.unwrap_or_default();
+        let (started, name) = (Instant::now(), self.cipher().name(&key_name(key)));
+        let found = self.get_records(&self.ciphers, key)?.or_fault(&name)?;
         let waited = started.elapsed();
+        let mut refused = match &found {
+            Some(found) => Vec::from_iter(found.has_expired.then(|| Cause::RemoteExpired.reason())),
+            None => Vec::from_iter(self.missing_key()?),
+        };
         let (mut document, mut reviewed) = (Vec::new(), HashMap::new());
-        let mut refused = Vec::from_iter(found.has_expired.then(|| Cause::RemoteExpired.reason()));
-        for remote_record in found.records.0 {
+        for remote_record in found.unwrap_or_default().records.0 {
             match self.review(key, remote_record, requester) {
                 Ok(one) => {
                     let alone = self.state.store.core().admit(&[], &one.record);
@@ -156,7 +159,7 @@ impl Session<'_> {
         let (inlined, separate): (Vec<Blob>, Vec<Blob>) =
             missing.iter().partition(|blob| inline.contains_key(blob));
         let fetched = parallel::map(BLOBS_AT_ONCE, &separate, |blob| {
-            let name = blob_name(blob.digest);
+            let name = self.cipher().name(&blob_name(blob.digest));
             Ok(match self.get_blob(*blob, mode(blob))? {
                 Download::Damaged if damage == Damage::SkipsTheRecord => {
                     Err(refused(format_args!("{name} is damaged")))

@@ -7,13 +7,16 @@ use std::path::Path;
 use autocache::Digest;
 use autocache::internal::{Remote, public_key_text};
 use autocache_core::remote::{RemoteRecord, Signature};
-use ring::rand::{SystemRandom, generate};
+use ring::rand::{SecureRandom, SystemRandom};
 use ring::signature::{ED25519, Ed25519KeyPair, KeyPair, UnparsedPublicKey};
 
+use crate::encryption::{self, Cipher};
 use crate::{Fault, Result};
 
 /// It differs from a public key's prefix, so that one kind of key cannot be mistaken for the other.
 const SECRET_PREFIX: &str = "ed25519-secret:";
+
+pub type Variables<'a> = &'a dyn Fn(&str) -> Option<String>;
 
 /// An empty variable counts as unset.
 pub fn variable(name: &str) -> Option<String> {
@@ -69,20 +72,33 @@ pub fn verify(key: &[u8], message: &[u8], signature: &[u8]) -> bool {
         .is_ok()
 }
 
-/// Writes a new secret key to `file`, which must not exist, and returns the public one.
-pub fn make(file: &Path) -> Result<String> {
-    let seed: Option<[u8; 32]> = generate(&SystemRandom::new())
-        .ok()
-        .map(|seed| seed.expose());
-    let (seed, signer) = seed
-        .and_then(|seed| Some((seed, Signer::from_seed(&seed)?)))
-        .ok_or_else(|| Fault("the system gave no random numbers".into()))?;
-    let mut options = OpenOptions::new();
+pub fn random<const N: usize>() -> Result<[u8; N]> {
+    let mut bytes = [0; N];
+    let filled = SystemRandom::new().fill(&mut bytes).map(|()| bytes);
+    filled.map_err(|_| Fault("the system gave no random numbers".into()))
+}
+
+/// Writes a new secret to `file`, which must not exist.
+fn make_secret(file: &Path, prefix: &str) -> Result<[u8; 32]> {
+    let (secret, mut options) = (random()?, OpenOptions::new());
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
     let opened = options.write(true).create_new(true).open(file);
     opened
-        .and_then(|mut opened| writeln!(opened, "{SECRET_PREFIX}{}", Digest::from_bytes(seed)))
+        .and_then(|mut opened| writeln!(opened, "{prefix}{}", Digest::from_bytes(secret)))
         .map_err(|error| Fault(format!("cannot create `{}`: {error}", file.display())))?;
+    Ok(secret)
+}
+
+/// Returns the public key.
+pub fn make_signing_key(file: &Path) -> Result<String> {
+    let signer = Signer::from_seed(&make_secret(file, SECRET_PREFIX)?);
+    let signer = signer.expect("any 32 bytes are a seed");
     Ok(public_key_text(signer.public_key()))
+}
+
+/// Returns the key's id.
+pub fn make_encryption_key(file: &Path) -> Result<String> {
+    let key = Cipher::Key(make_secret(file, encryption::PREFIX)?);
+    Ok(key.id().unwrap_or_default())
 }

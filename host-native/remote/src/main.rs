@@ -1,28 +1,40 @@
 //! `autocache-remote`: all of AutoCache's network code. The command and the library start it when they need a remote.
 
+mod aws;
+mod backend;
+#[cfg(unix)]
+mod background;
 mod batch;
 mod client;
+mod connection;
 mod deadline;
+mod encryption;
 mod fetch;
+mod folder;
 mod keys;
+mod lease;
+mod notice;
 mod objects;
 mod parallel;
+mod proxy;
 mod records;
+mod refusal;
 mod s3;
 mod upload;
 
-use std::io::{self, BufRead};
+use std::io;
 use std::process::ExitCode;
 
 use autocache::internal::{
     Job, RemoteState, Reply, Store, Task, native_path, receive, send, survive_file_limit,
 };
 
-use client::Client;
 use deadline::Deadline;
 use objects::Session;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
+/// How many timeouts a request may spend on a server that asks it to slow down, when no step is waiting.
+const TIMEOUTS_OF_THROTTLING: u32 = 12;
 
 /// Why the remote cannot be used, for the user. It never holds a credential.
 #[derive(Debug, Clone)]
@@ -44,9 +56,7 @@ fn reply(reply: &Reply) {
 fn main() -> ExitCode {
     let arguments: Vec<_> = std::env::args_os().skip(1).collect();
     let result = match &arguments[..] {
-        [serve, version] if serve == "--serve" && version == VERSION => {
-            serve_one(&mut io::stdin().lock())
-        }
+        [serve, version] if serve == "--serve" && version == VERSION => serve_one(),
         [serve, _] if serve == "--serve" => Err(Fault(format!(
             "autocache-remote {VERSION} is from another release; install the two together"
         ))),
@@ -68,9 +78,9 @@ fn main() -> ExitCode {
     ExitCode::SUCCESS
 }
 
-fn serve_one(requests: &mut impl BufRead) -> Result<()> {
+fn serve_one() -> Result<()> {
     survive_file_limit();
-    let job: Job = receive(requests)?;
+    let job: Job = receive(&mut io::stdin().lock())?;
     let (folder, options, remote, task) = match &job {
         Job::OnStore {
             folder,
@@ -78,25 +88,31 @@ fn serve_one(requests: &mut impl BufRead) -> Result<()> {
             remote,
             task,
         } => (folder, options, remote, &**task),
-        Job::MakeKey(file) => {
-            return keys::make(&native_path(file)).map(|key| reply(&Reply::PublicKey(key)));
+        Job::MakeSigningKey(file) => {
+            let public = keys::make_signing_key(&native_path(file));
+            return public.map(|key| reply(&Reply::KeyMade(key)));
+        }
+        Job::MakeEncryptionKey(file) => {
+            let id = keys::make_encryption_key(&native_path(file));
+            return id.map(|id| reply(&Reply::KeyMade(id)));
         }
     };
     #[cfg(unix)]
-    if matches!(task, Task::Upload) {
-        upload::move_to_background();
+    match task {
+        Task::Upload => {
+            background::close_inherited();
+            background::lower_priority();
+        }
+        Task::Lease { .. } => {
+            background::leave_parent()?;
+            background::close_inherited();
+        }
+        _ => {}
     }
     let store = Store::open(&native_path(folder), *options)?;
     let state = RemoteState::new(&store, remote);
-    let session = |deadline| {
-        let client = Client::new(remote)?;
-        Ok(Session {
-            state: state.clone(),
-            client,
-            deadline,
-            sets: Default::default(),
-        })
-    };
+    let for_step = || Session::open(&state, remote.timeout / 2);
+    let for_transfer = || Session::open(&state, remote.timeout * TIMEOUTS_OF_THROTTLING);
     let last = match task {
         Task::Fetch {
             key,
@@ -104,11 +120,19 @@ fn serve_one(requests: &mut impl BufRead) -> Result<()> {
             spent,
         } => {
             let deadline = Deadline::watch(remote.timeout, *spent, store.blobs().clone())?;
-            return session(Some(deadline))?.fetch(*key, requester, requests);
+            let session = Session {
+                deadline: Some(deadline),
+                ..for_step()?
+            };
+            return session.fetch(*key, requester, &mut io::stdin().lock());
         }
-        Task::Upload => return upload::in_background(&state, session(None)),
-        Task::Push { project } => session(None)?.push(project)?,
-        Task::Pull(requester) => session(None)?.pull(requester)?,
+        Task::Lease { key, patience } => return lease::serve(&for_step()?, *key, *patience),
+        Task::Upload => return upload::in_background(&state, for_transfer()),
+        Task::Push { project } => for_transfer()?.push(project)?,
+        Task::Pull {
+            requester,
+            own_project,
+        } => for_transfer()?.pull(requester, own_project)?,
     };
     state.resume();
     reply(&last);

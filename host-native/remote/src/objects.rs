@@ -1,14 +1,17 @@
-//! Transfers documents and blobs. Uploads are compressed; downloads are limited in size and checked.
+//! Transfers documents and blobs. Uploads are compressed and then encrypted; downloads are limited in size and checked.
 
-use std::io::{self, Cursor, Read};
+use std::io::{self, Cursor, Read, Seek};
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
 
 use autocache::internal::{MAX_WINDOW_LOG, RemoteState, StagedBlob, StateFile};
 use autocache_core::record::Blob;
 use autocache_core::remote::{MAX_DOCUMENT, blob_name};
 
-use crate::client::{Client, Put};
+use crate::backend::{self, Backend, Put, Source};
 use crate::deadline::Deadline;
+use crate::encryption::{self, Cipher};
 use crate::records::Sets;
 use crate::{Fault, Result};
 
@@ -21,14 +24,18 @@ fn level(size: u64) -> i32 {
     }
 }
 
-/// An upper bound on the compressed size of `size` bytes.
+/// An upper bound on the compressed and encrypted size of `size` bytes.
 fn compressed_bound(size: u64) -> u64 {
     size.saturating_add(size / 128 + 1024)
 }
 
 pub struct Session<'a> {
     pub state: RemoteState<'a>,
-    pub client: Client,
+    pub backend: Box<dyn Backend>,
+    /// The first is for writing. All are for reading.
+    pub ciphers: Vec<Cipher>,
+    /// The total size of the objects that were sent and received.
+    pub moved: AtomicU64,
     /// Set when a step is waiting.
     pub deadline: Option<Deadline>,
     pub sets: Mutex<Sets>,
@@ -52,18 +59,52 @@ impl<T> Download<T> {
     }
 }
 
-impl Session<'_> {
-    /// Downloads an object and passes its decompressed bytes to `take`. More than `most` of them count as damage.
+impl<'a> Session<'a> {
+    /// `patience` is how long one request may wait for a server that asks it to slow down.
+    pub fn open(state: &RemoteState<'a>, patience: Duration) -> Result<Self> {
+        Ok(Self {
+            state: state.clone(),
+            ciphers: encryption::ciphers(state.remote)?,
+            backend: backend::open(state.remote, patience)?,
+            moved: AtomicU64::new(0),
+            deadline: None,
+            sets: Mutex::default(),
+        })
+    }
+
+    /// The one for writing.
+    pub fn cipher(&self) -> &Cipher {
+        &self.ciphers[0]
+    }
+
+    /// Whether the remote has the object under the key that we write with.
+    pub fn has(&self, name: &str) -> Result<bool> {
+        self.backend.has(&self.cipher().name(name))
+    }
+
+    /// The first of `ciphers` under which `download` finds anything decides.
+    fn under_any<T>(
+        ciphers: &[Cipher],
+        download: impl FnMut(&Cipher) -> Result<Download<T>>,
+    ) -> Result<Download<T>> {
+        let mut found = ciphers.iter().map(download);
+        (found.find(|found| !matches!(found, Ok(Download::Absent)))).unwrap_or(Ok(Download::Absent))
+    }
+
+    /// Downloads an object and passes its plain bytes to `take`. More than `most` of them count as damage.
     fn download(
         &self,
+        cipher: &Cipher,
         name: &str,
         most: u64,
         mut take: impl FnMut(&[u8]) -> Result<()>,
     ) -> Result<Download<()>> {
-        let Some(body) = self.client.get(name, compressed_bound(most))? else {
+        let stored = cipher.name(name);
+        let Some(object) = self.backend.get(&stored, compressed_bound(most))? else {
             return Ok(Download::Absent);
         };
-        let mut decoder = zstd::Decoder::new(body)?;
+        let body = Counting(object.body, &self.moved);
+        let mut decoder = zstd::Decoder::new(cipher.decrypt(name, body))?;
         decoder.window_log_max(MAX_WINDOW_LOG)?;
         let (mut buffer, mut total) = (vec![0; 128 << 10], 0);
         loop {
@@ -72,7 +113,7 @@ impl Session<'_> {
                 Ok(length) if total + length as u64 <= most => length,
                 Err(error) if is_from_network(&error) => {
                     return Err(Fault(format!(
-                        "the transfer of its object {name} broke off or stalled"
+                        "the transfer of its object {stored} broke off or stalled"
                     )));
                 }
                 _ => return Ok(Download::Damaged),
@@ -87,13 +128,16 @@ impl Session<'_> {
 
     pub fn get_document<T>(
         &self,
+        ciphers: &[Cipher],
         name: &str,
         parse: fn(&[u8]) -> Option<T>,
     ) -> Result<Download<T>> {
         let mut bytes = Vec::new();
-        let found = self.download(name, MAX_DOCUMENT as u64, |piece| {
-            bytes.extend_from_slice(piece);
-            Ok(())
+        let found = Self::under_any(ciphers, |cipher| {
+            self.download(cipher, name, MAX_DOCUMENT as u64, |piece| {
+                bytes.extend_from_slice(piece);
+                Ok(())
+            })
         });
         Ok(match found? {
             Download::Absent => Download::Absent,
@@ -104,14 +148,27 @@ impl Session<'_> {
 
     pub fn put_document(&self, name: &str, bytes: &[u8]) -> Result<Put> {
         let compressed = zstd::bulk::compress(bytes, level(bytes.len() as u64))?;
-        self.client.put(name, &mut Cursor::new(compressed))
+        let mut object = Vec::new();
+        self.cipher().encrypt(name, &compressed[..], &mut object)?;
+        self.put(name, &mut Cursor::new(object))
+    }
+
+    fn put(&self, name: &str, object: &mut impl Source) -> Result<Put> {
+        let put = self.backend.put(&self.cipher().name(name), object)?;
+        if put == Put::Stored {
+            let length = Seek::seek(object, io::SeekFrom::End(0))?;
+            self.moved.fetch_add(length, Ordering::Relaxed);
+        }
+        Ok(put)
     }
 
     /// Downloads a blob, and stages it if its bytes match its digest.
     pub fn get_blob(&self, blob: Blob, mode: u32) -> Result<Download<StagedBlob>> {
         let mut writer = self.state.store.blobs().writer()?;
-        let found = self.download(&blob_name(blob.digest), blob.size, |piece| {
-            Ok(writer.write(piece)?)
+        let found = Self::under_any(&self.ciphers, |cipher| {
+            self.download(cipher, &blob_name(blob.digest), blob.size, |piece| {
+                Ok(writer.write(piece)?)
+            })
         });
         let staged = writer.finish(mode)?;
         match found {
@@ -127,23 +184,24 @@ impl Session<'_> {
     /// Sends a blob unless the remote has it. `None` if the local store no longer has it intact.
     pub fn put_blob(&self, blob: Blob) -> Result<Option<Put>> {
         let (name, blobs) = (blob_name(blob.digest), self.state.store.blobs());
-        if self.state.get(StateFile::Damaged(blob.digest)).is_none() && self.client.has(&name)? {
+        if self.state.get(StateFile::Damaged(blob.digest)).is_none() && self.has(&name)? {
             return Ok(Some(Put::Stored));
         }
-        let Some(mut plain) = blobs.open(blob) else {
+        let Some(plain) = blobs.open(blob) else {
             return Ok(None);
         };
         // A PUT states its length first, so the blob is compressed into a temporary file.
-        let mut encoder = zstd::Encoder::new(blobs.scratch_file()?, level(blob.size))?;
-        encoder.set_pledged_src_size(Some(blob.size))?;
-        io::copy(&mut plain, &mut encoder)?;
-        let put = self.client.put(&name, &mut encoder.finish()?)?;
+        let mut compressed = zstd::stream::read::Encoder::new(plain, level(blob.size))?;
+        compressed.set_pledged_src_size(Some(blob.size))?;
+        let mut object = blobs.scratch_file()?;
+        self.cipher().encrypt(&name, compressed, &mut object)?;
+        let put = self.put(&name, &mut object)?;
         self.state.clear(StateFile::Damaged(blob.digest));
         Ok(Some(put))
     }
 }
 
-/// Tells network errors from zstd's own, whose kind is always `Other` or `UnexpectedEof`.
+/// Tells network errors from zstd's and the cipher's, whose kind is always `Other` or `UnexpectedEof`.
 fn is_from_network(error: &io::Error) -> bool {
     error
         .get_ref()
@@ -152,4 +210,14 @@ fn is_from_network(error: &io::Error) -> bool {
             error.kind(),
             io::ErrorKind::Other | io::ErrorKind::UnexpectedEof
         )
+}
+
+struct Counting<'a, R>(R, &'a AtomicU64);
+
+impl<R: Read> Read for Counting<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let length = self.0.read(buffer)?;
+        self.1.fetch_add(length as u64, Ordering::Relaxed);
+        Ok(length)
+    }
 }

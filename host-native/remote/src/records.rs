@@ -9,7 +9,8 @@ use autocache_core::base::Digest;
 use autocache_core::remote::{RemoteRecord, RemoteRecords, SharedSet, blob_name, key_name};
 
 use crate::Result;
-use crate::client::Put;
+use crate::backend::Put;
+use crate::encryption::Cipher;
 use crate::objects::{Download, Session};
 
 /// How many of the latest sets an upload chooses among.
@@ -37,14 +38,21 @@ impl Session<'_> {
         self.sets.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn get_records(&self, key: Key) -> Result<Download<Found>> {
-        let stored = match self.get_document(&key_name(key), RemoteRecords::from_bytes)? {
-            Download::Intact(stored) => stored,
-            Download::Absent => return Ok(Download::Absent),
-            Download::Damaged => return Ok(Download::Damaged),
-        };
+    /// The records under all of `ciphers`, since an older key may have some that the newest lacks.
+    pub fn get_records(&self, ciphers: &[Cipher], key: Key) -> Result<Download<Found>> {
+        let mut stored = Vec::new();
+        for cipher in ciphers.chunks(1) {
+            match self.get_document(cipher, &key_name(key), RemoteRecords::from_bytes)? {
+                Download::Intact(records) => stored.extend(records.0),
+                Download::Absent => {}
+                Download::Damaged => return Ok(Download::Damaged),
+            }
+        }
+        if stored.is_empty() {
+            return Ok(Download::Absent);
+        }
         let mut found = Found::default();
-        for record in stored.0 {
+        for record in stored {
             let Some(digest) = record.shared_set() else {
                 found.records.0.push(record);
                 continue;
@@ -78,7 +86,7 @@ impl Session<'_> {
         let mut sets = self.sets();
         let (name, damaged) = (blob_name(set.digest), StateFile::Damaged(set.digest));
         let is_there = sets.on_remote.contains(&set.digest)
-            || self.state.get(damaged).is_none() && self.client.has(&name)?;
+            || self.state.get(damaged).is_none() && self.has(&name)?;
         if !is_there && self.put_document(&name, &set.bytes)? == Put::TooLarge {
             return Ok(Put::TooLarge);
         }
@@ -95,7 +103,7 @@ impl Session<'_> {
         if let Some(set) = self.kept_set(digest) {
             return Ok(Some(set));
         }
-        match self.get_document(&blob_name(digest), |bytes| {
+        match self.get_document(&self.ciphers, &blob_name(digest), |bytes| {
             SharedSet::from_bytes(bytes.into())
         })? {
             Download::Intact(set) if set.digest == digest => self.keep(&set).map(|()| Some(set)),

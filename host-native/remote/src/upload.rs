@@ -12,7 +12,7 @@ use autocache_core::base::{Cause, RecordId};
 use autocache_core::record::Record;
 use autocache_core::remote::{self, RemoteRecord, Variant};
 
-use crate::client::Put;
+use crate::backend::Put;
 use crate::fetch::BLOBS_AT_ONCE;
 use crate::keys::{self, Signer};
 use crate::objects::{Download, Session};
@@ -37,23 +37,6 @@ pub enum Outcome {
     Skipped(Reason),
 }
 
-/// Closes the file descriptors inherited from the build, and lowers this process's priority.
-#[cfg(unix)]
-#[allow(unsafe_code)]
-pub fn move_to_background() {
-    // Whoever reads the other end of an inherited pipe would wait for us.
-    let names = std::fs::read_dir("/dev/fd").into_iter().flatten().flatten();
-    let open: Vec<i32> = names
-        .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
-        .collect();
-    for descriptor in open.into_iter().filter(|&descriptor| descriptor > 2) {
-        // SAFETY: this process has one thread and has opened nothing that is still open, so no value owns these.
-        unsafe { libc::close(descriptor) };
-    }
-    // SAFETY: it takes no pointer, and a failure changes nothing.
-    unsafe { libc::nice(10) };
-}
-
 /// The records in the outbox.
 pub fn fresh_records(state: &RemoteState) -> Result<BTreeMap<(Key, RecordId), Origin>> {
     let outbox = state.outbox()?.into_iter();
@@ -65,6 +48,7 @@ pub fn in_background(state: &RemoteState, session: Result<Session>) -> Result<()
     let drain = || {
         let session = session?;
         let signer = Signer::of(state.remote)?;
+        session.prepare_upload()?;
         // A step that finds the lock held starts no uploader, so check the outbox again after each release of the lock.
         while !state.outbox()?.is_empty()
             && let Ok(_lock) = state.lock_uploads(Duration::from_millis(50))
@@ -119,7 +103,7 @@ impl Session<'_> {
         let too_large = "it is too large for the remote";
         let gone = "its files are damaged or evicted";
         let store = self.state.store;
-        let read_remote = || match self.get_records(record.key)? {
+        let read_remote = || match self.get_records(&self.ciphers[..1], record.key)? {
             Download::Intact(found) => Ok::<_, Fault>(found),
             Download::Absent | Download::Damaged => Ok(Found::default()),
         };

@@ -10,7 +10,8 @@ use autocache_core::record::{Candidate, Record, Step};
 use super::handle::Engine;
 use super::report::Reporter;
 use crate::clock;
-use crate::store::NewEntry;
+use crate::remote::team_records;
+use crate::store::{Hint, NewEntry};
 
 /// A step, and the key that its records are stored under.
 #[derive(Debug, Clone)]
@@ -84,6 +85,23 @@ impl<'a> Attempt<'a> {
             }),
             ..Verdict::default()
         })
+    }
+
+    /// The hint of the step's last run here. It is empty if there was none.
+    pub(super) fn last_run(&self) -> Vec<u8> {
+        let mut ids = self.reporter.identity.ids.iter();
+        (ids.find_map(|&id| self.engine.store.hints().get(id, Hint::LastRun))).unwrap_or_default()
+    }
+
+    /// What the last pull brought for steps of this name.
+    pub(super) fn team_records(&self) -> Vec<Record> {
+        let labels = &self.reporter.identity.labels;
+        team_records(
+            &self.engine.store,
+            &labels.project,
+            &labels.name,
+            &self.step,
+        )
     }
 
     /// Keeps this run for the next miss to be compared with. `record` is the one that it stored or hit.

@@ -56,7 +56,7 @@ impl Engine {
                 );
             }
         };
-        let mut lock = None;
+        let (mut lock, mut lease) = (None, None);
         let looked_up = with_lookup(&front, &attempt, &prepared, |lookup| {
             let key_holds = || front.key_holds(&attempt, &prepared);
             let after_waiting = |miss: Box<Miss>| {
@@ -95,14 +95,16 @@ impl Engine {
                 .in_store()
                 .or_else(after_waiting)
                 .or_else(after_revising);
-            local.or_else(|miss| lookup.on_remote(miss, front.declared(), key_holds))
+            local.or_else(|miss| {
+                lookup.on_remote_in_turn(miss, front.declared(), key_holds, &mut lease)
+            })
         });
         match looked_up {
             Ok(hit) => {
-                drop(lock);
+                drop((lock, lease));
                 self.count_hit(&attempt, hit)
             }
-            Err(miss) => self.run(front, &attempt, prepared, &miss, lock),
+            Err(miss) => self.run(front, &attempt, prepared, &miss, (lock, lease)),
         }
     }
 

@@ -2,13 +2,12 @@
 
 use autocache_core::base::{Cause, Reason, RecordId};
 use autocache_core::check::Declared;
-use autocache_core::lookup::{Match, Rejection, Verdict};
+use autocache_core::lookup::{Match, Rejection, Verdict, last_key, with_team};
 use autocache_core::record::Visibility;
 
 use super::attempt::Attempt;
 use super::front_end::Reuse;
-use crate::remote::Requester;
-use crate::store::Hint;
+use crate::remote::{Lease, Requester, SLOW_STEP};
 
 /// The remote's record may differ from this checkout in hundreds of files.
 const MAX_REMOTE_REASONS: usize = 3;
@@ -125,6 +124,57 @@ impl<T> Lookup<'_, T> {
         Err(miss)
     }
 
+    /// As [`Self::on_remote`]. If another machine is running the step, it waits and looks again. `lease` is to be kept until the
+    /// step's own result is stored.
+    pub(super) fn on_remote_in_turn(
+        &self,
+        miss: Box<Miss>,
+        declared: Option<&Declared>,
+        key_holds: impl Fn() -> bool,
+        lease: &mut Option<Lease>,
+    ) -> Result<Hit<T>, Box<Miss>> {
+        let Attempt {
+            engine,
+            reporter,
+            key,
+            ..
+        } = self.attempt;
+        let is_shared = self.reuse == Reuse::Allowed
+            && reporter.identity.kind.visibility() == Visibility::Public;
+        let remote = engine.remote().filter(|_| is_shared);
+        *lease = (remote.as_ref()).and_then(|remote| remote.ask_for_lease(*key, engine.lock_wait));
+        let miss = match self.on_remote(miss, declared, &key_holds) {
+            Ok(hit) => return Ok(hit),
+            Err(miss) => miss,
+        };
+        let asked = remote.zip(lease.as_mut());
+        if !asked.is_some_and(|(remote, lease)| remote.await_turn(lease, self.was_slow())) {
+            return Err(miss);
+        }
+        self.on_remote(miss, declared, key_holds)
+            .map_err(|mut miss| {
+                miss.remote_reasons.push(Cause::RemoteWaited.reason());
+                miss
+            })
+    }
+
+    /// Whether the step's last run here took long, or else the team's.
+    fn was_slow(&self) -> bool {
+        let last = last_key(&self.attempt.last_run());
+        let own = last.and_then(|key| {
+            self.attempt
+                .engine
+                .store
+                .candidates(key)
+                .intact
+                .into_iter()
+                .next()
+        });
+        let earlier = (own.map(|stored| stored.record))
+            .or_else(|| self.attempt.team_records().into_iter().next());
+        earlier.is_some_and(|record| u128::from(record.duration) > SLOW_STEP.as_nanos())
+    }
+
     /// The remote's record to download, or why its closest one does not apply.
     fn choose(&self, document: &[u8]) -> Result<RecordId, Vec<Reason>> {
         let Verdict {
@@ -141,27 +191,23 @@ impl<T> Lookup<'_, T> {
 
 impl Miss {
     /// Every reason for the miss.
-    pub(super) fn explain(
-        &self,
-        Attempt {
-            engine,
-            reporter,
-            step,
-            ..
-        }: &Attempt,
-    ) -> Vec<Reason> {
-        let compare_with_last_run = || {
-            let mut ids = reporter.identity.ids.iter();
-            let last_run = ids.find_map(|&id| engine.store.hints().get(id, Hint::LastRun));
-            engine
-                .store
-                .core()
-                .explain(step, &last_run.unwrap_or_default(), &self.rejected)
+    pub(super) fn explain(&self, attempt: &Attempt) -> Vec<Reason> {
+        let Attempt { engine, step, .. } = attempt;
+        let compare = || {
+            let own = (engine.store.core()).explain(step, &attempt.last_run(), &self.rejected);
+            with_team(own, step, &attempt.team_records())
         };
-        let local = self
-            .reason
-            .clone()
-            .map_or_else(compare_with_last_run, |reason| vec![reason]);
-        [local, self.remote_reasons.clone()].concat()
+        let local = (self.reason.clone()).map_or_else(compare, |reason| vec![reason]);
+        // After a pull, the store has the remote's records too, and they give the same reasons.
+        let is_said = |one: &Reason| {
+            (local.iter()).any(|said| said.kind == one.kind && said.subject == one.subject)
+        };
+        let remote = self.remote_reasons.iter().filter(|one| !is_said(one));
+        let mut reasons = Vec::from_iter(local.iter().chain(remote).cloned());
+        // It would come before the reason that the user can act on.
+        if (self.remote_reasons.iter()).any(|reason| !reason.is(Cause::RemoteUnavailable)) {
+            reasons.retain(|reason| !reason.is(Cause::FirstRun));
+        }
+        reasons
     }
 }

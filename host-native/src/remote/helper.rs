@@ -36,8 +36,9 @@ pub enum Job {
         remote: Remote,
         task: Box<Task>,
     },
-    /// Writes a secret key to this new file.
-    MakeKey(Vec<u8>),
+    /// Each of these writes a secret key to a new file.
+    MakeSigningKey(Vec<u8>),
+    MakeEncryptionKey(Vec<u8>),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -50,12 +51,36 @@ pub enum Task {
         /// How much of the timeout is already used.
         spent: Duration,
     },
+    /// If we then send [`Missed`], the helper replies with [`Reply::Turn`], and holds the lease until we close its input.
+    Lease {
+        key: Key,
+        /// How long it may wait for other machines.
+        patience: Duration,
+    },
     /// Sends the outbox, and answers nothing.
     Upload,
     Push {
         project: String,
     },
-    Pull(Requester),
+    Pull {
+        requester: Requester,
+        /// What the steps in this root call their project.
+        own_project: String,
+    },
+}
+
+/// Tells the helper that the step has no result, here or on the remote.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Missed {
+    /// Whether an earlier run took long enough for the step to take the lease before it starts.
+    pub is_slow: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Turn {
+    AtOnce,
+    /// Another machine held the lease, so its result may be on the remote now.
+    AfterAnother,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -85,7 +110,9 @@ pub enum Reply {
     },
     /// Nothing has been pushed for this project.
     NoBuild,
-    PublicKey(String),
+    Turn(Turn),
+    /// The public key, or the id of an encryption key.
+    KeyMade(String),
     Failed(String),
 }
 
@@ -135,6 +162,15 @@ fn command() -> Command {
     command
 }
 
+/// As [`command`], in a process group of its own.
+fn apart() -> Command {
+    #[allow(unused_mut)]
+    let mut command = command();
+    #[cfg(unix)]
+    std::os::unix::process::CommandExt::process_group(&mut command, 0);
+    command
+}
+
 impl Helper {
     pub fn start(job: &Job) -> Result<Self, String> {
         Self::spawn(command().stdout(Stdio::piped()), job)
@@ -152,13 +188,25 @@ impl Helper {
 
     /// Starts a helper that outlives us. Nobody who reads our output waits for it, and no Ctrl-C reaches it.
     pub(super) fn detach(job: &Job) -> Result<(), String> {
-        let mut command = command();
-        #[cfg(unix)]
-        std::os::unix::process::CommandExt::process_group(&mut command, 0);
-        let helper = Self::spawn(command.stdout(Stdio::null()), job)?;
+        let helper = Self::spawn(apart().stdout(Stdio::null()), job)?;
         // A program that embeds the library would otherwise gather zombies.
         let reaper = std::thread::Builder::new().spawn(move || drop(helper));
         reaper.map(drop).map_err(|error| error.to_string())
+    }
+
+    /// Starts a helper that stops being our child, and that no Ctrl-C reaches. It lives on for a moment after its input closes.
+    pub(super) fn start_apart(job: &Job) -> Result<Self, String> {
+        Self::spawn(apart().stdout(Stdio::piped()), job)
+    }
+
+    /// For a helper from [`Self::start_apart`]: waits until it is no child of ours.
+    pub(super) fn disown(&mut self) {
+        // `wait` would close the input.
+        let input = self.child.stdin.take();
+        if cfg!(unix) {
+            let _ = self.child.wait();
+        }
+        self.child.stdin = input;
     }
 
     /// Sends a message. If the helper has exited, the next call to `answer` reports that.

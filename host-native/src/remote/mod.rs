@@ -2,11 +2,17 @@
 
 mod fetch;
 mod helper;
+mod lease;
 mod outbox;
 mod settings;
 mod state;
+mod team;
 
-pub use helper::{Helper, Job, Reply, Requester, Task, receive, send};
+pub use helper::{Helper, Job, Missed, Reply, Requester, Task, Turn, receive, send};
+pub(crate) use lease::Lease;
+pub use lease::SLOW_STEP;
 pub use settings::{Remote, public_key, public_key_text};
 pub(crate) use settings::{parse_keys, parse_url};
 pub use state::{Direction, RemoteState, StateFile};
+pub use team::remember_team_steps;
+pub(crate) use team::team_records;

@@ -43,7 +43,7 @@ impl RemoteState<'_> {
 
     /// Whether an ancestor process is running a step. A step that leaves a process behind is not stored, so a nested step lets
     /// the outer one start the upload.
-    fn is_inside_a_step(&self) -> bool {
+    pub(super) fn is_inside_a_step(&self) -> bool {
         let folder = self.store.folder().join(STEP_LOCKS);
         let names = layout::names(&folder).unwrap_or_default();
         let holders = names.iter().filter(|name| name.ends_with(".holder"));

@@ -13,10 +13,14 @@ const PUBLIC_PREFIX: &str = "ed25519:";
 pub struct Remote {
     pub url: String,
     pub read_only: bool,
+    /// Whether machines that miss the same slow step wait for each other.
+    pub locks: bool,
     pub timeout: Duration,
     pub trusted_keys: Vec<[u8; 32]>,
     pub token_file: Option<PathBuf>,
+    pub login_file: Option<PathBuf>,
     pub signing_key_file: Option<PathBuf>,
+    pub encryption_key_file: Option<PathBuf>,
 }
 
 impl Remote {
@@ -27,15 +31,27 @@ impl Remote {
 
 /// An error never repeats the text, which may hold a secret.
 pub(crate) fn parse_url(text: &str) -> Result<String, String> {
+    if let Some(path) = text.strip_prefix("file:") {
+        let path = path.strip_prefix("//localhost").or(path.strip_prefix("//"));
+        return match path {
+            _ if text.contains(['?', '#']) => {
+                Err("in a folder's address, write `?` as %3F and `#` as %23".into())
+            }
+            Some(path) if path.starts_with('/') && path.len() > 1 => {
+                Ok(text.trim_end_matches('/').into())
+            }
+            _ => Err("a folder is named by its absolute path, as in file:///mnt/cache".into()),
+        };
+    }
     let rest = ["s3://", "http://", "https://"]
         .iter()
         .find_map(|scheme| text.strip_prefix(scheme))
-        .ok_or("a remote starts with s3://, http:// or https://")?;
+        .ok_or("a remote starts with s3://, http://, https:// or file://")?;
     let host = rest.split('/').next().unwrap_or_default();
     if rest.contains(['@', '?', '#']) {
         Err(
             "a remote's address holds no password and no query; credentials go in \
-             AUTO_CACHE_REMOTE_TOKEN or the AWS variables"
+             AUTO_CACHE_REMOTE_TOKEN, AUTO_CACHE_REMOTE_LOGIN or the AWS variables"
                 .into(),
         )
     } else if host.is_empty() {

@@ -15,7 +15,9 @@ use crate::store::{Access, Hint, Lock, Store};
 const PAUSE: Duration = Duration::from_secs(60);
 const LOCK_PATIENCE: Duration = Duration::from_millis(100);
 /// A pause applies only to processes with the same values of these variables, since other credentials may work.
-const CREDENTIALS: [&str; 5] = [
+const CREDENTIALS: [&str; 7] = [
+    "AUTO_CACHE_ENCRYPTION_KEY",
+    "AUTO_CACHE_REMOTE_LOGIN",
     "AUTO_CACHE_REMOTE_TOKEN",
     "AWS_ACCESS_KEY_ID",
     "AWS_SECRET_ACCESS_KEY",
@@ -47,6 +49,8 @@ pub enum StateFile<'a> {
     TookUnsigned,
     /// The digests of the latest shared sets that were fetched or made, newest first.
     RecentSets,
+    /// What is wrong with this machine's encryption keys. It is empty if nothing is.
+    KeyMismatch,
 }
 
 #[derive(Debug, Clone)]
@@ -86,6 +90,7 @@ impl<'a> RemoteState<'a> {
         self.folder().join(match file {
             StateFile::Paused(Direction::Fetch) => format!("paused-{}", credentials()),
             StateFile::Paused(Direction::Upload) => format!("uploads-paused-{}", credentials()),
+            StateFile::KeyMismatch => format!("key-{}", credentials()),
             StateFile::UnreportedFailure => "untold".into(),
             StateFile::RecentSets => "sets".into(),
             StateFile::Slow => "slow".into(),

@@ -89,7 +89,10 @@ struct UserFile {
     remote_read_only: Option<bool>,
     remote_timeout: Option<u64>,
     remote_token_file: Option<PathBuf>,
+    remote_login_file: Option<PathBuf>,
+    remote_lock: Option<bool>,
     signing_key_file: Option<PathBuf>,
+    encryption_key_file: Option<PathBuf>,
     trusted_keys: Option<Vec<String>>,
     env: Option<Vec<String>>,
     ignore_env: Option<Vec<String>>,
@@ -226,6 +229,7 @@ impl Origins {
         let keys = keys.as_deref().map(parse_keys).transpose().map_err(wrong)?;
         let keys = self.env("AUTO_CACHE_TRUSTED_KEYS", parse_keys, keys)?;
         let read_only = self.switch("AUTO_CACHE_REMOTE_READ_ONLY", user.remote_read_only, false)?;
+        let locks = self.switch("AUTO_CACHE_REMOTE_LOCK", user.remote_lock, false)?;
         let timeout = user.remote_timeout;
         let timeout = self.env("AUTO_CACHE_REMOTE_TIMEOUT", parse_seconds, timeout)?;
         if timeout.is_some_and(|timeout| !(1..=3600).contains(&timeout)) {
@@ -238,9 +242,12 @@ impl Origins {
         Ok(Some(Remote {
             url,
             read_only,
+            locks,
             timeout: Duration::from_secs(timeout.unwrap_or(Remote::DEFAULT_TIMEOUT)),
             trusted_keys: keys.unwrap_or_default(),
             token_file: file("remote_token_file", user.remote_token_file.as_deref()),
+            login_file: file("remote_login_file", user.remote_login_file.as_deref()),
+            encryption_key_file: file("encryption_key_file", user.encryption_key_file.as_deref()),
             signing_key_file: file("signing_key_file", user.signing_key_file.as_deref()),
         }))
     }

@@ -39,6 +39,8 @@ pub enum Hint {
     LibraryLoads,
     /// A set of observations with this digest, which a remote's records refer to.
     SharedSet,
+    /// The keys of the steps with one name in the last pull.
+    TeamSteps,
     /// The log of one build.
     BuildLog,
     /// The id of the latest build in one root, or of all.
@@ -62,6 +64,7 @@ impl Hints<'_> {
             Hint::Library => "so",
             Hint::LibraryLoads => "loads",
             Hint::SharedSet => "set",
+            Hint::TeamSteps => "team",
             Hint::BuildLog => "build",
             Hint::LastBuild => "last-build",
         };

@@ -83,7 +83,8 @@ fn steps_that_fail_at_once_warn_once_and_the_pause_ends() {
     world.store().sh("touch -d '-2 minutes' remote/*/paused-*");
     let asked = remote.count("");
     step.miss();
-    assert_eq!(remote.count(""), asked + 1);
+    // One is for the key, and one asks whether the remote is encrypted.
+    assert_eq!(remote.count(""), asked + 2);
 }
 
 #[test]
@@ -93,7 +94,7 @@ fn answers_that_come_just_in_time_add_up() {
     let world = impatient(&remote);
     let warnings = (0..6).map(|number| copy(&world, [number]).may_warn().miss().warnings().len());
     assert_eq!(warnings.sum::<usize>(), 1);
-    assert!(remote.count("") <= 3);
+    assert!(remote.count("GET /v1-key") <= 3);
 }
 
 #[test]
@@ -200,6 +201,8 @@ fn wrong_settings_are_wrong_calls() {
             "no password",
         ),
         ("AUTO_CACHE_REMOTE", "s3://", "no host or bucket"),
+        ("AUTO_CACHE_REMOTE", "file://cache", "absolute path"),
+        ("AUTO_CACHE_REMOTE_LOCK", "maybe", "neither 1 nor 0"),
         ("AUTO_CACHE_REMOTE_TIMEOUT", "0", "from 1 to 3600"),
         ("AUTO_CACHE_TRUSTED_KEYS", "ed25519-secret:00", "keygen"),
         ("AUTO_CACHE_TRUSTED_KEYS", " , ", "empty"),

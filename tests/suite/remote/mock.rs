@@ -5,7 +5,7 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 #[derive(Clone)]
 pub enum Answer {
@@ -35,11 +35,27 @@ impl Answer {
     }
 }
 
+#[derive(Clone, Copy, Default)]
+pub struct Habits {
+    pub rejects_expect: bool,
+    /// It answers 429 to a write that comes within a second of the last to that object.
+    pub limits_writes: bool,
+    pub ignores_conditions: bool,
+    /// Each connection moves 16 KiB of a body in this long.
+    pub pace: Duration,
+}
+
 #[derive(Default)]
 pub struct State {
     pub objects: BTreeMap<String, Vec<u8>>,
     /// The first line of each request.
     pub requests: Vec<String>,
+    /// The other lines of the last request's head.
+    pub headers: Vec<String>,
+    /// What it does that a plain server would not.
+    pub habits: Habits,
+    /// When each object was last written.
+    written: BTreeMap<String, Instant>,
     /// For requests that start so: the answer, and how many more times to give it.
     rule: Option<(String, Answer, usize)>,
 }
@@ -113,14 +129,25 @@ fn serve(mut stream: TcpStream, state: &Mutex<State>) -> io::Result<()> {
         head.iter()
             .find_map(|line| Some(line.to_lowercase().strip_prefix(name)?.to_owned()))
     };
+    let status = |code: u16| {
+        format!("HTTP/1.1 {code} X\r\nConnection: close\r\nContent-Length: 0\r\n\r\n").into_bytes()
+    };
+    let habits = state.lock().unwrap().habits;
     if header("expect: ").is_some() {
+        if habits.rejects_expect {
+            return stream.write_all(&status(417));
+        }
         stream.write_all(b"HTTP/1.1 100 Continue\r\n\r\n")?;
     }
     let mut body = vec![0; header("content-length: ").map_or(0, |length| length.parse().unwrap())];
-    reader.read_exact(&mut body)?;
+    for piece in body.chunks_mut(16 << 10) {
+        reader.read_exact(piece)?;
+        thread::sleep(habits.pace);
+    }
     let answer = {
         let mut state = state.lock().unwrap();
         state.requests.push(line.clone());
+        state.headers = head[1..].to_vec();
         let rule = state
             .rule
             .as_mut()
@@ -129,9 +156,6 @@ fn serve(mut stream: TcpStream, state: &Mutex<State>) -> io::Result<()> {
             *times -= 1;
             answer.clone()
         })
-    };
-    let status = |code: u16| {
-        format!("HTTP/1.1 {code} X\r\nConnection: close\r\nContent-Length: 0\r\n\r\n").into_bytes()
     };
     match answer {
         Some(Answer::Status(code)) => return stream.write_all(&status(code)),
@@ -152,14 +176,38 @@ fn serve(mut stream: TcpStream, state: &Mutex<State>) -> io::Result<()> {
         None => {}
     }
     let words: Vec<&str> = line.split(' ').collect();
-    let found = state.lock().unwrap().objects.get(words[1]).cloned();
-    stream.write_all(&match (words[0], found) {
+    let name = words[1].split('?').next().unwrap();
+    let mut state = state.lock().unwrap();
+    let found = state.objects.get(name).cloned();
+    let tag = found
+        .as_ref()
+        .map(|object| format!("\"{}\"", blake3::hash(object)));
+    let is_unmet = (header("if-none-match: ").is_some() && found.is_some())
+        || header("if-match: ").is_some_and(|asked| Some(asked) != tag);
+    let is_too_soon = (state.written.get(name)).is_some_and(|last| last.elapsed().as_secs() == 0);
+    let answer = match (words[0], found) {
+        ("PUT", _) if is_unmet && !habits.ignores_conditions => status(412),
+        ("PUT", _) if is_too_soon && habits.limits_writes => {
+            b"HTTP/1.1 429 X\r\nRetry-After: 1\r\nConnection: close\r\nContent-Length: 0\r\n\r\n"
+                .into()
+        }
         ("PUT", _) => {
-            state.lock().unwrap().objects.insert(words[1].into(), body);
+            state.objects.insert(name.into(), body);
+            state.written.insert(name.into(), Instant::now());
             status(201)
         }
         (_, None) => status(404),
-        ("HEAD", Some(object)) => Answer::ok(object.len(), b""),
-        (_, Some(object)) => Answer::ok(object.len(), &object),
+        (method, Some(object)) => {
+            let mut answer = Answer::ok(object.len(), if method == "HEAD" { b"" } else { &object });
+            let after_first_line = "HTTP/1.1 200 OK\r\n".len();
+            let line = format!("ETag: {}\r\n", tag.unwrap());
+            answer.splice(after_first_line..after_first_line, line.bytes());
+            answer
+        }
+    };
+    drop(state);
+    answer.chunks(16 << 10).try_for_each(|piece| {
+        thread::sleep(habits.pace);
+        stream.write_all(piece)
     })
 }

@@ -1,10 +1,16 @@
 //! Remotes: real servers for what should work, and a server of our own for what should not.
 
+mod aws;
+mod encryption;
 mod faults;
+mod folder;
 mod forged;
+mod lock;
 mod metrics;
 pub mod mock;
 mod plugin;
+mod reasons;
+mod services;
 mod sharing;
 mod signatures;
 mod team;

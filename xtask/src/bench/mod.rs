@@ -70,6 +70,8 @@ const GROUPS: &[(&str, Group)] = &[
     ("browser", browser::rows),
     ("remote-hit", remote::hit_rows),
     ("remote-build", remote::build_rows),
+    ("remote-encryption", remote::encryption_rows),
+    ("remote-rust", rust::remote_rows),
     ("remote-memory", remote::memory_rows),
     ("scale-store", scale::store_rows),
     ("scale-step", scale::step_rows),

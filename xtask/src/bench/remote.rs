@@ -32,7 +32,7 @@ const BUILDS: Rounds = Rounds {
 const ROUND_TRIP: Duration = Duration::from_millis(20);
 const BLOB_BYTES: u64 = 1_000_000_000;
 
-fn prepare() -> Result<()> {
+pub(super) fn prepare() -> Result<()> {
     setup::servers::provide()?;
     cargo::build_release("autocache-remote", "autocache-remote").map(drop)
 }
@@ -61,7 +61,7 @@ fn over_http(port: u16) -> Vec<(&'static str, String)> {
     ]
 }
 
-fn over_s3(port: u16) -> Vec<(&'static str, String)> {
+pub(super) fn over_s3(port: u16) -> Vec<(&'static str, String)> {
     let mut variables = Vec::from(Seaweed::variables(port));
     variables.extend([
         (
@@ -78,6 +78,14 @@ fn over_s3(port: u16) -> Vec<(&'static str, String)> {
     variables
 }
 
+/// The variable that encrypts a remote with a new key.
+fn encryption(bench: &Bench) -> Result<(&'static str, String)> {
+    let mut keygen = command(bench, bench.autocache, &bench.scratch.path(""), "store");
+    keygen.args(["keygen", "--encryption", "key"]).read()?;
+    let key = fs::read_to_string(bench.scratch.path("key"))?;
+    Ok(("AUTO_CACHE_ENCRYPTION_KEY", key))
+}
+
 pub fn hit_rows(bench: &Bench) -> Result<Vec<Row>> {
     prepare()?;
     let (nginx, checkout) = (Nginx::start(None)?, bench.scratch.path("lua"));
@@ -88,7 +96,8 @@ pub fn hit_rows(bench: &Bench) -> Result<Vec<Row>> {
         compile.args("cc cc -O2 -c src/lvm.c -o lvm.o".split(' '));
         compile
     });
-    with.envs(over_http(nginx.port));
+    with.envs(over_http(nginx.port)).envs([encryption(bench)?]);
+    with.env("AUTO_CACHE_REMOTE_LOCK", "1");
     compressed.env("AUTO_CACHE_COMPRESS", "1");
     measure::settle(FENCE_AGE)?;
     let [with, without, compressed] = measure::interleave(
@@ -106,7 +115,7 @@ pub fn hit_rows(bench: &Bench) -> Result<Vec<Row>> {
         ["compressed/blobs", "without/blobs"].map(|blobs| size_of(&bench.scratch.path(blobs)));
     Ok(vec![
         Row::time(
-            "A local hit with a remote set",
+            "A local hit with an encrypted remote and its lock set",
             with,
             ("none set", without),
             Target::AtMost(1.05),
@@ -136,7 +145,7 @@ fn size_of(path: &Path) -> io::Result<u64> {
 }
 
 /// Passes connections on to `port` a round trip away. With `handshake`, a new connection costs one more, as TCP's does.
-fn relay(port: u16, handshake: bool) -> Result<u16> {
+pub(super) fn relay(port: u16, handshake: bool) -> Result<u16> {
     let listener = TcpListener::bind("127.0.0.1:0")?;
     let address = listener.local_addr()?;
     let connect = move |client: TcpStream| -> io::Result<()> {
@@ -358,13 +367,54 @@ pub fn build_rows(bench: &Bench) -> Result<Vec<Row>> {
     Ok(rows)
 }
 
+pub fn encryption_rows(bench: &Bench) -> Result<Vec<Row>> {
+    prepare()?;
+    let (seaweed, checkout) = (Seaweed::start()?, bench.scratch.path("lua"));
+    let compiles = lua::checkout(&checkout)? - 1;
+    let builds = |variables| Builds {
+        bench,
+        checkout: &checkout,
+        variables,
+    };
+    let s3 = over_s3(relay(seaweed.port, false)?);
+    let elsewhere = (
+        "AUTO_CACHE_REMOTE",
+        format!("s3://{}/encrypted", Seaweed::BUCKET),
+    );
+    let encrypted = builds([s3.clone(), vec![elsewhere, encryption(bench)?]].concat());
+    let plain = builds(s3);
+    measure::settle(PEER_AGE)?;
+    plain.ours()?;
+    plain.autocache("push")?;
+    encrypted.autocache("push")?;
+    let from_empty = |builds: &Builds| {
+        let time = builds.empty("store")?.ours()?;
+        builds.expect(compiles, 0).map(|()| time)
+    };
+    let [encrypted, plain] = measure::interleave(
+        Rounds {
+            warm_up: 1,
+            timed: 21,
+        },
+        [&mut || from_empty(&encrypted), &mut || from_empty(&plain)],
+    )?;
+    let work = "Lua from an empty store over S3, encrypted";
+    Ok(vec![Row::time(
+        work,
+        encrypted,
+        ("not encrypted", plain),
+        Target::AtMost(1.05),
+    )])
+}
+
 pub fn memory_rows(bench: &Bench) -> Result<Vec<Row>> {
     prepare()?;
     let (nginx, root) = (Nginx::start(None)?, bench.scratch.root("project")?);
     fs::write(root.join("input"), "")?;
+    let variables = [over_http(nginx.port), vec![encryption(bench)?]].concat();
     let autocache = |store, words: &[&str]| {
         let mut command = command(bench, bench.autocache, &root, store);
-        command.args(words).envs(over_http(nginx.port));
+        command.args(words).envs(variables.clone());
         command
     };
     let script = format!("head -c {BLOB_BYTES} /dev/urandom >output");
@@ -395,7 +445,13 @@ pub fn memory_rows(bench: &Bench) -> Result<Vec<Row>> {
     let idle = peak::measure(&autocache("second", &["--version"]))?.bytes;
     let row = |work, bytes| Row::memory(work, bytes, ("autocache --version", idle), 64_000_000);
     Ok(vec![
-        row("Peak memory of a process, sending a 1 GB blob", up),
-        row("Peak memory of a process, fetching a 1 GB blob", down),
+        row(
+            "Peak memory of a process, sending a 1 GB blob encrypted",
+            up,
+        ),
+        row(
+            "Peak memory of a process, fetching a 1 GB blob encrypted",
+            down,
+        ),
     ])
 }

@@ -8,10 +8,11 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use xtask::projects::write_rust_project;
+use xtask::servers::Seaweed;
 
 use super::measure::{self, FENCE_AGE, PEER_AGE, Rounds};
 use super::table::{Row, Target};
-use super::{Bench, peak, sccache};
+use super::{Bench, peak, remote, sccache};
 use crate::process::Run;
 
 const BUILDS: Rounds = Rounds {
@@ -39,6 +40,8 @@ enum Side<'a> {
 struct Builds<'a> {
     bench: &'a Bench<'a>,
     checkouts: Cell<usize>,
+    /// Those that name a remote.
+    variables: Vec<(&'static str, String)>,
 }
 
 impl Builds<'_> {
@@ -53,6 +56,7 @@ impl Builds<'_> {
         ] {
             command.env(name, scratch.path(path));
         }
+        command.envs(self.variables.clone());
         command.envs(std::env::var_os("CARGO_HOME").map(|home| ("CARGO_HOME", home)));
         command
     }
@@ -134,6 +138,7 @@ pub fn build_rows(bench: &Bench) -> Result<Vec<Row>> {
     let builds = Builds {
         bench,
         checkouts: Cell::new(0),
+        variables: Vec::new(),
     };
     let sccache = sccache::program(bench)?;
     let [ours, bare, cold_sccache] = measure::interleave(
@@ -213,6 +218,51 @@ pub fn build_rows(bench: &Bench) -> Result<Vec<Row>> {
     );
     rows.push(builds.edit_row()?);
     Ok(rows)
+}
+
+/// Each build has an empty store and a new checkout, as a CI job does.
+pub fn remote_rows(bench: &Bench) -> Result<Vec<Row>> {
+    remote::prepare()?;
+    let (seaweed, sccache) = (Seaweed::start()?, sccache::program(bench)?);
+    let builds = Builds {
+        bench,
+        checkouts: Cell::new(0),
+        variables: remote::over_s3(remote::relay(seaweed.port, false)?),
+    };
+    let transfer = |word, root: &Path| {
+        measure::time(
+            builds
+                .command(bench.autocache, root)
+                .args([word, "--project=app"]),
+        )
+    };
+    let first = builds.checkout()?;
+    fs::write(first.join("autocache.toml"), "project = 'app'")?;
+    builds.build(Side::Remapping, &first)?;
+    transfer("push", &first)?;
+    let _server = builds.start_sccache(&sccache)?;
+    builds.in_new_checkout(Side::Wrapper(&sccache))?;
+    let all_hit = |time| {
+        let ran = bench.store("store").stats(["misses", "bypasses"])?;
+        ensure!(ran == [0, 0], "the misses and bypasses are {ran:?}");
+        Ok(time)
+    };
+    let [ours, pulled, peer] = measure::interleave(
+        BUILDS,
+        [
+            &mut || all_hit(builds.cold(Side::Remapping, "store")?),
+            &mut || {
+                measure::discard(&bench.scratch.path("store"))?;
+                all_hit(transfer("pull", &first)? + builds.in_new_checkout(Side::Remapping)?)
+            },
+            &mut || builds.in_new_checkout(Side::Wrapper(&sccache)),
+        ],
+    )?;
+    let row = |case, ours| Row::time(&work(case), ours, ("sccache", peer), Target::AtMost(0.5));
+    Ok(vec![
+        row("from S3 20 ms away, with `remap_paths`", ours),
+        row("the same with `pull` first, both together", pulled),
+    ])
 }
 
 pub fn memory_rows(bench: &Bench) -> Result<Vec<Row>> {

@@ -21,6 +21,8 @@ pub fn config(format: &Format) -> Result {
     let timeout = remote.map(|remote| remote.timeout.as_secs());
     let token_file = remote.and_then(|remote| shown(&remote.token_file));
     let key_file = remote.and_then(|remote| shown(&remote.signing_key_file));
+    let login_file = remote.and_then(|remote| shown(&remote.login_file));
+    let encryption_file = remote.and_then(|remote| shown(&remote.encryption_key_file));
     let values = [
         ("dir", json!(shown(&settings.dir))),
         ("max_size", json!(settings.max_size)),
@@ -35,6 +37,9 @@ pub fn config(format: &Format) -> Result {
         ("remote_read_only", json!(read_only)),
         ("remote_timeout", json!(timeout)),
         ("remote_token_file", json!(token_file)),
+        ("remote_login_file", json!(login_file)),
+        ("remote_lock", json!(remote.map(|remote| remote.locks))),
+        ("encryption_key_file", json!(encryption_file)),
         ("signing_key_file", json!(key_file)),
         ("trusted_keys", keys.copied().map(public_key_text).collect()),
         ("remap_paths", json!(settings.remap_paths)),

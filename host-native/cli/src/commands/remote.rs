@@ -30,6 +30,9 @@ pub struct Transfer {
 pub struct Keygen {
     /// Where to write the secret key; it must not exist
     file: PathBuf,
+    /// Make a key that encrypts the remote, and print its id
+    #[arg(long)]
+    encryption: bool,
     #[command(flatten)]
     format: Format,
 }
@@ -127,18 +130,26 @@ pub fn pull(arguments: &Transfer) -> Result {
         outputs: Vec::new(),
         store: Some(location.locate(core_path(store.folder()).as_bytes())),
     };
-    let job = Job::new(&store, &remote, Task::Pull(requester));
+    let task = Task::Pull {
+        requester,
+        own_project: Settings::load(Flags::default())?.project,
+    };
+    let job = Job::new(&store, &remote, task);
     Ok(arguments.perform(&job, &remote, &settings.project, ["pulling", "Fetched"]))
 }
 
 pub fn keygen(arguments: &Keygen) -> Result {
-    let job = Job::MakeKey(core_path(&arguments.file).into_bytes());
+    let file = core_path(&arguments.file).into_bytes();
+    let (job, field) = match arguments.encryption {
+        true => (Job::MakeEncryptionKey(file), "key_id"),
+        false => (Job::MakeSigningKey(file), "public_key"),
+    };
     let answer = Helper::start(&job).and_then(|mut helper| helper.answer());
-    let Reply::PublicKey(key) = answer.map_err(CacheError::Invalid)? else {
+    let Reply::KeyMade(key) = answer.map_err(CacheError::Invalid)? else {
         return Err(CacheError::Invalid("autocache-remote made no key".into()));
     };
     arguments
         .format
-        .print(|| json!({ "public_key": key }), || format!("{key}\n"));
+        .print(|| json!({ field: key }), || format!("{key}\n"));
     Ok(Status::Success)
 }

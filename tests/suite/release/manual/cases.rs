@@ -42,6 +42,7 @@ pub const PRESUMED: &[(&str, &str)] = &[
     (
         "docs/team.md",
         r#"PUBLIC_KEY=$(autocache keygen ../ci.key); SECRET_FROM_CI_KEY=$(cat ../ci.key)
+        autocache keygen --encryption ../team.key; SECRET_FROM_TEAM_KEY=$(cat ../team.key); CI_CACHE=~/saved; FOLDER=file://
         echo 'int a;' >a.c; echo 'all: a.o' >Makefile"#,
     ),
     (
@@ -62,6 +63,8 @@ pub const STAND_INS: &[(&str, &str)] = &[
     ("cargo clean -q", r#""cargo" clean -q"#),
     // The reader's own bucket and key.
     ("s3://team-cache/app", "$SERVER"),
+    // A folder is on this machine.
+    ("file://", "$FOLDER"),
     ("ed25519:3b6a…", "$PUBLIC_KEY"),
 ];
 

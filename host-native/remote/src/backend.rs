@@ -1,0 +1,57 @@
+//! Where objects are kept: on a server, or in a folder.
+
+use std::io::{Read, Seek};
+use std::time::Duration;
+
+use autocache::internal::Remote;
+
+use crate::client::Client;
+use crate::folder::Folder;
+use crate::{Fault, Result};
+
+pub trait Source: Read + Seek {}
+impl<T: Read + Seek> Source for T {}
+
+pub struct Object<'a> {
+    pub body: Box<dyn Read + 'a>,
+    /// What the backend calls this content, if it can make a write depend on it.
+    pub version: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Put {
+    Stored,
+    TooLarge,
+}
+
+/// What has to be at a name for a write to replace it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Expected {
+    Anything,
+    Nothing,
+    Version(String),
+}
+
+pub trait Backend: Sync {
+    /// `None` if there is no such object. An object whose stated length is over `most` is refused without being read.
+    fn get(&self, name: &str, most: u64) -> Result<Option<Object<'_>>>;
+
+    fn has(&self, name: &str) -> Result<bool>;
+
+    fn put(&self, name: &str, body: &mut dyn Source) -> Result<Put>;
+
+    /// Returns false if something else is there than was `expected`. A server may ignore the condition.
+    fn put_if(&self, name: &str, bytes: &[u8], expected: &Expected) -> Result<bool>;
+}
+
+/// `patience` is how long one request may wait, in all, for a server that asks us to slow down.
+pub fn open(remote: &Remote, patience: Duration) -> Result<Box<dyn Backend>> {
+    Ok(match remote.url.starts_with("file:") {
+        true => Box::new(Folder::new(&remote.url)?),
+        false => Box::new(Client::new(remote, patience)?),
+    })
+}
+
+pub fn oversized(name: &str) -> Fault {
+    Fault(format!("its object {name} is larger than it can be"))
+}

@@ -1,0 +1,119 @@
+//! What whoever runs an encrypted remote can see and do.
+
+use super::mock::Mock;
+use super::{copy, machine, pull, push};
+use crate::harness::{World, assert_holds, noise};
+
+const KEY: &str = "AUTO_CACHE_ENCRYPTION_KEY";
+
+pub fn new_key() -> String {
+    let world = World::new();
+    world.autocache("keygen --encryption key").succeeds();
+    assert_eq!(world.top().mode("key"), 0o600);
+    world.top().read("key")
+}
+
+fn with_key(remote: &Mock, key: &str) -> World {
+    machine(&remote.url).with_env(KEY, key)
+}
+
+#[test]
+fn the_remote_sees_no_name_digest_or_byte() {
+    let (plain, remote, key) = (Mock::start(), Mock::start(), new_key());
+    let bytes = noise("secret", 200_000);
+    for world in [machine(&plain.url), with_key(&remote, &key)] {
+        copy(&world, &bytes).miss();
+        push(&world);
+    }
+    let requests = remote.state().requests.concat();
+    for name in plain.state().objects.keys() {
+        assert!(
+            !requests.contains(name.rsplit('-').next().unwrap()),
+            "{name}"
+        );
+    }
+    let objects = remote.state().objects.clone();
+    assert_eq!(objects.len(), 4);
+    for (name, object) in objects.iter().filter(|(name, _)| *name != "/v1-encryption") {
+        assert!(name.starts_with("/v1-encrypted-"), "{name}");
+        assert!(zstd::decode_all(&object[..]).is_err());
+        assert!(!object.windows(16).any(|piece| *piece == bytes[..16]));
+    }
+    copy(&with_key(&remote, &key), &bytes).hit();
+
+    let laptop = machine(&remote.url);
+    laptop.top().write("home/.config/autocache/team.key", &key);
+    (laptop.top()).write(
+        "home/.config/autocache/autocache.toml",
+        "encryption_key_file = 'team.key'",
+    );
+    assert_eq!(pull(&laptop)["entries"], 1);
+}
+
+#[test]
+fn one_object_cannot_stand_for_another() {
+    let (remote, key) = (Mock::start(), new_key());
+    let first = with_key(&remote, &key);
+    for seed in ["one", "two"] {
+        copy(&first, noise(seed, 100_000)).miss();
+    }
+    push(&first);
+    let honest = remote.state().objects.clone();
+    for is_blob in [true, false] {
+        let mut chosen = honest.clone();
+        chosen
+            .retain(|name, object| name != "/v1-encryption" && (object.len() > 100_000) == is_blob);
+        let others = chosen.values().cycle().skip(1).cloned();
+        let mut objects = honest.clone();
+        objects.extend(chosen.keys().cloned().zip(others));
+        remote.state().objects = objects;
+        let reader = with_key(&remote, &key).with_env("AUTO_CACHE_REMOTE_READ_ONLY", "1");
+        assert_holds(
+            &copy(&reader, noise("one", 100_000)).may_warn().miss().err(),
+            "damaged",
+        );
+    }
+}
+
+#[test]
+fn a_wrong_key_or_none_misses_with_a_reason_and_sends_nothing() {
+    let remote = Mock::start();
+    let first = with_key(&remote, &new_key());
+    copy(&first, "text").miss();
+    push(&first);
+    let before = remote.state().objects.clone();
+    for (world, cause) in [
+        (machine(&remote.url), "no key is set"),
+        (with_key(&remote, &new_key()), "another key"),
+    ] {
+        copy(&world, "text").miss_because(cause);
+        assert_holds(&pull(&world)["skipped"].to_string(), cause);
+        assert_holds(&world.autocache("push").exits(1).err(), cause);
+    }
+    for (text, cause) in [
+        ("", "empty"),
+        ("ed25519-secret:hunter2", "keygen --encryption"),
+    ] {
+        let said = copy(&with_key(&remote, text), "text")
+            .may_warn()
+            .miss()
+            .err();
+        assert_holds(&said, cause);
+        assert!(!said.contains("hunter2"));
+    }
+    assert!(remote.state().objects == before);
+}
+
+#[test]
+fn an_older_key_is_read_until_a_push_has_moved_its_results() {
+    let (remote, old, new) = (Mock::start(), new_key(), new_key());
+    let (first, bytes) = (with_key(&remote, &old), noise("rotated", 100_000));
+    copy(&first, &bytes).miss();
+    push(&first);
+    let both = with_key(&remote, &format!("{new}{old}"));
+    assert_eq!(pull(&both)["entries"], 1);
+    copy(&both, &bytes).hit();
+    assert_eq!(push(&both)["entries"], 1);
+    copy(&with_key(&remote, &new), &bytes).hit();
+    copy(&with_key(&remote, &old), "other").miss_because("another key");
+}

@@ -19,6 +19,8 @@ pub mod gc;
 #[doc(hidden)]
 pub mod lookup;
 #[doc(hidden)]
+pub mod page;
+#[doc(hidden)]
 pub mod record;
 #[doc(hidden)]
 pub mod remote;

@@ -4,6 +4,7 @@
 //! | --- | --- |
 //! | a module's C, Rust or bytecode | [`CTranspilationCache`], [`RustTranspilationCache`], [`BytecodeCache`] |
 //! | any other artifact of a module | [`AutoManCache`] |
+//! | several files, from a tool that finds its inputs as it goes | [`AutoManCache::get_or_generate`] |
 //! | a file under a key of your own | [`AutoCache`] |
 //! | the result of a slow check of files | [`VerificationCache`] |
 //!
@@ -54,8 +55,9 @@ pub use error::CacheError;
 pub use library::{
     AieBridge, ArtifactMetadata, ArtifactType, AutoCache, AutoManCache, BlobStore, Built,
     BytecodeCache, CPaths, CSource, CTranspilationCache, CacheStatistics, CompilationTarget,
-    Dependency, Fingerprint, IntegrityReport, InterfaceHashes, RustTranspilationCache, Sources,
-    States, ToolIdentity, TranspilationLang, VerificationCache, VerifiedState,
+    Dependency, Fingerprint, Generated, Inputs, IntegrityReport, InterfaceHashes,
+    RustTranspilationCache, Sources, States, ToolIdentity, TranspilationLang, VerificationCache,
+    VerifiedState,
 };
 
 /// What AutoCache's own programs are built from. They pin this crate's exact version; nothing here is stable.
@@ -64,13 +66,13 @@ pub mod internal {
     pub use crate::clock::now;
     pub use crate::disk::{Disk, FileSystems, core_path, native_path};
     pub use crate::engine::{
-        Attempt, Engine, FrontEnd, Identity, Keyed, NoKey, Ran, Report, Reporter, Reuse,
+        Attempt, Engine, Fences, FrontEnd, Identity, Keyed, NoKey, Ran, Report, Reporter, Reuse,
     };
     pub use crate::front::entry::Build;
     pub use crate::platform::{name as platform_name, open_regular};
     pub use crate::remote::{
         Direction, Helper, Job, Missed, Remote, RemoteState, Reply, Requester, SLOW_STEP,
-        StateFile, Task, Turn, public_key, public_key_text, receive, remember_team_steps, send,
+        StateFile, Task, Turn, receive, remember_team_steps, send,
     };
     pub use crate::settings::{Flags, Settings, find_root, parse_size, user_file};
     pub use crate::store::{

@@ -1,20 +1,36 @@
 import { defineConfig } from "@playwright/test";
 
+// `cargo xtask` sets both variables. Without them, Playwright looks for the browsers itself.
+const chromium = {
+  launchOptions: {
+    executablePath: process.env.AUTO_CACHE_CHROMIUM,
+    args: ["--disable-gpu", "--disable-quic"],
+  },
+};
+const firefox = {
+  browserName: "firefox",
+  // Mozilla's own build, and not Playwright's patched one.
+  channel: "moz-firefox",
+  launchOptions: { executablePath: process.env.AUTO_CACHE_FIREFOX },
+} as const;
+
 export default defineConfig({
   workers: 2,
   timeout: 180_000,
   expect: { timeout: 90_000 },
   forbidOnly: true,
   reporter: "list",
-  use: {
-    launchOptions: {
-      // `cargo xtask` sets it. Without it, Playwright's own Chromium is used.
-      executablePath: process.env.AUTO_CACHE_CHROMIUM,
-      args: ["--disable-gpu", "--disable-quic"],
-    },
-  },
+  testDir: "tests",
   projects: [
-    { name: "tests", testDir: "tests", testMatch: "*.test.ts" },
-    { name: "bench", testDir: "tests", testMatch: "*.bench.ts", timeout: 600_000 },
+    { name: "chromium", use: chromium, testMatch: "*.test.ts" },
+    // The package's tests, but for those that need Chromium's debugging protocol.
+    {
+      name: "firefox",
+      use: firefox,
+      testMatch: "*.test.ts",
+      testIgnore: "playground*",
+      grepInvert: /@chromium/,
+    },
+    { name: "bench", use: chromium, testMatch: "*.bench.ts", timeout: 600_000 },
   ],
 });

@@ -21,16 +21,6 @@ use crate::sandbox::Program;
 const MODULE: &str = "module";
 const COMPONENT: &str = "component";
 
-/// The offset of the byte after the magic number and the version. That byte is 1 in a component, and 0 in a module.
-const LAYER: usize = 6;
-
-pub(crate) fn compile(runtime: &Runtime, wasm: &[u8]) -> wasmtime::Result<Program> {
-    match wasm.get(LAYER) {
-        Some(1) => Component::from_binary(runtime, wasm).map(Program::Component),
-        _ => Module::from_binary(runtime, wasm).map(Program::Module),
-    }
-}
-
 /// Loads the machine code for the WebAssembly whose digest is `wasm`, or calls `build` and stores the
 /// result. `step` is the step that needs the code.
 pub(crate) fn load_or<E>(
@@ -53,6 +43,7 @@ pub(crate) fn load_or<E>(
     };
     let front = Build {
         keyed: Keyed::new(engine, plugin::compiled(wasm, compiler(runtime))),
+        files: None,
         load: &|artifacts| load(engine, step, runtime, artifacts.first()?),
         save: &save,
         build,

@@ -89,6 +89,11 @@ impl PluginHost {
         }
     }
 
+    /// The text with which the browser package makes the keys of `plugin`'s steps. It covers all but the arguments.
+    pub fn describe(&self, plugin: &Plugin) -> Result<String, PluginError> {
+        front::describe(self, plugin)
+    }
+
     /// An error here means that the call itself is invalid. It is not counted as a step.
     #[doc(hidden)]
     pub fn perform(&self, plugin: &Plugin) -> Result<Report<Performed>, PluginError> {
@@ -123,7 +128,7 @@ impl PluginHost {
 
 fn start_core(engine: &Engine, reporter: &Reporter) -> wasmtime::Result<ComponentCore> {
     let (runtime, digest) = (ComponentCore::engine()?, CORE_COMPONENT_DIGEST.parse()?);
-    let compile = || compiled::compile(&runtime, CORE_COMPONENT);
+    let compile = || Program::compile(&runtime, CORE_COMPONENT);
     let name = "the core component";
     match compiled::load_or(engine, reporter, &runtime, digest, name, compile)? {
         Program::Component(component) => ComponentCore::start(&component),

@@ -1,6 +1,6 @@
 //! `autocache plugin`: arguments and printing.
 
-use std::io::{self, Read};
+use std::io::{self, Read, Write};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -24,6 +24,9 @@ struct Arguments {
     /// Let the plugin read a folder, which it sees as NAME if that is given
     #[arg(long, value_name = "FOLDER[::NAME]", value_parser = grant, value_hint = ValueHint::DirPath)]
     dir: Vec<Grant>,
+    /// As --dir, and put all of the folder in the key as one digest
+    #[arg(long, value_name = "FOLDER[::NAME]", value_parser = grant, value_hint = ValueHint::DirPath)]
+    whole: Vec<Grant>,
     /// Let the plugin read and write a folder
     #[arg(long, value_name = "FOLDER[::NAME]", value_parser = grant, value_hint = ValueHint::DirPath)]
     out: Vec<Grant>,
@@ -48,6 +51,9 @@ struct Arguments {
     /// Run even on a hit, and name the outputs that differ from the stored ones
     #[arg(long, conflicts_with = "force")]
     check: bool,
+    /// Run nothing, and print the text with which a web page makes the same keys
+    #[arg(long, conflicts_with_all = ["force", "check", "arguments"])]
+    describe: bool,
     /// The project, for `list` and `stats`
     #[arg(long, value_parser = NonEmptyStringValueParser::new())]
     project: Option<String>,
@@ -110,6 +116,12 @@ impl Arguments {
                 None => plugin.dir(folder),
             };
         }
+        for (folder, name) in self.whole {
+            match name {
+                Some(name) => plugin.whole_as(folder, name),
+                None => plugin.whole(folder),
+            };
+        }
         for (folder, name) in self.out {
             match name {
                 Some(name) => plugin.out_as(folder, name),
@@ -155,6 +167,10 @@ fn run(mut arguments: Arguments) -> Result<Exit, Box<dyn std::error::Error>> {
     })?;
     let verbose = arguments.verbose || settings.debug;
     let host = PluginHost::with(settings);
+    if arguments.describe {
+        writeln!(io::stdout(), "{}", host.describe(&arguments.plugin()?)?)?;
+        return Ok(Exit::SUCCESS);
+    }
     let report = host.perform(&arguments.plugin()?)?;
     let performed = &report.output;
     performed.error.iter().for_each(error);

@@ -73,6 +73,17 @@ impl Plugin {
         self.grant(folder.into(), Some(name.into()), Access::Read)
     }
 
+    /// As [`dir`](Self::dir), and puts all of `folder` in the key as one digest. A page that has not downloaded the folder can
+    /// then use the result.
+    pub fn whole(&mut self, folder: impl Into<PathBuf>) -> &mut Self {
+        self.dir(folder).last_grant_is_whole()
+    }
+
+    /// As [`whole`](Self::whole), for a folder that the plugin sees as `name`.
+    pub fn whole_as(&mut self, folder: impl Into<PathBuf>, name: impl Into<PathBuf>) -> &mut Self {
+        self.dir_as(folder, name).last_grant_is_whole()
+    }
+
     /// As [`dir`](Self::dir), and lets it write there. The folder is made if it is missing.
     pub fn out(&mut self, folder: impl Into<PathBuf>) -> &mut Self {
         self.grant(folder.into(), None, Access::Write)
@@ -129,7 +140,15 @@ impl Plugin {
             folder,
             seen_as,
             access,
+            is_whole: false,
         });
+        self
+    }
+
+    fn last_grant_is_whole(&mut self) -> &mut Self {
+        if let Some(grant) = self.grants.last_mut() {
+            grant.is_whole = true;
+        }
         self
     }
 }

@@ -1,16 +1,16 @@
 //! The npm package in `host-wasi/browser`: building it, and its part of `cargo xtask test`.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::{env, fs};
 
 use anyhow::{Context, Result};
 use autocache_core::base::{Cause, Reason};
 use serde_json::{Value, json};
-use xtask::guests;
+use xtask::{cargo, dist, guests};
 
 use crate::process::Run;
-use crate::setup::programs::{self, CHROMIUM, NPM};
+use crate::setup::programs::{self, CHROMIUM, FIREFOX, NPM};
 use crate::setup::targets::WASM;
 
 pub fn folder() -> PathBuf {
@@ -32,17 +32,27 @@ pub fn reasons() -> Value {
         "failed": template(Cause::Failed.about("{}")),
         "interrupted": template(Cause::Interrupted.reason()),
         "namesChanged": template(Cause::NamesChanged.about("{}")),
+        "remoteExpired": template(Cause::RemoteExpired.reason()),
+        "remoteUnavailable": template(Cause::RemoteUnavailable.reason().because("{}")),
         "tooLarge": template(Cause::TooLarge.reason()),
     })
 }
 
-/// Builds the package around the current core, and the playground around the package.
+/// Builds the programs with which the playground's build compiles its sample. The tests' build makes the same ones.
+pub fn build_programs() -> Result<()> {
+    WASM.provide()?;
+    let packages = dist::PROGRAMS.map(|(package, _)| format!("--package={package}"));
+    cargo::command(&["build"]).args(packages).run_aloud()
+}
+
+/// Builds the package around the current core, and the playground around the package. See [`build_programs`].
 pub fn build() -> Result<()> {
     install()?;
     script("build")?
         .env("AUTO_CACHE_COMPONENT", component()?)
         .env("AUTO_CACHE_REASONS", reasons().to_string())
         .run_aloud()?;
+    eprintln!("xtask: building the sample; the first time, compiling clang takes some minutes");
     script("playground")?.run_aloud()
 }
 
@@ -50,7 +60,7 @@ pub fn build() -> Result<()> {
 pub fn test(filter: Option<&str>) -> Result<()> {
     build()?;
     script("lint")?.run_aloud()?;
-    let mut tests = in_chromium("test")?;
+    let mut tests = in_browsers("test")?;
     if let Some(filter) = filter {
         tests.args(["--", "--pass-with-no-tests", "--grep", filter]);
     }
@@ -58,18 +68,23 @@ pub fn test(filter: Option<&str>) -> Result<()> {
 }
 
 /// One of the package's scripts that drives a browser.
-pub fn in_chromium(name: &str) -> Result<Command> {
+pub fn in_browsers(name: &str) -> Result<Command> {
     let mut command = script(name)?;
     command.env("AUTO_CACHE_CHROMIUM", CHROMIUM.provide()?);
+    command.env("AUTO_CACHE_FIREFOX", FIREFOX.provide()?);
+    command.env("AUTO_CACHE_PROBE", guests::probe()?);
     Ok(command)
 }
 
-/// `program`, in the package's folder, with whatever `setup` installed on its PATH.
+/// `program`, in the package's folder, with our own programs and whatever `setup` installed on its PATH.
 pub fn command(program: &Path) -> Result<Command> {
+    let (built, others) = (
+        cargo::target_folder()?.join("debug"),
+        programs::search_path()?,
+    );
+    let path = env::join_paths([built].into_iter().chain(env::split_paths(&others)))?;
     let mut command = Command::new(program);
-    command
-        .current_dir(folder())
-        .env("PATH", programs::search_path()?);
+    command.current_dir(folder()).env("PATH", path);
     Ok(command)
 }
 

@@ -9,6 +9,7 @@ pub mod lua;
 pub mod npm;
 pub mod process;
 pub mod projects;
+pub mod pypi;
 pub mod scratch;
 pub mod servers;
 pub mod typescript;

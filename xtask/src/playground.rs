@@ -11,6 +11,7 @@ const DEFAULT_PORT: u16 = 8080;
 
 pub fn run(arguments: &[&str]) -> Result<()> {
     let port = port(arguments)?;
+    browser::build_programs()?;
     browser::build()?;
     let site = browser::folder().join("playground/dist").canonicalize()?;
     eprintln!("xtask: the site is in {}", site.display());

@@ -23,6 +23,7 @@ pub fn run(filter: Option<&str>) -> Result<()> {
     let mut tests = built_tests(&["--no-fail-fast", "--", &threads])?;
     // The library as a caller gets it, without the feature that the command turns on.
     cargo(&["clippy", "--package=autocache", "--", "-Dwarnings"])?.run_aloud()?;
+    check_oldest_rusqlite()?;
     lint_fuzz_targets()?;
     systems::check()?;
     // Building from the archives would compile wasmtime a second time.
@@ -30,6 +31,22 @@ pub fn run(filter: Option<&str>) -> Result<()> {
     // A filter before the `--` would leave out the doctests.
     tests.args(filter).run_aloud()?;
     browser::test(filter)
+}
+
+/// A project that has its own rusqlite decides which version the library gets.
+fn check_oldest_rusqlite() -> Result<()> {
+    let folder = cargo::target_folder()?.join("oldest-rusqlite");
+    let manifest = format!(
+        "[package]\nname = 'caller'\nedition = '2024'\n[lib]\npath = 'lib.rs'\n[workspace]\n\
+         [dependencies]\nautocache.path = {:?}\nrusqlite = '0.29'\n",
+        workspace().join("host-native")
+    );
+    fs::create_dir_all(&folder)?;
+    fs::write(folder.join("Cargo.toml"), manifest)?;
+    fs::write(folder.join("lib.rs"), "")?;
+    cargo(&["check", "--quiet"])?
+        .current_dir(&folder)
+        .run_aloud()
 }
 
 /// They are a workspace of their own, which takes this one's versions and its target folder.

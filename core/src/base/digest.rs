@@ -101,6 +101,13 @@ impl Digest {
     }
 }
 
+impl InterfaceHash {
+    /// Hashes an interface, given as any text or bytes that hold all that a dependent can see.
+    pub fn of(interface: impl AsRef<[u8]>) -> Self {
+        Self(hash_as("autocache 1 interface", interface.as_ref()))
+    }
+}
+
 /// Hashes `bytes` under a BLAKE3 context. Every kind of hash has its own, so none can pass for another.
 pub(crate) fn hash_as(context: &str, bytes: &[u8]) -> [u8; 32] {
     blake3::derive_key(context, bytes)

@@ -65,7 +65,10 @@ fn differs(
             Cause::TimeChanged
                 .unless(has_time(stat) || has_time(&files.stat_one(path, Links::Keep)))
         }
-        (State::Traced(_), _) => Some(Cause::Damaged),
+        (State::Traced(TracedState::Bytes(_)), Ok(stat)) => {
+            Cause::FileChanged.unless(stat.kind == Kind::File)
+        }
+        (State::Traced(_), Ok(_)) => Some(Cause::Damaged),
         (State::Absent, Ok(_)) => Some(Cause::FileAdded),
         (_, Err(FileError::Absent)) => Some(Cause::FileRemoved),
         (_, Err(FileError::Other(_))) => Some(Cause::Unreadable),

@@ -23,6 +23,13 @@ const PROBES: [&str; 7] = [
     "meson-private",
 ];
 
+const FILE_CAUSES: [Cause; 4] = [
+    Cause::FileChanged,
+    Cause::FileAdded,
+    Cause::FileRemoved,
+    Cause::NamesChanged,
+];
+
 /// More reasons than this are counted, not listed.
 const MAX_REASONS: usize = 20;
 
@@ -100,7 +107,11 @@ pub fn explain<'a>(step: &Step, last_run: &[u8], rejected: &'a [Rejection]) -> V
         .map(or_its_twin)
         .or_else(nearest)
     {
-        reasons.extend_from_slice(&closest.reasons);
+        // Once the step differs from its last run, the files of some older run would be noise.
+        let is_new_step = !reasons.is_empty();
+        let is_noise =
+            |reason: &Reason| is_new_step && FILE_CAUSES.iter().any(|&one| reason.is(one));
+        reasons.extend(closest.reasons.iter().filter(|one| !is_noise(one)).cloned());
     }
     if reasons.is_empty() {
         let cause = match last {
@@ -139,10 +150,9 @@ pub(super) fn changes(old: &Step, new: &Step) -> Vec<Reason> {
     {
         return context_changes(slice::from_ref(old), slice::from_ref(new));
     }
-    let rules = [old, new].map(|step| {
-        step.context
-            .iter()
-            .find(|part| part.is_option(TRACE_OPTION))
+    let rules = [old, new].map(|step| match StepKind::of(step) {
+        Some(StepKind::Plugin) => step.part(label::TARGET),
+        _ => (step.context.iter()).find(|part| part.is_option(TRACE_OPTION)),
     });
     if matches!(rules, [Some(old), Some(new)] if old != new) {
         return vec![Cause::OlderRules.reason()];

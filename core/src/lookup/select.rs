@@ -32,6 +32,20 @@ pub struct Verdict {
     pub fences: Option<Vec<u8>>,
 }
 
+impl Verdict {
+    /// Of a remote's records, the one to download, or why the closest does not apply.
+    pub fn remote_choice(self) -> Result<Match, Vec<Reason>> {
+        /// The remote's record may differ from this checkout in hundreds of files.
+        const MAX_REASONS: usize = 3;
+        self.matched.ok_or_else(|| {
+            let closest = (self.rejected.into_iter()).min_by_key(|one| one.reasons.len());
+            let reasons = closest.into_iter().flat_map(|closest| closest.reasons);
+            let mark = |reason: Reason| reason.because("for the remote's result");
+            reasons.take(MAX_REASONS).map(mark).collect()
+        })
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Match {
     pub id: RecordId,

@@ -55,6 +55,11 @@ impl State {
         Self::File { digest, mode }
     }
 
+    /// A regular file with these bytes, whatever its mode.
+    pub fn bytes(digest: Digest) -> Self {
+        Self::Traced(TracedState::Bytes(digest))
+    }
+
     /// The digest of the bytes that have to be there.
     pub fn digest(&self) -> Option<Digest> {
         match *self {

@@ -6,7 +6,8 @@ mod shared;
 
 pub use objects::{
     Build, ENCRYPTION_NOTICE, INLINE_BYTES, MAX_DOCUMENT, RemoteRecord, RemoteRecords, Signature,
-    Variant, blob_name, build_name, encrypted_name, key_name, lease_name,
+    Variant, blob_name, build_name, encrypted_name, key_name, lease_name, public_key,
+    public_key_text, stored_size_bound,
 };
-pub use review::{Scope, Trust, is_shareable, review, review_artifact, trust};
+pub use review::{Scope, Trust, adopt, is_shareable, review, review_artifact, trust};
 pub use shared::SharedSet;

@@ -18,6 +18,11 @@ pub const MAX_DOCUMENT: usize = 16 << 20;
 /// A record's smallest blobs are sent inside it, up to this many bytes, so that a small result needs no second round trip.
 pub const INLINE_BYTES: u64 = 64 << 10;
 
+/// An upper bound on the compressed and encrypted size of `size` bytes.
+pub fn stored_size_bound(size: u64) -> u64 {
+    size.saturating_add(size / 128 + 1024)
+}
+
 /// The object that says which key a remote is encrypted with.
 pub const ENCRYPTION_NOTICE: &str = "v1-encryption";
 
@@ -67,6 +72,20 @@ pub struct Signature {
     pub signer: [u8; 32],
     #[serde(with = "serde_bytes")]
     pub bytes: Vec<u8>,
+}
+
+const PUBLIC_PREFIX: &str = "ed25519:";
+
+pub fn public_key(text: &str) -> Result<[u8; 32], String> {
+    let key = text.strip_prefix(PUBLIC_PREFIX);
+    let key = key.and_then(|hex| hex.parse::<Digest>().ok());
+    key.map(|key| *key.as_bytes()).ok_or_else(|| {
+        format!("a trusted key is `{PUBLIC_PREFIX}` and 64 hexadecimal digits, as `autocache keygen` prints it")
+    })
+}
+
+pub fn public_key_text(key: [u8; 32]) -> String {
+    format!("{PUBLIC_PREFIX}{}", Digest::from_bytes(key))
 }
 
 /// A record as a remote holds it. Nothing in it is checked yet.

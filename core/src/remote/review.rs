@@ -80,8 +80,9 @@ pub fn review(record: &Record, scope: &Scope) -> Result<(), Reason> {
         review_mode(&artifact.name, artifact.mode, 0o777)?;
     }
     if named::is_named(record) {
-        return match record.trees.is_empty() && record.observations.is_empty() {
-            true => Ok(()),
+        let may_observe = StepKind::of(&record.step) == Some(StepKind::Module);
+        return match record.trees.is_empty() && (may_observe || record.observations.is_empty()) {
+            true => review_observations(record, StepKind::Module),
             false => refuse("an entry under a caller's key names no paths"),
         };
     }
@@ -103,6 +104,15 @@ pub fn review(record: &Record, scope: &Scope) -> Result<(), Reason> {
         .trees
         .iter()
         .try_for_each(|tree| outputs.review(tree))
+}
+
+/// Prepares a record that has passed review for a store, which it enters at the time `now`.
+pub fn adopt(record: &mut Record, now: i64) {
+    /// A week. A duration is added to the time saved, and must not overflow those sums.
+    const LONGEST_RUN: u64 = 7 * 24 * 60 * 60 * 1_000_000_000;
+    // Eviction goes by the record's age in this store, not on the machine that made it.
+    record.created = now;
+    record.duration = record.duration.min(LONGEST_RUN);
 }
 
 /// A compile's artifact is a dependency file, whose own bytes say where it goes.
@@ -143,7 +153,7 @@ fn review_mode(name: impl std::fmt::Display, mode: u32, allowed: u32) -> Result<
 }
 
 fn review_observations(record: &Record, kind: StepKind) -> Result<(), Reason> {
-    let may_observe = kind.discovery() != Discovery::Declared;
+    let may_observe = kind.discovery() != Discovery::Declared || kind == StepKind::Module;
     for observation in &record.observations {
         let path = &observation.path;
         let top = path.parts().next().filter(|_| path.is_absolute());

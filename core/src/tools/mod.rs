@@ -19,6 +19,7 @@ pub use make::MakeFlags;
 pub use program::Program;
 pub(crate) use program::is_installed;
 pub(crate) use readers::Reader;
+pub use reruns::ignores_old_outputs;
 pub(crate) use reruns::{Actor, Folders, Rerun};
 pub(crate) use steps::{
     Family, Mode, Recognised, interpreter_names, is_never_a_step, is_toolchain, recognise,

@@ -63,6 +63,8 @@ const fn tool(name: &'static str, folders: Folders, looks_for: &'static str) -> 
 
 /// A compiler's driver and the programs that it starts work on the same outputs, so they share a row.
 pub(super) const TOOLCHAIN: &str = "{,*-}{gcc,g++,cc,c++,gfortran,clang,clang++,rustc,collect2,cc1,cc1plus,f951,as,ld,ld.*,lld,mold}{,-[0-9]*}";
+/// LLVM's tools in one program, which takes the tool's name as its first argument.
+const LLVM: &str = "{,*-}llvm";
 /// With these, `mkdir` reports a new folder, or gives it a mode.
 const MKDIR_MINDS: &[Argument] = &[Letters("vm"), Word("--v"), Word("--m")];
 
@@ -131,6 +133,20 @@ impl Actor {
             _ => None,
         }
     }
+}
+
+/// Whether a plugin is a compiler or a linker, whose result does not depend on what is at its outputs unless it opens them.
+pub fn ignores_old_outputs(file_name: &str, arguments: &[String]) -> bool {
+    let stem = file_name.split('.').next().unwrap_or_default();
+    let words = [stem]
+        .into_iter()
+        .chain(arguments.iter().map(String::as_str));
+    let words = Vec::from_iter(words.map(str::as_bytes));
+    let is_multi_call = matches(LLVM.as_bytes(), words[0]);
+    let call = words[usize::from(is_multi_call)..].split_first();
+    let call = call.map(|(name, arguments)| Call { name, arguments });
+    let row = Actor::of(call.as_slice(), None).row();
+    row.is_some_and(|row| row.name == TOOLCHAIN)
 }
 
 impl Rerun {

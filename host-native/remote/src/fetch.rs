@@ -3,7 +3,7 @@
 
 use std::collections::HashMap;
 use std::io::{self, BufRead, Write};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use autocache::internal::{
     Maintenance, NewEntry, Reply, Requester, StagedBlob, StateFile, now, receive,
@@ -19,8 +19,6 @@ use crate::{Result, keys, parallel, reply};
 
 /// How many of one record's blobs are transferred at once.
 pub const BLOBS_AT_ONCE: usize = 8;
-/// A fetched record's duration is capped at this. It is added to the time saved, and must not overflow those sums.
-const LONGEST_RUN: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 const MAX_DEPENDENCY_FILE: u64 = 16 << 20;
 
 /// A remote record that has passed review, and so may enter the store.
@@ -192,9 +190,7 @@ impl Session<'_> {
             if trust == Trust::Unsigned && self.state.get(StateFile::TookUnsigned).is_none() {
                 self.state.set(StateFile::TookUnsigned, "")?;
             }
-            // Eviction goes by the record's age in this store, not on the machine that made it.
-            record.created = now();
-            record.duration = record.duration.min(LONGEST_RUN.as_nanos() as u64);
+            remote::adopt(&mut record, now());
             if let Some(project) = &requester.project {
                 record.labels.project.clone_from(project);
             }

@@ -5,8 +5,8 @@ use std::io::Write;
 use std::path::Path;
 
 use autocache::Digest;
-use autocache::internal::{Remote, public_key_text};
-use autocache_core::remote::{RemoteRecord, Signature};
+use autocache::internal::Remote;
+use autocache_core::remote::{RemoteRecord, Signature, public_key_text};
 use ring::rand::{SecureRandom, SystemRandom};
 use ring::signature::{ED25519, Ed25519KeyPair, KeyPair, UnparsedPublicKey};
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use autocache::internal::{MAX_WINDOW_LOG, RemoteState, StagedBlob, StateFile};
 use autocache_core::record::Blob;
-use autocache_core::remote::{MAX_DOCUMENT, blob_name};
+use autocache_core::remote::{MAX_DOCUMENT, blob_name, stored_size_bound};
 
 use crate::backend::{self, Backend, Put, Source};
 use crate::deadline::Deadline;
@@ -22,11 +22,6 @@ fn level(size: u64) -> i32 {
         0x2_0000..0x100_0000 => 6,
         _ => 3,
     }
-}
-
-/// An upper bound on the compressed and encrypted size of `size` bytes.
-fn compressed_bound(size: u64) -> u64 {
-    size.saturating_add(size / 128 + 1024)
 }
 
 pub struct Session<'a> {
@@ -100,7 +95,7 @@ impl<'a> Session<'a> {
         mut take: impl FnMut(&[u8]) -> Result<()>,
     ) -> Result<Download<()>> {
         let stored = cipher.name(name);
-        let Some(object) = self.backend.get(&stored, compressed_bound(most))? else {
+        let Some(object) = self.backend.get(&stored, stored_size_bound(most))? else {
             return Ok(Download::Absent);
         };
         let body = Counting(object.body, &self.moved);

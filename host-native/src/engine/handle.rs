@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use autocache_core::Core;
 use autocache_core::base::{Cause, Key, Reason};
+use autocache_core::record::Record;
 
 use super::maintenance::{Maintainer, Timing};
 use super::report::Reporter;
@@ -118,11 +119,16 @@ impl Engine {
         self.fences && self.is_on()
     }
 
-    /// Whether the newest entry under `key` is there with intact blobs. That does not count as a use.
-    pub(crate) fn contains(&self, key: Key) -> bool {
+    /// The newest record under `key`. That does not count as a use.
+    pub(crate) fn peek(&self, key: Key) -> Option<Record> {
         let newest = self.store.candidates(key).intact.into_iter().next();
+        newest.filter(|_| self.is_on()).map(|found| found.record)
+    }
+
+    /// Whether [`Self::peek`] finds a record whose blobs are intact.
+    pub(crate) fn contains(&self, key: Key) -> bool {
         let is_intact = |blob| self.store.blobs().is_intact(blob);
-        self.is_on() && newest.is_some_and(|found| found.record.blobs().into_iter().all(is_intact))
+        (self.peek(key)).is_some_and(|record| record.blobs().into_iter().all(is_intact))
     }
 
     /// Tells other steps that this one is writing at the absolute `paths`, until the claim is dropped.

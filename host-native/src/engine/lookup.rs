@@ -9,9 +9,6 @@ use super::attempt::Attempt;
 use super::front_end::Reuse;
 use crate::remote::{Lease, Requester, SLOW_STEP};
 
-/// The remote's record may differ from this checkout in hundreds of files.
-const MAX_REMOTE_REASONS: usize = 3;
-
 pub(super) struct Hit<T> {
     pub output: T,
     pub found: Box<Match>,
@@ -177,15 +174,8 @@ impl<T> Lookup<'_, T> {
 
     /// The remote's record to download, or why its closest one does not apply.
     fn choose(&self, document: &[u8]) -> Result<RecordId, Vec<Reason>> {
-        let Verdict {
-            matched, rejected, ..
-        } = (self.check)(document).unwrap_or_default();
-        matched.map(|found| found.id).ok_or_else(|| {
-            let closest = rejected.into_iter().min_by_key(|one| one.reasons.len());
-            let reasons = closest.into_iter().flat_map(|closest| closest.reasons);
-            let mark = |reason: Reason| reason.because("for the remote's result");
-            reasons.take(MAX_REMOTE_REASONS).map(mark).collect()
-        })
+        let verdict = (self.check)(document).unwrap_or_default();
+        verdict.remote_choice().map(|found| found.id)
     }
 }
 

@@ -3,6 +3,7 @@
 //! A front end says what its steps are by implementing [`FrontEnd`], and passes each to [`Engine::perform`].
 
 mod attempt;
+mod fences;
 mod flow;
 mod front_end;
 mod handle;
@@ -11,6 +12,7 @@ mod maintenance;
 mod report;
 
 pub use attempt::{Attempt, Keyed};
+pub use fences::Fences;
 pub use front_end::{FrontEnd, NoKey, Ran, Reuse};
 pub use handle::Engine;
 pub use report::{Identity, Report, Reporter};

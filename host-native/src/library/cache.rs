@@ -9,6 +9,7 @@ use autocache_core::gc::GcPolicy;
 use autocache_core::record::{Artifact, Blob, Labels, StepKind};
 
 use super::artifact::{ArtifactMetadata, ArtifactType};
+use super::modules::Delivered;
 use super::reports::{CacheStatistics, IntegrityReport};
 use crate::engine::{Engine, Identity, Keyed, Reporter};
 use crate::error::Result;
@@ -37,6 +38,7 @@ use crate::store::{Blobs, Collection, Content, Depth, Filter, Index, QUIET, Repa
 #[derive(Debug, Clone)]
 pub struct AutoCache {
     pub(super) engine: Engine,
+    pub(super) delivered: Arc<Delivered>,
 }
 
 impl AutoCache {
@@ -59,6 +61,7 @@ impl AutoCache {
     fn with(settings: Settings) -> Result<Self> {
         Ok(Self {
             engine: Engine::open_for_library(&settings)?,
+            delivered: Arc::default(),
         })
     }
 

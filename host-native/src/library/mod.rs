@@ -5,6 +5,8 @@ mod artifact;
 mod blob_store;
 mod cache;
 mod fingerprint;
+mod generated;
+mod inputs;
 mod modules;
 mod project;
 mod reports;
@@ -18,6 +20,8 @@ pub use cache::AutoCache;
 pub use fingerprint::{
     CompilationTarget, Dependency, Fingerprint, ToolIdentity, TranspilationLang,
 };
+pub use generated::Generated;
+pub use inputs::Inputs;
 pub use modules::Built;
 pub use project::AutoManCache;
 pub use reports::{CacheStatistics, IntegrityReport};

@@ -1,8 +1,10 @@
 //! A module's key, and its calls on the engine.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use autocache_core::base::{Digest, Fields, Reason};
+use autocache_core::base::{Digest, Fields, Files, Key, Reason};
 use autocache_core::front::named;
 use autocache_core::record::{Artifact, Labels, StepKind};
 
@@ -11,7 +13,7 @@ use super::cache::AutoCache;
 use super::fingerprint::Fingerprint;
 use crate::disk::core_path;
 use crate::engine::{Identity, Keyed, Reporter};
-use crate::error::Result;
+use crate::error::{CacheError, Result};
 use crate::front::entry::Build;
 use crate::store::{Content, Detach, LinkMode, NewEntry, Outcome, restore_artifacts};
 
@@ -32,6 +34,17 @@ pub struct Built<T> {
     pub reasons: Vec<Reason>,
 }
 
+/// For each module, the key that a closure call has just delivered. Linking that result is part of the same step, and is not
+/// counted again.
+#[derive(Debug, Default)]
+pub(super) struct Delivered(Mutex<HashMap<Digest, Key>>);
+
+impl Delivered {
+    fn keys(&self) -> MutexGuard<'_, HashMap<Digest, Key>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
 /// `{readable}_{hash}`, where the hash covers `parts` exactly.
 pub(super) fn readable_key(readable: &[&str], context: &str, parts: &[&[u8]]) -> String {
     let safe = |name: &&str| {
@@ -49,13 +62,23 @@ pub(super) fn readable_key(readable: &[&str], context: &str, parts: &[&[u8]]) ->
     format!("{}_{hash}", readable.join("_"))
 }
 
-pub(super) fn module_key(module: &str, kind: &ArtifactType, fingerprint: &Fingerprint) -> String {
-    let hash = fingerprint.target_hash();
-    readable_key(
-        &[module, kind.in_key()],
-        "autocache 1 module",
-        &[module.as_bytes(), kind.name().as_bytes(), hash.as_bytes()],
-    )
+/// Which calls a module's entry belongs to. It is the context of the key's hash.
+#[derive(Clone, Copy)]
+pub(super) struct Family(&'static str);
+
+impl Family {
+    pub const PLAIN: Self = Self("autocache 1 module");
+    /// Its entries apply only while the files that they observed are unchanged, so no other call may find them.
+    pub const GENERATED: Self = Self("autocache 1 generated module");
+
+    pub fn key(self, module: &str, kind: &ArtifactType, fingerprint: &Fingerprint) -> String {
+        let hash = fingerprint.target_hash();
+        readable_key(
+            &[module, kind.in_key()],
+            self.0,
+            &[module.as_bytes(), kind.name().as_bytes(), hash.as_bytes()],
+        )
+    }
 }
 
 /// One artifact type of one module, in one project.
@@ -74,8 +97,9 @@ impl<'a> Module<'a> {
         name: &str,
         kind: &ArtifactType,
         fingerprint: &Fingerprint,
+        family: Family,
     ) -> Self {
-        let (key, folder) = (module_key(name, kind, fingerprint), core_path(folder));
+        let (key, folder) = (family.key(name, kind, fingerprint), core_path(folder));
         let mut id = Fields::default();
         id.push(&folder).push(project).push(name).push(kind.name());
         let labels = Labels {
@@ -125,20 +149,47 @@ impl<'a> Module<'a> {
         build: impl FnOnce() -> Result<T, E>,
         files: impl for<'v> Fn(&'v T) -> Vec<(&'static str, Content<'v>)>,
     ) -> Result<Built<T>, E> {
-        let engine = &self.cache.engine;
-        let save =
-            |value: &T, entry: &mut NewEntry| entry.add_artifacts(&engine.store, &files(value));
+        let store = &self.cache.engine.store;
+        let save = |value: &T, entry: &mut NewEntry| entry.add_artifacts(store, &files(value));
+        let built = self.perform(None, &load, &save, build)?;
+        let id = self.reporter.identity.id();
+        self.cache.delivered.keys().insert(id, self.keyed.key);
+        Ok(built)
+    }
+
+    /// As [`Self::get_or_build`], with the fields of a [`Build`].
+    pub(super) fn perform<T, E>(
+        &self,
+        files: Option<&dyn Files>,
+        load: &dyn Fn(&[Artifact]) -> Option<T>,
+        save: &dyn Fn(&T, &mut NewEntry) -> Result<()>,
+        build: impl FnOnce() -> Result<T, E>,
+    ) -> Result<Built<T>, E> {
         let front_end = Build {
             keyed: self.keyed.clone(),
-            load: &load,
-            save: &save,
+            files,
+            load,
+            save,
             build,
         };
-        let report = engine.perform(&self.reporter, front_end);
+        let report = self.cache.engine.perform(&self.reporter, front_end);
         Ok(Built {
             value: report.output?,
             hit: report.outcome == Outcome::Hit,
             reasons: report.reasons,
+        })
+    }
+
+    /// Builds a module that cannot be looked up because of `error`.
+    pub(super) fn without_cache<T, E>(
+        &self,
+        error: CacheError,
+        build: impl FnOnce() -> Result<T, E>,
+    ) -> Result<Built<T>, E> {
+        Ok(Built {
+            value: build()?,
+            hit: false,
+            reasons: vec![self.reporter.trouble(error)],
         })
     }
 
@@ -149,12 +200,20 @@ impl<'a> Module<'a> {
         assign: impl for<'r> Fn(&'r [Artifact]) -> Option<(Vec<(&'r Artifact, &'p Path)>, T)>,
     ) -> Result<Option<T>> {
         let blobs = self.cache.blobs();
-        let linked = self.get(|artifacts| match assign(artifacts) {
+        let link = |artifacts: &[Artifact]| match assign(artifacts) {
             Some((paths, value)) => {
                 Ok(restore_artifacts(blobs, &paths, LinkMode::Hard)?.then_some(value))
             }
             None => Ok(None),
-        })?;
+        };
+        let delivered = (self.cache.delivered.keys()).remove(&self.reporter.identity.id());
+        let delivered = delivered.filter(|&key| key == self.keyed.key);
+        if let Some(record) = delivered.and_then(|key| self.cache.engine.peek(key))
+            && let Some(value) = link(&record.artifacts)?
+        {
+            return Ok(Some(value));
+        }
+        let linked = self.get(link)?;
         if linked.is_none() {
             for output in outputs.iter().flat_map(dunce::canonicalize) {
                 blobs.detach(&output, Detach::AllReadOnly, USUAL_UMASK)?;

@@ -3,7 +3,7 @@
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
 
-use super::modules::{Module, module_key, readable_key};
+use super::modules::{Family, Module, readable_key};
 use super::{ArtifactType, AutoCache, Built, Fingerprint};
 use crate::error::Result;
 use crate::store::Content;
@@ -62,8 +62,18 @@ impl AutoManCache {
         kind: &ArtifactType,
         fingerprint: &Fingerprint,
     ) -> Module<'_> {
+        self.module_of(Family::PLAIN, name, kind, fingerprint)
+    }
+
+    pub(super) fn module_of(
+        &self,
+        family: Family,
+        name: &str,
+        kind: &ArtifactType,
+        fingerprint: &Fingerprint,
+    ) -> Module<'_> {
         let (cache, project, folder) = (&self.cache, &self.project, &self.folder);
-        Module::new(cache, project, folder, name, kind, fingerprint)
+        Module::new(cache, project, folder, name, kind, fingerprint, family)
     }
 
     /// The project's name.
@@ -80,7 +90,7 @@ impl AutoManCache {
         artifact_type: &ArtifactType,
         fingerprint: &Fingerprint,
     ) -> String {
-        module_key(module, artifact_type, fingerprint)
+        Family::PLAIN.key(module, artifact_type, fingerprint)
     }
 
     /// A key for anything else, `{name}_{hash}`. The hash covers `name` and each of `parts` in order, and is never a module's.
@@ -129,7 +139,7 @@ impl AutoManCache {
     /// Puts the artifact at `output` and returns true: as a read-only hard link, or as a copy where that cannot be made.
     ///
     /// On a miss it returns false, and `output` is safe to write: a link from an earlier hit has become a file of its own.
-    /// An error is about `output`.
+    /// An error is about `output`. After [`Self::get_or_build`] for the same module, it is not counted as a second step.
     pub fn get_or_link(
         &self,
         module: &str,

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use autocache_core::record::Artifact;
 
 use super::modules::Module;
-use super::{ArtifactType, AutoManCache, Built, Fingerprint};
+use super::{ArtifactType, AutoCache, AutoManCache, Built, Fingerprint};
 use crate::error::Result;
 use crate::store::Content;
 
@@ -24,6 +24,11 @@ macro_rules! wrapper {
             /// See [`AutoManCache::in_home_dir`].
             pub fn in_home_dir(project: impl Into<String>) -> Result<Self> {
                 AutoManCache::in_home_dir(project).map(Self)
+            }
+
+            /// See [`AutoManCache::with_cache`].
+            pub fn with_cache(cache: AutoCache, project: impl Into<String>) -> Self {
+                Self(AutoManCache::with_cache(cache, project))
             }
 
             /// The project's view, for keys and the management calls.

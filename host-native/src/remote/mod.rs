@@ -11,7 +11,7 @@ mod team;
 pub use helper::{Helper, Job, Missed, Reply, Requester, Task, Turn, receive, send};
 pub(crate) use lease::Lease;
 pub use lease::SLOW_STEP;
-pub use settings::{Remote, public_key, public_key_text};
+pub use settings::Remote;
 pub(crate) use settings::{parse_keys, parse_url};
 pub use state::{Direction, RemoteState, StateFile};
 pub use team::remember_team_steps;

@@ -3,10 +3,8 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use autocache_core::base::Digest;
+use autocache_core::remote::public_key;
 use serde::{Deserialize, Serialize};
-
-const PUBLIC_PREFIX: &str = "ed25519:";
 
 /// A remote's settings. They hold no secret: `autocache-remote` reads secrets itself.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -61,18 +59,6 @@ pub(crate) fn parse_url(text: &str) -> Result<String, String> {
     } else {
         Ok(text.trim_end_matches('/').into())
     }
-}
-
-pub fn public_key(text: &str) -> Result<[u8; 32], String> {
-    let key = text.strip_prefix(PUBLIC_PREFIX);
-    let key = key.and_then(|hex| hex.parse::<Digest>().ok());
-    key.map(|key| *key.as_bytes()).ok_or_else(|| {
-        format!("a trusted key is `{PUBLIC_PREFIX}` and 64 hexadecimal digits, as `autocache keygen` prints it")
-    })
-}
-
-pub fn public_key_text(key: [u8; 32]) -> String {
-    format!("{PUBLIC_PREFIX}{}", Digest::from_bytes(key))
 }
 
 /// Parses keys separated by commas or spaces. An empty list is an error, since it would mean trusting everyone.

@@ -9,6 +9,18 @@ export interface CacheOptions {
   readonly maxSize?: number;
   /** How long to wait for another tab that runs the same step. The default is a minute. */
   readonly lockWaitMs?: number;
+  /** Where to look for a `PluginStep` that is not in this origin's storage. */
+  readonly remote?: RemoteOptions;
+}
+
+/** A remote that native builds have filled, served over HTTP. It is only read. */
+export interface RemoteOptions {
+  /** Its folder. A relative URL starts at the page or worker. */
+  readonly url: string | URL;
+  /** Keys as `autocache keygen` prints them. With these, only results that one of them signed are used. */
+  readonly trustedKeys?: readonly string[];
+  /** How long one download may take, plus a second for each MB of a file. The default is 5 seconds. */
+  readonly timeoutMs?: number;
 }
 
 /** What is known before a step runs. Whatever else its work depends on must be read through `Work`. */
@@ -25,6 +37,17 @@ export interface Step {
   readonly source?: string;
   /** Ends a wait for another tab. A run during which it fires is not stored. */
   readonly signal?: AbortSignal;
+  /** Called if the step has to wait for another tab that runs it, or for the remote. */
+  readonly onWait?: (awaited: "tab" | "remote") => void;
+}
+
+/**
+ * A call of a WASI plugin. It has the key that it has under `autocache plugin`, and its work has to do what the
+ * plugin would. Its outputs are the files that it writes, by path, and `/dev/stdout` and `/dev/stderr` if it prints.
+ */
+export interface PluginStep extends Omit<Step, "tool" | "source"> {
+  /** What `autocache plugin --describe` printed. */
+  readonly plugin: string;
 }
 
 /** Given to the function that does a step's work. The result is reused while all that it read here is unchanged. */
@@ -70,6 +93,8 @@ export interface StepResult extends Report {
   readonly outputs: Record<string, Uint8Array<ArrayBuffer>>;
   /** For a hit, how long the stored run took. Otherwise 0. */
   readonly timeSavedMs: number;
+  /** Whether it is a hit that has just been downloaded. */
+  readonly isRemote: boolean;
 }
 
 /** Counts since the cache was last cleared, over all tabs. */
@@ -89,10 +114,16 @@ export interface Pruned {
   readonly freedBytes: number;
 }
 
-/** A cache in this origin's storage. A storage failure never makes `run` fail, but the other calls reject. */
+/** A cache in this origin's storage. A storage failure never makes `run` or `get` fail, but the other calls reject. */
 export interface Cache {
+  /** Why the cache could not be opened, if it could not. Each step tries again. */
+  readonly problem: Reason | undefined;
   /** Returns the step's stored outputs, or else calls `perform` and stores what it returns. */
-  run(step: Step, perform: Perform): Promise<StepResult>;
+  run(step: Step | PluginStep, perform: Perform): Promise<StepResult>;
+  /** The hit that `run` would return, or `undefined`. Only a hit is counted. */
+  get(step: Step | PluginStep): Promise<StepResult | undefined>;
+  /** Removes the stored result that the step would hit. Returns whether there was one. */
+  remove(step: Step | PluginStep): Promise<boolean>;
   /** The latest run of each step, newest first, or only that of the step `name`. */
   explain(name?: string): Promise<Report[]>;
   stats(): Promise<Stats>;

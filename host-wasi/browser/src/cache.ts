@@ -1,13 +1,16 @@
 import type { Cache, CacheOptions } from "./api.js";
 import { Attempt } from "./attempt.js";
 import { loadCore } from "./core.js";
-import { runStep } from "./step.js";
+import { Lookup } from "./lookup.js";
+import { trouble, unsupported } from "./reasons.js";
+import { Remote } from "./remote.js";
+import { getStep, runStep } from "./step.js";
 import { Store } from "./store/store.js";
 import { checkAmount, checkFields } from "./validate.js";
 
 /** Opens a cache of this origin, in a page or a worker. It rejects only for a wrong option. */
 export async function openCache(options: CacheOptions = {}): Promise<Cache> {
-  checkFields("the options' object", options, ["name", "maxSize", "lockWaitMs"]);
+  checkFields("the options' object", options, ["name", "maxSize", "lockWaitMs", "remote"]);
   const { name = "default", maxSize = 500e6, lockWaitMs = 60e3 } = options;
   if (!/^[\w-]{1,64}$/.test(name)) {
     throw new TypeError(`autocache: the name \`${name}\` must be 1 to 64 letters, digits, \`_\` or \`-\``);
@@ -16,11 +19,16 @@ export async function openCache(options: CacheOptions = {}): Promise<Cache> {
   checkAmount("lockWaitMs", lockWaitMs);
 
   const store = new Store(`autocache-${name}`, maxSize);
-  // A failure here is ignored: each step tries again, and reports the failure as a reason.
-  await Promise.allSettled([loadCore(), store.open()]);
+  const host = { store, lockWaitMs, remote: options.remote && new Remote(options.remote, maxSize) };
+  const [core, storage] = await Promise.allSettled([loadCore(), store.open()]);
+  if (core.status === "fulfilled") host.remote?.trusted(core.value);
+  const failure = [storage, core].find((opened) => opened.status === "rejected");
 
   return {
-    run: async (step, perform) => runStep(store, lockWaitMs, new Attempt(step), perform),
+    problem: failure ? trouble(failure.reason) : unsupported(),
+    run: async (step, perform) => runStep(host, new Attempt(step), perform),
+    get: async (step) => getStep(host, new Attempt(step)),
+    remove: async (step) => (await Lookup.of(host, new Attempt(step))).remove(),
     async explain(name) {
       if (name === undefined) return store.reports();
       const run = await store.latestRun(name);

@@ -1,22 +1,28 @@
 // Loads the core component, which makes every decision.
 import { instantiate, type ImportObject, type Root } from "../generated/core.js";
 import type { FileError, FileStat, Result } from "../generated/interfaces/autocache-cache-files.js";
-import type { Lookup, Verdict } from "../generated/interfaces/autocache-cache-records.js";
 import { bytesOf, textOf } from "./bytes.js";
 import type { Snapshot } from "./snapshot.js";
 
 export type * from "../generated/interfaces/autocache-cache-types.js";
-export type { Blob, Candidate, Rejection, Run } from "../generated/interfaces/autocache-cache-records.js";
+export type {
+  Blob,
+  Candidate,
+  Rejection,
+  Run,
+  Verdict,
+} from "../generated/interfaces/autocache-cache-records.js";
 export type { Stored, Usage } from "../generated/interfaces/autocache-cache-gc.js";
 
 /** A page's files have no permission bits. */
 export const MODE = 0o644;
 
-export interface Core {
-  readonly keys: Root["keys"];
-  readonly records: Omit<Root["records"], "select">;
-  readonly gc: Root["gc"];
-  select(files: Snapshot, lookup: Lookup): Verdict;
+/** After this long, a step runs without the component. */
+const DOWNLOAD_MS = 20_000;
+
+export interface Core extends Pick<Root, "keys" | "records" | "gc" | "plugins" | "remote"> {
+  /** Gives `files` to the core for one call that reads files. */
+  reading<T>(files: Snapshot, call: () => T): T;
 }
 
 let loaded: Promise<Core> | undefined;
@@ -68,10 +74,12 @@ async function load(): Promise<Core> {
     keys: hasher.keys,
     records: decider.records,
     gc: decider.gc,
-    select(files, lookup) {
+    plugins: decider.plugins,
+    remote: decider.remote,
+    reading(files, call) {
       current = files;
       try {
-        return decider.records.select(lookup);
+        return call();
       } finally {
         current = undefined;
       }
@@ -80,7 +88,7 @@ async function load(): Promise<Core> {
 }
 
 async function compile(url: URL): Promise<WebAssembly.Module> {
-  const response = await fetch(url);
+  const response = await fetch(url, { signal: AbortSignal.timeout(DOWNLOAD_MS) });
   if (!response.ok) throw new Error(`${url.href} answered ${response.status}`);
   return WebAssembly.compile(await response.arrayBuffer());
 }

@@ -1,6 +1,9 @@
 // Checks of what a caller passes. A value that is converted on its way to the core could make two
 // different steps look alike, so it is refused instead.
-import type { Content, Step } from "./api.js";
+import type { Content, PluginStep, RemoteOptions, Step } from "./api.js";
+
+/** A mistake in a call that only the core can find. Unlike trouble in the cache, it reaches the caller. */
+export class WrongCall extends TypeError {}
 
 export function checkText(what: string, text: unknown): void {
   if (typeof text !== "string") throw new TypeError(`autocache: ${what} must be a string`);
@@ -53,12 +56,28 @@ export function checkedEntries(what: string, contents: unknown): [string, Conten
   });
 }
 
-export function checkStep(step: Partial<Step>): void {
-  checkFields("a step", step, ["name", "tool", "arguments", "files", "source", "signal"]);
+export function checkStep(step: Partial<Step> | PluginStep): void {
+  const own = "plugin" in step ? ["plugin"] : ["tool", "source"];
+  checkFields("a step", step, ["name", ...own, "arguments", "files", "signal", "onWait"]);
   checkText("a step's name", step.name);
+  for (const argument of step.arguments ?? []) checkText("an argument", argument);
+  if ("plugin" in step) {
+    checkText("plugin", step.plugin);
+    return;
+  }
   checkText("tool.name", step.tool?.name);
   checkContent("tool.identity", step.tool?.identity);
   checkFields("a tool", step.tool, ["name", "identity"]);
   if (typeof step.tool.identity === "string") checkText("tool.identity", step.tool.identity);
-  for (const argument of step.arguments ?? []) checkText("an argument", argument);
+}
+
+export function checkRemote(remote: RemoteOptions): void {
+  checkFields("a remote", remote, ["url", "trustedKeys", "timeoutMs"]);
+  if (!(remote.url instanceof URL)) checkText("remote.url", remote.url);
+  checkAmount("remote.timeoutMs", remote.timeoutMs ?? 0);
+  // A missing key must not come to mean trusting everyone.
+  if ("trustedKeys" in remote && !(Array.isArray(remote.trustedKeys) && remote.trustedKeys.length > 0)) {
+    throw new TypeError("autocache: remote.trustedKeys must be a list of at least one key");
+  }
+  for (const key of remote.trustedKeys ?? []) checkText("a trusted key", key);
 }

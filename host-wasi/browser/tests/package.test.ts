@@ -20,6 +20,15 @@ test("packed and installed in a fresh Vite project, the package gets a hit", ({ 
       stdio: "inherit",
     });
 
+    const script = `const cache = await (await import("@autocache/browser")).openCache();
+      const { outcome } = await cache.run({ name: "", tool: { name: "", identity: "" } }, () => ({}));
+      console.log(outcome, cache.problem.message);`;
+    const underNode = execFileSync("node", ["--input-type=module", "--eval", script], {
+      cwd: root,
+      encoding: "utf8",
+    });
+    expect(underNode).toMatch(/^bypass .*not Node/);
+
     await build({ root, logLevel: "warn" });
     await serving({ root }, visit);
 

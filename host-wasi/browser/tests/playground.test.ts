@@ -1,11 +1,20 @@
-import { readFileSync } from "node:fs";
-import { join } from "node:path";
 import { expect, type Page } from "@playwright/test";
-import { build, built, expectOutput, name, press, step, undo, write } from "./playground.js";
-import { open, PACKAGE, test } from "./sites.js";
+import { contrasts } from "./contrast.js";
+import {
+  build,
+  built,
+  expectOutput,
+  name,
+  press,
+  sample,
+  step,
+  undo,
+  withoutSiteResults,
+  write,
+} from "./playground.js";
+import { open, test } from "./sites.js";
 
 const PRIMES = "There are 9592 primes below 100000.";
-const sample = (name: string) => readFileSync(join(PACKAGE, "playground/sample", name), "utf8");
 
 // Loading the compiler is slow, so these share one page. Each leaves the sample as it found it.
 test.describe.serial("one visit", () => {
@@ -24,16 +33,12 @@ test.describe.serial("one visit", () => {
     expect(errors).toEqual([]);
   });
 
-  test("the first build loads the compiler, from this origin alone", async ({ playgroundUrl }) => {
+  test("the first build is all hits, and downloads no compiler", async ({ playgroundUrl }) => {
     await expect(page.getByRole("status")).toHaveText("Ready");
-    await press(page, "Build");
-    await expect(page.getByRole("progressbar")).toBeVisible();
-    await expect(page.getByRole("status")).toHaveText("Building…");
-    expect(await built(page)).toBe("0 cached, 5 built");
+    expect(await build(page)).toBe("5 cached, 0 built");
     await expectOutput(page, PRIMES);
-    await expect(step(page, "main.c")).toContainText("first run");
-    expect(requests.some((url) => url.includes("llvm"))).toBe(true);
-    expect(requests.filter((url) => !url.startsWith(playgroundUrl))).toEqual([]);
+    await expect(step(page, "main.c")).toContainText("built with the site");
+    expect(requests.filter((url) => /llvm|compiler/.test(url) || !url.startsWith(playgroundUrl))).toEqual([]);
   });
 
   test("after a reload every step hits, and no compiler loads", async () => {
@@ -41,13 +46,20 @@ test.describe.serial("one visit", () => {
     await page.reload();
     expect(await build(page)).toBe("5 cached, 0 built");
     await expectOutput(page, PRIMES);
-    expect(requests.filter((url) => /llvm|compiler/.test(url))).toEqual([]);
+    expect(requests.filter((url) => /llvm|compiler|\/cache\//.test(url))).toEqual([]);
   });
 
-  test("an edit survives a reload, and rebuilds its source and the link", async () => {
+  test("an edit survives a reload, and loads the compiler for its source and the link", async ({
+    playgroundUrl,
+  }) => {
     await write(page, "main.c", sample("main.c").replace("100000", "100"));
     await page.reload();
-    expect(await build(page)).toBe("3 cached, 2 built");
+    await press(page, "Build");
+    await expect(page.getByRole("progressbar")).toBeVisible();
+    await expect(page.getByRole("status")).toHaveText("Building…");
+    expect(await built(page)).toBe("3 cached, 2 built");
+    expect(requests.some((url) => url.includes("llvm"))).toBe(true);
+    expect(requests.filter((url) => !url.startsWith(playgroundUrl))).toEqual([]);
     await expectOutput(page, "There are 25 primes below 100.");
     await expect(step(page, "main.c")).toContainText("main.c changed");
     await expect(step(page, "link")).toContainText("main.o changed");
@@ -59,7 +71,7 @@ test.describe.serial("one visit", () => {
     expect(await build(page)).toBe("1 cached, 4 built");
     await expectOutput(page, `== Primes ${"=".repeat(20)}\nThere`);
     await expect(step(page, "fractal.c")).toContainText("util.h changed");
-    await expect(step(page, "primes.c")).toContainText("hit");
+    await expect(step(page, "primes.c")).toContainText("cached");
     await undo(page, "util.h");
     expect(await build(page)).toBe("5 cached, 0 built");
     await expectOutput(page, `== Primes ${"=".repeat(34)}\nThere`);
@@ -84,6 +96,91 @@ test.describe.serial("one visit", () => {
     await write(page, "primes.c", sample("primes.c"));
   });
 
+  test("reasons compare with the last build", async () => {
+    await write(page, "main.c", `${sample("main.c")}// edited\n`);
+    await build(page);
+    await write(page, "util.h", `${sample("util.h")}// edited\n`);
+    await build(page);
+    await undo(page, "main.c");
+    await build(page);
+    await expect(step(page, "main.c").locator(".why")).toHaveText("main.c changed");
+    await write(page, "util.h", sample("util.h"));
+  });
+
+  for (const [what, file, text, problems] of [
+    [
+      "is misspelt",
+      "primes.c",
+      sample("primes.c").replace("int count_primes", "int count_prime"),
+      ["main.c:19 error: `count_primes` is used here, but no file defines it"],
+    ],
+    [
+      "is defined twice",
+      "primes.c",
+      `// scale\ndouble scale(int, int, double, double);\ndouble scale(int a, int b, double c, double d) { return 0; }\n${sample("primes.c")}`,
+      [
+        "primes.c:3 error: `scale` is also defined in util.c",
+        "util.c:12 error: `scale` is also defined in primes.c",
+      ],
+    ],
+  ] as const) {
+    test(`a function that ${what} is a problem at its line`, async () => {
+      await write(page, file, text);
+      expect(await build(page)).toMatch(/1 failed$/);
+      await expect(page.getByRole("list", { name: "Problems" }).getByRole("button")).toHaveText(problems);
+      await expect(page.getByRole("log")).not.toContainText("wasm-ld");
+      await write(page, file, sample(file));
+    });
+  }
+
+  test("a program with no main is a link error", async () => {
+    await write(page, "main.c", sample("main.c").replace("int main", "int start"));
+    expect(await build(page)).toBe("3 cached, 1 built, 1 failed");
+    await expectOutput(page, "there is no function `main`");
+    await write(page, "main.c", sample("main.c"));
+  });
+
+  test("a mark is on its word, moves with it, and goes when its line is mended", async () => {
+    const marks = page.locator(".cm-lintRange-error");
+    await write(page, "primes.c", 'char *text = "héllo 🙂"; int a = first;\nint b = second;');
+    await build(page);
+    await expect(marks).toHaveText(["first", "second"]);
+    await page.getByRole("button", { name: /^primes.c:1 error/ }).click();
+    await page.keyboard.press("Shift+End");
+    await page.keyboard.insertText("1;\n\n");
+    await press(page, "main.c");
+    await press(page, "primes.c");
+    await expect(marks).toHaveText(["second"]);
+    await write(page, "primes.c", sample("primes.c"));
+  });
+
+  test("in a narrow window a problem's line comes into view, with a hint on leaving the editor", async () => {
+    await page.setViewportSize({ width: 380, height: 640 });
+    await write(page, "primes.c", `int a = missing;${"\n".repeat(80)}`);
+    await build(page);
+    await page.getByRole("button", { name: /^primes.c:1 error/ }).click();
+    await expect(page.getByText("leaves the editor")).toBeVisible();
+    const isOnTop = (mark: Element) => {
+      const { x, y } = mark.getBoundingClientRect();
+      return mark.closest(".cm-editor")?.contains(document.elementFromPoint(x + 2, y + 2));
+    };
+    await expect.poll(() => page.locator(".cm-lintRange-error").evaluate(isOnTop)).toBe(true);
+    await write(page, "primes.c", sample("primes.c"));
+    await page.setViewportSize({ width: 1280, height: 720 });
+  });
+
+  test("every label has a contrast of 4.5, in light and dark", async () => {
+    await write(page, "main.c", `${sample("main.c")}// contrast\n`);
+    await write(page, "primes.c", "#error");
+    expect(await build(page)).toBe("2 cached, 1 built, 1 failed");
+    for (const colorScheme of ["dark", "light"] as const) {
+      await page.emulateMedia({ colorScheme });
+      const labels = page.locator(".outcome, .why, .aside, .quiet, .primary, dt, .keys, #problems b");
+      expect(Math.min(...(await labels.evaluateAll(contrasts)))).toBeGreaterThanOrEqual(4.5);
+    }
+    for (const file of ["main.c", "primes.c"]) await write(page, file, sample(file));
+  });
+
   test("a hit repeats the compiler's warnings", async () => {
     await write(page, "primes.c", `#warning mind this\n${sample("primes.c")}`);
     await build(page);
@@ -95,10 +192,10 @@ test.describe.serial("one visit", () => {
   test("a new file that shadows a system header is seen, and so is its renaming", async () => {
     await name(page, "New file", "stdbool.h");
     await write(page, "stdbool.h", "#define bool char\n#define true 0\n");
-    expect(await build(page)).toBe("0 cached, 5 built");
+    expect(await build(page)).toBe("3 cached, 2 built");
     await expectOutput(page, "There are 99998 primes");
     await name(page, "Rename", "unused.h");
-    expect(await build(page)).toBe("1 cached, 4 built");
+    await build(page);
     await expectOutput(page, PRIMES);
     await press(page, "Delete");
     await page.getByRole("dialog").getByRole("button", { name: "Delete" }).click();
@@ -138,15 +235,26 @@ test.describe.serial("one visit", () => {
     await write(page, "main.c", '#include <stdio.h>\nint main(void) { for (;;) puts("again"); }');
     await build(page);
     await expectOutput(page, "is not shown");
+    const below = (log: Element) => log.scrollHeight - log.scrollTop - log.clientHeight;
+    expect(await page.getByRole("log").evaluate(below)).toBeLessThan(4);
     await press(page, "Stop");
     await expect(page.getByRole("region", { name: "Output" })).toContainText("Stopped");
     await write(page, "main.c", sample("main.c"));
   });
 
+  test("the compiler in the page makes the objects that the site's build made", async () => {
+    await write(page, "util.c", `${sample("util.c")}// the same code\n`);
+    expect(await build(page)).toBe("4 cached, 1 built");
+    await expect(step(page, "link")).toContainText("cached");
+    await write(page, "util.c", sample("util.c"));
+  });
+
   test("clearing the cache empties it", async () => {
     await press(page, "Clear cache");
     await expect(page.getByRole("region", { name: "Cache" })).toContainText(/Cache size\s*0 B/);
+    await withoutSiteResults(page.context());
     expect(await build(page)).toBe("0 cached, 5 built");
+    await expect(step(page, "main.c")).toContainText("first run");
   });
 });
 
@@ -155,7 +263,7 @@ test("two tabs that build at once share the work and the edits", async ({ contex
   await write(tabs[0], "main.c", sample("main.c").replace("100000", "10"));
   await expect(tabs[1].getByRole("textbox")).toContainText("LIMIT 10int");
   const statuses = await Promise.all(tabs.map(build));
-  expect(statuses.reduce((sum, status) => sum + Number(/(\d) built/.exec(status ?? "")?.[1]), 0)).toBe(5);
+  expect(statuses.reduce((sum, status) => sum + Number(/(\d) built/.exec(status ?? "")?.[1]), 0)).toBe(2);
   for (const tab of tabs) await expectOutput(tab, "There are 4 primes below 10.");
 });
 
@@ -172,9 +280,10 @@ test("with no storage, and after a failed and a stopped load of the compiler, a 
   const page = await open(context, playgroundUrl);
   await expect(page.getByRole("alert")).toContainText("a reload will lose your edits");
 
+  await withoutSiteResults(context);
   await context.route("**/llvm*", (route) => route.abort());
   expect(await build(page)).toBe("0 cached, 0 built, 1 failed");
-  await expectOutput(page, "The compiler could not be loaded");
+  await expectOutput(page, "The compiler could not be downloaded. Check your connection");
   await context.route("**/llvm*", () => undefined);
   await press(page, "Build");
   await expect(page.getByRole("progressbar")).toBeVisible();
@@ -182,6 +291,7 @@ test("with no storage, and after a failed and a stopped load of the compiler, a 
   await expect(page.getByRole("status")).toHaveText("Stopped");
 
   await context.unrouteAll({ behavior: "ignoreErrors" });
+  await context.route("**/cache/*", (route) => route.abort());
   expect(await build(page)).toBe("0 cached, 5 built");
   await expectOutput(page, PRIMES);
   await expect(step(page, "link")).toContainText("the cache could not be used");

@@ -1,5 +1,17 @@
 // The playground, driven as a user drives it.
-import { expect, type Page } from "@playwright/test";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, type BrowserContext, type Page } from "@playwright/test";
+import { PACKAGE } from "./sites.js";
+
+export function sample(name: string): string {
+  return readFileSync(join(PACKAGE, "playground/sample", name), "utf8");
+}
+
+/** As if the site had been published without its folder `cache`. */
+export async function withoutSiteResults(context: BrowserContext): Promise<void> {
+  await context.route("**/cache/*", (route) => route.fulfill({ status: 404 }));
+}
 
 export async function press(page: Page, name: string): Promise<void> {
   await page.getByRole("button", { name, exact: true }).click();

@@ -5,7 +5,7 @@ import { gzipSync } from "node:zlib";
 import { expect, type Page } from "@playwright/test";
 import { build } from "vite";
 import { makeProject } from "./packed.js";
-import { expectOutput } from "./playground.js";
+import { expectOutput, withoutSiteResults } from "./playground.js";
 import { inScratch, open, PACKAGE, test as base } from "./sites.js";
 
 const test = base.extend<{ visit: <T>(url: string, use: (page: Page) => Promise<T>) => Promise<T> }>({
@@ -49,18 +49,33 @@ async function timeBuild(page: Page, expected: string): Promise<number> {
   return ms;
 }
 
-test("a build after a reload, beside the first", async ({ visit, playgroundUrl }) => {
-  const [first, reloaded]: [number[], number[]] = [[], []];
+test("a first build from the site's results, and one after a reload, beside one that compiles", async ({
+  visit,
+  playgroundUrl,
+}) => {
+  const [compiling, first, reloaded]: [number[], number[], number[]] = [[], [], []];
+  let bytes = 0;
   for (let profile = 0; profile < 3; profile++) {
-    await visit(playgroundUrl, async (page) => {
-      first.push(await timeBuild(page, "0 cached, 5 built"));
+    await visit("about:blank", async (page) => {
+      await withoutSiteResults(page.context());
+      await page.goto(playgroundUrl);
+      compiling.push(await timeBuild(page, "0 cached, 5 built"));
+    });
+    await visit("about:blank", async (page) => {
+      const sizes: Promise<number>[] = [];
+      page.context().on("response", (response) => sizes.push(response.body().then(({ length }) => length)));
+      await page.goto(playgroundUrl);
+      first.push(await timeBuild(page, "5 cached, 0 built"));
+      page.context().removeAllListeners("response");
+      bytes = (await Promise.all(sizes)).reduce((sum, size) => sum + size);
       for (let round = 0; round < 5; round++) {
         await page.reload();
         reloaded.push(await timeBuild(page, "5 cached, 0 built"));
       }
     });
   }
-  await report("reload", { ours_ms: median(reloaded), peer_ms: median(first) });
+  await report("first", { ours_ms: median(first), peer_ms: median(compiling), bytes });
+  await report("reload", { ours_ms: median(reloaded), peer_ms: median(compiling) });
 });
 
 // One result that is copied into the index, and one that is read from its blob.

@@ -214,3 +214,34 @@ test("the wait for a step that never ends is bounded", async ({ tab }) => {
   });
   expect(outcome).toBe("miss");
 });
+
+test("a miss is compared with the last run, and not with an older one of the same source", async ({
+  tab,
+}) => {
+  await expand(tab);
+  await expand(tab, { main: "#x", "system/x": "one" });
+  await expand(tab, { main: "#x", "system/x": "two" });
+  expect(await expand(tab, { ...FILES, "system/x": "two" })).toEqual(miss("file-changed main", "a two b"));
+});
+
+test("get runs nothing, and remove takes one result with its bytes", async ({ tab }) => {
+  const results = await tab.evaluate(async () => {
+    const cache = await kit.openCache();
+    const step = (input: string) => ({ name: "copy", tool: kit.tool, files: { input } });
+    const get = async (input: string) => kit.text((await cache.get(step(input)))?.outputs.out);
+    const before = await get("a");
+    for (const input of "ab") await cache.run(step(input), (work) => ({ out: work.read("input") ?? "" }));
+    const found = await get("b");
+    const removed = [await cache.remove(step("b")), await cache.remove(step("b"))];
+    const after = [await get("a"), await get("b")];
+    const { hits, misses, entries } = await cache.stats();
+    return { before, found, removed, after, counts: [hits, misses, entries, (await kit.blobs()).length] };
+  });
+  expect(results).toEqual({
+    before: "",
+    found: "b",
+    removed: [true, false],
+    after: ["a", ""],
+    counts: [2, 2, 1, 1],
+  });
+});

@@ -96,7 +96,11 @@ test("the index of a later release is left alone", async ({ tab }) => {
   ]);
 });
 
-test("storage that the browser evicts under an open cache is a miss", async ({ tab, context, kitUrl }) => {
+test("storage that the browser evicts under an open cache is a miss @chromium", async ({
+  tab,
+  context,
+  kitUrl,
+}) => {
   await expand(tab);
   const browser = await context.newCDPSession(tab);
   await browser.send("Storage.clearDataForOrigin", { origin: new URL(kitUrl).origin, storageTypes: "all" });
@@ -104,7 +108,11 @@ test("storage that the browser evicts under an open cache is a miss", async ({ t
   expect(await expand(tab)).toEqual(hit());
 });
 
-test("with storage full a step runs, and with room again it is stored", async ({ tab, context, kitUrl }) => {
+test("with storage full a step runs, and with room again it is stored @chromium", async ({
+  tab,
+  context,
+  kitUrl,
+}) => {
   const browser = await context.newCDPSession(tab);
   const { origin } = new URL(kitUrl);
   await browser.send("Storage.overrideQuotaForOrigin", { origin, quotaSize: 1 });
@@ -199,4 +207,15 @@ test("every result is right while another tab prunes and clears", async ({ tab, 
     const result = await expand(tab, { main: "#x", "system/x": word });
     expect(result).toMatchObject({ out: word, outcome: expect.stringMatching(/hit|miss/) });
   }
+});
+
+test("a cache that cannot open says why", async ({ tab }) => {
+  const problem = () => tab.evaluate(async () => (await kit.openCache()).problem?.message);
+  expect(await problem()).toBeUndefined();
+  await tab.evaluate(() => {
+    StorageManager.prototype.getDirectory = () => Promise.reject(new DOMException("", "SecurityError"));
+  });
+  expect(await problem()).toContain("private window");
+  await tab.evaluate(() => Reflect.deleteProperty(globalThis, "FileSystemWritableFileStream"));
+  expect(await problem()).toContain("Safari 26");
 });

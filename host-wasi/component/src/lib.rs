@@ -4,10 +4,11 @@
 
 #[path = "../../src/component/convert.rs"]
 mod convert;
+mod page;
 
 use autocache_core::base::{Digest, FileResult, Files, Links, Path, Stat};
 use autocache_core::check::Snapshot;
-use autocache_core::lookup::Lookup;
+use autocache_core::lookup::{Lookup, Verdict};
 use autocache_core::record::CurrentConditions;
 use autocache_core::verification::FileFence;
 use autocache_core::{Core, Linked};
@@ -20,7 +21,7 @@ mod wit {
     wit_bindgen::generate!({ path: "../../wit", world: "core" });
 
     pub use self::autocache::cache::{files, types};
-    pub use self::exports::autocache::cache::{gc, keys, records, verification};
+    pub use self::exports::autocache::cache::{gc, keys, plugins, records, remote, verification};
 
     use super::Exports;
     export!(Exports);
@@ -86,19 +87,26 @@ impl keys::Guest for Exports {
     }
 }
 
+fn with_lookup(
+    lookup: records::Lookup,
+    select: impl FnOnce(&Lookup) -> Verdict,
+) -> records::Verdict {
+    let (current, outputs): (CurrentConditions, Vec<Snapshot>) =
+        unpack(&lookup.surroundings).unwrap_or((CurrentConditions::NONE, Vec::new()));
+    let lookup = Lookup {
+        key: lift(lookup.key),
+        document: &lookup.candidates,
+        current,
+        outputs: &outputs,
+        fences: &lookup.fences,
+        now: lookup.now,
+    };
+    select(&lookup).lower()
+}
+
 impl records::Guest for Exports {
     fn select(lookup: records::Lookup) -> records::Verdict {
-        let (current, outputs): (CurrentConditions, Vec<Snapshot>) =
-            unpack(&lookup.surroundings).unwrap_or((CurrentConditions::NONE, Vec::new()));
-        let lookup = Lookup {
-            key: lift(lookup.key),
-            document: &lookup.candidates,
-            current,
-            outputs: &outputs,
-            fences: &lookup.fences,
-            now: lookup.now,
-        };
-        Linked.select(&Imports, &lookup).lower()
+        with_lookup(lookup, |lookup| Linked.select(&Imports, lookup))
     }
 
     fn candidates(key: Vec<u8>, candidates: Vec<u8>) -> records::Contents {

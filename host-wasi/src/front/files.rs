@@ -4,7 +4,8 @@ use std::io;
 use std::path::PathBuf;
 
 use autocache::internal::View;
-use autocache_core::base::{Digest, FileError, FileResult, Files, Links, Path, Stat};
+use autocache_core::base::{Digest, FileError, FileResult, Files, Kind, Links, Path, Stat};
+use autocache_core::front::plugin::listed_name;
 
 use crate::sandbox::{Grants, Listing};
 
@@ -22,11 +23,11 @@ impl View for GuestFiles<'_> {
     }
 }
 
-/// The names to hash for a listing. A guest sees each entry's kind too, so the kind is appended to the name.
+/// The names to hash for a listing.
 pub(super) fn names(listing: &Listing) -> Vec<Vec<u8>> {
-    listing
-        .iter()
-        .map(|(name, &kind)| [name, &[b'/', b'0' + kind as u8][..]].concat())
+    let entries = listing.iter();
+    entries
+        .map(|(name, &kind)| listed_name(name, kind))
         .collect()
 }
 
@@ -54,6 +55,10 @@ impl Files for GuestFiles<'_> {
 
     fn list(&self, paths: &[&Path]) -> Vec<FileResult<Vec<Vec<u8>>>> {
         each(paths, |path| Ok(names(&self.0.list(path)?)))
+    }
+
+    fn list_kinds(&self, folder: &Path) -> FileResult<Vec<(Vec<u8>, Kind)>> {
+        each(&[folder], |path| Ok(Vec::from_iter(self.0.list(path)?))).remove(0)
     }
 
     fn digest(&self, paths: &[&Path]) -> Vec<FileResult<Digest>> {

@@ -2,6 +2,8 @@
 //! builds the entry.
 
 mod files;
+mod hint;
+mod key;
 mod observed;
 mod parts;
 mod source;
@@ -17,11 +19,12 @@ use autocache::internal::{
 use autocache_core::base::{Cause, Digest, Location, Path, Reason};
 use autocache_core::check::Declared;
 use autocache_core::front::StepRule;
-use autocache_core::front::plugin::{Invocation, Mount};
 use autocache_core::lookup::{Match, Verdict};
-use autocache_core::record::{CurrentConditions, Ending, Exit, Stdin, Step, StepKind};
+use autocache_core::record::{CurrentConditions, Ending, Exit, Stdin, StepKind};
+use autocache_core::tools::ignores_old_outputs;
 
 use self::files::GuestFiles;
+use self::key::Hashed;
 use self::parts::Parts;
 use self::source::Source;
 use self::written::Written;
@@ -71,6 +74,25 @@ pub(crate) fn perform(
     host: &PluginHost,
     plugin: &Plugin,
 ) -> Result<Report<Performed>, PluginError> {
+    with_step(host, plugin, |step| {
+        Ok(step.engine.perform(step.reporter, step))
+    })
+}
+
+pub(crate) fn describe(host: &PluginHost, plugin: &Plugin) -> Result<String, PluginError> {
+    let mut plugin = plugin.clone();
+    plugin.arguments.clear();
+    with_step(host, &plugin, |step| {
+        let hashed = step.hash().map_err(|reason| step.source.invalid(reason))?;
+        Ok(autocache_core::front::plugin::describe(&step.step(&hashed)))
+    })
+}
+
+fn with_step<T>(
+    host: &PluginHost,
+    plugin: &Plugin,
+    action: impl FnOnce(PluginStep) -> Result<T, PluginError>,
+) -> Result<T, PluginError> {
     let folder = dunce::canonicalize(&plugin.folder)
         .map_err(|error| PluginError::grant(&plugin.folder, error))?;
     let source = Source::open(&folder, &plugin.file)?;
@@ -82,7 +104,7 @@ pub(crate) fn perform(
     let engine = &host.open_engine(reporter);
     let store = host.settings.dir.as_deref();
     let grants = Arc::new(Grants::open(&folder, &plugin.grants, store)?);
-    let step = PluginStep {
+    action(PluginStep {
         host,
         plugin,
         engine,
@@ -90,8 +112,7 @@ pub(crate) fn perform(
         source,
         grants,
         declared: Declared::default(),
-    };
-    Ok(engine.perform(reporter, step))
+    })
 }
 
 fn location(host: &PluginHost, folder: &std::path::Path) -> Location {
@@ -125,13 +146,17 @@ fn identity(host: &PluginHost, plugin: &Plugin, location: &Location) -> Identity
 
 impl FrontEnd for PluginStep<'_> {
     type Output = Performed;
-    /// The digest of the plugin's file, and what standard input is.
-    type Prepared = (Digest, Stdin);
+    /// What went into the key, and what standard input is.
+    type Prepared = (Hashed, Stdin);
 
     fn key(&mut self) -> Result<(Keyed, Self::Prepared), NoKey<Performed>> {
-        let digest = self.source.digest(self.engine, self.reporter)?;
-        let keyed = Keyed::new(self.engine, self.step(digest));
-        Ok((keyed, (digest, stdin_state(Duration::ZERO))))
+        let hashed = self.hash()?;
+        let keyed = Keyed::new(self.engine, self.step(&hashed));
+        Ok((keyed, (hashed, stdin_state(Duration::ZERO))))
+    }
+
+    fn key_holds(&self, _: &Attempt, (hashed, _): &Self::Prepared) -> bool {
+        self.hash().is_ok_and(|now| now == *hashed)
     }
 
     fn check(
@@ -153,16 +178,17 @@ impl FrontEnd for PluginStep<'_> {
         Ok(exit.into())
     }
 
-    fn run(self, attempt: &Attempt, (digest, stdin): Self::Prepared) -> Ran<Performed> {
+    fn run(self, attempt: &Attempt, (hashed, stdin): Self::Prepared) -> Ran<Performed> {
+        let digest = hashed.plugin;
         let parts = Parts::new(self.engine, self.reporter, digest);
         let (mut output, success) = match self.load(digest) {
             Ok(program) if self.reuse() == Reuse::Allowed => {
-                self.run_program(Ok(program), parts.finder())
+                self.run_program(Ok(program), parts.finder(), Some(&hashed))
             }
-            Ok(program) => self.run_program(Ok(program), no_parts()),
+            Ok(program) => self.run_program(Ok(program), no_parts(), Some(&hashed)),
             Err(NotLoaded::Failed(error)) => stopped(error),
             Err(NotLoaded::Replaced(program)) => (
-                self.run_program(Ok(program), no_parts()).0,
+                self.run_program(Ok(program), no_parts(), None).0,
                 Err(Cause::InputDisturbed.about(self.source.name())),
             ),
         };
@@ -185,7 +211,7 @@ impl FrontEnd for PluginStep<'_> {
             .host
             .runtime()
             .and_then(|runtime| Ok(self.source.compile(runtime)?.0));
-        self.run_program(program, no_parts()).0
+        self.run_program(program, no_parts(), None).0
     }
 
     fn reuse(&self) -> Reuse {
@@ -198,24 +224,6 @@ fn no_parts() -> FindPart {
 }
 
 impl PluginStep<'_> {
-    fn step(&self, digest: Digest) -> Step {
-        let mount = |(path, mount): (&Vec<u8>, &sandbox::Mount)| Mount {
-            path: Path::new(path.clone()),
-            is_writable: mount.access == Access::Write,
-            is_in_place: mount.is_in_place,
-        };
-        let invocation = Invocation {
-            plugin: digest,
-            name: &self.source.name(),
-            arguments: &self.plugin.arguments,
-            variables: &self.plugin.variables,
-            stdin: self.plugin.stdin.as_ref().map(Digest::of),
-            mounts: &self.grants.mounts().iter().map(mount).collect::<Vec<_>>(),
-            umask: self.host.umask,
-        };
-        invocation.step()
-    }
-
     /// Loads the plugin's machine code from the store, or else compiles it.
     fn load(&self, digest: Digest) -> Result<Program, NotLoaded> {
         let runtime = self.host.runtime().map_err(NotLoaded::Failed)?;
@@ -245,6 +253,7 @@ impl PluginStep<'_> {
         &self,
         program: Result<Program, PluginError>,
         find_part: FindPart,
+        in_key: Option<&Hashed>,
     ) -> (Performed, Result<Success, Reason>) {
         // The sandbox knows exactly what the plugin wrote. The claim protects a `run` step that writes
         // to the same folders at the same time.
@@ -257,7 +266,11 @@ impl PluginStep<'_> {
                 Err(error) => return stopped(error),
             };
         let duration = started.elapsed();
-        let unchanged = observed::check_unchanged(&self.grants, &finished.log);
+        self.reporter
+            .warn(hint::absolute_path(self.plugin, &self.grants, &finished));
+        // In this order, the two checks show that each file had the key's bytes when the guest read it.
+        let unchanged = (in_key.map_or(Ok(()), |hashed| self.check_wholes(hashed)))
+            .and_then(|()| observed::check_unchanged(&self.grants, &finished.log));
         let changes = std::mem::take(&mut finished.changes);
         let written = Written::new(&self.grants, changes, &finished.log, self.host.umask);
         let signal = match written.commit(&GuestFiles(&self.grants)) {
@@ -304,6 +317,7 @@ impl PluginStep<'_> {
             grants: self.grants.clone(),
             limits: self.plugin.limits,
             find_part,
+            ignores_old_outputs: ignores_old_outputs(&self.source.name(), &self.plugin.arguments),
         };
         sandbox::run(program, setup).map_err(|failure| match failure {
             Failure::Start(error) => self.source.invalid(format_args!("{error:#}")),
@@ -320,7 +334,7 @@ impl PluginStep<'_> {
         let mut entry = capture.finish(Vec::new(), run.stdin, run.duration, |_| None)?;
         let blobs = run.written.stage(self.engine.store(), self.reporter)?;
         entry.blobs.extend(blobs);
-        entry.record.observations = observed::observations(&run.finished.log);
+        entry.record.observations = observed::observations(&self.grants, &run.finished.log);
         entry.record.trees = run.written.trees;
         Ok(entry)
     }

@@ -7,7 +7,7 @@ use autocache_core::record::{Observation, State, listing};
 use super::files::names;
 use crate::sandbox::{Grants, Log, Observed, Problem, observe};
 
-pub(super) fn observations(log: &Log) -> Vec<Observation> {
+pub(super) fn observations(grants: &Grants, log: &Log) -> Vec<Observation> {
     // A listing already implies that its path is a folder, so that path needs no second observation.
     let unlisted = log
         .found
@@ -15,10 +15,12 @@ pub(super) fn observations(log: &Log) -> Vec<Observation> {
         .filter(|(path, _)| !log.listings.contains_key(*path));
     let found = unlisted.map(|(path, found)| {
         let state = match (found, log.sources.get(path)) {
-            (_, Some(source)) => State::File {
+            (_, Some(source)) if source.gives_mode => State::File {
                 digest: Digest::from_bytes(source.digest.into()),
                 mode: source.stat.mode,
             },
+            // A guest cannot see modes.
+            (_, Some(source)) => State::bytes(Digest::from_bytes(source.digest.into())),
             (Observed::Absent, _) => State::Absent,
             (Observed::File, _) => State::Kind(Kind::File),
             (Observed::Folder, _) => State::Folder,
@@ -36,7 +38,12 @@ pub(super) fn observations(log: &Log) -> Vec<Observation> {
         path: Path::new(path.clone()),
         state,
     };
-    let mut all: Vec<_> = found.chain(listed).map(observation).collect();
+    // The key has all of a whole folder but its modes.
+    let is_in_key = |(path, state): &(&Vec<u8>, State)| {
+        grants.locate(path).1.is_whole && !matches!(state, State::File { .. })
+    };
+    let all = found.chain(listed).filter(|seen| !is_in_key(seen));
+    let mut all: Vec<_> = all.map(observation).collect();
     all.sort_by(|one, other| one.path.cmp(&other.path));
     all
 }

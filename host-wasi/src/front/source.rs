@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use autocache::internal::{Engine, Reporter, open_regular};
 use autocache_core::base::{Cause, Digest, Reason};
 
-use crate::sandbox::Program;
+use crate::sandbox::{self, Program};
 use crate::{PluginError, compiled};
 
 const MAGIC: &[u8] = b"\0asm";
@@ -49,7 +49,8 @@ impl Source {
     /// Also returns the digest of the bytes that were compiled.
     pub fn compile(&self, runtime: &wasmtime::Engine) -> Result<(Program, Digest), PluginError> {
         let wasm = self.read(MAX_SIZE)?;
-        let program = compiled::compile(runtime, &wasm)
+        let program = sandbox::check_interface(runtime, &wasm)
+            .and_then(|()| Program::compile(runtime, &wasm))
             .map_err(|error| self.invalid(format_args!("{error:#}")))?;
         Ok((program, Digest::of(wasm)))
     }

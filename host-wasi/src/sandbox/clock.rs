@@ -2,7 +2,7 @@
 
 pub(super) const SECOND: u64 = 1_000_000_000;
 
-/// The start of 1980 in nanoseconds since the Unix epoch: every file's time, and where the wall
+/// The start of 1980 in nanoseconds since the Unix epoch: the earliest time of a file, and where the wall
 /// clock starts. Zip archives can hold nothing earlier, and some tools take zero for "no time".
 pub(super) const EPOCH: u64 = 315_532_800 * SECOND;
 

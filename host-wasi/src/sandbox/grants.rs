@@ -10,6 +10,7 @@ use std::path::{Component, Path, PathBuf};
 use autocache::internal::{FileSystems, native_path};
 pub(super) use autocache_core::base::Kind;
 use autocache_core::base::{STAGED_PREFIX, Stat};
+use autocache_core::front::plugin::MOUNT_STAT;
 use cap_fs_ext::{DirExt, FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
 use cap_std::ambient_authority;
 use cap_std::fs::{Dir, File, OpenOptions};
@@ -31,6 +32,7 @@ pub(crate) struct Grant {
     /// Where the guest sees it, if not under the name that the caller used.
     pub seen_as: Option<PathBuf>,
     pub access: Access,
+    pub is_whole: bool,
 }
 
 pub(crate) type Listing = BTreeMap<Vec<u8>, Kind>;
@@ -43,6 +45,8 @@ pub(crate) struct Mount {
     pub access: Access,
     /// Whether the guest's `..` here is also the parent on disk. Only then may a link lead up out of this mount.
     pub is_in_place: bool,
+    /// Whether all of it is in the key, so that reads of it are not observations.
+    pub is_whole: bool,
 }
 
 /// Guests must not see the store: it holds the entries of other plugins and projects.
@@ -73,6 +77,7 @@ impl Grants {
             folder: ".".into(),
             seen_as: None,
             access: Access::Read,
+            is_whole: false,
         };
         for grant in std::iter::once(&top).chain(grants) {
             this.mount(folder, grant)
@@ -111,6 +116,10 @@ impl Grants {
                 );
             }
             mount.access = mount.access.max(grant.access);
+            mount.is_whole |= grant.is_whole;
+            if mount.is_whole && mount.access == Access::Write {
+                return refuse("a folder that is in the key as a whole cannot also be an output");
+            }
             return Ok(());
         }
         let descends = |part| matches!(part, Component::Normal(_) | Component::CurDir);
@@ -121,6 +130,7 @@ impl Grants {
             is_in_place: !path.is_empty()
                 && grant.seen_as.is_none()
                 && grant.folder.components().all(descends),
+            is_whole: grant.is_whole,
         };
         self.mounts.insert(path, mount);
         Ok(())
@@ -152,6 +162,7 @@ impl Grants {
             real: parent.real.join(name),
             access: parent.access,
             is_in_place: true,
+            is_whole: false,
         };
         self.mounts.insert(path.to_vec(), mount);
         Ok(())
@@ -174,6 +185,10 @@ impl Grants {
         let mut mounts = self.mounts.iter().rev();
         let found = mounts.find_map(|(at, mount)| Some((&at[..], mount, path::within(at, path)?)));
         found.expect("the guest's `/` is always mounted")
+    }
+
+    pub fn is_writable(&self, path: &[u8]) -> bool {
+        self.locate(path).1.access == Access::Write
     }
 
     fn dir_and_path<'p>(&self, path: &'p [u8]) -> io::Result<(&Dir, &'p Path)> {
@@ -265,7 +280,7 @@ impl StatReader<'_> {
     pub fn stat(&mut self, path: &[u8]) -> io::Result<Option<Stat>> {
         let is_mount = self.grants.mounts.contains_key(path);
         let Some((above, name)) = path::split(path).filter(|_| !is_mount) else {
-            return Ok(Some(stat::MOUNT));
+            return Ok(Some(MOUNT_STAT));
         };
         let store = self.grants.store.as_ref();
         let found = self

@@ -10,6 +10,7 @@ mod limits;
 mod path;
 mod preview1;
 mod preview2;
+mod program;
 mod recorder;
 mod stat;
 mod streams;
@@ -22,10 +23,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use autocache_core::record::Stream;
-use wasmtime::component::Component;
-use wasmtime::{
-    Config, Engine, Module, ResourceLimiter, Store, Trap, UpdateDeadline, WasmBacktrace,
-};
+use wasmtime::{Config, Engine, ResourceLimiter, Store, Trap, UpdateDeadline, WasmBacktrace};
 use wasmtime_wasi::I32Exit;
 
 use self::clock::{Clock, Random};
@@ -34,6 +32,7 @@ pub(crate) use self::grants::{Access, Grant, Grants, Listing, Mount};
 use self::limits::Budget;
 pub(crate) use self::limits::Limits;
 use self::path::GuestPath;
+pub(crate) use self::program::{Program, check_interface};
 pub(crate) use self::recorder::{Log, Observed, Problem, observe};
 use self::streams::Streams;
 pub(crate) use self::streams::{Printed, StdinUse};
@@ -45,11 +44,6 @@ use crate::PluginError;
 const GUEST_STACK: usize = 8 << 20;
 /// Extra stack for the host functions that the guest calls.
 const HOST_STACK: usize = 2 << 20;
-
-pub(crate) enum Program {
-    Module(Module),
-    Component(Component),
-}
 
 /// Finds what an earlier run of the plugin put under a key.
 pub(crate) type FindPart = Box<dyn Fn(&[u8]) -> Option<Vec<u8>> + Send>;
@@ -63,6 +57,8 @@ pub(crate) struct Setup {
     pub grants: Arc<Grants>,
     pub limits: Limits,
     pub find_part: FindPart,
+    /// Whether the guest is known to replace an output in the same way whatever `stat` says of the old one.
+    pub ignores_old_outputs: bool,
 }
 
 /// A run that reached its end. Its changes are not on the disk yet.
@@ -201,7 +197,10 @@ pub(crate) fn run(program: &Program, setup: Setup) -> Result<Finished, Failure> 
     }?;
     let system = Arc::into_inner(system.0).expect("the guest's store is gone");
     let system = system.into_inner().unwrap_or_else(PoisonError::into_inner);
-    let (log, changes) = system.tree.finish().map_err(Failure::Stopped)?;
+    let (log, changes) = system
+        .tree
+        .finish(setup.ignores_old_outputs)
+        .map_err(Failure::Stopped)?;
     Ok(Finished {
         status,
         log,

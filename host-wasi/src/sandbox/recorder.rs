@@ -14,7 +14,7 @@ use super::grants::{Grants, Kind, Listing};
 use super::path::GuestPath;
 
 /// Files are cached in memory, and checked when they are read again, in pieces of this size.
-const PIECE: u64 = 1 << 20;
+pub(super) const PIECE: u64 = 1 << 20;
 
 /// At most this many bytes of input stay in memory.
 const MAX_CACHED: usize = 64 << 20;
@@ -36,8 +36,11 @@ pub(crate) struct Source {
     pub digest: blake3::Hash,
     /// Taken before the first byte was read.
     pub stat: Stat,
+    /// Whether an output takes its mode.
+    pub gives_mode: bool,
     size: u64,
-    pieces: Vec<blake3::Hash>,
+    /// The last is shorter than [`PIECE`], and may be empty.
+    pub(super) pieces: Vec<blake3::Hash>,
 }
 
 /// Why the log does not fully describe the run, which therefore cannot be stored.
@@ -133,6 +136,7 @@ impl Recorder {
                 return Ok(Source {
                     digest: whole.finalize(),
                     stat,
+                    gives_mode: false,
                     size,
                     pieces,
                 });

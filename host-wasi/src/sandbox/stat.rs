@@ -16,19 +16,6 @@ pub(super) fn kind(kind: FileType) -> Kind {
     }
 }
 
-/// The stat data of every mount. It is constant, because a mount may not exist on the disk.
-pub(super) const MOUNT: Stat = Stat {
-    kind: Kind::Folder,
-    mode: 0,
-    size: 0,
-    mtime: 0,
-    ctime: None,
-    birth: None,
-    inode: None,
-    device: None,
-    is_reliable: true,
-};
-
 pub(super) fn of(found: &Metadata) -> Stat {
     let (mode, mtime, ctime) = mode_and_times(found);
     Stat {

@@ -1,6 +1,7 @@
 //! The Rust library, as a compiler's author uses it.
 
 mod examples;
+mod generated;
 mod keyed;
 mod modules;
 mod sharing;
@@ -48,6 +49,8 @@ fn every_type_can_be_shared_between_threads() {
     )>();
     shareable::<(
         CacheError,
+        Generated,
+        Inputs,
         Fingerprint,
         ArtifactMetadata,
         CacheStatistics,

@@ -24,6 +24,16 @@ fn a_file_that_is_no_wasi_command_is_a_wrong_call() {
             "fd_close",
         ),
         (wat("(module)"), "_start"),
+        // The code of these is invalid, so a message about anything else came before compiling.
+        (
+            wat(r#"(module (import "env" "early" (func)) (func drop))"#),
+            "env::early",
+        ),
+        (wat("(module (func drop))"), "_start"),
+        (
+            wat(r#"(component (import "early" (func)) (core module (func drop)))"#),
+            "`early`",
+        ),
         (
             wat(r#"(component (import "acme:net/dial" (instance (export "dial" (func)))))"#),
             "acme:net/dial",
@@ -163,4 +173,18 @@ fn a_rule_for_a_plugin_is_reported_as_having_no_effect() {
         .warnings()
         .concat();
     assert_holds(&warnings, "autocache.toml:1 has no effect");
+}
+
+#[test]
+fn a_real_path_into_a_grant_gets_a_hint() {
+    let world = warm_world();
+    let app = world.checkout("app");
+    app.write("../sdk/a.h", "");
+    let (own, sdk) = (world.path("app"), world.path("sdk"));
+    for (folder, seen_as) in [(own, "/`"), (sdk, "/usr`")] {
+        let orders = format!("read {}/a.h; exit 1", folder.display());
+        let finished = probe(&app, "--dir ../sdk::/usr", &orders).call().exits(1);
+        let hint = format!("sees `{}` as `{seen_as}", folder.display());
+        assert_holds(&finished.warnings().concat(), &hint);
+    }
 }

@@ -9,8 +9,13 @@ mod model;
 mod observations;
 mod outputs;
 mod parts;
+mod proposals;
+mod specification;
 mod step;
 mod streams;
+mod times;
+mod tmp;
+mod whole;
 
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;

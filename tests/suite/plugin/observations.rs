@@ -226,3 +226,17 @@ fn processes_that_miss_at_once_run_the_plugin_once() {
     assert_eq!(world.counts(), Counts::of(3, 1, 0));
     assert_eq!(app.read("out/file"), "one");
 }
+
+#[test]
+fn a_mode_counts_only_if_an_output_keeps_it() {
+    let world = warm_world();
+    let app = world.checkout("app");
+    let plugin = probe(&app, "--out out", "read in; append out/log +");
+    app.sh("mkdir out; printf one | tee in >out/log");
+    plugin.miss();
+    app.sh("printf one >out/log; chmod 600 in");
+    plugin.hit();
+    app.sh("printf one >out/log; chmod 600 out/log");
+    plugin.miss();
+    assert_holds(&app.reasons(), "the mode of `out/log`");
+}

@@ -226,3 +226,23 @@ fn a_cache_that_cannot_be_used_costs_one_warning() {
     );
     assert_eq!(app.read("out/file"), "one");
 }
+
+#[test]
+fn a_compiler_that_only_measures_its_old_output_hits_whatever_that_was() {
+    let world = warm_world();
+    let app = world.checkout("app");
+    app.write("clang.wasm", std::fs::read(&*PROBE).unwrap());
+    let clang =
+        |orders| Plugin::new(&app, "--out out", "clang.wasm".as_ref(), orders).without_oracle();
+    let compile = clang("size out/a.o; copy a.c out/new; mv out/new out/a.o");
+    for source in ["one", "and two"] {
+        app.write("a.c", source);
+        compile.miss();
+        compile.hit();
+        app.remove("out");
+        compile.hit();
+        assert_eq!(app.read("out/a.o"), source);
+    }
+    let reader = clang("read out/a.o; write out/a.o three");
+    assert_eq!([reader.miss(), reader.miss()], ["and two\n", "three\n"]);
+}

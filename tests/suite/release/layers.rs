@@ -10,7 +10,7 @@ fn no_module_imports_a_later_one() {
     for (folder, order) in [
         (
             "core/src",
-            "base record check gc verification tools trace front lookup remote report contract",
+            "base record check gc verification tools trace front lookup remote page report contract",
         ),
         (
             "host-native/src",

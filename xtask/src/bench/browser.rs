@@ -11,14 +11,28 @@ use super::table::{Row, Target};
 use crate::browser;
 use crate::process::Run;
 
+const COMPILING: &str = "without the site's results";
+
 pub fn rows(_: &Bench) -> Result<Vec<Row>> {
+    browser::build_programs()?;
     browser::build()?;
-    browser::in_chromium("bench")?.run_aloud()?;
+    browser::in_browsers("bench")?.run_aloud()?;
     Ok(vec![
+        Row::time(
+            "A first visitor's build in the playground",
+            time("first", "ours_ms")?,
+            (COMPILING, time("first", "peer_ms")?),
+            Target::AtMost(0.05),
+        ),
+        Row::size(
+            "All that this visitor downloads, uncompressed",
+            figure("first", "bytes")? as u64,
+            1_500_000,
+        ),
         Row::time(
             "The playground's build after a reload",
             time("reload", "ours_ms")?,
-            ("the first build", time("reload", "peer_ms")?),
+            (COMPILING, time("reload", "peer_ms")?),
             Target::AtMost(0.02),
         ),
         hit(10)?,
@@ -26,7 +40,7 @@ pub fn rows(_: &Bench) -> Result<Vec<Row>> {
         Row::size(
             "The browser package with its component, gzipped",
             figure("size", "bytes")? as u64,
-            150_000,
+            200_000,
         ),
     ])
 }

@@ -20,6 +20,7 @@ pub const FOR_TESTS: &[Program] = &[
     NODE,
     NPM,
     CHROMIUM,
+    FIREFOX,
     Program::new("ninja", "ninja-build").conda("ninja"),
     Program::new("gcc", "gcc"),
     Program::new("g++", "g++"),
@@ -31,6 +32,7 @@ pub const FOR_TESTS: &[Program] = &[
     Program::new("cmake", "cmake").conda("cmake"),
     Program::new("meson", "meson").conda("meson"),
     Program::new("python3", "python3").conda("python"),
+    Program::new("pip3", "python3-pip").conda("pip"),
     Program::new("pytest", "python3-pytest").conda("pytest"),
     Program::new("mypy", "mypy").conda("mypy"),
     Program::new("javac", "default-jdk-headless").conda("openjdk"),
@@ -75,6 +77,7 @@ pub const MAKE: Program = Program::new("make", "make").conda("make");
 pub const NODE: Program = Program::new("node", "nodejs").conda("nodejs");
 pub const NPM: Program = Program::new("npm", "npm").conda("nodejs");
 pub const CHROMIUM: Program = Program::new("chromium", "chromium");
+pub const FIREFOX: Program = Program::outside_debian("firefox").conda("firefox");
 
 /// A program, and the packages that hold it in the order they are preferred.
 #[derive(Clone, Copy)]

@@ -2,14 +2,33 @@
 //!
 //! Their paths are the guest's own, so no record holds a real one and all are shared.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+mod check;
+mod description;
+mod whole;
 
-use crate::base::{Cause, Digest, Fields, Path, Reason};
-use crate::check::{Reader, broken};
-use crate::record::{OutputTree, Part, Record, RestorePlan, State, Step, StepKind, label};
+pub(crate) use self::check::{Verified, check};
+pub use self::description::{describe, described};
+pub use self::whole::{Whole, scan_whole};
+use crate::base::{Digest, Fields, Key, Kind, Path, Stat};
+use crate::record::{Dependency, DependencyHash, Part, Step, StepKind, label};
 
 /// Goes up whenever a guest could notice a change in the sandbox.
-pub const SANDBOX_VERSION: u32 = 1;
+pub const SANDBOX_VERSION: u32 = 2;
+
+const READ_OPTION: &str = "--dir";
+
+/// The stat data of every mount. It is constant, because a mount may not exist on the disk.
+pub const MOUNT_STAT: Stat = Stat {
+    kind: Kind::Folder,
+    mode: 0,
+    size: 0,
+    mtime: 0,
+    ctime: None,
+    birth: None,
+    inode: None,
+    device: None,
+    is_reliable: true,
+};
 
 /// A granted folder, as far as the guest can tell.
 #[derive(Debug, Clone)]
@@ -18,6 +37,8 @@ pub struct Mount {
     pub is_writable: bool,
     /// Whether a link may climb out of it.
     pub is_in_place: bool,
+    /// The digest of all that is in it, if that stands for what the guest reads there.
+    pub whole: Option<Digest>,
 }
 
 impl Mount {
@@ -26,15 +47,36 @@ impl Mount {
         let path = [start, self.path.as_bytes()].concat();
         match self.is_writable {
             true => Part::output(path),
-            false => Part::option("--dir", path),
+            false => Part::option(READ_OPTION, path),
         }
     }
+
+    fn dependency(&self) -> Option<Dependency> {
+        Some(Dependency {
+            name: [b"/", self.path.as_bytes()].concat(),
+            hash: DependencyHash::Fingerprint(Key::from_bytes(*self.whole?.as_bytes())),
+        })
+    }
+}
+
+fn mount_path(in_key: &[u8]) -> Path {
+    Path::new(in_key.strip_prefix(b"/").unwrap_or(in_key))
 }
 
 /// The folders that the plugin of `step` may write in.
 pub(crate) fn outputs(step: &Step) -> impl Iterator<Item = Path> {
-    step.outputs()
-        .map(|path| Path::new(path.strip_prefix(b"/").unwrap_or(path)))
+    step.outputs().map(mount_path)
+}
+
+/// Every folder that the plugin of `step` sees, whether or not it exists.
+pub(crate) fn mounts(step: &Step) -> impl Iterator<Item = Path> {
+    let readable = (step.context.iter()).filter(|part| part.is_option(READ_OPTION));
+    (readable.map(|part| mount_path(&part.value))).chain(outputs(step))
+}
+
+/// What a listing's digest holds for one entry. A guest sees each entry's kind as well as its name.
+pub fn listed_name(name: &[u8], kind: Kind) -> Vec<u8> {
+    [name, &[b'/', b'0' + kind as u8]].concat()
 }
 
 /// Everything that a guest is given, but for the files that it goes on to read.
@@ -62,14 +104,18 @@ impl Invocation<'_> {
             Part::new(label::TARGET, format!("sandbox {SANDBOX_VERSION}")),
             Part::umask(self.umask),
         ];
-        parts.extend(self.arguments.iter().map(Part::argument));
         let variables = self.variables.iter();
         parts.extend(
             variables.map(|(name, value)| Part::secret(label::VARIABLE, name, value.as_bytes())),
         );
         parts.extend(self.stdin.map(Part::stdin));
         parts.extend(self.mounts.iter().map(Mount::part));
-        Step::of_context(parts)
+        // `described` appends them too.
+        parts.extend(self.arguments.iter().map(Part::argument));
+        Step {
+            dependencies: self.mounts.iter().filter_map(Mount::dependency).collect(),
+            ..Step::of_context(parts)
+        }
     }
 }
 
@@ -96,45 +142,4 @@ pub fn compiled(wasm: Digest, compiler: Digest) -> Step {
         Part::named(label::TOOL, "wasmtime", compiler.as_bytes()),
         Part::named(label::TOOL, "plugin", wasm.as_bytes()),
     ])
-}
-
-/// Observations that held for an earlier candidate in this lookup, and need no second test. A key's candidates
-/// mostly differ in a few files out of hundreds.
-#[derive(Default)]
-pub(crate) struct Verified(FxHashMap<Path, State>);
-
-/// Tests a run's record. All that it relied on in its output folders is among its observations, so
-/// nothing else in those folders matters, and its trees are restored exactly as recorded.
-pub(crate) fn check(
-    reader: &mut Reader,
-    verified: &mut Verified,
-    record: &Record,
-) -> Result<Vec<RestorePlan>, Vec<Reason>> {
-    let is_granted = |tree: &OutputTree| outputs(&record.step).any(|path| path == tree.named);
-    if record.step.key() != record.key || !record.trees.iter().all(is_granted) {
-        return Err(vec![
-            Cause::Damaged.reason().because("it names other outputs"),
-        ]);
-    }
-    let observations = record.observations.iter();
-    let untested = observations.filter(|one| verified.0.get(&one.path) != Some(&one.state));
-    let untested: Vec<_> = untested.cloned().collect();
-    let reasons = broken(reader, &untested);
-    if reasons.is_empty() {
-        return Ok(record.trees.iter().map(OutputTree::replay).collect());
-    }
-    let mut blamed: FxHashSet<&str> = reasons.iter().map(|reason| &reason.subject[..]).collect();
-    let (failed, held): (Vec<_>, Vec<_>) = untested
-        .into_iter()
-        .partition(|one| blamed.contains(&one.path.to_string()[..]));
-    for one in failed {
-        blamed.remove(&one.path.to_string()[..]);
-    }
-    // A reason that names no observation could be about any of them.
-    if blamed.is_empty() {
-        verified
-            .0
-            .extend(held.into_iter().map(|one| (one.path, one.state)));
-    }
-    Err(reasons)
 }

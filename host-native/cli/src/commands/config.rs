@@ -2,8 +2,9 @@
 
 use std::path::PathBuf;
 
-use autocache::internal::{Flags, Settings, public_key_text, user_file};
+use autocache::internal::{Flags, Settings, user_file};
 use autocache_core::front::StepRule;
+use autocache_core::remote::public_key_text;
 use clap::CommandFactory;
 use serde_json::{Value, json};
 

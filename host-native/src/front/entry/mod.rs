@@ -2,16 +2,19 @@
 
 use std::time::Instant;
 
-use autocache_core::base::{Cause, Reason};
-use autocache_core::lookup::{Match, Verdict};
-use autocache_core::record::Artifact;
+use autocache_core::base::{Cause, Files, Reason};
+use autocache_core::lookup::{Lookup, Match, Verdict};
+use autocache_core::record::{Artifact, CurrentConditions};
 
-use crate::engine::{Attempt, FrontEnd, Keyed, NoKey, Ran};
+use crate::clock;
+use crate::engine::{Attempt, Fences, FrontEnd, Keyed, NoKey, Ran};
 use crate::error::Result;
-use crate::store::NewEntry;
+use crate::store::{Hint, NewEntry};
 
 pub struct Build<'a, T, B> {
     pub keyed: Keyed,
+    /// What the entries' observations are checked against, if `save` adds any.
+    pub files: Option<&'a dyn Files>,
     /// Makes the value from stored artifacts. `None` if they are damaged.
     pub load: &'a dyn Fn(&[Artifact]) -> Option<T>,
     /// Adds the value's artifacts to an entry.
@@ -28,7 +31,22 @@ impl<T, E, B: FnOnce() -> Result<T, E>> FrontEnd for Build<'_, T, B> {
     }
 
     fn check(&self, attempt: &Attempt, (): &(), document: &[u8]) -> Result<Verdict, Reason> {
-        attempt.newest(document)
+        let Some(files) = self.files else {
+            return attempt.newest(document);
+        };
+        let (engine, reporter) = (attempt.engine, attempt.reporter);
+        let mut fences = Fences::load(engine, reporter.identity.id(), Hint::ObservedFences);
+        let lookup = Lookup {
+            key: attempt.key,
+            document,
+            current: CurrentConditions::NONE,
+            outputs: &[],
+            fences: &fences.document,
+            now: clock::now(),
+        };
+        let mut verdict = engine.store().core().select(files, &lookup);
+        fences.update(verdict.fences.take(), reporter);
+        Ok(verdict)
     }
 
     fn restore(&self, _: &Attempt, (): &(), found: &Match) -> Result<Self::Output, Reason> {

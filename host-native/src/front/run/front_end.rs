@@ -16,11 +16,11 @@ use autocache_core::record::{CurrentConditions, Part, Stdin, Step, StepKind, Str
 use super::ambient::AmbientLookups;
 use super::miss::Miss;
 use crate::disk::core_path;
-use crate::engine::{Attempt, FrontEnd, Identity, Keyed, NoKey, Ran, Report, Reuse};
+use crate::engine::{Attempt, Fences, FrontEnd, Identity, Keyed, NoKey, Ran, Report, Reuse};
 use crate::error::CacheError;
 use crate::front::cc::unusable_scratch;
 use crate::front::command::{Call, CommandStep, Finish, as_bytes};
-use crate::front::workspace::{Fences, Overlay, Watched, Workspace};
+use crate::front::workspace::{Overlay, Watched, Workspace};
 use crate::platform::Input;
 use crate::process::{Caller, Launch, read_whole_stdin};
 use crate::settings::{self, Settings};

@@ -8,10 +8,9 @@ use autocache_core::check::{Declared, Snapshot, merge_fences, snapshot};
 use autocache_core::lookup::{Lookup, Verdict};
 use autocache_core::record::{CurrentConditions, OutputTree, Stdin, label};
 
-use super::fences::{self, Fences};
 use super::large_files::LargeFiles;
 use super::view::View;
-use crate::engine::Attempt;
+use crate::engine::{Attempt, Fences};
 use crate::store::{Hint, LinkMode};
 use crate::{clock, platform};
 
@@ -97,7 +96,7 @@ impl Workspace<'_> {
         if files.count() >= WORTH_SHARING {
             let (engine, name) = (self.attempt.engine, (self.tool_id(), Hint::ObservedFences));
             let merged = merge_fences(document, || Fences::load(engine, name.0, name.1).document);
-            fences::save(engine, self.attempt.reporter, name, &merged);
+            Fences::keep(engine, self.attempt.reporter, name, &merged);
         }
     }
 

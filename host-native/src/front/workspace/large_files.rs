@@ -10,9 +10,8 @@ use autocache_core::base::{
 };
 use autocache_core::check::Reader;
 
-use super::fences::Fences;
 use crate::clock;
-use crate::engine::Attempt;
+use crate::engine::{Attempt, Fences};
 use crate::store::Hint;
 
 /// Hashing a smaller file costs little more than keeping its fence.

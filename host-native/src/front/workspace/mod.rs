@@ -2,7 +2,6 @@
 
 mod capture;
 mod check;
-mod fences;
 mod large_files;
 mod outputs;
 mod restore;
@@ -11,7 +10,6 @@ mod watched;
 
 pub use capture::Capture;
 pub use check::Workspace;
-pub(crate) use fences::Fences;
 pub(crate) use large_files::LargeFiles;
 pub(crate) use outputs::detach_outputs;
 pub(crate) use restore::Rewritten;

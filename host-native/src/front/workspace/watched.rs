@@ -4,10 +4,9 @@ use autocache_core::base::{Cause, Digest, Path, Reason};
 use autocache_core::check::{Declared, Scan, ScanError, inputs, summary};
 use autocache_core::record::{Observation, State};
 
-use super::fences::{self, Fences};
 use crate::clock;
 use crate::disk::Disk;
-use crate::engine::{Engine, Reporter};
+use crate::engine::{Engine, Fences, Reporter};
 use crate::store::Hint;
 
 /// Files that must not change while the step runs: its inputs, or its tool.
@@ -29,7 +28,7 @@ impl<'a> Watched<'a> {
         let mut fences = Fences::load(engine, id, Hint::InputFences);
         let (mut scan, summary) = summary::scan(disk, &declared, &fences.document, clock::now())?;
         if let Some(summary) = summary {
-            fences::save(engine, reporter, (id, Hint::Summary), &summary);
+            Fences::keep(engine, reporter, (id, Hint::Summary), &summary);
         }
         fences.update(scan.fences.take(), reporter);
         Ok(Self {

@@ -5,8 +5,8 @@
 #include "util.h"
 
 // Things to try, with a build after each:
+//   - Change LIMIT. The compiler loads, and compiles only this file.
 //   - Reload the page. Every step is cached, and no compiler loads.
-//   - Change LIMIT. Only this file is compiled again.
 //   - Change WIDTH in util.h. Three files include it.
 //   - Undo. The earlier results are still there.
 #define LIMIT 100000

@@ -1,6 +1,11 @@
 import type { Compiled, Reply, Request } from "./compiler.worker.js";
 
+/** `total` is 0 until it is known. */
 export type Progress = (done: number, total: number) => void;
+
+/** A download that makes no progress for this long has failed. */
+const STALL_MS = 30_000;
+const NOT_LOADED = "The compiler could not be downloaded. Check your connection, and build again.";
 
 /** The page's side of the compiler's worker, which starts only when a step needs it. */
 export class Compiler {
@@ -11,6 +16,7 @@ export class Compiler {
   }
 
   async load(signal: AbortSignal, progress: Progress): Promise<void> {
+    progress(0, 0);
     await this.#ask("load", signal, progress);
   }
 
@@ -24,23 +30,31 @@ export class Compiler {
       type: "module",
     }));
     const listening = new AbortController();
+    let stalling: ReturnType<typeof setTimeout> | undefined;
     try {
       return await new Promise((resolve, reject) => {
-        const fail = (cause: string) => {
+        const fail = (cause?: string) => {
           reject(
-            new Error(`The compiler could not ${request === "load" ? "be loaded" : "finish"}: ${cause}`),
+            new Error(request === "load" ? NOT_LOADED : `The compiler crashed: ${cause ?? "it was stopped"}`),
           );
         };
+        const awaitBytes = (isMissingSome: boolean) => {
+          clearTimeout(stalling);
+          if (isMissingSome) stalling = setTimeout(fail, STALL_MS);
+        };
+        awaitBytes(request === "load");
         const stop = () => {
-          fail("it was stopped");
+          fail();
         };
         signal.addEventListener("abort", stop, { signal: listening.signal });
-        worker.onerror = (event) => {
-          fail(event.message || "its script did not arrive");
+        worker.onerror = ({ message }) => {
+          fail(message);
         };
         worker.onmessage = ({ data }: MessageEvent<Reply>) => {
-          if (data.type === "progress") progress?.(data.done, data.total);
-          else if (data.type === "done") resolve(data.compiled);
+          if (data.type === "progress") {
+            awaitBytes(data.done < data.total);
+            progress?.(data.done, data.total);
+          } else if (data.type === "done") resolve(data.compiled);
           else fail(data.message);
         };
         worker.postMessage(request);
@@ -51,6 +65,7 @@ export class Compiler {
       throw error;
     } finally {
       listening.abort();
+      clearTimeout(stalling);
     }
   }
 }

@@ -1,13 +1,16 @@
-// Runs clang, one request at a time.
-import { commands, Exit, type Tree } from "@yowasp/clang";
+// Runs clang and its linker, one request at a time.
+import { Exit, runLLVM, type Tree } from "@yowasp/clang";
+import { OUT } from "./commands.js";
+
+const PROGRESS_MS = 100;
 
 export type Request = "load" | { readonly arguments: readonly string[]; readonly files: Tree };
 
 export interface Compiled {
   readonly succeeded: boolean;
-  /** What clang printed. */
-  readonly log: string;
-  /** The files that it wrote to the folder `out`. */
+  readonly stdout: string;
+  readonly stderr: string;
+  /** The files that it wrote to its output folder. */
   readonly made: Readonly<Record<string, Uint8Array>>;
 }
 
@@ -20,31 +23,43 @@ function reply(message: Reply): void {
   postMessage(message);
 }
 
-async function serve(request: Request): Promise<Compiled> {
-  if (request === "load") {
-    let told = 0;
-    await commands.clang(undefined, undefined, {
-      fetchProgress({ doneLength: done, totalLength: total }) {
-        if (done - told < total / 100 && done < total) return;
-        told = done;
-        reply({ type: "progress", done, total });
-      },
-    });
-    return { succeeded: true, log: "", made: {} };
-  }
+async function load(): Promise<Compiled> {
+  let [told, missing] = [-Infinity, 0];
+  await runLLVM(undefined, undefined, {
+    fetchProgress({ doneLength: done, totalLength: total }) {
+      missing = total - done;
+      if (performance.now() - told < PROGRESS_MS && missing > 0) return;
+      told = performance.now();
+      reply({ type: "progress", done, total });
+    },
+  });
+  // An error page in place of the system's headers would be read as an empty archive.
+  if (missing !== 0) throw new Error("a file has the wrong size");
+  return { succeeded: true, stdout: "", stderr: "", made: {} };
+}
 
-  const decoder = new TextDecoder();
-  let log = "";
-  const print = (bytes: Uint8Array | null) => {
-    if (bytes) log += decoder.decode(bytes, { stream: true });
+async function serve(request: Request): Promise<Compiled> {
+  if (request === "load") return load();
+
+  const printed = { stdout: "", stderr: "" };
+  const into = (stream: keyof typeof printed) => {
+    const decoder = new TextDecoder();
+    return (bytes: Uint8Array | null) => {
+      if (bytes) printed[stream] += decoder.decode(bytes, { stream: true });
+    };
   };
   try {
     // In a worker there is nothing to yield to.
-    const options = { stdout: print, stderr: print, decodeASCII: false, synchronously: true };
-    const tree = await commands.clang([...request.arguments], { ...request.files, out: {} }, options);
-    return { succeeded: true, log, made: tree?.out as Compiled["made"] };
+    const options = {
+      stdout: into("stdout"),
+      stderr: into("stderr"),
+      decodeASCII: false,
+      synchronously: true,
+    };
+    const tree = await runLLVM([...request.arguments], { ...request.files, [OUT]: {} }, options);
+    return { succeeded: true, ...printed, made: tree?.[OUT] as Compiled["made"] };
   } catch (error) {
-    if (error instanceof Exit) return { succeeded: false, log, made: {} };
+    if (error instanceof Exit) return { succeeded: false, ...printed, made: {} };
     throw error;
   }
 }

@@ -1,5 +1,5 @@
 // Joins the project, the cache, the compiler and the page.
-import { openCache } from "../../src/index.js";
+import { openCache, type Cache } from "../../src/index.js";
 import { build, type Span } from "./build.js";
 import { Compiler } from "./compiler.js";
 import { problemsIn, type Problem } from "./problems.js";
@@ -14,7 +14,10 @@ import { showProgress, showTimeline } from "./view/timeline.js";
 
 const REDRAW_MS = 100;
 
-const opening = openCache({ name: "playground" });
+/** The key that signed the results in the site's folder `cache`. */
+declare const SITE_KEY: string;
+
+const opening = openCache({ name: "playground", remote: { url: "cache", trustedKeys: [SITE_KEY] } });
 const compiler = new Compiler();
 const project = new Project((error) => {
   notify(
@@ -22,7 +25,7 @@ const project = new Project((error) => {
   );
 });
 const editor = new Editor(byId("editor", HTMLElement), project);
-const files = new FileList(project, editor);
+const files = new FileList(project, editor, notify);
 const status = byId("status", HTMLElement);
 
 /** Ends the build or the program that is running. */
@@ -30,6 +33,9 @@ let running: AbortController | undefined;
 
 const buildButton = onClick("build", buildAndRun);
 const stopButton = onClick("stop", () => running?.abort());
+onClick("undo", () => {
+  editor.undo();
+});
 onClick("clear", async () => {
   const cache = await opening;
   await cache.clear().catch((error: unknown) => {
@@ -77,14 +83,14 @@ async function buildProject(signal: AbortSignal): Promise<Uint8Array | undefined
   };
   status.textContent = "Building…";
   enable(buildButton, false);
-  report([]);
+  report([], snapshot);
   draw();
   const redrawing = setInterval(draw, REDRAW_MS);
 
   let program: Uint8Array | undefined;
   try {
     program = await build(
-      { cache: await opening, compiler, signal, spans, onProgress: showProgress },
+      { cache: await opened(signal), compiler, signal, spans, onProgress: showProgress },
       snapshot,
     );
   } catch (error) {
@@ -95,10 +101,18 @@ async function buildProject(signal: AbortSignal): Promise<Uint8Array | undefined
   draw();
   const log = spans.map(({ log }) => log).join("");
   print(log);
-  report(problemsIn(log));
+  report(problemsIn(log), snapshot);
   status.textContent = !program && signal.aborted ? "Stopped" : summary(spans);
   enable(buildButton, true);
   return program;
+}
+
+/** The cache, unless the build is stopped while the cache's own code is still being downloaded. */
+function opened(signal: AbortSignal): Promise<Cache> {
+  return new Promise((resolve, reject) => {
+    signal.addEventListener("abort", reject);
+    opening.then(resolve, reject);
+  });
 }
 
 function summary(spans: readonly Span[]): string {
@@ -107,8 +121,8 @@ function summary(spans: readonly Span[]): string {
   return `${count("hit")} cached, ${count("miss", "bypass")} built${failed}`;
 }
 
-function report(problems: readonly Problem[]): void {
-  editor.mark(problems);
+function report(problems: readonly Problem[], compiled: Readonly<Record<string, string>>): void {
+  editor.mark(problems, compiled);
   showProblems(problems, (problem) => {
     if (project.read(problem.file) === undefined) return;
     files.open(problem.file);

@@ -2,6 +2,7 @@
 export interface Problem {
   readonly file: string;
   readonly line: number;
+  /** In bytes of UTF-8, from 1. */
   readonly column: number;
   readonly severity: "error" | "warning";
   readonly message: string;

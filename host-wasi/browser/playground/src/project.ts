@@ -1,6 +1,8 @@
 // The project's files. Each is one item of local storage, so two tabs can edit two files.
 
 const PREFIX = "autocache-playground/";
+/** This item tells other tabs of the latest renaming. */
+const RENAMED = "autocache-playground-renamed";
 const MAX_NAME_LENGTH = 80;
 
 const SAMPLE = Object.entries(
@@ -20,6 +22,8 @@ export function nameError(name: string): string | undefined {
 export class Project {
   /** Called when another tab has changed a file. */
   onOutsideChange: () => void = () => undefined;
+  /** Called when this tab or another renames a file, at a moment when both names exist. */
+  onRename: (from: string, to: string) => void = () => undefined;
   readonly #files = new Map<string, string>();
   /** Names whose latest state is not in storage. The sample's files stay here until the first edit. */
   readonly #unsaved = new Set<string>();
@@ -36,6 +40,7 @@ export class Project {
     if (this.#files.size === 0) this.#addSample();
     addEventListener("storage", ({ key, newValue }) => {
       if (key === null) for (const name of this.#files.keys()) this.#unsaved.add(name);
+      else if (key === RENAMED) this.#followRename(newValue ?? "");
       else if (this.#adopt(key, newValue)) this.onOutsideChange();
     });
   }
@@ -59,12 +64,21 @@ export class Project {
   }
 
   remove(name: string): void {
+    // Other tabs hear only of the removal of an item that is in storage, and a file of the sample may not be yet.
+    this.#save();
     this.#files.delete(name);
     this.#save(name);
   }
 
   rename(from: string, to: string): void {
     this.write(to, this.read(from) ?? "");
+    try {
+      localStorage.setItem(RENAMED, `${from}/${to}`);
+      localStorage.removeItem(RENAMED);
+    } catch (error) {
+      this.#onSave(error);
+    }
+    this.onRename(from, to);
     this.remove(from);
   }
 
@@ -73,6 +87,11 @@ export class Project {
     this.#files.clear();
     this.#addSample();
     this.#save(...old);
+  }
+
+  #followRename(names: string): void {
+    const [from = "", to = ""] = names.split("/");
+    if (this.#files.has(from) && this.#files.has(to)) this.onRename(from, to);
   }
 
   #addSample(): void {

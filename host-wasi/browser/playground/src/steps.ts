@@ -1,69 +1,72 @@
 // What a compile and a link are: their keys, what they observe, and what they make.
-import type { Content, Step, Work } from "../../src/index.js";
+import type { Content, PluginStep, Work } from "../../src/index.js";
+import { compileCommand, DEPENDENCIES, linkCommand, OUT } from "./commands.js";
 import type { Compiled, Request } from "./compiler.worker.js";
+import { lacksMain, NO_MAIN } from "./linker.js";
 
-/** Computed when the site is built, so that a lookup needs no compiler. */
-declare const COMPILER_DIGEST: string;
+/** The compiler with its headers and libraries, as the site's build described it. A lookup needs nothing else of them. */
+declare const COMPILER: string;
 
-const tool = { name: "clang", identity: COMPILER_DIGEST };
+export const STDERR = "/dev/stderr";
 
-const COMPILE = [
-  ...["-O2", "-Wall", "-I.", "-MD", "-MF", "out/read", "-MT", "object"],
-  // These flags remove two inputs that a dependency file cannot name: files read by `.incbin`, and the clock.
-  ...["-fno-gnu-inline-asm", "-Xclang", "-source-date-epoch", "-Xclang", "0"],
-];
-const LINK = ["-Wl,--stack-first,-z,stack-size=1048576,--strip-debug"];
+type Files<T> = Readonly<Record<string, T>>;
 
-/** Runs the compiler. It throws unless that succeeds. */
-export type Clang = (request: Exclude<Request, "load">) => Promise<Compiled>;
+/** The compiler reported an error. The message is what it printed. */
+export class Rejected extends Error {}
 
 export interface Recipe {
-  readonly step: Step;
-  /** Its outputs are `made`, and `log` if the compiler printed anything. */
-  perform(work: Work, clang: Clang): Promise<Record<string, Content>>;
+  readonly step: PluginStep;
+  perform(work: Work, run: (request: Exclude<Request, "load">) => Promise<Compiled>): Promise<Files<Content>>;
 }
 
-export function compile(source: string, files: Readonly<Record<string, string>>): Recipe {
-  const step = { name: source, tool, arguments: [...COMPILE, "-c", source, "-o", "out/made"], files, source };
+export function compile(source: string, files: Files<string>): Recipe {
+  const step = { name: source, plugin: COMPILER, arguments: compileCommand(source), files };
   return {
     step,
-    async perform(work, clang) {
-      const compiled = await clang({ arguments: step.arguments, files });
+    async perform(work, run) {
+      const compiled = await run({ arguments: step.arguments, files });
+      if (!compiled.succeeded) throw new Rejected(compiled.stderr);
+      const made = outputs(compiled);
+      const rule = made[DEPENDENCIES];
+      if (!(rule instanceof Uint8Array)) throw new Error("The compiler did not say which files it read.");
       // A new name may come before a header on the search path, or change what `__has_include` says.
       work.list();
-      for (const name of namesRead(output(compiled, "read"))) if (Object.hasOwn(files, name)) work.read(name);
-      return outputs(compiled);
+      for (const name of namesRead(rule)) if (Object.hasOwn(files, name)) work.read(name);
+      return made;
     },
   };
 }
 
-export function link(objects: Readonly<Record<string, Uint8Array>>): Recipe {
+export function link(objects: Files<Uint8Array>): Recipe {
   const names = Object.keys(objects);
-  const step = { name: "link", tool, arguments: [...LINK, ...names, "-o", "out/made"], files: objects };
+  const step = { name: "link", plugin: COMPILER, arguments: linkCommand(names), files: objects };
   return {
     step,
-    async perform(work, clang) {
+    async perform(work, run) {
       for (const name of names) work.read(name);
-      return outputs(await clang({ arguments: step.arguments, files: objects }));
+      const linked = await run({ arguments: step.arguments, files: objects });
+      if (!linked.succeeded) throw new Rejected(linked.stderr);
+      if (lacksMain(linked.stdout)) throw new Rejected(NO_MAIN);
+      return outputs(linked);
     },
   };
 }
 
 /**
  * The file name of each path in a dependency file. A project has no folders, so this finds its files however
- * an `#include` wrote their paths. The compiler's digest covers the system's headers.
+ * an `#include` wrote their paths. The compiler's description covers the system's headers.
  */
 function namesRead(rule: Uint8Array): string[] {
   const words = new TextDecoder().decode(rule).match(/(?:\\[ #]|[^ \n\\])+/g) ?? [];
   return words.map((word) => word.replace(/\\([ #])|\$(\$)/g, "$1$2").replace(/^.*\//s, ""));
 }
 
-function output({ made }: Compiled, name: string): Uint8Array {
-  const bytes = made[name];
-  if (!bytes) throw new Error(`The compiler did not write out/${name}.`);
-  return bytes;
-}
-
-function outputs(compiled: Compiled): Record<string, Content> {
-  return { made: output(compiled, "made"), ...(compiled.log && { log: compiled.log }) };
+/** The outputs under the names that `autocache plugin` gives them. */
+function outputs({ made, stdout, stderr }: Compiled): Files<Content> {
+  const files = Object.entries(made).map(([name, bytes]) => [`${OUT}/${name}`, bytes] as const);
+  return {
+    ...Object.fromEntries(files),
+    ...(stdout && { "/dev/stdout": stdout }),
+    ...(stderr && { [STDERR]: stderr }),
+  };
 }

@@ -3,7 +3,7 @@ import { add, type Database, type LatestRun } from "./database.js";
 /** Long enough to gather a burst of hits, and short enough that a closed tab seldom loses a count. */
 const DELAY_MS = 25;
 
-export interface Line extends LatestRun {
+interface Line extends LatestRun {
   /** The id in hex of the record that was hit. */
   readonly used?: string;
   readonly timeSavedMs: number;
@@ -19,8 +19,8 @@ export class Journal {
     this.#database = database;
   }
 
-  append(line: Line): void {
-    if (this.#lines.push(line) === 1) setTimeout(() => void this.flush(), DELAY_MS);
+  append(line: Omit<Line, "time">): void {
+    if (this.#lines.push({ ...line, time: time() }) === 1) setTimeout(() => void this.flush(), DELAY_MS);
   }
 
   /** Never fails. Lost lines lose counts and explanations, but never a stored result. */
@@ -48,4 +48,11 @@ export class Journal {
       ]),
     );
   }
+}
+
+let latest = 0;
+
+/** The wall clock, made strictly increasing so that steps in the same millisecond keep their order. */
+function time(): number {
+  return (latest = Math.max(Date.now(), latest + 0.001));
 }

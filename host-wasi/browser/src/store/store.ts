@@ -74,6 +74,16 @@ export class Store {
     return id;
   }
 
+  /** Removes one record, and the blobs that only it used. */
+  async remove(core: Core, key: Uint8Array, id: Uint8Array): Promise<void> {
+    await this.#database.write(async (index) => {
+      const records = index.objectStore("records");
+      const document = core.records.without(key, asRow(await records.get(hex(key))).document, [id]);
+      await records.put({ document, copies: [] } satisfies Row, hex(key));
+    });
+    await this.prune(core, this.maxSize);
+  }
+
   /** Removes records before it deletes their blobs. It also removes damaged records and unused blobs. */
   prune(core: Core, maxSize: number): Promise<Pruned> {
     return this.#locked("exclusive", async () => {

@@ -51,7 +51,8 @@ function record(core: Core, golden: Golden["record"]) {
       // A folder is `null` there, and here follows from the files in it.
       const regular = Object.entries(files).filter((file): file is [string, string] => file[1] !== null);
       const lookup = { key, candidates, fences: EMPTY, now: 0n, surroundings: EMPTY };
-      const { matched, rejected } = core.select(new Snapshot(Object.fromEntries(regular)), lookup);
+      const snapshot = new Snapshot(Object.fromEntries(regular));
+      const { matched, rejected } = core.reading(snapshot, () => core.records.select(lookup));
       const reasons = rejected.flatMap(({ reasons }) => reasons).map(({ kind, subject }) => [kind, subject]);
       if (Boolean(matched) !== (reasons.length === 0))
         throw new Error("a verdict is at odds with its reasons");

@@ -3,7 +3,6 @@
 use autocache_core::record::Stream;
 
 use super::Call;
-use crate::sandbox::clock::EPOCH;
 use crate::sandbox::fault::{Errno, Outcome};
 use crate::sandbox::grants::Kind;
 use crate::sandbox::tree::{Entry, Handle, Listed, Stat};
@@ -15,12 +14,30 @@ pub(super) const FROM_HERE: u32 = 1;
 const FROM_END: u32 = 2;
 
 const APPEND: u32 = 1;
+/// How many flags a descriptor can have.
+pub(super) const DESCRIPTOR_FLAGS: u32 = 5;
+const LAST_ADVICE: u32 = 5;
 
 pub(super) const RIGHT_TO_READ: u64 = 1 << 1;
 pub(super) const RIGHT_TO_WRITE: u64 = 1 << 6;
 const ALL_RIGHTS: u64 = (1 << 28) - 1;
-/// Reading, writing, seeking, telling, allocating and resizing: what cannot be done to a folder.
-const FILE_RIGHTS: u64 = RIGHT_TO_READ | RIGHT_TO_WRITE | 1 << 2 | 1 << 5 | 1 << 8 | 1 << 22;
+/// Reading, writing, seeking, telling, allocating and resizing cannot be done to a folder. The right to resize by path is left out
+/// too, since a guest that is told of it expects that it can give it up.
+const FILE_RIGHTS: u64 =
+    RIGHT_TO_READ | RIGHT_TO_WRITE | 1 << 2 | 1 << 5 | 1 << 8 | 1 << 19 | 1 << 22;
+
+/// Refuses a set of flags that has more than the first `known` bits.
+pub(super) fn check_flags(flags: u32, known: u32) -> Outcome<()> {
+    Ok((flags >> known == 0).then_some(()).ok_or(Errno::Invalid)?)
+}
+
+/// Each of the two times is either given or taken from the clock, not both.
+pub(super) fn check_time_flags(flags: u32) -> Outcome<()> {
+    if flags & flags >> 1 & 0b101 != 0 {
+        return Err(Errno::Invalid.into());
+    }
+    check_flags(flags, 4)
+}
 
 pub(super) enum Descriptor {
     Stdin,
@@ -106,6 +123,28 @@ impl Call<'_> {
         Ok(())
     }
 
+    /// For a call that no open descriptor supports.
+    pub fn refuse(&mut self, fd: u32, errno: Errno) -> Outcome<()> {
+        self.descriptors.get(fd)?;
+        Err(errno.into())
+    }
+
+    pub fn advise(&mut self, fd: u32, advice: u32) -> Outcome<()> {
+        self.file(fd)?;
+        Ok((advice <= LAST_ADVICE)
+            .then_some(())
+            .ok_or(Errno::Invalid)?)
+    }
+
+    /// The handle of a descriptor that has a position: neither a stream nor a folder.
+    fn file(&mut self, fd: u32) -> Outcome<Handle> {
+        let handle = self.descriptors.opened(fd, Errno::NotSeekable)?.handle;
+        match self.system.tree.kind(handle.node) {
+            Kind::Folder => Err(Errno::BadDescriptor.into()),
+            _ => Ok(handle),
+        }
+    }
+
     pub fn fd_close(&mut self, fd: u32) -> Outcome<()> {
         self.descriptors.get(fd)?;
         self.descriptors.0[fd as usize] = None;
@@ -155,6 +194,7 @@ impl Call<'_> {
     }
 
     pub fn fd_fdstat_set_flags(&mut self, fd: u32, flags: u32) -> Outcome<()> {
+        check_flags(flags, DESCRIPTOR_FLAGS)?;
         if let Descriptor::Opened(opened) = self.descriptors.get(fd)? {
             opened.flags = flags;
         }
@@ -168,6 +208,7 @@ impl Call<'_> {
                 kind: Kind::Special,
                 inode: 0,
                 size: 0,
+                modified: 0,
             },
         };
         self.put_stat(result, &stat)
@@ -176,7 +217,7 @@ impl Call<'_> {
     pub fn put_stat(&mut self, at: u32, stat: &Stat) -> Outcome<()> {
         let (device, links) = (1, 1);
         let fields = [device, stat.inode, file_type(stat.kind), links, stat.size];
-        let times = [EPOCH; 3];
+        let times = [stat.modified; 3];
         Ok(self.memory.put_words(at, &[&fields[..], &times].concat())?)
     }
 
@@ -185,22 +226,25 @@ impl Call<'_> {
     }
 
     pub fn fd_allocate(&mut self, fd: u32, offset: u64, len: u64) -> Outcome<()> {
-        let handle = self.descriptors.handle(fd)?;
-        let size = self.system.tree.stat(handle.node)?.size;
+        let handle = self.file(fd)?;
+        let size = self.system.tree.size(handle.node)?;
         self.system
             .tree
             .resize(handle, size.max(offset.saturating_add(len)))
     }
 
     pub fn fd_seek(&mut self, fd: u32, offset: i64, whence: u32, result: u32) -> Outcome<()> {
+        self.file(fd)?;
         let opened = self.descriptors.opened(fd, Errno::NotSeekable)?;
         let base = match whence {
             FROM_START => 0,
             FROM_HERE => opened.position,
-            FROM_END => self.system.tree.stat(opened.handle.node)?.size,
+            FROM_END => self.system.tree.size(opened.handle.node)?,
             _ => return Err(Errno::Invalid.into()),
         };
-        opened.position = base.checked_add_signed(offset).ok_or(Errno::Invalid)?;
+        let position = base.checked_add_signed(offset);
+        let position = position.filter(|&position| i64::try_from(position).is_ok());
+        opened.position = position.ok_or(Errno::Invalid)?;
         Ok(self.memory.put_words(result, &[opened.position])?)
     }
 
@@ -223,7 +267,7 @@ impl Call<'_> {
     }
 
     pub fn fd_pread(&mut self, fd: u32, buffers: u32, count: u32, offset: u64) -> Outcome<usize> {
-        let handle = self.descriptors.opened(fd, Errno::NotSeekable)?.handle;
+        let handle = self.file(fd)?;
         self.read_at(handle, offset, &self.memory.buffers(buffers, count)?)
     }
 
@@ -256,7 +300,7 @@ impl Call<'_> {
     }
 
     pub fn fd_pwrite(&mut self, fd: u32, buffers: u32, count: u32, offset: u64) -> Outcome<usize> {
-        let handle = self.descriptors.opened(fd, Errno::NotSeekable)?.handle;
+        let handle = self.file(fd)?;
         let mut end = offset;
         for (at, len) in self.memory.buffers(buffers, count)? {
             let data = self.memory.bytes(at, len)?;
@@ -272,7 +316,7 @@ impl Call<'_> {
             Some(listed) => opened.listed.insert(listed),
             None => opened.listed.insert(tree.open_listing(node)?),
         };
-        let dots = [".", ".."].map(|name| Entry {
+        let dots = [(".", node), ("..", tree.parent(node)?)].map(|(name, node)| Entry {
             name: name.into(),
             kind: Kind::Folder,
             inode: tree.inode(node),

@@ -5,7 +5,7 @@ mod memory;
 mod paths;
 mod process;
 
-use wasmtime::{Caller, Extern, ExternType, Linker, Module, Store, format_err};
+use wasmtime::{Caller, Extern, ExternType, InstancePre, Linker, Module, Store, format_err};
 use wasmtime_wasi::I32Exit;
 
 use self::descriptors::Descriptors;
@@ -15,6 +15,8 @@ use super::tree::Tree;
 use super::{Failure, Guest, System, exit_status};
 
 const MODULE: &str = "wasi_snapshot_preview1";
+pub(super) const START: &str = "_start";
+pub(super) const NO_START: &str = "it is not a WASI command: it exports no function `_start`";
 
 #[derive(Default)]
 pub(super) struct Preview1 {
@@ -30,18 +32,15 @@ struct Call<'a> {
 }
 
 pub(super) fn run(store: &mut Store<Guest<Preview1>>, module: &Module) -> Result<u8, Failure> {
-    let mut linker = Linker::new(store.engine());
-    link(&mut linker).map_err(Failure::Start)?;
-    let linked = linker.instantiate_pre(module).map_err(Failure::Start)?;
-    let start = module.get_export("_start");
+    let linked = link(module).map_err(Failure::Start)?;
+    let start = module.get_export(START);
     let start = start.as_ref().and_then(ExternType::func);
     if !start.is_some_and(|start| start.params().len() == 0 && start.results().len() == 0) {
-        let error = format_err!("it is not a WASI command: it exports no function `_start`");
-        return Err(Failure::Start(error));
+        return Err(Failure::Start(format_err!(NO_START)));
     }
     let ended = linked.instantiate(&mut *store).and_then(|instance| {
         instance
-            .get_typed_func::<(), ()>(&mut *store, "_start")?
+            .get_typed_func::<(), ()>(&mut *store, START)?
             .call(store, ())
     });
     ended.map_or_else(exit_status, |()| Ok(0))
@@ -68,7 +67,13 @@ fn dispatch(
     }
 }
 
-fn link(linker: &mut Linker<Guest<Preview1>>) -> wasmtime::Result<()> {
+pub(super) fn link(module: &Module) -> wasmtime::Result<InstancePre<Guest<Preview1>>> {
+    let mut linker = Linker::new(module.engine());
+    define_calls(&mut linker)?;
+    linker.instantiate_pre(module)
+}
+
+fn define_calls(linker: &mut Linker<Guest<Preview1>>) -> wasmtime::Result<()> {
     // Each function is the method of `Call` with its name, unless an expression follows.
     macro_rules! define {
         ($($name:ident($($arg:ident: $type:ty),*) $(=> |$call:pat_param| $body:expr)?;)*) => {$(
@@ -119,21 +124,22 @@ fn link(linker: &mut Linker<Guest<Preview1>>) -> wasmtime::Result<()> {
         fd_renumber(fd: u32, to: u32);
         fd_seek(fd: u32, offset: i64, whence: u32, result: u32);
         fd_tell(fd: u32, result: u32) => |call| call.fd_seek(fd, 0, descriptors::FROM_HERE, result);
-        fd_advise(fd: u32, _offset: u64, _len: u64, _advice: u32) => |call| call.no_effect(fd);
+        fd_advise(fd: u32, _offset: u64, _len: u64, advice: u32) => |call| call.advise(fd, advice);
         fd_datasync(fd: u32) => |call| call.no_effect(fd);
         fd_sync(fd: u32) => |call| call.no_effect(fd);
-        fd_filestat_set_times(fd: u32, _atime: u64, _mtime: u64, _flags: u32) => |call| call.no_effect(fd);
-        fd_fdstat_set_rights(_fd: u32, _base: u64, _inheriting: u64) => |_| Err(Errno::Unsupported.into());
+        fd_filestat_set_times(fd: u32, _atime: u64, _mtime: u64, flags: u32)
+            => |call| descriptors::check_time_flags(flags).and_then(|()| call.no_effect(fd));
+        fd_fdstat_set_rights(fd: u32, _base: u64, _inheriting: u64) => |call| call.refuse(fd, Errno::Unsupported);
 
         path_create_directory(fd: u32, path: u32, len: u32) => |call| call.at_path(fd, (path, len), Tree::make_folder);
         path_filestat_get(fd: u32, lookup: u32, path: u32, len: u32, result: u32)
             => |call| call.stat(fd, lookup, (path, len), result);
-        path_filestat_set_times(fd: u32, lookup: u32, path: u32, len: u32, _atime: u64, _mtime: u64, _flags: u32)
-            => |call| call.find(fd, lookup, (path, len)).map(drop);
-        path_link(_fd: u32, _lookup: u32, _path: u32, _len: u32, _to_fd: u32, _to: u32, _to_len: u32)
-            => |_| Err(Errno::Unsupported.into());
+        path_filestat_set_times(fd: u32, lookup: u32, path: u32, len: u32, _atime: u64, _mtime: u64, flags: u32)
+            => |call| descriptors::check_time_flags(flags).and_then(|()| call.find(fd, lookup, (path, len)).map(drop));
+        path_link(fd: u32, _lookup: u32, _path: u32, _len: u32, _to_fd: u32, _to: u32, _to_len: u32)
+            => |call| call.refuse(fd, Errno::Unsupported);
         path_open(fd: u32, lookup: u32, path: u32, len: u32, how: u32, rights: u64, _inheriting: u64, flags: u32, result: u32)
-            => |call| call.open(fd, (path, len), paths::open_flags(lookup, how, rights), flags, result);
+            => |call| call.open(fd, (path, len), paths::open_flags(lookup, how, rights)?, flags, result);
         path_remove_directory(fd: u32, path: u32, len: u32) => |call| call.at_path(fd, (path, len), Tree::remove_folder);
         path_rename(fd: u32, path: u32, len: u32, to_fd: u32, to: u32, to_len: u32)
             => |call| call.rename(fd, (path, len), to_fd, (to, to_len));
@@ -141,12 +147,12 @@ fn link(linker: &mut Linker<Guest<Preview1>>) -> wasmtime::Result<()> {
             => |call| call.symlink((target, target_len), fd, (path, len));
         path_unlink_file(fd: u32, path: u32, len: u32) => |call| call.at_path(fd, (path, len), Tree::remove_file);
 
-        sock_accept(_fd: u32, _flags: u32, _result: u32) => |_| Err(Errno::NotSocket.into());
-        sock_recv(_fd: u32, _buffers: u32, _count: u32, _flags: u32, _size: u32, _result: u32)
-            => |_| Err(Errno::NotSocket.into());
-        sock_send(_fd: u32, _buffers: u32, _count: u32, _flags: u32, _result: u32)
-            => |_| Err(Errno::NotSocket.into());
-        sock_shutdown(_fd: u32, _how: u32) => |_| Err(Errno::NotSocket.into());
+        sock_accept(fd: u32, _flags: u32, _result: u32) => |call| call.refuse(fd, Errno::NotSocket);
+        sock_recv(fd: u32, _buffers: u32, _count: u32, _flags: u32, _size: u32, _result: u32)
+            => |call| call.refuse(fd, Errno::NotSocket);
+        sock_send(fd: u32, _buffers: u32, _count: u32, _flags: u32, _result: u32)
+            => |call| call.refuse(fd, Errno::NotSocket);
+        sock_shutdown(fd: u32, _how: u32) => |call| call.refuse(fd, Errno::NotSocket);
     }
     linker.func_wrap(MODULE, "proc_exit", |status: i32| -> wasmtime::Result<()> {
         Err(I32Exit(status).into())

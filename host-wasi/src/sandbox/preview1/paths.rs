@@ -3,7 +3,7 @@
 use autocache_core::base::Links;
 
 use super::Call;
-use super::descriptors::{RIGHT_TO_READ, RIGHT_TO_WRITE};
+use super::descriptors::{DESCRIPTOR_FLAGS, RIGHT_TO_READ, RIGHT_TO_WRITE, check_flags};
 use crate::sandbox::fault::Outcome;
 use crate::sandbox::tree::{NodeId, Open, Tree};
 
@@ -18,18 +18,17 @@ fn follow(lookup: u32) -> Links {
     }
 }
 
-pub(super) fn open_flags(lookup: u32, how: u32, rights: u64) -> Open {
-    let folder = how & 2 != 0;
-    Open {
+pub(super) fn open_flags(lookup: u32, how: u32, rights: u64) -> Outcome<Open> {
+    check_flags(how, 4)?;
+    Ok(Open {
         follow: follow(lookup),
         create: how & 1 != 0,
-        folder,
+        folder: how & 2 != 0,
         exclusive: how & 4 != 0,
         truncate: how & 8 != 0,
         read: rights & RIGHT_TO_READ != 0,
-        // Some guests ask for every right when they open a folder.
-        write: rights & RIGHT_TO_WRITE != 0 && !folder,
-    }
+        write: rights & RIGHT_TO_WRITE != 0,
+    })
 }
 
 impl Call<'_> {
@@ -54,6 +53,7 @@ impl Call<'_> {
     }
 
     pub fn open(&mut self, fd: u32, path: Text, how: Open, flags: u32, result: u32) -> Outcome<()> {
+        check_flags(flags, DESCRIPTOR_FLAGS)?;
         let handle = self.at_path(fd, path, |tree, from, path| tree.open(from, path, how))?;
         let opened = self.descriptors.add(handle, flags)?;
         Ok(self.memory.put_size(result, opened)?)

@@ -10,6 +10,8 @@ const WALL_CLOCK: u32 = 0;
 const LAST_CLOCK: u32 = 3;
 
 const CLOCK_EVENT: u8 = 0;
+/// Events 1 and 2 say that a descriptor is ready to be read or written.
+const LAST_EVENT: u8 = 2;
 const ABSOLUTE_TIME: u64 = 1;
 const MAX_SUBSCRIPTIONS: u32 = 1 << 16;
 
@@ -68,6 +70,13 @@ impl Call<'_> {
             return Err(Errno::Invalid.into());
         }
         let subscriptions = self.memory.words::<6>(subscriptions, count)?;
+        let is_unknown = |&[_, kind, clock, ..]: &[u64; 6]| match kind as u8 {
+            CLOCK_EVENT => clock as u32 > LAST_CLOCK,
+            kind => kind > LAST_EVENT,
+        };
+        if subscriptions.iter().any(is_unknown) {
+            return Err(Errno::Invalid.into());
+        }
         let now = self.system.clock.monotonic();
         let due = |&[_, kind, clock, timeout, _, flags]: &[u64; 6]| match kind as u8 {
             CLOCK_EVENT if flags & ABSOLUTE_TIME == 0 => now.saturating_add(timeout),

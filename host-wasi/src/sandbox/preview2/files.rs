@@ -16,7 +16,6 @@ use wasmtime_wasi::p2::{DynInputStream, DynOutputStream, FsError, FsResult};
 use super::process::datetime;
 use super::streams::{Sink, Source};
 use super::{Host, MAX_READ};
-use crate::sandbox::clock::EPOCH;
 use crate::sandbox::fault::{Errno, Fault, Outcome};
 use crate::sandbox::grants::Kind;
 use crate::sandbox::tree::{Handle, Listed, NodeId, Open, Tree};
@@ -61,9 +60,9 @@ impl Host {
             type_: file_type(stat.kind),
             link_count: 1,
             size: stat.size,
-            data_access_timestamp: Some(datetime(EPOCH)),
-            data_modification_timestamp: Some(datetime(EPOCH)),
-            status_change_timestamp: Some(datetime(EPOCH)),
+            data_access_timestamp: Some(datetime(stat.modified)),
+            data_modification_timestamp: Some(datetime(stat.modified)),
+            status_change_timestamp: Some(datetime(stat.modified)),
         })
     }
 

@@ -9,7 +9,7 @@ mod process;
 mod streams;
 
 use wasmtime::Store;
-use wasmtime::component::{Component, HasSelf, Linker, ResourceTable};
+use wasmtime::component::{Component, HasSelf, InstancePre, Linker, ResourceTable};
 use wasmtime_wasi::p2::bindings::sync::{CommandPre, cli, clocks, filesystem, random};
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 
@@ -49,9 +49,7 @@ impl WasiView for Host {
 }
 
 pub(super) fn run(store: &mut Store<Host>, component: &Component) -> Result<u8, Failure> {
-    let mut linker = Linker::new(store.engine());
-    link(&mut linker).map_err(Failure::Start)?;
-    let linked = linker.instantiate_pre(component).map_err(Failure::Start)?;
+    let linked = link(component).map_err(Failure::Start)?;
     let command = CommandPre::new(linked)
         .map_err(|error| Failure::Start(error.context("it is not a WASI command")))?;
     let ended = command
@@ -60,7 +58,13 @@ pub(super) fn run(store: &mut Store<Host>, component: &Component) -> Result<u8, 
     ended.map_or_else(exit_status, |result| Ok(u8::from(result.is_err())))
 }
 
-fn link(linker: &mut Linker<Host>) -> wasmtime::Result<()> {
+pub(super) fn link(component: &Component) -> wasmtime::Result<InstancePre<Host>> {
+    let mut linker = Linker::new(component.engine());
+    define_interfaces(&mut linker)?;
+    linker.instantiate_pre(component)
+}
+
+fn define_interfaces(linker: &mut Linker<Host>) -> wasmtime::Result<()> {
     wasmtime_wasi::p2::add_to_linker_sync(linker)?;
     linker.allow_shadowing(true);
     let ours = [

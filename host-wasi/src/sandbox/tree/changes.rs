@@ -1,6 +1,6 @@
 //! Lists the changes that a finished run made to its granted folders.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::resolve::MAX_PATH;
 use super::{Body, NodeId, Status, TOP, Tree};
@@ -24,8 +24,17 @@ pub(crate) enum Change {
 
 impl Tree {
     /// Returns the log of the guest's reads, and its changes in an order in which they can be applied.
-    pub fn finish(mut self) -> Result<(Log, Vec<(GuestPath, Change)>), PluginError> {
+    pub fn finish(
+        mut self,
+        ignores_old_outputs: bool,
+    ) -> Result<(Log, Vec<(GuestPath, Change)>), PluginError> {
+        self.remove_empty_tmp();
         let present = self.present()?;
+        if ignores_old_outputs {
+            self.forget_old_outputs(&present);
+        }
+        // Only in `/tmp` can a guest change what it may not write to the disk.
+        let grants = self.recorder.grants.clone();
         let mut changes = Vec::new();
         for (path, found) in self.recorder.log.found.iter().rev() {
             let was = match found {
@@ -34,30 +43,41 @@ impl Tree {
                 Observed::Link(_) => Kind::Link,
                 Observed::Absent | Observed::Special | Observed::Replaced => continue,
             };
-            if present.get(path).is_none_or(|&id| self.kind(id) != was) {
+            if present.get(path).is_none_or(|&id| self.kind(id) != was) && grants.is_writable(path)
+            {
                 changes.push((path.clone(), Change::Remove(was)));
             }
         }
         for (path, &id) in &present {
-            let has_moved = self.nodes[id.0].origin.as_ref() != Some(path);
+            let has_moved =
+                self.nodes[id.0].origin.as_ref() != Some(path) && grants.is_writable(path);
             if let (true, Body::Link(target)) = (has_moved, &self.nodes[id.0].body) {
                 self.check_link(&present, path, target)?;
             }
         }
         let mut log = self.recorder.log;
-        for (path, id) in present {
+        for (path, id) in present
+            .into_iter()
+            .filter(|(path, _)| grants.is_writable(path))
+        {
             let node = &mut self.nodes[id.0];
             let change = match &mut node.body {
                 Body::Written(bytes) => {
                     if self.replaced_unseen.contains(&path) {
                         log.found.insert(path.clone(), Observed::Replaced);
+                        log.sources.remove(&path);
+                    }
+                    let source = node
+                        .origin
+                        .as_ref()
+                        .and_then(|origin| log.sources.get_mut(origin));
+                    let has_source = source.is_some();
+                    if let Some(source) = source {
+                        source.gives_mode = true;
                     }
                     Change::File {
                         bytes: std::mem::take(bytes),
-                        source: node
-                            .origin
-                            .take()
-                            .filter(|origin| log.sources.contains_key(origin)),
+                        source: node.origin.take().filter(|_| has_source),
                     }
                 }
                 Body::Link(target) if node.origin.as_ref() != Some(&path) => {
@@ -74,6 +94,21 @@ impl Tree {
             changes.push((path, change));
         }
         Ok((log, changes))
+    }
+
+    /// Counts an output as replaced unseen if the guest only called `stat` on what was there.
+    fn forget_old_outputs(&mut self, present: &BTreeMap<GuestPath, NodeId>) {
+        let used = self.nodes.iter().filter(|node| node.was_used);
+        let used = BTreeSet::from_iter(used.filter_map(|node| node.origin.as_ref()));
+        for (path, id) in present {
+            let found = self.recorder.log.found.get(path);
+            if matches!(self.nodes[id.0].body, Body::Written(_))
+                && matches!(found, Some(Observed::File | Observed::Absent))
+                && !used.contains(path)
+            {
+                self.replaced_unseen.insert(path.clone());
+            }
+        }
     }
 
     /// Every node that was loaded or made and still has a name.

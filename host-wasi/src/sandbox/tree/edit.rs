@@ -1,7 +1,5 @@
 //! Creating, removing and renaming files, folders and links.
 
-use autocache_core::base::Links;
-
 use super::resolve::{Resolved, check_path};
 use super::{Body, NodeId, Status, Tree};
 use crate::sandbox::fault::{Errno, Outcome};
@@ -18,12 +16,15 @@ impl Tree {
     pub fn make_link(&mut self, target: &[u8], from: NodeId, path: &[u8]) -> Outcome<()> {
         check_path(target)?;
         let found = self.resolve_unused(from, path)?;
+        if found.wants_folder {
+            return Err(Errno::NotFound.into());
+        }
         self.budget.spend_output(target.len() as u64)?;
         self.make(&found, Body::Link(target.to_vec())).map(drop)
     }
 
     pub fn remove_file(&mut self, from: NodeId, path: &[u8]) -> Outcome<()> {
-        let found = self.resolve(from, path, Links::Keep)?;
+        let found = self.resolve_name(from, path)?;
         match self.kind(found.node.ok_or(Errno::NotFound)?) {
             Kind::Folder => Err(Errno::IsFolder.into()),
             _ => self.remove(&found),
@@ -31,15 +32,16 @@ impl Tree {
     }
 
     pub fn remove_folder(&mut self, from: NodeId, path: &[u8]) -> Outcome<()> {
-        let found = self.resolve(from, path, Links::Keep)?;
+        let found = self.resolve_name(from, path)?;
         self.folder(found.node.ok_or(Errno::NotFound)?)?;
         self.remove(&found)
     }
 
     pub fn rename(&mut self, old: (NodeId, &[u8]), new: (NodeId, &[u8])) -> Outcome<()> {
-        let old = self.resolve(old.0, old.1, Links::Keep)?;
+        let old = self.resolve_name(old.0, old.1)?;
         let moved = self.check_movable(&old)?;
-        let new = self.resolve(new.0, new.1, Links::Keep)?;
+        let mut new = self.resolve_name(new.0, new.1)?;
+        self.make_way(&mut new);
         self.check_writable(new.folder)?;
         if new.node == Some(moved) {
             return Ok(());
@@ -62,8 +64,8 @@ impl Tree {
         if kind == Kind::File && matches!(old_kind, None | Some(Kind::File)) {
             self.record_replacement(&new);
         }
-        self.set_child(old.folder, &old.name, None);
-        self.set_child(new.folder, &new.name, Some(moved));
+        self.edit(old.folder, &old.name, None);
+        self.edit(new.folder, &new.name, Some(moved));
         if let Body::Folder(folder) = &mut self.nodes[moved.0].body {
             folder.parent = new.folder;
         }
@@ -86,7 +88,8 @@ impl Tree {
     }
 
     fn resolve_unused(&mut self, from: NodeId, path: &[u8]) -> Outcome<Resolved> {
-        let found = self.resolve(from, path, Links::Keep)?;
+        let mut found = self.resolve_name(from, path)?;
+        self.make_way(&mut found);
         if found.node.is_some() {
             return Err(Errno::Exists.into());
         }
@@ -112,7 +115,7 @@ impl Tree {
         if let Body::Folder(folder) = &mut self.nodes[id.0].body {
             folder.status = Status::Removed;
         }
-        self.set_child(found.folder, &found.name, None);
+        self.edit(found.folder, &found.name, None);
         Ok(())
     }
 

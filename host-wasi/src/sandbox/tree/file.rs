@@ -2,6 +2,7 @@
 
 use autocache_core::base::Links;
 
+use super::times::Pieces;
 use super::{Body, NodeId, Tree};
 use crate::sandbox::fault::{Errno, Outcome};
 use crate::sandbox::grants::Kind;
@@ -45,7 +46,10 @@ impl Tree {
         } else {
             open.follow
         };
-        let found = self.resolve(from, path, links)?;
+        let mut found = self.resolve(from, path, links)?;
+        if open.create {
+            self.make_way(&mut found);
+        }
         let changes = open.write || open.truncate;
         let node = match found.node.map(|id| (id, self.kind(id))) {
             Some(_) if must_be_new => return Err(Errno::Exists.into()),
@@ -62,7 +66,9 @@ impl Tree {
                 }
                 if open.truncate {
                     self.nodes[id.0].body = Body::Written(Vec::new());
+                    self.nodes[id.0].pieces = Pieces::default();
                 }
+                self.nodes[id.0].was_used |= !open.truncate;
                 id
             }
             None | Some((_, Kind::File)) => {
@@ -109,12 +115,15 @@ impl Tree {
             self.resize(file, end)?;
         }
         self.writable_bytes(file)?[start as usize..end as usize].copy_from_slice(data);
+        self.nodes[file.node.0].pieces.forget(start..end);
         Ok(end)
     }
 
     pub fn resize(&mut self, file: Handle, size: u64) -> Outcome<()> {
-        let growth = size.saturating_sub(self.writable_bytes(file)?.len() as u64);
-        self.budget.spend_output(growth)?;
+        let old = self.writable_bytes(file)?.len() as u64;
+        self.budget.spend_output(size.saturating_sub(old))?;
+        let pieces = &mut self.nodes[file.node.0].pieces;
+        pieces.forget(old.min(size)..old.max(size));
         self.writable_bytes(file)?.resize(size as usize, 0);
         Ok(())
     }
@@ -137,7 +146,7 @@ impl Tree {
             self.budget.spend_output(size)?;
             let mut bytes = vec![0; size as usize];
             self.recorder.read(origin, 0, &mut bytes)?;
-            node.body = Body::Written(bytes);
+            (node.body, node.was_used) = (Body::Written(bytes), true);
         }
         Ok(())
     }

@@ -6,6 +6,8 @@ mod changes;
 mod edit;
 mod file;
 mod resolve;
+mod times;
+mod tmp;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -16,6 +18,7 @@ pub(crate) use changes::Change;
 pub(super) use file::{Handle, Open};
 
 use self::resolve::Resolved;
+use self::times::Pieces;
 use super::fault::{Errno, Outcome};
 use super::grants::{Access, Grants, Kind};
 use super::limits::{Budget, Loan};
@@ -32,6 +35,10 @@ struct Node {
     /// The path at which the node was found on disk. `None` if the guest made it.
     origin: Option<GuestPath>,
     body: Body,
+    /// For a written file's time.
+    pieces: Pieces,
+    /// Whether the guest opened it or moved it.
+    was_used: bool,
 }
 
 enum Body {
@@ -50,6 +57,8 @@ struct Folder {
     children: BTreeMap<Vec<u8>, Option<NodeId>>,
     access: Access,
     status: Status,
+    /// How often the guest has added or removed a name.
+    edits: u64,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -66,6 +75,8 @@ pub(super) struct Stat {
     pub kind: Kind,
     pub inode: u64,
     pub size: u64,
+    /// In nanoseconds since the Unix epoch.
+    pub modified: u64,
 }
 
 pub(super) struct Entry {
@@ -89,6 +100,8 @@ pub(super) struct Tree {
     /// How many nodes the guest has made. It gives their inode numbers, which must not depend on what
     /// is on the disk.
     made: u64,
+    /// The folder `/tmp`, if it exists only in the sandbox.
+    own_tmp: Option<NodeId>,
     pub budget: Budget,
 }
 
@@ -99,6 +112,7 @@ impl Tree {
             recorder: Recorder::new(grants.clone()),
             replaced_unseen: BTreeSet::new(),
             made: 0,
+            own_tmp: None,
             budget,
         };
         let mut ids = BTreeMap::new();
@@ -113,11 +127,12 @@ impl Tree {
                 } else {
                     Status::Boundary
                 },
+                edits: 0,
             };
             let id = tree.add(Some(at.clone()), Body::Folder(folder));
             ids.insert(&at[..], id);
             if let Some((parent, name)) = entry {
-                tree.set_child(parent, name, Some(id));
+                tree.found(parent, name, Some(id));
             }
         }
         tree
@@ -136,17 +151,25 @@ impl Tree {
         self.nodes[id.0].inode
     }
 
-    pub fn stat(&mut self, id: NodeId) -> Outcome<Stat> {
+    pub fn parent(&self, folder: NodeId) -> Result<NodeId, Errno> {
+        Ok(self.folder(folder)?.parent)
+    }
+
+    pub fn size(&mut self, id: NodeId) -> Outcome<u64> {
         let node = &self.nodes[id.0];
-        let size = match (&node.body, &node.origin) {
+        Ok(match (&node.body, &node.origin) {
             (Body::Source, Some(origin)) => self.recorder.size(origin)?,
             (Body::Written(bytes) | Body::Link(bytes), _) => bytes.len() as u64,
             _ => 0,
-        };
+        })
+    }
+
+    pub fn stat(&mut self, id: NodeId) -> Outcome<Stat> {
         Ok(Stat {
             kind: self.kind(id),
-            inode: node.inode,
-            size,
+            inode: self.inode(id),
+            size: self.size(id)?,
+            modified: self.modified(id)?,
         })
     }
 
@@ -170,7 +193,7 @@ impl Tree {
             }
         }
         for (name, child) in &self.folder(id)?.children {
-            match *child {
+            match child.filter(|&child| Some(child) != self.own_tmp) {
                 Some(child) => entries.insert(name.clone(), (self.kind(child), self.inode(child))),
                 None => entries.remove(name),
             };
@@ -206,7 +229,7 @@ impl Tree {
             return Ok(None);
         };
         let listing = self.recorder.log.listings.get(origin);
-        if listing.is_some_and(|names| !names.contains_key(name)) {
+        if listing.is_some_and(|names| !names.contains_key(name)) && !tmp::is_tmp(parent, name) {
             return Ok(None);
         }
         let path = path::join(origin, name);
@@ -219,8 +242,24 @@ impl Tree {
             Observed::Special => Some(Body::Special),
         };
         let child = body.map(|body| self.add(Some(path), body));
+        Ok(self.found(parent, name, child))
+    }
+
+    /// Notes what the disk has at a name, and returns what the guest sees there.
+    fn found(&mut self, parent: NodeId, name: &[u8], mut child: Option<NodeId>) -> Option<NodeId> {
+        if tmp::is_tmp(parent, name) {
+            child = Some(self.provide_tmp(child));
+        }
         self.set_child(parent, name, child);
-        Ok(child)
+        child
+    }
+
+    /// Notes what the guest has put at a name.
+    fn edit(&mut self, parent: NodeId, name: &[u8], child: Option<NodeId>) {
+        if let Body::Folder(folder) = &mut self.nodes[parent.0].body {
+            folder.edits += 1;
+        }
+        self.set_child(parent, name, child);
     }
 
     fn set_child(&mut self, parent: NodeId, name: &[u8], child: Option<NodeId>) {
@@ -236,6 +275,8 @@ impl Tree {
             inode,
             origin,
             body,
+            pieces: Pieces::default(),
+            was_used: false,
         });
         NodeId(self.nodes.len() - 1)
     }
@@ -245,7 +286,7 @@ impl Tree {
         let id = self.add(None, body);
         self.made += 1;
         self.nodes[id.0].inode = self.made;
-        self.set_child(found.folder, &found.name, Some(id));
+        self.edit(found.folder, &found.name, Some(id));
         Ok(id)
     }
 }
@@ -257,6 +298,7 @@ impl Body {
             children: BTreeMap::new(),
             access,
             status: Status::Ordinary,
+            edits: 0,
         })
     }
 }

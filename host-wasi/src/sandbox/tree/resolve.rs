@@ -2,7 +2,7 @@
 
 use autocache_core::base::Links;
 
-use super::{Body, NodeId, Status, Tree};
+use super::{Body, NodeId, Status, TOP, Tree};
 use crate::sandbox::fault::{Errno, Outcome};
 use crate::sandbox::grants::Kind;
 
@@ -34,6 +34,18 @@ impl Tree {
         Ok(node.ok_or(Errno::NotFound)?)
     }
 
+    /// For a call that makes, removes or renames a name. It acts on a link itself, even if the path ends in a `/`.
+    pub(super) fn resolve_name(&mut self, from: NodeId, path: &[u8]) -> Outcome<Resolved> {
+        check_path(path)?;
+        let slashes = path.iter().rev().take_while(|&&byte| byte == b'/').count();
+        let mut found = self.resolve(from, &path[..path.len() - slashes], Links::Keep)?;
+        found.wants_folder = slashes > 0;
+        if found.wants_folder && found.node.is_some_and(|id| self.kind(id) != Kind::Folder) {
+            return Err(Errno::NotFolder.into());
+        }
+        Ok(found)
+    }
+
     pub(super) fn resolve(
         &mut self,
         from: NodeId,
@@ -50,8 +62,12 @@ impl Tree {
             if name == b".." {
                 // A `..` that the guest wrote stops at `/`, as in any file system. A `..` in a link is
                 // refused at a boundary, because it would lead to a different folder than it does on
-                // disk.
-                if is_from_link && here.status == Status::Boundary {
+                // disk. WASI lets no path climb out of the folder that it starts from.
+                let climbs_out = match is_from_link {
+                    true => here.status == Status::Boundary,
+                    false => folder == from && from != TOP,
+                };
+                if climbs_out {
                     return Err(Errno::NotPermitted.into());
                 }
                 folder = here.parent;

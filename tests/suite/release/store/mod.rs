@@ -8,6 +8,7 @@ use std::env::consts::ARCH;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use autocache_core::front::plugin::SANDBOX_VERSION;
 use serde_json::{Value, json};
 
 use self::steps::{BYTECODE, Steps, TEXT, c_source};
@@ -67,7 +68,7 @@ fn write(world: &World) -> PathBuf {
     world.top().sh("mkdir fixture; cp -a store fixture");
 
     assert_eq!(world.counts(), Counts::of(1, 7, 0));
-    let said = json!({ "arch": ARCH, "reports": reports(world) });
+    let said = json!({ "arch": ARCH, "sandbox": SANDBOX_VERSION, "reports": reports(world) });
     let fixture = world.top().folder("fixture");
     fixture.write("said.json", said.to_string());
     // The library notes this process's folder, which has no place in the repository.
@@ -110,11 +111,19 @@ fn hit(world: &World, said: &Value) {
     let (steps, mut counts) = (Steps::new(world), world.counts());
     let app = &steps.0;
     steps.autocache("get note got.txt").succeeds();
-    // No guest can start with so little memory.
-    steps.plugin("--max-memory 1").succeeds();
+    if said["sandbox"] == SANDBOX_VERSION {
+        // No guest can start with so little memory.
+        steps.plugin("--max-memory 1").succeeds();
+        counts.hits += 1;
+    } else {
+        // The first sandbox gave every file the same time, so its results could be stale.
+        steps.plugin("").succeeds();
+        assert!(!app.reasons().is_empty());
+        counts.misses += 1;
+    }
     assert_eq!([app.read("got.txt"), app.read("plugin.txt")], [TEXT; 2]);
     assert_eq!(steps.modules(false), (c_source(), BYTECODE.into()));
-    counts.hits += 4;
+    counts.hits += 3;
 
     if said["arch"] == ARCH {
         for (out, text) in [("plain", TEXT.into()), ("large", TEXT.repeat(1000))] {

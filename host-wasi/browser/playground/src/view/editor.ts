@@ -1,13 +1,13 @@
-import { indentWithTab } from "@codemirror/commands";
+import { indentWithTab, undo } from "@codemirror/commands";
 import { cpp } from "@codemirror/lang-cpp";
 import { HighlightStyle, indentUnit, syntaxHighlighting } from "@codemirror/language";
-import { setDiagnostics } from "@codemirror/lint";
-import { EditorState, type Text } from "@codemirror/state";
+import { EditorState, Transaction, type ChangeSpec } from "@codemirror/state";
 import { EditorView, keymap } from "@codemirror/view";
 import { tags } from "@lezer/highlight";
 import { basicSetup } from "codemirror";
 import type { Problem } from "../problems.js";
 import type { Project } from "../project.js";
+import { marks, offsetOf, setProblems } from "./marks.js";
 
 const colours = HighlightStyle.define([
   { tag: [tags.keyword, tags.processingInstruction], color: "var(--keyword)" },
@@ -36,12 +36,12 @@ const theme = EditorView.theme({
   },
 });
 
-/** Shows one file of the project at a time. Each keeps its own selection and history. */
+/** Shows one file of the project at a time. Each keeps its own selection, history and marks. */
 export class Editor {
   readonly #project: Project;
   readonly #view: EditorView;
+  /** Those of the files that are not shown. */
   readonly #states = new Map<string, EditorState>();
-  #problems: readonly Problem[] = [];
   #name: string | undefined;
 
   constructor(parent: HTMLElement, project: Project) {
@@ -49,47 +49,71 @@ export class Editor {
     this.#view = new EditorView({ parent });
   }
 
-  /** Shows the file `name`. It reloads the text if the file was changed outside the editor. */
+  /** Shows the file `name`, with any change that was made outside the editor. */
   open(name: string): void {
-    const text = this.#project.read(name) ?? "";
-    if (this.#name !== undefined) this.#states.set(this.#name, this.#view.state);
-    const kept = this.#states.get(name);
-    const state = kept?.doc.toString() === text ? kept : this.#newState(name, text);
-    if (state === this.#view.state) return;
-    this.#name = name;
-    this.#view.setState(state);
-    this.mark(this.#problems);
+    if (name !== this.#name) {
+      if (this.#name !== undefined) this.#states.set(this.#name, this.#view.state);
+      const state = this.#states.get(name) ?? this.#newState(name);
+      this.#states.delete(name);
+      this.#name = name;
+      this.#view.setState(state);
+    }
+    for (const kept of this.#states.keys())
+      if (this.#project.read(kept) === undefined) this.#states.delete(kept);
+    this.#view.dispatch(this.#caughtUp(name, this.#view.state));
   }
 
-  mark(problems: readonly Problem[]): void {
-    this.#problems = problems;
-    const { state } = this.#view;
-    const diagnostics = problems
-      .filter(({ file }) => file === this.#name)
-      .map((problem) => {
-        const from = position(state.doc, problem);
-        return {
-          from,
-          to: state.wordAt(from)?.to ?? from,
-          severity: problem.severity,
-          message: problem.message,
-        };
-      });
-    this.#view.dispatch(setDiagnostics(state, diagnostics));
+  rename(from: string, to: string): void {
+    const state = this.#states.get(from);
+    if (state) this.#states.set(to, state);
+    if (this.#name === from) this.#name = to;
+  }
+
+  /** Marks the problems of a build of `compiled`, in the files that have not been edited since. */
+  mark(problems: readonly Problem[], compiled: Readonly<Record<string, string>>): void {
+    for (const name of this.#project.names) {
+      const isAsCompiled = compiled[name] === this.#project.read(name);
+      const effects = setProblems.of(problems.filter(({ file }) => isAsCompiled && file === name));
+      if (name === this.#name) this.#view.dispatch({ effects });
+      else {
+        const { state } = this.#caughtUp(name, this.#states.get(name) ?? this.#newState(name));
+        this.#states.set(name, state.update({ effects }).state);
+      }
+    }
   }
 
   focus(at?: Problem): void {
-    if (at)
+    if (at) {
+      const anchor = offsetOf(this.#view.state, at);
+      // The top of a narrow window is under the page's header.
       this.#view.dispatch({
-        selection: { anchor: position(this.#view.state.doc, at) },
-        scrollIntoView: true,
+        selection: { anchor },
+        effects: EditorView.scrollIntoView(anchor, { y: "center" }),
       });
+    }
     this.#view.focus();
   }
 
-  #newState(name: string, doc: string): EditorState {
+  blur(): void {
+    this.#view.contentDOM.blur();
+  }
+
+  undo(): void {
+    undo(this.#view);
+  }
+
+  /** The edit that gives `state` the file's text. The selection and the history move with it, and it cannot be undone here. */
+  #caughtUp(name: string, state: EditorState): Transaction {
+    const changes = difference(state.doc.toString(), this.#project.read(name) ?? "");
+    return state.update({
+      changes,
+      annotations: [Transaction.addToHistory.of(false), Transaction.remote.of(true)],
+    });
+  }
+
+  #newState(name: string): EditorState {
     return EditorState.create({
-      doc,
+      doc: this.#project.read(name),
       extensions: [
         basicSetup,
         keymap.of([indentWithTab]),
@@ -97,17 +121,22 @@ export class Editor {
         cpp(),
         syntaxHighlighting(colours),
         theme,
-        EditorView.contentAttributes.of({ "aria-label": `Source of ${name}` }),
-        EditorView.updateListener.of(({ docChanged, state }) => {
-          if (docChanged) this.#project.write(name, state.doc.toString());
+        marks,
+        EditorView.contentAttributes.of(() => ({ "aria-label": `Source of ${this.#name ?? name}` })),
+        EditorView.updateListener.of(({ transactions, state }) => {
+          const isOwnEdit = transactions.some((one) => one.docChanged && !one.annotation(Transaction.remote));
+          if (isOwnEdit) this.#project.write(this.#name ?? name, state.doc.toString());
         }),
       ],
     });
   }
 }
 
-/** The offset of a problem, clamped because the file may have shrunk since it was compiled. */
-function position(doc: Text, { line, column }: Problem): number {
-  const { from, to } = doc.line(Math.max(1, Math.min(line, doc.lines)));
-  return Math.min(from + Math.max(0, column - 1), to);
+/** One change, of what lies between the common start and the common end of two texts. */
+function difference(old: string, now: string): ChangeSpec {
+  const most = Math.min(old.length, now.length);
+  let [start, end] = [0, 0];
+  while (start < most && old[start] === now[start]) start++;
+  while (start + end < most && old.at(-1 - end) === now.at(-1 - end)) end++;
+  return { from: start, to: old.length - end, insert: now.slice(start, now.length - end) };
 }

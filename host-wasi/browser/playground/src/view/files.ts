@@ -11,13 +11,22 @@ export class FileList {
   readonly #delete = onClick("delete", () => this.#remove());
   #open = "main.c";
 
-  constructor(project: Project, editor: Editor) {
+  constructor(project: Project, editor: Editor, notify: (text: string) => void) {
     this.#project = project;
     this.#editor = editor;
     onClick("add", () => this.#add());
     onClick("rename", () => this.#rename());
     onClick("reset", () => this.#restore());
+    project.onRename = (from, to) => {
+      editor.rename(from, to);
+      this.open(this.#open === from ? to : this.#open);
+    };
     project.onOutsideChange = () => {
+      if (project.read(this.#open) === undefined) {
+        // Whatever is being typed must not land in the file that opens next.
+        editor.blur();
+        notify(`${this.#open} was deleted in another tab.`);
+      }
       this.open(this.#open);
     };
     this.open(this.#open);
@@ -64,9 +73,8 @@ export class FileList {
   async #rename(): Promise<void> {
     const from = this.#open;
     const to = await this.#askName(`Rename ${from}`, "Rename", from);
-    if (to === undefined || to === from) return;
+    if (to === undefined || to === from || this.#project.read(from) === undefined) return;
     this.#project.rename(from, to);
-    this.open(to);
   }
 
   async #remove(): Promise<void> {

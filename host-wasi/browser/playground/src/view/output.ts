@@ -12,10 +12,9 @@ export function print(text: string): void {
 
 function flush(): void {
   const isAtEnd = output.scrollHeight - output.scrollTop - output.clientHeight < 4;
-  const follows = isAtEnd && output.scrollHeight > output.clientHeight;
   if (waiting !== "") output.append(waiting);
   waiting = "";
-  if (follows) output.scrollTop = output.scrollHeight;
+  if (isAtEnd) output.scrollTop = output.scrollHeight;
 }
 
 export function showEnding(ending: string): void {

@@ -6,9 +6,11 @@ import { duration, size } from "./units.js";
 const LABELS: Record<Span["state"], string> = {
   running: "running",
   loading: "waiting",
-  hit: "hit",
-  miss: "miss",
-  bypass: "not stored",
+  tab: "waiting",
+  remote: "waiting",
+  hit: "cached",
+  miss: "built",
+  bypass: "built",
   failed: "failed",
   stopped: "stopped",
 };
@@ -17,8 +19,9 @@ const list = byId("timeline", HTMLElement);
 const progress = byId("progress", HTMLProgressElement);
 
 export function showProgress(done: number, total: number): void {
-  progress.value = done / total;
-  byId("loaded", HTMLElement).textContent = `${size(done)} of ${size(total)}`;
+  if (total > 0) progress.value = done / total;
+  else progress.removeAttribute("value");
+  byId("loaded", HTMLElement).textContent = total > 0 ? `${size(done)} of ${size(total)}` : "connecting";
 }
 
 /** Draws each step as a bar on one axis, which runs from the build's start to its end so far. */
@@ -49,11 +52,15 @@ export function showTimeline(spans: readonly Span[]): void {
   byId("loading", HTMLElement).hidden = !spans.some(({ state }) => state === "loading");
 }
 
-function why({ state, reasons, timeSavedMs, loaded, start }: Span): (Node | string)[] {
-  if (state === "hit") return [`saved ${duration(timeSavedMs)}`];
+function why({ state, reasons, timeSavedMs, isRemote, loaded, start }: Span): (Node | string)[] {
+  if (state === "hit") return [`${isRemote ? "built with the site; " : ""}saved ${duration(timeSavedMs)}`];
+  if (state === "tab") return ["another tab is building this"];
+  if (state === "remote") return ["asking the site for a result"];
   // The core's message would name the folder `.`, which the playground never shows.
   const notes = reasons.map(({ kind, message }) =>
-    kind === REASONS.namesChanged.kind ? "a file was added, removed or renamed" : message,
+    kind === REASONS.namesChanged.kind
+      ? "a file was added, removed or renamed"
+      : message.replace("the remote's result", "the site's result"),
   );
   if (loaded !== undefined) notes.push(`the compiler took ${duration(loaded - start)} to load`);
   return notes

@@ -6,6 +6,7 @@
     reason = "every call of WASI is unsafe; each gets only live buffers"
 )]
 
+mod misuse;
 mod system;
 
 use system::{TOP, open, read_all, write_all};
@@ -40,6 +41,8 @@ fn obey(words: &[&str]) -> Result<Option<String>, Errno> {
                 ));
             }
             ["stat", path] => return Ok(Some(format!("{:?}", path_filestat_get(TOP, 0, path)?))),
+            ["time", path] => return Ok(Some(path_filestat_get(TOP, 0, path)?.mtim.to_string())),
+            ["misuse", call] => misuse::call(call)?,
             ["ls", path] => return Ok(Some(system::list(path)?.join(" "))),
             ["readlink", path] => {
                 let mut target = vec![0; 4096];

@@ -23,6 +23,10 @@ pub const PRESUMED: &[(&str, &str)] = &[
         r#"mkdir -p host-native FOLDER; cp -r "$REPOSITORY/host-native/examples" host-native
         printf 'id\n1\n' >FOLDER/a.csv"#,
     ),
+    (
+        "docs/browser.md",
+        "mkdir sysroot docs; echo '# Title' >docs/a.md; cp $EXAMPLE_PLUGIN clang.wasm; FOLDER=file://",
+    ),
     ("docs/plugins.md", "mkdir docs; echo '# Title' >docs/a.md"),
     (
         "docs/recipes.md",
@@ -58,6 +62,8 @@ pub const STAND_INS: &[(&str, &str)] = &[
     ("build_tool -- ", "build_tool "),
     ("check_data -- ", "check_data "),
     ("cargo xtask example-plugin", r#"echo "$EXAMPLE_PLUGIN""#),
+    // A small plugin takes the place of clang, which the playground's build runs.
+    ("clang -c main.c -o out/main.o", "docs out"),
     // The package has no dependencies, so these download nothing.
     ("cargo build -q", r#""cargo" build -q --offline"#),
     ("cargo clean -q", r#""cargo" clean -q"#),

@@ -167,6 +167,8 @@ pub fn engine() -> wasmtime::Result<Engine> {
         .epoch_interruption(true)
         .cranelift_nan_canonicalization(true)
         .relaxed_simd_deterministic(true)
+        // Atomic instructions stay available. Without shared memory there is only one thread to run them.
+        .shared_memory(false)
         .native_unwind_info(cfg!(windows))
         .generate_address_map(false)
         .max_wasm_stack(GUEST_STACK)

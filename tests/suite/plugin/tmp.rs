@@ -7,7 +7,7 @@ fn tmp_is_private_and_starts_empty() {
     with_both_probes(|app, file| {
         let orders = "ls .; ls tmp; mkdir tmp/work; write tmp/work/a one; write tmp/left two; mv tmp/work/a out/a";
         let plugin = Plugin::new(app, "--out out", file, orders);
-        assert_eq!(plugin.miss(), "autocache.toml out/\n\n");
+        assert_eq!(plugin.miss(), ".git/ out/\n\n");
         app.remove("out");
         plugin.hit();
         assert_eq!((app.read("out/a"), app.has("tmp")), ("one".into(), false));

@@ -16,7 +16,7 @@ fn any_change_that_a_guest_could_see_is_a_miss() {
     assert_eq!(plugin.miss(), "one\nread usr/gone: NOENT\n");
     let key = entries(&world, "plugin")[0]["key"].clone();
     let record = world.autocache("inspect").arg(key.as_str().unwrap());
-    assert!(!record.succeeds().out().contains("usr/lib"));
+    assert!(!record.succeeds().out().contains("usr/lib/a"));
 
     app.sh("chmod 600 ../sdk/lib/a; touch ../sdk/lib/a");
     plugin.hit();

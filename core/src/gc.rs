@@ -4,6 +4,8 @@ mod footprint;
 
 use std::sync::Arc;
 
+use crate::base::sorted;
+
 pub use footprint::{Budget, Footprint, Room};
 
 const DAY: i64 = 24 * 60 * 60 * 1_000_000_000;
@@ -96,13 +98,12 @@ pub fn plan(usage: &Usage, limits: &Limits, policy: &dyn GcPolicy) -> GcPlan {
     if size <= limits.max_size {
         return plan;
     }
-    let mut order: Vec<(i64, i64, u32)> = usage
+    let order = usage
         .entries
         .iter()
         .zip(0..)
-        .map(|(entry, index)| (policy.worth(entry), entry.last_used, index))
-        .collect();
-    order.sort_unstable();
+        .map(|(entry, index)| (policy.worth(entry), entry.last_used, index));
+    let order: Vec<(i64, i64, u32)> = sorted(order);
     let rounds: &[(bool, u128)] = if limits.recent == Recent::Yield {
         &[(false, 80), (true, 95)]
     } else {

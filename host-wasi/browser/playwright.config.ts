@@ -9,7 +9,7 @@ const chromium = {
 };
 const firefox = {
   browserName: "firefox",
-  // Mozilla's own build, and not Playwright's patched one.
+  // Mozilla's own build, and not Playwright's patched one. Playwright 1.65 sends a command that Firefox 157 lacks.
   channel: "moz-firefox",
   launchOptions: { executablePath: process.env.AUTO_CACHE_FIREFOX },
 } as const;

@@ -9,6 +9,7 @@ mod path;
 pub mod pattern;
 mod reason;
 mod search;
+mod sort;
 
 pub(crate) use digest::hash_as;
 pub use digest::{ContentHash, Digest, Fields, InterfaceHash, Key, ParseHashError, RecordId};
@@ -22,3 +23,4 @@ pub use path::{FOLDER_MARKER, Path, ROOT_MARKER, STAGED_PREFIX, show};
 pub use reason::{Cause, MAX_PATHS, Reason};
 pub(crate) use reason::{check_path_count, unreadable};
 pub use search::Search;
+pub(crate) use sort::sorted;

@@ -6,7 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 use serde_bytes::Bytes;
 
-use crate::base::{Digest, FileError, FileResult, Files, Path, Stat, envelope};
+use crate::base::{Digest, FileError, FileResult, Files, Path, Stat, envelope, sorted};
 
 const DOCUMENT: &str = "autocache 1 fences";
 
@@ -214,8 +214,8 @@ impl<'a> Reader<'a> {
     pub fn finish(self) -> Option<Vec<u8>> {
         self.learned.then(|| {
             let used = self.known.iter().filter(|(_, known)| known.used);
-            let mut entries = Vec::from_iter(used.map(|(path, known)| (Bytes::new(path), known)));
-            entries.sort_unstable_by_key(|(path, _)| *path);
+            let paths = sorted(used.map(|(path, _)| &path[..])).into_iter();
+            let entries = Vec::from_iter(paths.map(|path| (Bytes::new(path), &self.known[path])));
             envelope::seal_list(DOCUMENT, &entries, self.aside)
         })
     }

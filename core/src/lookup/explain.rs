@@ -5,7 +5,9 @@ use std::iter::zip;
 use std::slice;
 
 use super::select::Rejection;
-use crate::base::{Cause, Digest, Fields, Key, Location, Path, Reason, RecordId, envelope, show};
+use crate::base::{
+    Cause, Digest, Fields, Key, Location, Path, Reason, RecordId, envelope, show, sorted,
+};
 use crate::record::{
     Dependency, DependencyHash, Observation, Part, State, Step, StepKind, TRACE_OPTION, label,
 };
@@ -42,7 +44,7 @@ pub fn step_ids(
 ) -> Vec<Digest> {
     let id = |by: &str, mut values: Vec<&[u8]>| {
         if by == "outputs" {
-            values.sort_unstable();
+            values = sorted(values);
         }
         let mut fields = Fields::default();
         fields.push(&location.root).push(&location.folder).push(by);
@@ -282,8 +284,7 @@ fn replaced(cause: Cause, old: &[u8], new: &[u8]) -> Reason {
 }
 
 fn only_in(these: &[&[u8]], others: &[&[u8]]) -> String {
-    let mut others = others.to_vec();
-    others.sort_unstable();
+    let others = sorted(others.iter().copied());
     let only = these
         .iter()
         .filter(|value| others.binary_search(value).is_err());

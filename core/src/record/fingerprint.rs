@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::observation::Observation;
-use crate::base::{ContentHash, Digest, Fields, InterfaceHash, Key, hash_as};
+use crate::base::{ContentHash, Digest, Fields, InterfaceHash, Key, hash_as, sorted};
 
 /// Goes up whenever a rule changes the meaning of a key.
 pub const KEY_VERSION: u32 = 1;
@@ -178,8 +178,7 @@ pub fn context_hash(parts: &[Part]) -> Digest {
 
 /// One node of the Merkle graph of dependencies, whatever order they were given in.
 pub fn dependency_hash(dependencies: &[Dependency]) -> Digest {
-    let mut sorted: Vec<&Dependency> = dependencies.iter().collect();
-    sorted.sort_unstable();
+    let mut sorted = sorted(dependencies);
     sorted.dedup();
     let mut fields = Fields::default();
     for dependency in sorted {

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
-use crate::base::{Access, ContentHash, Digest, Fields, Kind, Path, STAGED_PREFIX, Stat};
+use crate::base::{Access, ContentHash, Digest, Fields, Kind, Path, STAGED_PREFIX, Stat, sorted};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Observation {
@@ -230,8 +230,7 @@ impl TracedState {
 /// Drops staged files from a folder's names, and sorts the rest.
 pub fn sorted_names(mut names: Vec<Vec<u8>>) -> Vec<Vec<u8>> {
     names.retain(|name| !name.starts_with(STAGED_PREFIX.as_bytes()));
-    names.sort_unstable();
-    names
+    sorted(names)
 }
 
 /// The digest of a folder's names, given in any order.

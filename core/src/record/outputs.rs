@@ -7,7 +7,7 @@ use super::observation::Observation;
 use super::times::Time;
 use crate::base::{Digest, Kind, Path};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Blob {
     pub digest: Digest,
     pub size: u64,

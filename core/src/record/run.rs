@@ -9,7 +9,7 @@ use super::fingerprint::Step;
 use super::observation::{Observation, State};
 use super::outputs::{Blob, Made, OutputTree};
 use super::step_kind::{StepKind, StreamUse};
-use crate::base::{Key, Reason};
+use crate::base::{Key, Reason, sorted};
 
 /// Fields are stored in this order, so a change here is a new format version.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -107,12 +107,11 @@ impl Record {
                 _ => None,
             });
         let artifacts = self.artifacts.iter().map(|artifact| artifact.blob);
-        let mut blobs: Vec<Blob> = files
+        let blobs = files
             .chain(artifacts)
             .chain(self.transcript.stdout)
-            .chain(self.transcript.stderr)
-            .collect();
-        blobs.sort_unstable_by_key(|blob| blob.digest);
+            .chain(self.transcript.stderr);
+        let mut blobs = sorted(blobs);
         blobs.dedup();
         blobs
     }

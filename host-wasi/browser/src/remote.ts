@@ -36,7 +36,7 @@ export class Remote {
     try {
       return this.#trustedKeys.map((key) => core.remote.publicKey(key.trim()));
     } catch (error) {
-      throw new WrongCall(`autocache: ${(error as Error).message}`);
+      throw new WrongCall(`autocache: ${String(error)}`);
     }
   }
 

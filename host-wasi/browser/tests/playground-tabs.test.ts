@@ -29,7 +29,7 @@ test("the caret and the history outlive another tab's edit, and a renaming", asy
   await other.keyboard.insertText("theirs ");
   await expect(source(tab)).toHaveText("theirs mine");
   await name(tab, "Rename", "new.c");
-  await source(tab).focus();
+  await expect(source(tab)).toBeFocused();
   await tab.keyboard.insertText("!");
   await expect(source(tab)).toHaveText("theirs mine!");
   await press(tab, "Undo");

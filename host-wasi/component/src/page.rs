@@ -1,7 +1,5 @@
 //! The `plugins` and `remote` interfaces, with the decompression and the signature check that the core leaves to its host.
 
-use std::io::Read;
-
 use autocache_core::base::{Cause, Digest};
 use autocache_core::front::plugin;
 use autocache_core::page::{self, Reading};
@@ -10,7 +8,7 @@ use autocache_core::remote::{
     MAX_DOCUMENT, RemoteRecords, blob_name, key_name, public_key, stored_size_bound,
 };
 use ed25519_compact::{PublicKey, Signature};
-use ruzstd::decoding::StreamingDecoder;
+use ruzstd::decoding::{BlockDecodingStrategy, FrameDecoder};
 
 use super::convert::{Convert, lift};
 use super::wit::{plugins, records, remote, types};
@@ -84,11 +82,13 @@ impl remote::Guest for Exports {
     }
 }
 
-/// At most `most` bytes, which the caller checks against a checksum or a digest.
-fn decompress(object: &[u8], most: u64) -> Option<Vec<u8>> {
-    let (decoder, mut bytes) = (StreamingDecoder::new(object).ok()?, Vec::new());
-    decoder.take(most).read_to_end(&mut bytes).ok()?;
-    Some(bytes)
+/// `None` for a damaged object, or one of more than `most` bytes. The library's `Read` would bring in the text of all its errors.
+fn decompress(mut object: &[u8], most: u64) -> Option<Vec<u8>> {
+    let mut decoder = FrameDecoder::new();
+    decoder.init(&mut object).ok()?;
+    let enough = BlockDecodingStrategy::UptoBytes(usize::try_from(most.checked_add(1)?).ok()?);
+    decoder.decode_blocks(object, enough).ok()?.then_some(())?;
+    decoder.collect().filter(|bytes| bytes.len() as u64 <= most)
 }
 
 fn verify(key: &[u8], message: &[u8], signature: &[u8]) -> bool {

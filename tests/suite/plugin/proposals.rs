@@ -39,3 +39,13 @@ fn nextpnr_runs_and_catches_a_cpp_exception() {
     plugin("--version").miss();
     plugin("--version").hit();
 }
+
+#[test]
+fn shared_memory_is_refused() {
+    let world = super::warm_world();
+    let app = world.checkout("app");
+    let module = r#"(module (memory 1 1 shared) (func (export "_start")))"#;
+    app.write("guest.wasm", wat::parse_str(module).unwrap());
+    let refused = app.autocache("plugin guest.wasm").exits(2);
+    assert_holds(&refused.err(), "shared memory");
+}

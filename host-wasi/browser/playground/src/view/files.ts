@@ -75,6 +75,7 @@ export class FileList {
     const to = await this.#askName(`Rename ${from}`, "Rename", from);
     if (to === undefined || to === from || this.#project.read(from) === undefined) return;
     this.#project.rename(from, to);
+    this.#editor.focus();
   }
 
   async #remove(): Promise<void> {

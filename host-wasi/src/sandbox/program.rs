@@ -20,7 +20,7 @@ impl Program {
     }
 }
 
-/// Fails if the guest imports what the sandbox lacks, or is a module with no entry point.
+/// Fails if the guest imports what the sandbox lacks, or is a module with shared memory or no entry point.
 ///
 /// The sections that declare imports come first, and are a valid program by themselves. That one has no code to compile.
 pub(crate) fn check_interface(engine: &Engine, wasm: &[u8]) -> wasmtime::Result<()> {
@@ -37,10 +37,17 @@ pub(crate) fn check_interface(engine: &Engine, wasm: &[u8]) -> wasmtime::Result<
             preview1::link(&module)?;
             let mut has_start = false;
             for payload in payloads {
-                if let Payload::ExportSection(exports) = payload? {
-                    let mut exports = exports.into_iter().flatten();
-                    has_start = exports.any(|export| export.name == preview1::START);
-                    break;
+                match payload? {
+                    Payload::MemorySection(memories) => ensure!(
+                        !memories.into_iter().flatten().any(|memory| memory.shared),
+                        "it has shared memory, and the sandbox runs no threads"
+                    ),
+                    Payload::ExportSection(exports) => {
+                        let mut exports = exports.into_iter().flatten();
+                        has_start = exports.any(|export| export.name == preview1::START);
+                        break;
+                    }
+                    _ => {}
                 }
             }
             ensure!(has_start, preview1::NO_START);

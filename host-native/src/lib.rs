@@ -69,6 +69,8 @@ pub mod internal {
         Attempt, Engine, Fences, FrontEnd, Identity, Keyed, NoKey, Ran, Report, Reporter, Reuse,
     };
     pub use crate::front::entry::Build;
+    #[cfg(windows)]
+    pub use crate::platform::change_time;
     pub use crate::platform::{name as platform_name, open_regular};
     pub use crate::remote::{
         Direction, Helper, Job, Missed, Remote, RemoteState, Reply, Requester, SLOW_STEP,

@@ -19,6 +19,8 @@ Usage: cargo xtask TASK
 
   setup           install what the tests need and this machine lacks
   test [FILTER]   check formatting, licences, lints and the other systems, then run the tests
+  systems [windows|aarch64] [FILTER]
+                  run the tests for Windows under Wine, and for AArch64 Linux under QEMU
   demo            build libffi cold, then a fresh copy from the cache
   bench [FILTER]  measure beside the peers; FILTER is part of a group's name
   playground [--port N] [--no-serve]
@@ -42,6 +44,7 @@ fn main() -> ExitCode {
         ["setup"] => setup::run(),
         ["test"] => test::run(None),
         ["test", filter] => test::run(Some(filter)),
+        ["systems", ref words @ ..] => systems::run(words),
         ["playground", ref options @ ..] => playground::run(options),
         ["component"] => browser::component().map(|path| println!("{}", path.display())),
         ["reasons"] => {

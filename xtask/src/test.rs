@@ -25,7 +25,7 @@ pub fn run(filter: Option<&str>) -> Result<()> {
     cargo(&["clippy", "--package=autocache", "--", "-Dwarnings"])?.run_aloud()?;
     check_oldest_rusqlite()?;
     lint_fuzz_targets()?;
-    systems::check()?;
+    systems::check::run()?;
     // Building from the archives would compile wasmtime a second time.
     release::package(&["--no-verify"])?;
     // A filter before the `--` would leave out the doctests.

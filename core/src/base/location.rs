@@ -79,7 +79,13 @@ impl Location {
 
     /// Replaces the root or the current folder with its marker wherever it starts a path in `argument`, as in `-I/src/app/include`.
     pub fn mark(&self, argument: &[u8]) -> Vec<u8> {
-        mark_paths(argument, &self.marked_paths())
+        let paths = self.marked_paths();
+        if !is_on_a_drive(self.root.as_bytes()) {
+            return mark_paths(argument, &paths);
+        }
+        paths.iter().fold(argument.into(), |text, (path, marker)| {
+            mark_on_a_drive(&text, path, marker)
+        })
     }
 
     /// Starts a search for this location's paths in one stream of bytes.
@@ -114,15 +120,43 @@ pub(crate) fn mark_paths(text: &[u8], paths: &[(&Path, &[u8])]) -> Vec<u8> {
     marked
 }
 
-/// How a tool may write an absolute path. Windows's `/C:/src/app` shows with either slash, doubled in a string literal, and any drive.
+/// Whether this is the form that Windows's `C:\src\app` has here, which is `/C:/src/app`.
+fn is_on_a_drive(path: &[u8]) -> bool {
+    matches!(path, [b'/', drive, b':', b'/', ..] if drive.is_ascii_alphabetic())
+}
+
+/// As [`mark_paths`], for one path on Windows, with either slash. The slash is kept, since a step can tell the two apart.
+fn mark_on_a_drive(text: &[u8], path: &Path, marker: &[u8]) -> Vec<u8> {
+    let mut text = text.to_vec();
+    for slash in [b'/', b'\\'] {
+        let written = path.as_bytes()[1..].iter();
+        let written = Vec::from_iter(written.map(|&byte| if byte == b'/' { slash } else { byte }));
+        while let Some(at) = memchr::memmem::find_iter(&text, &written).find(|&at| {
+            let after = &text[at + written.len()..];
+            precedes_a_path(&text[..at]) && (ends_a_name(after) || after.starts_with(b"\\"))
+        }) {
+            text.splice(at..at + written.len(), [&[slash], marker].concat());
+        }
+    }
+    text
+}
+
+/// How a tool may write an absolute path. On Windows that is on any drive, with either slash, doubled in a string literal, all in one
+/// case, and in UTF-16.
 fn written_forms(path: &[u8]) -> Vec<Vec<u8>> {
-    let [b'/', _, b':', rest @ ..] = path else {
-        return vec![path.into()];
+    let rest = match path.strip_prefix(b"/UNC") {
+        _ if is_on_a_drive(path) => &path[3..],
+        Some(share @ [b'/', ..]) => share,
+        _ => return vec![path.into()],
     };
-    let parts: Vec<&[u8]> = rest.split(|&byte| byte == b'/').collect();
-    ["/", r"\", r"\\"]
-        .map(|slash| parts.join(slash.as_bytes()))
-        .into()
+    let rest = String::from_utf8_lossy(rest);
+    let slashed = ["/", r"\", r"\\"].map(|slash| rest.replace('/', slash));
+    let cased =
+        (slashed.into_iter()).flat_map(|text| [text.to_lowercase(), text.to_uppercase(), text]);
+    let wide = |text: &str| text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    cased
+        .flat_map(|text| [wide(&text), text.into_bytes()])
+        .collect()
 }
 
 fn is_delimiter(byte: &u8) -> bool {

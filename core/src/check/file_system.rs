@@ -60,6 +60,14 @@ impl FileSystem {
         }
     }
 
+    /// From the name that `GetVolumeInformation` gives.
+    pub fn of_windows(name: &str, is_remote: bool) -> Self {
+        match name {
+            "NTFS" | "ReFS" if !is_remote => Self::MaybeImage,
+            _ => Self::Foreign,
+        }
+    }
+
     /// The value of [`Stat::is_reliable`] for a file that is on this file system.
     pub fn vouches_for(self, stat: &Stat) -> bool {
         // The tools that fill images write whole seconds, and a kernel writes nanoseconds.

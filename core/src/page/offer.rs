@@ -55,7 +55,9 @@ pub fn choose(
         };
         match super::select(files, step, &lookup).remote_choice() {
             Ok(_) => return Ok(offer(record, remote_record)),
-            Err(reasons) if differences.is_empty() => differences = reasons,
+            Err(reasons) if differences.is_empty() || reasons.len() < differences.len() => {
+                differences = reasons
+            }
             Err(_) => {}
         }
     }

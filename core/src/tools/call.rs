@@ -114,7 +114,7 @@ pub(crate) fn is_inline(words: &[&[u8]]) -> bool {
     let Some((program, arguments)) = words.split_first() else {
         return false;
     };
-    let Some(language) = Language::of(file_name(program)) else {
+    let Some(language) = Language::of(file_name(program)).filter(|it| it.runs_scripts()) else {
         return false;
     };
     let options = &arguments[..language.script_in(arguments).unwrap_or(arguments.len())];

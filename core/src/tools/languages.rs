@@ -198,10 +198,13 @@ impl Language {
 
     /// The pattern for the name of each interpreter that is given a script.
     pub(super) fn names() -> impl Iterator<Item = &'static str> {
-        INTERPRETERS
-            .iter()
-            .map(|row| row.name)
-            .filter(|name| *name != C_COMPILERS)
+        let interpreters = Self::all().filter(|language| language.runs_scripts());
+        interpreters.map(|language| language.row().name)
+    }
+
+    /// False for C, whose compilers take no script and no code on their command line.
+    pub(super) fn runs_scripts(self) -> bool {
+        self.row().name != C_COMPILERS
     }
 
     fn all() -> impl Iterator<Item = Self> {
@@ -240,7 +243,7 @@ impl Language {
     pub(super) fn script_in(self, arguments: &[&[u8]]) -> Option<usize> {
         let row = self.row();
         let is_value = |at: usize| at > 0 && matches_any(row.options, arguments[at - 1]);
-        let mut positions = (0..arguments.len()).filter(|_| row.name != C_COMPILERS);
+        let mut positions = (0..arguments.len()).filter(|_| self.runs_scripts());
         positions.find(|&at| !arguments[at].starts_with(b"-") && !is_value(at))
     }
 

@@ -4,6 +4,7 @@ use self::Folders::{Fills, Makes, Minds, Wipes};
 use super::call::Argument::{self, Letters, Word};
 use super::call::Call;
 use super::languages::{Language, Sign};
+use crate::base::Search;
 use crate::base::pattern::matches;
 
 /// What a tool does about an output folder that is already there.
@@ -135,8 +136,9 @@ impl Actor {
     }
 }
 
-/// Whether a plugin is a compiler or a linker, whose result does not depend on what is at its outputs unless it opens them.
-pub fn ignores_old_outputs(file_name: &str, arguments: &[String]) -> bool {
+/// `Some` if a plugin is a compiler or a linker. Its result does not depend on what is at its outputs, unless it tries to open them
+/// or the search finds something in its inputs: the operator with which C asks for a file's size.
+pub fn ignores_old_outputs(file_name: &str, arguments: &[String], stdin: &[u8]) -> Option<Search> {
     let stem = file_name.split('.').next().unwrap_or_default();
     let words = [stem]
         .into_iter()
@@ -146,7 +148,13 @@ pub fn ignores_old_outputs(file_name: &str, arguments: &[String]) -> bool {
     let call = words[usize::from(is_multi_call)..].split_first();
     let call = call.map(|(name, arguments)| Call { name, arguments });
     let row = Actor::of(call.as_slice(), None).row();
-    row.is_some_and(|row| row.name == TOOLCHAIN)
+    row.filter(|row| row.name == TOOLCHAIN)?;
+    let mut search = Search::new(["__has_embed"]);
+    words
+        .into_iter()
+        .chain([stdin])
+        .for_each(|text| search.feed(text));
+    Some(search)
 }
 
 impl Rerun {

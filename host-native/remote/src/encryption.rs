@@ -8,7 +8,7 @@ use autocache::internal::Remote;
 use autocache_core::remote::encrypted_name;
 use chacha20poly1305::XChaCha20Poly1305;
 
-use crate::keys::{random, secret};
+use crate::keys::{malformed, random, secret};
 use crate::{Fault, Result};
 
 const VARIABLE: &str = "AUTO_CACHE_ENCRYPTION_KEY";
@@ -39,10 +39,7 @@ pub fn ciphers(remote: &Remote) -> Result<Vec<Cipher>> {
     };
     match (words.filter(|word| !word.is_empty()).map(parse)).collect::<Option<Vec<_>>>() {
         Some(keys) if keys.is_empty() => Err(Fault("the encryption key is set, and empty".into())),
-        keys => keys.ok_or_else(|| {
-            let why = "the encryption key is not the text of a file that `autocache keygen --encryption` wrote";
-            Fault(why.into())
-        }),
+        keys => keys.ok_or_else(|| malformed("encryption", PREFIX, &text)),
     }
 }
 

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use autocache::Digest;
 use autocache::internal::Remote;
-use autocache_core::remote::{RemoteRecord, Signature, public_key_text};
+use autocache_core::remote::{RemoteRecord, Signature, public_key, public_key_text};
 use ring::rand::{SecureRandom, SystemRandom};
 use ring::signature::{ED25519, Ed25519KeyPair, KeyPair, UnparsedPublicKey};
 
@@ -27,13 +27,30 @@ pub fn variable(name: &str) -> Option<String> {
 /// The value of a variable, or else the text of a file.
 pub fn secret(name: &str, file: Option<&Path>) -> Result<Option<String>> {
     let read = |file: &Path| match fs::read_to_string(file) {
-        Ok(text) => Ok(text.trim().to_owned()),
+        Ok(text) => Ok(text.trim_start_matches('\u{feff}').trim().to_owned()),
         Err(error) => Err(Fault(format!("cannot read `{}`: {error}", file.display()))),
     };
     variable(name)
         .map(Ok)
         .or_else(|| file.map(read))
         .transpose()
+}
+
+/// Says what was given in place of a key, without repeating it.
+pub fn malformed(kind: &str, prefix: &str, text: &str) -> Fault {
+    let given = match text {
+        _ if text.starts_with(prefix) => "this one has other characters after that start",
+        _ if text.starts_with(['"', '\'']) => "this one is in quotes",
+        _ if text.starts_with(SECRET_PREFIX) => "this is a signing key",
+        _ if text.starts_with(encryption::PREFIX) => "this is an encryption key",
+        _ if public_key(text).is_ok() => "this is a public key",
+        _ => {
+            "give the text of the file that `autocache keygen` wrote, or give its path in the setting that ends in _FILE"
+        }
+    };
+    Fault(format!(
+        "the {kind} key has to be `{prefix}` and 64 hexadecimal digits; {given}"
+    ))
 }
 
 pub struct Signer(Ed25519KeyPair);
@@ -46,8 +63,9 @@ impl Signer {
         };
         let hex = text.strip_prefix(SECRET_PREFIX);
         let signer = hex.and_then(|hex| Self::from_seed(hex.parse::<Digest>().ok()?.as_bytes()));
-        let why = "the signing key is not the text of a file that `autocache keygen` wrote";
-        signer.map(Some).ok_or_else(|| Fault(why.into()))
+        signer
+            .map(Some)
+            .ok_or_else(|| malformed("signing", SECRET_PREFIX, &text))
     }
 
     fn from_seed(seed: &[u8; 32]) -> Option<Self> {

@@ -66,7 +66,7 @@ impl BlobStore {
     /// Removes the blob. False if there was none.
     pub fn remove(&self, digest: Digest) -> Result<bool> {
         let path = self.0.path(digest);
-        Ok(if_found(std::fs::remove_file(&path))
+        Ok(if_found(crate::platform::remove_file(&path))
             .doing("remove", path)?
             .is_some())
     }

@@ -43,6 +43,8 @@ pub(crate) use linux::{machine, process::charset};
 pub(crate) use system::{clone_or_create, file_system, process_namespace};
 #[cfg(all(unix, feature = "command"))]
 pub(crate) use unix::mapping::surviving_truncation;
+#[cfg(windows)]
+pub use windows::files::change_time;
 
 #[cfg(all(unix, feature = "command"))]
 pub(crate) use unix::closed::{close_again_on_exec, closed_streams};

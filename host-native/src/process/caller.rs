@@ -67,7 +67,11 @@ impl Environment {
     /// Every spelling of the `root` and the current `folder`, which are absolute and have no link in them.
     pub fn location(&self, root: &Path, folder: &Path) -> Location {
         // A shell that came here through a link says so in `PWD`, and `pwd` and gcc then use that spelling.
-        let spelled = self.get("PWD").map(PathBuf::from);
+        // On Windows the system itself keeps the spelling: a junction, a short name or another case.
+        let spelled = match cfg!(windows) {
+            true => env::current_dir().ok(),
+            false => self.get("PWD").map(PathBuf::from),
+        };
         let spelled = spelled.filter(|spelled| {
             spelled != folder && spelled.is_absolute() && platform::same_file(spelled, folder)
         });

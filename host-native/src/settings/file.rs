@@ -41,7 +41,10 @@ impl<'a> SettingsFile<'a> {
             return Ok(T::default());
         }
         toml::from_str(&self.text).map_err(|error: toml::de::Error| {
-            let message = error.message().trim_end();
+            let message = match error.message() {
+                message if super::holds_secret(message) => "a secret key does not belong here",
+                message => message.trim_end(),
+            };
             let hint = match message.starts_with("unknown field") {
                 true if message.contains("`program`, ") => {
                     "; a setting that is not for one step goes above the first [[step]]"

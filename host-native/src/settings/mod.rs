@@ -135,6 +135,13 @@ fn parse_seconds(text: &str) -> Result<u64, String> {
         .map_err(|_| format!("`{text}` is not a whole number of seconds"))
 }
 
+/// Whether `text` holds one of the secret keys that `autocache keygen` writes.
+fn holds_secret(text: &str) -> bool {
+    ["ed25519-secret:", "encryption-secret:"]
+        .iter()
+        .any(|prefix| text.contains(prefix))
+}
+
 /// An empty variable counts as unset.
 fn path_variable(name: &str) -> Option<PathBuf> {
     std::env::var_os(name)
@@ -218,6 +225,23 @@ impl Origins {
         })
     }
 
+    /// The path of a file that holds a secret. Paths are shown in messages, so a secret in place of one is refused.
+    fn secret_file(&mut self, setting: &str, in_file: Option<&Path>) -> Result<Option<PathBuf>> {
+        let name = format!("AUTO_CACHE_{}", setting.to_uppercase());
+        let named = path_variable(&name).and_then(|path| std::path::absolute(path).ok());
+        let path = self.pick(setting, [(&name, named)], self.resolve(in_file));
+        if path
+            .as_ref()
+            .is_some_and(|path| holds_secret(&path.to_string_lossy()))
+        {
+            let origin = &self.by_setting[setting];
+            return Err(CacheError::Invalid(format!(
+                "{origin}: {setting} takes the path of the key's file, not the key"
+            )));
+        }
+        Ok(path)
+    }
+
     fn remote(&mut self, user: &UserFile) -> Result<Option<Remote>> {
         let user_file = self.user_file.clone();
         let wrong = |cause| CacheError::Invalid(format!("{}: {cause}", user_file.display()));
@@ -238,17 +262,18 @@ impl Origins {
                 self.by_setting["remote_timeout"]
             )));
         }
-        let mut file = |name, path| self.pick(name, [], self.resolve(path));
         Ok(Some(Remote {
             url,
             read_only,
             locks,
             timeout: Duration::from_secs(timeout.unwrap_or(Remote::DEFAULT_TIMEOUT)),
             trusted_keys: keys.unwrap_or_default(),
-            token_file: file("remote_token_file", user.remote_token_file.as_deref()),
-            login_file: file("remote_login_file", user.remote_login_file.as_deref()),
-            encryption_key_file: file("encryption_key_file", user.encryption_key_file.as_deref()),
-            signing_key_file: file("signing_key_file", user.signing_key_file.as_deref()),
+            token_file: self.secret_file("remote_token_file", user.remote_token_file.as_deref())?,
+            login_file: self.secret_file("remote_login_file", user.remote_login_file.as_deref())?,
+            encryption_key_file: self
+                .secret_file("encryption_key_file", user.encryption_key_file.as_deref())?,
+            signing_key_file: self
+                .secret_file("signing_key_file", user.signing_key_file.as_deref())?,
         }))
     }
 }

@@ -77,9 +77,9 @@ pub(super) fn is_older(path: &Path, age: Duration) -> bool {
 
 /// Removes whatever is at `path`, if anything is.
 pub(crate) fn remove(path: &Path) -> Result<()> {
-    let removed = fs::remove_file(path).or_else(|error| {
+    let removed = platform::remove_file(path).or_else(|error| {
         if path.is_dir() {
-            fs::remove_dir_all(path)
+            platform::remove_folder(path)
         } else {
             Err(error)
         }
@@ -277,7 +277,7 @@ pub(crate) fn replace_file(path: &Path, bytes: &[u8]) -> io::Result<()> {
 pub(super) fn remove_staged(folder: &Path, pid: u32) {
     for name in names(folder).unwrap_or_default() {
         if name.starts_with(&staged_by(pid)) {
-            let _ = fs::remove_file(folder.join(name));
+            let _ = platform::remove_file(&folder.join(name));
         }
     }
 }

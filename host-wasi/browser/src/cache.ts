@@ -23,22 +23,28 @@ export async function openCache(options: CacheOptions = {}): Promise<Cache> {
   const [core, storage] = await Promise.allSettled([loadCore(), store.open()]);
   if (core.status === "fulfilled") host.remote?.trusted(core.value);
   const failure = [storage, core].find((opened) => opened.status === "rejected");
+  const supported = <T>(call: () => Promise<T>) => {
+    const reason = unsupported();
+    return reason ? Promise.reject(new Error(`autocache: ${reason.message}`)) : call();
+  };
 
   return {
     problem: failure ? trouble(failure.reason) : unsupported(),
     run: async (step, perform) => runStep(host, new Attempt(step), perform),
     get: async (step) => getStep(host, new Attempt(step)),
-    remove: async (step) => (await Lookup.of(host, new Attempt(step))).remove(),
-    async explain(name) {
-      if (name === undefined) return store.reports();
-      const run = await store.latestRun(name);
-      return run ? [run.report] : [];
-    },
-    stats: async () => store.stats(await loadCore()),
-    async prune({ maxSize = store.maxSize } = {}) {
-      checkAmount("maxSize", maxSize);
-      return store.prune(await loadCore(), maxSize);
-    },
-    clear: () => store.clear(),
+    remove: (step) => supported(async () => (await Lookup.of(host, new Attempt(step))).remove()),
+    explain: (name) =>
+      supported(async () => {
+        if (name === undefined) return store.reports();
+        const run = await store.latestRun(name);
+        return run ? [run.report] : [];
+      }),
+    stats: () => supported(async () => store.stats(await loadCore())),
+    prune: ({ maxSize = store.maxSize } = {}) =>
+      supported(async () => {
+        checkAmount("maxSize", maxSize);
+        return store.prune(await loadCore(), maxSize);
+      }),
+    clear: () => supported(() => store.clear()),
   };
 }

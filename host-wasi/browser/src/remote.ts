@@ -98,6 +98,8 @@ export class Remote {
       // S3 answers 403 for a missing object, to a reader who may not list the bucket.
       if ([403, 404, 410].includes(response.status)) return undefined;
       if (!response.ok) throw new Unavailable(`it answered ${response.status}`);
+      // The host of a single-page site answers with that page for every missing file.
+      if (response.headers.get("content-type")?.startsWith("text/html")) return undefined;
       return await bodyOf(response, limit);
     } catch (error) {
       if (error instanceof Unavailable) throw error;

@@ -4,10 +4,31 @@ use autocache::internal::core_path;
 use autocache_core::base::{Path, show};
 
 use crate::Plugin;
-use crate::sandbox::{Finished, Grants, Observed};
+use crate::sandbox::{Access, Finished, Grants, Observed};
 
-/// A warning, if an argument or a variable holds the real path of a grant, and the run failed or sought that path in vain.
-pub(super) fn absolute_path(plugin: &Plugin, grants: &Grants, run: &Finished) -> Option<String> {
+/// A warning, if the plugin and its user seem to disagree about where a grant is.
+pub(super) fn misplaced(plugin: &Plugin, grants: &Grants, run: &Finished) -> Option<String> {
+    absolute_path(plugin, grants, run).or_else(|| absolute_output(plugin, run))
+}
+
+/// If a run failed, and can write to a folder in the current one only by its absolute path.
+fn absolute_output(plugin: &Plugin, run: &Finished) -> Option<String> {
+    let current = dunce::canonicalize(&plugin.folder)
+        .ok()
+        .filter(|_| run.status != 0)?;
+    let mut outputs = plugin
+        .grants
+        .iter()
+        .filter(|grant| grant.access == Access::Write && grant.seen_as.is_none());
+    let relative = outputs.find_map(|grant| grant.folder.strip_prefix(&current).ok())?;
+    let relative = core_path(relative);
+    Some(format!(
+        "the plugin can write to an absolute --out only by that path; `--out {relative}` lets it use a relative one"
+    ))
+}
+
+/// If an argument or a variable holds the real path of a grant, and the run failed or sought that path in vain.
+fn absolute_path(plugin: &Plugin, grants: &Grants, run: &Finished) -> Option<String> {
     let values = plugin.variables.iter().map(|(_, value)| value);
     let words = Vec::from_iter(plugin.arguments.iter().chain(values));
     let mounts = grants.mounts().iter();

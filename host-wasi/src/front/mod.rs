@@ -267,7 +267,7 @@ impl PluginStep<'_> {
             };
         let duration = started.elapsed();
         self.reporter
-            .warn(hint::absolute_path(self.plugin, &self.grants, &finished));
+            .warn(hint::misplaced(self.plugin, &self.grants, &finished));
         // In this order, the two checks show that each file had the key's bytes when the guest read it.
         let unchanged = (in_key.map_or(Ok(()), |hashed| self.check_wholes(hashed)))
             .and_then(|()| observed::check_unchanged(&self.grants, &finished.log));
@@ -317,7 +317,11 @@ impl PluginStep<'_> {
             grants: self.grants.clone(),
             limits: self.plugin.limits,
             find_part,
-            ignores_old_outputs: ignores_old_outputs(&self.source.name(), &self.plugin.arguments),
+            ignores_old_outputs: ignores_old_outputs(
+                &self.source.name(),
+                &self.plugin.arguments,
+                self.plugin.stdin.as_deref().unwrap_or_default(),
+            ),
         };
         sandbox::run(program, setup).map_err(|failure| match failure {
             Failure::Start(error) => self.source.invalid(format_args!("{error:#}")),

@@ -260,11 +260,11 @@ impl Grants {
         let mut options = OpenOptions::new();
         options.read(true).follow(FollowSymlinks::No).nonblock(true);
         let file = dir.open_with(rest, &options)?;
-        let metadata = file.metadata()?;
-        if !metadata.is_file() {
+        let stat = stat::of_open(&file)?;
+        if stat.kind != Kind::File {
             return Err(io::Error::other("not a regular file"));
         }
-        Ok((file, stat::of(&metadata)))
+        Ok((file, stat))
     }
 }
 
@@ -285,8 +285,8 @@ impl StatReader<'_> {
         let store = self.grants.store.as_ref();
         let found = self
             .enter(above)
-            .and_then(|dir| dir.symlink_metadata(path::to_real(name)?));
-        match found.map(|metadata| stat::of(&metadata)) {
+            .and_then(|dir| stat::at(dir, path::to_real(name)?));
+        match found {
             Ok(found) if store.is_some_and(|store| store.is(&found)) => Ok(None),
             Ok(found) => Ok(Some(found)),
             Err(error) if is_absence(&error) => Ok(None),

@@ -58,7 +58,7 @@ pub(crate) struct Setup {
     pub limits: Limits,
     pub find_part: FindPart,
     /// Whether the guest is known to replace an output in the same way whatever `stat` says of the old one.
-    pub ignores_old_outputs: bool,
+    pub ignores_old_outputs: Option<autocache_core::base::Search>,
 }
 
 /// A run that reached its end. Its changes are not on the disk yet.

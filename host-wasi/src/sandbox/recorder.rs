@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::sync::Arc;
 
-use autocache_core::base::Stat;
+use autocache_core::base::{Search, Stat};
 
 use super::fault::Errno;
 use super::grants::{Grants, Kind, Listing};
@@ -113,6 +113,22 @@ impl Recorder {
             done += count;
         }
         Ok(done)
+    }
+
+    /// Whether `search` finds something in the files that were read. One that has become unreadable counts as a find.
+    pub fn inputs_may_hold(&mut self, mut search: Search) -> bool {
+        let sources = self.log.sources.iter();
+        for (path, pieces) in
+            Vec::from_iter(sources.map(|(path, source)| (path.clone(), source.pieces.len())))
+        {
+            for index in 0..pieces as u64 {
+                let Ok(piece) = self.piece(&path, index) else {
+                    return true;
+                };
+                search.feed(piece);
+            }
+        }
+        search.found()
     }
 
     fn digest(&mut self, path: &[u8]) -> io::Result<Source> {

@@ -1,8 +1,11 @@
 //! Converts cap-std's metadata to the core's [`Stat`].
 
+use std::io;
+use std::path::Path;
+
 use autocache_core::base::{Kind, Stat};
 use cap_fs_ext::MetadataExt;
-use cap_std::fs::{FileType, Metadata};
+use cap_std::fs::{Dir, File, FileType, Metadata};
 
 pub(super) fn kind(kind: FileType) -> Kind {
     if kind.is_file() {
@@ -14,6 +17,22 @@ pub(super) fn kind(kind: FileType) -> Kind {
     } else {
         Kind::Special
     }
+}
+
+/// What is at `name`. A link is not followed.
+pub(super) fn at(folder: &Dir, name: &Path) -> io::Result<Stat> {
+    let stat = of(&folder.symlink_metadata(name)?);
+    let file = (cfg!(windows) && stat.kind == Kind::File).then(|| folder.open(name).ok());
+    file.flatten().map_or(Ok(stat), |file| of_open(&file))
+}
+
+/// On Windows only an open file tells its ctime.
+pub(super) fn of_open(file: &File) -> io::Result<Stat> {
+    Ok(Stat {
+        #[cfg(windows)]
+        ctime: autocache::internal::change_time(file),
+        ..of(&file.metadata()?)
+    })
 }
 
 pub(super) fn of(found: &Metadata) -> Stat {
@@ -47,13 +66,12 @@ fn mode_and_times(found: &Metadata) -> (u32, i64, Option<i64>) {
     (Unix::mode(found) & 0o7777, mtime, Some(ctime))
 }
 
-/// With no ctime a file gets no fence, and is read for every lookup.
 #[cfg(windows)]
 fn mode_and_times(found: &Metadata) -> (u32, i64, Option<i64>) {
     let mode = if found.permissions().readonly() {
         0o444
     } else {
-        0o666
+        0o644
     };
     let since = found
         .modified()

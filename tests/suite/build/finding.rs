@@ -199,3 +199,23 @@ fn a_script_that_reads_makes_options_depends_on_them() {
         Watched::prefixed(&app, "make").arg(option).counts(counts);
     }
 }
+
+#[test]
+fn each_compiler_is_a_step_by_each_of_its_names() {
+    for compiler in ["cc", "/usr/bin/gcc", "clang", "clang++ -xc"] {
+        let world = World::new();
+        let app = world.checkout("app");
+        app.write("a.c", "int main(void) { return 0; }");
+        app.write(
+            "Makefile",
+            format!(
+                "a: a.c\n\t{compiler} -c a.c\n\t{} a.o -o a",
+                compiler.trim_end_matches(" -xc")
+            ),
+        );
+        let make = Watched::prefixed(&app, "make");
+        make.counts([0, 2, 0]);
+        app.sh("rm a a.o");
+        make.counts([2, 0, 0]);
+    }
+}

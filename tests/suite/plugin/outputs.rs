@@ -245,4 +245,38 @@ fn a_compiler_that_only_measures_its_old_output_hits_whatever_that_was() {
     }
     let reader = clang("read out/a.o; write out/a.o three");
     assert_eq!([reader.miss(), reader.miss()], ["and two\n", "three\n"]);
+
+    // These are what `__has_include` and `__has_embed` of the output do.
+    app.remove("out");
+    let seeker = clang("read out/a.o; write out/a.o four");
+    assert_eq!(
+        [seeker.miss(), seeker.miss()],
+        ["read out/a.o: NOENT\n", "four\n"]
+    );
+    app.write("a.c", "#if __has_embed(\"out/a.o\")");
+    assert_eq!([compile.miss(), compile.miss()], ["4\n", "26\n"]);
+}
+
+#[test]
+fn steps_that_share_an_output_folder_are_each_compared_with_their_own_last_run() {
+    let world = warm_world();
+    let app = world.checkout("app");
+    let copy = |name: &str| probe(&app, "--out out", &format!("copy {name} out/{name}"));
+    for name in ["a", "b"] {
+        app.write(name, "one");
+        copy(name).miss();
+    }
+    app.write("a", "two");
+    copy("a").miss_because("`a` changed");
+}
+
+#[test]
+fn an_absolute_out_that_the_plugin_names_relatively_gets_a_hint() {
+    let world = warm_world();
+    let app = world.checkout("app");
+    let options = format!("--out {}", app.path("out").display());
+    let failed = probe(&app, &options, "write out/a x; exit 1")
+        .call()
+        .exits(1);
+    assert_holds(&failed.err(), "`--out out`");
 }

@@ -92,7 +92,8 @@ fn a_wrong_key_or_none_misses_with_a_reason_and_sends_nothing() {
     }
     for (text, cause) in [
         ("", "empty"),
-        ("ed25519-secret:hunter2", "keygen --encryption"),
+        ("ed25519-secret:hunter2", "this is a signing key"),
+        ("'encryption-secret:hunter2'", "in quotes"),
     ] {
         let said = copy(&with_key(&remote, text), "text")
             .may_warn()
@@ -116,4 +117,28 @@ fn an_older_key_is_read_until_a_push_has_moved_its_results() {
     assert_eq!(push(&both)["entries"], 1);
     copy(&with_key(&remote, &new), &bytes).hit();
     copy(&with_key(&remote, &old), "other").miss_because("another key");
+}
+
+#[test]
+fn a_key_is_read_from_a_named_file_and_is_never_shown() {
+    let (remote, key) = (Mock::start(), new_key());
+    let world = machine(&remote.url).with_env("AUTO_CACHE_ENCRYPTION_KEY_FILE", "../key");
+    world
+        .top()
+        .write("key", format!("\u{feff}{}\r\n", key.trim()));
+    copy(&world, "text").miss();
+    push(&world);
+    copy(&with_key(&remote, &key), "text").hit();
+
+    for setting in ["signing_key_file", "trusted_keys"] {
+        let settings = format!("{setting} = '{}'", key.trim());
+        world
+            .top()
+            .write("home/.config/autocache/autocache.toml", settings);
+        let said = world.autocache("config").exits(2).err();
+        assert!(
+            said.contains("autocache.toml") && !said.contains(key.trim()),
+            "{said}"
+        );
+    }
 }

@@ -152,3 +152,15 @@ fn compiles_share_one_set_of_system_files_which_their_signatures_cover() {
     push(&repairer);
     compile(&machine(&remote.url), "a").hit();
 }
+
+#[test]
+fn an_empty_secret_brings_a_warning() {
+    let remote = Mock::start();
+    for name in ["AUTO_CACHE_TRUSTED_KEYS", "AUTO_CACHE_SIGNING_KEY"] {
+        let world = machine(&remote.url).with_env(name, "");
+        assert_holds(
+            &world.autocache("push").succeeds().err(),
+            &format!("{name} is empty"),
+        );
+    }
+}

@@ -6,6 +6,7 @@ use std::process::Command;
 use anyhow::{Context, Result};
 
 use super::conda;
+use crate::cargo;
 use crate::process::Run;
 
 /// The build script of `autocache-wasi` looks in this folder too.
@@ -52,16 +53,7 @@ impl Targets {
         let prefix = super::folder()?.join(self.folder);
         if !conda::is_installed(&prefix, &packages) {
             if !conda::is_available() {
-                Command::new("rustup")
-                    .args(["target", "add"])
-                    .args(self.names)
-                    .run_aloud()
-                    .with_context(|| {
-                        format!(
-                            "install Rust's standard library for {}",
-                            self.names.join(" and ")
-                        )
-                    })?;
+                add_with_rustup(self.names)?;
                 return Ok(own);
             }
             conda::install(&prefix, &packages)?;
@@ -73,4 +65,38 @@ impl Targets {
     pub fn options(&self) -> impl Iterator<Item = String> {
         self.names.iter().map(|name| format!("--target={name}"))
     }
+}
+
+/// `cargo build` for a target whose standard library conda-forge lacks, and which is therefore built from its source.
+/// Without conda-forge, rustup supplies it.
+pub fn cargo_build_for(target: &str) -> Result<Command> {
+    let mut cargo = cargo::command(&["build", "--target", target]);
+    if !conda::is_available() {
+        add_with_rustup(&[target])?;
+        return Ok(cargo);
+    }
+    let packages = ["rust", "rust-src"].map(|name| format!("{name}={CONDA_RUST}"));
+    let packages = packages.each_ref().map(String::as_str);
+    let prefix = super::folder()?.join("rust-source");
+    if !conda::is_installed(&prefix, &packages) {
+        conda::install(&prefix, &packages)?;
+    }
+    cargo
+        .arg("-Zbuild-std=std,panic_unwind")
+        .env("RUSTC", prefix.join("bin/rustc"))
+        .env("RUSTC_BOOTSTRAP", "1");
+    Ok(cargo)
+}
+
+fn add_with_rustup(targets: &[&str]) -> Result<()> {
+    let added = Command::new("rustup")
+        .args(["target", "add"])
+        .args(targets)
+        .run_aloud();
+    added.with_context(|| {
+        format!(
+            "install Rust's standard library for {}",
+            targets.join(" and ")
+        )
+    })
 }

@@ -49,6 +49,17 @@ impl Transfer {
                     .into(),
             )
         })?;
+        // A CI system gives an empty variable for a secret that it lacks.
+        let is_empty = |name| std::env::var_os(name).is_some_and(|value| value.is_empty());
+        if is_empty("AUTO_CACHE_TRUSTED_KEYS") && remote.trusted_keys.is_empty() {
+            output::warning("AUTO_CACHE_TRUSTED_KEYS is empty, so signatures are not checked");
+        }
+        if is_empty("AUTO_CACHE_SIGNING_KEY")
+            && remote.signing_key_file.is_none()
+            && !remote.read_only
+        {
+            output::warning("AUTO_CACHE_SIGNING_KEY is empty, so results are not signed");
+        }
         Ok((settings, remote))
     }
 
@@ -57,7 +68,7 @@ impl Transfer {
         job: &Job,
         remote: &Remote,
         project: &str,
-        [doing, done]: [&'static str; 2],
+        [doing, place, moved]: [&'static str; 3],
     ) -> Status {
         let last = with_progress(|progress| {
             let mut helper = Helper::start(job)?;
@@ -90,8 +101,8 @@ impl Transfer {
                 );
             }
             let mut text = format!(
-                "{done} {} ({}); {present} already there",
-                count(entries, "entry", "entries"),
+                "{} {place} ({} {moved})",
+                count(entries + present, "entry is", "entries are"),
                 size(bytes)
             );
             if !skipped.is_empty() {
@@ -118,7 +129,12 @@ pub fn push(arguments: &Transfer) -> Result {
     }
     let project = settings.project.clone();
     let job = Job::new(&settings.open_store()?, &remote, Task::Push { project });
-    Ok(arguments.perform(&job, &remote, &settings.project, ["pushing", "Sent"]))
+    Ok(arguments.perform(
+        &job,
+        &remote,
+        &settings.project,
+        ["pushing", "on the remote", "sent"],
+    ))
 }
 
 pub fn pull(arguments: &Transfer) -> Result {
@@ -135,7 +151,12 @@ pub fn pull(arguments: &Transfer) -> Result {
         own_project: Settings::load(Flags::default())?.project,
     };
     let job = Job::new(&store, &remote, task);
-    Ok(arguments.perform(&job, &remote, &settings.project, ["pulling", "Fetched"]))
+    Ok(arguments.perform(
+        &job,
+        &remote,
+        &settings.project,
+        ["pulling", "in the cache", "fetched"],
+    ))
 }
 
 pub fn keygen(arguments: &Keygen) -> Result {

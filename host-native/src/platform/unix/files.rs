@@ -172,3 +172,16 @@ pub(crate) fn has_ended(pid: u32) -> bool {
     let pid = i32::try_from(pid).ok().and_then(Pid::from_raw);
     pid.is_some_and(|pid| test_kill_process(pid) == Err(Errno::SRCH))
 }
+
+pub(crate) fn remove_file(path: &Path) -> io::Result<()> {
+    std::fs::remove_file(path)
+}
+
+/// Removes a file, even a read-only one, from the open `folder` at `_folder_path`.
+pub(crate) fn remove_in(folder: &Dir, _folder_path: &Path, name: &str) -> io::Result<()> {
+    folder.remove_file(name)
+}
+
+pub(crate) fn remove_folder(path: &Path) -> io::Result<()> {
+    std::fs::remove_dir_all(path)
+}

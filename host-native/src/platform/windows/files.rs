@@ -3,14 +3,18 @@
 use std::fs::{File, Metadata, OpenOptions, Permissions};
 use std::io;
 use std::os::windows::fs::OpenOptionsExt;
+use std::os::windows::io::AsRawHandle;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use autocache_core::base::{Kind, Links, Stat};
+use autocache_core::check::FileSystem;
 use cap_fs_ext::MetadataExt;
 use cap_std::fs::Dir;
 use windows_sys::Win32::Storage::FileSystem::{
-    FILE_FLAG_BACKUP_SEMANTICS, FILE_FLAG_OPEN_REPARSE_POINT, FILE_WRITE_ATTRIBUTES,
+    FILE_BASIC_INFO, FILE_FLAG_BACKUP_SEMANTICS, FILE_FLAG_OPEN_REPARSE_POINT,
+    FILE_WRITE_ATTRIBUTES, FileBasicInfo, GetFileInformationByHandleEx,
+    GetVolumeInformationByHandleW,
 };
 
 use crate::clock::nanos;
@@ -18,10 +22,12 @@ use crate::clock::nanos;
 /// `C:\src\app` becomes `/C:/src/app`, so that `core` sees it as absolute.
 pub(crate) fn path_to_bytes(path: &Path) -> Vec<u8> {
     let text = path.to_string_lossy().replace('\\', "/");
-    match text.strip_prefix("//") {
-        Some(share) => format!("/UNC/{share}"),
-        None if path.is_absolute() => format!("/{text}"),
-        None => text,
+    // A long path starts with `\\?\C:` or `\\?\UNC`. The standard library puts that prefix back where it is needed.
+    match (text.strip_prefix("//?"), text.strip_prefix("//")) {
+        (Some(long), _) => long.into(),
+        (_, Some(share)) => format!("/UNC/{share}"),
+        _ if path.is_absolute() => format!("/{text}"),
+        _ => text,
     }
     .into_bytes()
 }
@@ -39,7 +45,9 @@ pub(crate) fn path_from_bytes(bytes: &[u8]) -> PathBuf {
 
 /// The current folder, with no link in it.
 pub(crate) fn current_folder() -> io::Result<PathBuf> {
-    dunce::canonicalize(".")
+    Ok(path_from_bytes(&path_to_bytes(
+        &Path::new(".").canonicalize()?,
+    )))
 }
 
 #[derive(Debug)]
@@ -70,6 +78,54 @@ fn identity(file: &File) -> io::Result<(u64, u64)> {
     cap_std::fs::Metadata::from_file(file).map(|metadata| (metadata.dev(), metadata.ino()))
 }
 
+/// When the file's bytes or metadata last changed, in nanoseconds since 1970. Setting its mtime moves this too. FAT keeps none.
+#[allow(unsafe_code)]
+pub fn change_time(file: &impl AsRawHandle) -> Option<i64> {
+    /// Windows counts in 100 ns from 1601.
+    const UNIX_EPOCH: i64 = 116_444_736_000_000_000;
+    let mut info = FILE_BASIC_INFO::default();
+    let (address, size) = ((&raw mut info).cast(), size_of_val(&info) as u32);
+    // SAFETY: the handle is open, and the buffer has the type and the size that this class of information needs.
+    let succeeded =
+        unsafe { GetFileInformationByHandleEx(file.as_raw_handle(), FileBasicInfo, address, size) }
+            != 0;
+    (succeeded && info.ChangeTime > 0).then(|| (info.ChangeTime - UNIX_EPOCH).saturating_mul(100))
+}
+
+/// The kind of file system that holds `path`.
+#[allow(unsafe_code)]
+pub(crate) fn file_system(path: &Path, _device: u64) -> io::Result<FileSystem> {
+    let (file, mut name) = (inquire(path, Links::Follow)?, [0; 32]);
+    let (handle, none, room) = (
+        file.as_raw_handle(),
+        std::ptr::null_mut(),
+        name.len() as u32,
+    );
+    // SAFETY: the handle is open, and the only buffer has the length that is passed.
+    if unsafe {
+        GetVolumeInformationByHandleW(
+            handle,
+            none,
+            0,
+            none.cast(),
+            none.cast(),
+            none.cast(),
+            name.as_mut_ptr(),
+            room,
+        )
+    } == 0
+    {
+        return Err(io::Error::last_os_error());
+    }
+    // A mapped drive resolves to its share, which reports the server's file system.
+    let is_remote = path_to_bytes(&path.canonicalize()?).starts_with(b"/UNC/");
+    let name = String::from_utf16_lossy(&name);
+    Ok(FileSystem::of_windows(
+        name.trim_end_matches('\0'),
+        is_remote,
+    ))
+}
+
 impl Anchor {
     pub(crate) fn open(path: &Path) -> io::Result<Self> {
         path.metadata().map(|_| Self(path.into()))
@@ -91,7 +147,7 @@ impl Anchor {
             mode: mode(&metadata),
             size: metadata.len(),
             mtime: nanos(metadata.modified()?),
-            ctime: None,
+            ctime: change_time(&file),
             birth: metadata.created().ok().map(nanos),
             inode: Some(inode),
             device: Some(device),
@@ -181,4 +237,34 @@ pub(crate) fn shuts_us_out(_path: &Path) -> bool {
 
 pub(crate) fn has_ended(_pid: u32) -> bool {
     false
+}
+
+/// Blobs are read-only, and only NTFS under Windows 10 or later removes such a file as it is.
+pub(crate) fn remove_file(path: &Path) -> io::Result<()> {
+    std::fs::remove_file(path).or_else(|error| {
+        let found = path.symlink_metadata().ok();
+        let found = found
+            .filter(|found| found.is_file() && found.permissions().readonly())
+            .ok_or(error)?;
+        std::fs::set_permissions(path, permissions(|| Ok(found), 0o644)?)?;
+        std::fs::remove_file(path)
+    })
+}
+
+pub(crate) fn remove_in(_folder: &Dir, folder_path: &Path, name: &str) -> io::Result<()> {
+    remove_file(&folder_path.join(name))
+}
+
+/// Removes a folder with all that is in it. See [`remove_file`].
+pub(crate) fn remove_folder(path: &Path) -> io::Result<()> {
+    std::fs::remove_dir_all(path).or_else(|_| {
+        for entry in path.read_dir()? {
+            let entry = entry?;
+            match entry.file_type()?.is_dir() {
+                true => remove_folder(&entry.path())?,
+                false => remove_file(&entry.path())?,
+            }
+        }
+        std::fs::remove_dir(path)
+    })
 }

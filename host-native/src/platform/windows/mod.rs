@@ -1,4 +1,4 @@
-//! Windows. It has no ctime to fence with, no modes but a read-only bit, and no signals but Ctrl-C.
+//! Windows. It has no modes but a read-only bit, and no signals but Ctrl-C.
 
 pub(crate) mod files;
 #[cfg(feature = "command")]
@@ -7,19 +7,14 @@ pub(crate) mod process;
 use std::fs::File;
 use std::io;
 use std::os::windows::io::{AsRawHandle, FromRawHandle, OwnedHandle};
-use std::path::Path;
 
-use autocache_core::check::FileSystem;
 use cap_std::fs::Dir;
 use windows_sys::Win32::Foundation::INVALID_HANDLE_VALUE;
 use windows_sys::Win32::System::Diagnostics::ToolHelp::{
     CreateToolhelp32Snapshot, PROCESSENTRY32W, Process32FirstW, Process32NextW, TH32CS_SNAPPROCESS,
 };
 
-/// With no ctime there are only the fences of size and mtime that a caller asks for.
-pub(crate) fn file_system(_path: &Path, _device: u64) -> io::Result<FileSystem> {
-    Ok(FileSystem::Native)
-}
+pub(crate) use self::files::file_system;
 
 /// `None` leaves a dead process's files to be swept by their age.
 pub(crate) fn process_namespace() -> Option<u64> {

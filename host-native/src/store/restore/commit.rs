@@ -1,5 +1,6 @@
 //! Moves staged files into place, and undoes that after an error.
 
+use std::collections::HashMap;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -38,6 +39,7 @@ impl Restore<'_> {
                     })
                     .doing("restore", anchor.path.join(path))
             })
+            .and_then(|()| check_names(&changes))
             .and_then(|()| self.set_times())
             // The files that were replaced still wait in these folders, to be put back or removed.
             .and_then(|()| set_folder_modes(&changes, |mode| Some(mode | OWNER)));
@@ -89,7 +91,9 @@ impl Restore<'_> {
     fn remove_staged(&mut self) {
         for (anchor, name) in self.staged_names.drain(..) {
             // Most of these files have been renamed away. Scans skip any that cannot be removed.
-            let _ = anchor.folder().and_then(|folder| folder.remove_file(name));
+            let _ = anchor
+                .folder()
+                .and_then(|folder| platform::remove_in(&folder, &anchor.path, &name));
         }
     }
 
@@ -158,6 +162,25 @@ impl Drop for Restore<'_> {
     fn drop(&mut self) {
         self.remove_staged();
     }
+}
+
+/// Fails if two outputs became one, as `a` and `A` do on a file system that ignores case.
+fn check_names(changes: &[(Arc<Anchor>, PathBuf, Change)]) -> Result<(), CacheError> {
+    let mut seen = HashMap::new();
+    for (anchor, path, _) in
+        (changes.iter()).filter(|(.., change)| matches!(change, Change::Install(_)))
+    {
+        let path = anchor.path.join(path);
+        if let Some(twin) = seen.insert(path.as_os_str().to_ascii_lowercase(), path.clone())
+            && twin != path
+            && dunce::canonicalize(&twin).ok() == dunce::canonicalize(&path).ok()
+            && !(twin.is_symlink() || path.is_symlink())
+        {
+            let why = format!("its name differs only in case from `{}`", twin.display());
+            return Err(io::Error::other(why)).doing("write", path);
+        }
+    }
+    Ok(())
 }
 
 /// Gives each folder the mode that `choose` makes of its recorded one, if any.

@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use autocache_core::base::Search;
+
 use super::resolve::MAX_PATH;
 use super::{Body, NodeId, Status, TOP, Tree};
 use crate::PluginError;
@@ -26,11 +28,11 @@ impl Tree {
     /// Returns the log of the guest's reads, and its changes in an order in which they can be applied.
     pub fn finish(
         mut self,
-        ignores_old_outputs: bool,
+        ignores_old_outputs: Option<Search>,
     ) -> Result<(Log, Vec<(GuestPath, Change)>), PluginError> {
         self.remove_empty_tmp();
         let present = self.present()?;
-        if ignores_old_outputs {
+        if ignores_old_outputs.is_some_and(|search| !self.recorder.inputs_may_hold(search)) {
             self.forget_old_outputs(&present);
         }
         // Only in `/tmp` can a guest change what it may not write to the disk.
@@ -105,6 +107,7 @@ impl Tree {
             if matches!(self.nodes[id.0].body, Body::Written(_))
                 && matches!(found, Some(Observed::File | Observed::Absent))
                 && !used.contains(path)
+                && !self.sought.contains(path)
             {
                 self.replaced_unseen.insert(path.clone());
             }

@@ -6,6 +6,7 @@ use super::times::Pieces;
 use super::{Body, NodeId, Tree};
 use crate::sandbox::fault::{Errno, Outcome};
 use crate::sandbox::grants::Kind;
+use crate::sandbox::path;
 
 /// The flags of an `open`.
 #[derive(Clone, Copy)]
@@ -58,7 +59,12 @@ impl Tree {
             Some((id, Kind::Folder)) => id,
             Some(_) if open.folder => return Err(Errno::NotFolder.into()),
             Some((_, Kind::Special)) => return Err(Errno::Unsupported.into()),
-            None if !open.create => return Err(Errno::NotFound.into()),
+            None if !open.create => {
+                let folder = self.nodes[found.folder.0].origin.as_ref();
+                self.sought
+                    .extend(folder.map(|folder| path::join(folder, &found.name)));
+                return Err(Errno::NotFound.into());
+            }
             None if found.wants_folder => return Err(Errno::IsFolder.into()),
             Some((id, Kind::File)) if !(open.create && open.truncate && found.is_first_access) => {
                 if changes {

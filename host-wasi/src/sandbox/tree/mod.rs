@@ -97,6 +97,8 @@ pub(super) struct Tree {
     /// Paths whose first use was to write a whole new file there. The guest learnt only that the write
     /// worked, so it does not matter whether an older file existed.
     replaced_unseen: BTreeSet<GuestPath>,
+    /// Paths that the guest tried to open, and that did not exist.
+    sought: BTreeSet<GuestPath>,
     /// How many nodes the guest has made. It gives their inode numbers, which must not depend on what
     /// is on the disk.
     made: u64,
@@ -111,6 +113,7 @@ impl Tree {
             nodes: Vec::new(),
             recorder: Recorder::new(grants.clone()),
             replaced_unseen: BTreeSet::new(),
+            sought: BTreeSet::new(),
             made: 0,
             own_tmp: None,
             budget,

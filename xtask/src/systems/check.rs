@@ -12,7 +12,7 @@ use crate::setup::targets::OTHER_SYSTEMS;
 /// The `links` names of `zstd-sys` and `ring`. A setting under such a name replaces the build script.
 const C_LIBRARIES: [&str; 2] = ["zstd", "ring_core_0_17_14_"];
 
-pub fn check() -> Result<()> {
+pub fn run() -> Result<()> {
     let mut check = cargo::command(&["check", "--features=blake3/pure"]);
     check
         .args(OTHER_SYSTEMS.options())

@@ -26,6 +26,15 @@ jobs:
         run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: cargo xtask test
 
+  emulated:
+    name: Windows under Wine, and AArch64 under QEMU
+    runs-on: ubuntu-24.04
+    container: rust:1.95-bookworm
+    timeout-minutes: 90
+    steps:
+      - uses: actions/checkout@v5
+      - run: cargo xtask systems
+
   # The end-to-end suite needs Linux. Elsewhere the rules, the library and the archive are tested.
   systems:
     name: Portable tests and the archive, on ${{ matrix.system }}
@@ -44,6 +53,10 @@ jobs:
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --target wasm32-unknown-unknown
       - name: Test the core's rules, and the library by its unit tests and examples
         run: cargo test --locked
+      - name: Test the programs
+        run: |
+          cargo build --locked --package autocache-cli --package autocache-remote --package autocache-wasi
+          cargo test --locked --package autocache-portable-tests
       - name: Build the archive, and have run, cc and plugin miss and then hit
         run: cargo xtask dist
       - uses: actions/upload-artifact@v4

@@ -109,10 +109,10 @@ pub fn explain<'a>(step: &Step, last_run: &[u8], rejected: &'a [Rejection]) -> V
         .map(or_its_twin)
         .or_else(nearest)
     {
-        // Once the step differs from its last run, the files of some older run would be noise.
-        let is_new_step = !reasons.is_empty();
-        let is_noise =
-            |reason: &Reason| is_new_step && FILE_CAUSES.iter().any(|&one| reason.is(one));
+        // An edit since the last run explains the miss. How the files differ from some older run's would be noise.
+        let is_of_a_file = |reason: &Reason| FILE_CAUSES.iter().any(|&one| reason.is(one));
+        let was_edited = reasons.iter().any(is_of_a_file);
+        let is_noise = |reason: &Reason| was_edited && is_of_a_file(reason);
         reasons.extend(closest.reasons.iter().filter(|one| !is_noise(one)).cloned());
     }
     if reasons.is_empty() {

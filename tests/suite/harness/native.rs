@@ -10,6 +10,7 @@ pub fn built_from_c(name: &str) -> PathBuf {
     let version = blake3::hash(&fs::read(&source).unwrap()).to_hex();
     let program = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("{name}-{}", &version[..8]));
     if !program.exists() {
+        fs::create_dir_all(env!("CARGO_TARGET_TMPDIR")).unwrap();
         let unfinished = program.with_extension(fastrand::u64(..).to_string());
         let built = Command::new("gcc")
             .arg(source)

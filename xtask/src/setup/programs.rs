@@ -180,7 +180,7 @@ pub fn install_packages(packages: &[&str]) -> Result<()> {
         }
     });
     apt_get("install")
-        .arg("--no-install-recommends")
+        .args(["--no-install-recommends", "--no-remove"])
         .args(packages)
         .run_aloud()
 }

@@ -49,7 +49,8 @@ pub fn provide() -> Result<()> {
     Ok(())
 }
 
-fn unpack(name: &str, package: &str, inside: &str) -> Result<()> {
+/// Takes the program `name` from the path `inside` of a Debian package, which is not installed.
+pub fn unpack(name: &str, package: &str, inside: &str) -> Result<()> {
     let bin = programs::prefixes()?.join(name).join("bin");
     fs::create_dir_all(&bin)?;
     let scratch = tempfile::tempdir_in(&bin)?;

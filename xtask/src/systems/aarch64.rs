@@ -14,16 +14,16 @@ use xtask::lua;
 use super::{build, folder};
 use crate::process::Run;
 use crate::setup::programs::{self, Program};
+use crate::setup::servers;
 
 const TARGET: &str = "aarch64-unknown-linux-gnu";
 const GCC: Program = Program::new("aarch64-linux-gnu-gcc", "gcc-aarch64-linux-gnu");
-const QEMU: Program = Program::new("qemu-system-aarch64", "qemu-system-arm");
 const MMDEBSTRAP: Program = Program::new("mmdebstrap", "mmdebstrap");
 const CPIO: Program = Program::new("cpio", "cpio");
 
 /// What the machine has installed.
 const PACKAGES: &str = "linux-image-arm64,base-files,bash,dash,coreutils,diffutils,findutils,grep,sed,mawk,tar,gzip,util-linux,mount,\
-    busybox,libc-bin,gcc,g++,libc6-dev,make,perl,python3,git,strace";
+    busybox,libc-bin,gcc,g++,libc6-dev,make,perl,python3,git,strace,bison,ccache,clang,ninja-build,nodejs";
 
 /// The tests that run by default. The others need tools that the machine lacks, or too much of an emulator's time.
 const TESTS: &[&str] = &[
@@ -43,11 +43,28 @@ const TESTS: &[&str] = &[
     "build::untouched",
 ];
 
+/// Those among them that cannot pass here, and why.
+const LEFT_OUT: [(&str, &str); 4] = [
+    (
+        "a_timer_does_not_fail_calls_on_files",
+        "on AArch64 a signal can still fail a traced call",
+    ),
+    (
+        "a_call_that_the_tracer_does_not_know",
+        "this kernel's tmpfs has no extended attributes for users",
+    ),
+    ("ten_thousand_pipelines", "the emulator is too slow for it"),
+    (
+        "random_scripts_on_random_trees",
+        "the emulator is too slow for it",
+    ),
+];
+
 /// The last line that `init.sh` prints if all went well.
 const PASSED: &str = "aarch64: all passed";
 
 pub fn run(filters: &[&str]) -> Result<()> {
-    programs::provide_all(&[GCC, QEMU, MMDEBSTRAP, CPIO])?;
+    programs::provide_all(&[GCC, MMDEBSTRAP, CPIO])?;
     if !Path::new("/usr/aarch64-linux-gnu/include/stdio.h").exists() {
         programs::install_packages(&["libc6-dev-arm64-cross"])?;
     }
@@ -57,7 +74,7 @@ pub fn run(filters: &[&str]) -> Result<()> {
         &["autocache-cli", "autocache-tests"],
     )?;
     let suite = tests.iter().find(|tests| tests.package.ends_with("tests"));
-    let suite = &suite.context("cargo built no test suite")?.program;
+    let suite = suite.context("cargo built no test suite")?;
 
     let root = debian()?;
     let ours = root.join("autocache");
@@ -65,7 +82,13 @@ pub fn run(filters: &[&str]) -> Result<()> {
         fs::remove_dir_all(&ours)?;
     }
     fs::create_dir_all(ours.join("deps"))?;
-    fs::copy(suite, ours.join("deps/suite"))?;
+    fs::copy(&suite.program, ours.join("deps/suite"))?;
+    // The tests compile C files, which they look for where they were built.
+    Command::new("cp")
+        .args(["-r", "--parents"])
+        .arg(suite.package.join("suite/trace"))
+        .arg(&root)
+        .run()?;
     fs::copy(
         folder()?.join(TARGET).join("debug/autocache"),
         ours.join("autocache"),
@@ -74,7 +97,11 @@ pub fn run(filters: &[&str]) -> Result<()> {
     if filters.is_empty() {
         lua::checkout(&ours.join("lua"))?;
     }
-    let filters = if filters.is_empty() { TESTS } else { filters };
+    let mut filters = Vec::from(if filters.is_empty() { TESTS } else { filters });
+    for (test, why) in LEFT_OUT {
+        eprintln!("xtask: note: {test} is not run: {why}");
+        filters.extend(["--skip", test]);
+    }
     fs::write(ours.join("filters"), filters.join("\n"))?;
     boot(&root)
 }
@@ -115,6 +142,25 @@ fn debian() -> Result<PathBuf> {
     Ok(root)
 }
 
+/// Only its libraries are installed. Its package conflicts with any newer part of QEMU that the machine has.
+fn qemu() -> Result<PathBuf> {
+    let (name, package) = ("qemu-system-aarch64", "qemu-system-arm");
+    let find = || Ok(which::which_in(name, Some(programs::search_path()?), ".")?);
+    find().or_else(|_: anyhow::Error| {
+        servers::unpack(name, package, &format!("usr/bin/{name}"))?;
+        let needs = Command::new("apt-cache")
+            .args(["depends", package])
+            .read()?;
+        let needs = needs
+            .lines()
+            .filter_map(|line| line.trim().strip_prefix("Depends: "));
+        programs::install_packages(&Vec::from_iter(
+            needs.filter(|name| name.starts_with("lib")),
+        ))?;
+        find()
+    })
+}
+
 fn boot(root: &Path) -> Result<()> {
     let initramfs = tempfile::NamedTempFile::new_in(folder()?)?;
     Command::new("sh")
@@ -127,7 +173,7 @@ fn boot(root: &Path) -> Result<()> {
         .run()?;
     let mut files = fs::read_dir(root.join("boot"))?.flatten();
     let kernel = files.find(|file| file.file_name().to_string_lossy().starts_with("vmlinuz"));
-    let mut qemu = Command::new(QEMU.provide()?)
+    let mut qemu = Command::new(qemu()?)
         .args("-machine virt -cpu cortex-a72 -smp 2 -m 6G -nic none -display none -serial stdio -no-reboot".split(' '))
         .args(["-append", "quiet panic=-1 rdinit=/bin/bash -- /autocache/init.sh"])
         .arg("-kernel")

@@ -89,7 +89,10 @@ const faults: Record<string, [string, (objects: ReadonlyMap<string, Buffer>) => 
   fails: ["it answered 500", () => (_, response) => response.writeHead(500).end()],
   "stalls in a body": ["took more than", () => (_, response) => response.write("x")],
   "sends junk": ["damaged records", () => (_, response) => response.end("junk")],
-  "sends a page for a missing file": ["first run", () => (_, response) => response.writeHead(200, { "content-type": "text/html" }).end("<html>")],
+  "sends a page for a missing file": [
+    "first run",
+    () => (_, response) => response.writeHead(200, { "content-type": "text/html" }).end("<html>"),
+  ],
   "has lost a file": ["evicted there", (all) => serve(new Map([...all].filter(([name]) => !isBlob(name))))],
   "sends an altered file": [
     "a damaged file",

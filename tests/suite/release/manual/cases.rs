@@ -78,7 +78,10 @@ pub const STAND_INS: &[(&str, &str)] = &[
 pub const EXCUSED: &[(&str, &str)] = &[
     ("cargo install ", "it installs, after a release build"),
     ("cargo xtask test", "it is what runs this test"),
-    ("cargo xtask systems", "it takes half an hour, and is a job of its own"),
+    (
+        "cargo xtask systems",
+        "it takes half an hour, and is a job of its own",
+    ),
     ("AUTOCACHE_TORTURE_", "the same tests run fewer steps"),
     (
         "cargo xtask bench",

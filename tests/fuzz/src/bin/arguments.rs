@@ -52,6 +52,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         umask: 0o22,
         is_at_terminal: false,
         processor: None,
+        farm: None,
     };
     assert!(invocation.context().unwrap().len() > arguments.len());
     assert!(compile.outputs().all(|output| !output.is_empty()));

@@ -117,13 +117,15 @@ fn a_hit_replaces_a_file_that_is_open_and_a_program_that_is_running() {
     let machine = Machine::new();
     let program = format!("out/tool{}", std::env::consts::EXE_SUFFIX);
     let step = || machine.step(COPY, &["copy|in|out/text", &format!("copy|in|{program}")]);
+    let put_program = || fs::copy(built("portable-tool"), machine.path(&program)).unwrap();
     machine.write("in", "new");
+    machine.write("out/text", "old");
+    put_program();
     machine.miss(step());
 
     machine.write("out/text", "old");
     let mut open = File::open(machine.path("out/text")).unwrap();
-    machine.remove(&program);
-    fs::copy(built("portable-tool"), machine.path(&program)).unwrap();
+    put_program();
     let mut running = machine.command(&machine.path(&program));
     let mut running = running.arg("wait").stdin(Stdio::piped()).spawn().unwrap();
     machine.hit(step());

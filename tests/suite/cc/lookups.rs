@@ -32,14 +32,14 @@ fn a_toolchain_that_clang_finds_on_the_path_is_an_input() {
     let app = project(&world);
     for name in ["one", "two"] {
         app.sh(&format!(
-            "cd {name}; mkdir -p bin x86_64-w64-mingw32/include; mv v.h x86_64-w64-mingw32/include; cp /bin/true bin/x86_64-w64-mingw32-gcc"
+            "cd {name}; mkdir -p bin aarch64-w64-mingw32/include; mv v.h aarch64-w64-mingw32/include; cp /bin/true bin/aarch64-w64-mingw32-gcc"
         ));
         let path = format!(
             "{}/bin:{}",
             app.path(name).display(),
             app.sh("printf %s \"$PATH\"")
         );
-        Watched::cc(&app, "clang --target=x86_64-w64-mingw32 -S a.c")
+        Watched::cc(&app, "clang --target=aarch64-w64-mingw32 -S a.c")
             .env("PATH", path)
             .is_cached("a.s");
     }

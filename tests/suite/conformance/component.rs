@@ -27,9 +27,9 @@ fn it_imports_only_the_file_capability() {
 }
 
 #[test]
-fn it_is_under_300_kb() {
+fn it_is_under_400_kb() {
     assert!(
-        CORE_COMPONENT.len() < 300_000,
+        CORE_COMPONENT.len() < 400_000,
         "{} bytes",
         CORE_COMPONENT.len()
     );

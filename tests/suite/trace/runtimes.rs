@@ -22,6 +22,8 @@ fn follows(app: &Folder, command: &str, outputs: &str, source: &str, show: &str)
     // These tools print how long they took, or leave caches that differ from run to run.
     let step = Watched::run(app, "", command).without_oracle();
     let result = |printed: String| printed + &app.sh(show);
+    // Python itself overlooks an edit that keeps a file's size and its time in whole seconds.
+    app.sh(&format!("touch -d '1 minute ago' {source}"));
     step.is_cached(outputs);
     assert_holds(&result(step.hit().out()), "41");
     app.sh(&format!("sed -i s/41/42/ {source}; rm -rf {outputs}"));

@@ -24,6 +24,8 @@ fn the_archive_holds_everything_and_works_without_rust() {
         ),
         ("man/man1/autocache.1", r"\-\-relocatable"),
         ("man/man1/autocache.1", r"\-\-max\-memory"),
+        ("man/man1/autocache.1", "AUTO_CACHE_MAX_SIZE"),
+        ("man/man1/autocache.1", "AUTO_CACHE_SIGNING_KEY"),
         ("doc/autocache/LICENSE-MIT", "Permission is hereby granted"),
         ("doc/autocache/LICENSE-APACHE", "Version 2.0"),
         ("doc/autocache/LICENSE-THIRD-PARTY", "\nwasmtime v"),

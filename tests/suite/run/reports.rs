@@ -194,3 +194,28 @@ fn a_name_cannot_steer_the_terminal() {
         assert!(!finished.stdout.contains(&0x1b), "{finished}");
     }
 }
+
+#[test]
+fn bash_completes_our_words_and_leaves_file_names_to_the_shell() {
+    let world = World::new();
+    let app = world.checkout("app");
+    app.write("red wine.txt", "");
+    for (line, reply) in [
+        ("rep", "report"),
+        ("run --relo", "--relocatable"),
+        ("run --link ha", "hard"),
+        ("run --in re", ""),
+        ("make re", ""),
+    ] {
+        let script = format!(
+            r#"source <(autocache completions bash); COMP_WORDS=(autocache {line}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1))
+            how=($(complete -p autocache)); [[ ${{how[*]}} == *"-o default"* ]] &&
+            ${{how[-2]}} autocache ${{COMP_WORDS[-1]}} ${{COMP_WORDS[-2]}}; printf %s "${{COMPREPLY[*]}}""#
+        );
+        assert_eq!(
+            app.call("bash").arg("-c").arg(script).succeeds().out(),
+            reply,
+            "{line}"
+        );
+    }
+}

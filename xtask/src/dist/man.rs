@@ -7,6 +7,12 @@ use crate::help::Page;
 /// In clap's long layout, an entry's description is on lines of its own, indented by this.
 const DESCRIPTION_INDENT: &str = "          ";
 
+/// The pages whose tables describe the variables.
+const SETTINGS: [&str; 2] = [
+    include_str!("../../../docs/reference.md"),
+    include_str!("../../../docs/team.md"),
+];
+
 /// `pages` are those of [`crate::help::pages`].
 pub fn page(pages: &[Page]) -> String {
     let about = pages[0].text.lines().next().unwrap_or_default();
@@ -21,11 +27,36 @@ pub fn page(pages: &[Page]) -> String {
         lines.push(format!(".SH {}", page.command.to_uppercase()));
         lines.extend(page.text.lines().filter_map(markup));
     }
+    lines.push(".SH ENVIRONMENT".into());
+    lines.extend(
+        SETTINGS
+            .iter()
+            .flat_map(|page| page.lines())
+            .filter_map(variable),
+    );
     lines.push(".SH SEE ALSO".into());
     lines.push(format!(
-        "Settings, variables and exit statuses are in the manual, in {DOCUMENTS}."
+        "Settings files and exit statuses are in the manual, in {DOCUMENTS}."
     ));
     lines.join("\n") + "\n"
+}
+
+/// The entry for a row of a table, if the row is about a variable. Its last cell is the meaning.
+fn variable(row: &str) -> Option<String> {
+    let cells = Vec::from_iter(row.strip_prefix('|')?.split_terminator('|').map(str::trim));
+    let name = cells
+        .iter()
+        .take(2)
+        .find(|cell| cell.starts_with("`AUTO_CACHE_"))?;
+    let mut meaning = cells.last()?.replace('[', "");
+    while let Some((before, link)) = meaning.split_once("](") {
+        meaning = [before, link.split_once(')')?.1].concat();
+    }
+    Some(format!(
+        ".TP\n\\fB{}\\fR\n{}",
+        escape(name.trim_matches('`')),
+        escape(&meaning)
+    ))
 }
 
 /// One line of help, in roff.

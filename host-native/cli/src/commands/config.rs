@@ -94,6 +94,9 @@ fn rule_to_json(rule: &StepRule) -> Value {
 pub fn completions(arguments: &Completions) -> Result {
     let (shell, mut script) = (arguments.shell, Vec::new());
     clap_complete::generate(shell, &mut Arguments::command(), "autocache", &mut script);
+    if shell == clap_complete::Shell::Bash {
+        script.extend(include_bytes!("files.bash"));
+    }
     let script = String::from_utf8_lossy(&script);
     let json = || json!({ "shell": shell.to_string(), "script": script });
     arguments.format.print(json, || script.to_string());

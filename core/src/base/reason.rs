@@ -41,6 +41,13 @@ impl Reason {
     pub fn is(&self, cause: Cause) -> bool {
         self.kind == cause.text().0
     }
+
+    /// Whether one of `others` has this kind and subject, whatever its wording.
+    #[doc(hidden)]
+    pub fn is_among(&self, others: &[Self]) -> bool {
+        let mut others = others.iter();
+        others.any(|other| other.kind == self.kind && other.subject == self.subject)
+    }
 }
 
 macro_rules! causes {

@@ -37,9 +37,7 @@ pub fn with_team(mut own: Vec<Reason>, step: &Step, team: &[Record]) -> Vec<Reas
         return own;
     };
     own.retain(|reason| !reason.is(Cause::FirstRun));
-    theirs.retain(|one| {
-        !(own.iter()).any(|said| said.kind == one.kind && said.subject == one.subject)
-    });
+    theirs.retain(|one| !one.is_among(&own));
     [own, shorten(theirs)].concat()
 }
 
@@ -47,7 +45,7 @@ fn differences(theirs: &Step, ours: &Step) -> Vec<Reason> {
     if let [Some(there), Some(here)] = [theirs, ours].map(|step| step.part(label::PLACE))
         && there != here
     {
-        // Nothing else that differs could be mended to any effect.
+        // The step would miss here even if all else were the same.
         return vec![Cause::TeamElsewhere.reason()];
     }
     let changes = changes(theirs, ours).into_iter();

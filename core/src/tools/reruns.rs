@@ -136,8 +136,10 @@ impl Actor {
     }
 }
 
-/// `Some` if a plugin is a compiler or a linker. Its result does not depend on what is at its outputs, unless it tries to open them
-/// or the search finds something in its inputs: the operator with which C asks for a file's size.
+/// `None` unless the plugin is a compiler or a linker, which replaces an old output whatever `stat` says of it.
+///
+/// C's `__has_embed` is the exception, since it gives a file's size to the source. The search that is returned looks for that word:
+/// feed it every file that the run read.
 pub fn ignores_old_outputs(file_name: &str, arguments: &[String], stdin: &[u8]) -> Option<Search> {
     let stem = file_name.split('.').next().unwrap_or_default();
     let words = [stem]

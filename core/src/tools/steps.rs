@@ -112,7 +112,7 @@ const THROWAWAY: [&str; 5] = [
 ];
 
 /// The caches, and the clients of compile farms, that a build may put in front of a compiler.
-const LAUNCHERS: &str = "{ccache,sccache,buildcache,distcc,icecc}";
+const COMPILER_LAUNCHERS: &str = "{ccache,sccache,buildcache,distcc,icecc}";
 
 /// Programs that it would be wrong or useless to suggest as steps.
 const NEVER_STEPS: &[&str] = &[
@@ -168,7 +168,7 @@ pub(crate) fn recognise<'a>(words: &'a [&'a [u8]]) -> Option<Recognised<'a>> {
 
 /// Patterns for the name of each program or script that may be a step.
 pub(crate) fn step_names() -> impl Iterator<Item = &'static str> {
-    STEPS.iter().map(|row| row.name).chain([LAUNCHERS])
+    STEPS.iter().map(|row| row.name).chain([COMPILER_LAUNCHERS])
 }
 
 pub(crate) fn interpreter_names() -> impl Iterator<Item = &'static str> {

@@ -110,7 +110,7 @@ fn forget_modes(observations: &mut Vec<Observation>, is_output: impl Fn(&Path) -
         let mut keep = |state| observations.push(Observation::new(path.clone(), state));
         match state {
             State::File { digest, mode } if !is_output(&path) => {
-                keep(State::Traced(TracedState::Bytes(digest)));
+                keep(State::bytes(digest));
                 if mode & 0o100 != 0 && !matches(b"*.so{,.*}", path.name()) {
                     keep(State::Traced(TracedState::Access(Access::Execute, true)));
                 }

@@ -121,8 +121,7 @@ impl Engine {
 
     /// The newest record under `key`. That does not count as a use.
     pub(crate) fn peek(&self, key: Key) -> Option<Record> {
-        let newest = self.store.candidates(key).intact.into_iter().next();
-        newest.filter(|_| self.is_on()).map(|found| found.record)
+        self.store.newest(key).filter(|_| self.is_on())
     }
 
     /// Whether [`Self::peek`] finds a record whose blobs are intact.

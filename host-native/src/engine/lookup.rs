@@ -158,17 +158,8 @@ impl<T> Lookup<'_, T> {
     /// Whether the step's last run here took long, or else the team's.
     fn was_slow(&self) -> bool {
         let last = last_key(&self.attempt.last_run());
-        let own = last.and_then(|key| {
-            self.attempt
-                .engine
-                .store
-                .candidates(key)
-                .intact
-                .into_iter()
-                .next()
-        });
-        let earlier = (own.map(|stored| stored.record))
-            .or_else(|| self.attempt.team_records().into_iter().next());
+        let own = last.and_then(|key| self.attempt.engine.store.newest(key));
+        let earlier = own.or_else(|| self.attempt.team_records().into_iter().next());
         earlier.is_some_and(|record| u128::from(record.duration) > SLOW_STEP.as_nanos())
     }
 
@@ -189,12 +180,12 @@ impl Miss {
         };
         let local = (self.reason.clone()).map_or_else(compare, |reason| vec![reason]);
         // After a pull, the store has the remote's records too, and they give the same reasons.
-        let is_said = |one: &Reason| {
-            (local.iter()).any(|said| said.kind == one.kind && said.subject == one.subject)
-        };
-        let remote = self.remote_reasons.iter().filter(|one| !is_said(one));
+        let remote = self
+            .remote_reasons
+            .iter()
+            .filter(|one| !one.is_among(&local));
         let mut reasons = Vec::from_iter(local.iter().chain(remote).cloned());
-        // It would come before the reason that the user can act on.
+        // Drop "first run", which would come before the remote's more useful reason.
         if (self.remote_reasons.iter()).any(|reason| !reason.is(Cause::RemoteUnavailable)) {
             reasons.retain(|reason| !reason.is(Cause::FirstRun));
         }

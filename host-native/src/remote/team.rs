@@ -33,12 +33,11 @@ pub fn remember_team_steps(
     hints.try_for_each(|(id, keys)| store.hints().set(*id, Hint::TeamSteps, keys.as_flattened()))
 }
 
-/// The newest record of each step in the last pull that is called as this one is.
+/// The newest record of each step in the last pull that has this step's name.
 pub fn team_records(store: &Store, project: &str, name: &str, step: &Step) -> Vec<Record> {
     let mut ids = team_ids(project, name, step).into_iter();
     let hint = ids.find_map(|id| store.hints().get(id, Hint::TeamSteps));
     let hint = hint.unwrap_or_default();
     let keys = hint.as_chunks().0.iter().map(|key| Key::from_bytes(*key));
-    let newest = keys.filter_map(|key| store.candidates(key).intact.into_iter().next());
-    newest.map(|stored| stored.record).collect()
+    keys.filter_map(|key| store.newest(key)).collect()
 }

@@ -196,6 +196,12 @@ impl Store {
         }
     }
 
+    /// The newest record under `key` that can be read.
+    pub(crate) fn newest(&self, key: Key) -> Option<Record> {
+        let newest = self.candidates(key).intact.into_iter().next();
+        newest.map(|candidate| candidate.record)
+    }
+
     /// Makes `entry` the newest candidate of its key.
     pub fn commit(&self, entry: NewEntry) -> Result<(RecordId, Maintenance)> {
         let NewEntry { record, mut blobs } = entry;

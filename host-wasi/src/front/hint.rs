@@ -11,7 +11,7 @@ pub(super) fn misplaced(plugin: &Plugin, grants: &Grants, run: &Finished) -> Opt
     absolute_path(plugin, grants, run).or_else(|| absolute_output(plugin, run))
 }
 
-/// If a run failed, and can write to a folder in the current one only by its absolute path.
+/// For a failed run whose `--out` is an absolute path inside the current folder. The plugin cannot write there by a relative path.
 fn absolute_output(plugin: &Plugin, run: &Finished) -> Option<String> {
     let current = dunce::canonicalize(&plugin.folder)
         .ok()

@@ -57,7 +57,7 @@ pub(crate) struct Setup {
     pub grants: Arc<Grants>,
     pub limits: Limits,
     pub find_part: FindPart,
-    /// Whether the guest is known to replace an output in the same way whatever `stat` says of the old one.
+    /// Set if the guest's `stat` of an old output is no input, unless this search finds something in the files that it read.
     pub ignores_old_outputs: Option<autocache_core::base::Search>,
 }
 

@@ -7,7 +7,7 @@ use super::context::Invocation;
 use super::driver::Driver;
 use super::placeholders::is_placeholder;
 use crate::base::{ContentHash, Path};
-use crate::record::{Made, Observation, Output, Record, RestorePlan, State, TracedState};
+use crate::record::{Made, Observation, Output, Record, RestorePlan, State};
 
 const USUAL_UMASK: u32 = 0o022;
 const USUAL_MODE: u32 = 0o644;
@@ -91,7 +91,7 @@ pub(super) fn forget_modes(observations: &mut [Observation], is_text: impl Fn(&P
         if let State::File { digest, .. } = *state
             && is_text(path)
         {
-            *state = State::Traced(TracedState::Bytes(digest));
+            *state = State::bytes(digest);
         }
     }
 }

@@ -144,7 +144,7 @@ impl Outline {
             if state.digest() != Some(digest) {
                 // `#pragma once` may take two headers with the same bytes for one, and the record has no observation of that.
                 digests.insert(digest).then_some(())?;
-                (*state, changed) = (State::Traced(TracedState::Bytes(digest)), changed + 1);
+                (*state, changed) = (State::bytes(digest), changed + 1);
             }
             texts.push(text);
         }

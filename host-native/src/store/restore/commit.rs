@@ -39,7 +39,7 @@ impl Restore<'_> {
                     })
                     .doing("restore", anchor.path.join(path))
             })
-            .and_then(|()| check_names(&changes))
+            .and_then(|()| check_case_collisions(&changes))
             .and_then(|()| self.set_times())
             // The files that were replaced still wait in these folders, to be put back or removed.
             .and_then(|()| set_folder_modes(&changes, |mode| Some(mode | OWNER)));
@@ -165,18 +165,18 @@ impl Drop for Restore<'_> {
 }
 
 /// Fails if two outputs became one, as `a` and `A` do on a file system that ignores case.
-fn check_names(changes: &[(Arc<Anchor>, PathBuf, Change)]) -> Result<(), CacheError> {
+fn check_case_collisions(changes: &[(Arc<Anchor>, PathBuf, Change)]) -> Result<(), CacheError> {
     let mut seen = HashMap::new();
     for (anchor, path, _) in
         (changes.iter()).filter(|(.., change)| matches!(change, Change::Install(_)))
     {
         let path = anchor.path.join(path);
-        if let Some(twin) = seen.insert(path.as_os_str().to_ascii_lowercase(), path.clone())
-            && twin != path
-            && dunce::canonicalize(&twin).ok() == dunce::canonicalize(&path).ok()
-            && !(twin.is_symlink() || path.is_symlink())
+        if let Some(earlier) = seen.insert(path.as_os_str().to_ascii_lowercase(), path.clone())
+            && earlier != path
+            && dunce::canonicalize(&earlier).ok() == dunce::canonicalize(&path).ok()
+            && !(earlier.is_symlink() || path.is_symlink())
         {
-            let why = format!("its name differs only in case from `{}`", twin.display());
+            let why = format!("its name differs only in case from `{}`", earlier.display());
             return Err(io::Error::other(why)).doing("write", path);
         }
     }

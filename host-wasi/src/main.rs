@@ -24,7 +24,7 @@ struct Arguments {
     /// Let the plugin read a folder, which it sees as NAME if that is given
     #[arg(long, value_name = "FOLDER[::NAME]", value_parser = grant, value_hint = ValueHint::DirPath)]
     dir: Vec<Grant>,
-    /// As --dir, and put all of the folder in the key as one digest
+    /// Like --dir, but the whole folder is an input, whichever files the plugin reads
     #[arg(long, value_name = "FOLDER[::NAME]", value_parser = grant, value_hint = ValueHint::DirPath)]
     whole: Vec<Grant>,
     /// Let the plugin read and write a folder
@@ -51,7 +51,7 @@ struct Arguments {
     /// Run even on a hit, and name the outputs that differ from the stored ones
     #[arg(long, conflicts_with = "force")]
     check: bool,
-    /// Run nothing, and print the text with which a web page makes the same keys
+    /// Run nothing, and print the description that a web page needs to use this plugin's results
     #[arg(long, conflicts_with_all = ["force", "check", "arguments"])]
     describe: bool,
     /// The project, for `list` and `stats`

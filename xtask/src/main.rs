@@ -19,8 +19,8 @@ Usage: cargo xtask TASK
 
   setup           install what the tests need and this machine lacks
   test [FILTER]   check formatting, licences, lints and the other systems, then run the tests
-  systems [windows|aarch64] [FILTER]
-                  run the tests for Windows under Wine, and for AArch64 Linux under QEMU
+  systems [macos|windows|aarch64] [FILTER]
+                  type-check for macOS, and test for Windows under Wine and AArch64 under QEMU
   demo            build libffi cold, then a fresh copy from the cache
   bench [FILTER]  measure beside the peers; FILTER is part of a group's name
   playground [--port N] [--no-serve]
@@ -29,9 +29,10 @@ Usage: cargo xtask TASK
   reasons         print the miss reasons that the browser package reports itself, as JSON
   example-plugin  build the example plugin, and print its path
   dist            make the archive of the programs in target/dist, and try it
+  try-install     install the last commit with `cargo install --git`, and try the programs
   package         make the crates' archives in target/package, and build from them
   snapshots       rewrite the snapshots of the public interface
-  fixture         write the store that later releases have to open";
+  fixture         keep this version's store, remotes and interface, which later releases are tested against";
 
 fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
@@ -56,6 +57,7 @@ fn main() -> ExitCode {
             .and_then(|_| xtask::guests::markdown())
             .map(|path| println!("{}", path.display())),
         ["dist"] => release::dist(),
+        ["try-install"] => release::try_install(),
         ["package"] => release::package(&[]),
         ["snapshots"] => release::snapshots(),
         ["fixture"] => release::fixture(),

@@ -1,4 +1,4 @@
-//! The tasks that make a release: `dist`, `package`, `snapshots` and `fixture`.
+//! The tasks that make a release: `dist`, `try-install`, `package`, `snapshots` and `fixture`.
 
 use std::fs;
 
@@ -6,6 +6,7 @@ use anyhow::Result;
 use xtask::{dist, guests};
 
 use crate::process::Run;
+use crate::scratch::Scratch;
 use crate::setup::targets::WASM;
 use crate::{cargo, setup, test};
 
@@ -18,6 +19,21 @@ pub fn dist() -> Result<()> {
     dist::try_out(&archive)?;
     println!("{}", archive.display());
     Ok(())
+}
+
+/// Installs the programs as a user without a checkout would, and tries them.
+pub fn try_install() -> Result<()> {
+    WASM.provide()?;
+    let scratch = Scratch::new()?;
+    cargo::command(&["install", "--locked", "--git"])
+        .arg(format!("file://{}", guests::workspace().display()))
+        .args(dist::PROGRAMS.map(|(package, _)| package))
+        .args(["--root", "installed", "--target-dir"])
+        // The release build has already compiled most dependencies there.
+        .arg(cargo::target_folder()?)
+        .current_dir(scratch.path(""))
+        .run_aloud()?;
+    dist::try_programs(&scratch.path("installed/bin"))
 }
 
 /// Makes the archive of every crate that can be published, that of `autocache-wasi` with its
@@ -48,7 +64,7 @@ pub fn snapshots() -> Result<()> {
 }
 
 pub fn fixture() -> Result<()> {
-    rewrite("release::store::a_store_written_now", "FIXTURE_UPDATE")
+    rewrite("would_do_as_a_fixture", "FIXTURE_UPDATE")
 }
 
 /// Runs some tests with the variable that has them write what they would otherwise only check.

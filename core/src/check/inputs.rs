@@ -198,7 +198,7 @@ pub fn disturbed(before: &Scan, after: &Scan, outputs: &[Path]) -> Option<Reason
     let reason = Cause::InputDisturbed.about(name.0);
     let only_stat = was.contains_key(&name) && is.get(&name).is_some_and(|(now, _)| *now == state);
     Some(if only_stat {
-        reason.because("it is as it was, but was written, touched or hard-linked")
+        reason.because("its content is the same, but it was written, touched or hard-linked")
     } else {
         reason
     })

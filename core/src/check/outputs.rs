@@ -181,7 +181,7 @@ impl OutputTree {
                     if !modes.get(path).is_none_or(fits) && !deleted.contains(&(path, stat.kind)) {
                         return Err(Cause::ModeChanged
                             .about(self.named.join(path))
-                            .because("the step may keep an output's mode"));
+                            .because("the output already exists with another mode, which the step might keep"));
                     }
                 }
                 _ if deleted.contains(&(path, stat.kind)) => deletions.push(found.deletion()),
@@ -223,7 +223,7 @@ pub(crate) fn check(
     let plans = trees.clone().zip(outputs).map(|(tree, now)| tree.plan(now));
     let plans = Result::from_iter(plans).map_err(|reason| vec![reason])?;
     let mut reasons = broken(reader, &record.observations);
-    let why = "the stored run found it among its outputs, and kept it, kept its mode or deleted it";
+    let why = "it was already in an output folder when the stored run started, so the result depends on it";
     let kept = Vec::from_iter(trees.flat_map(OutputTree::observations));
     for reason in broken(reader, &kept) {
         reasons.push(reason.because(why));

@@ -251,7 +251,7 @@ fn context_changes(old: &[Part], new: &[Part]) -> Vec<Reason> {
             }
             label::VARIABLE => {
                 details.extend(
-                    is_run.then(|| format!("`--ignore-env {name}` leaves it out of the key")),
+                    is_run.then(|| format!("if it has no effect, pass `--ignore-env {name}`")),
                 );
                 Cause::VariableChanged.about(name)
             }
@@ -259,7 +259,9 @@ fn context_changes(old: &[Part], new: &[Part]) -> Vec<Reason> {
             label::OPTION => Cause::OptionChanged.about(name),
             label::EXTRA => Cause::OptionChanged.about("--key"),
             label::STDIN => Cause::ContextChanged.about("standard input (stdin)"),
-            label::PLACE => Cause::ContextChanged.about("path that the step is bound to"),
+            label::PLACE => {
+                Cause::ContextChanged.about("checkout's path, which this result depends on,")
+            }
             other => Cause::ContextChanged.about(format!("{other} {name}").trim_end()),
         };
         reasons.push(if details.is_empty() {

@@ -10,22 +10,22 @@ const ABOUT_A_FILE: &[Cause] = &[InputDisturbed, SpecialFile, Unreadable];
 /// The first row that fits applies.
 #[rustfmt::skip]
 const REMEDIES: &[(&[StepKind], &[Cause], &str)] = &[
-    (&[TracedRun], UNTRACEABLE, "name what the step reads with --in"),
-    (&[TracedRun], &[SystemPath], "pass it to --ignore if it cannot change the result, or name what the step reads with --in"),
+    (&[TracedRun], UNTRACEABLE, "declare the step's inputs with --in"),
+    (&[TracedRun], &[SystemPath], "pass it to --ignore if it cannot change the result, or declare the step's inputs with --in"),
     (&[TracedRun], &[Appended], "pass it to --ignore if it is only a log"),
     (&[TracedRun], &[WroteOutside], "pass it to --out if it is a result, or to --ignore if nothing needs it"),
     (&[TracedRun], &[HardLinked], "have the step copy it, or pass it to --ignore if nothing needs it"),
-    (&[TracedRun], &[InheritedFile], "give the step a path, or give it the data as standard input with --stdin"),
-    (&[TracedRun], &[ReusedState], "turn incremental compilation off, or name what the step reads with --in"),
+    (&[TracedRun], &[InheritedFile], "pass the step a file name, or pass the data on standard input with --stdin"),
+    (&[TracedRun], &[ReusedState], "turn incremental compilation off, or declare the step's inputs with --in"),
     (&[Run, TracedRun], ABOUT_A_FILE, "pass it to --ignore if it cannot change the result"),
     (&[Run, TracedRun], &[TooManyPaths], "leave some out with --ignore"),
     (&[Run, TracedRun], &[OutputMissing], "correct or drop that --out"),
     (&[Run, TracedRun], &[Outlived], "have the step stop it or wait for it"),
     (&[Run, TracedRun], &[OutputShared], "give each step an --out of its own"),
     (&[Run, TracedRun, Cc, Tool, Link, Rustc, BuildScript], &[TooLarge], "raise `max_size`"),
-    (&[Run, TracedRun], &[TeamElsewhere], "--relocatable on both machines shares it"),
-    (&[Tool], &[FirstRun, TeamElsewhere], "such a step is not shared between checkouts"),
-    (&[Cc, Tool, Link, Rustc, BuildScript], UNTRACEABLE, "a [[step]] rule with `cache = false` in autocache.toml runs it untraced"),
+    (&[Run, TracedRun], &[TeamElsewhere], "pass --relocatable on both machines to share it"),
+    (&[Tool], &[FirstRun, TeamElsewhere], "results of this tool are not shared between checkouts"),
+    (&[Cc, Tool, Link, Rustc, BuildScript], UNTRACEABLE, "to run it without tracing, add a [[step]] rule with `cache = false` to autocache.toml"),
     (&[Cc, Tool, Link, Rustc, BuildScript], &[SystemPath, Appended, WroteOutside, UnexpectedOutput, SpecialFile], "if it does not matter, list it under `ignore` in a [[step]] rule in autocache.toml"),
 ];
 

@@ -7,7 +7,7 @@ mod files;
 mod offer;
 
 use self::files::GuestView;
-pub use self::offer::{Offer, Reading, choose, with_remote};
+pub use self::offer::{Offer, Reading, choose, explain};
 use crate::base::{Digest, Files, Path};
 use crate::lookup::{self, Lookup, Verdict};
 use crate::record::{self, Step};

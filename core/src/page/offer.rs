@@ -1,7 +1,7 @@
 //! Chooses among a remote's records for a plugin's step, and turns the chosen one into a record that needs no disk.
 
 use crate::base::{Cause, Files, Reason};
-use crate::lookup::Lookup;
+use crate::lookup::{Lookup, with_remote};
 use crate::record::{
     Artifact, Conditions, CurrentConditions, Made, Record, Step, Transcript, candidates,
 };
@@ -73,7 +73,7 @@ fn review(remote_record: &RemoteRecord, step: &Step, reading: &Reading) -> Resul
         store: None,
     };
     let record = remote_record.record(step.key());
-    let mut record = record.ok_or_else(|| refused("it is no record of this key"))?;
+    let mut record = record.ok_or_else(|| refused("it is not a record of this key"))?;
     remote::review(&record, &scope)?;
     let artifacts = artifacts(&record);
     record.artifacts = artifacts.ok_or_else(|| refused("it does more than write files"))?;
@@ -131,15 +131,13 @@ fn offer(record: Record, remote_record: &RemoteRecord) -> Offer {
     }
 }
 
-/// Joins the reasons for a miss in the store with those for a miss on the remote.
+/// The reasons for a page's miss, given those from its store and those from the remote.
 ///
-/// How the files differ from the remote's matters only for a step that has no last run to be compared with.
-pub fn with_remote(mut local: Vec<Reason>, mut remote: Vec<Reason>) -> Vec<Reason> {
+/// A site's remote holds the results for its original files. How the files differ from those matters only for a step that has no
+/// last run to be compared with.
+pub fn explain(local: Vec<Reason>, mut remote: Vec<Reason>) -> Vec<Reason> {
     if !local.iter().all(|reason| reason.is(Cause::FirstRun)) {
         remote.retain(|reason| reason.kind.starts_with("remote-"));
-    } else if (remote.iter()).any(|reason| !reason.is(Cause::RemoteUnavailable)) {
-        local.clear();
     }
-    local.append(&mut remote);
-    local
+    with_remote(local, &remote)
 }

@@ -1,4 +1,4 @@
-//! What is kept on a remote, and what a record from there may do. `docs/remotes.md` and `docs/team.md` describe them.
+//! What is kept on a remote, and what a record from there may do. `docs/reference/remotes.md` and `docs/team.md` describe them.
 
 mod objects;
 mod review;

@@ -91,7 +91,7 @@ pub fn review(record: &Record, scope: &Scope) -> Result<(), Reason> {
         return refuse("it is not the record of a step with this key");
     };
     if kind != StepKind::Cc && !record.artifacts.is_empty() {
-        return refuse("it holds files that belong at no output");
+        return refuse("it has files that are not part of any output");
     }
     let folder = record.step.part(label::FOLDER).map(|part| &part.value[..]);
     let mut paths = record.step.outputs().chain(folder);
@@ -161,7 +161,9 @@ fn review_observations(record: &Record, kind: StepKind) -> Result<(), Reason> {
             kind != StepKind::Plugin && top.is_some_and(|top| SYSTEM_FOLDERS.contains(&top));
         let is_time = matches!(observation.state, State::Traced(TracedState::Modified(_)));
         if !(may_observe || is_time) || (is_system && observation.state.digest().is_some()) {
-            return refuse(format!("it would have `{path}` read"));
+            return refuse(format!(
+                "it lists `{path}` as an input, which this kind of step may not"
+            ));
         }
     }
     Ok(())
@@ -257,7 +259,7 @@ impl<'a> Outputs<'a> {
         let named = &tree.named;
         if !tree.is_sound() {
             return refuse(format!(
-                "a path of it leaves `{named}`, or lies beneath a link"
+                "one of its paths leaves `{named}`, or is under a symbolic link"
             ));
         }
         if self.kind == StepKind::Cc {
@@ -289,7 +291,7 @@ impl<'a> Outputs<'a> {
         let mut way = way.filter(|path| path.as_bytes().len() > granted.as_bytes().len());
         if let Some(unchecked) = way.find(|path| !self.no_links.contains(path)) {
             return refuse(format!(
-                "it writes beneath `{unchecked}`, which may be a link"
+                "it writes under `{unchecked}`, which may be a link"
             ));
         }
         for path in changed {
@@ -314,7 +316,9 @@ impl<'a> Outputs<'a> {
             || Path::new(chosen).parts().any(is_forbidden)
             || store.is_some_and(|store| path.is_within(store))
         {
-            return refuse(format!("it writes `{path}`, which no remote may"));
+            return refuse(format!(
+                "it writes `{path}`, which a result from a remote may never write"
+            ));
         }
         Ok(())
     }

@@ -38,5 +38,5 @@ pub(super) fn origins(steps: &[Step]) -> Vec<Option<usize>> {
 /// The reason that the steps of a chain have in common.
 pub(super) fn reason(origin: &Step) -> Reason {
     let reason = Cause::DependencyChanged.about(&origin.name);
-    reason.because("it began this chain of misses")
+    reason.because("its own miss caused these")
 }

@@ -1,4 +1,4 @@
-//! The build tools that are steps without being asked for, since each is a function of its inputs. `docs/builds.md` lists them for users.
+//! The build tools that are steps without being asked for, since each is a function of its inputs. `docs/reference/builds.md` lists them for users.
 
 use memchr::memmem;
 

@@ -1,4 +1,4 @@
-//! The known tools, as data: what each does with file times, and what it passes on of the machine. `docs/tracing.md` lists them for users.
+//! The known tools, as data: what each does with file times, and what it passes on of the machine. `docs/reference/tracing.md` lists them for users.
 
 use self::TimeUse::{Archives, Compares, ComparesWithOutputs, Copies, Ignores, Orders};
 use super::call::Argument::{self, Letters, Like, Word};

@@ -74,9 +74,9 @@ impl Ambient {
                 return Cause::NotShared.about(line(text, 1)).because(line(text, 2));
             }
             Self::Above(text) => {
-                return Cause::NotShared
-                    .about(line(text, 1))
-                    .because("the step may have sought it in the folders above");
+                return Cause::NotShared.about(line(text, 1)).because(
+                    "the step may have searched for it in the folders above the checkout",
+                );
             }
             Self::Variable(name) if name.is_empty() => {
                 return Cause::ContextChanged
@@ -86,8 +86,10 @@ impl Ambient {
             Self::Variable(name) => return Cause::VariableChanged.about(show(name)),
             Self::Home(name) => ("HOME", format!("the step looks at `~/{}`", show(name))),
             Self::Make => ("MAKEFLAGS", "the step runs make".into()),
-            Self::Program(name) if name.is_empty() => ("PATH", "the step uses all of it".into()),
-            Self::Program(name) => ("PATH", format!("it leads elsewhere for `{}`", show(name))),
+            Self::Program(name) if name.is_empty() => {
+                ("PATH", "the step depends on every folder in it".into())
+            }
+            Self::Program(name) => ("PATH", format!("it finds a different `{}`", show(name))),
         };
         Cause::VariableChanged.about(variable).because(detail)
     }

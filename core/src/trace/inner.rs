@@ -102,7 +102,7 @@ impl AccessLog {
             .bindings
             .iter()
             .map(|(folder, reason)| (folder.as_ref(), reason.clone()));
-        let why = "the step came to it by a path that leaves the root";
+        let why = "the step reached it by a path that leaves the checkout";
         inherited.chain(
             self.pinned
                 .iter()

@@ -105,7 +105,7 @@ impl Fact {
                 None if name.starts_with(b"/") => Cause::FileChanged.about(show(name)),
                 None => Cause::ContextChanged
                     .about(format_args!("use of `{}`", show(name)))
-                    .because("a socket has come or gone there"),
+                    .because("a socket there was opened or closed"),
             },
         )
     }
@@ -114,7 +114,7 @@ impl Fact {
         match self {
             Self::File(path) => Cause::InputDisturbed.about(path),
             Self::Socket(endpoint) => Cause::Untraceable.about(format_args!(
-                "used `{endpoint}` while a socket came or went there"
+                "used `{endpoint}` while a socket there was opened or closed"
             )),
             plain => Cause::ContextChanged.about(plain.words().1),
         }

@@ -99,7 +99,9 @@ impl AccessLog {
 
     pub(super) fn object_to_clock(&mut self) {
         let what = match &self.unasked {
-            Some(_) if self.has_sign(Sign::PrintsTime) => "ran `date` or the like",
+            Some(_) if self.has_sign(Sign::PrintsTime) => {
+                "ran a command that prints the time or a random value, such as `date`"
+            }
             Some(unasked)
                 if !unasked.is_named
                     && (self.has_sign(Sign::AsksForClock)

@@ -23,11 +23,24 @@ const BEFORE_HELP: &str = "\
 Put autocache in front of a build or a compiler, as in `autocache make -j8` or `autocache gcc -c a.c`.
 In scripts, write `autocache -- PROGRAM [ARG]...`, since later releases may add commands.";
 
+const AFTER_RUN: &str = "\
+With no --in, AutoCache watches the command to find its inputs and outputs, as in
+`autocache run -- npm run build`. The key is everything that must be the same for a hit.";
+
+const AFTER_CC: &str = "\
+This caches one compile. To cache links as well, run the whole build as `autocache make`.";
+
+const AFTER_TRANSFER: &str = "\
+Name the remote in AUTO_CACHE_REMOTE. Run `autocache pull` before a build to download the results of
+the last one, and `autocache push` after it to upload its results for the next.";
+
 #[derive(Debug, Subcommand)]
 pub enum Command {
     /// Run a command, or restore what it did last time
+    #[command(after_help = AFTER_RUN)]
     Run(Run),
     /// Run gcc or clang, or restore what it compiled last time
+    #[command(after_help = AFTER_CC)]
     Cc(Cc),
     /// Run a WASI plugin in a sandbox, or restore what it did last time
     #[command(disable_help_flag = true)]
@@ -35,7 +48,7 @@ pub enum Command {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         arguments: Vec<OsString>,
     },
-    /// Show what the cache did for the last build, and what would make it do more
+    /// Show the last build's hits and misses, why each miss ran, and what to change
     Report(Report),
     /// Say why the latest steps in or under this folder missed or were not cached
     Explain(Explain),
@@ -60,10 +73,12 @@ pub enum Command {
     /// Remove every entry
     Clear(Clear),
     /// Wait for uploads, send what the remote lacks of this project's build, and list that for `pull`
+    #[command(after_help = AFTER_TRANSFER)]
     Push(Transfer),
     /// Fetch what this project's latest pushed build used
+    #[command(after_help = AFTER_TRANSFER)]
     Pull(Transfer),
-    /// Make a key that signs results, or one that encrypts the remote
+    /// Make a key for signing results, and print its public half
     Keygen(Keygen),
     /// Show the settings in force, and where each comes from
     Config(Format),

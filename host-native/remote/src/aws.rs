@@ -185,7 +185,8 @@ impl Sts {
 
 impl HttpConnector for Sts {
     fn call(&self, request: HttpRequest) -> HttpConnectorFuture {
-        let failed = |Fault(why)| ConnectorError::user(format!("asking for a role: {why}").into());
+        let failed =
+            |Fault(why)| ConnectorError::user(format!("cannot assume the AWS role: {why}").into());
         HttpConnectorFuture::ready(self.send(&request).map_err(failed))
     }
 }

@@ -53,5 +53,5 @@ pub fn open(remote: &Remote, patience: Duration) -> Result<Box<dyn Backend>> {
 }
 
 pub fn oversized(name: &str) -> Fault {
-    Fault(format!("its object {name} is larger than it can be"))
+    Fault(format!("its object {name} is larger than the limit"))
 }

@@ -135,7 +135,7 @@ impl Session<'_> {
                     if before.saturating_add(reviewed.size) > store.max_size() {
                         let reason = Cause::TooLarge.reason();
                         return Ok(Outcome::Skipped(
-                            reason.because("with the rest of the build"),
+                            reason.because("together with the rest of the build"),
                         ));
                     }
                     let stored = self.take(reviewed, requester, Damage::SkipsTheRecord)?;

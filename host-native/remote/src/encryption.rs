@@ -1,4 +1,4 @@
-//! Hides objects and their names from whoever runs the remote. `docs/remotes.md` has the layout.
+//! Hides objects and their names from whoever runs the remote. `docs/reference/remotes.md` has the layout.
 
 use std::io::{self, Cursor, Read, Write};
 
@@ -38,7 +38,7 @@ pub fn ciphers(remote: &Remote) -> Result<Vec<Cipher>> {
         Some(Cipher::Key(*key.as_bytes()))
     };
     match (words.filter(|word| !word.is_empty()).map(parse)).collect::<Option<Vec<_>>>() {
-        Some(keys) if keys.is_empty() => Err(Fault("the encryption key is set, and empty".into())),
+        Some(keys) if keys.is_empty() => Err(Fault("the encryption key is set but empty".into())),
         keys => keys.ok_or_else(|| malformed("encryption", PREFIX, &text)),
     }
 }
@@ -48,7 +48,7 @@ fn content_key(key: &[u8; 32]) -> chacha20poly1305::Key {
 }
 
 fn forged(_: aead_stream::aead::Error) -> io::Error {
-    io::Error::other("it is not what was encrypted")
+    io::Error::other("it was altered after it was encrypted")
 }
 
 impl Cipher {

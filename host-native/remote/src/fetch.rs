@@ -122,7 +122,7 @@ impl Session<'_> {
         let trusted = &self.state.remote.trusted_keys;
         let trust = remote::trust(&remote_record, trusted, keys::verify)?;
         let record = remote_record.record(key);
-        let record = record.ok_or_else(|| refused("it is no record of this key"))?;
+        let record = record.ok_or_else(|| refused("it is not a record of this key"))?;
         remote::review(&record, &scope(trust, requester))?;
         let size = record.blobs().iter().map(|blob| blob.size).sum();
         if size > self.state.store.max_size() {

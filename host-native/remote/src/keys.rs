@@ -39,7 +39,7 @@ pub fn secret(name: &str, file: Option<&Path>) -> Result<Option<String>> {
 /// Says what was given in place of a key, without repeating it.
 pub fn malformed(kind: &str, prefix: &str, text: &str) -> Fault {
     let given = match text {
-        _ if text.starts_with(prefix) => "this one has other characters after that start",
+        _ if text.starts_with(prefix) => "this one has the right prefix, but not the right digits",
         _ if text.starts_with(['"', '\'']) => "this one is in quotes",
         _ if text.starts_with(SECRET_PREFIX) => "this is a signing key",
         _ if text.starts_with(encryption::PREFIX) => "this is an encryption key",

@@ -124,7 +124,7 @@ impl Session<'_> {
             if !is_present && signer.is_some() && self.state.get(StateFile::TookUnsigned).is_some()
             {
                 return skipped(
-                    "this store has taken unsigned results, so only new ones are signed",
+                    "this cache has fetched unsigned results, so only what is built from now on is signed",
                 );
             }
         }

@@ -2,7 +2,7 @@
 
 use autocache_core::base::{Cause, Reason, RecordId};
 use autocache_core::check::Declared;
-use autocache_core::lookup::{Match, Rejection, Verdict, last_key, with_team};
+use autocache_core::lookup::{Match, Rejection, Verdict, last_key, with_remote, with_team};
 use autocache_core::record::Visibility;
 
 use super::attempt::Attempt;
@@ -179,16 +179,6 @@ impl Miss {
             with_team(own, step, &attempt.team_records())
         };
         let local = (self.reason.clone()).map_or_else(compare, |reason| vec![reason]);
-        // After a pull, the store has the remote's records too, and they give the same reasons.
-        let remote = self
-            .remote_reasons
-            .iter()
-            .filter(|one| !one.is_among(&local));
-        let mut reasons = Vec::from_iter(local.iter().chain(remote).cloned());
-        // Drop "first run", which would come before the remote's more useful reason.
-        if (self.remote_reasons.iter()).any(|reason| !reason.is(Cause::RemoteUnavailable)) {
-            reasons.retain(|reason| !reason.is(Cause::FirstRun));
-        }
-        reasons
+        with_remote(local, &self.remote_reasons)
     }
 }

@@ -45,8 +45,9 @@ impl RemoteState<'_> {
         }
         self.ask(key, requester, choose).unwrap_or_else(|why| {
             let url = &self.remote.url;
-            let warning =
-                format!("cannot use the remote {url}: {why}; steps do without it for a minute");
+            let warning = format!(
+                "cannot use the remote {url}: {why}; steps will not try it again for a minute"
+            );
             Fetched {
                 warning: self.pause(Direction::Fetch, &why).then_some(warning),
                 ..Fetched::missed(unavailable(&why))
@@ -65,7 +66,7 @@ impl RemoteState<'_> {
         requester: Requester,
         choose: impl FnOnce(&[u8]) -> Result<RecordId, Vec<Reason>>,
     ) -> Result<Fetched, String> {
-        const CONFUSED: &str = "autocache-remote gave an answer out of turn";
+        const CONFUSED: &str = "autocache-remote gave an unexpected answer";
         let task = Task::Fetch {
             key,
             requester,

@@ -220,7 +220,9 @@ impl Helper {
             Some(Ok(Reply::Failed(why))) => Err(why),
             Some(Ok(reply)) => Ok(reply),
             Some(Err(error)) => Err(format!("{PROGRAM} failed: {error}")),
-            None => Err(format!("{PROGRAM} gives no answers here")),
+            None => Err(format!(
+                "{PROGRAM} was started without a pipe for its answers"
+            )),
         }
     }
 

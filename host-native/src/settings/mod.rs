@@ -102,7 +102,7 @@ struct UserFile {
 pub fn parse_size(text: &str) -> Result<u64, String> {
     match text.trim().parse().map(|bytesize::ByteSize(size)| size) {
         Ok(0) => Err(format!(
-            "the size `{text}` leaves room for nothing; AUTO_CACHE_ENABLED=0 turns the cache off"
+            "the size `{text}` is too small to hold anything; to turn the cache off, set AUTO_CACHE_ENABLED=0"
         )),
         Ok(size) if size < u64::MAX => Ok(size),
         _ => Err(format!(
@@ -125,7 +125,7 @@ fn parse_switch(text: &str) -> Result<bool, String> {
         "1" | "true" | "yes" | "on" => Ok(true),
         "0" | "false" | "no" | "off" => Ok(false),
         _ => Err(format!(
-            "`{text}` is neither 1 nor 0 (nor true, false, yes, no, on or off)"
+            "`{text}` is not one of 1, 0, true, false, yes, no, on and off"
         )),
     }
 }

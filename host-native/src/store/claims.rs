@@ -137,7 +137,7 @@ impl Claim {
     /// Whether another step has written to the same paths since this claim was made.
     pub fn is_shared(&self) -> Option<Reason> {
         if !self.path.exists() {
-            let why = "the claim on the outputs was removed";
+            let why = "the lock file for the step's outputs was deleted while the step ran";
             return Some(Cause::CacheTrouble.reason().because(why));
         }
         let path = fs::read(self.path.with_extension(SHARED)).ok()?;

@@ -8,7 +8,7 @@ use std::path::Path;
 use autocache_core::base::STAGED_PREFIX;
 
 use super::layout::{
-    self, BLOBS, CLAIMS, INDEX, JOURNAL, LOCKS, RECORDS, REMOTE, STEPS, TEMPORARIES,
+    self, BLOBS, CLAIMS, INDEX, JOURNAL, LOCKS, PRELOAD, RECORDS, REMOTE, STEPS, TEMPORARIES,
 };
 use crate::platform;
 
@@ -16,12 +16,13 @@ const SUFFIX: &str = "-foreign";
 
 /// Each part of a store, and how many levels below it may hold something that we have to write into. Any deeper file is only
 /// replaced or removed, which its folder allows.
-const PARTS: [(&str, usize); 7] = [
+const PARTS: [(&str, usize); 8] = [
     (BLOBS, 1),
     (RECORDS, 1),
     (STEPS, 1),
     (JOURNAL, 1),
     (LOCKS, 2),
+    (PRELOAD, 0),
     (REMOTE, 2),
     (TEMPORARIES, 0),
 ];

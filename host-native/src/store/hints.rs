@@ -33,9 +33,7 @@ pub enum Hint {
     Driver,
     /// What lets a compile's record outlive a harmless edit to a header.
     Outline,
-    /// The preloaded library with this digest.
-    Library,
-    /// Present once a copy of that library has loaded on one system.
+    /// Present once a copy of the preloaded library has loaded on one system.
     LibraryLoads,
     /// A set of observations with this digest, which a remote's records refer to.
     SharedSet,
@@ -61,7 +59,6 @@ impl Hints<'_> {
             Hint::Linked => LINKED,
             Hint::Driver => "driver",
             Hint::Outline => "outline",
-            Hint::Library => "so",
             Hint::LibraryLoads => "loads",
             Hint::SharedSet => "set",
             Hint::TeamSteps => "team",
@@ -78,10 +75,7 @@ impl Hints<'_> {
     pub fn set(&self, step: Digest, hint: Hint, bytes: &[u8]) -> Result<()> {
         // On ext4 a rename over a file starts writing the new one to disk, which a hint is not worth.
         // If the old one stays, the rename replaces it or says why not.
-        // Other builds may be loading the library at this moment.
-        if hint != Hint::Library {
-            let _ = self.remove(step, hint);
-        }
+        let _ = self.remove(step, hint);
         self.1.add(bytes.len() as u64);
         layout::write(self.0, &self.path(step, hint), bytes)
     }

@@ -22,6 +22,7 @@ pub(super) const JOURNAL: &str = "journal";
 pub(super) const LOCKS: &str = "locks";
 pub(crate) const STEP_LOCKS: &str = "locks/steps";
 pub(super) const CLAIMS: &str = "locks/claims";
+pub(super) const PRELOAD: &str = "preload";
 pub(crate) const REMOTE: &str = "remote";
 /// In the folder of each remote.
 pub(crate) const OUTBOX: &str = "outbox";

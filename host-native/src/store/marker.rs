@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 use autocache_core::base::STAGED_PREFIX;
 
 use super::layout::{
-    self, BLOBS, INDEX, JOURNAL, LOCKS, RECORDS, REMOTE, STEPS, TEMPORARIES, names, replace_file,
+    self, BLOBS, INDEX, JOURNAL, LOCKS, PRELOAD, RECORDS, REMOTE, STEPS, TEMPORARIES, names,
+    replace_file,
 };
 use crate::error::{CacheError, Doing, Result};
 use crate::platform;
@@ -69,7 +70,7 @@ fn create_folders(folder: &Path) -> io::Result<()> {
 /// that, without its tag and format files.
 fn is_laid_out(names: &[String]) -> bool {
     let required = [BLOBS, RECORDS, JOURNAL, LOCKS];
-    let optional = [STEPS, REMOTE, TEMPORARIES, FORMAT_FILE, TAG_FILE];
+    let optional = [STEPS, PRELOAD, REMOTE, TEMPORARIES, FORMAT_FILE, TAG_FILE];
     let is_ours = |name: &str| {
         required.contains(&name) || optional.contains(&name) || name.starts_with(INDEX)
     };
@@ -110,6 +111,10 @@ fn is_part(path: &Path, part: &str) -> bool {
                 "write", "collect", "index", "remote", "meter", "steps", "claims",
             ];
             locks.contains(&name) || name.starts_with("upload-")
+        }),
+        PRELOAD => holds_only(path, |name| {
+            name.strip_suffix(".so")
+                .is_some_and(|hash| is_hex(hash, 64))
         }),
         REMOTE => holds_only(path, |name| name == "took-unsigned" || is_hex(name, 16)),
         TEMPORARIES => holds_only(path, |_| false),

@@ -14,6 +14,8 @@ pub(crate) mod layout;
 mod locks;
 mod marker;
 mod meter;
+#[cfg(feature = "command")]
+mod preload;
 mod records;
 mod restore;
 

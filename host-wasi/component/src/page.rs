@@ -78,7 +78,7 @@ impl remote::Guest for Exports {
     }
 
     fn explain(local: Vec<types::Reason>, remote: Vec<types::Reason>) -> Vec<types::Reason> {
-        page::with_remote(lift(local), lift(remote)).lower()
+        page::explain(lift(local), lift(remote)).lower()
     }
 }
 

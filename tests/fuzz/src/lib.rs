@@ -3,6 +3,8 @@
 use autocache_core::base::{
     Digest, FileError, FileResult, Files, Kind, Links, Location, Path, Stat,
 };
+use autocache_core::front::EnvironmentRules;
+use autocache_core::front::cc::{Compile, Compiler, Driver, Invocation};
 
 pub const NOW: i64 = 1_000_000_000_000;
 
@@ -62,4 +64,39 @@ impl Files for ByLength {
     fn read_link(&self, paths: &[&Path]) -> Vec<FileResult<Vec<u8>>> {
         each(paths, |_| b"a".into())
     }
+}
+
+/// The parts of an input that has a NUL between them.
+pub fn texts(input: &[u8]) -> Vec<&[u8]> {
+    input.split(|&byte| byte == 0).collect()
+}
+
+/// A command's words, one on each line.
+pub fn words(text: &[u8]) -> Vec<Vec<u8>> {
+    text.split(|&byte| byte == b'\n').map(Vec::from).collect()
+}
+
+/// Calls `then` with a compile by gcc in a fixed place.
+pub fn with_invocation(compile: &Compile, then: impl FnOnce(Invocation)) {
+    let compiler = Compiler {
+        name: "gcc".into(),
+        path: Path::new("/bin/gcc"),
+        digest: Digest::from_bytes([0; 32]),
+        driver: Driver::Known,
+        helpers: Vec::new(),
+    };
+    then(Invocation {
+        compiler: &compiler,
+        compile,
+        environment: &[],
+        rules: &EnvironmentRules::default(),
+        location: &location("/r", "/b"),
+        build: None,
+        logical_folder: None,
+        platform: "fuzz",
+        umask: 0o22,
+        is_at_terminal: false,
+        processor: None,
+        farm: None,
+    });
 }

@@ -219,3 +219,23 @@ fn each_compiler_is_a_step_by_each_of_its_names() {
         make.counts([2, 0, 0]);
     }
 }
+
+#[test]
+fn steps_are_still_found_after_the_cache_is_cleared_in_the_middle_of_a_build() {
+    let world = World::new();
+    let app = world.checkout("app");
+    write_program(&app);
+    let build = "autocache sh -ec 'autocache clear --yes; make -s'";
+    assert_eq!(app.shell(build).succeeds().err(), "");
+    builds_nothing(&app, &format!("{CLEAN}; autocache make"));
+}
+
+#[test]
+fn a_damaged_copy_of_the_library_is_replaced() {
+    let world = World::new();
+    let app = world.checkout("app");
+    write_program(&app);
+    app.autocache("make").succeeds();
+    world.store().sh("truncate -s 1000 preload/*.so");
+    builds_nothing(&app, &format!("{CLEAN}; autocache make"));
+}

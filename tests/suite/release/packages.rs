@@ -34,7 +34,7 @@ fn the_archive_holds_everything_and_works_without_rust() {
             "doc/autocache/LICENSE-THIRD-PARTY",
             "For Zstandard software",
         ),
-        ("doc/autocache/docs/reference.md", "AUTO_CACHE_DIR"),
+        ("doc/autocache/docs/reference/settings.md", "AUTO_CACHE_DIR"),
     ] {
         assert_holds(&share.read(file), part);
     }

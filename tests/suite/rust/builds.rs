@@ -224,7 +224,7 @@ fn the_report_says_which_crate_began_a_chain_of_misses() {
     let text = app.autocache("report").succeeds().out();
     assert_holds(
         &text,
-        "the dependency `base (build script run)` changed (it began this chain of misses)",
+        "the dependency `base (build script run)` changed (its own miss caused these)",
     );
     assert!(
         text.contains("2 crates (") && text.contains("app (bin)"),

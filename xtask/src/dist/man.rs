@@ -7,11 +7,8 @@ use crate::help::Page;
 /// In clap's long layout, an entry's description is on lines of its own, indented by this.
 const DESCRIPTION_INDENT: &str = "          ";
 
-/// The pages whose tables describe the variables.
-const SETTINGS: [&str; 2] = [
-    include_str!("../../../docs/reference.md"),
-    include_str!("../../../docs/team.md"),
-];
+/// The page whose tables describe the variables.
+const SETTINGS: &str = include_str!("../../../docs/reference/settings.md");
 
 /// `pages` are those of [`crate::help::pages`].
 pub fn page(pages: &[Page]) -> String {
@@ -28,12 +25,7 @@ pub fn page(pages: &[Page]) -> String {
         lines.extend(page.text.lines().filter_map(markup));
     }
     lines.push(".SH ENVIRONMENT".into());
-    lines.extend(
-        SETTINGS
-            .iter()
-            .flat_map(|page| page.lines())
-            .filter_map(variable),
-    );
+    lines.extend(SETTINGS.lines().filter_map(variable));
     lines.push(".SH SEE ALSO".into());
     lines.push(format!(
         "Settings files and exit statuses are in the manual, in {DOCUMENTS}."

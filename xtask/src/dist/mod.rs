@@ -15,7 +15,7 @@ use crate::guests::workspace;
 use crate::help;
 use crate::process::Run;
 
-pub use trial::try_out;
+pub use trial::{try_out, try_programs};
 
 /// Each program's package and name. The command is first.
 pub const PROGRAMS: [(&str, &str); 3] = [
@@ -82,9 +82,10 @@ fn lay_out(programs: &[PathBuf], prefix: &Path) -> Result<()> {
     for name in ["README.md", "LICENSE-APACHE", "LICENSE-MIT"] {
         copy_into(DOCUMENTS, &workspace().join(name))?;
     }
-    for entry in fs::read_dir(workspace().join("docs"))? {
-        copy_into(&format!("{DOCUMENTS}/docs"), &entry?.path())?;
-    }
+    Command::new("cp")
+        .arg("-R")
+        .args([workspace().join("docs"), prefix.join(DOCUMENTS)])
+        .run()?;
     let notices = notices::gather()?;
     Ok(fs::write(
         place(&format!("{DOCUMENTS}/LICENSE-THIRD-PARTY"))?,

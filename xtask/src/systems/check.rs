@@ -1,7 +1,9 @@
-//! Type-checks the core, the library, the command and `autocache-remote` for Windows and macOS.
+//! Type-checks the core, the library and the programs for Windows and macOS.
 //!
 //! There is no C compiler for those systems here, and a check links nothing. So each dependency
 //! that would compile C is kept from doing so.
+
+use std::process::Command;
 
 use anyhow::Result;
 
@@ -12,10 +14,27 @@ use crate::setup::targets::OTHER_SYSTEMS;
 /// The `links` names of `zstd-sys` and `ring`. A setting under such a name replaces the build script.
 const C_LIBRARIES: [&str; 2] = ["zstd", "ring_core_0_17_14_"];
 
+const MACOS: &str = "aarch64-apple-darwin";
+
+/// Everything but `autocache-wasi`, for both systems.
 pub fn run() -> Result<()> {
+    command()?.args(OTHER_SYSTEMS.options()).run_aloud()
+}
+
+/// `autocache-wasi`, which takes minutes because of wasmtime. For Windows, the tests under Wine build it.
+pub fn plugin_host_for_macos() -> Result<()> {
+    let mut check = command()?;
+    check.args(["--package=autocache-wasi", "--target", MACOS]);
+    // wasmtime has no `links` name, so its build script runs, with tools that do nothing.
+    for tool in ["CC", "AR"] {
+        check.env(format!("{tool}_{MACOS}"), "true");
+    }
+    check.env("SDKROOT", "/").run_aloud()
+}
+
+fn command() -> Result<Command> {
     let mut check = cargo::command(&["check", "--features=blake3/pure"]);
     check
-        .args(OTHER_SYSTEMS.options())
         .env("RUSTC", OTHER_SYSTEMS.provide()?)
         .env("CARGO_ENCODED_RUSTFLAGS", "-Dwarnings")
         // SQLite's build script also writes the bindings, so it runs, and is told of a library.
@@ -29,5 +48,5 @@ pub fn run() -> Result<()> {
             ));
         }
     }
-    check.run_aloud()
+    Ok(check)
 }

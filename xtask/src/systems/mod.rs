@@ -17,10 +17,13 @@ use crate::setup::targets;
 pub fn run(words: &[&str]) -> Result<()> {
     targets::WASM.provide()?;
     match words {
-        [] => windows::run(&[]).and_then(|()| aarch64::run(&[])),
+        [] => ["macos", "windows", "aarch64"]
+            .iter()
+            .try_for_each(|system| run(&[system])),
+        ["macos"] => check::run().and_then(|()| check::plugin_host_for_macos()),
         ["windows", filters @ ..] => windows::run(filters),
         ["aarch64", filters @ ..] => aarch64::run(filters),
-        [other, ..] => bail!("expected `windows` or `aarch64`, and found `{other}`"),
+        [other, ..] => bail!("expected `macos`, `windows` or `aarch64`, and found `{other}`"),
     }
 }
 

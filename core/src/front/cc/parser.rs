@@ -219,7 +219,7 @@ impl<'a> Parser<'a> {
             Some(name) => language_named(name),
         };
         self.compile.language = language.ok_or_else(|| {
-            refuse("is not C, C++ or assembly: only a compile is cached, not a link")
+            refuse("is not C, C++ or assembly; links are not cached by `cc`, so run the build as `autocache make`")
         })?;
         self.push(source, Some(0..source.len()), false);
         Ok(())
@@ -244,7 +244,7 @@ impl<'a> Parser<'a> {
         if self.product.is_none() && !is_header {
             return Err(not_understood(
                 source,
-                "is linked, as there is no -c or -S: only a compile is cached",
+                "is compiled and linked in one call; links are not cached by `cc`, so run the build as `autocache make`",
             ));
         }
         let name = stem(file_name(source));

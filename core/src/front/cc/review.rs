@@ -74,7 +74,7 @@ pub type Question = (Vec<Vec<u8>>, Text);
 fn unproven_clock(why: &str) -> Reason {
     Cause::ReadsClock
         .about("__TIME__")
-        .because(format_args!("or may: {why}"))
+        .because(format_args!("not certain: {why}"))
 }
 
 pub struct Review<'a> {
@@ -184,7 +184,10 @@ impl<'a> Review<'a> {
 
     fn records_arguments(&mut self, option: &[u8]) {
         self.keeps_names = true;
-        self.bind(not_shared(option, "it can carry a path into the result"));
+        self.bind(not_shared(
+            option,
+            "it can put the checkout's path into the result",
+        ));
     }
 
     /// Refuses what the arguments mean only to this family of compilers.
@@ -420,7 +423,7 @@ impl<'a> Review<'a> {
                     self.records_arguments(b"a script, wrapper or plugin")
                 }
                 Ambient::Variable(name) | Ambient::Program(name) if search.found() => {
-                    self.bind(not_shared(name, "it leads into that checkout"));
+                    self.bind(not_shared(name, "it refers to a path in that checkout"));
                 }
                 _ => {}
             }

@@ -131,7 +131,10 @@ impl Invocation<'_> {
                 .find(options::KEEP_PATHS)
                 .or(compile.side_file_option())
                 .or_else(variable)?;
-            Some(not_shared(subject, "it can carry a path into the result"))
+            Some(not_shared(
+                subject,
+                "it can put the checkout's path into the result",
+            ))
         }
     }
 
@@ -185,8 +188,7 @@ impl Invocation<'_> {
         } else if is_marked(&self.mark_path(&compile.object))
             && compile.find(&["-gsplit-dwarf*"]).is_some()
         {
-            let why =
-                "the object names its other half; give -o a relative path, with -ffile-prefix-map";
+            let why = "the object records the path of its .dwo file; give -o a relative path, with -ffile-prefix-map";
             Some(not_shared(b"-gsplit-dwarf", why))
         } else if let Some(option) = compile.find(SANITIZERS).or(link_time)
             && self.absolute_input().is_some()

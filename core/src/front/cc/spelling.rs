@@ -46,9 +46,9 @@ pub(super) fn product_of(flag: &[u8]) -> Option<Product> {
 
 pub(super) fn screen(option: &[u8]) -> Result<(), Reason> {
     let why = if matches(options::DO_NOT_COMPILE, option) {
-        "asks for no object: only a compile is cached"
+        "makes no object file, and only compiles are cached"
     } else if matches(options::REPORT_ON_THE_RUN, option) {
-        "reports on the run itself"
+        "prints timings or other facts that differ on every run"
     } else if matches(options::VARY_BETWEEN_RUNS, option) {
         "puts the time or a file's inode in the result"
     } else if matches(options::UNCLEAR, option) {

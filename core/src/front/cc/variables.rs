@@ -9,7 +9,7 @@ use crate::base::pattern::matches_any;
 use crate::base::{Digest, Reason};
 use crate::front::Variable;
 
-/// Lists of folders that are searched for headers. `docs/compilers.md` names every variable in this file.
+/// Lists of folders that are searched for headers. `docs/reference/compiles.md` names every variable in this file.
 pub(super) const HEADER_PATHS: &[&str] = &[
     "CPATH",
     "C_INCLUDE_PATH",

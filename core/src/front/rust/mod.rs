@@ -1,4 +1,4 @@
-//! The Rust front end: a run of rustc, or of a cargo build script. `docs/rust.md` describes it for users.
+//! The Rust front end: a run of rustc, or of a cargo build script. `docs/reference/rust.md` describes it for users.
 //!
 //! Both run code that may read anything, so the key has only the command line, and a record has every file and variable that
 //! the run was seen to read.
@@ -24,4 +24,5 @@ pub use key::{Invocation, Work};
 pub(crate) use names::made_by;
 pub use names::{is_rustc, name_dependency};
 pub use review::Review;
+pub use script::Script;
 pub use template::Text;

@@ -41,7 +41,7 @@ const PATH_FUNCTIONS: [&[u8]; 6] = [
 
 /// How rustc starts a line that tells cargo of an output.
 const ANNOUNCEMENT: &[u8] = br#"{"$message_type":"artifact""#;
-const LOOKS_INTO: &str = "the script uses it as more than a way to files";
+const LOOKS_INTO: &str = "the build script uses that path for more than opening files";
 const REMAP: &str = "`remap_paths = true` in autocache.toml keeps it out";
 
 pub struct Review<'a> {
@@ -100,7 +100,7 @@ impl<'a> Review<'a> {
         for (anchor, folder) in invocation.anchors.paths() {
             // The tracer names what lies above the root by the way there.
             if anchor != Anchor::Root && log.has_climbed_from(folder) {
-                review.bind(anchor, "..", "the step left it by that name");
+                review.bind(anchor, "..", "the step looked in a folder above it");
             }
         }
         review
@@ -132,7 +132,7 @@ impl<'a> Review<'a> {
     pub fn bind_found(&mut self, name: impl AsRef<[u8]>, search: &Search) {
         for (anchor, path) in self.invocation.anchors.paths() {
             if search.has(path) {
-                self.bind(anchor, &name, "it is written there");
+                self.bind(anchor, &name, "the path appears there");
             }
         }
     }
@@ -192,7 +192,7 @@ impl<'a> Review<'a> {
         {
             let why = match message.contains("remap_paths") {
                 true => format!("a compile inside the step records it; {REMAP}"),
-                false => "a part of the step does".into(),
+                false => "a step inside this one depends on that path".into(),
             };
             match folder {
                 Some(folder) => self.bind_holder(folder, subject, &why),
@@ -258,7 +258,7 @@ impl<'a> Review<'a> {
                 leaks.push((b"env::args", "a macro may read them"))
             }
             None if log.reads().has_asked_for_folder => {
-                self.bind_holder(folder, "current_dir", "a macro asks for it")
+                self.bind_holder(folder, "current_dir", "a macro asks for the current folder")
             }
             None => {}
         }
@@ -362,7 +362,11 @@ impl<'a> Review<'a> {
         self.lookups.extend(self.invocation.rename(&mut effects));
         for Observation { path, state } in &effects.observations {
             if let State::Link(target) = state {
-                self.bind_holder(&Path::new(&target[..]), path, "that link leads there");
+                self.bind_holder(
+                    &Path::new(&target[..]),
+                    path,
+                    "that symbolic link points into it",
+                );
             }
         }
         if let Some(object) = object_named_after_folder(&effects.trees) {

@@ -33,7 +33,7 @@ enum Value {
 type Scope = Option<usize>;
 type Names<'a> = BTreeMap<(Scope, &'a [u8]), Value>;
 
-pub(super) struct Script<'a> {
+pub struct Script<'a> {
     tokens: Vec<&'a [u8]>,
     /// For an opening bracket, the one that closes it. For any other token, the innermost bracket that is open before it.
     partners: Vec<usize>,
@@ -50,7 +50,7 @@ fn is_variable(token: &[u8]) -> bool {
 }
 
 impl<'a> Script<'a> {
-    pub(super) fn new(source: &'a [u8]) -> Self {
+    pub fn new(source: &'a [u8]) -> Self {
         let tokens = tokens(source);
         let (mut partners, mut open) = (vec![tokens.len(); tokens.len()], Vec::new());
         for (at, token) in tokens.iter().enumerate() {
@@ -102,7 +102,7 @@ impl<'a> Script<'a> {
     }
 
     /// `start` is a function that returns the path, or the string literal that names its variable.
-    pub(super) fn looks_into(&self, start: &[u8]) -> bool {
+    pub fn looks_into(&self, start: &[u8]) -> bool {
         let mut names = Names::new();
         loop {
             let known = names.clone();

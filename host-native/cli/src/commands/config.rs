@@ -62,6 +62,7 @@ pub fn config(format: &Format) -> Result {
         let rows = values.iter().map(|(name, value)| {
             let value = match value {
                 _ if *name == "max_size" => size(settings.max_size),
+                _ if *name == "compress" && settings.compress.is_none() => "large objects".into(),
                 Value::Array(rules) if *name == "step" => {
                     count(rules.len() as u64, "rule", "rules")
                 }

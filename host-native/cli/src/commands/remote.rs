@@ -30,7 +30,7 @@ pub struct Transfer {
 pub struct Keygen {
     /// Where to write the secret key; it must not exist
     file: PathBuf,
-    /// Make a key that encrypts the remote, and print its id
+    /// Make a key that encrypts the remote instead, and print its id
     #[arg(long)]
     encryption: bool,
     #[command(flatten)]

@@ -17,7 +17,7 @@ use crate::store::{Hint, Store};
 pub(super) enum Place {
     /// It outlives this process, as a build's daemons may.
     Store,
-    /// Neither damage to the store nor `autocache clear` can take it from under a running step.
+    /// Damage to the store cannot reach it, but it lasts only as long as this process.
     Memory,
 }
 
@@ -26,10 +26,7 @@ pub(super) fn install(store: &Store, place: Place) -> Result<[PathBuf; 2]> {
     let (hints, digest) = (store.hints(), Digest::of(finder::LIBRARY));
     let library = match place {
         Place::Store => {
-            if hints.get(digest, Hint::Library).as_deref() != Some(finder::LIBRARY) {
-                hints.set(digest, Hint::Library, finder::LIBRARY)?;
-            }
-            let library = hints.path(digest, Hint::Library);
+            let library = store.keep_library(finder::LIBRARY)?;
             finder::preloadable(&library).doing("load", &library)?
         }
         Place::Memory => finder::copy_in_memory().doing("copy", "the preloaded library")?,

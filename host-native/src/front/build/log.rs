@@ -101,7 +101,7 @@ impl Member {
             return Ok(());
         } else if finder::LIBRARY.is_empty() {
             return Err(CacheError::Invalid(
-                "that needs Linux; give the build `autocache gcc` as its compiler".into(),
+                "caching a whole build needs Linux; set the build's compiler to `autocache gcc` instead".into(),
             ));
         }
         let store = settings.open_store()?;

@@ -126,7 +126,7 @@ pub fn prefix(
     if is_a_build && find(&command[0]).is_some() {
         let shown = command.join(" ".as_ref()).to_string_lossy().into_owned();
         if let Err(error) = member.start_build(&settings, shown) {
-            warn(format!("this build's steps cannot be found: {error}"));
+            warn(format!("this build runs without the cache: {error}"));
         }
     }
     let build = member.build.clone().and_then(|build| match looks_inside {

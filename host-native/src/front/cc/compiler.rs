@@ -203,7 +203,7 @@ pub(super) fn ask_about_processor(launch: &Launch, compile: &Compile) -> Result<
     let answer = answer.ok_or_else(|| {
         Cause::NotUnderstood
             .about("-march=native")
-            .because("the compiler did not say what it means")
+            .because("the compiler did not say which processor features that selects")
     })?;
     // Clang repeats the current folder, which is in the key already.
     let text = String::from_utf8_lossy(&answer.stderr);

@@ -290,7 +290,7 @@ impl Miss<'_> {
             review.bind(
                 Cause::OtherCheckout
                     .about(named)
-                    .because("in a form that cannot be rewritten"),
+                    .because("AutoCache cannot rewrite the path in that form"),
             );
         }
         let Some(template) = template else {

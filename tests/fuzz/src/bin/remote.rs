@@ -3,13 +3,16 @@
 #![no_main]
 
 use autocache_core::base::{Key, Path};
+use autocache_core::front::plugin::{describe, described};
+use autocache_core::page::{self, Reading};
 use autocache_core::record::Record;
 use autocache_core::remote::{
     Build, RemoteRecord, RemoteRecords, Scope, SharedSet, Trust, review, review_artifact,
 };
-use autocache_fuzz::seal;
+use autocache_fuzz::{ByLength, NOW, seal};
 
 libfuzzer_sys::fuzz_target!(|body: &[u8]| {
+    described(&String::from_utf8_lossy(body), &[]);
     if let Some(build) = Build::from_bytes(&seal("remote build", body)) {
         assert_eq!(Build::from_bytes(&build.to_bytes()), Some(build));
     }
@@ -42,6 +45,17 @@ libfuzzer_sys::fuzz_target!(|body: &[u8]| {
         remote_records.0[0].record(record.key).as_ref(),
         Some(&record)
     );
+    let reading = Reading {
+        trusted: &[],
+        verify: |_, _, _| false,
+        max_size: u64::MAX,
+        now: NOW,
+    };
+    if let Ok(offer) = page::choose(&ByLength, &record.step, &remote_records, &reading) {
+        assert_eq!(offer.contents.len(), offer.record.artifacts.len());
+    }
+    let described = described(&describe(&record.step), &[]);
+    assert_eq!(described.map(|step| step.key()), Some(record.key));
     let (inline, apart) = RemoteRecord::split(&record);
     assert_eq!(inline.len() + apart.len(), record.blobs().len());
 

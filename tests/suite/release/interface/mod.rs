@@ -3,6 +3,7 @@
 //! `cargo xtask snapshots` rewrites them.
 
 mod json;
+mod released;
 mod rust;
 
 use std::fs;

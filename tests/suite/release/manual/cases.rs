@@ -4,12 +4,12 @@
 //! `$EXAMPLE_PLUGIN`, the folder of cargo and rustc in `$TOOLCHAIN`, and a server that takes `AUTO_CACHE_REMOTE_TOKEN` in `$SERVER`.
 
 /// The page whose checkout is also an npm workspace.
-pub const IN_A_WORKSPACE: &str = "docs/recipes.md";
+pub const IN_A_WORKSPACE: &str = "docs/javascript-python.md";
 
 /// A page, and a script that makes what its reader would already have.
 pub const PRESUMED: &[(&str, &str)] = &[
     (
-        "docs/builds.md",
+        "docs/c.md",
         r#"echo '#define ANSWER 42' >answer.h; printf '#include "answer.h"\nint answer = ANSWER;' >answer.c
         echo 'extern int answer; int main(void) { return answer; }' >main.c
         printf 'program: main.o liba.a\n\tcc -o $@ $^\nliba.a: answer.o\n\tar rcs $@ $^\nclean:\n\trm program *.[oa]' >Makefile"#,
@@ -29,10 +29,13 @@ pub const PRESUMED: &[(&str, &str)] = &[
     ),
     ("docs/plugins.md", "mkdir docs; echo '# Title' >docs/a.md"),
     (
-        "docs/recipes.md",
-        r#"mkdir -p shop tests src/com/shop proto tools schema
-        echo 'PRICE: int = 3' >shop/__init__.py
-        printf 'import shop\ndef test_price(): assert shop.PRICE\n' >tests/test_shop.py; touch conftest.py
+        "docs/javascript-python.md",
+        r#"npm pkg set scripts.build='tsc --version'; mkdir shop tests; echo 'PRICE: int = 3' >shop/__init__.py
+        printf 'import shop\ndef test_price(): assert shop.PRICE\n' >tests/test_shop.py; touch conftest.py"#,
+    ),
+    (
+        "docs/commands.md",
+        r#"mkdir -p src/com/shop proto tools schema
         echo 'package com.shop; class Till {}' >src/com/shop/Till.java
         echo 'syntax = "proto3"; message Order {}' >proto/order.proto
         printf '%%%%\nsum: ;\n' >parser.y
@@ -50,7 +53,7 @@ pub const PRESUMED: &[(&str, &str)] = &[
         echo 'int a;' >a.c; echo 'all: a.o' >Makefile"#,
     ),
     (
-        "docs/tracing.md",
+        "docs/reference/tracing.md",
         r#"mkdir tools; echo 'open("made", "w").write("text")' >tools/generate.py"#,
     ),
 ];
@@ -94,6 +97,10 @@ pub const EXCUSED: &[(&str, &str)] = &[
     (
         "cargo xtask dist",
         "it needs a release build; `packages` packs and tries the debug build",
+    ),
+    (
+        "cargo xtask try-install",
+        "it makes a release build; `packages` tries the debug build in the same way",
     ),
     (
         "cargo xtask package",

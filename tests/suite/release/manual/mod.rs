@@ -2,6 +2,7 @@
 
 mod cases;
 mod examples;
+mod links;
 
 use std::fs;
 
@@ -18,15 +19,26 @@ const NEVER_RUN: [&str; 8] = [
     "://", "cargo ", "npm i", "npm ci", "npm exec", "npx ", "rustup ", "sudo ",
 ];
 
-/// Each page's path in the repository, and its examples.
-fn pages() -> Vec<(String, Vec<Example>)> {
-    let docs = fs::read_dir(workspace().join("docs")).unwrap();
-    let docs = docs.map(|entry| format!("docs/{}", entry.unwrap().file_name().display()));
-    let pages = docs
+/// Each page's path in the repository, and its text.
+fn texts() -> Vec<(String, String)> {
+    let pages_in = |folder: &'static str| {
+        let entries = fs::read_dir(workspace().join(folder)).unwrap();
+        entries.map(move |entry| format!("{folder}/{}", entry.unwrap().file_name().display()))
+    };
+    let pages = ["docs", "docs/reference"].into_iter().flat_map(pages_in);
+    let pages = pages
         .filter(|page| page.ends_with(".md"))
         .chain(["README.md".into()]);
-    let read = |page: &str| examples::find(&fs::read_to_string(workspace().join(page)).unwrap());
+    let read = |page: &str| fs::read_to_string(workspace().join(page)).unwrap();
     pages.map(|page| (page.clone(), read(&page))).collect()
+}
+
+/// Each page's path, and its examples.
+fn pages() -> Vec<(String, Vec<Example>)> {
+    let texts = texts().into_iter();
+    texts
+        .map(|(page, text)| (page, examples::find(&text)))
+        .collect()
 }
 
 #[test]

@@ -2,29 +2,24 @@
 //!
 //! A fixture is an archive of `store`, and of `said.json`: what its release printed about that store.
 
+mod remotes;
 mod steps;
 
 use std::env::consts::ARCH;
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use autocache_core::front::plugin::SANDBOX_VERSION;
 use serde_json::{Value, json};
 
 use self::steps::{BYTECODE, Steps, TEXT, c_source};
+use super::{keep_if_asked, kept};
 use crate::harness::{Counts, World, note};
 
-fn fixtures() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("suite/release/store/fixtures")
-}
+const FIXTURES: &str = "store/fixtures";
 
 #[test]
 fn every_kept_store_opens_whole_and_hits() {
-    let kept: Vec<_> = fs::read_dir(fixtures()).unwrap().collect();
-    assert!(!kept.is_empty());
-    for fixture in kept {
-        check(&fixture.unwrap().path());
-    }
+    kept(FIXTURES).for_each(|fixture| check(&fixture));
 }
 
 /// `cargo xtask fixture` runs this to keep the store.
@@ -33,11 +28,7 @@ fn a_store_written_now_would_do_as_a_fixture() {
     let world = World::new();
     let fixture = write(&world);
     check(&fixture);
-    if std::env::var_os("FIXTURE_UPDATE").is_some() {
-        let kept = fixtures().join(format!("{}.tar.gz", env!("CARGO_PKG_VERSION")));
-        fs::copy(fixture, &kept).unwrap();
-        note(&format!("wrote {}", kept.display()));
-    }
+    keep_if_asked(&fixture, FIXTURES, "");
 }
 
 fn write(world: &World) -> PathBuf {
@@ -65,9 +56,24 @@ fn write(world: &World) -> PathBuf {
     // These depend on this machine's programs, so elsewhere they can only be looked at.
     steps.autocache("cc gcc -c answer.c -MD").succeeds();
     steps.autocache("run -- cp in.txt traced.txt").succeeds();
-    world.top().sh("mkdir fixture; cp -a store fixture");
+    steps.autocache("ar rcs answer.a answer.o").succeeds();
+    steps.0.write("answer.y", "%%\nsum: ;\n");
+    steps.autocache("bison answer.y").succeeds();
+    steps.0.write("answer.rs", "pub const ANSWER: u8 = 42;\n");
+    let rustc = Path::new(env!("CARGO")).with_file_name("rustc");
+    let compile = steps
+        .autocache("--")
+        .arg(rustc)
+        .env("AUTO_CACHE_REMAP_PATHS", "1");
+    compile
+        .words("--crate-type=lib --emit=dep-info,metadata answer.rs")
+        .succeeds();
+    // The library is written again whenever it is missing.
+    world
+        .top()
+        .sh("mkdir fixture; cp -a store fixture; rm -r fixture/store/preload");
 
-    assert_eq!(world.counts(), Counts::of(1, 7, 0));
+    assert_eq!(world.counts(), Counts::of(1, 10, 0));
     let said = json!({ "arch": ARCH, "sandbox": SANDBOX_VERSION, "reports": reports(world) });
     let fixture = world.top().folder("fixture");
     fixture.write("said.json", said.to_string());

@@ -23,7 +23,8 @@ const NAMED: usize = 4;
 
 pub fn report(arguments: &Report) -> Result {
     let Some(summary) = last_build(&Settings::load(Flags::default())?)? else {
-        let text = "No build has been logged. Start one with the prefix, as in `autocache make`.\n";
+        let text =
+            "No build has been logged. Run one with autocache in front, as in `autocache make`.\n";
         arguments
             .format
             .print(|| json!({ "found": false }), || text.into());
@@ -198,4 +199,4 @@ fn text(summary: &Summary) -> String {
     lines.iter().map(|line| plain(line) + "\n").collect()
 }
 
-const ADVICE: &str = "The lines under a row go into autocache.toml. Add a rule only if what it says is true of your build.";
+const ADVICE: &str = "The indented lines are suggestions for autocache.toml. AutoCache cannot check them, so add one only if it is true of your build.";

@@ -31,7 +31,7 @@ pub(crate) fn preloadable(library: &Path) -> io::Result<PathBuf> {
     let file = File::open(library)?;
     if fstatvfs(&file)?.f_flag.contains(StatVfsMountFlags::NOEXEC) {
         return Err(io::Error::other(
-            "the store's file system does not allow programs",
+            "the cache folder's file system does not allow programs to be loaded",
         ));
     }
     // The loader splits the variable at the first two of these, and expands the third.

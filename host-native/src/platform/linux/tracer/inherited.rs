@@ -46,7 +46,7 @@ impl Inherited {
         found.retain(|(_, file)| !harmless.contains(file));
         if found.len() > MOST {
             log.refuse(
-                Cause::Untraceable.about(format_args!("was handed more than {MOST} open files")),
+                Cause::Untraceable.about(format_args!("inherited more than {MOST} open files")),
             );
             found.clear();
         }

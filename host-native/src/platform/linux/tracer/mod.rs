@@ -77,7 +77,9 @@ impl Tracer {
         let builder = std::thread::Builder::new();
         if outer::is_entered() {
             if programs == Programs::Arbitrary && !outer::shows_use_of(inherited.descriptors()) {
-                log.refuse(Cause::Untraceable.about("was handed open files inside another step"));
+                log.refuse(
+                    Cause::Untraceable.about("inherited open files from the step around it"),
+                );
             }
             let (mut calls, listener) = outer::PassedOn::start()?;
             let thread = builder.spawn(move || {

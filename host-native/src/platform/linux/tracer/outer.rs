@@ -110,7 +110,7 @@ impl PassedOn {
                 unsafe { OwnedFd::from_raw_fd(number as RawFd) }.into(),
             )),
             _ => Err(io::Error::other(
-                "the outer step's tracer cannot pass calls on",
+                "a step inside another cannot be traced on this system",
             )),
         }
     }

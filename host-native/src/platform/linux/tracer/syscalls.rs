@@ -43,7 +43,7 @@ pub(super) const HARMLESS: &[&[c_long]] = &[
         SYS_timer_create, SYS_timer_settime, SYS_timer_gettime, SYS_timer_getoverrun, SYS_timer_delete,
         SYS_timerfd_create, SYS_timerfd_settime, SYS_timerfd_gettime,
     ],
-    // Facts that are not inputs. `docs/limits.md` lists them.
+    // Facts that are not inputs. `docs/reference/tracing.md` lists them.
     &[
         SYS_clock_gettime, SYS_clock_getres, SYS_gettimeofday, SYS_times, SYS_getrandom, SYS_uname, SYS_sysinfo,
         SYS_getcpu, SYS_getpid, SYS_getppid, SYS_gettid, SYS_getuid, SYS_geteuid, SYS_getgid, SYS_getegid,

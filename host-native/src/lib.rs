@@ -71,23 +71,23 @@ pub mod internal {
     pub use crate::front::entry::Build;
     #[cfg(windows)]
     pub use crate::platform::change_time;
-    pub use crate::platform::{name as platform_name, open_regular};
+    pub use crate::platform::{name as platform_name, open_regular, sibling_program};
     pub use crate::remote::{
         Direction, Helper, Job, Missed, Remote, RemoteState, Reply, Requester, SLOW_STEP,
         StateFile, Task, Turn, receive, remember_team_steps, send,
     };
     pub use crate::settings::{Flags, Settings, find_root, parse_size, user_file};
     pub use crate::store::{
-        Answer, BlobWriter, Blobs, Collected, Collection, Content, Depth, Entry, Filter, Hint,
-        Index, LatestRun, LinkMode, MAX_WINDOW_LOG, Maintenance, NewEntry, Outcome, Progress,
-        QUIET, Repair, Restore, RestoreError, StagedBlob, Statistics, Store, StoreOptions, Totals,
+        Answer, Blobs, Collected, Collection, Content, Depth, Entry, Filter, Hint, Index,
+        LatestRun, LinkMode, MAX_WINDOW_LOG, Maintenance, NewEntry, Outcome, Progress, QUIET,
+        Repair, Restore, RestoreError, StagedBlob, Statistics, Store, StoreOptions, Totals,
         restore_artifacts,
     };
     #[cfg(feature = "command")]
     pub use crate::{
         digest::digest_path,
         front::build::{Done, Member, Prefixed, last_build, prefix, program_name},
-        front::cc::{cc, is_compiler_name},
+        front::cc::cc,
         front::command::Finish,
         front::run::{RunRequest, run},
         front::workspace::{Capture, View, Watched, Workspace},

@@ -142,3 +142,8 @@ pub fn show(bytes: &[u8]) -> String {
         })
         .replace('\0', "")
 }
+
+/// What follows the last slash of a path as it was typed.
+pub(crate) fn file_name(path: &[u8]) -> &[u8] {
+    &path[memchr::memrchr(b'/', path).map_or(0, |slash| slash + 1)..]
+}

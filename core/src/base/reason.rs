@@ -169,6 +169,9 @@ impl Cause {
     }
 }
 
+/// How a message recommends the setting. The report looks for these words.
+pub(crate) const REMAP_SETTING: &str = "`remap_paths = true` in autocache.toml";
+
 /// For `map_err`: turns an error at `path` into a reason.
 pub(crate) fn unreadable(path: &Path) -> impl Fn(FileError) -> Reason {
     move |error| Cause::Unreadable.about(path).because(error)

@@ -7,14 +7,12 @@ use serde::{Deserialize, Serialize};
 use serde_bytes::Bytes;
 
 use crate::base::{Digest, FileError, FileResult, Files, Path, Stat, envelope, sorted};
+use crate::record::{SECOND, TICK};
 
 const DOCUMENT: &str = "autocache 1 fences";
 
-pub(super) const SECOND: i64 = 1_000_000_000;
-/// Covers the tick of a clock that shows fractions: 10 ms at worst on Linux and exFAT, 16 ms on Windows.
-const FINE_TICK: i64 = SECOND / 20;
 /// FAT keeps times to two seconds.
-const COARSE_TICK: i64 = 2 * SECOND + FINE_TICK;
+const COARSE_TICK: i64 = 2 * SECOND + TICK;
 /// A write sets the file's times when it starts, and may go on afterwards. This allows for writing at 100 MB a second.
 const WRITE_NANOS_PER_BYTE: i64 = 10;
 
@@ -86,7 +84,7 @@ impl Fence {
         let is_old = |time: i64| {
             let tick = match time % SECOND {
                 0 => COARSE_TICK,
-                _ => FINE_TICK,
+                _ => TICK,
             };
             time.saturating_add(tick).saturating_add(writing) < now
         };

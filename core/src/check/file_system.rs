@@ -3,8 +3,8 @@
 //! A fence assumes that this machine's kernel stamps every change with its own clock. An image holds whatever times its maker
 //! chose, so two images at one path can agree in all their stat data and differ in their bytes.
 
-use super::fence::SECOND;
 use crate::base::{Kind, Stat};
+use crate::record::SECOND;
 
 /// The `statfs` types whose ctime the kernel keeps.
 const LINUX_NATIVE: [u32; 12] = [

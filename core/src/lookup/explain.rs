@@ -37,6 +37,7 @@ const MAX_REASONS: usize = 20;
 
 /// The ids under which a step's last run in `location` is kept, best first: from its name, its outputs and its command.
 pub fn step_ids(
+    kind: StepKind,
     location: &Location,
     name: Option<&str>,
     outputs: &[Path],
@@ -51,11 +52,15 @@ pub fn step_ids(
         fields.push_all(&values);
         (!values.is_empty()).then(|| fields.digest("autocache 1 step"))
     };
-    let ids = [
+    let mut ids = [
         id("name", name.map(str::as_bytes).into_iter().collect()),
         id("outputs", outputs.iter().map(Path::as_bytes).collect()),
         id("command", command.iter().map(Vec::as_slice).collect()),
     ];
+    if kind == StepKind::Plugin {
+        // A plugin's output is a folder, which several steps may share.
+        ids.swap(1, 2);
+    }
     ids.into_iter().flatten().collect()
 }
 
@@ -92,7 +97,7 @@ pub fn explain<'a>(step: &Step, last_run: &[u8], rejected: &'a [Rejection]) -> V
     let distance = |one: &&Rejection| (one.is_bound_elsewhere(), one.reasons.len());
     let nearest = || rejected.iter().min_by_key(distance);
     // A run may have stored two records, of which one fits what is at the outputs now.
-    let or_its_twin = |last: &'a Rejection| {
+    let or_its_rerun = |last: &'a Rejection| {
         let is_nearer = |one: &&Rejection| {
             (1..last.reasons.len()).contains(&one.reasons.len())
                 && one
@@ -106,7 +111,7 @@ pub fn explain<'a>(step: &Step, last_run: &[u8], rejected: &'a [Rejection]) -> V
     if let Some(closest) = rejected
         .iter()
         .find(is_last)
-        .map(or_its_twin)
+        .map(or_its_rerun)
         .or_else(nearest)
     {
         // An edit since the last run explains the miss. How the files differ from some older run's would be noise.

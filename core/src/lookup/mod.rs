@@ -8,6 +8,7 @@ mod team;
 
 pub use explain::{explain, is_probe, last_key, last_run, step_ids};
 pub use remedy::with_remedy;
+pub(crate) use remedy::{IGNORABLE, UNTRACEABLE};
 pub use remote::with_remote;
 pub use select::{Lookup, Match, Rejection, Verdict, select};
 pub use team::{team_ids, with_team};

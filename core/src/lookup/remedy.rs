@@ -4,7 +4,15 @@ use crate::base::Cause::{self, *};
 use crate::base::Reason;
 use crate::record::StepKind::{self, BuildScript, Cc, Link, Run, Rustc, Tool, TracedRun};
 
-const UNTRACEABLE: &[Cause] = &[NoTracer, Untraceable, Privileged, OwnListener];
+pub(crate) const UNTRACEABLE: &[Cause] = &[NoTracer, Untraceable, Privileged, OwnListener];
+/// A rule's `ignore` removes these.
+pub(crate) const IGNORABLE: &[Cause] = &[
+    SystemPath,
+    Appended,
+    WroteOutside,
+    UnexpectedOutput,
+    SpecialFile,
+];
 const ABOUT_A_FILE: &[Cause] = &[InputDisturbed, SpecialFile, Unreadable];
 
 /// The first row that fits applies.
@@ -26,7 +34,7 @@ const REMEDIES: &[(&[StepKind], &[Cause], &str)] = &[
     (&[Run, TracedRun], &[TeamElsewhere], "pass --relocatable on both machines to share it"),
     (&[Tool], &[FirstRun, TeamElsewhere], "results of this tool are not shared between checkouts"),
     (&[Cc, Tool, Link, Rustc, BuildScript], UNTRACEABLE, "to run it without tracing, add a [[step]] rule with `cache = false` to autocache.toml"),
-    (&[Cc, Tool, Link, Rustc, BuildScript], &[SystemPath, Appended, WroteOutside, UnexpectedOutput, SpecialFile], "if it does not matter, list it under `ignore` in a [[step]] rule in autocache.toml"),
+    (&[Cc, Tool, Link, Rustc, BuildScript], IGNORABLE, "if it does not matter, list it under `ignore` in a [[step]] rule in autocache.toml"),
 ];
 
 /// Adds to the message what a user of this kind of step can do about it, if there is anything.

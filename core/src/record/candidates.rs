@@ -101,7 +101,7 @@ pub struct Admitted {
 pub fn admit(document: &[u8], record: &Record) -> Admitted {
     let others = each(record.key, document, Inputs::Skip)
         .flatten()
-        .filter(|(old, _)| !applies_alike(&old.record, record));
+        .filter(|(old, _)| !(old.record.case() == record.case()));
     let mut document = encode(record);
     let checksum = Frame::take(&mut &document[..]).map_or([0; 32], |frame| frame.checksum);
     let (id, size) = (RecordId::from_bytes(checksum), document.len() as u64);
@@ -109,12 +109,6 @@ pub fn admit(document: &[u8], record: &Record) -> Admitted {
         document.extend_from_slice(bytes);
     }
     Admitted { document, id, size }
-}
-
-fn applies_alike(one: &Record, other: &Record) -> bool {
-    let mut trees = one.trees.iter().zip(&other.trees);
-    (&one.conditions, &one.observations) == (&other.conditions, &other.observations)
-        && trees.all(|(one, other)| one.requirements() == other.requirements())
 }
 
 /// The document without `unwanted` and without damage. It may be empty.

@@ -24,5 +24,5 @@ pub use run::{Artifact, Labels, Record, Stream, Transcript, Turn};
 pub use step_kind::{Discovery, StepKind, Visibility};
 
 pub(crate) use step_kind::TRACE_OPTION;
-pub(crate) use times::TICK;
+pub(crate) use times::{SECOND, TICK};
 pub use times::{Time, Timed, assign_times};

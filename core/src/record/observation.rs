@@ -17,7 +17,7 @@ impl Observation {
     }
 }
 
-/// What was at a path. Every state but `Link` describes what the path leads to.
+/// What was at a path. In a traced record no final link is followed. In any other, every state but `Link` describes what the path leads to.
 ///
 /// Records store a variant by its position, so new ones go at the end.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

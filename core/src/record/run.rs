@@ -72,6 +72,12 @@ pub enum Stream {
 }
 
 impl Record {
+    /// What decides when it applies. Of two records of one key with the same case, only the newer is of use.
+    pub(crate) fn case(&self) -> impl PartialEq + Serialize {
+        let trees = Vec::from_iter(self.trees.iter().map(OutputTree::requirements));
+        (&self.conditions, &self.observations, trees)
+    }
+
     /// A record with no results yet, which always applies.
     pub fn new(key: Key, step: Step, labels: Labels, created: i64, duration: u64) -> Self {
         Self {

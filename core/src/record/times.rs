@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::{Kind, Stat};
 
-const SECOND: i64 = 1_000_000_000;
-/// File times come from a clock that lags by up to one tick.
+pub(crate) const SECOND: i64 = 1_000_000_000;
+/// File times come from a clock that lags by up to one tick: 10 ms at worst on Linux and exFAT, and 16 ms on Windows.
 pub(crate) const TICK: i64 = SECOND / 20;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]

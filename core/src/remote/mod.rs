@@ -5,9 +5,9 @@ mod review;
 mod shared;
 
 pub use objects::{
-    Build, ENCRYPTION_NOTICE, INLINE_BYTES, MAX_DOCUMENT, RemoteRecord, RemoteRecords, Signature,
-    Variant, blob_name, build_name, encrypted_name, key_name, lease_name, public_key,
-    public_key_text, stored_size_bound,
+    Build, ENCRYPTION_NOTICE, ENCRYPTION_PREFIX, INLINE_BYTES, MAX_DOCUMENT, RemoteRecord,
+    RemoteRecords, SIGNING_PREFIX, Signature, Variant, blob_name, build_name, encrypted_name,
+    key_name, lease_name, public_key, public_key_text, stored_size_bound,
 };
 pub use review::{Scope, Trust, adopt, is_shareable, review, review_artifact, trust};
 pub use shared::SharedSet;

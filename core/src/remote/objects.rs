@@ -8,7 +8,7 @@ use serde_bytes::ByteBuf;
 use super::shared::SharedSet;
 use crate::base::{Digest, Fields, Key, envelope, hash_as};
 use crate::record::candidates::MAX_CANDIDATES;
-use crate::record::{Blob, OutputTree, Record};
+use crate::record::{Blob, Record};
 
 const RECORDS: &str = "autocache 1 remote key";
 const BUILD: &str = "autocache 1 remote build";
@@ -55,9 +55,7 @@ pub struct Variant([u8; 8]);
 
 impl Variant {
     pub fn of(record: &Record) -> Self {
-        let trees = Vec::from_iter(record.trees.iter().map(OutputTree::requirements));
-        let case = (&record.conditions, &record.observations, trees);
-        let hash = hash_as("autocache 1 variant", &encode(&case));
+        let hash = hash_as("autocache 1 variant", &encode(&record.case()));
         Self(std::array::from_fn(|at| hash[at]))
     }
 }
@@ -74,7 +72,10 @@ pub struct Signature {
     pub bytes: Vec<u8>,
 }
 
+/// How the text of each kind of key starts, so that one kind cannot be mistaken for another.
 const PUBLIC_PREFIX: &str = "ed25519:";
+pub const SIGNING_PREFIX: &str = "ed25519-secret:";
+pub const ENCRYPTION_PREFIX: &str = "encryption-secret:";
 
 pub fn public_key(text: &str) -> Result<[u8; 32], String> {
     let key = text.strip_prefix(PUBLIC_PREFIX);

@@ -13,7 +13,7 @@ use crate::record::{
     Blob, Discovery, Made, OutputTree, Record, State, Step, StepKind, Stream, TracedState, label,
 };
 
-/// Reading a file in these folders may block or never end.
+/// Reading a file in these folders may block or never end. The tracer allows `/dev/shm`, but other users can put anything there.
 const SYSTEM_FOLDERS: [&[u8]; 3] = [b"proc", b"sys", b"dev"];
 /// The limit on the length of the current folder and of each named output, since the review looks at all their ancestors.
 const MAX_PATH: usize = 4096;

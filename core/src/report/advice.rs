@@ -1,12 +1,14 @@
 //! The lines of `autocache.toml` that would turn a miss, or a command, into a hit.
 
-use super::log::{Command, Start, Step};
+use super::log::{Command, Noun, Start, Step};
 use crate::base::pattern::matches;
-use crate::base::{Cause, Location, Path, Reason};
+use crate::base::{Cause, Location, Path, REMAP_SETTING, Reason};
+use crate::front::cc::steers_toolchain;
+use crate::lookup::{IGNORABLE, UNTRACEABLE};
 use crate::tools::{is_inline, is_never_a_step, program_and_script};
 
 /// Variables that it would be wrong to suggest leaving out of a key.
-const STEER_TOOLS: &str = "{*PATH,*FLAGS,*LIBS,*_ENV,*_OPTIONS,CC,CXX,CPP,LD,AR,LD_*,GCC_*,LANG*,LC_*,HOME,PWD,TZ,DESTDIR,SOURCE_DATE_EPOCH}";
+const STEER_TOOLS: &str = "{*PATH,*FLAGS,*LIBS,*_ENV,*_OPTIONS,CC,CXX,CPP,LD,AR,LD_*,LANG*,LC_*,HOME,PWD,TZ,DESTDIR,SOURCE_DATE_EPOCH}";
 
 /// A TOML string.
 fn quoted(text: &str) -> String {
@@ -29,16 +31,18 @@ pub(super) fn for_step(step: &Step, reason: &Reason, build: &Start) -> Option<St
     };
     let subject = quoted(&reason.subject);
     if reason.is(VariableChanged) {
-        // These depend only on the variables that they read.
-        let may_be_idle = !["compile", "crate", "build script"].contains(&&*step.noun)
+        // Compiles and Rust steps depend only on the variables that they read.
+        let may_be_idle = matches!(step.noun, Noun::Link | Noun::Step)
+            && !steers_toolchain(reason.subject.as_bytes())
             && !matches(STEER_TOOLS.as_bytes(), reason.subject.as_bytes());
         may_be_idle.then(|| format!("ignore_env = [{subject}]"))
-    } else if is_any(&[Appended, WroteOutside, SystemPath, UnexpectedOutput]) {
+    } else if is_any(IGNORABLE) {
         rule(format!("ignore = [{subject}]"))
-    } else if is_any(&[Untraceable, Privileged, OwnListener]) {
+    } else if is_any(UNTRACEABLE) && !reason.is(NoTracer) {
+        // With no tracer at all, a rule for one program would not help.
         rule("cache = false".into())
     } else {
-        (reason.message.contains("`remap_paths = true`") && !build.remaps_paths)
+        (reason.message.contains(REMAP_SETTING) && !build.remaps_paths)
             .then(|| "remap_paths = true".into())
     }
 }

@@ -66,8 +66,7 @@ pub struct Step {
     pub folder: String,
     /// What a `[[step]]` rule would have as its `program`.
     pub program: String,
-    /// What to call several like it, such as `compile`.
-    pub noun: String,
+    pub noun: Noun,
     pub outcome: Outcome,
     /// In microseconds.
     pub saved: i64,
@@ -80,4 +79,27 @@ pub struct Command {
     pub span: Span,
     pub folder: String,
     pub words: Vec<String>,
+}
+
+/// What the report calls a step.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Noun {
+    Compile,
+    Link,
+    Crate,
+    BuildScript,
+    Step,
+}
+
+impl Noun {
+    pub fn text(self) -> &'static str {
+        match self {
+            Self::Compile => "compile",
+            Self::Link => "link",
+            Self::Crate => "crate",
+            Self::BuildScript => "build script",
+            Self::Step => "step",
+        }
+    }
 }

@@ -2,6 +2,7 @@
 
 use super::languages::Language;
 use super::table::{DASH_IS_OPTIONAL, LAUNCHERS, MULTI_CALL, SCRIPT_SUFFIXES};
+use crate::base::file_name;
 use crate::base::pattern::{matches, matches_any};
 
 /// A test of a tool's arguments.
@@ -22,10 +23,6 @@ pub(super) enum Argument {
 pub(super) struct Call<'a> {
     pub name: &'a [u8],
     pub arguments: &'a [&'a [u8]],
-}
-
-pub(super) fn file_name(path: &[u8]) -> &[u8] {
-    path.rsplit(|&byte| byte == b'/').next().unwrap_or(path)
 }
 
 impl<'a> Call<'a> {

@@ -24,7 +24,7 @@ pub(crate) enum Sign {
     PrintsTime,
     /// It has a word with which a source asks for the time.
     AsksForClock,
-    /// The same, for words that Autoconf's scripts have without using them. It counts only in a Rust step.
+    /// The same, for words that Autoconf's scripts have without using them. It counts only in a Rust step or a link.
     MayAskForClock,
     ReadsMakeFlags,
     /// It names the user's cache folder, so what it writes there may be its result.

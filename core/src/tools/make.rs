@@ -15,9 +15,41 @@ pub struct MakeFlags<'a> {
 }
 
 impl MakeFlags<'_> {
+    /// The variables in which make and cargo name their job server.
+    pub const VARIABLES: [&'static str; 2] = ["MAKEFLAGS", "CARGO_MAKEFLAGS"];
+
+    /// make writes a space in a variable's value as `\ `.
+    fn words(&self) -> impl Iterator<Item = &[u8]> {
+        let mut is_escaped = false;
+        self.flags.split(move |&byte| {
+            let ends_word = byte == b' ' && !is_escaped;
+            is_escaped = byte == b'\\' && !is_escaped;
+            ends_word
+        })
+    }
+
+    fn job_servers(&self) -> impl Iterator<Item = &[u8]> {
+        self.words().filter_map(|word| {
+            (word.strip_prefix(b"--jobserver-auth=")).or(word.strip_prefix(b"--jobserver-fds="))
+        })
+    }
+
+    /// The descriptors of the pipe that holds make's job tokens.
+    pub fn job_server_descriptors(&self) -> impl Iterator<Item = i32> {
+        let numbers = self
+            .job_servers()
+            .flat_map(|pair| pair.split(|&byte| byte == b','));
+        numbers.filter_map(|number| str::from_utf8(number).ok()?.parse().ok())
+    }
+
+    /// The path of that pipe, where make gives it one.
+    pub fn job_server_paths(&self) -> impl Iterator<Item = &[u8]> {
+        self.job_servers()
+            .filter_map(|server| server.strip_prefix(b"fifo:"))
+    }
+
     fn options(&self) -> impl Iterator<Item = &[u8]> {
-        let words = self.flags.split(|&byte| byte == b' ');
-        words.filter(|word| {
+        self.words().filter(|word| {
             !word.is_empty() && !matches_any(JOB_OPTIONS, word) && !word.starts_with(b"--jobserver")
         })
     }
@@ -39,5 +71,24 @@ impl MakeFlags<'_> {
         };
         let are_set = self.options().next().is_some() || !self.level.is_empty();
         builds_nothing || (are_set && command.any(names_make))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_whole_words_are_job_options() {
+        let digest = |flags: &str| {
+            MakeFlags {
+                flags: flags.as_bytes(),
+                level: b"1",
+            }
+            .digest()
+        };
+        assert_eq!(digest("k -j2 -Oline"), digest("k -j8"));
+        assert_ne!(digest(r"-- CFLAGS=-g\ -O0"), digest(r"-- CFLAGS=-g\ -O2"));
+        assert_ne!(digest(r"-- LIBS=-la\ -lb"), digest(r"-- LIBS=-la\ -lc"));
     }
 }

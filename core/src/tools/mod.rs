@@ -22,7 +22,7 @@ pub(crate) use readers::Reader;
 pub use reruns::ignores_old_outputs;
 pub(crate) use reruns::{Actor, Folders, Rerun};
 pub(crate) use steps::{
-    Family, Mode, Recognised, interpreter_names, is_never_a_step, is_toolchain, recognise,
-    step_names,
+    COMPILER_CACHES, Family, Mode, Recognised, interpreter_names, is_never_a_step, is_toolchain,
+    recognise, step_names,
 };
 pub(crate) use table::{BUNDLED_CONFIGURATION, TimeUse};

@@ -3,12 +3,13 @@
 use memchr::memmem;
 
 use super::caches::{CacheSet, JVM};
-use super::call::{Argument, Call, file_name};
+use super::call::{Argument, Call};
 use super::languages::{Language, NODE, Sign, Signs};
 use super::readers::Reader;
 use super::reruns::Actor;
 use super::table::{self, TOOLS, TimeUse};
 use crate::base::Path;
+use crate::base::file_name;
 use crate::base::pattern::{matches, matches_any};
 
 /// What is known of one process. The default is a program of which nothing is.

@@ -4,10 +4,11 @@ use memchr::memmem;
 
 use self::Family::*;
 use super::call::Argument::{self, Letters, Like, Word};
-use super::call::{Call, file_name};
+use super::call::Call;
 use super::languages::Language;
 use super::reruns::TOOLCHAIN;
 use super::table::{AR, MAKE};
+use crate::base::file_name;
 use crate::base::pattern::matches_any;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -111,8 +112,10 @@ const THROWAWAY: [&str; 5] = [
     "/rustdoctest",
 ];
 
-/// The caches, and the clients of compile farms, that a build may put in front of a compiler.
-const COMPILER_LAUNCHERS: &str = "{ccache,sccache,buildcache,distcc,icecc}";
+/// The other caches that a build may put in front of a compiler.
+pub(crate) const COMPILER_CACHES: &str = "{ccache,sccache,buildcache,kache}";
+/// The clients of compile farms, which a build puts in the same place.
+const FARM_CLIENTS: &str = "{distcc,icecc}";
 
 /// Programs that it would be wrong or useless to suggest as steps.
 const NEVER_STEPS: &[&str] = &[
@@ -168,7 +171,10 @@ pub(crate) fn recognise<'a>(words: &'a [&'a [u8]]) -> Option<Recognised<'a>> {
 
 /// Patterns for the name of each program or script that may be a step.
 pub(crate) fn step_names() -> impl Iterator<Item = &'static str> {
-    STEPS.iter().map(|row| row.name).chain([COMPILER_LAUNCHERS])
+    STEPS
+        .iter()
+        .map(|row| row.name)
+        .chain([COMPILER_CACHES, FARM_CLIENTS])
 }
 
 pub(crate) fn interpreter_names() -> impl Iterator<Item = &'static str> {

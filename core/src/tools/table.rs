@@ -93,7 +93,7 @@ pub(super) const REPORTERS: &[(&str, &[Argument], Sign)] = &[
     ("getconf", &[], Sign::AsksForMemory),
     ("{date,uuidgen,shuf}", &[], Sign::PrintsTime),
     ("git", &[Like("{*%[ac][rh]*,--date={relative,human},--relative-date,--since*,--until*,--after*,--before*}")], Sign::PrintsTime),
-    ("*", &[Like("{-m*,*target-cpu}=native")], Sign::AsksForFeatures),
+    ("*", &[Like("{-m*,*target[-_]cpu}=native")], Sign::AsksForFeatures),
     ("{rustc,rustdoc,clippy-driver}", &[], Sign::MeasuresTerminal),
     ("{uname,arch}", &[], Sign::AsksForArchitecture),
     ("uname", &[Letters("arv"), Word("--all"), Word("--kernel-r"), Word("--kernel-v")], Sign::AsksForKernel),

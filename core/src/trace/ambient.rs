@@ -1,4 +1,5 @@
-//! What a step reached through `HOME`, `PATH` and `MAKEFLAGS`, when it can read those variables and they are not in its key.
+//! What a step saw that is not in its key: variables, the paths that it reached through `HOME` and `PATH`, and the places of a Rust
+//! step's anchors.
 //!
 //! An ordinary observation names the path that the variable led to on the machine that ran the step. On another machine it leads elsewhere.
 

@@ -10,10 +10,11 @@ use super::findings::Scope;
 use super::log::AccessLog;
 use super::places::Place;
 use crate::base::{Cause, Files, Kind, Path, Stat};
+use crate::record::TICK;
 use crate::tools::{CACHES, Cache, CacheKind, Program, TimeUse, is_installed};
 
 /// A file whose ctime is this much later than its mtime had its time set back.
-const SET_BACK: i64 = 50_000_000;
+const SET_BACK: i64 = TICK;
 
 /// What starts the part of a bytecode file's name that is not its source's.
 const BYTECODE_TAGS: [&[u8]; 2] = [b".cpython-", b".pypy"];

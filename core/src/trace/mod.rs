@@ -44,10 +44,11 @@ pub use inner::Inheritance;
 pub use log::{AccessLog, Unasked};
 pub use machine::Fact;
 pub use modes::{ModeUse, digest_of_umask};
-pub(crate) use modes::{localize_modes, umask_part};
+pub(crate) use modes::{USUAL_UMASK, is_harmless_umask, localize_modes, umask_part};
 pub use places::Places;
 pub(crate) use reads::{ReadBy, Reads};
 pub use sockets::{Endpoint, Socket};
+pub use system::is_in_virtual_file_system;
 pub use virtual_input::VirtualInput;
 
 use crate::base::Path;

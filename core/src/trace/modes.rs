@@ -11,7 +11,7 @@ use crate::record::{
     Made, Observation, OutputTree, Part, Record, State, StepKind, TracedState, label,
 };
 
-const USUAL_UMASK: u32 = 0o022;
+pub(crate) const USUAL_UMASK: u32 = 0o022;
 /// What a program asks for when it makes a file, and when it makes a folder or a program.
 const FULL_MODES: [u32; 2] = [0o666, 0o777];
 /// These may give an output the mode of an input.
@@ -19,8 +19,12 @@ const COPY_MODES: &str = "{,*-}{strip,objcopy}{,-[0-9]*}";
 
 /// The part that the key of a step of this `kind` has for the umask, if it has one.
 pub(crate) fn umask_part(kind: StepKind, umask: u32) -> Option<Part> {
-    // Without the owner's bits, a tool may fail to open its own scratch files.
-    (!kind.is_of_toolchain() || umask & 0o700 != 0).then(|| Part::umask(umask))
+    (!kind.is_of_toolchain() || !is_harmless_umask(umask)).then(|| Part::umask(umask))
+}
+
+/// Whether a toolchain works under it as under any other. Without the owner's bits, a tool may fail to open its own scratch files.
+pub(crate) fn is_harmless_umask(umask: u32) -> bool {
+    umask & 0o700 == 0
 }
 
 /// What a record observes of a umask.

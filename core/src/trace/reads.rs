@@ -51,7 +51,7 @@ impl Reads {
         *known = by.max(*known);
     }
 
-    /// Whether the library has told of any process, as it does only in a Rust step.
+    /// Whether the library has told of any process, as it does only in a Rust step or a link.
     pub(super) fn is_watched(&self) -> bool {
         self.programs.values().any(|(_, is_watched)| *is_watched)
     }

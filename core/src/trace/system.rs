@@ -60,6 +60,14 @@ pub(super) fn is_virtual(path: &[u8], next: Option<&[u8]>) -> bool {
     matches!(path, b"/proc" | b"/sys") || (path == b"/dev" && next != Some(b"shm"))
 }
 
+/// The same, for any absolute path.
+pub fn is_in_virtual_file_system(path: &[u8]) -> bool {
+    let mut names = path.split(|&byte| byte == b'/').skip(1);
+    let top = names.next().unwrap_or_default();
+    path.get(..=top.len())
+        .is_some_and(|top| is_virtual(top, names.next()))
+}
+
 pub(super) fn is_read_by_libraries(path: &[u8]) -> bool {
     matches_any(READ_BY_LIBRARIES, path)
 }

@@ -5,7 +5,8 @@
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
-use autocache::internal::{Environment, is_compiler_name};
+use autocache::internal::Environment;
+use autocache_core::front::cc::Driver;
 use clap::Subcommand;
 
 use crate::arguments::Command;
@@ -55,7 +56,11 @@ impl Call {
             }
         };
         match &words[..] {
-            [us, ..] if Path::new(us).file_name().is_some_and(is_compiler_name) => {
+            [us, ..]
+                if Path::new(us)
+                    .file_name()
+                    .is_some_and(|name| Driver::is_link_name(name.as_encoded_bytes())) =>
+            {
                 Self::Compile(words)
             }
             [_, first, path, _, ..] if first == "--found" => {

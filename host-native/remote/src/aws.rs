@@ -56,7 +56,7 @@ impl Settings {
     }
 
     async fn read(timeout: Duration) -> Result<Self> {
-        let named = variable("AWS_PROFILE").or_else(|| variable("AWS_DEFAULT_PROFILE"));
+        let named = Remote::PROFILE_VARIABLES.into_iter().find_map(variable);
         let selected = Some(named.clone().unwrap_or("default".into()).into());
         let (files, variables, usual) = (Fs::real(), Env::real(), Default::default());
         let profiles = aws_config::profile::load(&files, &variables, &usual, selected);

@@ -23,7 +23,7 @@ const ATTEMPTS: u32 = 3;
 const FIRST_BACKOFF_MS: u64 = 50;
 /// The most that S3 takes in one PUT.
 const MAX_S3_OBJECT: u64 = 5_000_000_000;
-/// A transfer of at least this many bytes a second never times out. A push or a pull may have 64 that share one link.
+/// A transfer of at least this many bytes a second never times out. Dozens may share one link in a push or a pull.
 const SLOWEST_SHARE: f64 = SLOWEST / 64.0;
 /// This much of a body may still be in the system's buffers when we have written it.
 const BUFFERED: u64 = 4 << 20;

@@ -5,6 +5,7 @@ use std::io::{self, Cursor, Read, Write};
 use aead_stream::{DecryptorBE32, EncryptorBE32};
 use autocache::Digest;
 use autocache::internal::Remote;
+use autocache_core::remote::ENCRYPTION_PREFIX;
 use autocache_core::remote::encrypted_name;
 use chacha20poly1305::XChaCha20Poly1305;
 
@@ -12,8 +13,6 @@ use crate::keys::{malformed, random, secret};
 use crate::{Fault, Result};
 
 const VARIABLE: &str = "AUTO_CACHE_ENCRYPTION_KEY";
-/// It differs from a signing key's prefix, so that one kind of key cannot be mistaken for the other.
-pub const PREFIX: &str = "encryption-secret:";
 const NONCE: usize = 19;
 /// Every chunk but the last has this many plain bytes. The last has fewer.
 const CHUNK: usize = 64 << 10;
@@ -34,12 +33,12 @@ pub fn ciphers(remote: &Remote) -> Result<Vec<Cipher>> {
     };
     let words = text.split(|one: char| one == ',' || one.is_whitespace());
     let parse = |word: &str| {
-        let key: Digest = word.strip_prefix(PREFIX)?.parse().ok()?;
+        let key: Digest = word.strip_prefix(ENCRYPTION_PREFIX)?.parse().ok()?;
         Some(Cipher::Key(*key.as_bytes()))
     };
     match (words.filter(|word| !word.is_empty()).map(parse)).collect::<Option<Vec<_>>>() {
         Some(keys) if keys.is_empty() => Err(Fault("the encryption key is set but empty".into())),
-        keys => keys.ok_or_else(|| malformed("encryption", PREFIX, &text)),
+        keys => keys.ok_or_else(|| malformed("encryption", ENCRYPTION_PREFIX, &text)),
     }
 }
 

@@ -6,15 +6,14 @@ use std::path::Path;
 
 use autocache::Digest;
 use autocache::internal::Remote;
-use autocache_core::remote::{RemoteRecord, Signature, public_key, public_key_text};
+use autocache_core::remote::{
+    ENCRYPTION_PREFIX, RemoteRecord, SIGNING_PREFIX, Signature, public_key, public_key_text,
+};
 use ring::rand::{SecureRandom, SystemRandom};
 use ring::signature::{ED25519, Ed25519KeyPair, KeyPair, UnparsedPublicKey};
 
-use crate::encryption::{self, Cipher};
+use crate::encryption::Cipher;
 use crate::{Fault, Result};
-
-/// It differs from a public key's prefix, so that one kind of key cannot be mistaken for the other.
-const SECRET_PREFIX: &str = "ed25519-secret:";
 
 pub type Variables<'a> = &'a dyn Fn(&str) -> Option<String>;
 
@@ -41,8 +40,8 @@ pub fn malformed(kind: &str, prefix: &str, text: &str) -> Fault {
     let given = match text {
         _ if text.starts_with(prefix) => "this one has the right prefix, but not the right digits",
         _ if text.starts_with(['"', '\'']) => "this one is in quotes",
-        _ if text.starts_with(SECRET_PREFIX) => "this is a signing key",
-        _ if text.starts_with(encryption::PREFIX) => "this is an encryption key",
+        _ if text.starts_with(SIGNING_PREFIX) => "this is a signing key",
+        _ if text.starts_with(ENCRYPTION_PREFIX) => "this is an encryption key",
         _ if public_key(text).is_ok() => "this is a public key",
         _ => {
             "give the text of the file that `autocache keygen` wrote, or give its path in the setting that ends in _FILE"
@@ -61,11 +60,11 @@ impl Signer {
         let Some(text) = secret("AUTO_CACHE_SIGNING_KEY", file)? else {
             return Ok(None);
         };
-        let hex = text.strip_prefix(SECRET_PREFIX);
+        let hex = text.strip_prefix(SIGNING_PREFIX);
         let signer = hex.and_then(|hex| Self::from_seed(hex.parse::<Digest>().ok()?.as_bytes()));
         signer
             .map(Some)
-            .ok_or_else(|| malformed("signing", SECRET_PREFIX, &text))
+            .ok_or_else(|| malformed("signing", SIGNING_PREFIX, &text))
     }
 
     fn from_seed(seed: &[u8; 32]) -> Option<Self> {
@@ -110,13 +109,13 @@ fn make_secret(file: &Path, prefix: &str) -> Result<[u8; 32]> {
 
 /// Returns the public key.
 pub fn make_signing_key(file: &Path) -> Result<String> {
-    let signer = Signer::from_seed(&make_secret(file, SECRET_PREFIX)?);
+    let signer = Signer::from_seed(&make_secret(file, SIGNING_PREFIX)?);
     let signer = signer.expect("any 32 bytes are a seed");
     Ok(public_key_text(signer.public_key()))
 }
 
 /// Returns the key's id.
 pub fn make_encryption_key(file: &Path) -> Result<String> {
-    let key = Cipher::Key(make_secret(file, encryption::PREFIX)?);
+    let key = Cipher::Key(make_secret(file, ENCRYPTION_PREFIX)?);
     Ok(key.id().unwrap_or_default())
 }

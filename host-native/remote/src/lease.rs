@@ -99,7 +99,7 @@ impl Lease<'_> {
         (self.session.backend).put_if(&cipher.name(&name), &bytes, &seen.expected)
     }
 
-    /// Waits for at most `time`.
+    /// Waits for at most `time`, and returns whether the step ended.
     fn step_ends_within(&self, time: Duration) -> bool {
         matches!(
             self.step.recv_timeout(time),
@@ -107,7 +107,7 @@ impl Lease<'_> {
         )
     }
 
-    /// Returns whether the lease is now ours, too.
+    /// Waits until the step may run. Returns its turn, and whether the lease is now ours.
     fn await_turn(&self, mut seen: Seen, patience: Duration) -> Result<(Turn, bool)> {
         let (started, mut changed, mut turn) = (Instant::now(), Instant::now(), Turn::AtOnce);
         loop {

@@ -114,6 +114,13 @@ impl Engine {
         self.link
     }
 
+    /// Whether a read-only output of the step may be a hard link whose blob has since been evicted.
+    #[cfg(feature = "command")]
+    pub(crate) fn may_have_linked(&self, reporter: &Reporter) -> bool {
+        let hint = || (self.store.hints()).get(reporter.identity.id(), crate::store::Hint::Linked);
+        self.link == LinkMode::Hard || hint().is_some()
+    }
+
     /// Whether unchanged stat data may stand for reading a file.
     pub fn uses_fences(&self) -> bool {
         self.fences && self.is_on()

@@ -58,17 +58,8 @@ impl Identity {
             kind: kind.entry_type().into(),
             ..Labels::default()
         };
-        let ids = match kind {
-            // A plugin's output is a folder, which several steps may share.
-            StepKind::Plugin => [
-                step_ids(location, name, &[], command),
-                step_ids(location, None, outputs, &[]),
-            ]
-            .concat(),
-            _ => step_ids(location, name, outputs, command),
-        };
         Self {
-            ids,
+            ids: step_ids(kind, location, name, outputs, command),
             folder: location.folder.to_string(),
             command: shown,
             ..Self::of_entry(kind, labels)

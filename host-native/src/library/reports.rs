@@ -19,13 +19,13 @@ pub struct CacheStatistics {
     pub hits: u64,
     /// Those of the hits that were fetched from a remote.
     pub remote_hits: u64,
-    /// Lookups that did not.
+    /// Lookups that found no entry.
     pub misses: u64,
     /// Steps that ran and could not be stored.
     pub bypasses: u64,
     /// `hits / (hits + misses)`, or 0 when there were none.
     pub hit_rate: f64,
-    /// How long the steps that hit took when they ran. The library knows that only for work given to it as a closure.
+    /// How long the steps that hit took when they ran, less the time of the hits. The library knows that only for work given to it as a closure.
     pub time_saved: Duration,
     /// The same figures for each project. In a project's own figures this is empty.
     pub projects: BTreeMap<String, CacheStatistics>,

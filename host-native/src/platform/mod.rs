@@ -111,3 +111,13 @@ fn ancestors(pid: u32) -> impl Iterator<Item = u32> {
 pub(crate) fn is_ancestor(pid: u32) -> bool {
     ancestors(std::process::id()).any(|parent| parent == pid)
 }
+
+pub(crate) const REMOTE_PROGRAM: &str = "autocache-remote";
+
+/// A command that starts another of AutoCache's programs, from this program's folder or else from the PATH.
+pub fn sibling_program(name: &str) -> std::process::Command {
+    let name = format!("{name}{}", std::env::consts::EXE_SUFFIX);
+    let beside = std::env::current_exe().map(|ours| ours.with_file_name(&name));
+    let beside = beside.ok().filter(|beside| beside.is_file());
+    std::process::Command::new(beside.unwrap_or_else(|| name.into()))
+}

@@ -4,6 +4,7 @@ use std::io;
 use std::process::Command;
 
 use autocache_core::base::{Cause, Files, Reason};
+use autocache_core::tools::MakeFlags;
 use autocache_core::trace::AccessLog;
 
 use super::child::Programs;
@@ -32,7 +33,7 @@ impl Tracer {
         _: impl Files,
         _: AccessLog,
         _: Programs,
-        _: &str,
+        _: MakeFlags,
         _: Vec<Vec<u8>>,
     ) -> io::Result<Self> {
         Err(io::Error::other(Cause::NoTracer.reason()))

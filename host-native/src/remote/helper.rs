@@ -2,7 +2,6 @@
 
 use std::env;
 use std::io::{self, BufRead, BufReader, Read, Write};
-use std::path::PathBuf;
 use std::process::{Child, ChildStdout, Command, Stdio};
 use std::time::Duration;
 
@@ -12,9 +11,9 @@ use serde::{Deserialize, Serialize};
 
 use super::settings::Remote;
 use crate::disk::core_path;
+use crate::platform::{REMOTE_PROGRAM as PROGRAM, sibling_program};
 use crate::store::{Maintenance, Store, StoreOptions};
 
-const PROGRAM: &str = "autocache-remote";
 /// The helper accepts jobs only from the same release.
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -149,12 +148,9 @@ pub struct Helper {
     answers: Option<BufReader<ChildStdout>>,
 }
 
-/// A command that starts the helper, from this program's folder or else from the PATH.
+/// A command that starts the helper.
 fn command() -> Command {
-    let name = PathBuf::from(format!("{PROGRAM}{}", env::consts::EXE_SUFFIX));
-    let beside = env::current_exe().map(|ours| ours.with_file_name(&name));
-    let beside = beside.ok().filter(|beside| beside.is_file());
-    let mut command = Command::new(beside.unwrap_or(name));
+    let mut command = sibling_program(PROGRAM);
     command
         .args(["--serve", VERSION])
         .stdin(Stdio::piped())

@@ -1,6 +1,6 @@
 //! The outbox has one empty file for each new record that is still to be uploaded. A background process uploads them.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -9,8 +9,7 @@ use autocache_core::base::{Key, RecordId};
 use super::helper::{Helper, Job, Task};
 use super::state::{Direction, RemoteState, StateFile};
 use crate::error::{Doing, Result};
-use crate::platform;
-use crate::store::layout::{self, STEP_LOCKS};
+use crate::store::layout;
 
 impl RemoteState<'_> {
     fn outbox_folder(&self) -> PathBuf {
@@ -44,12 +43,7 @@ impl RemoteState<'_> {
     /// Whether an ancestor process is running a step. A step that leaves a process behind is not stored, so a nested step lets
     /// the outer one start the upload.
     pub(super) fn is_inside_a_step(&self) -> bool {
-        let folder = self.store.folder().join(STEP_LOCKS);
-        let names = layout::names(&folder).unwrap_or_default();
-        let holders = names.iter().filter(|name| name.ends_with(".holder"));
-        holders
-            .filter_map(|name| fs::read_to_string(folder.join(name)).ok()?.parse().ok())
-            .any(platform::is_ancestor)
+        self.store.locks().is_any_step_held_by_ancestor()
     }
 
     /// Queues a new record and starts its upload in the background. Returns a warning for the user, if there is one.

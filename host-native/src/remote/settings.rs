@@ -25,6 +25,8 @@ impl Remote {
     pub const DEFAULT_TIMEOUT: u64 = 5;
     /// In the order that the AWS tools read them.
     pub const ENDPOINT_VARIABLES: [&str; 2] = ["AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"];
+    /// The first that is set names the AWS profile.
+    pub const PROFILE_VARIABLES: [&str; 2] = ["AWS_PROFILE", "AWS_DEFAULT_PROFILE"];
 }
 
 /// An error never repeats the text, which may hold a secret.

@@ -15,14 +15,15 @@ use crate::store::{Access, Hint, Lock, Store};
 const PAUSE: Duration = Duration::from_secs(60);
 const LOCK_PATIENCE: Duration = Duration::from_millis(100);
 /// A pause applies only to processes with the same values of these variables, since other credentials may work.
-const CREDENTIALS: [&str; 7] = [
+const CREDENTIALS: [&str; 8] = [
     "AUTO_CACHE_ENCRYPTION_KEY",
     "AUTO_CACHE_REMOTE_LOGIN",
     "AUTO_CACHE_REMOTE_TOKEN",
     "AWS_ACCESS_KEY_ID",
     "AWS_SECRET_ACCESS_KEY",
     "AWS_SESSION_TOKEN",
-    "AWS_PROFILE",
+    Remote::PROFILE_VARIABLES[0],
+    Remote::PROFILE_VARIABLES[1],
 ];
 
 /// Fetches and uploads are paused separately, since credentials may allow only reading.
@@ -97,7 +98,7 @@ impl<'a> RemoteState<'a> {
             StateFile::Damaged(digest) => format!("damaged-{digest}"),
             StateFile::BuildStart(project) => format!("build-{}", name_for(project, &[])),
             StateFile::TookUnsigned => {
-                return self.store.folder().join(REMOTE).join("took-unsigned");
+                return self.store.folder().join(REMOTE).join(layout::TOOK_UNSIGNED);
             }
         })
     }
@@ -135,7 +136,7 @@ impl<'a> RemoteState<'a> {
         let _lock = self
             .store
             .locks()
-            .lock("remote", Access::Exclusive, LOCK_PATIENCE);
+            .lock(layout::REMOTE_LOCK, Access::Exclusive, LOCK_PATIENCE);
         let is_first = self.recent(StateFile::Paused(direction)).is_none();
         if is_first {
             // A store that cannot be written is reported elsewhere.
@@ -155,7 +156,7 @@ impl<'a> RemoteState<'a> {
 
     /// Held by the one process that is sending the outbox.
     pub fn lock_uploads(&self, patience: Duration) -> Result<Lock> {
-        let name = format!("upload-{}", self.id);
+        let name = format!("{}{}", layout::UPLOAD_LOCK, self.id);
         self.store.locks().lock(&name, Access::Exclusive, patience)
     }
 }

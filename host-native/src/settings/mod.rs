@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use autocache_core::front::StepRule;
 use autocache_core::front::build::{Context, VARIABLE};
+use autocache_core::remote::{ENCRYPTION_PREFIX, SIGNING_PREFIX};
 use serde::Deserialize;
 use serde::de::{Deserializer, Error as _};
 use toml::Spanned;
@@ -137,7 +138,7 @@ fn parse_seconds(text: &str) -> Result<u64, String> {
 
 /// Whether `text` holds one of the secret keys that `autocache keygen` writes.
 fn holds_secret(text: &str) -> bool {
-    ["ed25519-secret:", "encryption-secret:"]
+    [SIGNING_PREFIX, ENCRYPTION_PREFIX]
         .iter()
         .any(|prefix| text.contains(prefix))
 }

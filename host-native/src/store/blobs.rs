@@ -210,6 +210,16 @@ impl Blobs {
         (plain.read_to_end(&mut bytes).is_ok() && Digest::of(&bytes) == blob.digest)
             .then_some(bytes)
     }
+
+    /// An empty file on the store's disk, which has no name.
+    pub fn scratch_file(&self) -> io::Result<File> {
+        Temporary::create(&self.store).map(|(_, file)| file)
+    }
+
+    /// Removes this process's temporary files. Call it before exiting without running destructors.
+    pub fn abandon_temporaries(&self) {
+        layout::remove_staged(&self.store.join(TEMPORARIES), std::process::id());
+    }
 }
 
 pub(super) fn is_intact(plain: impl Read, blob: Blob) -> bool {

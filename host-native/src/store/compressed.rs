@@ -9,7 +9,7 @@ use autocache_core::record::{Blob, Record, StepKind};
 use serde::{Deserialize, Serialize};
 
 use super::blobs::{Blobs, StagedBlob};
-use super::layout::{self, TEMPORARIES, Temporary};
+use super::layout::Temporary;
 use crate::platform;
 
 const LEVEL: i32 = 1;
@@ -74,15 +74,5 @@ impl Blobs {
     pub fn is_plain(&self, blob: Blob) -> bool {
         let metadata = self.path(blob.digest).metadata();
         metadata.is_ok_and(|metadata| metadata.len() == blob.size)
-    }
-
-    /// An empty file on the store's disk, which has no name.
-    pub fn scratch_file(&self) -> io::Result<File> {
-        Temporary::create(&self.store).map(|(_, file)| file)
-    }
-
-    /// Removes this process's temporary files. Call it before exiting without running destructors.
-    pub fn abandon_temporaries(&self) {
-        layout::remove_staged(&self.store.join(TEMPORARIES), std::process::id());
     }
 }

@@ -1,4 +1,4 @@
-//! Hints: small files kept between the runs of one step in one location. Losing one costs time or an explanation, but never
+//! Hints: small files that the store keeps about a step, a tool or a build. Losing one costs time or an explanation, but never
 //! changes a result.
 
 use std::fs::{self, File};
@@ -17,7 +17,7 @@ const LINKED: &str = "linked";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Hint {
-    /// The fences of its declared inputs, or of a tool.
+    /// The fences of a step's declared inputs, or of a tool.
     InputFences,
     /// A summary of the last scan of its inputs, if they are many.
     Summary,

@@ -16,12 +16,11 @@ use autocache_core::base::{Digest, Key, Reason, RecordId};
 pub use autocache_core::report::Outcome;
 use serde::{Deserialize, Serialize};
 
-use super::layout::{self, JOURNAL};
+use super::layout::{self, JOURNAL, LIVE};
 use super::meter::{BLOCK, Meter};
 use crate::error::{Doing, Result, if_found};
 use crate::{clock, platform};
 
-const LIVE: &str = "live";
 /// The process whose line takes the journal past a multiple of this size folds it into the index.
 const FOLD_EVERY: u64 = 512 << 10;
 /// How long a retired (renamed) file is kept after its last write. A process that opened it earlier may still append to it.

@@ -20,10 +20,22 @@ pub(super) const STEPS: &str = "steps";
 pub(super) const INDEX: &str = "index.db";
 pub(super) const JOURNAL: &str = "journal";
 pub(super) const LOCKS: &str = "locks";
-pub(crate) const STEP_LOCKS: &str = "locks/steps";
+/// In `journal`.
+pub(super) const LIVE: &str = "live";
+/// In `locks`.
+pub(super) const WRITE_LOCK: &str = "write";
+pub(super) const COLLECT_LOCK: &str = "collect";
+pub(super) const INDEX_LOCK: &str = "index";
+pub(super) const METER: &str = "meter";
+pub(crate) const REMOTE_LOCK: &str = "remote";
+/// A remote's id follows it.
+pub(crate) const UPLOAD_LOCK: &str = "upload-";
+pub(super) const STEP_LOCKS: &str = "locks/steps";
 pub(super) const CLAIMS: &str = "locks/claims";
 pub(super) const PRELOAD: &str = "preload";
 pub(crate) const REMOTE: &str = "remote";
+/// In `remote`.
+pub(crate) const TOOK_UNSIGNED: &str = "took-unsigned";
 /// In the folder of each remote.
 pub(crate) const OUTBOX: &str = "outbox";
 pub(super) const TEMPORARIES: &str = "tmp";

@@ -76,7 +76,7 @@ impl Locks<'_> {
 
     /// Taken to add or remove records and blobs, and only for the renames: files are written before it.
     pub(super) fn write(&self, patience: Duration) -> Result<WriteLock> {
-        self.lock("write", Access::Exclusive, patience)
+        self.lock(layout::WRITE_LOCK, Access::Exclusive, patience)
             .map(WriteLock)
     }
 
@@ -86,13 +86,11 @@ impl Locks<'_> {
     pub(crate) fn step(&self, key: Key, patience: Duration) -> Result<Option<StepLock>> {
         let path = self.0.join(STEP_LOCKS).join(key.to_string());
         // The holder's process id is in a separate file, since on Windows a locked file cannot be read.
-        let holder = path.with_extension("holder");
+        let holder = path.with_extension(HOLDER);
         let (mut file, mut last_holder) = (self.open_lock(&path)?, None);
         let locked = keep_trying(patience, || {
             if !try_lock(&file, &path, Access::Exclusive)? {
-                let pid = fs::read_to_string(&holder)
-                    .ok()
-                    .and_then(|pid| pid.parse().ok());
+                let pid = read_holder(&holder);
                 let is_new = std::mem::replace(&mut last_holder, pid) != pid;
                 return Ok((is_new && pid.is_some_and(platform::is_ancestor)).then_some(false));
             }
@@ -116,6 +114,14 @@ impl Locks<'_> {
         Ok(Some(lock))
     }
 
+    pub(crate) fn is_any_step_held_by_ancestor(&self) -> bool {
+        let paths = layout::children(&self.0.join(STEP_LOCKS)).map(|found| found.path());
+        let holders = paths.filter(|path| path.extension() == Some(HOLDER.as_ref()));
+        holders
+            .filter_map(|path| read_holder(&path))
+            .any(platform::is_ancestor)
+    }
+
     /// Removes the step locks that killed processes left.
     pub(super) fn remove_abandoned(&self) {
         for path in layout::children(&self.0.join(STEP_LOCKS)).map(|found| found.path()) {
@@ -125,12 +131,19 @@ impl Locks<'_> {
                 && platform::link_count(&file).is_ok_and(|names| names > 0)
             {
                 drop(StepLock {
-                    paths: [path.with_extension("holder"), path],
+                    paths: [path.with_extension(HOLDER), path],
                     _lock: Lock(file),
                 });
             }
         }
     }
+}
+
+/// The extension of the file that has the process id of a step lock's holder.
+const HOLDER: &str = "holder";
+
+fn read_holder(path: &Path) -> Option<u32> {
+    fs::read_to_string(path).ok()?.parse().ok()
 }
 
 /// Held while a step runs, so that others with the same key wait and then hit.

@@ -105,18 +105,27 @@ fn is_part(path: &Path, part: &str) -> bool {
             let is_hashed = |name: &str| name.get(..64).is_some_and(|hash| is_hex(hash, 64));
             is_hex(shard, 2) && holds_only(&path.join(shard), is_hashed)
         }),
-        JOURNAL => holds_only(path, |name| name == "live" || is_hex(name, 20)),
+        JOURNAL => holds_only(path, |name| name == layout::LIVE || is_hex(name, 20)),
         LOCKS => holds_only(path, |name| {
             let locks = [
-                "write", "collect", "index", "remote", "meter", "steps", "claims",
+                layout::WRITE_LOCK,
+                layout::COLLECT_LOCK,
+                layout::INDEX_LOCK,
+                layout::REMOTE_LOCK,
+                layout::METER,
             ];
-            locks.contains(&name) || name.starts_with("upload-")
+            let folders = [layout::STEP_LOCKS, layout::CLAIMS];
+            locks.contains(&name)
+                || folders.contains(&&*format!("{LOCKS}/{name}"))
+                || name.starts_with(layout::UPLOAD_LOCK)
         }),
         PRELOAD => holds_only(path, |name| {
             name.strip_suffix(".so")
                 .is_some_and(|hash| is_hex(hash, 64))
         }),
-        REMOTE => holds_only(path, |name| name == "took-unsigned" || is_hex(name, 16)),
+        REMOTE => holds_only(path, |name| {
+            name == layout::TOOK_UNSIGNED || is_hex(name, 16)
+        }),
         TEMPORARIES => holds_only(path, |_| false),
         FORMAT_FILE | TAG_FILE => is_empty(),
         INDEX => is_empty() || has_our_schema(path),

@@ -27,7 +27,7 @@ impl Meter {
     }
 
     fn path(&self) -> PathBuf {
-        self.store.join(LOCKS).join("meter")
+        self.store.join(LOCKS).join(layout::METER)
     }
 
     /// Counts a write of `size` bytes, and a block for the folder and the rows of the index that may come with it.

@@ -35,7 +35,17 @@ fn a_step_is_found_however_it_is_started() {
         "#include <stdio.h>\n#include <unistd.h>\nint main(int count, char **words) {\n\
          return count > 1 ? pclose(popen(\"gcc -c 'a.c'\", \"r\")) : execlp(\"gcc\", \"gcc\", \"-c\", \"a.c\", (char *)0); }",
     );
-    app.sh("gcc spawn.c -o spawn; autocache gcc -c a.c");
+    app.write(
+        "again.c",
+        "#define _GNU_SOURCE\n#include <spawn.h>\n#include <sys/wait.h>\n#include <unistd.h>\n\
+         int main(void) { posix_spawn_file_actions_t acts; posix_spawn_file_actions_init(&acts);\n\
+         posix_spawn_file_actions_addchdir_np(&acts, \"/\"); posix_spawn_file_actions_init(&acts);\n\
+         posix_spawn(0, \"./compile\", &acts, 0, (char *[]){\"compile\", 0}, environ); wait(0); }",
+    );
+    app.write_script("compile", "gcc -c a.c");
+    app.sh(
+        "mkdir -p folders/gcc; gcc again.c -o again; gcc spawn.c -o spawn; autocache gcc -c a.c",
+    );
     for script in [
         "sh -c 'bash -c \"env gcc -c a.c\"'",
         "python3 -c 'import subprocess; subprocess.run([\"gcc\", \"-c\", \"a.c\"])'",
@@ -46,6 +56,8 @@ fn a_step_is_found_however_it_is_started() {
         "ninja",
         "./spawn",
         "./spawn popen",
+        "./again",
+        "env PATH=folders:$PATH gcc -c a.c",
         "ccache gcc -c a.c",
         "sh -c 'ccache gcc -c a.c'",
         "sh -c 'autocache cc gcc -c a.c'",
@@ -137,7 +149,12 @@ fn a_link_is_shared_only_if_the_checkouts_path_cannot_reach_it() {
         app.write("other.c", "#include <first/main.c>");
     }
     let above = format!("gcc -I{} other.c", world.path("").display());
+    let wide_map = format!(
+        "gcc -g -ffile-prefix-map={}=. main.c",
+        world.path("").display()
+    );
     for (command, is_shared) in [
+        (&*wide_map, false),
         ("gcc -O2 main.c", true),
         ("gcc -g main.c", false),
         ("gcc -flto main.c", false),

@@ -40,7 +40,7 @@ fn a_wrong_answer_costs_one_warning_and_stores_nothing_bad() {
             ),
             (
                 Answer::Stall(Answer::ok(1 << 40, b"")),
-                "larger than it can be",
+                "larger than the limit",
             ),
             (
                 Answer::Stall(Answer::ok(object.len(), &object[..50])),
@@ -202,7 +202,7 @@ fn wrong_settings_are_wrong_calls() {
         ),
         ("AUTO_CACHE_REMOTE", "s3://", "no host or bucket"),
         ("AUTO_CACHE_REMOTE", "file://cache", "absolute path"),
-        ("AUTO_CACHE_REMOTE_LOCK", "maybe", "neither 1 nor 0"),
+        ("AUTO_CACHE_REMOTE_LOCK", "maybe", "not one of 1, 0"),
         ("AUTO_CACHE_REMOTE_TIMEOUT", "0", "from 1 to 3600"),
         ("AUTO_CACHE_TRUSTED_KEYS", "ed25519-secret:00", "keygen"),
         ("AUTO_CACHE_TRUSTED_KEYS", " , ", "empty"),

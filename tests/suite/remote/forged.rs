@@ -166,7 +166,7 @@ fn a_record_writes_only_plain_things_beneath_its_declared_output() {
         ("leaves `out`", vec![output("../escaped", file(0o644))]),
         ("leaves `out`", vec![output("/escaped", file(0o644))]),
         (
-            "beneath a link",
+            "under a symbolic link",
             vec![
                 output("link", link("..")),
                 output("link/escaped", file(0o644)),
@@ -249,7 +249,7 @@ fn a_traced_record_cannot_name_outputs_of_its_own() {
         });
         record.trees.push(through);
     });
-    forgery.is_refused("would have `/dev/null` read", |record| {
+    forgery.is_refused("lists `/dev/null` as an input", |record| {
         let state = State::File {
             digest: Digest::of(""),
             mode: 0o666,

@@ -68,7 +68,7 @@ fn an_expired_blob_is_a_quiet_miss_and_is_sent_again() {
     push(&one);
     let (name, _) = remote.only("blob");
     remote.state().objects.remove(&name);
-    copy(&two, &bytes).miss_because("evicted there");
+    copy(&two, &bytes).miss_because("remote has deleted");
     push(&two);
     copy(&three, &bytes).hit();
 }

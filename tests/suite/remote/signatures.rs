@@ -140,7 +140,7 @@ fn compiles_share_one_set_of_system_files_which_their_signatures_cover() {
     assert_eq!(remote.count("GET /v1-blob"), 1);
 
     remote.state().objects.remove(&name);
-    compile(&reader(&remote, &trusted), "a").miss_because("evicted there");
+    compile(&reader(&remote, &trusted), "a").miss_because("remote has deleted");
     compile(&ci, "a").hit();
     push(&ci);
     compile(&reader(&remote, &trusted), "a").hit();

@@ -171,3 +171,15 @@ fn outputs_are_detached_before_a_run_that_is_not_cached() {
         assert_eq!(app.read(world.blob("one\n")), "one\n");
     }
 }
+
+#[test]
+fn a_link_to_an_evicted_blob_is_detached_even_with_the_cache_off() {
+    let world = World::new();
+    let (app, step) = linking(&world, "app");
+    step.miss();
+    step.restores("result.txt");
+    world.store().sh("rm -rf blobs/*");
+    let (_, plain) = copying(&world, "app");
+    plain.call().env("AUTO_CACHE_ENABLED", "0").succeeds();
+    assert_eq!(app.mode("result.txt") & 0o200, 0o200);
+}

@@ -80,7 +80,7 @@ fn streams_that_take_too_many_turns_are_passed_on_and_not_stored() {
     let world = World::new();
     let (app, _) = copying(&world, "app");
     let call = app.autocache("run --in source.txt -- perl -e").arg(script);
-    let finished = is_bypassed(&app, call, "250000 turns");
+    let finished = is_bypassed(&app, call, "250000 times");
     assert_eq!([finished.stdout.len(), finished.stderr.len()], [125_001; 2]);
 }
 

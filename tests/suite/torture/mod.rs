@@ -115,7 +115,7 @@ impl Torture<'_> {
                 "killed"
             });
             // Its claim, which would lead the next step to what it had staged, may be damaged before then.
-            checkout.sh("rm -rf target; find . -name '.autocache-staged-*' -delete");
+            checkout.sh("rm -rf target Cargo.lock; find . -name '.autocache-staged-*' -delete");
             return;
         };
         let finished = finished.exited(0);

@@ -46,7 +46,7 @@ pub const WORK: [Work; 10] = [
     // Whole builds.
     work(6, 6, BUILD, "mkdir out; make -s -j2; out/program"),
     work(2, 1, BUILD, "mkdir out; rustc --crate-type=lib --emit=link,dep-info src/lib.rs --out-dir out"),
-    work(1, 3, BUILD, "cargo build -q --offline; cp target/debug/libapp.rlib out; rm -r target"),
+    work(1, 3, BUILD, "cargo build -q --offline; cp target/debug/libapp.rlib out; rm -r target Cargo.lock"),
 ];
 
 /// `compile` is a step with a compile inside it, as libtool is.
@@ -59,14 +59,13 @@ out/in.o:\n\tsh compile $@
 ";
 
 #[rustfmt::skip]
-const FILES: [(&str, &str); 9] = [
+const FILES: [(&str, &str); 8] = [
     ("Makefile", MAKEFILE),
     ("autocache.toml", "[[step]]\nprogram = '{generate,compile}'\n"),
     ("generate", "echo \"#define SIZE $(wc -c <in)\" >$1"),
     ("compile", "gcc -c in.c -o $1"),
     ("main.c", "#include \"out/name.h\"\nextern int version;\nint printf(const char *, ...);\nint main(void) { printf(\"%d %d\", version, SIZE); }\n"),
     ("Cargo.toml", "[package]\nname = 'app'\nedition = '2024'\n[profile.dev]\nincremental = false\n"),
-    ("Cargo.lock", "version = 4\n\n[[package]]\nname = \"app\"\nversion = \"0.0.0\"\n"),
     // With the standard library linked in, the build script would be larger than the whole store.
     (".cargo/config.toml", "build.rustflags = ['-Cprefer-dynamic']\n"),
     ("build.rs", "fn main() { println!(\"cargo::rustc-env=SIZE={}\", std::fs::read(\"in\").unwrap().len()); }\n"),

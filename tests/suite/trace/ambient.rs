@@ -19,7 +19,7 @@ fn a_hit_needs_path_to_lead_to_the_same_programs() {
     };
     with("missing").miss();
     with("other").hit();
-    let shadowed = with("own").miss_because("leads elsewhere for `cat`");
+    let shadowed = with("own").miss_because("finds a different `cat`");
     assert_eq!(shadowed.out(), "mine\n");
     assert_eq!(with("other").hit().out(), "one\n");
 }

@@ -41,7 +41,7 @@ fn a_descriptor_that_the_step_was_handed_counts_only_when_used() {
             .arg(format!("autocache run {line}"))
             .succeeds();
         assert_eq!(printed.out(), "one\n");
-        assert_holds(&app.reasons(), "handed open");
+        assert_holds(&app.reasons(), "that it inherited");
     }
     let reopened = app
         .autocache("run -- cat /dev/stdin")
@@ -99,7 +99,7 @@ fn an_inherited_descriptor_counts_whatever_call_reads_it() {
             "autocache run -- python3 -Ic 'import mmap, os; {code}' 3<in"
         ));
         assert_eq!(printed, "one");
-        assert_holds(&app.reasons(), "handed open");
+        assert_holds(&app.reasons(), "that it inherited");
     }
 }
 

@@ -144,7 +144,7 @@ fn a_missing_parent_fails_as_it_would_without_the_cache() {
 fn a_file_outside_the_root_has_to_be_declared() {
     let world = World::new();
     let app = world.checkout("scene/app");
-    Watched::script(&app, "", "echo a >../beside").bypass_because("outside the root");
+    Watched::script(&app, "", "echo a >../beside").bypass_because("outside the checkout");
     Watched::script(&app, "--out ../beside", "echo a >../beside").is_cached("../beside");
     Watched::script(
         &app,

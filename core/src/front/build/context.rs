@@ -27,7 +27,7 @@ pub struct Context {
     /// The names that the library asks `autocache` about, and those of the interpreters whose scripts it looks at.
     tools: Vec<u8>,
     interpreters: Vec<u8>,
-    /// It is inside a step of a Rust build. The library then tells the tracer of each read of a variable or of the clock, and
+    /// It is inside a link, or a step of a Rust build. The library then tells the tracer of each read of a variable or of the clock, and
     /// `root` is the root of every step, since a build script runs in its package, which may be far from the project.
     pub is_watched: bool,
 }

@@ -4,7 +4,7 @@ use memchr::memmem;
 
 use super::tool::Tool;
 use crate::base::pattern::{matches, matches_any};
-use crate::base::{Cause, Location, Path, Reason, show};
+use crate::base::{Cause, Location, Path, REMAP_SETTING, Reason, show};
 use crate::tools::{Family, is_toolchain};
 use crate::trace::AccessLog;
 
@@ -58,9 +58,12 @@ impl Tool {
             && arguments
                 .iter()
                 .any(|word| is_source(word) || word.starts_with(b"-x"));
-        let mut mapped = arguments.iter().filter_map(|word| mapped_folder(word));
+        let mut mapped = Vec::from_iter(arguments.iter().filter_map(|word| mapped_folder(word)));
+        mapped.retain(|folder| location.folder.as_bytes().starts_with(folder.as_bytes()));
         let hides_folder = location.folder_aliases.is_empty()
-            && mapped.any(|folder| location.folder.is_within(&folder))
+            && !mapped.is_empty()
+            // A map of a folder above the checkout leaves the checkout's name in.
+            && mapped.iter().all(|folder| location.mark(folder.as_bytes()) != folder.as_bytes())
             && (arguments.iter().filter(|word| is_source(word)))
                 .all(|word| matches(MAPPED_SOURCES.as_bytes(), Path::new(&word[..]).name()));
         let is_thin =
@@ -85,7 +88,9 @@ impl Tool {
         let (_, word) = arguments.iter().enumerate().find(shows_path)?;
         let reason = Cause::NotShared.about(show(word));
         Some(match matches(DEBUG.as_bytes(), word) {
-            true => reason.because("`remap_paths = true` in autocache.toml keeps the checkout's path out of debug information"),
+            true => reason.because(format_args!(
+                "{REMAP_SETTING} keeps the checkout's path out of debug information"
+            )),
             false => reason,
         })
     }

@@ -126,12 +126,6 @@ impl Compile {
         triples.last()
     }
 
-    /// Whether the code is generated for the processor that compiles it.
-    pub fn targets_this_processor(&self) -> bool {
-        let is_native = |text: &[u8]| memchr::memmem::find(text, b"=native").is_some();
-        self.texts().any(|t| t.starts_with(b"-m") && is_native(t))
-    }
-
     /// The programs that the driver looks for on PATH.
     pub fn helper_programs(&self) -> &'static [&'static str] {
         match self.find(&["-gsplit-dwarf*"]) {
@@ -148,10 +142,6 @@ pub(super) fn mapped_prefix(flag: &[u8]) -> Option<Range<usize>> {
         [first, second] if flag[..first].ends_with(b"-prefix-map") => Some(first + 1..second),
         _ => None,
     }
-}
-
-pub(super) fn file_name(path: &[u8]) -> &[u8] {
-    &path[memchr::memrchr(b'/', path).map_or(0, |slash| slash + 1)..]
 }
 
 #[cfg(test)]

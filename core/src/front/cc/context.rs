@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use super::arguments::{Compile, file_name};
+use super::arguments::Compile;
 use super::build_folder::BuildFolder;
 use super::driver::{Compiler, Driver};
 use super::farm::Farm;
-use crate::base::{Digest, FOLDER_MARKER, Location, Path, ROOT_MARKER, Reason};
+use crate::base::{Digest, FOLDER_MARKER, Location, Path, ROOT_MARKER, Reason, file_name};
 use crate::front::{EnvironmentRules, Variable};
 use crate::record::{Part, StepKind, label};
 

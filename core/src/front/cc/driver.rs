@@ -1,9 +1,8 @@
 //! The program that a compile starts.
 
-use super::arguments::file_name;
 use super::not_understood;
 use super::options::matches;
-use crate::base::{Digest, Path, Reason};
+use crate::base::{Digest, Path, Reason, file_name, show};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Driver {
@@ -30,6 +29,15 @@ impl Driver {
             .is_some_and(|word| matches(&["gcc", "g++", "cc", "c++", "clang", "clang++"], word));
         // A target prefix such as `arm-none-eabi-` has two words or more. A single word, as in `afl-gcc`, means a wrapper.
         is_named && words.len() != 1
+    }
+
+    /// Whether a link to `autocache` with this name stands for a compiler, as `gcc` and `x86_64-linux-gnu-g++-12` do.
+    pub fn is_link_name(name: &[u8]) -> bool {
+        let word = show(words_of(name).pop().unwrap_or_default());
+        let word = word.trim_end_matches(|letter: char| letter.is_ascii_digit() || letter == '.');
+        ["cc", "c++", "g++", "clang"]
+            .iter()
+            .any(|end| word.ends_with(end))
     }
 
     /// From all the bytes of a program that is named like a driver.
@@ -88,6 +96,22 @@ pub struct Compiler {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_link_may_have_any_drivers_name() {
+        for name in [
+            "cc",
+            "gcc12",
+            "clang++-14.0",
+            "x86_64-w64-mingw32-g++-posix",
+            "gcc.exe",
+        ] {
+            assert!(Driver::is_link_name(name.as_bytes()), "{name}");
+        }
+        for name in ["autocache", "autocache-0.2", "gcc-ar"] {
+            assert!(!Driver::is_link_name(name.as_bytes()), "{name}");
+        }
+    }
 
     #[test]
     fn only_the_real_drivers_are_known() {

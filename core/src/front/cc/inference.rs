@@ -6,6 +6,17 @@ use super::context::Invocation;
 use super::variables::HEADER_PATHS;
 use crate::base::Path;
 
+const PRECOMPILED: [&[u8]; 2] = [b".gch", b".pch"];
+
+/// The files that a compiler prefers to the header at `path`.
+pub fn precompiled_forms(path: &[u8]) -> [Vec<u8>; 2] {
+    PRECOMPILED.map(|suffix| [path, suffix].concat())
+}
+
+pub fn is_precompiled(path: &[u8]) -> bool {
+    PRECOMPILED.iter().any(|suffix| path.ends_with(suffix))
+}
+
 /// For each header in `included`, its precompiled forms, and its name in each folder that the arguments or
 /// the variables put on the search path or that holds the source. The compiler's own folders are not known.
 pub fn rivals(invocation: &Invocation, included: &[Vec<u8>]) -> BTreeSet<Path> {
@@ -31,7 +42,7 @@ pub fn rivals(invocation: &Invocation, included: &[Vec<u8>]) -> BTreeSet<Path> {
             let slashes = memchr::memrchr_iter(b'/', bytes).take(2);
             names.extend(slashes.map(|slash| &bytes[slash + 1..]));
         } else {
-            rivals.extend([b".gch", b".pch"].map(|suffix| Path::new([bytes, suffix].concat())));
+            rivals.extend(precompiled_forms(bytes).map(Path::new));
         }
         for name in names {
             rivals.extend(folders.iter().map(|folder| folder.join(name)));

@@ -1,16 +1,15 @@
 //! Other compiler caches, and this one, where a build has stacked them.
 
 use super::driver::words_of;
-use super::options::matches;
-use crate::tools::{Family, recognise};
+use crate::base::pattern::matches_any;
+use crate::tools::{COMPILER_CACHES, Family, recognise};
 
-const CACHES: &[&str] = &["autocache", "ccache", "sccache", "buildcache", "kache"];
 /// With one of these, ccache starts another program than the compiler that it is given.
 const REDIRECT_CCACHE: [&str; 3] = ["CCACHE_PREFIX", "CCACHE_COMPILER", "CCACHE_CC"];
 
 /// Whether the program at `path` is a compiler cache. A link to one is no compiler, and would find our link on PATH again.
 pub fn is_cache(path: &[u8]) -> bool {
-    matches!(words_of(path)[..], [name] if matches(CACHES, name))
+    matches!(words_of(path)[..], [name] if matches_any(&["autocache", COMPILER_CACHES], name))
 }
 
 /// How many of the first `words` only put a cache in front of a compiler, so that leaving them out changes no result.

@@ -1,11 +1,10 @@
 //! The variables outside its key that one compile turned out to depend on. Its record observes them.
 
-use super::arguments::file_name;
 use super::context::Invocation;
 use super::driver::{Driver, SPEC_GETENV, words_of};
 use super::options::{self, matches};
 use super::review::Watch;
-use crate::base::{Digest, Fields, Path};
+use crate::base::{Digest, Fields, Path, file_name};
 use crate::trace::{AccessLog, Ambient};
 
 /// Clang looks for CUDA's assembler in every compile, and uses it in none that is cached.

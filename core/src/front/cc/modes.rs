@@ -8,16 +8,15 @@ use super::driver::Driver;
 use super::placeholders::is_placeholder;
 use crate::base::{ContentHash, Path};
 use crate::record::{Made, Observation, Output, Record, RestorePlan, State};
+use crate::trace::{USUAL_UMASK, is_harmless_umask};
 
-const USUAL_UMASK: u32 = 0o022;
 const USUAL_MODE: u32 = 0o644;
 
 impl Invocation<'_> {
     /// The umask that the key has.
     pub(super) fn keyed_umask(&self) -> u32 {
         let is_known = self.compiler.driver == Driver::Known && !self.compile.writes_side_files();
-        // Without the owner's bits, the compiler may fail to open its own scratch files.
-        match is_known && self.umask & 0o700 == 0 {
+        match is_known && is_harmless_umask(self.umask) {
             true => USUAL_UMASK,
             false => self.umask,
         }

@@ -6,13 +6,14 @@
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
-use super::arguments::{Language, Product, file_name};
+use super::arguments::{Language, Product};
 use super::context::Invocation;
 use super::dependency_file::Family;
+use super::inference::is_precompiled;
 use super::layout::{Layout, words};
-use super::options::{self, matches};
+use super::options;
 use super::sharing::LINK_TIME;
-use crate::base::{Digest, Fields, Path, envelope};
+use crate::base::{Digest, Fields, Path, envelope, file_name};
 use crate::record::{Observation, Record, State, TracedState};
 
 const OUTLINE: &str = "autocache 1 outline";
@@ -92,12 +93,8 @@ impl Outline {
             .observations
             .iter()
             .filter(|one| one.state.digest().is_some());
-        let is_precompiled = |one: &Observation| {
-            one.path
-                .parts()
-                .any(|name| matches(&["*.gch", "*.pch"], name))
-        };
-        if !is_plain || read.any(is_precompiled) || !record.observations.iter().any(is_text) {
+        let has_precompiled = read.any(|one| one.path.parts().any(is_precompiled));
+        if !is_plain || has_precompiled || !record.observations.iter().any(is_text) {
             return None;
         }
         let text = invocation.preprocess(host)?;

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::arguments::{Argument, Compile, Language, Product, file_name, mapped_prefix};
+use super::arguments::{Argument, Compile, Language, Product, mapped_prefix};
 use super::not_understood;
 use super::options::{self, matches};
 use super::spelling::{
@@ -10,6 +10,7 @@ use super::spelling::{
     screen_mapper,
 };
 use crate::base::Reason;
+use crate::base::file_name;
 
 impl Compile {
     /// Reads the arguments that follow the compiler's name.
@@ -310,7 +311,7 @@ impl<'a> Parser<'a> {
 }
 
 /// The path without the suffix of its last part.
-fn stem(path: &[u8]) -> &[u8] {
+pub(super) fn stem(path: &[u8]) -> &[u8] {
     let name = file_name(path);
     let suffix = memchr::memrchr(b'.', name).map_or(0, |dot| name.len() - dot);
     &path[..path.len() - suffix]

@@ -4,12 +4,12 @@
 //! folder, so two checkouts may agree in everything but where the result goes. A record names such
 //! an output by a placeholder, and each call supplies the real path.
 
-use super::arguments::{Compile, file_name};
+use super::arguments::Compile;
 use super::context::Invocation;
 use super::dependency_file::escape;
 use super::options::matches;
 use super::sharing::LINK_TIME;
-use crate::base::{Digest, Fields, Path};
+use crate::base::{Digest, Fields, Path, file_name};
 use crate::record::{Step, label};
 use crate::trace::Placeholder;
 

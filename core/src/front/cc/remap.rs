@@ -1,22 +1,24 @@
 //! The flags that the `remap_paths` setting adds to a compiler's command line.
 
+use super::arguments::Language;
 use super::build_folder::BuildFolder;
 use super::options::matches;
+use super::parser::stem;
 use super::prefix_maps::{Map, Use};
+use super::spelling::language_of_suffix;
 use crate::base::{Location, Path};
 
-/// Sources that are preprocessed, by their names.
-const SOURCES: &[&str] = &[
-    "*.c", "*.cc", "*.cp", "*.cpp", "*.cxx", "*.c++", "*.C", "*.CPP", "*.m", "*.mm", "*.M", "*.S",
-    "*.sx", "*.h", "*.hh", "*.hpp", "*.hxx", "*.H", "*.cppm",
-];
 /// Modes of clang that have other options.
 const OTHER_SYNTAX: &[&str] = &["-cc1*", "--driver-mode=cl"];
 
 /// The first argument that is named like a source, for a command line that is not one plain compile.
 pub fn likely_source(arguments: &[Vec<u8>]) -> Option<&[u8]> {
     let mut texts = arguments.iter().map(Vec::as_slice);
-    texts.find(|text| !text.starts_with(b"-") && matches(SOURCES, text))
+    let needs_preprocessor = |text: &[u8]| {
+        language_of_suffix(&text[stem(text).len()..])
+            .is_some_and(|language| language != Language::Preprocessed)
+    };
+    texts.find(|text| !text.starts_with(b"-") && needs_preprocessor(text))
 }
 
 /// Where among `arguments` the flags go: before the user's own maps, and after the words of a launcher.

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeSet;
 
-use super::arguments::{Language, Product, file_name};
+use super::arguments::{Language, Product};
 use super::build_folder::Crossings;
 use super::context::Invocation;
 use super::dependency_file::Family;
@@ -16,7 +16,7 @@ use super::modes::forget_modes;
 use super::options::{self, matches};
 use super::sharing::not_shared;
 use super::{lookups, not_understood, pragmas};
-use crate::base::{Cause, Path, Reason, Search, show};
+use crate::base::{Cause, Path, Reason, Search, file_name, show};
 use crate::record::{Observation, OutputTree, Record};
 use crate::trace::{AccessLog, Ambient, VirtualInput};
 

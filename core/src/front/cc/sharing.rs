@@ -6,7 +6,7 @@ use super::dependency_file::Family;
 use super::driver::Driver;
 use super::options::{self, matches};
 use super::variables::{HEADER_PATHS, OVERRIDES};
-use crate::base::{Cause, FOLDER_MARKER, Path, ROOT_MARKER, Reason, show};
+use crate::base::{Cause, FOLDER_MARKER, Path, REMAP_SETTING, ROOT_MARKER, Reason, show};
 
 pub(super) const LINK_TIME: &[&str] = &["-flto", "-flto=*", "-emit-llvm"];
 const SANITIZERS: &[&str] = &["-fsanitize=*", "-fsanitize-coverage=*"];
@@ -70,7 +70,7 @@ impl Invocation<'_> {
             .map(|marker| format!("-ffile-prefix-map={}=.", show(marker)))
             .collect();
         format!(
-            "`remap_paths = true` in autocache.toml lets checkouts and build folders share it, by adding `{}`",
+            "{REMAP_SETTING} lets checkouts and build folders share it, by adding `{}`",
             flags.join(" ")
         )
     }

@@ -13,7 +13,7 @@ use super::paths::position_of_target;
 use super::script::Script;
 use super::sources::only_includes;
 use crate::base::pattern::matches;
-use crate::base::{Files, Path, Reason, Search, show, unreadable};
+use crate::base::{Files, Path, REMAP_SETTING, Reason, Search, show, unreadable};
 use crate::record::{Observation, OutputTree, State};
 use crate::trace::{AccessLog, Ambient, Effects, Fact, ModeUse, ReadBy, VirtualInput};
 
@@ -42,7 +42,6 @@ const PATH_FUNCTIONS: [&[u8]; 6] = [
 /// How rustc starts a line that tells cargo of an output.
 const ANNOUNCEMENT: &[u8] = br#"{"$message_type":"artifact""#;
 const LOOKS_INTO: &str = "the build script uses that path for more than opening files";
-const REMAP: &str = "`remap_paths = true` in autocache.toml keeps it out";
 
 pub struct Review<'a> {
     invocation: Invocation<'a>,
@@ -190,8 +189,10 @@ impl<'a> Review<'a> {
             },
         ) in log.bindings()
         {
-            let why = match message.contains("remap_paths") {
-                true => format!("a compile inside the step records it; {REMAP}"),
+            let why = match message.contains(REMAP_SETTING) {
+                true => {
+                    format!("a compile inside the step records it; {REMAP_SETTING} keeps it out")
+                }
                 false => "a step inside this one depends on that path".into(),
             };
             match folder {
@@ -326,7 +327,8 @@ impl<'a> Review<'a> {
                 .iter()
                 .rfind(|old| old.is_absolute() && path.strip(old).is_some());
             if !(is_in_scope && applied.is_some_and(|old| anchor_of(old) == anchor_of(&path))) {
-                let why = format!("rustc records where the sources are; {REMAP}");
+                let why =
+                    format!("rustc records where the sources are; {REMAP_SETTING} keeps it out");
                 self.bind_holder(
                     &path,
                     anchor_of(&path).map_or(&[][..], Anchor::marker),

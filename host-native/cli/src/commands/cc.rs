@@ -4,12 +4,13 @@ use std::ffi::OsString;
 
 use autocache::internal::{self, Member};
 use autocache_core::record::Exit;
+use autocache_core::report::Noun;
 
 use super::{Result, run};
 
 pub fn cc(command: Vec<OsString>, member: &Member) -> Result<Exit> {
     let program = internal::program_name(&command[0]);
     let (mut report, settings) = internal::cc(command)?;
-    member.log_step(&mut report, &program, "compile");
+    member.log_step(&mut report, &program, Noun::Compile);
     run::finish(report, settings.debug, member)
 }

@@ -1,10 +1,9 @@
 //! `plugin`. A separate program runs plugins, because linking wasmtime would slow every start of this one.
 
 use std::env;
-use std::process::Command;
 
 use autocache::CacheError;
-use autocache::internal::become_command;
+use autocache::internal::{become_command, sibling_program};
 use autocache_core::record::Exit;
 
 use super::Result;
@@ -13,10 +12,7 @@ const PROGRAM: &str = "autocache-wasi";
 
 /// Replaces this process with `autocache-wasi`, from this program's folder or else from the PATH.
 pub fn hand_over() -> Result<Exit> {
-    let name = format!("{PROGRAM}{}", env::consts::EXE_SUFFIX);
-    let beside = env::current_exe().map(|ours| ours.with_file_name(&name));
-    let program = beside.ok().filter(|beside| beside.is_file());
-    let mut command = Command::new(program.unwrap_or_else(|| name.into()));
+    let mut command = sibling_program(PROGRAM);
     // Pass on the raw arguments, because parsing drops a `--`.
     command.args(env::args_os().skip(2));
     become_command(command).map_err(|error| {

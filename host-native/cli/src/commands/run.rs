@@ -4,6 +4,7 @@ use autocache::internal::{self, Finish, Flags, Member, Report, Reuse, RunRequest
 use autocache_core::front::EnvironmentRules;
 use autocache_core::front::run::Sharing;
 use autocache_core::record::Exit;
+use autocache_core::report::Noun;
 
 use super::Result;
 use crate::{arguments, output};
@@ -46,7 +47,7 @@ pub fn run(arguments: arguments::Run, member: &Member) -> Result<Exit> {
     member.log_step(
         &mut report,
         &internal::program_name(&request.command[0]),
-        "step",
+        Noun::Step,
     );
     finish(report, verbose, member)
 }

@@ -6,7 +6,7 @@ use std::time::SystemTime;
 
 use autocache_core::base::Digest;
 use autocache_core::front::build::{Context, VARIABLE};
-use autocache_core::report::{Line, Span, Start, Step, Summary};
+use autocache_core::report::{Line, Noun, Span, Start, Step, Summary};
 
 use super::library;
 use crate::disk::{core_path, native_path};
@@ -152,7 +152,7 @@ impl Member {
     }
 
     /// Adds the step that this process has performed. `program` and `noun` are as in [`Step`].
-    pub fn log_step<T>(&self, report: &mut Report<T>, program: &str, noun: &str) {
+    pub fn log_step<T>(&self, report: &mut Report<T>, program: &str, noun: Noun) {
         let Some(build) = &self.build else { return };
         // A warning among a probe's output could change what the build makes of it, so the first process gives them all at its end.
         if let Some(warning) = report.warning.take() {
@@ -171,7 +171,7 @@ impl Member {
                 .map(|folder| core_path(&folder).to_string())
                 .unwrap_or_default(),
             program: program.into(),
-            noun: noun.into(),
+            noun,
             outcome: report.outcome,
             saved: (report.saved / 1000) as i64,
             reasons: report.reasons.clone(),

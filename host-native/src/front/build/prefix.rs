@@ -9,7 +9,7 @@ use autocache_core::front::build::{Role, Tool};
 use autocache_core::front::rust::is_rustc;
 use autocache_core::front::{EnvironmentRules, StepSettings};
 use autocache_core::record::{Exit, StepKind};
-use autocache_core::report::Line;
+use autocache_core::report::{Line, Noun};
 
 use super::log::Member;
 use crate::disk::{core_path, native_path};
@@ -27,7 +27,7 @@ const SCRIPT_START: u64 = 1024;
 
 pub enum Done {
     /// A step, with what a rule would call its program and what to call several like it.
-    Step(Box<Report<Finish>>, String, &'static str),
+    Step(Box<Report<Finish>>, String, Noun),
     /// The program was not a step. An error comes with a message for the user.
     Ran(std::result::Result<Exit, (Exit, String)>),
 }
@@ -81,9 +81,9 @@ pub fn prefix(
     }
     let program = program_name(&bare[0]);
     let by_own_front_end = match role {
-        Role::Compile => Some((cc::cc(command.clone())?, "compile")),
-        Role::Crate => Some((rust::compile(command.clone())?, "crate")),
-        Role::BuildScript => rust::run_script(&command)?.map(|ran| (ran, "build script")),
+        Role::Compile => Some((cc::cc(command.clone())?, Noun::Compile)),
+        Role::Crate => Some((rust::compile(command.clone())?, Noun::Crate)),
+        Role::BuildScript => rust::run_script(&command)?.map(|ran| (ran, Noun::BuildScript)),
         _ => None,
     };
     if let Some(((report, settings), noun)) = by_own_front_end {
@@ -142,9 +142,9 @@ pub fn prefix(
                 false => program_name(native_path(&tool.word).as_os_str()),
             };
             let noun = if tool.kind() == StepKind::Link {
-                "link"
+                Noun::Link
             } else {
-                "step"
+                Noun::Step
             };
             let found = Found {
                 program: tool

@@ -1,13 +1,15 @@
 //! Finds the real compiler, and asks it questions.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{env, fs};
 
 use autocache_core::base::{Cause, Digest, Reason};
-use autocache_core::front::cc::{Compile, Compiler, Driver, Farm, is_cache, launcher_words};
+use autocache_core::front::cc::{
+    Compile, Compiler, Driver, Farm, digest_of_processor, is_cache, launcher_words,
+};
 
 use crate::disk::{core_path, native_path};
 use crate::front::command::CommandStep;
@@ -30,17 +32,6 @@ pub(crate) fn without_launchers(mut command: Vec<OsString>) -> Vec<OsString> {
             _ => return command,
         }
     }
-}
-
-/// Whether a link to `autocache` with this name stands for a compiler, as `gcc` and `x86_64-linux-gnu-g++-12` do.
-pub fn is_compiler_name(name: &OsStr) -> bool {
-    let name = name.to_string_lossy();
-    let name = name
-        .trim_end_matches(".exe")
-        .trim_end_matches(|c: char| c.is_ascii_digit() || c == '.' || c == '-');
-    ["cc", "c++", "g++", "clang"]
-        .iter()
-        .any(|end| name.ends_with(end))
 }
 
 pub(super) struct Resolved {
@@ -191,10 +182,7 @@ pub(super) fn question<'a>(
 
 /// The digest of the options that the compiler expands `native` to.
 pub(super) fn ask_about_processor(launch: &Launch, compile: &Compile) -> Result<Digest, Reason> {
-    let texts = compile.arguments.iter().map(|argument| &argument.text[..]);
-    let native = texts
-        .filter(|text| text.starts_with(b"-m") && memchr::memmem::find(text, b"=native").is_some());
-    let mut command = question(launch, native.chain([&b"-###"[..], b"-E", b"-xc", b"-"]));
+    let mut command = question(launch, compile.processor_question());
     let answer = command
         .stderr(Stdio::piped())
         .output()
@@ -205,13 +193,7 @@ pub(super) fn ask_about_processor(launch: &Launch, compile: &Compile) -> Result<
             .about("-march=native")
             .because("the compiler did not say which processor features that selects")
     })?;
-    // Clang repeats the current folder, which is in the key already.
-    let text = String::from_utf8_lossy(&answer.stderr);
-    let words: Vec<&str> = text
-        .split("\" \"")
-        .filter(|word| !word.contains("-compilation-dir="))
-        .collect();
-    Ok(Digest::of(words.join("\0")))
+    Ok(digest_of_processor(&answer.stderr))
 }
 
 /// Passes what `reader` gives to `take`, piece by piece, for as long as that returns true.

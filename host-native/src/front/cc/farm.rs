@@ -7,7 +7,7 @@ use std::ffi::OsString;
 use std::process::Stdio;
 
 use autocache_core::base::{Cause, Reason, show};
-use autocache_core::front::cc::{Farm, Invocation};
+use autocache_core::front::cc::{Farm, Invocation, precompiled_forms};
 use autocache_core::trace::{AccessLog, Act, Follow, Request};
 
 use super::compiler::question;
@@ -62,10 +62,7 @@ pub(super) fn log_inputs(
     let headers = log.inputs().filter(|path| {
         path.is_within(&invocation.location.root) || path.is_within(&invocation.location.folder)
     });
-    let precompiled = Vec::from_iter(
-        headers
-            .flat_map(|path| [b".gch", b".pch"].map(|suffix| [path.as_bytes(), suffix].concat())),
-    );
+    let precompiled = Vec::from_iter(headers.flat_map(|path| precompiled_forms(path.as_bytes())));
     for path in precompiled.into_iter().chain([respell(&compile.source)]) {
         log.access(&step.disk, Request::known(&path, Follow::Yes), Act::Read);
     }

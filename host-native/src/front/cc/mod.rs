@@ -10,7 +10,6 @@ mod request;
 mod searches;
 mod untraced;
 
-pub use compiler::is_compiler_name;
 pub(crate) use compiler::without_launchers;
 pub(crate) use farm::without_farm;
 pub use front_end::cc;

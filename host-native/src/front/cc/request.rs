@@ -21,11 +21,8 @@ impl Request {
         let mut response_files = Vec::new();
         let expanded = expand_response_files(arguments, |name| {
             let path = dunce::canonicalize(native_path(name)).ok()?;
-            let (file, _) = platform::open_regular(&path).ok()?;
             response_files.push(core_path(&path));
-            let mut text = Vec::new();
-            let mut file = file.take(MAX_RESPONSE_BYTES as u64 + 1);
-            file.read_to_end(&mut text).ok().map(|_| text)
+            read_response_file(&path)
         })?;
         Ok(Self {
             compile: Compile::parse(&expanded)?,
@@ -42,6 +39,13 @@ impl Request {
             _ => Ok(()),
         }
     }
+}
+
+/// It reads one byte past the limit, which is enough for `core` to refuse the file.
+pub(super) fn read_response_file(path: &std::path::Path) -> Option<Vec<u8>> {
+    let (file, _) = platform::open_regular(path).ok()?;
+    let (mut file, mut text) = (file.take(MAX_RESPONSE_BYTES as u64 + 1), Vec::new());
+    file.read_to_end(&mut text).ok().map(|_| text)
 }
 
 /// A path from the compiler's own text, as `core` spells it.

@@ -1,7 +1,7 @@
 //! Without a tracer: fills an access log from the compiler's own list of dependencies.
 
 use autocache_core::base::{Cause, Files, Links, Reason, show};
-use autocache_core::front::cc::{Invocation, Language, prerequisites, rivals};
+use autocache_core::front::cc::{Invocation, Language, is_precompiled, prerequisites, rivals};
 use autocache_core::trace::{AccessLog, Act, Follow, Request};
 
 use super::compiler::question;
@@ -50,9 +50,9 @@ pub(super) fn log_dependencies(
         }
     }
     for rival in rivals(invocation, &listed) {
-        let is_precompiled =
-            rival.as_bytes().ends_with(b".gch") || rival.as_bytes().ends_with(b".pch");
-        if note(&respell(rival.as_bytes()), Act::Probe).is_some() && is_precompiled {
+        if note(&respell(rival.as_bytes()), Act::Probe).is_some()
+            && is_precompiled(rival.as_bytes())
+        {
             return Err(unseen(rival.as_bytes()));
         }
     }

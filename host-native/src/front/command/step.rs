@@ -12,7 +12,7 @@ use crate::front::workspace::{View, Watched, Workspace, detach_outputs};
 use crate::platform::{Input, tracer};
 use crate::process::{Caller, Launch};
 use crate::settings::Settings;
-use crate::store::{Detach, LinkMode, NewEntry, Outcome};
+use crate::store::{Detach, NewEntry, Outcome};
 
 /// What is left to do once a command has been through the engine.
 #[derive(Debug)]
@@ -205,7 +205,7 @@ impl CommandStep {
             ..
         } = self;
         // Even with the cache off, an earlier hit may have left hard links among the outputs.
-        let which = if engine.link() == LinkMode::Hard {
+        let which = if engine.may_have_linked(reporter) {
             Detach::AllReadOnly
         } else {
             Detach::Blobs

@@ -7,6 +7,7 @@ use autocache_core::base::{Cause, Files, Links, Path, Reason};
 use autocache_core::front::Treatment;
 use autocache_core::lookup::with_remedy;
 use autocache_core::record::{Exit, Stdin};
+use autocache_core::tools::MakeFlags;
 use autocache_core::trace::{AccessLog, Findings, Places, Scope, Writes};
 
 use super::step::CommandStep;
@@ -84,11 +85,15 @@ impl CommandStep {
         log: AccessLog,
         programs: Programs,
     ) -> std::io::Result<Tracer> {
-        let make_flags = ["MAKEFLAGS", "CARGO_MAKEFLAGS"]
+        let make_flags = MakeFlags::VARIABLES
             .map(|name| self.caller.environment.get(name).unwrap_or_default())
             .join(" ".as_ref());
-        let (make_flags, ours) = (make_flags.to_string_lossy(), launch.finder_paths());
-        Tracer::attach(command, self.disk.clone(), log, programs, &make_flags, ours)
+        let make_flags = MakeFlags {
+            flags: make_flags.as_encoded_bytes(),
+            level: &[],
+        };
+        let ours = launch.finder_paths();
+        Tracer::attach(command, self.disk.clone(), log, programs, make_flags, ours)
     }
 
     /// Runs this step's `launch`, or a variant of it, under the tracer. It runs even if the tracer fails.

@@ -121,8 +121,8 @@ fn perform(
     );
     let (output, lasting) = ([invocation.main_output()], invocation.lasting_name());
     identity.ids = [
-        step_ids(&location, None, &output, &[]),
-        step_ids(&location, Some(&lasting), &[], &[]),
+        step_ids(StepKind::Rustc, &location, None, &output, &[]),
+        step_ids(StepKind::Rustc, &location, Some(&lasting), &[], &[]),
     ]
     .concat();
     let call = Call {

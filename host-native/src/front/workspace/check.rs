@@ -11,7 +11,7 @@ use autocache_core::record::{CurrentConditions, OutputTree, Stdin, label};
 use super::large_files::LargeFiles;
 use super::view::View;
 use crate::engine::{Attempt, Fences};
-use crate::store::{Hint, LinkMode};
+use crate::store::Hint;
 use crate::{clock, platform};
 
 /// A parent that gives us a pipe for standard input often closes it just after we start.
@@ -110,17 +110,8 @@ impl Workspace<'_> {
         )
     }
 
-    /// Whether a read-only output may be a hard link whose blob has since been evicted.
     pub(super) fn may_have_linked(&self) -> bool {
-        let Attempt {
-            engine, reporter, ..
-        } = self.attempt;
-        engine.link() == LinkMode::Hard
-            || engine
-                .store()
-                .hints()
-                .get(reporter.identity.id(), Hint::Linked)
-                .is_some()
+        self.attempt.engine.may_have_linked(self.attempt.reporter)
     }
 
     /// A file that restoring `tree` would make writable. `core` takes it for a hard link of ours; only a host can tell that it is not.

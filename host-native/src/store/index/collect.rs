@@ -58,7 +58,9 @@ impl Index<'_> {
     }
 
     fn lock_collector(&self, patience: Duration) -> Result<Lock> {
-        self.0.locks().lock("collect", Access::Exclusive, patience)
+        self.0
+            .locks()
+            .lock(layout::COLLECT_LOCK, Access::Exclusive, patience)
     }
 
     fn collect(&self) -> Result<()> {

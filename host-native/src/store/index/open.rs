@@ -83,7 +83,10 @@ impl Index<'_> {
         mut work: impl FnMut(&Database) -> Indexed<T>,
     ) -> Result<T> {
         let mut attempt = || -> Indexed<T> {
-            let _shared = self.0.locks().lock("index", Access::Shared, patience)?;
+            let _shared = self
+                .0
+                .locks()
+                .lock(layout::INDEX_LOCK, Access::Shared, patience)?;
             work(&Database::new(self.0, self.connect(patience)?))
         };
         let mut repairing = || match attempt() {
@@ -169,7 +172,10 @@ impl Index<'_> {
     }
 
     fn rebuild(&self, fault: &Fault, patience: Duration) -> Indexed<()> {
-        let _alone = self.0.locks().lock("index", Access::Exclusive, patience)?;
+        let _alone = self
+            .0
+            .locks()
+            .lock(layout::INDEX_LOCK, Access::Exclusive, patience)?;
         if matches!(fault, Fault::Missing) && self.connect(patience).is_ok() {
             // Another process got here first.
             return Ok(());

@@ -9,7 +9,7 @@ use std::time::Duration;
 use autocache::CacheError;
 use autocache::internal::{Flags, Outcome, Settings, last_build};
 use autocache_core::base::Reason;
-use autocache_core::report::{Group, Summary};
+use autocache_core::report::{Group, Noun, Summary};
 use serde_json::json;
 
 use super::{Result, Status};
@@ -87,19 +87,15 @@ fn ending(summary: &Summary) -> String {
 
 /// Such as "31 compiles". Crates are known by their names, so the slowest few of those are named too.
 fn members(summary: &Summary, cause: &Group<(Outcome, Reason)>) -> String {
-    let nouns = BTreeSet::from_iter(
-        cause
-            .members
-            .iter()
-            .map(|&at| &summary.steps[at].item.noun[..]),
-    );
+    let nouns = BTreeSet::from_iter(cause.members.iter().map(|&at| summary.steps[at].item.noun));
     let noun = nouns
         .first()
         .filter(|_| nouns.len() == 1)
-        .unwrap_or(&"step");
+        .unwrap_or(&Noun::Step)
+        .text();
     let all = count(cause.members.len() as u64, noun, &format!("{noun}s"));
     let mut crates = Vec::from_iter(cause.members.iter().map(|&at| &summary.steps[at]));
-    crates.retain(|step| ["crate", "build script"].contains(&&*step.item.noun));
+    crates.retain(|step| matches!(step.item.noun, Noun::Crate | Noun::BuildScript));
     crates.sort_by_key(|step| std::cmp::Reverse(step.own_time));
     let names = Vec::from_iter(crates.iter().take(NAMED).map(|step| &*step.item.name));
     match names.len() {

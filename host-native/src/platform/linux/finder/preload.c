@@ -25,6 +25,7 @@
 static struct {
     __typeof__(execve) *execve, *execvpe;
     __typeof__(posix_spawn) *posix_spawn, *posix_spawnp;
+    __typeof__(posix_spawn_file_actions_init) *init_actions;
     int (*add_chdir)(posix_spawn_file_actions_t *, const char *);
     int (*add_fchdir)(posix_spawn_file_actions_t *, int);
     __typeof__(system) *system;
@@ -38,6 +39,7 @@ static void find_real_calls(void) {
     real.execvpe = dlsym(RTLD_NEXT, "execvpe");
     real.posix_spawn = dlsym(RTLD_NEXT, "posix_spawn");
     real.posix_spawnp = dlsym(RTLD_NEXT, "posix_spawnp");
+    real.init_actions = dlsym(RTLD_NEXT, "posix_spawn_file_actions_init");
     real.add_chdir = dlsym(RTLD_NEXT, "posix_spawn_file_actions_addchdir_np");
     real.add_fchdir = dlsym(RTLD_NEXT, "posix_spawn_file_actions_addfchdir_np");
     real.system = dlsym(RTLD_NEXT, "system");
@@ -87,6 +89,13 @@ static __thread __attribute__((tls_model("initial-exec"))) struct {
     char path[512];
 } spawn_folder;
 
+/* New actions may have the address of old ones. */
+EXPORT int posix_spawn_file_actions_init(posix_spawn_file_actions_t *actions) {
+    find_real_calls();
+    if (actions == spawn_folder.actions) spawn_folder.actions = NULL;
+    return real.init_actions(actions);
+}
+
 EXPORT int posix_spawn_file_actions_addchdir_np(posix_spawn_file_actions_t *actions, const char *path) {
     find_real_calls();
     spawn_folder.actions = actions;
@@ -115,6 +124,11 @@ static int locate(const struct start *call, const char *path, char located[PATH_
     return 1;
 }
 
+static int is_folder(const char *path) {
+    int folder = syscall(SYS_openat, UNSEEN_HERE, path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    return folder >= 0 && (close(folder), 1);
+}
+
 /* Finds the file that the call will run: its `path` for the new process, and the same `located` for this one. */
 static int find_program(const struct start *call, char path[PATH_MAX], char located[PATH_MAX]) {
     if (!call->searches_path || strchr(call->file, '/'))
@@ -126,7 +140,7 @@ static int find_program(const struct start *call, char path[PATH_MAX], char loca
         strcpy(stpcpy(length ? mempcpy(path, folders, length) : stpcpy(path, "."), "/"), call->file);
         if (!locate(call, path, located)) return 0;
         /* The tracer has to see this search, since a step that we put `autocache` in front of makes none of its own. */
-        if (access(located, X_OK) == 0) return 1;
+        if (access(located, X_OK) == 0 && !is_folder(located)) return 1;
         if (!*(folders += length)) return 0;
     }
 }

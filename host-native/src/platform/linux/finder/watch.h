@@ -1,4 +1,4 @@
-/* Inside a step of a Rust build, tells the tracer what a process reads without a system call. `core/src/trace/reads.rs` takes
+/* Inside a link or a Rust step, tells the tracer what a process reads without a system call. `core/src/trace/reads.rs` takes
  * the notices. Each is a letter, then `+` if the caller was loaded after the program started or `-` if not, then a name. */
 
 #include <link.h>

@@ -5,6 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use std::{fs, io};
 
 use autocache_core::base::Cause;
+use autocache_core::tools::MakeFlags;
 use autocache_core::trace::AccessLog;
 
 use super::tracee::{Tracee, survives_exec};
@@ -20,7 +21,7 @@ fn identity(path: &str) -> Option<(u64, u64)> {
 }
 
 impl Inherited {
-    pub(super) fn find(log: &mut AccessLog, make_flags: &str) -> io::Result<Self> {
+    pub(super) fn find(log: &mut AccessLog, make_flags: MakeFlags) -> io::Result<Self> {
         let us = Tracee(std::process::id());
         let names = fs::read_dir("/proc/self/fd")?
             .flatten()
@@ -76,23 +77,9 @@ impl Inherited {
 }
 
 /// make's pipe of job tokens, which says nothing about a result.
-fn job_server(flags: &str) -> Vec<RawFd> {
-    let pairs = flags.split(' ').filter_map(|flag| {
-        flag.strip_prefix("--jobserver-auth=")
-            .or(flag.strip_prefix("--jobserver-fds="))
-    });
+fn job_server(flags: MakeFlags) -> Vec<RawFd> {
     let is_pipe = |number: &RawFd| {
         fs::read_link(format!("/proc/self/fd/{number}")).is_ok_and(|target| !target.is_absolute())
     };
-    pairs
-        .flat_map(|pair| pair.split(','))
-        .filter_map(|number| number.parse().ok())
-        .filter(is_pipe)
-        .collect()
-}
-
-/// The same, where make gives it a name.
-pub(super) fn named_job_server(flags: &str) -> impl Iterator<Item = Vec<u8>> {
-    let flags = flags.split(' ');
-    flags.filter_map(|flag| Some(flag.strip_prefix("--jobserver-auth=fifo:")?.into()))
+    flags.job_server_descriptors().filter(is_pipe).collect()
 }

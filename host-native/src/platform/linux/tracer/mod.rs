@@ -25,6 +25,7 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use autocache_core::base::{Cause, Files};
+use autocache_core::tools::MakeFlags;
 use autocache_core::trace::AccessLog;
 use rustix::event::Timespec;
 
@@ -68,10 +69,10 @@ impl Tracer {
         files: impl Files + Send + 'static,
         mut log: AccessLog,
         programs: Programs,
-        make_flags: &str,
+        make_flags: MakeFlags,
         mut ours: Vec<Vec<u8>>,
     ) -> io::Result<Self> {
-        ours.extend(inherited::named_job_server(make_flags));
+        ours.extend(make_flags.job_server_paths().map(Vec::from));
         let inherited = Inherited::find(&mut log, make_flags)?;
         // The child's `exec` is a watched call, so the thread has to be there before the spawn returns.
         let builder = std::thread::Builder::new();

@@ -7,11 +7,10 @@ use std::os::fd::RawFd;
 use std::path::{Path, PathBuf};
 
 use super::outer;
-use super::tracee::Tracee;
-use crate::platform::{ancestors, has_ended};
+use autocache_core::trace::is_in_virtual_file_system;
 
-/// Reading these says nothing of a step's files. What a record asks of the machine comes in a message.
-const SYSTEM_FOLDERS: [&str; 3] = ["/proc", "/sys", "/dev"];
+use super::tracee::Tracee;
+use crate::platform::{REMOTE_PROGRAM, ancestors, has_ended};
 
 struct Inner {
     /// Its executable, which tells it from a later process with the same id.
@@ -70,7 +69,7 @@ impl Nesting {
         }
         Standing {
             cache: process.filter(|&process| is_known(self, process)),
-            is_helper: !self.0.is_empty() && file.ends_with("autocache-remote"),
+            is_helper: !self.0.is_empty() && file.ends_with(REMOTE_PROGRAM),
             watcher: self.watcher_of(thread, known),
         }
     }
@@ -129,9 +128,9 @@ impl Nesting {
             .0
             .get(&process)
             .and_then(|inner| inner.store.as_deref());
-        let is_system = SYSTEM_FOLDERS.iter().any(|folder| path.starts_with(folder))
-            && !path.starts_with("/dev/shm");
-        is_system || store.is_some_and(|store| path.starts_with(store))
+        // What a record asks of the machine comes in a message.
+        is_in_virtual_file_system(path.as_os_str().as_encoded_bytes())
+            || store.is_some_and(|store| path.starts_with(store))
     }
 
     /// Starts to pass calls on through the pipe that `process` has at a descriptor, or with none stops.

@@ -136,7 +136,7 @@ causes! {
     Nested "nested" "the step ran inside another step, and cannot be cached separately there",
     DisplayChanged "display-changed" "the stored run printed diagnostics, and TERM, COLUMNS or a colour setting differs",
     TracerGained "tracer-gained" "the stored result was made without tracing, so its inputs are less complete than they can be here",
-    Untraceable "untraceable" "the step {}, so AutoCache cannot tell what it depends on",
+    Untraceable "untraceable" "the step {}, so what it depends on is unknown",
     SystemPath "system-path" "the step used `{}`, whose content AutoCache cannot check",
     InheritedFile "inherited-file" "the step used `{}` through a file descriptor that it inherited",
     Privileged "privileged" "`{}` cannot gain its privileges while it is traced",

@@ -118,7 +118,18 @@ pub fn explain<'a>(step: &Step, last_run: &[u8], rejected: &'a [Rejection]) -> V
         let is_of_a_file = |reason: &Reason| FILE_CAUSES.iter().any(|&one| reason.is(one));
         let was_edited = reasons.iter().any(is_of_a_file);
         let is_noise = |reason: &Reason| was_edited && is_of_a_file(reason);
-        reasons.extend(closest.reasons.iter().filter(|one| !is_noise(one)).cloned());
+        // A file whose content changed has a new time too.
+        let is_implied = |reason: &Reason| {
+            reason.is(Cause::TimeChanged)
+                && Cause::FileChanged
+                    .about(&reason.subject)
+                    .is_among(&closest.reasons)
+        };
+        let telling = closest
+            .reasons
+            .iter()
+            .filter(|one| !is_noise(one) && !is_implied(one));
+        reasons.extend(telling.cloned());
     }
     if reasons.is_empty() {
         let cause = match last {
@@ -264,6 +275,8 @@ fn context_changes(old: &[Part], new: &[Part]) -> Vec<Reason> {
             label::OPTION => Cause::OptionChanged.about(name),
             label::EXTRA => Cause::OptionChanged.about("--key"),
             label::STDIN => Cause::ContextChanged.about("standard input (stdin)"),
+            // The option that shares the step or stops sharing it is the reason.
+            label::PLACE if (old.is_empty() || new.is_empty()) && is_run => continue,
             label::PLACE => {
                 Cause::ContextChanged.about("checkout's path, which this result depends on,")
             }

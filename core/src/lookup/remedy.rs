@@ -33,7 +33,7 @@ const REMEDIES: &[(&[StepKind], &[Cause], &str)] = &[
     (&[Run, TracedRun, Cc, Tool, Link, Rustc, BuildScript], &[TooLarge], "raise `max_size`"),
     (&[Run, TracedRun], &[TeamElsewhere], "pass --relocatable on both machines to share it"),
     (&[Tool], &[FirstRun, TeamElsewhere], "results of this tool are not shared between checkouts"),
-    (&[Cc, Tool, Link, Rustc, BuildScript], UNTRACEABLE, "to run it without tracing, add a [[step]] rule with `cache = false` to autocache.toml"),
+    (&[Cc, Tool, Link, Rustc, BuildScript], UNTRACEABLE, "it will run every time, and a [[step]] rule with `cache = false` in autocache.toml stops it being traced"),
     (&[Cc, Tool, Link, Rustc, BuildScript], IGNORABLE, "if it does not matter, list it under `ignore` in a [[step]] rule in autocache.toml"),
 ];
 

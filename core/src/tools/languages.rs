@@ -14,6 +14,7 @@ pub(crate) enum Sign {
     AsksForProcessors,
     AsksForMemory,
     AsksForLoad,
+    AsksForLimits,
     AsksForArchitecture,
     AsksForKernel,
     /// It builds for the processor that it runs on.
@@ -22,7 +23,7 @@ pub(crate) enum Sign {
     MeasuresTerminal,
     /// It is a program whose whole purpose is to tell the time, or to pick at random.
     PrintsTime,
-    /// It has a word with which a source asks for the time.
+    /// It has a word with which a source asks for the time or a random number.
     AsksForClock,
     /// The same, for words that Autoconf's scripts have without using them. It counts only in a Rust step or a link.
     MayAskForClock,
@@ -55,6 +56,14 @@ impl Sign {
 pub(crate) struct Signs(u32);
 
 impl Signs {
+    /// What the source of a macro or a build script shows.
+    pub(crate) fn of_rust(source: &[u8]) -> Self {
+        let rows = RUST
+            .iter()
+            .filter(|(_, words)| words.iter().any(|word| has(source, word)));
+        rows.map(|(sign, _)| *sign).collect()
+    }
+
     pub(crate) fn has(self, sign: Sign) -> bool {
         self.0 & 1 << sign as u32 != 0
     }
@@ -110,6 +119,12 @@ const CACHE_FOLDER: (Sign, &[&str]) = (
 
 const MAKE_FLAGS: (Sign, &[&str]) = (ReadsMakeFlags, &["MAKEFLAGS", "MAKELEVEL"]);
 
+/// `fastrand` seeds itself without asking the system for random numbers.
+const RUST: &[(Sign, &[&str])] = &[
+    (AsksForProcessors, &["available_parallelism", "num_cpus::"]),
+    (AsksForClock, &["fastrand::"]),
+];
+
 /// Files with these names hold settings or text, and no code.
 const SETTINGS: &str = "{.*,*.json,*.toml,*.yaml,*.yml,*.ini,*.cfg,*.md,*.txt,*.lock}";
 
@@ -117,7 +132,7 @@ pub(crate) const LANGUAGES: usize = INTERPRETERS.len();
 
 #[rustfmt::skip]
 const INTERPRETERS: &[Interpreter] = &[
-    interpreter(SHELLS, &["-o", "-O"], &[(AsksForTimes, &[" -nt ", " -ot ", "[ -N ", "test -N "]), (MayAskForClock, &["EPOCHREALTIME", "EPOCHSECONDS", "printf &%(&)T"]), MAKE_FLAGS]),
+    interpreter(SHELLS, &["-o", "-O"], &[(AsksForTimes, &[" -nt ", " -ot ", "[ -N ", "test -N "]), (AsksForLimits, &["ulimit"]), (MayAskForClock, &["EPOCHREALTIME", "EPOCHSECONDS", "printf &%(&)T"]), MAKE_FLAGS]),
     Interpreter {
         makes_folders: (&["mkdir(", "makedirs(", "copytree("], "exist_ok=True"),
         ..interpreter(PYTHON, &["-W", "-X"], &[
@@ -125,6 +140,7 @@ const INTERPRETERS: &[Interpreter] = &[
             (AsksForProcessors, &["cpu_count", "sched_getaffinity", "SC_NPROCESSORS"]),
             (MayAskForClock, &["time.time(", "time_ns(", "time.strftime(", "time.ctime(", "time.asctime(", "datetime&now(", "date&.today(", "import random", "import uuid"]),
             (AsksForMemory, &["SC_PHYS_PAGES"]),
+            (AsksForLimits, &["getrlimit", "SC_ARG_MAX", "SC_OPEN_MAX"]),
             (AsksForLoad, &["getloadavg", "virtual_memory", "cpu_percent", "cpu_times"]),
             (AsksForArchitecture, &["uname(", "platform&machine("]),
             (AsksForKernel, &["uname(", "platform.release(", "platform.version(", "platform.platform("]),

@@ -122,6 +122,7 @@ const NEVER_STEPS: &[&str] = &[
     MAKE,
     "{ninja,samu,cmake,ctest,meson,cargo,scons,bazel,gradle,mvn,npm,npx,pnpm,yarn,turbo,pip,pip3,uv,config.status}",
     "{sleep,date,curl,wget,git,ssh,scp,rsync,docker,env,xargs,timeout,cp,mv,rm,mkdir,ln,install,cat,tee,find}",
+    "{sed,awk,gawk,mawk,grep,sort,tr,rustdoc}",
 ];
 
 /// What a known tool was asked to do.
@@ -192,4 +193,6 @@ pub(crate) fn is_never_a_step(path: &[u8]) -> bool {
     recognise(&[path]).is_some_and(|tool| tool.family != Configure)
         || matches_any(NEVER_STEPS, file_name(path))
         || Language::of(file_name(path)).is_some()
+        // cargo runs a test or a program from there.
+        || path.starts_with(b"target/")
 }

@@ -91,6 +91,7 @@ pub(super) const EARLIER_OUTPUTS: &str = "*.{tsbuildinfo,js,cjs,mjs,class,jar}";
 pub(super) const REPORTERS: &[(&str, &[Argument], Sign)] = &[
     ("{nproc,getconf,lscpu}", &[], Sign::AsksForProcessors),
     ("getconf", &[], Sign::AsksForMemory),
+    ("{getconf,prlimit}", &[], Sign::AsksForLimits),
     ("{date,uuidgen,shuf}", &[], Sign::PrintsTime),
     ("git", &[Like("{*%[ac][rh]*,--date={relative,human},--relative-date,--since*,--until*,--after*,--before*}")], Sign::PrintsTime),
     ("*", &[Like("{-m*,*target[-_]cpu}=native")], Sign::AsksForFeatures),

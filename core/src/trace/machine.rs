@@ -13,7 +13,7 @@ use super::sockets::Endpoint;
 use super::system;
 use crate::base::{Cause, Digest, Files, Path, Reason, show};
 use crate::record::{Observation, State, TracedState};
-use crate::tools::{Language, Languages, Program, Sign};
+use crate::tools::{Language, Languages, Program, Sign, Signs};
 
 const PREFIX: &[u8] = b"\0machine:";
 
@@ -38,6 +38,8 @@ pub enum Fact {
     Processors,
     /// How much memory there is.
     Memory,
+    /// The process's resource limits, as `ulimit` shows them.
+    Limits,
     /// The width of the process's terminal, if it has one.
     Terminal,
     /// The bytes of a file in `/proc` or `/sys`, the names in a folder there, or the error that reading it gives.
@@ -47,12 +49,13 @@ pub enum Fact {
 }
 
 /// The facts that have no subject, each with its name in records and the words for people.
-const PLAIN: [(Fact, &str, &str); 6] = [
+const PLAIN: [(Fact, &str, &str); 7] = [
     (Fact::Architecture, "architecture", "architecture"),
     (Fact::Kernel, "kernel", "kernel's version"),
     (Fact::Features, "features", "processor's set of features"),
     (Fact::Processors, "processors", "number of processors"),
     (Fact::Memory, "memory", "size of the memory"),
+    (Fact::Limits, "limits", "set of resource limits"),
     (Fact::Terminal, "terminal", "terminal's width"),
 ];
 
@@ -164,6 +167,15 @@ impl Machine {
 }
 
 impl AccessLog {
+    /// Call it with the source of each macro and build script that the step ran.
+    pub(crate) fn search_rust_source(&mut self, source: &[u8]) {
+        self.signs_of_tools.add(Signs::of_rust(source));
+        for (path, read) in &mut self.machine.reads {
+            // A step that reads its environment there depends on every variable instead.
+            read.is_passed_on |= names(source, path) && path.name() != b"environ";
+        }
+    }
+
     /// Records a look at a file that describes the machine, or else the process. `path` starts with `/proc/self` where it can.
     pub(super) fn read_system_file(&mut self, files: &dyn Files, path: Path, program: Program) {
         let is_named =
@@ -208,6 +220,7 @@ impl AccessLog {
             (Sign::AsksForFeatures, Fact::Features),
             (Sign::AsksForProcessors, Fact::Processors),
             (Sign::AsksForMemory, Fact::Memory),
+            (Sign::AsksForLimits, Fact::Limits),
         ];
         let asked = asked.into_iter().filter(|(sign, _)| self.has_sign(*sign));
         facts.extend(asked.map(|(_, fact)| (fact, None)));

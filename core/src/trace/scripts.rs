@@ -107,7 +107,7 @@ impl AccessLog {
                     && (self.has_sign(Sign::AsksForClock)
                         || (self.reads.is_watched() && self.has_sign(Sign::MayAskForClock))) =>
             {
-                "has a source or a setting that asks for the time"
+                "has a source or a setting that asks for the time or a random number"
             }
             _ => return,
         };

@@ -106,7 +106,11 @@ impl AccessLog {
     fn time_use(&self, entry: &Entry, scope: &Scope) -> TimeUse {
         let mut languages = entry.seen_by.iter();
         let by_script = languages.any(|language| self.signs_of(language).has(Sign::AsksForTimes));
-        if entry.digest.is_some() && (scope.is_dated)(&entry.path) {
+        // The time of the checkout's own folder changes with every clean, and every path through it is resolved with a `stat`.
+        let is_seen_folder = entry.before.kind() == Some(Kind::Folder)
+            && entry.need >= Need::Status
+            && !self.holds_location(entry);
+        if (entry.digest.is_some() || is_seen_folder) && (scope.is_dated)(&entry.path) {
             TimeUse::Copies
         } else {
             entry.time_use.max(if by_script {

@@ -81,7 +81,13 @@ impl Call {
                 Self::Command
             }
             // The parser suggests the command that a mistyped word is like.
-            [_, first, ..] if !is_program(first) && is_like_a_command(first) => Self::Command,
+            [_, first, ..]
+                if !is_program(first)
+                    && !Path::new(first).is_file()
+                    && is_like_a_command(first) =>
+            {
+                Self::Command
+            }
             [_, _, ..] => Self::Prefix(words.split_off(1), None),
             _ => Self::Command,
         }

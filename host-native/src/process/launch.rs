@@ -173,7 +173,21 @@ impl Launch {
     fn not_started(&self, error: &io::Error) -> (Exit, String) {
         let name = self.words[0].display();
         match error.kind() {
-            io::ErrorKind::NotFound => (Exit::Code(127), format!("{name}: command not found")),
+            io::ErrorKind::NotFound => {
+                let advice = match self.words[0].as_encoded_bytes() {
+                    word if word.contains(&b'=') => "; set variables before `autocache`",
+                    word if !word.contains(&b'/')
+                        && std::path::Path::new(&self.words[0]).is_file() =>
+                    {
+                        "; to run the file in this folder, put `./` before its name"
+                    }
+                    _ => "",
+                };
+                (
+                    Exit::Code(127),
+                    format!("{name}: command not found{advice}"),
+                )
+            }
             _ => (Exit::Code(126), format!("{name}: {error}")),
         }
     }

@@ -93,7 +93,7 @@ const faults: Record<string, [string, (objects: ReadonlyMap<string, Buffer>) => 
     "first run",
     () => (_, response) => response.writeHead(200, { "content-type": "text/html" }).end("<html>"),
   ],
-  "has lost a file": ["evicted there", (all) => serve(new Map([...all].filter(([name]) => !isBlob(name))))],
+  "has lost a file": ["remote has deleted", (all) => serve(new Map([...all].filter(([name]) => !isBlob(name))))],
   "sends an altered file": [
     "a damaged file",
     (all) =>
@@ -112,7 +112,7 @@ const faults: Record<string, [string, (objects: ReadonlyMap<string, Buffer>) => 
       serve(new Map([...all].map(([name, bytes]) => [name, isBlob(name) ? Buffer.alloc(1e6) : bytes]))),
   ],
   "sends another key's records": [
-    "no record of this key",
+    "not a record of this key",
     (all) => {
       const records = [...all].filter(([name]) => name.startsWith("v1-key"));
       return serve(new Map(records.map(([name], at) => [name, records.at(at - 1)?.[1] ?? Buffer.of()])));

@@ -96,6 +96,10 @@ fn a_compiler_takes_the_prefix_as_it_would_ccache() {
 #[test]
 fn a_word_that_is_no_program_gets_a_suggestion_or_the_shells_status() {
     let world = World::new();
+    world.top().write_script("configure", "");
+    for (words, advice) in [("configure", "`./`"), ("CC=gcc make", "before `autocache`")] {
+        assert_holds(&world.autocache(words).exits(127).err(), advice);
+    }
     assert_holds(&world.autocache("repotr").exits(2).err(), "'report'");
     assert_holds(
         &world.autocache("zzyzx build").exits(127).err(),

@@ -173,10 +173,10 @@ fn a_record_writes_only_plain_things_beneath_its_declared_output() {
             ],
         ),
         (
-            "no remote may",
+            "may never write",
             vec![output(".git", folder()), output(".git/config", file(0o644))],
         ),
-        ("no remote may", vec![output(".GIT.", file(0o644))]),
+        ("may never write", vec![output(".GIT.", file(0o644))]),
         ("mode 4755", vec![output("tool", file(0o4755))]),
         ("outside the root", vec![output("link", link("/outside"))]),
         (
@@ -210,7 +210,7 @@ fn a_record_writes_only_plain_things_beneath_its_declared_output() {
             .push(autocache_core::record::StepKind::Cc.trace_part().unwrap());
         record.trees = vec![tree("a.c", file(0o644))];
     });
-    forgery.is_refused("no record of this key", |record| {
+    forgery.is_refused("not a record of this key", |record| {
         record.key = Key::from_bytes([1; 32])
     });
     forgery.is_refused("larger than the cache's limit", |record| {

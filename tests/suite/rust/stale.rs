@@ -104,6 +104,37 @@ fn code_that_reads_the_clock_or_draws_lots_is_not_stored() {
 }
 
 #[test]
+fn a_folders_time_is_an_input_too() {
+    let modified = r#"std::os::unix::fs::MetadataExt::mtime(&std::fs::metadata("data").unwrap())"#;
+    for (make, _) in CODE {
+        let world = world();
+        let app = make(&world, "app", modified);
+        app.sh("mkdir data; touch -d @1000 data");
+        assert_eq!([rebuilt(&app, ""), restored(&app, "")], ["1000"; 2]);
+        app.sh("touch -d @2000 data");
+        assert_eq!(rebuilt(&app, ""), "2000");
+    }
+}
+
+#[test]
+fn what_code_asks_of_the_machine_is_an_input() {
+    let uptime = r#"std::fs::read_to_string("/proc/uptime").unwrap()"#;
+    for (make, _) in CODE {
+        let world = world();
+        let app = make(
+            &world,
+            "app",
+            "std::thread::available_parallelism().unwrap()",
+        );
+        assert_eq!(rebuilt(&app, ""), restored(&app, ""));
+        let first = r"$(sed -n 's/Cpus_allowed_list:\s*\([0-9]*\).*/\1/p' /proc/self/status)";
+        assert_eq!(rebuilt(&app, &format!("taskset -c {first}")), "1");
+        let app = make(&world, "other", uptime);
+        assert_ne!(rebuilt(&app, ""), rebuilt(&app, ""));
+    }
+}
+
+#[test]
 fn a_time_that_a_script_or_a_macro_asks_for_is_an_input() {
     let modified = r#"std::fs::metadata("data").unwrap().modified().unwrap().duration_since(std::time::UNIX_EPOCH).unwrap().as_secs()"#;
     let by_extension =

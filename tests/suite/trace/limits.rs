@@ -112,7 +112,7 @@ fn a_call_that_the_tracer_does_not_know_is_not_stored() {
             .arg(format!("import ctypes, os; c = ctypes.CDLL(None)\n{code}"))
     };
     for (code, cause) in [
-        ("c.syscall(999)", "system call 999"),
+        ("c.syscall(999)", "number 999"),
         // `clone3`, for a child in a new user namespace.
         (
             "c.syscall(435, (ctypes.c_uint64 * 8)(0x10000000, 0, 0, 0, 17), 64) or os._exit(0)\ntry: os.wait()\nexcept OSError: pass",

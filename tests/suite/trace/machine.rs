@@ -84,3 +84,28 @@ fn what_the_machine_is_can_be_stored_and_a_processs_own_state_cannot() {
             .bypass_because(path);
     }
 }
+
+#[test]
+fn resource_limits_are_inputs_of_a_step_that_asks_for_them() {
+    let world = World::new();
+    let app = world.checkout("app");
+    for command in ["getconf OPEN_MAX", "sh -c 'ulimit -n'"] {
+        let under = |limit| app.sh(&format!("ulimit -n {limit}; autocache run -- {command}"));
+        assert_eq!([200, 200, 300].map(under), ["200\n", "200\n", "300\n"]);
+    }
+    assert_eq!(world.counts().hits, 2);
+}
+
+/// TypeScript 7's compiler does this as it starts, whether or not it is told to watch.
+#[test]
+fn a_step_may_try_whether_it_can_watch_files() {
+    let world = World::new();
+    let app = world.checkout("app");
+    app.write(
+        "probe.c",
+        "#include <fcntl.h>\n#include <sys/fanotify.h>\n\
+         int main(void) { fanotify_mark(fanotify_init(FAN_REPORT_FID, 0), FAN_MARK_ADD, FAN_CREATE, AT_FDCWD, \"/\"); }",
+    );
+    app.sh("gcc probe.c -o probe");
+    Watched::run(&app, "", "./probe").is_cached("");
+}

@@ -91,6 +91,9 @@ impl Tool {
             true => reason.because(format_args!(
                 "{REMAP_SETTING} keeps the checkout's path out of debug information"
             )),
+            false if word.starts_with(b"@") => {
+                reason.because("a response file may hold the checkout's path")
+            }
             false => reason,
         })
     }

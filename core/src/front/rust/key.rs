@@ -198,7 +198,7 @@ impl Invocation<'_> {
         }
         step.context.push(Part::new(
             "hash that cargo gives the crate",
-            hashes.join(&0),
+            hashes.join(&b' '),
         ));
     }
 

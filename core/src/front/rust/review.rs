@@ -53,6 +53,8 @@ pub struct Review<'a> {
     texts: BTreeSet<Path>,
     /// Those of all its macros, or of its build script.
     abilities: BTreeSet<Ability>,
+    /// The sources of the same.
+    code: Vec<u8>,
     has_messages: bool,
 }
 
@@ -60,7 +62,7 @@ impl<'a> Review<'a> {
     /// Call it before the log is closed, which then shows that the files read here have not changed. `printed` is all that the step printed.
     pub fn of(
         invocation: Invocation<'a>,
-        log: &AccessLog,
+        log: &mut AccessLog,
         inputs: &'a dyn Inputs,
         printed: impl IntoIterator<Item = impl AsRef<[u8]>>,
     ) -> Self {
@@ -75,10 +77,12 @@ impl<'a> Review<'a> {
             lookups: log.ambient().cloned().collect(),
             texts: BTreeSet::new(),
             abilities: BTreeSet::new(),
+            code: Vec::new(),
             // What a build script prints is for cargo, and not for a terminal.
             has_messages: has_messages && invocation.arguments().is_some(),
         };
         let found = review.search_inputs(log);
+        log.search_rust_source(&review.code);
         if let Some(arguments) = invocation.arguments() {
             review.review_sources(arguments);
             review.review_arguments(arguments);
@@ -174,6 +178,7 @@ impl<'a> Review<'a> {
                 let sources = sources_of(path, &self.invocation.location.folder, self.inputs);
                 self.abilities
                     .extend(abilities(&self.inputs.symbols(path), &sources));
+                self.code.extend(sources);
             } else {
                 self.texts.insert((*path).clone());
             }
@@ -328,12 +333,8 @@ impl<'a> Review<'a> {
                 .rfind(|old| old.is_absolute() && path.strip(old).is_some());
             if !(is_in_scope && applied.is_some_and(|old| anchor_of(old) == anchor_of(&path))) {
                 let why =
-                    format!("rustc records where the sources are; {REMAP_SETTING} keeps it out");
-                self.bind_holder(
-                    &path,
-                    anchor_of(&path).map_or(&[][..], Anchor::marker),
-                    &why,
-                );
+                    format!("it records the paths of sources; {REMAP_SETTING} keeps them out");
+                self.bind_holder(&path, "rustc", &why);
             }
         }
     }
@@ -342,7 +343,7 @@ impl<'a> Review<'a> {
         ModeUse::of(log, umask, self.abilities.contains(&Ability::UsesModes))
     }
 
-    /// Whether the time of the file at an absolute path is an input.
+    /// Whether the time of the file or folder at an absolute path is an input.
     pub fn is_dated(&self, path: &Path) -> bool {
         let is_own = path.is_within(&self.invocation.location.folder)
             || path.is_within(&self.invocation.location.root);

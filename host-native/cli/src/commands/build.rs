@@ -31,7 +31,11 @@ pub fn prefix(
         .filter(|_| !member.is_inside_step())
     {
         warn(&summary);
-        if !summary.steps.is_empty() && (is_verbose || std::io::stderr().is_terminal()) {
+        if summary.steps.is_empty() && is_verbose {
+            output::note(
+                "no known build tool ran, so nothing was cached; `autocache run -- COMMAND` caches any command",
+            );
+        } else if !summary.steps.is_empty() && (is_verbose || std::io::stderr().is_terminal()) {
             output::note(report::summary_line(&summary));
         }
     }

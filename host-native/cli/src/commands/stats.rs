@@ -118,6 +118,7 @@ fn text(statistics: &Statistics, store: &Store) -> String {
         });
         let aligns = [Left, Right, Right, Right, Right, Right, Right, Right];
         text += &format!("\n{}", titled(header, aligns, rows));
+        text += "A project's size counts a file once for each entry that has it.\n";
     }
     text
 }

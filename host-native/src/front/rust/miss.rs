@@ -112,7 +112,7 @@ impl Miss<'_> {
         log.search_scripts(|script| std::fs::read(step.disk.resolve(script)).ok());
         let mut review = Review::of(
             invocation,
-            &log,
+            &mut log,
             &OnDisk,
             printed.iter().map(|(_, text)| text),
         );

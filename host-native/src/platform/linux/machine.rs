@@ -46,6 +46,7 @@ pub(crate) fn answer(fact: &Fact) -> io::Result<Digest> {
                 .push(memory.totalram.to_le_bytes())
                 .push(memory.mem_unit.to_le_bytes())
         }
+        Fact::Limits => fields.push(fs::read("/proc/self/limits")?),
         Fact::Terminal => {
             let size = File::open("/dev/tty")
                 .ok()

@@ -55,6 +55,6 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     assert!(invocation.outputs().iter().all(Path::is_absolute));
     invocation.incremental_state();
     invocation.crate_search(Path::clone);
-    let log = AccessLog::new(&ByLength, location.clone(), NOW);
-    Review::of(invocation, &log, &EveryFile(text), [text]);
+    let mut log = AccessLog::new(&ByLength, location.clone(), NOW);
+    Review::of(invocation, &mut log, &EveryFile(text), [text]);
 });

@@ -22,7 +22,8 @@ const SHOWN: usize = 10;
 const NAMED: usize = 4;
 
 pub fn report(arguments: &Report) -> Result {
-    let Some(summary) = last_build(&Settings::load(Flags::default())?)? else {
+    let settings = Settings::load(Flags::default())?;
+    let Some(summary) = last_build(&settings)? else {
         let text =
             "No build has been logged. Run one with autocache in front, as in `autocache make`.\n";
         arguments
@@ -36,9 +37,14 @@ pub fn report(arguments: &Report) -> Result {
         std::fs::write(file, page::render(&summary)).map_err(unwritten)?;
     }
     if arguments.html.is_none() || arguments.format.json {
-        arguments
-            .format
-            .print(|| json::of(&summary), || text(&summary));
+        let elsewhere = match std::path::Path::new(&summary.start.root) == settings.root {
+            true => "",
+            false => {
+                "No build has been logged in this checkout, so this is the last one anywhere.\n\n"
+            }
+        };
+        let text = || elsewhere.to_owned() + &text(&summary);
+        arguments.format.print(|| json::of(&summary), text);
     }
     Ok(Status::Success)
 }

@@ -261,6 +261,7 @@ table! { a;
     SYS_getxattr => ReadAttribute(a.path(0, Yes), a.0[1]),
     SYS_lgetxattr => ReadAttribute(a.path(0, No), a.0[1]),
     SYS_name_to_handle_at => Access(a.at(0, follow_unless(a.int(4) & AT_SYMLINK_FOLLOW == 0)), Act::Probe),
+    SYS_fanotify_mark => Access(a.at(3, follow_unless(a.0[1] as u32 & FAN_MARK_DONT_FOLLOW != 0)), Act::Probe),
     SYS_inotify_add_watch => Access(a.path(1, follow_unless(a.0[2] as u32 & IN_DONT_FOLLOW != 0)), Act::Probe),
     SYS_mkdirat => Access(a.at(0, No), Act::Make),
     SYS_symlinkat => Access(a.at(1, No), Act::Make),

@@ -14,8 +14,8 @@ pub(super) const HARMLESS: &[&[c_long]] = &[
     &[
         SYS_close, SYS_close_range, SYS_pipe2, SYS_fsync, SYS_fdatasync, SYS_sync, SYS_syncfs, SYS_sync_file_range,
         SYS_readahead, SYS_fadvise64, SYS_flock, SYS_fstatfs, SYS_flistxattr, SYS_memfd_create, SYS_eventfd2,
-        SYS_signalfd4, SYS_inotify_init1, SYS_inotify_rm_watch, SYS_ppoll, SYS_pselect6, SYS_epoll_create1,
-        SYS_epoll_ctl, SYS_epoll_pwait, SYS_epoll_pwait2, SYS_getcwd, SYS_socketpair, SYS_listen, SYS_shutdown,
+        SYS_signalfd4, SYS_inotify_init1, SYS_inotify_rm_watch, SYS_fanotify_init, SYS_ppoll, SYS_pselect6,
+        SYS_epoll_create1, SYS_epoll_ctl, SYS_epoll_pwait, SYS_epoll_pwait2, SYS_getcwd, SYS_socketpair, SYS_listen, SYS_shutdown,
         SYS_getsockname, SYS_getpeername, SYS_getsockopt, SYS_setsockopt, CACHESTAT,
     ],
     // Memory.

@@ -269,7 +269,9 @@ impl<'a> Watcher<'a> {
             }
             Call::Listen => self.warn(Cause::OwnListener.reason()),
             Call::Unaccountable(what) => self.cannot_account(what),
-            Call::Unknown(number) => self.cannot_account(format_args!("made system call {number}")),
+            Call::Unknown(number) => self.cannot_account(format_args!(
+                "made a system call that AutoCache does not know (number {number})"
+            )),
         }
         Ok(None)
     }

@@ -138,17 +138,22 @@ impl Summary {
     }
 
     pub fn time_saved(&self) -> i64 {
-        self.steps.iter().map(|step| step.item.saved).sum()
+        total(self.steps.iter().map(|step| step.item.saved))
     }
 
     /// The time of the steps that ran. Those that ran side by side each count.
     pub fn time_in_steps(&self) -> i64 {
-        self.causes.iter().map(|cause| cause.time).sum()
+        total(self.causes.iter().map(|cause| cause.time))
     }
 
     pub fn time_in_commands(&self) -> i64 {
-        self.programs.iter().map(|program| program.time).sum()
+        total(self.programs.iter().map(|program| program.time))
     }
+}
+
+/// A damaged log may have any number in it.
+fn total(times: impl Iterator<Item = i64>) -> i64 {
+    times.fold(0, i64::saturating_add)
 }
 
 /// `describe` takes an item and its position, and gives its group: its key, what it is, and the advice.
@@ -166,7 +171,7 @@ fn group<T, K: Ord, W>(
                 advice,
             });
             group.members.push(at);
-            group.time += timed.own_time;
+            group.time = group.time.saturating_add(timed.own_time);
         }
     }
     let mut groups = Vec::from_iter(groups.into_values());
@@ -209,4 +214,27 @@ fn enclosing_steps(steps: &[Step]) -> Vec<Option<usize>> {
         outer.filter(|&outer| steps[outer].span.end > step.span.start)
     };
     steps.iter().enumerate().map(enclosing).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn times_that_are_too_large_to_add_do_not_overflow() {
+        let command = |program: &str| {
+            Line::Command(Command {
+                span: Span {
+                    process: 2,
+                    parent: 1,
+                    start: 0,
+                    end: i64::MAX,
+                },
+                folder: "/".into(),
+                words: vec![program.into()],
+            })
+        };
+        let summary = Summary::of(["a", "a", "b"].into_iter().map(command));
+        assert_eq!(summary.time_in_commands(), i64::MAX);
+    }
 }

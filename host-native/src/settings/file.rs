@@ -50,6 +50,9 @@ impl<'a> SettingsFile<'a> {
                     "; a setting that is not for one step goes above the first [[step]]"
                 }
                 true => hint,
+                false if message.ends_with("expected a sequence") => {
+                    "; write a list in brackets, as in [\"a\"]"
+                }
                 false => "",
             };
             self.error(

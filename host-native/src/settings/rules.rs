@@ -73,21 +73,30 @@ pub(super) fn check(tables: Vec<Spanned<Table>>, file: &SettingsFile) -> Result<
                 .map(|text| checked(text, key, test))
                 .collect::<Result<_>>()
         };
-        let name = |name: &str| check_variable_name(name).map_err(String::from);
         let unkeyed_name = |one: &str| match env.iter().any(|keyed| keyed.get_ref() == one) {
             true => Err("it is in `env` too, which keeps it in the key".into()),
-            false => name(one),
+            false => check_name(one),
         };
         Ok(StepRule {
             origin: file.position(table.span()),
             program: checked(program, "program", &check_program)?,
             cache: *cache,
             ignore: all(ignore, "ignore", &check_path)?,
-            env: all(env, "env", &name)?,
+            env: all(env, "env", &check_name)?,
             ignore_env: all(ignore_env, "ignore_env", &unkeyed_name)?,
         })
     };
     tables.iter().map(rule).collect()
+}
+
+/// A name that can match no variable would leave the one that was meant out of the key, with no sign of it.
+fn check_name(text: &str) -> Result<(), String> {
+    if text.starts_with('$') {
+        return Err("write the variable's name without the `$`".into());
+    } else if text.contains(' ') || (text.contains(',') && !text.contains('{')) {
+        return Err("give each name its own quotes, as in [\"A\", \"B\"]".into());
+    }
+    Ok(check_variable_name(text)?)
 }
 
 fn check_path(text: &str) -> Result<(), String> {
@@ -95,6 +104,8 @@ fn check_path(text: &str) -> Result<(), String> {
         return Err("variables are not expanded; `~/` stands for the home folder".into());
     } else if text != text.trim() {
         return Err("it starts or ends with a space".into());
+    } else if (text.split('\\').skip(1)).any(|rest| rest.starts_with(char::is_alphanumeric)) {
+        return Err("separate folders with `/`".into());
     }
     pattern::check(text.as_bytes())
 }

@@ -46,8 +46,10 @@ struct Torture<'w> {
     is_over: AtomicBool,
 }
 
-/// What the bare command does in one checkout, by the kind of work and the version of the inputs.
-type Expected = HashMap<(usize, usize), Bare>;
+/// A kind of work, and a version of the inputs.
+type Choice = (usize, usize);
+/// What the bare command does in one checkout.
+type Expected = HashMap<Choice, Bare>;
 
 struct Bare {
     finished: Finished,
@@ -88,12 +90,12 @@ impl Torture<'_> {
         Some(process.wait()).filter(|finished| finished.status.code().is_some())
     }
 
-    fn build(&self, checkout: &Folder, expected: &mut Expected, random: &mut Rng) {
-        let (kind, version) = (work::choose(random), random.usize(..VERSIONS));
+    fn build(&self, checkout: &Folder, choice: Choice, expected: &mut Expected, random: &mut Rng) {
+        let (kind, version) = choice;
         let work = &WORK[kind];
         self.steps.fetch_add(work.steps, SeqCst);
         work::write_inputs(checkout, version);
-        let bare = expected.entry((kind, version)).or_insert_with(|| {
+        let bare = expected.entry(choice).or_insert_with(|| {
             checkout.sh("rm -rf out");
             let start = Instant::now();
             Bare {
@@ -220,7 +222,11 @@ fn no_fault_gives_a_wrong_result_or_fails_a_step() {
                 work::write_project(&checkout);
                 let mut expected = Expected::new();
                 let build = move |random: &mut Rng| {
-                    torture.build(&checkout, &mut expected, random);
+                    let choice = (work::choose(random), random.usize(..VERSIONS));
+                    // The store is small and often damaged, so most hits are of work that has just been done.
+                    for _ in 0..random.u8(1..=4) {
+                        torture.build(&checkout, choice, &mut expected, random);
+                    }
                     let is_enough = torture.steps.load(SeqCst) >= steps;
                     torture.is_over.fetch_or(is_enough, SeqCst);
                 };

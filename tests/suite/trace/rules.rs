@@ -89,7 +89,18 @@ fn a_wrong_rule_is_named_with_its_line_and_nothing_runs() {
             2,
             "without arguments",
         ),
-        ("[[step]]\nprogram = 'a'\nignore = 'logs'", 3, "sequence"),
+        ("[[step]]\nprogram = 'a'\nignore = 'logs'", 3, "in brackets"),
+        ("[[step]]\nprogram = 'tools\\gen.py'", 2, "with `/`"),
+        (
+            "[[step]]\nprogram = 'a'\nenv = ['$MODE']",
+            3,
+            "without the `$`",
+        ),
+        (
+            "[[step]]\nprogram = 'a'\nenv = ['A,B']",
+            3,
+            "its own quotes",
+        ),
         (
             "[[step]]\nprogram = 'a'\nignore = [\n'logs',\n'$HOME/a']",
             5,

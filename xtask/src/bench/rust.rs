@@ -105,6 +105,37 @@ impl Builds<'_> {
         sccache::Server::start(self.command(program, &path("")), &path("sccache.socket"))
     }
 
+    /// Our store is already warm, with and without `remap_paths`.
+    fn kache_rows(&self, kache: &Path) -> Result<[Row; 2]> {
+        let settings = self.bench.scratch.path("config/kache");
+        fs::create_dir_all(&settings)?;
+        fs::write(settings.join("config.toml"), "[cache]\nlocal_only = true\n")?;
+        self.in_new_checkout(Side::Wrapper(kache))?;
+        let times = measure::interleave(
+            BUILDS,
+            [
+                &mut || self.in_new_checkout(Side::Ours),
+                &mut || self.in_new_checkout(Side::Remapping),
+                &mut || self.in_new_checkout(Side::Wrapper(kache)),
+            ],
+        );
+        // It may have started a daemon. If it did not, this fails.
+        let _ = self
+            .command(kache, &settings)
+            .args(["daemon", "stop"])
+            .output();
+        let [plain, remapped, peer] = times?;
+        let row = |case, ours, target| Row::time(&work(case), ours, ("kache", peer), target);
+        Ok([
+            row("a second checkout, with no setting", plain, Target::None),
+            row(
+                "a second checkout, with `remap_paths`",
+                remapped,
+                Target::AtMost(1.0),
+            ),
+        ])
+    }
+
     fn edit_row(&self) -> Result<Row> {
         let roots = [self.checkout()?, self.checkout()?];
         let turn = Cell::new(0);
@@ -191,31 +222,13 @@ pub fn build_rows(bench: &Bench) -> Result<Vec<Row>> {
         ("bare cargo", bare),
         Target::AtMost(0.05),
     ));
-    if let Ok(kache) = which::which("kache") {
-        let kache = bench.peers.note_version(kache)?;
-        fs::create_dir_all(bench.scratch.path("config/kache"))?;
-        fs::write(
-            bench.scratch.path("config/kache/config.toml"),
-            "[cache]\nlocal_only = true\n",
-        )?;
-        builds.in_new_checkout(Side::Wrapper(&kache))?;
-        let [ours, peer] = measure::interleave(
-            HITS,
-            [&mut hit, &mut || {
-                builds.in_new_checkout(Side::Wrapper(&kache))
-            }],
-        )?;
-        rows.push(Row::time(
-            &remapped,
-            ours,
-            ("kache", peer),
-            Target::AtMost(1.0),
-        ));
-    }
     ensure!(
         store.stats(["misses", "bypasses"])? == before,
         "a second checkout missed"
     );
+    if let Ok(kache) = which::which("kache") {
+        rows.extend(builds.kache_rows(&bench.peers.note_version(kache)?)?);
+    }
     rows.push(builds.edit_row()?);
     Ok(rows)
 }

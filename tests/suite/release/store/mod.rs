@@ -63,7 +63,7 @@ fn write(world: &World) -> PathBuf {
     let rustc = Path::new(env!("CARGO")).with_file_name("rustc");
     let compile = steps
         .autocache("--")
-        .arg(rustc)
+        .arg(&rustc)
         .env("AUTO_CACHE_REMAP_PATHS", "1");
     compile
         .words("--crate-type=lib --emit=dep-info,metadata answer.rs")
@@ -77,10 +77,16 @@ fn write(world: &World) -> PathBuf {
     let said = json!({ "arch": ARCH, "sandbox": SANDBOX_VERSION, "reports": reports(world) });
     let fixture = world.top().folder("fixture");
     fixture.write("said.json", said.to_string());
-    // The library notes this process's folder, which has no place in the repository.
+    // The library notes this process's folder, and rustc's step the toolchain's. Neither has a place in the repository.
     let own = std::env::current_dir().unwrap().display().to_string();
-    let journal = fixture.read("store/journal/live").replace(&own, "/app");
-    fixture.write("store/journal/live", journal);
+    let toolchain = rustc.ancestors().nth(2).unwrap().display().to_string();
+    let journal = fixture.read("store/journal/live");
+    fixture.write(
+        "store/journal/live",
+        journal.replace(&own, "/app").replace(&toolchain, "/rust"),
+    );
+    let forget = r#"grep -rlF "$0" store/steps | xargs rm"#;
+    fixture.shell(forget).arg(toolchain).succeeds();
     fixture.sh("tar --owner=0 --group=0 --numeric-owner -czf ../fixture.tar.gz *");
     world.path("fixture.tar.gz")
 }

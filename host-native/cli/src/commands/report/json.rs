@@ -52,7 +52,7 @@ pub(super) fn of(summary: &Summary) -> Value {
         "misses": summary.count(Outcome::Miss),
         "bypasses": summary.count(Outcome::Bypass),
         "time_saved_ms": milliseconds(summary.time_saved()),
-        "time_spent_ms": milliseconds(summary.time_in_steps() + summary.time_in_commands()),
+        "time_spent_ms": milliseconds(summary.time_in_steps().saturating_add(summary.time_in_commands())),
         "causes": Vec::from_iter(causes),
         "commands": Vec::from_iter(commands),
         "not_searched": summary.closed,

@@ -179,6 +179,19 @@ fn a_link_is_shared_only_if_the_checkouts_path_cannot_reach_it() {
 }
 
 #[test]
+fn a_map_of_the_checkout_does_not_hide_a_folder_whose_name_starts_the_same() {
+    let world = World::new();
+    let app = world.checkout("app");
+    app.write("main.c", "int main(void) {}");
+    let link = "gcc -g -ffile-prefix-map=$AUTO_CACHE_ROOT=. ../app/main.c";
+    for folder in ["../app-debug", "../app-other"] {
+        app.sh(&format!(
+            "export AUTO_CACHE_ROOT=$PWD; mkdir {folder}; cd {folder}; autocache {link} -o app; {link} -o bare; cmp app bare"
+        ));
+    }
+}
+
+#[test]
 fn without_a_tracer_compiles_are_cached_and_the_build_says_so() {
     let world = World::new();
     let app = world.checkout("app");

@@ -246,6 +246,11 @@ fn a_compiler_that_only_measures_its_old_output_hits_whatever_that_was() {
     let reader = clang("read out/a.o; write out/a.o three");
     assert_eq!([reader.miss(), reader.miss()], ["and two\n", "three\n"]);
 
+    // A file that is moved keeps its mode, so the old output matters even though it was emptied.
+    let mover = clang("size out/a.o; write out/a.o five; mv out/a.o out/0.o; write out/a.o six");
+    mover.miss();
+    assert_eq!([app.read("out/0.o"), app.read("out/a.o")], ["five", "six"]);
+
     // These are what `__has_include` and `__has_embed` of the output do.
     app.remove("out");
     let seeker = clang("read out/a.o; write out/a.o four");

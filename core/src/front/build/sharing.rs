@@ -61,7 +61,8 @@ impl Tool {
         let mut mapped = Vec::from_iter(arguments.iter().filter_map(|word| mapped_folder(word)));
         mapped.retain(|folder| location.folder.as_bytes().starts_with(folder.as_bytes()));
         let hides_folder = location.folder_aliases.is_empty()
-            && !mapped.is_empty()
+            // A map compares text, so one of `/src/app` leaves the `-build` of `/src/app-build` in.
+            && mapped.last().is_some_and(|last| location.folder.is_within(last))
             // A map of a folder above the checkout leaves the checkout's name in.
             && mapped.iter().all(|folder| location.mark(folder.as_bytes()) != folder.as_bytes())
             && (arguments.iter().filter(|word| is_source(word)))

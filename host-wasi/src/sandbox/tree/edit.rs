@@ -130,6 +130,7 @@ impl Tree {
     fn load_whole(&mut self, id: NodeId) -> Outcome<()> {
         let mut pending = vec![id];
         while let Some(id) = pending.pop() {
+            self.nodes[id.0].was_used = true;
             match self.kind(id) {
                 Kind::File => self.copy_into_memory(id)?,
                 Kind::Link => {}

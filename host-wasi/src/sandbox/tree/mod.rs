@@ -37,7 +37,7 @@ struct Node {
     body: Body,
     /// For a written file's time.
     pieces: Pieces,
-    /// Whether the guest opened it or moved it.
+    /// Whether the guest moved it, or opened it without truncating it.
     was_used: bool,
 }
 

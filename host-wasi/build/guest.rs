@@ -51,15 +51,21 @@ pub fn component(module: &[u8]) -> Result<Vec<u8>> {
         .encode()
 }
 
+/// The per-user folder where `cargo xtask setup` puts whatever is not installed system-wide. Deleting it is safe.
+pub fn tools_folder() -> Result<PathBuf> {
+    let caches = env::var_os("XDG_CACHE_HOME")
+        .filter(|folder| !folder.is_empty())
+        .map(PathBuf::from)
+        .or_else(|| Some(env::home_dir()?.join(".cache")))
+        .context("there is no home folder; set XDG_CACHE_HOME")?;
+    Ok(std::path::absolute(caches)?.join("autocache-dev"))
+}
+
 /// Finds a `rustc` that has the target's standard library: cargo's own, or the one that
 /// `cargo xtask setup` installed.
 fn rustc() -> Result<PathBuf> {
     let own = env::var_os("RUSTC").map_or_else(|| "rustc".into(), PathBuf::from);
-    let caches = env::var_os("XDG_CACHE_HOME")
-        .filter(|folder| !folder.is_empty())
-        .map(PathBuf::from);
-    let caches = caches.or_else(|| Some(env::home_dir()?.join(".cache")));
-    let installed = caches.map(|caches| caches.join("autocache-dev/rust-wasm32/bin/rustc"));
+    let installed = tools_folder().map(|tools| tools.join("rust-wasm32/bin/rustc"));
     for rustc in [own].into_iter().chain(installed) {
         let asked = Command::new(&rustc)
             .args(["--print", "target-libdir", "--target", TARGET])

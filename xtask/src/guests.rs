@@ -12,6 +12,8 @@ use wasi_preview1_component_adapter_provider::{
     WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME, WASI_SNAPSHOT_PREVIEW1_COMMAND_ADAPTER,
 };
 
+pub use guest::tools_folder;
+
 /// The `core` world.
 pub fn core_component() -> Result<PathBuf> {
     keep(

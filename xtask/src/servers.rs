@@ -85,16 +85,10 @@ impl Drop for Server {
 
 /// Finds a server on the PATH, or where `cargo xtask setup` puts it.
 pub fn program(name: &str) -> Result<PathBuf> {
-    let caches = std::env::var_os("XDG_CACHE_HOME")
-        .filter(|folder| !folder.is_empty())
-        .map(PathBuf::from);
-    let caches = caches
-        .or_else(|| Some(std::env::home_dir()?.join(".cache")))
-        .unwrap_or_default();
     let places = [
         name.into(),
         Path::new("/usr/sbin").join(name),
-        caches.join(format!("autocache-dev/programs/{name}/bin/{name}")),
+        crate::guests::tools_folder()?.join(format!("programs/{name}/bin/{name}")),
     ];
     let found = places
         .into_iter()

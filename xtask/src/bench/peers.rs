@@ -7,11 +7,12 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
+use xtask::guests::tools_folder;
 
 use crate::process::Run;
 use crate::scratch::Scratch;
+use crate::setup::conda;
 use crate::setup::programs::{self, Program};
-use crate::setup::{self, conda};
 
 pub const B3SUM: Program = Program::new("b3sum", "b3sum").crate_name("b3sum");
 pub const CC: Program = Program::new("cc", "gcc");
@@ -32,7 +33,7 @@ impl Peers {
 
     /// conda-forge's ccache where it can be had: a distribution's is often years older.
     pub fn ccache(&self) -> Result<PathBuf> {
-        let prefix = setup::folder()?.join("peers/ccache");
+        let prefix = tools_folder()?.join("peers/ccache");
         if !conda::is_installed(&prefix, &["ccache"]) {
             if !conda::is_available() {
                 return self.program(CCACHE);
@@ -47,7 +48,7 @@ impl Peers {
     pub fn turbo(&self) -> Result<PathBuf> {
         // Turborepo runs a task through npm, so it is needed after the installation too.
         let npm = NPM.provide()?;
-        let prefix = setup::folder()?.join("peers/turbo");
+        let prefix = tools_folder()?.join("peers/turbo");
         if turbo_in(&prefix).is_none() {
             fs::create_dir_all(&prefix)?;
             Command::new(npm)

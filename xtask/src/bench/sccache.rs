@@ -5,16 +5,17 @@ use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
+use xtask::guests::tools_folder;
 
 use super::{Bench, measure};
+use crate::setup::conda;
 use crate::setup::programs::Program;
-use crate::setup::{self, conda};
 
 const SCCACHE: Program = Program::new("sccache", "sccache").conda("sccache");
 
 /// conda-forge's where it can be had: a distribution's is often years older.
 pub fn program(bench: &Bench) -> Result<PathBuf> {
-    let prefix = setup::folder()?.join("peers/sccache");
+    let prefix = tools_folder()?.join("peers/sccache");
     if !conda::is_installed(&prefix, &["sccache"]) {
         if !conda::is_available() {
             return bench.peers.program(SCCACHE);

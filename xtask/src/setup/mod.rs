@@ -5,8 +5,6 @@ pub mod programs;
 pub mod servers;
 pub mod targets;
 
-use std::env;
-use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Context, Result};
@@ -27,14 +25,4 @@ pub fn run() -> Result<()> {
     servers::provide()?;
     targets::WASM.provide()?;
     targets::OTHER_SYSTEMS.provide().map(drop)
-}
-
-/// The per-user folder for whatever is not installed system-wide. Deleting it is safe.
-pub fn folder() -> Result<PathBuf> {
-    let caches = env::var_os("XDG_CACHE_HOME")
-        .filter(|folder| !folder.is_empty())
-        .map(PathBuf::from)
-        .or_else(|| Some(env::home_dir()?.join(".cache")))
-        .context("there is no home folder; set XDG_CACHE_HOME")?;
-    Ok(std::path::absolute(caches)?.join("autocache-dev"))
 }

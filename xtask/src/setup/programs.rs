@@ -8,6 +8,7 @@ use std::sync::Once;
 use std::{env, fs};
 
 use anyhow::{Context, Result, bail};
+use xtask::guests::tools_folder;
 
 use super::conda;
 use crate::cargo;
@@ -198,7 +199,7 @@ pub fn search_path() -> Result<OsString> {
 }
 
 pub fn prefixes() -> Result<PathBuf> {
-    Ok(super::folder()?.join("programs"))
+    Ok(tools_folder()?.join("programs"))
 }
 
 /// The words that start `apt-get` as root, if this user has a way to.

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
+use xtask::guests::tools_folder;
 
 use super::conda;
 use crate::cargo;
@@ -50,7 +51,7 @@ impl Targets {
             .map(|name| format!("{name}={CONDA_RUST}"))
             .collect();
         let packages: Vec<_> = packages.iter().map(String::as_str).collect();
-        let prefix = super::folder()?.join(self.folder);
+        let prefix = tools_folder()?.join(self.folder);
         if !conda::is_installed(&prefix, &packages) {
             if !conda::is_available() {
                 add_with_rustup(self.names)?;
@@ -77,7 +78,7 @@ pub fn cargo_build_for(target: &str) -> Result<Command> {
     }
     let packages = ["rust", "rust-src"].map(|name| format!("{name}={CONDA_RUST}"));
     let packages = packages.each_ref().map(String::as_str);
-    let prefix = super::folder()?.join("rust-source");
+    let prefix = tools_folder()?.join("rust-source");
     if !conda::is_installed(&prefix, &packages) {
         conda::install(&prefix, &packages)?;
     }

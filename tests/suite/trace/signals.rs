@@ -7,11 +7,13 @@ use crate::harness::World;
 fn a_timer_does_not_fail_calls_on_files() {
     let world = World::new();
     let app = world.checkout("app");
+    // The timer slows down with the machine. In an emulator, one signal can take longer than a millisecond, and nothing else would run.
     app.write(
         "t.py",
-        "import os, signal\n\
+        "import os, signal, timeit\n\
          signal.signal(signal.SIGALRM, lambda *_: None)\n\
-         signal.setitimer(signal.ITIMER_REAL, .001, .001)\n\
+         every = max(.001, timeit.timeit(lambda: os.path.exists('t.py'), number=50))\n\
+         signal.setitimer(signal.ITIMER_REAL, every, every)\n\
          print(sum(not os.path.exists('t.py') for _ in range(10000)))\n\
          signal.setitimer(signal.ITIMER_REAL, 0)\n",
     );

@@ -44,11 +44,7 @@ const TESTS: &[&str] = &[
 ];
 
 /// Those among them that cannot pass here, and why.
-const LEFT_OUT: [(&str, &str); 4] = [
-    (
-        "a_timer_does_not_fail_calls_on_files",
-        "on AArch64 a signal can still fail a traced call",
-    ),
+const LEFT_OUT: [(&str, &str); 3] = [
     (
         "a_call_that_the_tracer_does_not_know",
         "this kernel's tmpfs has no extended attributes for users",

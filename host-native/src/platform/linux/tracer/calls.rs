@@ -220,7 +220,6 @@ fn make_node(operand: Operand, mode: u64) -> Call {
 /// Defines a decoder, and from the same rows a test of whether a call has one.
 macro_rules! table {
     ($a:ident; $($(#[$only:meta])? $($number:ident)|+ => $call:expr,)*) => {
-        #[cfg(target_arch = "x86_64")]
         pub(super) fn is_watched(number: c_long) -> bool {
             let rows: &[&[c_long]] = &[$($(#[$only])? &[$($number),+],)*];
             rows.iter().any(|row| row.contains(&number))

@@ -19,7 +19,9 @@ mod preload;
 mod records;
 mod restore;
 
-pub use blobs::{BlobWriter, Blobs, Content, StagedBlob};
+#[cfg(feature = "command")]
+pub(crate) use blobs::BlobWriter;
+pub use blobs::{Blobs, Content, StagedBlob};
 pub use claims::Claim;
 pub use compressed::{Compression, MAX_WINDOW_LOG};
 pub use detach::Detach;

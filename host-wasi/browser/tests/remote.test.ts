@@ -93,7 +93,10 @@ const faults: Record<string, [string, (objects: ReadonlyMap<string, Buffer>) => 
     "first run",
     () => (_, response) => response.writeHead(200, { "content-type": "text/html" }).end("<html>"),
   ],
-  "has lost a file": ["remote has deleted", (all) => serve(new Map([...all].filter(([name]) => !isBlob(name))))],
+  "has lost a file": [
+    "remote has deleted",
+    (all) => serve(new Map([...all].filter(([name]) => !isBlob(name)))),
+  ],
   "sends an altered file": [
     "a damaged file",
     (all) =>

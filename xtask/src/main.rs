@@ -32,7 +32,7 @@ Usage: cargo xtask TASK
   try-install     install the last commit with `cargo install --git`, and try the programs
   package         make the crates' archives in target/package, and build from them
   snapshots       rewrite the snapshots of the public interface
-  fixture         keep this version's store, remotes and interface, which later releases are tested against";
+  fixture         keep this version's store, remotes, browser storage and interface, which later releases are tested against";
 
 fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();

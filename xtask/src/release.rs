@@ -8,7 +8,10 @@ use xtask::{dist, guests};
 use crate::process::Run;
 use crate::scratch::Scratch;
 use crate::setup::targets::WASM;
-use crate::{cargo, setup, test};
+use crate::{browser, cargo, setup, test};
+
+/// With this variable set, the tests that make a fixture also keep it.
+const FIXTURE_UPDATE: &str = "FIXTURE_UPDATE";
 
 /// Builds the programs as `bench` does, packs them, and tries the archive.
 pub fn dist() -> Result<()> {
@@ -64,7 +67,11 @@ pub fn snapshots() -> Result<()> {
 }
 
 pub fn fixture() -> Result<()> {
-    rewrite("would_do_as_a_fixture", "FIXTURE_UPDATE")
+    rewrite("would_do_as_a_fixture", FIXTURE_UPDATE)?;
+    browser::build()?;
+    browser::in_browsers("fixture")?
+        .env(FIXTURE_UPDATE, "always")
+        .run_aloud()
 }
 
 /// Runs some tests with the variable that has them write what they would otherwise only check.

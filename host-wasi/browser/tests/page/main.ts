@@ -2,6 +2,7 @@
 import { openDB } from "idb";
 import { openCache, type Cache, type Step } from "../../src/index.js";
 import { answers } from "./conformance.js";
+import * as fixture from "./fixture.js";
 
 const text = (bytes?: Uint8Array) => new TextDecoder().decode(bytes);
 
@@ -47,6 +48,7 @@ const tools = {
   openDB,
   answers,
   expand,
+  fixture,
   text,
   blobFolder,
   blobs,

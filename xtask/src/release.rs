@@ -31,9 +31,8 @@ pub fn try_install() -> Result<()> {
     cargo::command(&["install", "--locked", "--git"])
         .arg(format!("file://{}", guests::workspace().display()))
         .args(dist::PROGRAMS.map(|(package, _)| package))
-        .args(["--root", "installed", "--target-dir"])
-        // The release build has already compiled most dependencies there.
-        .arg(cargo::target_folder()?)
+        // In the checkout's target folder, cargo would install the checkout's own release build and compile nothing.
+        .args(["--root", "installed", "--target-dir", "target"])
         .current_dir(scratch.path(""))
         .run_aloud()?;
     dist::try_programs(&scratch.path("installed/bin"))

@@ -79,7 +79,7 @@ fn lay_out(programs: &[PathBuf], prefix: &Path) -> Result<()> {
     let page = man::page(&help::pages(autocache)?);
     fs::write(place("share/man/man1/autocache.1")?, page)?;
 
-    for name in ["README.md", "LICENSE-APACHE", "LICENSE-MIT"] {
+    for name in ["README.md", "CHANGELOG.md", "LICENSE-APACHE", "LICENSE-MIT"] {
         copy_into(DOCUMENTS, &workspace().join(name))?;
     }
     Command::new("cp")

@@ -1,5 +1,9 @@
 //! Compiles the library that finds a build's steps, so that the command can carry it inside itself.
 
+#[cfg(feature = "command")]
+#[path = "src/platform/shared.rs"]
+mod shared;
+
 fn main() {
     println!("cargo::rustc-check-cfg=cfg(has_tracer)");
     let target = |name| std::env::var(format!("CARGO_CFG_TARGET_{name}")).unwrap_or_default();
@@ -21,6 +25,9 @@ const SOURCES: &str = "src/platform/linux/finder";
 fn compile_finder() {
     let mut build = cc::Build::new();
     build.opt_level(2).debug(false);
+    for (name, value) in constants() {
+        build.define(&name, &*value);
+    }
     let library = format!(
         "{}/preload.so",
         std::env::var("OUT_DIR").expect("cargo sets it")
@@ -44,6 +51,27 @@ fn compile_finder() {
         "the C compiler could not build preload.c"
     );
     build
-        .file(format!("{SOURCES}/inspect.c"))
-        .compile("inspect");
+        .file(format!("{SOURCES}/command.c"))
+        .compile("command");
+}
+
+/// The macros that give the C code what `shared.rs` says.
+#[cfg(feature = "command")]
+fn constants() -> Vec<(String, String)> {
+    use shared::*;
+    macro_rules! named {
+        ($($name:ident),*) => { [$((stringify!($name).into(), format!("({:?})", $name))),*] };
+    }
+    let numbers = named![
+        FIELD_SEPARATOR,
+        LONGEST_LINE,
+        UNSEEN_MARK,
+        NO_FOLDER,
+        NOTICE,
+        RESOLVE
+    ];
+    let fields = (FIELDS.iter().chain(&["count"]).enumerate())
+        .map(|(at, name)| (format!("FIELD_{}", name.to_uppercase()), at.to_string()));
+    let variable = ("BUILD_VARIABLE".into(), format!("{BUILD_VARIABLE:?}"));
+    fields.chain(numbers).chain([variable]).collect()
 }

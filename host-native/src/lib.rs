@@ -47,6 +47,7 @@ mod process;
 mod remote;
 mod settings;
 mod store;
+mod waiting;
 
 pub use autocache_core::base::{ContentHash, Digest, InterfaceHash, Key, ParseHashError, Reason};
 pub use autocache_core::check::FenceKind;
@@ -83,6 +84,7 @@ pub mod internal {
         Repair, Restore, RestoreError, StagedBlob, Statistics, Store, StoreOptions, Totals,
         restore_artifacts,
     };
+    pub use crate::waiting::announce_waits_with;
     #[cfg(feature = "command")]
     pub use crate::{
         digest::digest_path,

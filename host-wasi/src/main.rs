@@ -186,6 +186,7 @@ fn run(mut arguments: Arguments) -> Result<Exit, Box<dyn std::error::Error>> {
 
 fn main() {
     survive_file_limit();
+    autocache::internal::announce_waits_with(|wait| autocache::internal::note(wait));
     let exit = run(Arguments::parse()).unwrap_or_else(|cause| {
         error(cause);
         WRONG_CALL

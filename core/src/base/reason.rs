@@ -109,6 +109,7 @@ causes! {
 
     Disabled "disabled" "the cache is turned off",
     Excluded "excluded" "the rule at {} has `cache = false`",
+    OtherCache "other-cache" "{} was left in front of the compiler",
     NotFound "command-not-found" "the command `{}` could not be started",
     Failed "failed" "the step failed with {}",
     PluginStopped "plugin-stopped" "{}",
@@ -136,6 +137,8 @@ causes! {
     Nested "nested" "the step ran inside another step, and cannot be cached separately there",
     DisplayChanged "display-changed" "the stored run printed diagnostics, and TERM, COLUMNS or a colour setting differs",
     TracerGained "tracer-gained" "the stored result was made without tracing, so its inputs are less complete than they can be here",
+    CommandsChanged "commands-changed" "the compiler would now run other programs, or give them other options",
+    TextChanged "text-changed" "the source is now preprocessed to other text, as when a header is found in another place or `__has_include` has another answer",
     Untraceable "untraceable" "the step {}, so what it depends on is unknown",
     SystemPath "system-path" "the step used `{}`, whose content AutoCache cannot check",
     InheritedFile "inherited-file" "the step used `{}` through a file descriptor that it inherited",
@@ -149,7 +152,7 @@ causes! {
     NotUnderstood "not-understood" "`{}` is not cached",
     ReadsClock "reads-clock" "the source uses `{}`, which expands to a date or a time",
     UsesClock "uses-clock" "the step {}, so its result may differ on every run",
-    Unseen "unseen" "the compile cannot be traced, and its dependency file does not show all that `{}` reads",
+    Unseen "unseen" "the compile cannot be traced, and nothing else shows all that `{}` reads",
 }
 
 impl Cause {

@@ -8,9 +8,7 @@ use super::inputs;
 use super::observations::broken;
 use super::snapshot::{Snapshot, SnapshotEntry};
 use crate::base::{Cause, Files, Kind, Links, Path, Reason, Stat, unreadable};
-use crate::record::{
-    Blob, Made, Observation, Output, OutputTree, Record, RestorePlan, State, StepKind, Time,
-};
+use crate::record::{Blob, Made, Observation, Output, OutputTree, Record, RestorePlan, State};
 
 /// Compares the outputs now with the `baseline` from before the run. `umask` is the step's.
 pub fn settle(
@@ -209,16 +207,6 @@ pub(crate) fn check(
         return Err(vec![
             Cause::Damaged.reason().because("it names other outputs"),
         ]);
-    }
-    // The first release did not store the order of the outputs' times.
-    let files = trees
-        .clone()
-        .flat_map(|tree| &tree.outputs)
-        .filter(|output| output.made.kind() == Kind::File);
-    if files.filter(|file| file.time == Time::Now).nth(1).is_some()
-        && StepKind::of(&record.step) == Some(StepKind::Run)
-    {
-        return Err(vec![Cause::OlderRules.reason()]);
     }
     let plans = trees.clone().zip(outputs).map(|(tree, now)| tree.plan(now));
     let plans = Result::from_iter(plans).map_err(|reason| vec![reason])?;

@@ -34,7 +34,8 @@ const UNKEYED: &[&str] = &[
     "WT_SESSION",
     "XDG_SESSION_ID",
 ];
-const LOCALE: &[&str] = &["LANG", "LANGUAGE", "LC_*"];
+/// These change what many tools do, unasked: the locale, and `CI`, with which test runners are stricter.
+const STRICT_KEYED: &[&str] = &["CI", "LANG", "LANGUAGE", "LC_*"];
 /// Few programs start without these. The last three are Windows's.
 const STRICT_UNKEYED: &[&str] = &["HOME", "PATH", "TMPDIR", "SYSTEMROOT", "TEMP", "TMP"];
 
@@ -55,7 +56,7 @@ pub struct Variable {
 /// The user's choices. Each name may be a pattern.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct EnvironmentRules {
-    /// The command sees only the locale, a few unkeyed variables and what the two lists name.
+    /// The command sees only the locale, `CI`, a few unkeyed variables and what the two lists name.
     pub strict: bool,
     /// Seen by the command, and keyed, whatever any other rule says.
     pub keyed: Vec<String>,
@@ -86,7 +87,7 @@ impl EnvironmentRules {
             || matches_any(if self.strict { STRICT_UNKEYED } else { UNKEYED }, name)
         {
             Treatment::Unkeyed
-        } else if self.strict && !matches_any(LOCALE, name) {
+        } else if self.strict && !matches_any(STRICT_KEYED, name) {
             Treatment::Hidden
         } else {
             Treatment::Keyed

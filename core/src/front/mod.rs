@@ -3,6 +3,7 @@
 pub mod build;
 pub mod cc;
 mod environment;
+mod hidden;
 pub mod named;
 pub mod plugin;
 mod rules;
@@ -10,4 +11,5 @@ pub mod run;
 pub mod rust;
 
 pub use environment::{EnvironmentRules, Treatment, Variable, check_variable_name};
+pub use hidden::HiddenVariables;
 pub use rules::{StepRule, StepSettings};

@@ -11,8 +11,10 @@ use crate::tools::program_and_script;
 pub struct StepRule {
     /// The file and the line that it is on.
     pub origin: String,
-    /// A pattern for a name, or with a slash for a path from the root.
-    pub program: String,
+    /// A pattern for a name, or with a slash for a path from the root. A rule has this, `package` or both.
+    pub program: Option<String>,
+    /// A pattern for the name of the cargo package that a Rust step belongs to.
+    pub package: Option<String>,
     pub cache: Option<bool>,
     /// Patterns for paths from the root.
     pub ignore: Vec<String>,
@@ -24,7 +26,7 @@ impl StepRule {
     /// A warning if one of `rules` names the plugin at `module`, since no rule has an effect on a plugin.
     pub fn warning_for_plugin(rules: &[Self], module: Path) -> Option<String> {
         let paths = [module];
-        let rule = rules.iter().find(|rule| rule.names(&paths))?;
+        let rule = rules.iter().find(|rule| rule.names(&paths, None))?;
         Some(format!(
             "the [[step]] rule at {} has no effect on a plugin, which sees only what its options grant",
             rule.origin
@@ -32,8 +34,15 @@ impl StepRule {
     }
 
     /// `paths` are those that a word of the command may mean.
-    fn names(&self, paths: &[Path]) -> bool {
-        let written = self.program.as_bytes();
+    fn names(&self, paths: &[Path], package: Option<&[u8]>) -> bool {
+        if let Some(wanted) = &self.package
+            && !package.is_some_and(|name| pattern::matches(wanted.as_bytes(), name))
+        {
+            return false;
+        }
+        let Some(written) = self.program.as_ref().map(String::as_bytes) else {
+            return true;
+        };
         let pattern = Path::new(written).tidy();
         paths.iter().any(|path| match written.contains(&b'/') {
             true => {
@@ -44,12 +53,41 @@ impl StepRule {
     }
 }
 
+/// cargo has two layouts of its build folder, and a rule may have been written for either. For a build script at
+/// `build/PACKAGE/HASH/…/build_script_NAME`, this is its path in the other: `build/PACKAGE-HASH/build-script-NAME`.
+fn in_flat_layout(script: &Path, package: &[u8]) -> Option<Path> {
+    let is_package_folder = |folder: &Path| {
+        folder.name() == package
+            && folder
+                .parent()
+                .is_some_and(|above| above.name() == b"build")
+    };
+    let mut folders = std::iter::successors(script.parent(), Path::parent);
+    let unit = folders.find(|folder| {
+        folder
+            .parent()
+            .is_some_and(|above| is_package_folder(&above))
+    })?;
+    let name = match script.name().strip_prefix(b"build_script_") {
+        Some(rest) => [b"build-script-", rest.split(|&byte| byte == b'-').next()?].concat(),
+        None => script.name().into(),
+    };
+    Some(
+        unit.parent()?
+            .parent()?
+            .join([package, b"-", unit.name()].concat())
+            .join(name),
+    )
+}
+
 /// What the options and the settings files say of one step.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct StepSettings {
     pub environment: EnvironmentRules,
     /// Patterns for the paths that are neither inputs nor outputs. Each is written as a record's paths are, or starts with `~`.
     pub ignored: Vec<Path>,
+    /// The cargo package, for a Rust step.
+    pub package: Option<Vec<u8>>,
     /// Where the rule is that keeps the step out of the cache.
     pub excluded_by: Option<String>,
     /// The word that a rule names, and whether a rule says `cache = true` in so many words.
@@ -68,16 +106,22 @@ impl StepSettings {
         if rules.is_empty() {
             return;
         }
+        let package = self.package.as_deref();
         let meanings = |word| {
             let found = find(word).map(|found| location.locate(found.as_bytes()));
+            let located = location.locate(word);
+            let flat = package.and_then(|package| in_flat_layout(&located, package));
             (
                 word,
-                Vec::from_iter(found.into_iter().chain([location.locate(word)])),
+                Vec::from_iter(found.into_iter().chain(flat).chain([located])),
             )
         };
         let meanings = Vec::from_iter(program_and_script(words).into_iter().map(meanings));
         for rule in rules {
-            let Some((word, _)) = meanings.iter().rfind(|(_, paths)| rule.names(paths)) else {
+            let Some((word, _)) = meanings
+                .iter()
+                .rfind(|(_, paths)| rule.names(paths, package))
+            else {
                 continue;
             };
             let was_insisted_on = self.named.take().is_some_and(|(_, insists)| insists);
@@ -105,5 +149,23 @@ impl StepSettings {
     pub fn ignore_parts(&self) -> impl Iterator<Item = Part> {
         let patterns = BTreeSet::from_iter(&self.ignored).into_iter();
         patterns.map(|pattern| Part::option("--ignore", pattern))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_build_script_has_one_name_in_every_version_of_cargo() {
+        for name in [
+            "build-script-build",
+            "build_script_build",
+            "build_script_build-0f",
+        ] {
+            let script = Path::new(format!("target/debug/build/a-sys/0f/out/{name}"));
+            let flat = Path::new("target/debug/build/a-sys-0f/build-script-build");
+            assert_eq!(in_flat_layout(&script, b"a-sys"), Some(flat));
+        }
     }
 }

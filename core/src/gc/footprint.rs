@@ -11,7 +11,8 @@ pub struct Footprint {
     /// What eviction frees: records and blobs in whole blocks, their folders, and the index.
     pub entries: u64,
     pub hints: u64,
-    /// The journal, locks, temporary files, and whatever others have left.
+    pub journal: u64,
+    /// Locks, temporary files, and whatever others have left.
     pub rest: u64,
 }
 
@@ -49,6 +50,11 @@ impl Budget {
         self.limit / 5
     }
 
+    /// For the log of one build, which is a hint.
+    pub fn build_log(self) -> u64 {
+        self.hints() / 2
+    }
+
     /// For the journal, and for each of the index's tables that outlive entries.
     pub fn history(self) -> u64 {
         self.limit / 32
@@ -59,10 +65,12 @@ impl Budget {
         let Footprint {
             entries,
             hints,
+            journal,
             rest,
         } = footprint;
         entries
             .saturating_add(hints)
+            .saturating_add(journal)
             .saturating_add(rest.min(self.limit / 2))
     }
 

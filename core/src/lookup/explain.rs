@@ -8,9 +8,7 @@ use super::select::Rejection;
 use crate::base::{
     Cause, Digest, Fields, Key, Location, Path, Reason, RecordId, envelope, show, sorted,
 };
-use crate::record::{
-    Dependency, DependencyHash, Observation, Part, State, Step, StepKind, TRACE_OPTION, label,
-};
+use crate::record::{Dependency, DependencyHash, Observation, Part, State, Step, StepKind, label};
 
 const LAST_RUN: &str = "autocache 1 last run";
 
@@ -168,11 +166,7 @@ pub(super) fn changes(old: &Step, new: &Step) -> Vec<Reason> {
     {
         return context_changes(slice::from_ref(old), slice::from_ref(new));
     }
-    let rules = [old, new].map(|step| match StepKind::of(step) {
-        Some(StepKind::Plugin) => step.part(label::TARGET),
-        _ => (step.context.iter()).find(|part| part.is_option(TRACE_OPTION)),
-    });
-    if matches!(rules, [Some(old), Some(new)] if old != new) {
+    if StepKind::rules_of(old) != StepKind::rules_of(new) {
         return vec![Cause::OlderRules.reason()];
     }
     let mut reasons = input_changes(&old.inputs, &new.inputs);

@@ -23,6 +23,5 @@ pub use outputs::{Blob, Deletion, Made, Output, OutputTree, RestorePlan};
 pub use run::{Artifact, Labels, Record, Stream, Transcript, Turn};
 pub use step_kind::{Discovery, StepKind, Visibility};
 
-pub(crate) use step_kind::TRACE_OPTION;
 pub(crate) use times::{SECOND, TICK};
 pub use times::{Time, Timed, assign_times};

@@ -45,7 +45,7 @@ impl Output {
     }
 }
 
-/// How a record stores what was made. The first three variants encode as [`Made`] does, and are all that the first release wrote.
+/// How a record stores what was made. The first three variants encode as [`Made`] does.
 #[derive(Serialize, Deserialize)]
 enum Stored {
     File(Blob, u32),

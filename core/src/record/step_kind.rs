@@ -2,10 +2,11 @@
 
 use super::fingerprint::{Part, Step, label};
 
-/// The part that every traced step has in its key.
-pub(crate) const TRACE_OPTION: &str = "--trace";
-/// That part's value. It changes when a correction to the tracer means that earlier records could be wrong.
-const TRACE_RULES: &str = "2";
+/// The part that every traced step has in its key, and the one that a command with declared inputs has.
+const TRACE_OPTION: &str = "--trace";
+const RULES_OPTION: &str = "rules";
+/// The value of both. It changes when a correction means that earlier records could be wrong.
+const RULES_VERSION: &str = "3";
 
 /// How a step's inputs and outputs are learned, which decides how its records are checked.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -96,10 +97,23 @@ impl StepKind {
         Part::new(label::FRONT_END, self.row().0)
     }
 
-    /// The part that a traced front end adds to its keys.
-    pub fn trace_part(self) -> Option<Part> {
-        self.is_traced()
-            .then(|| Part::option(TRACE_OPTION, TRACE_RULES))
+    /// The part with the version of the rules, for a front end that runs commands.
+    pub fn rules_part(self) -> Option<Part> {
+        let option = match self {
+            Self::Run => RULES_OPTION,
+            _ => self.is_traced().then_some(TRACE_OPTION)?,
+        };
+        Some(Part::option(option, RULES_VERSION))
+    }
+
+    /// The version of the rules that `step` was keyed under, if its key has one.
+    pub(crate) fn rules_of(step: &Step) -> Option<&[u8]> {
+        let part = match Self::of(step)? {
+            Self::Plugin => step.part(label::TARGET),
+            _ => (step.context.iter())
+                .find(|part| part.is_option(TRACE_OPTION) || part.is_option(RULES_OPTION)),
+        };
+        Some(&part?.value)
     }
 
     /// What `list --type` selects its entries by.

@@ -10,9 +10,13 @@ pub enum Line {
     Start(Start),
     Step(Step),
     Command(Command),
-    /// A program that the library cannot be loaded into, so that no step under it was found.
+    /// A program that the library was not loaded into, so that no step under it was found.
     Closed(String),
     Warning(String),
+    /// What a step has waited long for. It is shown at once, and not kept.
+    Waiting(String),
+    /// The log has taken all the room that it may, so later lines are missing.
+    Full,
     End {
         time: i64,
         has_succeeded: bool,

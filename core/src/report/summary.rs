@@ -46,6 +46,8 @@ pub struct Summary {
     pub programs: Vec<Group<String>>,
     pub closed: BTreeSet<String>,
     pub warnings: BTreeSet<String>,
+    /// The log had no room for the build's later steps.
+    pub is_incomplete: bool,
 }
 
 impl Summary {
@@ -59,6 +61,8 @@ impl Summary {
                 Line::Command(command) => commands.push(command),
                 Line::Closed(program) => _ = summary.closed.insert(program),
                 Line::Warning(warning) => _ = summary.warnings.insert(warning),
+                Line::Waiting(_) => {}
+                Line::Full => summary.is_incomplete = true,
                 Line::End {
                     time,
                     has_succeeded,
@@ -66,7 +70,9 @@ impl Summary {
             }
         }
         steps.sort_by_key(|step| step.span.start);
-        commands.sort_by_key(|command| command.span.start);
+        // A command may have sent its line more than once, and the latest is its end.
+        commands.sort_by_key(|Command { span, .. }| (span.start, span.process, Reverse(span.end)));
+        commands.dedup_by_key(|Command { span, .. }| (span.start, span.process));
         let spans = steps
             .iter()
             .map(|step| step.span)
@@ -222,10 +228,10 @@ mod tests {
 
     #[test]
     fn times_that_are_too_large_to_add_do_not_overflow() {
-        let command = |program: &str| {
+        let command = |(program, process): (&str, u32)| {
             Line::Command(Command {
                 span: Span {
-                    process: 2,
+                    process,
                     parent: 1,
                     start: 0,
                     end: i64::MAX,
@@ -234,7 +240,7 @@ mod tests {
                 words: vec![program.into()],
             })
         };
-        let summary = Summary::of(["a", "a", "b"].into_iter().map(command));
+        let summary = Summary::of(["a", "a", "b"].into_iter().zip(2..).map(command));
         assert_eq!(summary.time_in_commands(), i64::MAX);
     }
 }

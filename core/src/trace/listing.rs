@@ -5,7 +5,7 @@ use serde_bytes::ByteBuf;
 use super::ensured::Ensuring;
 use super::entry::{Entry, Id, TOP};
 use super::log::AccessLog;
-use crate::base::{Digest, Fields, FileResult, Files, Kind, Path, STAGED_PREFIX};
+use crate::base::{Digest, Fields, FileResult, Files, Kind, Location, Path, STAGED_PREFIX};
 use crate::record::TracedState;
 
 /// A folder's names in order, each with its kind: `find -type f` learns both from one listing.
@@ -65,12 +65,25 @@ impl AccessLog {
                 && entry.path != self.location.root
                 && self.location.root.is_within(&entry.path);
         }
+        // The tool learned the way to a link's target from the link, as it does for packages that are installed elsewhere.
+        let targets = self.entries.iter().filter_map(|link| {
+            let target = Path::new(link.target.as_deref()?);
+            let folder = Location {
+                folder: link.path.parent()?,
+                ..self.location.clone()
+            };
+            Some(folder.absolute(&folder.locate(target.as_bytes())))
+        });
+        let targets = Vec::from_iter(targets);
         for id in 1..self.entries.len() {
             let (entry, folder) = (&self.entries[id], self.entries[id].parent);
             // The system's own folders are under `/`.
             let is_other =
                 folder != TOP && !self.holds_location(entry) && entry.before.stat().is_some();
-            if is_other && !self.is_listed(&self.entries[folder], entry.path.name()) {
+            if is_other
+                && !self.is_listed(&self.entries[folder], entry.path.name())
+                && !targets.iter().any(|target| target.is_within(&entry.path))
+            {
                 self.entries[folder].is_searched = false;
             }
         }

@@ -1,6 +1,6 @@
 //! Inputs that are not files, but that a record observes as if they were.
 
-use crate::base::{Cause, Files, Path, Reason, unreadable};
+use crate::base::{Cause, Digest, Files, Path, Reason, unreadable};
 use crate::record::{Observation, State, TracedState};
 
 /// Something that is no file, and that only some of a key's records depend on. A host answers
@@ -11,6 +11,10 @@ pub enum VirtualInput {
     Display,
     /// Whether there is a tracer.
     Tracer,
+    /// The commands that a compiler's driver would run.
+    Commands,
+    /// What a compile's source is preprocessed to.
+    Text,
     /// The real names of the outputs that have placeholders.
     Names,
     /// The name of a compile's build folder.
@@ -31,6 +35,8 @@ impl VirtualInput {
         match self {
             Self::Display => b"\0display",
             Self::Tracer => b"\0tracer",
+            Self::Commands => b"\0commands of the compiler",
+            Self::Text => b"\0preprocessed text",
             Self::Names => b"\0output names",
             Self::BuildFolder => b"\0build folder",
             Self::Language => b"\0language of messages",
@@ -43,6 +49,8 @@ impl VirtualInput {
         let cause = match self {
             Self::Display => Cause::DisplayChanged,
             Self::Tracer => Cause::TracerGained,
+            Self::Commands => Cause::CommandsChanged,
+            Self::Text => Cause::TextChanged,
             _ => Cause::ContextChanged,
         };
         match self {
@@ -55,6 +63,8 @@ impl VirtualInput {
         [
             Self::Display,
             Self::Tracer,
+            Self::Commands,
+            Self::Text,
             Self::Names,
             Self::BuildFolder,
             Self::Language,
@@ -67,10 +77,13 @@ impl VirtualInput {
 
     pub fn observe(self, files: &dyn Files) -> Result<Observation, Reason> {
         let path = self.path();
-        let digest = files.digest_one(&path).map_err(unreadable(&path))?;
-        Ok(Observation::new(
-            path,
+        Ok(self.observed(files.digest_one(&path).map_err(unreadable(&path))?))
+    }
+
+    pub fn observed(self, digest: Digest) -> Observation {
+        Observation::new(
+            self.path(),
             State::Traced(TracedState::VirtualInput(digest)),
-        ))
+        )
     }
 }

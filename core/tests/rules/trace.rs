@@ -206,7 +206,7 @@ fn a_write_that_leaves_the_stat_data_unchanged_is_noticed() {
 fn store(script: &str) -> impl FnMut(&Memory) -> String {
     let found = trace(&mut project(""), script).unwrap();
     let kind = StepKind::TracedRun;
-    let step = Step::of_context(vec![kind.part(), kind.trace_part().unwrap()]);
+    let step = Step::of_context(vec![kind.part(), kind.rules_part().unwrap()]);
     let mut record = Record::new(step.key(), step, Labels::default(), 0, 0);
     (record.observations, record.trees) = (found.effects.observations, found.effects.trees);
     let (document, mut fences) = (candidates::admit(&[], &record).document, Vec::new());

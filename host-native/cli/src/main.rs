@@ -21,7 +21,7 @@ use commands::{
 
 fn main() {
     autocache::internal::survive_file_limit();
-    let mut member = Member::of_this_process();
+    let mut member = Member::of_this_process(|wait| output::note(wait));
     let status = match Call::of_this_process(member.is_in_build()) {
         Call::Compile(command) => cc::cc(command, &member).map(|exit| end_process(exit)),
         Call::Prefix(command, found_at) => {

@@ -66,7 +66,9 @@ impl Engine {
                             .as_bytes(),
                     )
                 });
-                lock = reporter.unless_trouble(self.store.locks().step(name, self.lock_wait));
+                let label = &reporter.identity.labels.name;
+                lock =
+                    reporter.unless_trouble(self.store.locks().step(name, label, self.lock_wait));
                 // Whoever held the lock may have stored the result.
                 let is_new = self
                     .store

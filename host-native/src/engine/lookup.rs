@@ -8,6 +8,7 @@ use autocache_core::record::Visibility;
 use super::attempt::Attempt;
 use super::front_end::Reuse;
 use crate::remote::{Lease, Requester, SLOW_STEP};
+use crate::waiting::waiting_for;
 
 pub(super) struct Hit<T> {
     pub output: T,
@@ -106,7 +107,13 @@ impl<T> Lookup<'_, T> {
             outputs: declared.map_or(Vec::new(), |declared| declared.outputs.clone()),
             store: declared.and_then(|declared| declared.store.clone()),
         };
-        let fetched = remote.fetch(*key, requester, |document| self.choose(document));
+        let what = format!(
+            "the remote's result of the step `{}`",
+            reporter.identity.labels.name
+        );
+        let fetched = waiting_for(&what, || {
+            remote.fetch(*key, requester, |document| self.choose(document))
+        });
         reporter.warn(fetched.warning);
         miss.remote_reasons = fetched.reasons;
         if let Some(work) = fetched.maintenance {
@@ -145,7 +152,14 @@ impl<T> Lookup<'_, T> {
             Err(miss) => miss,
         };
         let asked = remote.zip(lease.as_mut());
-        if !asked.is_some_and(|(remote, lease)| remote.await_turn(lease, self.was_slow())) {
+        let has_waited = asked.is_some_and(|(remote, lease)| {
+            let what = format!(
+                "another machine that is running the step `{}`",
+                reporter.identity.labels.name
+            );
+            waiting_for(&what, || remote.await_turn(lease, self.was_slow()))
+        });
+        if !has_waited {
             return Err(miss);
         }
         self.on_remote(miss, declared, key_holds)

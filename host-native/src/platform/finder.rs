@@ -23,3 +23,23 @@ pub(crate) fn system_name() -> String {
 pub(crate) fn try_out(_library: &Path) -> std::io::Result<()> {
     Err(std::io::ErrorKind::Unsupported.into())
 }
+
+pub(crate) enum Mailbox {}
+
+impl Mailbox {
+    pub(crate) fn create(_id: &str) -> std::io::Result<(Self, std::path::PathBuf)> {
+        Err(std::io::ErrorKind::Unsupported.into())
+    }
+
+    pub(crate) fn open(_path: &Path, _id: &str) -> Option<Self> {
+        None
+    }
+
+    pub(crate) fn send(&self, _line: &[u8]) {
+        match *self {}
+    }
+
+    pub(crate) fn receive(&mut self) -> Option<Vec<u8>> {
+        match *self {}
+    }
+}

@@ -77,9 +77,37 @@ pub(super) fn parent_of(pid: u32) -> Option<u32> {
 
 #[cfg(feature = "command")]
 pub(super) mod process {
+    use std::ffi::{c_char, c_int};
     use std::io;
     use std::os::fd::BorrowedFd;
     use std::process::Command;
+
+    /// Rust's runtime changes the first, and we the second.
+    pub(in crate::platform) const SIGNALS_THAT_WE_CHANGE: [c_int; 2] =
+        [libc::SIGPIPE, libc::SIGCHLD];
+
+    #[allow(unsafe_code)]
+    pub(in crate::platform) fn is_signal_ignored(signal: c_int) -> bool {
+        // SAFETY: all zeros is a valid `sigaction`, and the call only fills it in.
+        unsafe {
+            let mut action: libc::sigaction = std::mem::zeroed();
+            libc::sigaction(signal, std::ptr::null(), &mut action);
+            action.sa_sigaction == libc::SIG_IGN
+        }
+    }
+
+    #[allow(unsafe_code)]
+    pub(in crate::platform) fn ignore_signal(signal: c_int) {
+        // SAFETY: ignoring a signal runs none of our code.
+        unsafe { libc::signal(signal, libc::SIG_IGN) };
+    }
+
+    /// The address of the C library's pointer to the environment.
+    #[allow(unsafe_code)]
+    pub(in crate::platform) fn environment() -> *mut *mut *mut c_char {
+        // SAFETY: the function only returns an address.
+        unsafe { libc::_NSGetEnviron() }
+    }
 
     /// macOS can neither kill a child with its parent nor hand orphans to it.
     pub(in crate::platform) fn tie_to_us(_command: &mut Command) {}

@@ -6,6 +6,7 @@ mod child;
 mod linux;
 #[cfg(target_os = "macos")]
 mod macos;
+pub(crate) mod shared;
 #[cfg(unix)]
 mod unix;
 #[cfg(windows)]
@@ -38,6 +39,8 @@ pub(crate) use family::files::*;
 pub use family::process::*;
 #[cfg(target_os = "linux")]
 pub(crate) use linux::access::{has_writer, permits};
+#[cfg(target_os = "linux")]
+pub(crate) use linux::activity::{activity, is_locked_by_stopped_process};
 #[cfg(all(target_os = "linux", feature = "command"))]
 pub(crate) use linux::{machine, process::charset};
 pub(crate) use system::{clone_or_create, file_system, process_namespace};
@@ -47,7 +50,7 @@ pub(crate) use unix::mapping::surviving_truncation;
 pub use windows::files::change_time;
 
 #[cfg(all(unix, feature = "command"))]
-pub(crate) use unix::closed::{close_again_on_exec, closed_streams};
+pub(crate) use unix::inherited::{close_again_on_exec, closed_streams, pass_on_inheritance};
 
 /// A missing standard handle is passed on as it is here.
 #[cfg(all(windows, feature = "command"))]
@@ -57,6 +60,15 @@ pub(crate) fn closed_streams() -> [bool; 3] {
 
 #[cfg(all(windows, feature = "command"))]
 pub(crate) fn close_again_on_exec() {}
+
+/// Windows sorts every environment, and has no signals to inherit.
+#[cfg(all(windows, feature = "command"))]
+pub(crate) fn pass_on_inheritance(
+    command: &mut std::process::Command,
+    variables: Vec<(std::ffi::OsString, std::ffi::OsString)>,
+) {
+    command.env_clear().envs(variables);
+}
 
 /// No guard is needed: Windows does not allow truncating a mapped file, and the library leaves its caller's signals alone.
 #[cfg(not(all(unix, feature = "command")))]
@@ -98,6 +110,28 @@ pub(crate) fn set_mode(file: &File, mode: u32) -> io::Result<()> {
 
 #[cfg(not(target_os = "linux"))]
 pub(crate) fn has_writer(_path: &Path) -> bool {
+    false
+}
+
+/// What a process and its descendants are doing at one moment.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
+pub(crate) enum Activity {
+    Working,
+    /// Each waits for something other than time. `ticks` is the processor time that they have used.
+    Blocked {
+        ticks: u64,
+    },
+    Stopped,
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn activity(_pid: u32) -> Option<Activity> {
+    None
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn is_locked_by_stopped_process(_file: &File) -> bool {
     false
 }
 

@@ -1,19 +1,21 @@
 //! Starts a command with the environment that it should see.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use autocache_core::base::{Cause, Reason};
-use autocache_core::front::build::{Context, VARIABLE};
+use autocache_core::front::build::Context;
 use autocache_core::front::{EnvironmentRules, Treatment};
 use autocache_core::record::{Exit, Stdin, Stream, Streams};
 
 use super::caller::Environment;
 use crate::disk::native_path;
 use crate::engine::Reporter;
+use crate::platform::shared::BUILD_VARIABLE;
 use crate::platform::{self, Input, finder};
+use crate::settings::build_variable;
 
 const PRELOAD: &str = "LD_PRELOAD";
 
@@ -95,15 +97,22 @@ impl Launch {
     }
 
     /// The variables that make the command part of its build. There are none if its program cannot load the library.
-    pub(crate) fn finder_variables(&self) -> Vec<(&'static str, OsString)> {
+    fn finder_variables(&self) -> Vec<(&'static str, OsString)> {
         let variables = |build: &Context| {
             let (program, library) = (self.program()?, native_path(build.library.as_bytes()));
-            let value = (VARIABLE, native_path(&build.write()?).into_os_string());
+            let value = (
+                BUILD_VARIABLE,
+                native_path(&build_variable(build)?).into_os_string(),
+            );
             if program.ends_with("autocache") {
                 return Some(vec![value]);
             }
             let theirs =
                 std::env::var_os(PRELOAD).filter(|_| !self.hidden.contains(&PRELOAD.into()));
+            // Ours is a second variable of that name, and only glibc's loader takes the last.
+            if theirs.is_some() && !cfg!(target_env = "gnu") {
+                return None;
+            }
             let preload = OsString::from_iter(
                 theirs
                     .into_iter()
@@ -125,22 +134,30 @@ impl Launch {
     pub(crate) fn command(&self) -> Command {
         let mut command = match &self.launcher {
             Some(Launcher { program, words }) => {
-                let mut command = platform::command(program, &words[0]);
+                let mut command = self.prepared(program, &words[0]);
                 command.args(&words[1..]);
                 command
             }
             None => self.without_arguments(),
         };
-        command.args(&self.words[1..]).envs(self.finder_variables());
+        command.args(&self.words[1..]);
         command
     }
 
     pub(crate) fn without_arguments(&self) -> Command {
-        let mut command = platform::command(
+        self.prepared(
             self.program().unwrap_or(self.words[0].as_ref()),
             &self.words[0],
-        );
-        self.hidden.iter().fold(&mut command, Command::env_remove);
+        )
+    }
+
+    /// A command that inherits what it would without us, apart from hidden variables. Those of its build come last.
+    fn prepared(&self, program: &Path, name: &OsStr) -> Command {
+        let mut command = platform::command(program, name);
+        let own = std::env::vars_os().filter(|(name, _)| !self.hidden.contains(name));
+        let ours = self.finder_variables().into_iter();
+        let variables = own.chain(ours.map(|(name, value)| (name.into(), value)));
+        platform::pass_on_inheritance(&mut command, variables.collect());
         command
     }
 
@@ -154,17 +171,7 @@ impl Launch {
         self.start_bare(platform::run_in_our_place)
     }
 
-    #[allow(unsafe_code)]
-    fn start_bare(
-        mut self,
-        start: fn(Command) -> io::Result<Exit>,
-    ) -> Result<Exit, (Exit, String)> {
-        // `Command` would sort the whole environment, which `env` shows.
-        for (name, value) in self.finder_variables() {
-            // SAFETY: any other thread is an idle one of ours, which does not read the environment.
-            unsafe { std::env::set_var(name, value) };
-        }
-        self.build = None;
+    fn start_bare(self, start: fn(Command) -> io::Result<Exit>) -> Result<Exit, (Exit, String)> {
         platform::close_again_on_exec();
         start(self.command()).map_err(|error| self.not_started(&error))
     }
@@ -236,7 +243,7 @@ impl Launch {
 
 /// Our own stdout or stderr failed. Returns how the step would have ended, had it been the one to write.
 pub(crate) fn output_lost(reporter: &Reporter, error: &io::Error) -> Exit {
-    if error.kind() == io::ErrorKind::BrokenPipe {
+    if error.kind() == io::ErrorKind::BrokenPipe && platform::dies_of_broken_pipe() {
         return platform::BROKEN_PIPE;
     }
     reporter.fail(format!("cannot pass on the step's output: {error}"));

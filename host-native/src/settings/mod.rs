@@ -1,20 +1,22 @@
 //! Settings: flags, then the environment, then the project's `autocache.toml`, then the user's.
 
+mod build;
 mod file;
 mod rules;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 use std::time::Duration;
 
 use autocache_core::front::StepRule;
-use autocache_core::front::build::{Context, VARIABLE};
 use autocache_core::remote::{ENCRYPTION_PREFIX, SIGNING_PREFIX};
 use serde::Deserialize;
 use serde::de::{Deserializer, Error as _};
 use toml::Spanned;
 
+pub use self::build::build;
+#[cfg(feature = "command")]
+pub(crate) use self::build::build_variable;
 use self::file::SettingsFile;
 use crate::error::{CacheError, Doing, Result};
 use crate::platform;
@@ -170,13 +172,6 @@ pub fn find_root(start: &Path) -> Option<PathBuf> {
             .any(|name| folder.join(name).symlink_metadata().is_ok())
     };
     start.ancestors().find(is_root).map(Path::to_owned)
-}
-
-/// The build that this process is part of, if it is.
-pub fn build() -> Option<&'static Context> {
-    static BUILD: LazyLock<Option<Context>> =
-        LazyLock::new(|| Context::read(std::env::var_os(VARIABLE)?.as_encoded_bytes()));
-    BUILD.as_ref()
 }
 
 /// The user's own settings file.

@@ -17,7 +17,8 @@ type Texts = Vec<Spanned<String>>;
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a [[step]] table")]
 pub(super) struct Table {
-    program: Spanned<String>,
+    program: Option<Spanned<String>>,
+    package: Option<Spanned<String>>,
     cache: Option<bool>,
     #[serde(default)]
     ignore: Texts,
@@ -62,6 +63,7 @@ pub(super) fn check(tables: Vec<Spanned<Table>>, file: &SettingsFile) -> Result<
     let rule = |table: &Spanned<Table>| {
         let Table {
             program,
+            package,
             cache,
             ignore,
             env,
@@ -77,9 +79,21 @@ pub(super) fn check(tables: Vec<Spanned<Table>>, file: &SettingsFile) -> Result<
             true => Err("it is in `env` too, which keeps it in the key".into()),
             false => check_name(one),
         };
+        if program.is_none() && package.is_none() {
+            return Err(file.error(
+                table.span(),
+                "a [[step]] rule needs a `program`, a `package` or both",
+            ));
+        }
+        let one = |text: &Option<_>, key, test: &dyn Fn(&str) -> _| {
+            text.as_ref()
+                .map(|text| checked(text, key, test))
+                .transpose()
+        };
         Ok(StepRule {
             origin: file.position(table.span()),
-            program: checked(program, "program", &check_program)?,
+            program: one(program, "program", &check_program)?,
+            package: one(package, "package", &check_package)?,
             cache: *cache,
             ignore: all(ignore, "ignore", &check_path)?,
             env: all(env, "env", &check_name)?,
@@ -123,4 +137,11 @@ fn check_program(text: &str) -> Result<(), String> {
         );
     }
     Ok(())
+}
+
+fn check_package(text: &str) -> Result<(), String> {
+    if text.contains([' ', '/', '@']) {
+        return Err("give one package's name, without a version or a path".into());
+    }
+    pattern::check(text.as_bytes())
 }

@@ -39,6 +39,8 @@ pub enum Hint {
     SharedSet,
     /// The keys of the steps with one name in the last pull.
     TeamSteps,
+    /// The warning, if any, that a record's files name one of a set of hidden variables.
+    HiddenVariables,
     /// The log of one build.
     BuildLog,
     /// The id of the latest build in one root, or of all.
@@ -62,6 +64,7 @@ impl Hints<'_> {
             Hint::LibraryLoads => "loads",
             Hint::SharedSet => "set",
             Hint::TeamSteps => "team",
+            Hint::HiddenVariables => "hidden",
             Hint::BuildLog => "build",
             Hint::LastBuild => "last-build",
         };

@@ -17,7 +17,7 @@ pub use autocache_core::report::Outcome;
 use serde::{Deserialize, Serialize};
 
 use super::layout::{self, JOURNAL, LIVE};
-use super::meter::{BLOCK, Meter};
+use super::meter::Meter;
 use crate::error::{Doing, Result, if_found};
 use crate::{clock, platform};
 
@@ -163,9 +163,7 @@ impl Journal {
             let mut file = &*file;
             file.write_all(&line)?;
             let (end, length) = (file.stream_position()?, line.len() as u64);
-            if end % BLOCK <= length {
-                self.meter.add(length);
-            }
+            self.meter.add_appended(end.saturating_sub(length)..end);
             let is_large = end % FOLD_EVERY < length;
             Ok(if is_large {
                 Maintenance::Fold
@@ -176,6 +174,12 @@ impl Journal {
         append().or_else(|error| Err(error).doing("write", path()))
     }
 
+    /// The room that its files take on the disk.
+    pub(super) fn disk_usage(&self) -> u64 {
+        let files = layout::children(&self.store.join(JOURNAL));
+        files.map(|file| layout::disk_usage(&file)).sum()
+    }
+
     /// Retires the live file if the journal takes more than `room`, and waits until no process should still be appending to it.
     /// Returns the retired files, which can go after the next fold.
     ///
@@ -183,11 +187,7 @@ impl Journal {
     /// records, since it holds the write lock for that, and the fold waits for the lock.
     pub(super) fn retire_if_over(&self, room: u64) -> Vec<PathBuf> {
         let folder = self.store.join(JOURNAL);
-        if layout::children(&folder)
-            .map(|file| layout::disk_usage(&file))
-            .sum::<u64>()
-            <= room
-        {
+        if self.disk_usage() <= room {
             return Vec::new();
         }
         retire(&folder.join(LIVE));

@@ -1,15 +1,17 @@
 //! File locks. The system frees one when its holder dies, and every wait is bounded.
 
-use std::fs::{self, File, OpenOptions, TryLockError};
+use std::fs::{File, OpenOptions, TryLockError};
 use std::io::{Read, Seek, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::{Duration, Instant};
 
-use autocache_core::base::Key;
-
-use super::layout::{self, LOCKS, STEP_LOCKS};
+use super::layout::{self, LOCKS};
 use crate::error::{CacheError, Doing, Result};
 use crate::platform;
+use crate::waiting::waiting_for;
+
+/// A process that waits longer than this for a lock looks at whether its holder is stopped.
+const USUAL_HOLD: Duration = Duration::from_millis(50);
 
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum Access {
@@ -17,23 +19,27 @@ pub(crate) enum Access {
     Exclusive,
 }
 
-/// Calls `attempt` until it gives something or `patience` runs out.
-fn keep_trying<T>(
+/// Calls `attempt` until it gives something or `patience` runs out. `what` follows the words "waiting for".
+pub(super) fn keep_trying<T>(
     patience: Duration,
+    what: impl FnOnce() -> String,
     mut attempt: impl FnMut() -> Result<Option<T>>,
 ) -> Result<Option<T>> {
     const LONGEST_PAUSE: Duration = Duration::from_millis(10);
-    let started = Instant::now();
-    loop {
-        let result = attempt()?;
-        if result.is_some() || started.elapsed() >= patience {
-            return Ok(result);
-        }
-        std::thread::sleep((started.elapsed() / 8).min(LONGEST_PAUSE));
+    let (started, mut result) = (Instant::now(), attempt()?);
+    if result.is_some() || patience.is_zero() {
+        return Ok(result);
     }
+    waiting_for(&what(), || {
+        while result.is_none() && started.elapsed() < patience {
+            std::thread::sleep((started.elapsed() / 8).min(LONGEST_PAUSE));
+            result = attempt()?;
+        }
+        Ok(result)
+    })
 }
 
-fn try_lock(file: &File, path: &Path, access: Access) -> Result<bool> {
+pub(super) fn try_lock(file: &File, path: &Path, access: Access) -> Result<bool> {
     let locked = match access {
         Access::Shared => file.try_lock_shared(),
         Access::Exclusive => file.try_lock(),
@@ -47,7 +53,7 @@ fn try_lock(file: &File, path: &Path, access: Access) -> Result<bool> {
 
 /// A held lock.
 #[derive(Debug)]
-pub struct Lock(File);
+pub struct Lock(pub(super) File);
 
 impl Drop for Lock {
     fn drop(&mut self) {
@@ -60,7 +66,7 @@ impl Drop for Lock {
 pub(crate) struct Locks<'a>(pub(super) &'a Path);
 
 impl Locks<'_> {
-    fn open_lock(&self, path: &Path) -> Result<File> {
+    pub(super) fn open_lock(&self, path: &Path) -> Result<File> {
         let mut options = OpenOptions::new();
         layout::open_shared(self.0, path, options.read(true).write(true)).doing("open", path)
     }
@@ -68,97 +74,27 @@ impl Locks<'_> {
     pub(crate) fn lock(&self, name: &str, access: Access, patience: Duration) -> Result<Lock> {
         let path = self.0.join(LOCKS).join(name);
         let file = self.open_lock(&path)?;
-        let locked = keep_trying(patience, || {
-            Ok(try_lock(&file, &path, access)?.then_some(()))
+        let what = || format!("another process that holds {}", path.display());
+        let mut looked = Instant::now();
+        let locked = keep_trying(patience, what, || {
+            if try_lock(&file, &path, access)? {
+                return Ok(Some(true));
+            } else if looked.elapsed() < USUAL_HOLD {
+                return Ok(None);
+            }
+            looked = Instant::now();
+            Ok(platform::is_locked_by_stopped_process(&file).then_some(false))
         })?;
-        locked.map(|()| Lock(file)).ok_or(CacheError::Locked(path))
+        match locked {
+            Some(true) => Ok(Lock(file)),
+            _ => Err(CacheError::Locked(path)),
+        }
     }
 
     /// Taken to add or remove records and blobs, and only for the renames: files are written before it.
     pub(super) fn write(&self, patience: Duration) -> Result<WriteLock> {
         self.lock(layout::WRITE_LOCK, Access::Exclusive, patience)
             .map(WriteLock)
-    }
-
-    /// Waits for any other process that is running the step with `key`.
-    ///
-    /// `None` means that the wait ran out, or that the holder is our own ancestor and is waiting for us.
-    pub(crate) fn step(&self, key: Key, patience: Duration) -> Result<Option<StepLock>> {
-        let path = self.0.join(STEP_LOCKS).join(key.to_string());
-        // The holder's process id is in a separate file, since on Windows a locked file cannot be read.
-        let holder = path.with_extension(HOLDER);
-        let (mut file, mut last_holder) = (self.open_lock(&path)?, None);
-        let locked = keep_trying(patience, || {
-            if !try_lock(&file, &path, Access::Exclusive)? {
-                let pid = read_holder(&holder);
-                let is_new = std::mem::replace(&mut last_holder, pid) != pid;
-                return Ok((is_new && pid.is_some_and(platform::is_ancestor)).then_some(false));
-            }
-            // A holder removes the file when it unlocks. A lock on a removed file excludes nobody, so open the path again.
-            if platform::link_count(&file).doing("lock", &path)? > 0 {
-                return Ok(Some(true));
-            }
-            file = self.open_lock(&path)?;
-            Ok(None)
-        })?;
-        if locked != Some(true) {
-            return Ok(None);
-        }
-        let lock = StepLock {
-            paths: [holder, path],
-            _lock: Lock(file),
-        };
-        let holder = &lock.paths[0];
-        let write = || fs::write(holder, std::process::id().to_string());
-        layout::with_parents(self.0, holder, write).doing("write", holder)?;
-        Ok(Some(lock))
-    }
-
-    pub(crate) fn is_any_step_held_by_ancestor(&self) -> bool {
-        let paths = layout::children(&self.0.join(STEP_LOCKS)).map(|found| found.path());
-        let holders = paths.filter(|path| path.extension() == Some(HOLDER.as_ref()));
-        holders
-            .filter_map(|path| read_holder(&path))
-            .any(platform::is_ancestor)
-    }
-
-    /// Removes the step locks that killed processes left.
-    pub(super) fn remove_abandoned(&self) {
-        for path in layout::children(&self.0.join(STEP_LOCKS)).map(|found| found.path()) {
-            if path.extension().is_none()
-                && let Ok(file) = File::open(&path)
-                && file.try_lock().is_ok()
-                && platform::link_count(&file).is_ok_and(|names| names > 0)
-            {
-                drop(StepLock {
-                    paths: [path.with_extension(HOLDER), path],
-                    _lock: Lock(file),
-                });
-            }
-        }
-    }
-}
-
-/// The extension of the file that has the process id of a step lock's holder.
-const HOLDER: &str = "holder";
-
-fn read_holder(path: &Path) -> Option<u32> {
-    fs::read_to_string(path).ok()?.parse().ok()
-}
-
-/// Held while a step runs, so that others with the same key wait and then hit.
-#[derive(Debug)]
-pub(crate) struct StepLock {
-    paths: [PathBuf; 2],
-    _lock: Lock,
-}
-
-impl Drop for StepLock {
-    fn drop(&mut self) {
-        for path in &self.paths {
-            // What is left is swept later.
-            let _ = fs::remove_file(path);
-        }
     }
 }
 

@@ -4,12 +4,13 @@
 
 use std::fs::OpenOptions;
 use std::io::{self, Read};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::layout::{self, LOCKS};
 
-pub(super) const BLOCK: u64 = 4096;
+const BLOCK: u64 = 4096;
 
 #[derive(Debug)]
 pub(super) struct Meter {
@@ -33,6 +34,13 @@ impl Meter {
     /// Counts a write of `size` bytes, and a block for the folder and the rows of the index that may come with it.
     pub(super) fn add(&self, size: u64) {
         self.unreported.fetch_add(size.div_ceil(BLOCK) + 1, Relaxed);
+    }
+
+    /// Counts what was appended at these offsets of a file, if that took it into a new block.
+    pub(super) fn add_appended(&self, Range { start, end }: Range<u64>) {
+        if start.div_ceil(BLOCK) < end.div_ceil(BLOCK) {
+            self.add(end - start);
+        }
     }
 
     /// Reports what this process has added. Returns whether that may have taken the store over `limit`.

@@ -18,6 +18,7 @@ mod meter;
 mod preload;
 mod records;
 mod restore;
+mod step_locks;
 
 #[cfg(feature = "command")]
 pub(crate) use blobs::BlobWriter;

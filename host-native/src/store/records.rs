@@ -135,7 +135,7 @@ impl Store {
         self.options.max_size
     }
 
-    pub(super) fn budget(&self) -> Budget {
+    pub(crate) fn budget(&self) -> Budget {
         Budget::new(self.max_size())
     }
 
@@ -145,6 +145,13 @@ impl Store {
             true => Maintenance::Collect,
             false => Maintenance::None,
         }
+    }
+
+    /// Reports that a file of the store has grown over these offsets, as [`Self::report_growth`] does.
+    #[cfg(feature = "command")]
+    pub(crate) fn grew(&self, offsets: std::ops::Range<u64>) -> Maintenance {
+        self.meter.add_appended(offsets);
+        self.report_growth()
     }
 
     pub fn core(&self) -> &dyn Core {

@@ -5,8 +5,10 @@ mod finding;
 mod nested;
 mod projects;
 mod report;
+mod unnoticed;
 mod untouched;
 mod users;
+mod waiting;
 
 use serde_json::Value;
 

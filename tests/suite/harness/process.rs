@@ -14,6 +14,8 @@ use serde_json::Value;
 
 use super::{Input, Streams, terminal, wait_until};
 
+const WAITING: &str = "autocache: waiting for ";
+
 /// Dropping it before it has been waited for kills its process group.
 pub struct Process {
     label: String,
@@ -79,6 +81,13 @@ impl Process {
         });
     }
 
+    #[track_caller]
+    pub fn await_announced_wait(&self) {
+        wait_until(&format!("{} to say that it waits", self.label), || {
+            String::from_utf8_lossy(&self.stderr.as_ref().unwrap().bytes()).contains(WAITING)
+        });
+    }
+
     /// Waits until the process holds a file in `folder` open.
     #[track_caller]
     pub fn await_open_file_in(&self, folder: &Path) {
@@ -99,11 +108,16 @@ impl Process {
                 && self.child.try_wait().unwrap().is_some()
         });
         self.waited = true;
+        let stderr = self.stderr.as_ref().map(Capture::bytes).unwrap_or_default();
+        let lines = stderr.split_inclusive(|&byte| byte == b'\n');
+        let (waits, stderr): (Vec<_>, Vec<_>) =
+            lines.partition(|line| line.starts_with(WAITING.as_bytes()));
         Finished {
             label: self.label.clone(),
             status: self.child.wait().unwrap(),
             stdout: self.stdout.bytes(),
-            stderr: self.stderr.as_ref().map(Capture::bytes).unwrap_or_default(),
+            stderr: stderr.concat(),
+            waits: String::from_utf8_lossy(&waits.concat()).into(),
         }
     }
 }
@@ -183,6 +197,8 @@ pub struct Finished {
     pub status: ExitStatus,
     pub stdout: Vec<u8>,
     pub stderr: Vec<u8>,
+    /// The lines that announce a long wait. They are kept apart from stderr, since a busy machine can make any wait long.
+    pub waits: String,
 }
 
 impl Finished {

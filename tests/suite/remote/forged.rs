@@ -207,7 +207,7 @@ fn a_record_writes_only_plain_things_beneath_its_declared_output() {
         record
             .step
             .context
-            .push(autocache_core::record::StepKind::Cc.trace_part().unwrap());
+            .push(autocache_core::record::StepKind::Cc.rules_part().unwrap());
         record.trees = vec![tree("a.c", file(0o644))];
     });
     forgery.is_refused("not a record of this key", |record| {

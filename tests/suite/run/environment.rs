@@ -179,3 +179,35 @@ fn a_named_variable_is_keyed_even_if_it_would_be_left_out() {
     step.env("MAKEFLAGS", "-j1").miss();
     step.env("MAKEFLAGS", "-j2").miss_because("MAKEFLAGS");
 }
+
+#[test]
+fn strict_env_passes_and_keys_ci() {
+    let world = World::new();
+    let (_, step) = scripted(&world, "--strict-env", "echo ${CI-unset}");
+    step.miss();
+    assert_eq!(step.env("CI", "true").miss_because("CI").out(), "true\n");
+}
+
+#[test]
+fn strict_env_says_when_the_projects_files_name_a_hidden_variable() {
+    let world = World::new();
+    let app = world.checkout("app");
+    app.write("src/main.js", "import.meta.env.VITE_API");
+    app.write("node_modules/tool.js", "process.env.TOOL_DEBUG");
+    for options in ["", "--in src --in node_modules"] {
+        let step = app.autocache(&format!(
+            "run --strict-env {options} -- cat src/main.js node_modules/tool.js"
+        ));
+        let step = step.env("TOOL_DEBUG", "1").env("VITE", "1");
+        assert_eq!(step.succeeds().err(), "");
+        let step = step.env("VITE_API", "1");
+        let before = world.counts().hits;
+        for warned in [step.clone(), step.clone(), step.arg("/dev/null")] {
+            assert_holds(
+                &warned.succeeds().err(),
+                "`VITE_API`, which src/main.js names;",
+            );
+        }
+        assert_eq!(world.counts().hits, before + 2);
+    }
+}

@@ -1,7 +1,7 @@
 //! Garbage collection: by itself after a store, and on request.
 
 use super::copying;
-use crate::harness::{Step, World, assert_holds, noise, note};
+use crate::harness::{Counts, Step, World, assert_holds, noise, note};
 
 /// A step whose one output is `size` bytes that no other step makes.
 fn producing<'w>(world: &'w World, name: &str, size: usize) -> Step<'w> {
@@ -254,4 +254,22 @@ fn steps_under_sudo_do_not_stop_eviction() {
         world.store().sh("du -sk *")
     );
     assert_eq!(world.stat("bypasses"), 0);
+}
+
+#[test]
+fn the_limit_holds_when_nothing_is_stored() {
+    let world = World::new().with_env("AUTO_CACHE_MAX_SIZE", "1MB");
+    let app = world.checkout("app");
+    let hits = "for i in $(seq 400); do autocache run --name $(printf %01900d 0) --in .git -- true; [ $((i % 20)) != 0 ] || du -sB1 $AUTO_CACHE_DIR || true; done";
+    for front in ["", "autocache"] {
+        let sizes = app.sh(&format!("{front} sh -c '{hits}'"));
+        let most = sizes
+            .lines()
+            .map(|line| line.split('\t').next().unwrap().parse::<u64>().unwrap())
+            .max();
+        // The log of a build is measured a moment after it has grown.
+        assert!(most.unwrap() <= 1_030_000, "{sizes}");
+    }
+    assert_eq!(world.counts(), Counts::of(799, 1, 0));
+    assert_holds(&app.sh("autocache report"), "later steps are not counted");
 }

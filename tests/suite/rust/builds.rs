@@ -263,3 +263,28 @@ fn cargo_is_cached_under_the_job_server_of_make() {
     compiles_nothing(&app, "autocache make -j2");
     assert_eq!(world.counts(), Counts::of(3, 3, 0));
 }
+
+#[test]
+fn rules_keep_a_packages_steps_out_in_both_of_cargos_layouts() {
+    let world = world().with_env("RUSTC_BOOTSTRAP", "1");
+    let app = with_script(&world, "app", "1");
+    for layout in ["", "CARGO_UNSTABLE_BUILD_DIR_NEW_LAYOUT=true"] {
+        for (rule, excluded) in [
+            ("program = 'target/*/build/app-*/build-script-build'", 1),
+            ("package = 'app'\nprogram = 'build-script-build'", 1),
+            ("package = 'ap?'", 3),
+            ("package = 'other'", 0),
+        ] {
+            app.write(
+                "autocache.toml",
+                format!("[[step]]\n{rule}\ncache = false\n"),
+            );
+            assert_eq!(rebuilt(&app, layout), "1");
+            assert_eq!(
+                crate::build::report(&app)["bypasses"],
+                excluded,
+                "{layout} {rule}"
+            );
+        }
+    }
+}

@@ -99,6 +99,27 @@ fn typescript_and_bundlers() {
 }
 
 #[test]
+fn a_folder_above_both_the_checkout_and_its_linked_packages_may_change() {
+    let world = World::new();
+    let app = world.checkout("app");
+    install_packages(&app);
+    world
+        .top()
+        .write("packages/linked/index.js", "export default 1");
+    symlink(
+        world.path("packages/linked"),
+        app.path("node_modules/linked"),
+    )
+    .unwrap();
+    app.write("main.js", "import one from 'linked'; console.log(one);");
+    let step =
+        Watched::run(&app, "", "node_modules/.bin/esbuild main.js --bundle").without_oracle();
+    step.miss();
+    world.top().write("unrelated", "");
+    step.hit();
+}
+
+#[test]
 fn eslint_and_jest() {
     let world = World::new();
     let app = world.checkout("app");

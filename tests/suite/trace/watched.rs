@@ -13,6 +13,9 @@ use crate::harness::{
 
 static CONFINE: LazyLock<PathBuf> = LazyLock::new(|| built_from_c("confine"));
 
+/// The options with which a compiler, a loader or ccache only answers a question.
+const QUESTIONS: [&str; 4] = ["\"-E\"", "\"-###\"", "\"--list\"", "\"--show-config\""];
+
 /// The methods that change a step give a changed copy.
 #[derive(Clone)]
 pub struct Watched<'w> {
@@ -24,6 +27,7 @@ pub struct Watched<'w> {
     streams: Streams,
     has_oracle: bool,
     hits_alone: bool,
+    only_asks: bool,
     confinement: Option<&'static str>,
 }
 
@@ -41,6 +45,7 @@ impl<'w> Watched<'w> {
             streams: Streams::TwoPipes,
             has_oracle: true,
             hits_alone: true,
+            only_asks: false,
             confinement: None,
         }
     }
@@ -108,6 +113,11 @@ impl<'w> Watched<'w> {
     /// For a hit that has to start a process. The test shows in another way that the step did not run.
     pub fn with_processes(&self) -> Self {
         self.changed(|step| step.hits_alone = false)
+    }
+
+    /// For a compile whose hit starts programs, but only to ask them questions.
+    pub fn asking_only(&self) -> Self {
+        self.with_processes().changed(|step| step.only_asks = true)
     }
 
     /// Runs under one of `confine.c`'s filters.
@@ -185,8 +195,25 @@ impl<'w> Watched<'w> {
 
     #[track_caller]
     fn expect(&self, outcome: Outcome) -> Finished {
-        let (found, finished) =
-            self.judge((outcome == Outcome::Hit && self.hits_alone).then_some("alone"));
+        let (log, is_hit) = (self.folder.world.path("programs"), outcome == Outcome::Hit);
+        let strace = format!(
+            "strace -fqq -s 999 -e trace=execve -e signal=none -o {}",
+            log.display()
+        );
+        let step = self.changed(|step| {
+            if is_hit && self.only_asks {
+                step.front.splice(..0, words(&strace));
+            }
+        });
+        let (found, finished) = step.judge((is_hit && self.hits_alone).then_some("alone"));
+        if found == Outcome::Hit && is_hit && self.only_asks {
+            let log = fs::read_to_string(log).unwrap();
+            let mut started = log.lines().filter(|line| line.contains("execve(")).skip(1);
+            assert!(
+                started.all(|line| QUESTIONS.iter().any(|word| line.contains(word))),
+                "{log}"
+            );
+        }
         assert!(
             found == outcome,
             "expected a {outcome:?}, found a {found:?}\n{finished}\nexplain: {}",

@@ -28,6 +28,7 @@ pub const FOR_TESTS: &[Program] = &[
     Program::new("ar", "binutils"),
     Program::new("nm", "binutils"),
     Program::new("clang", "clang").conda("clangxx"),
+    Program::new("ld.lld", "lld").conda("lld"),
     Program::new("ccache", "ccache").conda("ccache"),
     Program::new("dash", "dash"),
     Program::new("cmake", "cmake").conda("cmake"),

@@ -1,13 +1,10 @@
-//! The variable through which a build's processes learn of it. The preloaded library reads it too.
+//! What a build's processes know of it. A host passes that on in a variable, which the preloaded library reads too.
 
 use std::collections::BTreeSet;
 
 use crate::base::Path;
 use crate::front::StepRule;
 use crate::tools::{interpreter_names, step_names};
-
-pub const VARIABLE: &str = "AUTO_CACHE_BUILD";
-const SEPARATOR: u8 = 0x1f;
 
 /// A pattern that stands for more names than this is taken to match any.
 const MOST_ALTERNATIVES: usize = 100;
@@ -19,7 +16,13 @@ pub struct Context {
     pub library: Path,
     /// `autocache` itself.
     pub program: Path,
+    /// It is empty outside a build.
+    pub id: String,
     pub log: Path,
+    /// The size at which the log takes no more steps.
+    pub log_room: u64,
+    /// The shared memory through which programs that are no steps send their lines for the log.
+    pub mailbox: Path,
     /// The root of a step that is under it, and has none of its own.
     pub root: Path,
     /// The file of the innermost step that this is inside, if there is one.
@@ -34,8 +37,10 @@ pub struct Context {
 
 impl Context {
     pub fn new([library, program, log, root]: [Path; 4], rules: &[StepRule]) -> Self {
-        let named = rules.iter().filter(|rule| rule.cache != Some(false));
-        let named = named.filter_map(|rule| rule.program.rsplit('/').next());
+        let named = rules
+            .iter()
+            .filter(|rule| rule.cache != Some(false) && rule.package.is_none());
+        let named = named.filter_map(|rule| rule.program.as_ref()?.rsplit('/').next());
         Self {
             log,
             root,
@@ -72,54 +77,43 @@ impl Context {
         }
     }
 
-    pub fn read(value: &[u8]) -> Option<Self> {
-        let fields = Vec::from_iter(value.split(|&byte| byte == SEPARATOR));
-        let [
-            parent,
-            library,
-            program,
-            log,
-            root,
-            step,
-            tools,
-            interpreters,
-            watched,
-        ] = fields[..]
-        else {
-            return None;
-        };
+    /// The reverse of [`Self::field`].
+    pub fn from_fields<'a>(field: impl Fn(&str) -> Option<&'a [u8]>) -> Option<Self> {
+        let text = |name| str::from_utf8(field(name)?).ok();
+        let path = |name| field(name).map(Path::new);
         Some(Self {
-            parent: str::from_utf8(parent).ok()?.parse().ok()?,
-            library: Path::new(library),
-            program: Path::new(program),
-            log: Path::new(log),
-            root: Path::new(root),
-            step: Path::new(step),
-            tools: tools.into(),
-            interpreters: interpreters.into(),
-            is_watched: !watched.is_empty(),
+            parent: text("parent")?.parse().ok()?,
+            library: path("library")?,
+            program: path("program")?,
+            id: text("id")?.into(),
+            log: path("log")?,
+            log_room: text("log_room")?.parse().ok()?,
+            mailbox: path("mailbox")?,
+            root: path("root")?,
+            step: path("step")?,
+            tools: field("tools")?.into(),
+            interpreters: field("interpreters")?.into(),
+            is_watched: !field("watched")?.is_empty(),
         })
     }
 
-    /// `None` if a path has the separator in it.
-    pub fn write(&self) -> Option<Vec<u8>> {
-        let parent = self.parent.to_string();
-        let watched: &[u8] = if self.is_watched { b"watched" } else { b"" };
-        let paths = [
-            &self.library,
-            &self.program,
-            &self.log,
-            &self.root,
-            &self.step,
-        ]
-        .map(Path::as_bytes);
-        let fields = [
-            &[parent.as_bytes()],
-            &paths[..],
-            &[&self.tools, &self.interpreters, watched],
-        ]
-        .concat();
-        (!fields.iter().any(|field| field.contains(&SEPARATOR))).then(|| fields.join(&SEPARATOR))
+    /// The text of the field that has this name.
+    pub fn field(&self, name: &str) -> Option<Vec<u8>> {
+        Some(match name {
+            "parent" => self.parent.to_string().into(),
+            "library" => self.library.as_bytes().into(),
+            "program" => self.program.as_bytes().into(),
+            "id" => self.id.as_bytes().into(),
+            "log" => self.log.as_bytes().into(),
+            "log_room" => self.log_room.to_string().into(),
+            "mailbox" => self.mailbox.as_bytes().into(),
+            "root" => self.root.as_bytes().into(),
+            "step" => self.step.as_bytes().into(),
+            "tools" => self.tools.clone(),
+            "interpreters" => self.interpreters.clone(),
+            "watched" => (if self.is_watched { "yes" } else { "" }).into(),
+            _ => return None,
+        })
     }
 }
 

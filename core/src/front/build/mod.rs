@@ -5,7 +5,7 @@ mod link;
 mod sharing;
 mod tool;
 
-pub use context::{Context, VARIABLE};
+pub use context::Context;
 pub(crate) use link::keyed_by_link;
 pub use link::{LinkEnvironment, LinkReview};
 pub use tool::{Role, Tool};

@@ -37,7 +37,7 @@ impl Invocation<'_> {
         self.check_variables()?;
         let compiler = self.compiler;
         let mut parts = vec![StepKind::Cc.part()];
-        parts.extend(StepKind::Cc.trace_part());
+        parts.extend(StepKind::Cc.rules_part());
         parts.extend([
             Part::named(
                 label::TOOL,

@@ -1,4 +1,4 @@
-//! Without a tracer: the paths at which a new file would change what a compile includes.
+//! Without a tracer: the likely paths at which a new file would change what a compile includes, so that a miss can name that file.
 
 use std::collections::BTreeSet;
 

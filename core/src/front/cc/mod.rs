@@ -25,6 +25,7 @@ mod response;
 mod review;
 mod sharing;
 mod spelling;
+mod survey;
 mod variables;
 
 pub use arguments::{Compile, Language};
@@ -34,7 +35,7 @@ pub use dependency_file::{Family, Template, prerequisites};
 pub use driver::{Compiler, Driver};
 pub use farm::Farm;
 pub use inference::{is_precompiled, precompiled_forms, rivals};
-pub use launchers::{is_cache, launcher_words};
+pub use launchers::{CacheSettings, check_skippable, is_cache, launcher_words};
 pub use locale::digest_of_charset;
 pub use lookups::digest_of_answer;
 pub use modes::without_modes;
@@ -44,6 +45,7 @@ pub use processor::digest_of_processor;
 pub use remap::{likely_source, remap_flags, remap_position};
 pub use response::{MAX_RESPONSE_BYTES, expand_response_files};
 pub use review::{Review, Text, Watch};
+pub use survey::{Commands, is_real_tool, reads_more};
 pub use variables::mark_rust_libraries;
 pub(crate) use variables::steers_toolchain;
 

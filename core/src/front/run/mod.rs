@@ -92,7 +92,7 @@ impl Command<'_> {
         if self.remaps_paths && self.kind.is_traced() {
             parts.push(Part::option("remap_paths", []));
         }
-        parts.extend(self.kind.trace_part());
+        parts.extend(self.kind.rules_part());
         parts
     }
 }

@@ -171,7 +171,7 @@ impl Invocation<'_> {
             .extend(self.settings.environment.parts(&self.keyed_variables()));
         step.context
             .extend(remaps_paths.then(|| Part::option("remap_paths", [])));
-        step.context.extend(kind.trace_part());
+        step.context.extend(kind.rules_part());
         step
     }
 

@@ -1,32 +1,28 @@
 //! A build's log: starting one, adding this process's step to it, and reading it back.
 
-use std::fs::OpenOptions;
-use std::io::{self, Write};
 use std::time::SystemTime;
 
 use autocache_core::base::Digest;
-use autocache_core::front::build::{Context, VARIABLE};
+use autocache_core::front::build::Context;
 use autocache_core::report::{Line, Noun, Span, Start, Step, Summary};
 
-use super::library;
+use super::keeper::Keeper;
+use super::{library, log_file};
 use crate::disk::{core_path, native_path};
 use crate::engine::Report;
-use crate::error::{CacheError, Result};
-use crate::platform::{finder, tracer};
+use crate::error::{CacheError, Doing, Result};
+use crate::platform::finder::{self, Mailbox};
+use crate::platform::shared::BUILD_VARIABLE;
+use crate::platform::tracer;
 use crate::settings::{self, Settings};
 use crate::store::{Hint, Store};
+use crate::waiting;
 
 /// Microseconds since the Unix epoch, as the preloaded library counts them.
 fn now() -> i64 {
     SystemTime::UNIX_EPOCH
         .elapsed()
         .map_or(0, |time| time.as_micros() as i64)
-}
-
-fn text_of(line: &Line) -> Vec<u8> {
-    let mut text = serde_json::to_vec(line).expect("a line is plain data");
-    text.push(b'\n');
-    text
 }
 
 /// The names under which the latest build in a root, and the latest of all, are kept.
@@ -40,15 +36,6 @@ fn last_id(store: &Store, name: Digest) -> Option<Digest> {
     ))
 }
 
-fn summarise(log: &[u8]) -> Summary {
-    // A line may have been cut short by a full disk.
-    Summary::of(
-        String::from_utf8_lossy(log)
-            .lines()
-            .filter_map(|line| serde_json::from_str(line).ok()),
-    )
-}
-
 /// The latest build that was started in this root, or else anywhere.
 pub fn last_build(settings: &Settings) -> Result<Option<Summary>> {
     let store = settings.open_store()?;
@@ -57,27 +44,29 @@ pub fn last_build(settings: &Settings) -> Result<Option<Summary>> {
         .filter_map(|name| last_id(&store, name));
     Ok(ids
         .find_map(|id| store.hints().get(id, Hint::BuildLog))
-        .map(|log| summarise(&log)))
+        .map(|log| Summary::of(log_file::lines(&log))))
 }
 
 /// This process, as a part of a build or of none.
 pub struct Member {
     pub(super) build: Option<Context>,
-    /// This process started the build.
-    is_first: bool,
+    /// Only the process that started the build has one.
+    keeper: Option<Keeper>,
     started: i64,
 }
 
 impl Member {
     /// Call it before any thread starts. It takes the build's variable out of the environment, where no step should see it.
+    /// `say` tells the user of a long wait.
     #[allow(unsafe_code)]
-    pub fn of_this_process() -> Self {
+    pub fn of_this_process(say: fn(&str)) -> Self {
         let build = settings::build().cloned();
         // SAFETY: there is no other thread.
-        unsafe { std::env::remove_var(VARIABLE) };
+        unsafe { std::env::remove_var(BUILD_VARIABLE) };
+        waiting::announce_waits_with(move |message| tell_of_wait(message, say));
         Self {
             build,
-            is_first: false,
+            keeper: None,
             started: now(),
         }
     }
@@ -121,7 +110,7 @@ impl Member {
             time: self.started,
             remaps_paths: settings.remap_paths,
         };
-        hints.set(id, Hint::BuildLog, &text_of(&Line::Start(start)))?;
+        hints.set(id, Hint::BuildLog, &log_file::text_of(&Line::Start(start)))?;
         let names = names_of_last(&settings.root);
         if let Some(earlier) = last_id(&store, names[0]) {
             hints.remove(earlier, Hint::BuildLog)?;
@@ -136,19 +125,21 @@ impl Member {
             &settings.root,
         ]
         .map(|path| core_path(path));
-        (self.build, self.is_first) = (Some(Context::new(paths, &settings.rules)), true);
+        // Without the mailbox, the report only lacks the commands that are no steps.
+        let (mailbox, path) = Mailbox::create(&id.to_string()).ok().unzip();
+        let mut build = Context::new(paths, &settings.rules);
+        build.id = id.to_string();
+        build.log_room = store.budget().build_log();
+        build.mailbox = core_path(&path.unwrap_or_default());
+        let keeper = Keeper::start(store, build.clone(), mailbox).doing("start", "a thread")?;
+        (self.build, self.keeper) = (Some(build), Some(keeper));
         Ok(())
     }
 
-    /// One write, so that the lines of parallel steps do not mix. A lost line costs only a row of the report.
     pub(super) fn add(&self, line: &Line) {
-        let append = |build: &Context| -> io::Result<()> {
-            OpenOptions::new()
-                .append(true)
-                .open(native_path(build.log.as_bytes()))?
-                .write_all(&text_of(line))
-        };
-        let _ = self.build.as_ref().map(append);
+        self.build
+            .iter()
+            .for_each(|build| log_file::add(build, line));
     }
 
     /// Adds the step that this process has performed. `program` and `noun` are as in [`Step`].
@@ -179,18 +170,29 @@ impl Member {
     }
 
     /// Ends the build and adds it up, if this process started it.
-    pub fn end_build(&self, has_succeeded: bool) -> Option<Summary> {
-        let build = self.build.as_ref().filter(|_| self.is_first)?;
+    pub fn end_build(&mut self, has_succeeded: bool) -> Option<Summary> {
+        let keeper = self.keeper.take()?;
         self.add(&Line::End {
             time: now(),
             has_succeeded,
         });
-        Some(summarise(
-            &std::fs::read(native_path(build.log.as_bytes())).ok()?,
-        ))
+        keeper.finish();
+        let log = log_file::read(self.build.as_ref()?).ok()?;
+        Some(Summary::of(log_file::lines(&log)))
     }
 
     pub(super) fn is_first(&self) -> bool {
-        self.is_first
+        self.keeper.is_some()
+    }
+}
+
+/// What a step prints may be stored, or may change what the build makes of a probe. So the build's first process says it.
+fn tell_of_wait(message: &str, say: fn(&str)) {
+    let mailbox = settings::build()
+        .and_then(|build| Mailbox::open(&native_path(build.mailbox.as_bytes()), &build.id));
+    match mailbox {
+        Some(mailbox) => mailbox.send(&log_file::text_of(&Line::Waiting(message.into()))),
+        None if !tracer::outer::is_entered() => say(message),
+        None => {}
     }
 }

@@ -69,7 +69,9 @@ pub fn prefix(
             false => role,
         }
     };
-    let without_caches = cc::without_launchers(command.clone());
+    let mut without_caches = command.clone();
+    // A cache that has to stay is no step, and the compiler that it starts is found.
+    let _ = cc::skip_launchers(&mut without_caches);
     let bare = cc::without_farm(without_caches.clone());
     let mut role = role_of(&bare, &StepSettings::default());
     if role == Role::Compile {

@@ -7,32 +7,14 @@ use std::process::{Command, Stdio};
 use std::{env, fs};
 
 use autocache_core::base::{Cause, Digest, Reason};
-use autocache_core::front::cc::{
-    Compile, Compiler, Driver, Farm, digest_of_processor, is_cache, launcher_words,
-};
+use autocache_core::front::cc::{Compile, Compiler, Driver, Farm, digest_of_processor, is_cache};
 
+use super::launchers::check_launcher;
 use crate::disk::{core_path, native_path};
 use crate::front::command::CommandStep;
 use crate::platform;
 use crate::process::{Environment, Launch, Launcher};
 use crate::store::Hint;
-
-/// `command` without the caches in front of its compiler. One of them is enough, and their files would be taken for the compile's.
-pub(crate) fn without_launchers(mut command: Vec<OsString>) -> Vec<OsString> {
-    loop {
-        let words = Vec::from_iter(command.iter().take(3).map(|word| word.as_encoded_bytes()));
-        let is_installed = || {
-            Environment::of_this_process()
-                .find_programs(command[0].as_ref())
-                .next()
-                .is_some()
-        };
-        match launcher_words(&words, |name| env::var_os(name).is_some()) {
-            Some(count) if is_installed() => drop(command.drain(..count)),
-            _ => return command,
-        }
-    }
-}
 
 pub(super) struct Resolved {
     /// The name that it is run under. A driver finds its other programs from it.
@@ -42,9 +24,13 @@ pub(super) struct Resolved {
     real: Option<PathBuf>,
     /// The farm whose link the name leads to before the compiler.
     pub farm: Option<(Farm, Launcher)>,
+    /// Why the name has to lead to another cache, if it does.
+    pub kept_cache: Option<Reason>,
 }
 
-pub(super) fn resolve(environment: &Environment, name: &Path) -> Resolved {
+/// `command` is the compiler's name, then its arguments.
+pub(super) fn resolve(environment: &Environment, command: &[OsString]) -> Resolved {
+    let (name, mut kept_cache) = (Path::new(&command[0]), None);
     let with_real = |program: PathBuf| Some((dunce::canonicalize(&program).ok()?, program));
     let is_us = |(real, _): &(PathBuf, PathBuf)| {
         env::current_exe().is_ok_and(|us| platform::same_file(real, &us))
@@ -64,10 +50,22 @@ pub(super) fn resolve(environment: &Environment, name: &Path) -> Resolved {
                 program: name.into(),
                 real: None,
                 farm,
+                kept_cache,
             };
         }
         // A launcher that is called by its own name stands for no compiler.
         Some(first) if has_own_name || !(is_launcher(&first) || is_our_name()) => {
+            (name.into(), Some(first))
+        }
+        Some(first)
+            if !is_our_name()
+                && !is_us(&first)
+                && is_cache(core_path(&first.0).as_bytes())
+                && {
+                    kept_cache = check_launcher(&first.0, &command[1..]).err();
+                    kept_cache.is_some()
+                } =>
+        {
             (name.into(), Some(first))
         }
         Some(first) => {
@@ -101,6 +99,7 @@ pub(super) fn resolve(environment: &Environment, name: &Path) -> Resolved {
         program: program.unwrap_or_default(),
         real,
         farm,
+        kept_cache,
     }
 }
 

@@ -46,9 +46,7 @@ pub(super) fn log_inputs(
     }
     let arguments = [&b"-E"[..], b"-w"].into_iter();
     let mut command = question(launch, arguments.chain(compile.preprocessor_arguments()));
-    command
-        .stdout(Stdio::null())
-        .envs(launch.finder_variables());
+    command.stdout(Stdio::null());
     let tracer = step.attach(&mut command, launch, log, programs);
     let exit = platform::run_in_our_place(command);
     let trace = tracer.and_then(Tracer::finish);

@@ -16,8 +16,10 @@ use autocache_core::trace::{VirtualInput, digest_of_umask};
 
 use super::compiler::{self, Resolved};
 use super::edits::Edits;
+use super::launchers::skip_launchers;
 use super::miss::Miss;
 use super::request::Request;
+use super::survey::Survey;
 use super::{farm, remap, searches};
 use crate::disk::native_path;
 use crate::engine::{Attempt, FrontEnd, Identity, Keyed, NoKey, Ran, Report};
@@ -26,12 +28,12 @@ use crate::front::command::{Call, CommandStep, Finish, as_bytes};
 use crate::front::workspace::{Overlay, Virtual, Workspace};
 use crate::platform::{Input, tracer};
 use crate::process::{Caller, Launch};
-use crate::settings::{Flags, Settings};
+use crate::settings::{self, Flags, Settings};
 use crate::{clock, platform};
 
 /// `command` is the compiler's name, then its arguments. An error is a wrong setting, and then nothing has run.
-pub fn cc(command: Vec<OsString>) -> Result<(Report<Finish>, Settings)> {
-    let mut command = compiler::without_launchers(command);
+pub fn cc(mut command: Vec<OsString>) -> Result<(Report<Finish>, Settings)> {
+    let kept_cache = skip_launchers(&mut command).err();
     let client = farm::take_client(&mut command);
     let mut words = as_bytes(&command);
     let mut request = Request::read(&words[1..]);
@@ -46,10 +48,18 @@ pub fn cc(command: Vec<OsString>) -> Result<(Report<Finish>, Settings)> {
     let build = BuildFolder::find(&caller.location, compile, |path| {
         native_path(path.as_bytes()).exists()
     });
-    if settings.remap_paths {
+    let mut resolved = compiler::resolve(&caller.environment, &command);
+    if let Some(reason) = kept_cache.or(resolved.kept_cache.take()) {
+        request = Err(reason);
+    } else if settings.remap_paths {
         remap::add_flags(&caller.location, build.as_ref(), &mut command, &mut words);
         request = Request::read(&words[1..]);
     }
+    // The compiler that another cache starts is a step of its own.
+    let is_cache_kept = request
+        .as_ref()
+        .is_err_and(|reason| reason.is(Cause::OtherCache));
+    let outer_build = settings::build().filter(|_| is_cache_kept).cloned();
     let compile = request.as_ref().ok().map(|request| &request.compile);
     let in_any_build = |path: &Path| match &build {
         Some(build) => build.rename(&caller.location, path),
@@ -61,7 +71,6 @@ pub fn cc(command: Vec<OsString>) -> Result<(Report<Finish>, Settings)> {
         .collect();
     // A compile that gains a dependency file is still the step that makes this object.
     let object = outputs.get(..1).unwrap_or_default();
-    let mut resolved = compiler::resolve(&caller.environment, command[0].as_ref());
     let (farm, launcher) = client.or(resolved.farm.take()).unzip();
     command[0].clone_from(&resolved.called);
     let call = Call {
@@ -74,7 +83,9 @@ pub fn cc(command: Vec<OsString>) -> Result<(Report<Finish>, Settings)> {
             object,
             &words,
         ),
-        launch: Launch::of_program(command, resolved.program.clone()).through(launcher),
+        launch: Launch::of_program(command, resolved.program.clone())
+            .through(launcher)
+            .finding_steps(outer_build),
         inputs: source
             .iter()
             .map(|source| in_any_build(&caller.locate(source)))
@@ -97,6 +108,7 @@ pub fn cc(command: Vec<OsString>) -> Result<(Report<Finish>, Settings)> {
             farm,
             build,
             follows_edit: false,
+            survey: Survey::new(&step.launch),
             environment,
             platform: platform::name(),
             location: Location {
@@ -122,7 +134,7 @@ pub(crate) fn prepare_link(command: &mut Vec<OsString>, settings: &Settings) -> 
     if settings.remap_paths && likely_source(&words[1..]).is_some() {
         remap::add_flags(&caller.location, None, command, &mut words);
     }
-    let resolved = compiler::resolve(&caller.environment, command[0].as_ref());
+    let resolved = compiler::resolve(&caller.environment, command);
     command[0] = resolved.called;
     resolved.program
 }
@@ -138,6 +150,7 @@ struct Cc<'a> {
     location: Location,
     build: Option<BuildFolder>,
     follows_edit: bool,
+    survey: Survey<'a>,
 }
 
 struct Prepared<'a> {
@@ -173,36 +186,45 @@ impl Cc<'_> {
         };
         self.step.workspace(
             attempt,
-            Overlay(&self.step.disk, self.invocation(prepared)),
+            Overlay(
+                &self.step.disk,
+                Answers(self.invocation(prepared), &self.survey),
+            ),
             current,
         )
     }
 }
 
-impl Virtual for Invocation<'_> {
+/// What a record's virtual inputs and placeholders stand for in one call.
+struct Answers<'a>(Invocation<'a>, &'a Survey<'a>);
+
+impl Virtual for Answers<'_> {
     fn digest(&self, path: &Path) -> Option<Digest> {
-        if let Some(answer) = searches::answer(self, path) {
+        let Self(invocation, survey) = self;
+        if let Some(answer) = searches::answer(invocation, path) {
             return Some(answer);
         }
         Some(match VirtualInput::at(path)? {
-            VirtualInput::Display => self.display(),
+            VirtualInput::Display => invocation.display(),
             VirtualInput::Tracer => Digest::of([u8::from(tracer::is_available())]),
-            VirtualInput::Names => self.names(),
-            VirtualInput::BuildFolder => self.build_name(),
-            VirtualInput::Language => Digest::of([u8::from(self.speaks_english())]),
+            VirtualInput::Commands => survey.digest_of_commands(invocation),
+            VirtualInput::Text => survey.digest_of_text(invocation),
+            VirtualInput::Names => invocation.names(),
+            VirtualInput::BuildFolder => invocation.build_name(),
+            VirtualInput::Language => Digest::of([u8::from(invocation.speaks_english())]),
             VirtualInput::Charset => {
-                digest_of_charset(self.environment, self.rules, platform::charset)
+                digest_of_charset(invocation.environment, invocation.rules, platform::charset)
             }
-            VirtualInput::Umask => digest_of_umask(self.umask),
+            VirtualInput::Umask => digest_of_umask(invocation.umask),
         })
     }
 
     fn recorded_mode(&self, path: &Path, mode: u32) -> u32 {
-        Invocation::recorded_mode(self, path, mode)
+        self.0.recorded_mode(path, mode)
     }
 
     fn real_path(&self, path: &Path) -> Option<Path> {
-        Invocation::real_path(self, path)
+        self.0.real_path(path)
     }
 }
 
@@ -281,6 +303,15 @@ impl<'a> FrontEnd for Cc<'a> {
                 if first.id == second.id && first.is_bound_elsewhere() {
                     *first = second;
                 }
+            }
+        }
+        // A change that has a name also changes what the compiler answers, and says more.
+        for Rejection { reasons, .. } in &mut verdict.rejected {
+            let is_vague = |reason: &Reason| {
+                reason.is(Cause::TextChanged) || reason.is(Cause::CommandsChanged)
+            };
+            if !reasons.iter().all(is_vague) {
+                reasons.retain(|reason| !is_vague(reason));
             }
         }
         if let Some(Match { record, plans, .. }) = &mut verdict.matched {

@@ -10,6 +10,7 @@ use autocache_core::trace::{AccessLog, Effects, Findings, VirtualInput, Writes};
 use super::compiler::{question, read_in_pieces};
 use super::edits::Edits;
 use super::request::{Request, respell};
+use super::survey::Survey;
 use super::{farm, searches, untraced};
 use crate::clock;
 use crate::disk::native_path;
@@ -40,10 +41,7 @@ impl Miss<'_> {
         } = self;
         let mut log = self.start_log();
         if !tracer::is_available() {
-            if let Err(reason) = untraced::log_dependencies(step, invocation, &mut log) {
-                log.refuse(reason);
-            }
-            return self.compile_unwatched(Ok(log));
+            return self.compile_untraced(log);
         }
         if invocation.processor.is_some() {
             log.allow(Path::new("/proc/cpuinfo"));
@@ -75,6 +73,24 @@ impl Miss<'_> {
             exit,
             traced.and_then(|(log, captured)| self.entry(Watch::Tracer, log, captured?)),
         )
+    }
+
+    fn compile_untraced(&self, mut log: AccessLog) -> (Exit, Result<NewEntry, Reason>) {
+        let (step, invocation) = (self.step, &self.invocation);
+        let answers = untraced::log_inputs(step, invocation, &mut log);
+        let (exit, entry) = self.compile_unwatched(answers.clone().map(|_| log));
+        let entry = entry.and_then(|mut entry| {
+            // A header may have come or gone meanwhile, or the clock may have moved under a macro.
+            let answers = answers?;
+            if untraced::answers(invocation, &Survey::new(&step.launch)) != answers {
+                return Err(Cause::InputDisturbed
+                    .about(show(&invocation.compile.source))
+                    .because("it is now preprocessed to other text"));
+            }
+            entry.record.observations.extend(answers);
+            Ok(entry)
+        });
+        (exit, entry)
     }
 
     /// Runs a compile whose inputs are already in the `log`.

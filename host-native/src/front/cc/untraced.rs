@@ -1,37 +1,107 @@
-//! Without a tracer: fills an access log from the compiler's own list of dependencies.
+//! Without a tracer: fills an access log from what the compiler says of itself.
 
 use autocache_core::base::{Cause, Files, Links, Reason, show};
-use autocache_core::front::cc::{Invocation, Language, is_precompiled, prerequisites, rivals};
-use autocache_core::trace::{AccessLog, Act, Follow, Request};
+use autocache_core::front::cc::{
+    Invocation, Language, is_precompiled, is_real_tool, prerequisites, reads_more, rivals,
+};
+use autocache_core::record::Observation;
+use autocache_core::trace::{AccessLog, Act, Follow, Request, VirtualInput};
 
-use super::compiler::question;
+use super::libraries;
 use super::request::respell;
+use super::survey::Survey;
+use crate::disk::{core_path, native_path};
 use crate::front::command::CommandStep;
 
-/// A separate run of the preprocessor makes the list first, so the compile itself runs unchanged.
-pub(super) fn log_dependencies(
+fn unseen(subject: &[u8]) -> Reason {
+    Cause::Unseen.about(show(subject))
+}
+
+/// Logs all that the compile is about to read, and returns the compiler's answers. The compile itself then runs unchanged.
+pub(super) fn log_inputs(
     step: &CommandStep,
     invocation: &Invocation,
     log: &mut AccessLog,
-) -> Result<(), Reason> {
-    let compile = invocation.compile;
-    let unseen = |subject: &[u8]| Cause::Unseen.about(show(subject));
-    if let Some(option) = compile.uses_unlisted_files() {
+) -> Result<[Observation; 2], Reason> {
+    if let Some(option) = invocation.compile.uses_unlisted_files() {
         return Err(unseen(option));
     }
-    let listed = if compile.language == Language::Preprocessed {
-        vec![compile.source.clone()]
-    } else {
-        let answer = question(
-            &step.launch,
-            [&b"-M"[..], b"-w"]
-                .into_iter()
-                .chain(compile.preprocessor_arguments()),
-        )
-        .output();
-        let rule = answer.ok().filter(|answer| answer.status.success());
-        rule.and_then(|rule| prerequisites(&rule.stdout))
-            .ok_or_else(|| unseen(&compile.source))?
+    let survey = Survey::new(&step.launch);
+    log_programs(step, invocation, &survey, log)?;
+    log_headers(step, invocation, &survey, log)?;
+    log_compile(step, invocation, log);
+    Ok(answers(invocation, &survey))
+}
+
+pub(super) fn answers(invocation: &Invocation, survey: &Survey) -> [Observation; 2] {
+    [
+        VirtualInput::Commands.observed(survey.digest_of_commands(invocation)),
+        VirtualInput::Text.observed(survey.digest_of_text(invocation)),
+    ]
+}
+
+/// The driver, the programs that it starts, and their libraries.
+fn log_programs(
+    step: &CommandStep,
+    invocation: &Invocation,
+    survey: &Survey,
+    log: &mut AccessLog,
+) -> Result<(), Reason> {
+    let (driver, environment) = (
+        invocation.compiler.path.as_bytes(),
+        &step.caller.environment,
+    );
+    let mut names = survey
+        .commands(invocation)
+        .ok_or_else(|| unseen(driver))?
+        .programs()?;
+    names.push(driver.into());
+    let mut real_paths = Vec::new();
+    for name in &names {
+        let path = environment
+            .find_programs(&native_path(name))
+            .next()
+            .ok_or_else(|| unseen(name))?;
+        let real = log.access(
+            &step.disk,
+            Request::known(core_path(&path).as_bytes(), Follow::Yes),
+            Act::Run,
+        );
+        let real = native_path(real.ok_or_else(|| unseen(name))?.as_bytes());
+        if real_paths.contains(&real) {
+            continue;
+        }
+        let bytes = std::fs::read(&real)
+            .ok()
+            .filter(|bytes| is_real_tool(bytes));
+        let places = bytes.and_then(|bytes| libraries::places(&real, &bytes, environment));
+        for place in places.ok_or_else(|| unseen(name))? {
+            log.access(
+                &step.disk,
+                Request::known(core_path(&place).as_bytes(), Follow::Yes),
+                Act::Read,
+            );
+        }
+        real_paths.push(real);
+    }
+    Ok(())
+}
+
+fn log_headers(
+    step: &CommandStep,
+    invocation: &Invocation,
+    survey: &Survey,
+    log: &mut AccessLog,
+) -> Result<(), Reason> {
+    let compile = invocation.compile;
+    let list = || {
+        let rule = tempfile::NamedTempFile::new().ok()?.into_temp_path();
+        let text = survey.text(invocation, &[b"-MD", b"-MF", core_path(&rule).as_bytes()])?;
+        prerequisites(&std::fs::read(&rule).ok()?).filter(|_| !reads_more(&text.stdout))
+    };
+    let listed = match compile.language {
+        Language::Preprocessed => vec![compile.source.clone()],
+        _ => list().ok_or_else(|| unseen(&compile.source))?,
     };
     let listed: Vec<Vec<u8>> = listed.iter().map(|path| respell(path)).collect();
     let (files, started): (&dyn Files, _) = (&step.disk, log.started());
@@ -56,7 +126,6 @@ pub(super) fn log_dependencies(
             return Err(unseen(rival.as_bytes()));
         }
     }
-    log_compile(step, invocation, log);
     Ok(())
 }
 

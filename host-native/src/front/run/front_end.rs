@@ -14,6 +14,7 @@ use autocache_core::lookup::{Match, Verdict};
 use autocache_core::record::{CurrentConditions, Part, Stdin, Step, StepKind, Streams};
 
 use super::ambient::AmbientLookups;
+use super::hidden;
 use super::miss::Miss;
 use crate::disk::core_path;
 use crate::engine::{Attempt, Fences, FrontEnd, Identity, Keyed, NoKey, Ran, Report, Reuse};
@@ -332,9 +333,11 @@ impl<'a> FrontEnd for Run<'a> {
         prepared: &Prepared,
         found: &Match,
     ) -> Result<Finish, Reason> {
-        self.workspace(attempt, prepared)
-            .restore(found, &|_| None)
-            .map(Finish::Exit)
+        let exit = self
+            .workspace(attempt, prepared)
+            .restore(found, &|_| None)?;
+        hidden::warn_of_hit(self.step, found);
+        Ok(Finish::Exit(exit))
     }
 
     fn run(mut self, attempt: &Attempt, prepared: Prepared) -> Ran<Finish> {
@@ -358,6 +361,7 @@ impl<'a> FrontEnd for Run<'a> {
                 entry.and_then(|entry| self.check_unchanged(attempt, &prepared).map(|()| entry)),
             )
         });
+        hidden::warn_of_run(self.step, hidden::files_among(&attempt.step.inputs));
         Ran {
             rerun,
             ..ran.into()

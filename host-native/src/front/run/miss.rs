@@ -1,6 +1,6 @@
 //! Runs a command for real, and makes its entry.
 
-use autocache_core::base::{Cause, Reason};
+use autocache_core::base::{Cause, Path, Reason};
 use autocache_core::check::{Snapshot, outputs, times};
 use autocache_core::front::build::{LinkReview, Tool};
 use autocache_core::front::run::Sharing;
@@ -8,6 +8,7 @@ use autocache_core::record::{Exit, StepKind};
 use autocache_core::trace::{AccessLog, Effects, Writes};
 
 use super::ambient::AmbientLookups;
+use super::hidden;
 use crate::clock;
 use crate::front::build::library;
 use crate::front::command::{Captured, CommandStep};
@@ -89,6 +90,8 @@ impl Miss<'_> {
         let (exit, traced) =
             step.run_traced(launch, workspace, log, self.capture(), (input, programs));
         let entry = traced.and_then(|(mut log, captured)| {
+            let located = |input: &Path| step.caller.location.locate(input.as_bytes());
+            hidden::warn_of_run(step, log.inputs().map(located));
             log.search_scripts(|script| std::fs::read(step.disk.resolve(script)).ok());
             // These come first, so that closing the log also confirms the files that the answers came from.
             let ambient =

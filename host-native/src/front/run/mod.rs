@@ -2,6 +2,7 @@
 
 mod ambient;
 mod front_end;
+mod hidden;
 mod miss;
 
 pub(crate) use front_end::{Found, perform};

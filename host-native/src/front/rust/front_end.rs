@@ -96,7 +96,12 @@ fn perform(
     settings: &Settings,
 ) -> Report<Finish> {
     let (caller, words) = (Caller::of_this_process(settings), as_bytes(&command));
-    let own = CommandStep::settings(settings, &caller, &words, StepSettings::default());
+    let given = StepSettings {
+        package: (caller.environment.get("CARGO_PKG_NAME"))
+            .map(|name| name.as_encoded_bytes().into()),
+        ..StepSettings::default()
+    };
+    let own = CommandStep::settings(settings, &caller, &words, given);
     let location = Location {
         root_aliases: Vec::new(),
         folder_aliases: Vec::new(),

@@ -1,6 +1,7 @@
 //! Linux.
 
 pub(super) mod access;
+pub(super) mod activity;
 #[cfg(feature = "command")]
 pub(crate) mod machine;
 #[cfg(feature = "command")]
@@ -8,7 +9,7 @@ pub(super) mod process;
 pub(super) mod unseen;
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io;
 use std::mem::MaybeUninit;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::path::Path;
@@ -19,6 +20,7 @@ use cap_std::fs::Dir;
 use rustix::fs::{AtFlags, StatVfsMountFlags, Statx, StatxFlags, StatxTimestamp};
 use rustix::path::Arg;
 
+pub(super) use self::activity::parent_of;
 use super::unix::files::{kind, timestamp};
 
 #[allow(unsafe_code)]
@@ -84,15 +86,4 @@ pub(crate) fn clone_or_create(
     let file = create()?;
     let cloned = rustix::fs::ioctl_ficlone(&file, source).is_ok();
     Ok((file, cloned))
-}
-
-pub(super) fn parent_of(pid: u32) -> Option<u32> {
-    // The program's name is in brackets and may hold anything. The state and the parent follow it.
-    let mut start = [0; 256];
-    let length = File::open(format!("/proc/{pid}/stat"))
-        .ok()?
-        .read(&mut start)
-        .ok()?;
-    let rest = &start[memchr::memrchr(b')', &start[..length])?..length];
-    str::from_utf8(rest).ok()?.split(' ').nth(2)?.parse().ok()
 }

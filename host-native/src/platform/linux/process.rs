@@ -1,6 +1,6 @@
 //! What only Linux can tell about a running step.
 
-use std::ffi::CStr;
+use std::ffi::{CStr, c_char, c_int};
 use std::io;
 use std::os::fd::{BorrowedFd, OwnedFd};
 use std::os::unix::process::CommandExt;
@@ -22,6 +22,40 @@ pub(in crate::platform) fn tie_to_us(command: &mut Command) {
 pub(in crate::platform) fn die_with_us(command: &mut Command) {
     // SAFETY: the closure makes one system call, and allocates nothing.
     unsafe { command.pre_exec(|| Ok(set_parent_process_death_signal(Some(Signal::KILL))?)) };
+}
+
+/// Rust's runtime changes the first, and we the next two. The C library takes the last two when a thread starts.
+pub(in crate::platform) const SIGNALS_THAT_WE_CHANGE: [c_int; 5] =
+    [libc::SIGPIPE, libc::SIGCHLD, libc::SIGURG, 32, 33];
+
+/// Sets the kernel's action for `signal` if `new` has one, and returns the old handler. The C library refuses to for its own signals.
+#[allow(unsafe_code)]
+fn swap_handler(signal: c_int, new: Option<libc::sighandler_t>) -> libc::sighandler_t {
+    // The handler comes first, and the flags, the restorer and the mask may be zero.
+    let (new, mut old) = (new.map(|handler| [handler, 0, 0, 0]), [0; 4]);
+    let new = new
+        .as_ref()
+        .map_or(std::ptr::null(), |action| action.as_ptr());
+    // SAFETY: both actions are as large as the kernel's, and no handler of ours is ever given.
+    unsafe { libc::syscall(libc::SYS_rt_sigaction, signal, new, old.as_mut_ptr(), 8) };
+    old[0]
+}
+
+pub(in crate::platform) fn is_signal_ignored(signal: c_int) -> bool {
+    swap_handler(signal, None) == libc::SIG_IGN
+}
+
+pub(in crate::platform) fn ignore_signal(signal: c_int) {
+    swap_handler(signal, Some(libc::SIG_IGN));
+}
+
+/// The address of the C library's pointer to the environment.
+#[allow(unsafe_code)]
+pub(in crate::platform) fn environment() -> *mut *mut *mut c_char {
+    unsafe extern "C" {
+        static mut environ: *mut *mut c_char;
+    }
+    &raw mut environ
 }
 
 /// Whether the terminal sent a signal, in which case the step has it too.

@@ -3,9 +3,7 @@
 use std::ffi::{c_int, c_long};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-/// The tracer's filter allows a call that has this in the upper half of its first argument, which the kernel ignores.
-/// `finder/inspect.h` has the same number.
-pub(in crate::platform) const MARK: u32 = 0x0cac_4e00;
+use crate::platform::shared::UNSEEN_MARK;
 
 static IS_ON: AtomicBool = AtomicBool::new(false);
 
@@ -16,6 +14,6 @@ pub(in crate::platform) fn set(is_on: bool) {
 
 /// The first argument of a call, for one that is an `int`.
 pub(in crate::platform) fn first(argument: c_int) -> c_long {
-    let mark = if IS_ON.load(Relaxed) { MARK } else { 0 };
+    let mark = if IS_ON.load(Relaxed) { UNSEEN_MARK } else { 0 };
     (u64::from(mark) << 32 | u64::from(argument as u32)) as c_long
 }

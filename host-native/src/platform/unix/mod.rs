@@ -1,8 +1,8 @@
 //! What Linux and macOS share.
 
-#[cfg(feature = "command")]
-pub(crate) mod closed;
 pub(crate) mod files;
+#[cfg(feature = "command")]
+pub(crate) mod inherited;
 #[cfg(feature = "command")]
 pub(crate) mod mapping;
 #[cfg(feature = "command")]

@@ -28,6 +28,11 @@ pub(crate) const BROKEN_PIPE: Exit = Exit::Signal(libc::SIGPIPE);
 /// Where `execvp` looks when `PATH` is unset.
 pub(crate) const DEFAULT_PATH: &str = "/bin:/usr/bin";
 
+/// It does not if our caller ignores the signal.
+pub(crate) fn dies_of_broken_pipe() -> bool {
+    !super::inherited::was_ignored(libc::SIGPIPE)
+}
+
 /// Call this before any thread makes files: the mask can be read only by setting it.
 pub fn umask() -> u32 {
     let mask = rustix::process::umask(Mode::RWXG | Mode::RWXO);

@@ -23,6 +23,10 @@ use windows_sys::Win32::System::Pipes::PeekNamedPipe;
 use crate::platform::child::{Input, feed};
 
 pub(crate) const BROKEN_PIPE: Exit = Exit::Code(1);
+pub(crate) fn dies_of_broken_pipe() -> bool {
+    true
+}
+
 pub(crate) const DEFAULT_PATH: &str = "";
 /// How long output may pause after the step has ended, before a process that it left behind is taken to hold the pipe.
 const GRACE: Duration = Duration::from_millis(100);

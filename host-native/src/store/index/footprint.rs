@@ -13,7 +13,7 @@ use super::sweep::Extent;
 use crate::platform;
 use crate::store::foreign;
 use crate::store::layout::{
-    self, BLOBS, INDEX, LOCKS, OUTBOX, RECORDS, REMOTE, STEPS, TEMPORARIES,
+    self, BLOBS, INDEX, JOURNAL, LOCKS, OUTBOX, RECORDS, REMOTE, STEPS, TEMPORARIES,
 };
 use crate::store::records::WRITE_PATIENCE;
 
@@ -40,13 +40,16 @@ impl Database<'_> {
         let folder = self.store.folder();
         let own = |path: &Path| path.metadata().map_or(0, |it| platform::disk_usage(&it));
         // The index's log goes when its last connection closes.
-        let is_counted =
-            |name: &str| [BLOBS, RECORDS, STEPS].contains(&name) || name.starts_with(INDEX);
+        let is_counted = |name: &str| {
+            [BLOBS, JOURNAL, RECORDS, STEPS].contains(&name) || name.starts_with(INDEX)
+        };
         let rest = layout::children(folder)
             .filter(|part| !is_counted(&part.file_name().to_string_lossy()));
         Footprint {
             hints: self.store.hints().disk_usage(),
+            journal: self.store.journal().disk_usage(),
             rest: own(folder)
+                + own(&folder.join(JOURNAL))
                 + own(&folder.join(STEPS))
                 + rest.map(|part| layout::disk_usage(&part)).sum::<u64>(),
             ..footprint

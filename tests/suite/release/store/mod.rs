@@ -1,4 +1,4 @@
-//! Stores that releases wrote. Every later release opens them whole, and hits.
+//! Stores that releases wrote. Every later release opens them whole, and hits on what cannot be stale.
 //!
 //! A fixture is an archive of `store`, and of `said.json`: what its release printed about that store.
 
@@ -9,6 +9,7 @@ use std::env::consts::ARCH;
 use std::path::{Path, PathBuf};
 
 use autocache_core::front::plugin::SANDBOX_VERSION;
+use autocache_core::record::StepKind;
 use serde_json::{Value, json};
 
 use self::steps::{BYTECODE, Steps, TEXT, c_source};
@@ -29,6 +30,24 @@ fn a_store_written_now_would_do_as_a_fixture() {
     let fixture = write(&world);
     check(&fixture);
     keep_if_asked(&fixture, FIXTURES, "");
+}
+
+/// The version of the rules under which commands are keyed.
+fn rules() -> Value {
+    String::from_utf8(StepKind::Run.rules_part().unwrap().value)
+        .unwrap()
+        .into()
+}
+
+/// Counts a `run` step of a fixture, and returns how many times it has to run.
+fn count_run(said: &Value, counts: &mut Counts) -> u64 {
+    let is_current = said["rules"] == rules();
+    *(if is_current {
+        &mut counts.hits
+    } else {
+        &mut counts.misses
+    }) += 1;
+    u64::from(!is_current)
 }
 
 fn write(world: &World) -> PathBuf {
@@ -74,7 +93,7 @@ fn write(world: &World) -> PathBuf {
         .sh("mkdir fixture; cp -a store fixture; rm -r fixture/store/preload");
 
     assert_eq!(world.counts(), Counts::of(1, 10, 0));
-    let said = json!({ "arch": ARCH, "sandbox": SANDBOX_VERSION, "reports": reports(world) });
+    let said = json!({ "arch": ARCH, "sandbox": SANDBOX_VERSION, "rules": rules(), "reports": reports(world) });
     let fixture = world.top().folder("fixture");
     fixture.write("said.json", said.to_string());
     // The library notes this process's folder, and rustc's step the toolchain's. Neither has a place in the repository.
@@ -137,6 +156,7 @@ fn hit(world: &World, said: &Value) {
     assert_eq!(steps.modules(false), (c_source(), BYTECODE.into()));
     counts.hits += 3;
 
+    let mut runs = 0;
     if said["arch"] == ARCH {
         for (out, text) in [("plain", TEXT.into()), ("large", TEXT.repeat(1000))] {
             app.write("in.txt", &text);
@@ -148,12 +168,12 @@ fn hit(world: &World, said: &Value) {
             assert_eq!(app.read(format!("{out}/link")), text.repeat(3));
             assert_eq!(app.mode(format!("{out}/text")), 0o755);
             assert!(app.stat(format!("{out}/empty")).is_dir());
-            counts.hits += 1;
+            runs += count_run(said, &mut counts);
         }
     } else {
         note("a fixture's `run` steps are not tried: another family of processor wrote them");
     }
-    assert_eq!((world.counts(), world.runs()), (counts, 0));
+    assert_eq!((world.counts(), world.runs()), (counts, runs));
 }
 
 /// A later release may add fields, and reword messages.

@@ -1,4 +1,4 @@
-//! Remotes that releases wrote. Every later release pulls all of their entries, and hits.
+//! Remotes that releases wrote. Every later release pulls all of their entries, and hits on those that cannot be stale.
 //!
 //! A fixture is an archive of `objects`, the public key that signed them, the key that encrypts them if there is one, and
 //! `said.json`.
@@ -70,7 +70,7 @@ fn write(world: &World, variables: &[(&str, String)]) -> PathBuf {
     steps.autocache("cc gcc -c answer.c").succeeds();
     steps.autocache("push").succeeds();
 
-    let said = json!({ "arch": ARCH, "keys": keys(&machine) });
+    let said = json!({ "arch": ARCH, "rules": super::rules(), "keys": keys(&machine) });
     fixture.write("said.json", said.to_string());
     fixture
         .call("cp")
@@ -117,12 +117,14 @@ fn check(fixture: &Path) {
     if said["arch"] != ARCH {
         return note("a fixture's steps are not tried: another family of processor wrote them");
     }
+    let (mut counts, mut runs) = (Counts::of(1, 0, 0), 0);
     for (out, times) in RUNS {
+        runs += super::count_run(&said, &mut counts);
         steps.0.write("in.txt", TEXT.repeat(times));
         assert_eq!(steps.run(out).succeeds().out(), "generated\n");
         assert_eq!(steps.0.read(format!("{out}/link")), TEXT.repeat(times * 3));
     }
-    assert_eq!((world.counts(), world.runs()), (Counts::of(3, 0, 0), 0));
+    assert_eq!((world.counts(), world.runs()), (counts, runs));
 
     let world = reader(fixture);
     Steps::new(&world).autocache("pull").succeeds();

@@ -55,6 +55,7 @@ pub(super) fn of(summary: &Summary) -> Value {
         "time_spent_ms": milliseconds(summary.time_in_steps().saturating_add(summary.time_in_commands())),
         "causes": Vec::from_iter(causes),
         "commands": Vec::from_iter(commands),
+        "incomplete": summary.is_incomplete,
         "not_searched": summary.closed,
         "steps": Vec::from_iter(steps),
     })

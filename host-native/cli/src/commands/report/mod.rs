@@ -111,11 +111,16 @@ fn members(summary: &Summary, cause: &Group<(Outcome, Reason)>) -> String {
     }
 }
 
-fn closed_note(summary: &Summary) -> Option<String> {
+/// Says what the report does not show.
+fn gaps(summary: &Summary) -> impl Iterator<Item = String> {
     let programs = Vec::from_iter(summary.closed.iter().take(SHOWN).map(String::as_str)).join(", ");
-    let why = "It cannot look inside a static, 32-bit, set-user-ID or sanitized program.";
-    (!programs.is_empty())
-        .then(|| format!("AutoCache did not look for steps under {programs}. {why}"))
+    let why = "It cannot look inside a static, 32-bit, set-user-ID or sanitized program, or under a program's own seccomp filter.";
+    let closed = (!programs.is_empty())
+        .then(|| format!("AutoCache did not look for steps under {programs}. {why}"));
+    let incomplete = "The build's log reached a tenth of the cache's size limit, so its later steps are not counted here.";
+    closed
+        .into_iter()
+        .chain(summary.is_incomplete.then(|| incomplete.into()))
 }
 
 fn text(summary: &Summary) -> String {
@@ -193,11 +198,7 @@ fn text(summary: &Summary) -> String {
     if lines.iter().any(|line| line.starts_with("      ")) {
         lines.extend([String::new(), ADVICE.into()]);
     }
-    lines.extend(
-        closed_note(summary)
-            .into_iter()
-            .flat_map(|note| [String::new(), note]),
-    );
+    lines.extend(gaps(summary).flat_map(|note| [String::new(), note]));
     lines.iter().map(|line| plain(line) + "\n").collect()
 }
 

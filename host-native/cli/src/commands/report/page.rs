@@ -4,7 +4,7 @@ use autocache::internal::Outcome;
 use autocache_core::report::{Span, Summary};
 use html_escape::encode_safe as escape;
 
-use super::{ADVICE, closed_note, ending, members, time};
+use super::{ADVICE, ending, gaps, members, time};
 use crate::output::{count, label};
 
 const STYLE: &str = include_str!("page.css");
@@ -43,7 +43,7 @@ pub(super) fn render(summary: &Summary) -> String {
     let notes = has_advice
         .then(|| ADVICE.into())
         .into_iter()
-        .chain(closed_note(summary));
+        .chain(gaps(summary));
     [
         "<!doctype html><html lang='en'><meta charset='utf-8'><meta name='viewport' content='width=device-width'>".into(),
         "<meta http-equiv='Content-Security-Policy' content=\"default-src 'none'; style-src 'unsafe-inline'\">".into(),

@@ -1,100 +1,91 @@
-/* What a process knows of the build that it is part of, and the lines that it adds to the build's log. */
+/* What a process knows of the build that it is part of. It learns that from two variables, which it then hides. */
 
-#include <limits.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <time.h>
+#pragma once
 
-#define BUILD "AUTO_CACHE_BUILD="
+#include <elf.h>
+#include <string.h>
+#include <unistd.h>
+
+#define BUILD BUILD_VARIABLE "="
 #define PRELOAD "LD_PRELOAD="
-#define SEPARATOR "\x1f"
 
-/* A command that takes less than this many microseconds is not logged. */
-#define WORTH_LOGGING 10000
-
-/* The variable's fields, in the order in which `core/src/front/build/context.rs` writes them. */
-enum field { PARENT, LIBRARY, PROGRAM, LOG, ROOT, STEP, TOOLS, INTERPRETERS, WATCHED, FIELDS };
+/* A process whose variable is longer than this finds no steps. */
+#define LONGEST_VALUE 32768
 
 static struct {
     /* The variable's value from its second field on. It is null outside a build. */
     const char *shared;
-    const char *fields[FIELDS];
+    const char *fields[FIELD_COUNT];
+    /* This process, if it may have a line in the build's log, and otherwise 0. */
     pid_t process;
-    long started;
-    /* The command's words, as a JSON array's items. Programs may overwrite their arguments, so this is a copy. */
-    char words[1024];
-    char folder[1024];
+    /* The program has installed a seccomp filter, which may punish any system call that it does not make itself. */
+    int is_confined;
 } build;
 
-static long now(void) {
-    struct timespec time;
-    /* Our own reading of the clock is not the program's, so it goes past `watch.h`. */
-    syscall(SYS_clock_gettime, CLOCK_REALTIME, &time);
-    return time.tv_sec * 1000000 + time.tv_nsec / 1000;
-}
-
-/* Adds as much of `text` as fits to the list of JSON strings in `list`. */
-static void add_string(char *list, size_t room, const char *text) {
-    size_t at = strlen(list);
-    if (at + 8 > room) return;
-    if (at > 0) list[at++] = ',';
-    list[at++] = '"';
-    for (; *text && at + 4 < room; text++) {
-        if (*text == '"' || *text == '\\') list[at++] = '\\';
-        list[at++] = (unsigned char)*text < ' ' ? ' ' : *text;
-    }
-    strcpy(list + at, "\"");
-}
-
-/* One write, so that the lines of parallel commands do not mix. A lost line costs only a row of the report. */
-static void add_to_log(const char *line) {
-    int log = syscall(SYS_openat, UNSEEN_HERE, build.fields[LOG], O_WRONLY | O_APPEND | O_CLOEXEC);
-    if (log < 0) return;
-    syscall(SYS_write, log, line, strlen(line));
-    close(log);
-}
-
 /* The time of what runs inside a step belongs to the step. */
-static int is_inside_step(void) { return *build.fields[STEP] != 0; }
+static int is_inside_step(void) { return *build.fields[FIELD_STEP] != 0; }
 
-static void log_closed_program(const char *path) {
-    char name[256] = "", line[sizeof name + 32] = "{\"closed\":";
-    add_string(name, sizeof name, path);
-    add_to_log(strcat(strcat(line, name), "}\n"));
+static int starts_with(const char *text, const char *start) { return strncmp(text, start, strlen(start)) == 0; }
+
+/* The last entry of `variables` that starts with `start`. That is the one that the loader takes. */
+static char **last_entry(char *const *variables, const char *start) {
+    char *const *found = NULL;
+    for (; variables && *variables; variables++)
+        if (starts_with(*variables, start)) found = variables;
+    return (char **)found;
 }
 
-static void log_this_command(void) {
-    long ended = now();
-    if (!build.shared || is_inside_step() || ended - build.started < WORTH_LOGGING || getpid() != build.process) return;
-    char line[sizeof build.words + sizeof build.folder + 256];
-    snprintf(line, sizeof line,
-             "{\"command\":{\"span\":{\"process\":%d,\"parent\":%s,\"start\":%ld,\"end\":%ld},\"folder\":%s,\"words\":[%s]}}\n",
-             build.process, build.fields[PARENT], build.started, ended, build.folder, build.words);
-    add_to_log(line);
+/* Erases the text too, since `/proc/self/environ` shows it. */
+static void remove_entry(char **entry) {
+    memset(*entry, 0, strlen(*entry));
+    while ((entry[0] = entry[1])) entry++;
 }
 
-/* Takes our two variables out of the environment, so that the program sees what it would have seen without us. */
-static void join_build(char **words) {
-    char *value = NULL, **kept = environ;
-    for (char **at = environ; at && *at; at++)
-        if (strncmp(*at, BUILD, strlen(BUILD)) == 0) value = *at + strlen(BUILD);
-    char *copy = value ? strdup(value) : NULL;
-    for (int field = 0; field < FIELDS; field++)
-        if (!(build.fields[field] = strsep(&copy, SEPARATOR))) return;
-    if (!(build.shared = strdup(value + strlen(build.fields[PARENT])))) return;
+/* Takes our library out of the environment. Returns whether that removed a whole entry. */
+static int hide_library(const char *library) {
+    char **entry = last_entry(environ, PRELOAD), *value = entry ? *entry + strlen(PRELOAD) : NULL;
+    char *ours = value && strlen(value) >= strlen(library) ? value + strlen(value) - strlen(library) : NULL;
+    if (!ours || strcmp(ours, library) != 0) return 0;
+    /* The user's own libraries stay in an earlier entry, unless a shell has merged the two. */
+    char **first = environ;
+    while (!starts_with(*first, PRELOAD)) first++;
+    if (ours == value || first != entry) return remove_entry(entry), 1;
+    memset(ours - 1, 0, strlen(ours) + 1);
+    return 0;
+}
 
-    for (char **at = environ; *at; at++) {
-        /* Ours is the last library in the list. */
-        char *ours = strncmp(*at, PRELOAD, strlen(PRELOAD)) == 0 ? strstr(*at, build.fields[LIBRARY]) : NULL;
-        if (ours == *at + strlen(PRELOAD) || strncmp(*at, BUILD, strlen(BUILD)) == 0) continue;
-        if (ours) ours[-1] = 0;
-        *kept++ = *at;
-    }
-    *kept = NULL;
+/* The copies are static, because the program may overwrite its environment, and may count its allocations. */
+static void join_build(void) {
+    static char whole[LONGEST_VALUE], split[LONGEST_VALUE];
+    char **entry = last_entry(environ, BUILD), *rest = split;
+    if (!entry || strlen(*entry) >= LONGEST_VALUE) return;
+    strcpy(split, strcpy(whole, *entry + strlen(BUILD)));
+    for (int field = 0; field < FIELD_COUNT; field++)
+        if (!(build.fields[field] = strsep(&rest, (char[]){FIELD_SEPARATOR, 0}))) return;
+    build.shared = whole + strlen(build.fields[FIELD_PARENT]);
 
-    char folder[PATH_MAX];
-    build.process = getpid();
-    build.started = now();
-    add_string(build.folder, sizeof build.folder, syscall(SYS_getcwd, folder, sizeof folder) > 0 ? folder : "");
-    for (; words && *words; words++) add_string(build.words, sizeof build.words, *words);
+    remove_entry(entry);
+    if (!hide_library(build.fields[FIELD_LIBRARY])) return;
+    /* Some runtimes expect the auxiliary vector right after the environment. The two free words become an item of it. */
+    char **end = environ;
+    while (*end) end++;
+    end[1] = (char *)AT_IGNORE;
+}
+
+/* The most bytes that `write_build` needs. */
+static size_t size_of_build(void) { return sizeof BUILD + strlen(build.fields[FIELD_PARENT]) + 16 + strlen(build.shared); }
+
+/* Returns the end of the digits. */
+static char *write_number(char *text, unsigned long number) {
+    size_t length = 1;
+    for (unsigned long rest = number; rest >= 10; rest /= 10) length++;
+    for (size_t at = length; at--; number /= 10) text[at] = '0' + number % 10;
+    return text + length;
+}
+
+/* The variable for a program that this process starts as its child, or becomes. */
+static char *write_build(char *text, int is_child) {
+    char *end = stpcpy(text, BUILD);
+    strcpy(is_child && build.process ? write_number(end, build.process) : stpcpy(end, build.fields[FIELD_PARENT]), build.shared);
+    return text;
 }

@@ -1,15 +1,12 @@
-/* Tells what kind of program a file is. The preloaded library and the command both compile this. */
+/* Tells what kind of program a file is. */
+
+#pragma once
 
 #include <elf.h>
-#include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
-/* With this in the upper half of its first argument, which the kernel ignores, a call is not shown to the tracer.
- * `unseen.rs` has the same number. */
-#define UNSEEN_HERE ((long)0x0cac4e00 << 32 | (unsigned)AT_FDCWD)
+#include "kernel.h"
 
 #ifdef __GLIBC__
 #define OUR_LOADER "/ld-linux"
@@ -36,6 +33,25 @@ enum kind {
     OPEN,
 };
 
+/* Room for what is read of a program, which is too much for a small stack. */
+struct inspection {
+    union {
+        Elf64_Ehdr header;
+        char text[256];
+    } start;
+    struct stat status;
+    char name[256];
+    Elf64_Phdr segments[MOST_SEGMENTS];
+    Elf64_Dyn entries[MOST_DYNAMIC_ENTRIES];
+};
+
+/* Reads the start of a string. It returns the string's first `size - 1` bytes, or an empty one. */
+static char *read_text(int file, char *text, size_t size, off_t offset) {
+    long length = KERNEL(SYS_pread64, file, text, size - 1, offset);
+    text[length < 0 ? 0 : length] = 0;
+    return text;
+}
+
 /* A sanitizer's runtime refuses to start behind another library. */
 static int is_sanitizer(const char *library) {
     static const char *const starts[] = {"libasan.", "libhwasan.", "liblsan.", "libtsan.", "libclang_rt."};
@@ -44,61 +60,50 @@ static int is_sanitizer(const char *library) {
     return 0;
 }
 
-static int needs_sanitizer(int file, const Elf64_Phdr *segments, int count, const Elf64_Phdr *dynamic) {
-    Elf64_Dyn entries[MOST_DYNAMIC_ENTRIES];
-    size_t size = dynamic->p_filesz < sizeof entries ? dynamic->p_filesz : sizeof entries;
-    ssize_t length = pread(file, entries, size, dynamic->p_offset);
-    size_t filled = length < 0 ? 0 : length / sizeof *entries;
+static int needs_sanitizer(int file, struct inspection *it, const Elf64_Phdr *dynamic) {
+    size_t size = dynamic->p_filesz < sizeof it->entries ? dynamic->p_filesz : sizeof it->entries;
+    long length = KERNEL(SYS_pread64, file, it->entries, size, dynamic->p_offset);
+    const Elf64_Dyn *end = it->entries + (length < 0 ? 0 : length / sizeof *it->entries);
     off_t names = -1;
-    for (size_t at = 0; at < filled; at++) {
-        for (int segment = 0; entries[at].d_tag == DT_STRTAB && segment < count; segment++) {
-            Elf64_Addr inside = entries[at].d_un.d_ptr - segments[segment].p_vaddr;
-            if (segments[segment].p_type == PT_LOAD && inside < segments[segment].p_filesz)
-                names = segments[segment].p_offset + inside;
+    for (const Elf64_Dyn *entry = it->entries; entry < end; entry++) {
+        for (int at = 0; entry->d_tag == DT_STRTAB && at < it->start.header.e_phnum; at++) {
+            Elf64_Addr inside = entry->d_un.d_ptr - it->segments[at].p_vaddr;
+            if (it->segments[at].p_type == PT_LOAD && inside < it->segments[at].p_filesz) names = it->segments[at].p_offset + inside;
         }
     }
-    for (size_t at = 0; at < filled; at++) {
-        char name[16] = "";
-        if (entries[at].d_tag != DT_NEEDED) continue;
-        if (pread(file, name, sizeof name - 1, names + entries[at].d_un.d_val) < 0 || is_sanitizer(name)) return 1;
-    }
+    for (const Elf64_Dyn *entry = it->entries; entry < end; entry++)
+        if (entry->d_tag == DT_NEEDED && is_sanitizer(read_text(file, it->name, 16, names + entry->d_un.d_val))) return 1;
     return 0;
 }
 
-static enum kind kind_of_binary(int file, const Elf64_Ehdr *header) {
-    Elf64_Phdr segments[MOST_SEGMENTS];
+static enum kind kind_of_binary(int file, struct inspection *it) {
+    const Elf64_Ehdr *header = &it->start.header;
     int count = header->e_phnum, has_our_loader = 0;
     if (header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_machine != OUR_MACHINE || count > MOST_SEGMENTS) return CLOSED;
-    ssize_t size = count * sizeof *segments;
-    if (pread(file, segments, size, header->e_phoff) != size) return NOT_A_PROGRAM;
-    for (int at = 0; at < count; at++) {
-        char loader[256] = "";
-        if (segments[at].p_type == PT_INTERP && pread(file, loader, sizeof loader - 1, segments[at].p_offset) > 0)
-            has_our_loader = strstr(loader, OUR_LOADER) != NULL;
-        if (segments[at].p_type == PT_DYNAMIC && needs_sanitizer(file, segments, count, &segments[at])) return CLOSED;
+    long size = count * sizeof *it->segments;
+    if (KERNEL(SYS_pread64, file, it->segments, size, header->e_phoff) != size) return NOT_A_PROGRAM;
+    for (const Elf64_Phdr *segment = it->segments; segment < it->segments + count; segment++) {
+        if (segment->p_type == PT_INTERP)
+            has_our_loader = strstr(read_text(file, it->name, sizeof it->name, segment->p_offset), OUR_LOADER) != NULL;
+        if (segment->p_type == PT_DYNAMIC && needs_sanitizer(file, it, segment)) return CLOSED;
     }
     return has_our_loader ? OPEN : CLOSED;
 }
 
 /* For a script, its interpreter decides. */
-static enum kind kind_of(const char *path, int depth) {
-    union {
-        Elf64_Ehdr header;
-        char text[256];
-    } start = {0};
-    struct stat status;
-    enum kind kind = NOT_A_PROGRAM;
-    int file = syscall(SYS_openat, UNSEEN_HERE, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-    if (file < 0) return kind;
-    if (syscall(SYS_fstat, file, &status) == 0 && S_ISREG(status.st_mode) && pread(file, &start, sizeof start - 1, 0) > 2) {
-        if (memcmp(start.text, ELFMAG, SELFMAG) == 0) {
-            kind = status.st_mode & (S_ISUID | S_ISGID) ? CLOSED : kind_of_binary(file, &start.header);
-        } else if (memcmp(start.text, "#!", 2) == 0 && depth < MOST_INTERPRETERS) {
-            char *interpreter = start.text + 2 + strspn(start.text + 2, " \t");
-            interpreter[strcspn(interpreter, " \t\n")] = 0;
-            kind = kind_of(interpreter, depth + 1);
-        }
+static enum kind kind_of(const char *path, struct inspection *it) {
+    for (int depth = 0; depth <= MOST_INTERPRETERS; depth++) {
+        int file = open_unseen(path, O_RDONLY);
+        if (file < 0) break;
+        char *text = memset(it->start.text, 0, sizeof it->start.text);
+        if (KERNEL(SYS_fstat, file, &it->status) == 0 && S_ISREG(it->status.st_mode)) read_text(file, text, sizeof it->start.text, 0);
+        enum kind kind = NOT_A_PROGRAM;
+        if (memcmp(text, ELFMAG, SELFMAG) == 0) kind = it->status.st_mode & (S_ISUID | S_ISGID) ? CLOSED : kind_of_binary(file, it);
+        KERNEL(SYS_close, file);
+        if (memcmp(text, "#!", 2) != 0) return kind;
+        char *interpreter = text + 2 + strspn(text + 2, " \t");
+        interpreter[strcspn(interpreter, " \t\n")] = 0;
+        path = interpreter;
     }
-    close(file);
-    return kind;
+    return NOT_A_PROGRAM;
 }

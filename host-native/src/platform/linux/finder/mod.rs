@@ -1,6 +1,8 @@
 //! The library that finds a build's steps. `preload.c` is its source.
 #![allow(unsafe_code)]
 
+mod mailbox;
+
 use std::ffi::{CString, c_char, c_int};
 use std::fs::File;
 use std::io::{self, Write};
@@ -11,6 +13,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use rustix::fs::{MemfdFlags, StatVfsMountFlags, fstatvfs, memfd_create};
+
+pub(crate) use self::mailbox::Mailbox;
 
 pub(crate) const LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/preload.so"));
 

@@ -1,14 +1,16 @@
 /* Inside a link or a Rust step, tells the tracer what a process reads without a system call. `core/src/trace/reads.rs` takes
  * the notices. Each is a letter, then `+` if the caller was loaded after the program started or `-` if not, then a name. */
 
+#pragma once
+
+#include <errno.h>
+#include <limits.h>
 #include <link.h>
 #include <stdint.h>
 #include <sys/auxv.h>
-#include <sys/time.h>
 
-/* The `faccessat` that carries a notice. `tracer/calls.rs` has the same numbers. */
-#define NO_FOLDER (-0xcac4e)
-#define NOTICE 0x0ac10001
+#include "build.h"
+#include "confinement.h"
 
 #define MOST_CODE_SEGMENTS 128
 #define REMEMBERED_NOTICES 256
@@ -22,11 +24,6 @@ static struct {
     } code[MOST_CODE_SEGMENTS];
     /* Hashes of the notices that were sent. One that is overwritten is only sent again. */
     uint64_t sent[REMEMBERED_NOTICES];
-    __typeof__(clock_gettime) *clock_gettime;
-    __typeof__(time) *time;
-    __typeof__(getcwd) *getcwd;
-    int (*gettimeofday)(struct timeval *, void *);
-    ssize_t (*getrandom)(void *, size_t, unsigned);
 } watch;
 
 /* An allocator reads variables before anything else can run, so this calls nothing that allocates. */
@@ -40,7 +37,7 @@ static char *find_variable(const char *name) {
 /* Other libraries' constructors run before ours. Until then the build's variable is still in the environment. */
 static int is_watching(void) {
     if (watch.has_started) return watch.is_on;
-    const char *value = find_variable("AUTO_CACHE_BUILD"), *last = value ? strrchr(value, *SEPARATOR) : NULL;
+    const char *value = find_variable(BUILD_VARIABLE), *last = value ? strrchr(value, FIELD_SEPARATOR) : NULL;
     return last && last[1];
 }
 
@@ -61,10 +58,8 @@ static void tell(char what, const void *caller, const char *name) {
     for (size_t at = 0; at < length; at++) hash = (hash ^ (unsigned char)notice[at]) * 0x100000001b3;
     uint64_t *slot = &watch.sent[hash % REMEMBERED_NOTICES];
     if (__atomic_load_n(slot, __ATOMIC_RELAXED) == hash) return;
-    int error = errno;
-    while (syscall(SYS_faccessat, NO_FOLDER, notice, NOTICE, length) < 0 && errno == EINTR) {}
+    while (KERNEL(SYS_faccessat, NO_FOLDER, notice, NOTICE, length) == -EINTR) {}
     __atomic_store_n(slot, hash, __ATOMIC_RELAXED);
-    errno = error;
 }
 
 static int add_code(struct dl_phdr_info *object, size_t size, void *unused) {
@@ -79,15 +74,13 @@ static int add_code(struct dl_phdr_info *object, size_t size, void *unused) {
 }
 
 static void start_watching(void) {
-    watch.is_on = build.shared && *build.fields[WATCHED];
+    watch.is_on = build.shared && *build.fields[FIELD_WATCHED];
     if (watch.is_on) dl_iterate_phdr(add_code, NULL);
     watch.has_started = 1;
     tell('L', NULL, "");
 }
 
 #define CALLER __builtin_return_address(0)
-/* The C library's own function. It is null before our constructor has run, when looking it up may not be safe. */
-#define NEXT(name) (watch.name ? watch.name : watch.has_started ? (watch.name = dlsym(RTLD_NEXT, #name)) : NULL)
 
 EXPORT char *getenv(const char *name) {
     tell('V', CALLER, name);
@@ -101,28 +94,30 @@ EXPORT char *secure_getenv(const char *name) {
 
 EXPORT char *getcwd(char *buffer, size_t size) {
     tell('F', CALLER, "");
-    if (!watch.getcwd) watch.getcwd = dlsym(RTLD_NEXT, "getcwd");
-    return watch.getcwd(buffer, size);
+    find_real_functions();
+    return real.getcwd(buffer, size);
 }
 
 EXPORT int clock_gettime(clockid_t clock, struct timespec *time) {
     if (clock == CLOCK_REALTIME || clock == CLOCK_REALTIME_COARSE || clock == CLOCK_TAI) tell('C', CALLER, "");
-    return NEXT(clock_gettime) ? watch.clock_gettime(clock, time) : syscall(SYS_clock_gettime, clock, time);
+    return real.clock_gettime ? real.clock_gettime(clock, time) : call_directly(SYS_clock_gettime, (long[6]){clock, (long)time});
 }
 
 EXPORT int gettimeofday(struct timeval *restrict time, void *restrict zone) {
     tell('C', CALLER, "");
-    return NEXT(gettimeofday) ? watch.gettimeofday(time, zone) : syscall(SYS_gettimeofday, time, zone);
+    return real.gettimeofday ? real.gettimeofday(time, zone) : call_directly(SYS_gettimeofday, (long[6]){(long)time, (long)zone});
 }
 
 EXPORT time_t time(time_t *result) {
     tell('C', CALLER, "");
-    time_t seconds = NEXT(time) ? watch.time(NULL) : now() / 1000000;
-    return result ? (*result = seconds) : seconds;
+    if (real.time) return real.time(result);
+    struct timespec time = {0};
+    KERNEL(SYS_clock_gettime, CLOCK_REALTIME, &time);
+    return result ? (*result = time.tv_sec) : time.tv_sec;
 }
 
 /* Rust's hash tables ask for their seeds with flags, and a program that wants random numbers has none. */
 EXPORT ssize_t getrandom(void *buffer, size_t size, unsigned flags) {
     if (size && !flags) tell('R', CALLER, "");
-    return NEXT(getrandom) ? watch.getrandom(buffer, size, flags) : syscall(SYS_getrandom, buffer, size, flags);
+    return real.getrandom ? real.getrandom(buffer, size, flags) : call_directly(SYS_getrandom, (long[6]){(long)buffer, size, flags});
 }

@@ -7,14 +7,7 @@ use libc::*;
 
 use super::sockets::{SocketCall, Span, Use};
 use super::syscalls::{NEW_NAMESPACES, SET_FILE_FLAGS, USE_A_DESCRIPTOR};
-
-/// No descriptor has this number, so `faccessat` on it fails unless the tracer answers.
-pub(super) const NO_FOLDER: c_int = -0xcac4e;
-
-/// The mode of such a call that carries a notice. `finder/watch.h` has the same numbers.
-const NOTICE: c_int = 0x0ac1_0001;
-/// The mode of one that carries the argument of `realpath`. `finder/resolve.h` has the same number.
-const RESOLVE: c_int = 0x0ac1_0002;
+use crate::platform::shared::{NO_FOLDER, NOTICE, RESOLVE};
 
 pub(super) const CHANGED_NAMESPACES: &str = "changed its mounts or namespaces";
 pub(super) const INTERRUPTED: &str = "had a call interrupted by a signal";

@@ -12,7 +12,7 @@ use libc::{
 use super::listener::HANDOVER;
 use super::syscalls::{HARMLESS, Test, USE_A_DESCRIPTOR, WATCHED_IF};
 use crate::platform::child::Programs;
-use crate::platform::system::unseen;
+use crate::platform::shared::UNSEEN_MARK;
 
 /// `AUDIT_ARCH_*` from linux/audit.h: the ELF machine, 64 bits, little-endian.
 #[cfg(target_arch = "x86_64")]
@@ -53,7 +53,7 @@ pub(super) fn program(inherited: &[RawFd], programs: Programs) -> Vec<sock_filte
     ];
     let is_unseen = [
         load(ARGUMENTS + 4),
-        jump(BPF_JEQ, unseen::MARK, 0, 1),
+        jump(BPF_JEQ, UNSEEN_MARK, 0, 1),
         ALLOW,
         NOTIFY,
     ];

@@ -54,7 +54,7 @@ pub(crate) fn is_watched() -> bool {
     unsafe {
         libc::syscall(
             libc::SYS_faccessat,
-            super::calls::NO_FOLDER,
+            crate::platform::shared::NO_FOLDER,
             c"autocache".as_ptr(),
             0,
         ) == 0

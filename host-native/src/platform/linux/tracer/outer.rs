@@ -12,9 +12,9 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use autocache_core::trace::Inheritance;
 use serde::{Deserialize, Serialize};
 
-use super::calls::NO_FOLDER;
 use super::listener::Listener;
 use crate::platform::path_to_bytes;
+use crate::platform::shared::NO_FOLDER;
 use crate::platform::system::unseen;
 
 /// The mode of a `faccessat` that carries a message. It changes with the messages, so that two releases do not misread each other.

@@ -1,0 +1,39 @@
+/* The library's own system calls. They leave `errno` alone, and pass no function that this or another library replaces. */
+
+#pragma once
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* The current folder, as a first argument with which a call is not shown to the tracer. */
+#define UNSEEN_HERE ((long)UNSEEN_MARK << 32 | (unsigned)AT_FDCWD)
+
+/* Returns the call's result, or its error number negated. */
+static inline long call_kernel(long number, long a, long b, long c, long d, long e, long f) {
+#ifdef __x86_64__
+    register long r10 __asm__("r10") = d, r8 __asm__("r8") = e, r9 __asm__("r9") = f;
+    __asm__ volatile("syscall" : "+a"(number) : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9) : "rcx", "r11", "memory");
+    return number;
+#else
+    register long x8 __asm__("x8") = number, x0 __asm__("x0") = a, x1 __asm__("x1") = b, x2 __asm__("x2") = c;
+    register long x3 __asm__("x3") = d, x4 __asm__("x4") = e, x5 __asm__("x5") = f;
+    __asm__ volatile("svc 0" : "+r"(x0) : "r"(x8), "r"(x1), "r"(x2), "r"(x3), "r"(x4), "r"(x5) : "memory");
+    return x0;
+#endif
+}
+
+#define WITH_SIX(number, a, b, c, d, e, f, ...) \
+    call_kernel(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
+#define KERNEL(...) WITH_SIX(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
+
+static inline int open_unseen(const char *path, int flags) {
+    return KERNEL(SYS_openat, UNSEEN_HERE, path, flags | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+}
+
+/* Maps `size` bytes of `file`, or new memory if `file` is negative. It returns null on failure. */
+static inline void *map(int file, size_t size) {
+    long address = KERNEL(SYS_mmap, 0, size, PROT_READ | PROT_WRITE, file < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED, file, 0);
+    return address < 0 ? NULL : (void *)address;
+}

@@ -1,0 +1,35 @@
+//! What the preloaded library and the Rust code have to agree on. `build.rs` passes each of these to the C compiler.
+
+// Each of the two Rust programs that compile this file, on each system, uses only some of it.
+#![allow(dead_code)]
+
+/// The variable through which a build's processes learn of it.
+pub const BUILD_VARIABLE: &str = "AUTO_CACHE_BUILD";
+pub const FIELD_SEPARATOR: u8 = 0x1f;
+/// The fields of that variable, in order. The library replaces the first, and looks at the last before it has read the others.
+pub const FIELDS: [&str; 12] = [
+    "parent",
+    "library",
+    "program",
+    "id",
+    "log",
+    "log_room",
+    "mailbox",
+    "root",
+    "step",
+    "tools",
+    "interpreters",
+    "watched",
+];
+
+/// The size of a line in a build's mailbox, with the NUL that ends it.
+pub const LONGEST_LINE: usize = 2048;
+
+/// The tracer's filter allows a call that has this in the upper half of its first argument, which the kernel ignores.
+pub const UNSEEN_MARK: u32 = 0x0cac_4e00;
+/// No descriptor has this number, so `faccessat` on it fails unless a tracer answers.
+pub const NO_FOLDER: i32 = -0xcac4e;
+/// The mode of such a call that carries a notice of something that a process read without a system call.
+pub const NOTICE: i32 = 0x0ac1_0001;
+/// The mode of one that carries the argument of `realpath`.
+pub const RESOLVE: i32 = 0x0ac1_0002;

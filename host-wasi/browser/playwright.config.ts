@@ -3,7 +3,7 @@ import { defineConfig } from "@playwright/test";
 // `cargo xtask` sets both variables. Without them, Playwright looks for the browsers itself.
 const chromium = {
   launchOptions: {
-    executablePath: process.env.AUTO_CACHE_CHROMIUM,
+    executablePath: process.env.AUTOCACHE_CHROMIUM,
     args: ["--disable-gpu", "--disable-quic"],
   },
 };
@@ -11,7 +11,7 @@ const firefox = {
   browserName: "firefox",
   // Mozilla's own build, and not Playwright's patched one. Playwright 1.65 sends a command that Firefox 157 lacks.
   channel: "moz-firefox",
-  launchOptions: { executablePath: process.env.AUTO_CACHE_FIREFOX },
+  launchOptions: { executablePath: process.env.AUTOCACHE_FIREFOX },
 } as const;
 
 export default defineConfig({

@@ -49,8 +49,8 @@ pub fn build_programs() -> Result<()> {
 pub fn build() -> Result<()> {
     install()?;
     script("build")?
-        .env("AUTO_CACHE_COMPONENT", component()?)
-        .env("AUTO_CACHE_REASONS", reasons().to_string())
+        .env("AUTOCACHE_COMPONENT", component()?)
+        .env("AUTOCACHE_REASONS", reasons().to_string())
         .run_aloud()?;
     eprintln!("xtask: building the sample; the first time, compiling clang takes some minutes");
     script("playground")?.run_aloud()
@@ -70,9 +70,9 @@ pub fn test(filter: Option<&str>) -> Result<()> {
 /// One of the package's scripts that drives a browser.
 pub fn in_browsers(name: &str) -> Result<Command> {
     let mut command = script(name)?;
-    command.env("AUTO_CACHE_CHROMIUM", CHROMIUM.provide()?);
-    command.env("AUTO_CACHE_FIREFOX", FIREFOX.provide()?);
-    command.env("AUTO_CACHE_PROBE", guests::probe()?);
+    command.env("AUTOCACHE_CHROMIUM", CHROMIUM.provide()?);
+    command.env("AUTOCACHE_FIREFOX", FIREFOX.provide()?);
+    command.env("AUTOCACHE_PROBE", guests::probe()?);
     Ok(command)
 }
 

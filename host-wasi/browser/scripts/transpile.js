@@ -9,8 +9,8 @@ const xtask = (task) =>
   execFileSync("cargo", ["xtask", task], { encoding: "utf8", stdio: ["ignore", "pipe", "inherit"] }).trim();
 
 // When `cargo xtask` runs this script it sets both variables, so that cargo is not started again.
-const component = env.AUTO_CACHE_COMPONENT ?? xtask("component");
-const reasons = env.AUTO_CACHE_REASONS ?? xtask("reasons");
+const component = env.AUTOCACHE_COMPONENT ?? xtask("component");
+const reasons = env.AUTOCACHE_REASONS ?? xtask("reasons");
 
 const { files } = await transpile(component, {
   name: "core",

@@ -51,7 +51,7 @@ function publish(scratch: string): Published {
   const env: Record<string, string | undefined> = { PATH: process.env.PATH, HOME: scratch };
   const autocache = (...words: string[]) =>
     execFileSync("autocache", words, { cwd: join(scratch, "project"), env, encoding: "utf8" }).trim();
-  const plugin = ["plugin", "--whole", "../usr", "--out", "out", process.env.AUTO_CACHE_PROBE ?? ""];
+  const plugin = ["plugin", "--whole", "../usr", "--out", "out", process.env.AUTOCACHE_PROBE ?? ""];
   const push = (name: string) => {
     const remote = join(scratch, name);
     env.AUTO_CACHE_REMOTE = pathToFileURL(remote).href;

@@ -74,7 +74,8 @@ pub mod internal {
     pub use crate::platform::{name as platform_name, open_regular, sibling_program};
     pub use crate::remote::{
         Direction, Helper, Job, Missed, Remote, RemoteState, Reply, Requester, SLOW_STEP,
-        StateFile, Task, Turn, receive, remember_team_steps, send,
+        SecretFiles, StateFile, Task, Turn, find_leak, known_credentials, receive,
+        remember_team_steps, secrets, send,
     };
     pub use crate::settings::{Flags, Settings, find_root, parse_size, user_file};
     pub use crate::store::{

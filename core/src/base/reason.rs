@@ -74,6 +74,7 @@ causes! {
     Damaged "damaged" "the stored result was damaged",
     LastNotStored "last-run-not-stored" "the last run was not stored",
     OlderRules "older-rules" "an earlier release stored the result, under rules that have since been corrected",
+    Untrusted "untrusted" "the stored result, or one that it was made from, came from a remote and is not trusted here",
     Forced "forced" "{} makes the step run",
     More "more" "and {} more",
 
@@ -106,6 +107,7 @@ causes! {
     RemoteWaited "remote-waited" "another machine was running the step, and left no result that applies here",
     TeamElsewhere "team-elsewhere" "the team's result was built at another path, and can be used only there",
     NotSent "not-sent" "`{}` was not sent",
+    HoldsCredential "holds-credential" "`{}` was not sent, because it holds a credential",
 
     Disabled "disabled" "the cache is turned off",
     Excluded "excluded" "the rule at {} has `cache = false`",

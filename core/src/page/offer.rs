@@ -67,21 +67,22 @@ pub fn choose(
 
 fn review(remote_record: &RemoteRecord, step: &Step, reading: &Reading) -> Result<Record, Reason> {
     let refused = |why: &str| Cause::RemoteRefused.reason().because(why);
+    let signer = remote::signer(remote_record, reading.verify);
     let scope = Scope {
-        trust: remote::trust(remote_record, reading.trusted, reading.verify)?,
+        trust: remote::trust(remote_record, signer, reading.trusted)?,
         compiled: &[],
         store: None,
     };
     let record = remote_record.record(step.key());
     let mut record = record.ok_or_else(|| refused("it is not a record of this key"))?;
     remote::review(&record, &scope)?;
+    remote::adopt(&mut record, &scope, signer, reading.now);
     let artifacts = artifacts(&record);
     record.artifacts = artifacts.ok_or_else(|| refused("it does more than write files"))?;
     let sizes = record.artifacts.iter().map(|artifact| artifact.blob.size);
     if sizes.fold(0, u64::saturating_add) > reading.max_size {
         return Err(refused(&Cause::TooLarge.reason().message));
     }
-    remote::adopt(&mut record, reading.now);
     // The key does not cover all of a step, and a page has no streams or location to meet conditions on.
     Ok(Record {
         step: step.clone(),

@@ -1,9 +1,10 @@
 //! The records under one key. A host keeps them as one document, newest first.
 
 use super::outputs::OutputTree;
+use super::provenance::Provenance;
 use super::run::Record;
 use crate::base::envelope::{self, Frame};
-use crate::base::{Key, RecordId};
+use crate::base::{Key, RecordId, hash_as};
 
 const RECORD: &str = "autocache 1 record";
 
@@ -37,13 +38,37 @@ fn decode(frame: &Frame, inputs: Inputs) -> Option<Record> {
     if inputs == Inputs::Read {
         record.step.inputs = postcard::from_bytes(rest).ok()?;
     }
+    record.provenance = provenance_at_end(rest, record.created);
     Some(record)
+}
+
+/// Ends a record that has a provenance. Without one, a record ends in bytes that a remote may have chosen. The tag depends on
+/// the time at which the record entered this store, which a remote cannot choose.
+fn tag(created: i64) -> [u8; 16] {
+    let hash = hash_as("autocache 1 provenance", &created.to_le_bytes());
+    std::array::from_fn(|at| hash[at])
+}
+
+/// Reads from the end, so that a hit need not decode the declared inputs.
+fn provenance_at_end(bytes: &[u8], created: i64) -> Option<Provenance> {
+    let (bytes, length) = bytes.strip_suffix(&tag(created))?.split_last_chunk()?;
+    let start = bytes
+        .len()
+        .checked_sub(u32::from_le_bytes(*length) as usize)?;
+    postcard::from_bytes(&bytes[start..]).ok()
 }
 
 fn encode(record: &Record) -> Vec<u8> {
     let mut start = record.clone();
     let inputs = std::mem::take(&mut start.step.inputs);
-    envelope::seal(RECORD, &(start, inputs))
+    let Some(provenance) = &record.provenance else {
+        return envelope::seal(RECORD, &(start, inputs));
+    };
+    let length = (envelope::extend(provenance, Vec::new()).len() as u32).to_le_bytes();
+    envelope::seal(
+        RECORD,
+        &(start, inputs, provenance, length, tag(record.created)),
+    )
 }
 
 /// Decodes one candidate at a time, with its bytes. Each `None` is damage.

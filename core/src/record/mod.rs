@@ -6,6 +6,7 @@ mod ending;
 mod fingerprint;
 mod observation;
 mod outputs;
+mod provenance;
 mod run;
 mod step_kind;
 mod times;
@@ -20,6 +21,7 @@ pub use fingerprint::{
 pub(crate) use observation::sorted_names;
 pub use observation::{Observation, State, TracedState, listing};
 pub use outputs::{Blob, Deletion, Made, Output, OutputTree, RestorePlan};
+pub use provenance::{Leak, Provenance, Source};
 pub use run::{Artifact, Labels, Record, Stream, Transcript, Turn};
 pub use step_kind::{Discovery, StepKind, Visibility};
 

@@ -8,6 +8,7 @@ use super::conditions::{Conditions, CurrentConditions};
 use super::fingerprint::Step;
 use super::observation::{Observation, State};
 use super::outputs::{Blob, Made, OutputTree};
+use super::provenance::{Provenance, Source};
 use super::step_kind::{StepKind, StreamUse};
 use crate::base::{Key, Reason, sorted};
 
@@ -28,6 +29,9 @@ pub struct Record {
     /// Results that belong at no path: the caller says where they go.
     pub artifacts: Vec<Artifact>,
     pub transcript: Transcript,
+    /// A store keeps it after the record's other fields. `None` if the release that stored the record noted none.
+    #[serde(skip)]
+    pub provenance: Option<Provenance>,
 }
 
 /// For `list` and `stats`. No part of the key.
@@ -91,7 +95,15 @@ impl Record {
             trees: Vec::new(),
             artifacts: Vec::new(),
             transcript: Transcript::default(),
+            provenance: None,
         }
+    }
+
+    /// What a step inherits from this record by running or restoring it, if anything.
+    pub fn provenance_to_inherit(&self) -> Option<Provenance> {
+        let unknown = || Provenance::downloaded(Source::Unknown);
+        Some(self.provenance.clone().unwrap_or_else(unknown))
+            .filter(|it| *it != Provenance::default())
     }
 
     /// Why the record does not apply to a call, whatever the files are.

@@ -23,8 +23,10 @@ pub fn stored_size_bound(size: u64) -> u64 {
     size.saturating_add(size / 128 + 1024)
 }
 
-/// The object that says which key a remote is encrypted with.
-pub const ENCRYPTION_NOTICE: &str = "v1-encryption";
+/// The objects that say which key a remote is encrypted with. The first that exists decides.
+///
+/// Results are expired by the start of their names, so the second has another start, and outlasts a remote that stands idle.
+pub const ENCRYPTION_NOTICES: [&str; 2] = ["v1-encryption", "encryption-key-id"];
 
 pub fn key_name(key: Key) -> String {
     format!("v1-key-{key}")

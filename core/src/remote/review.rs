@@ -1,47 +1,23 @@
-//! What a record from a remote may do. It is reviewed before it enters a store, and is then treated like a local one.
+//! What a record from a remote may do. It is reviewed before it enters a store, and its provenance then says who signed it.
 //!
 //! Nothing in a record is trusted. But a key is the hash of its step, so if a record's step hashes to its key, the step lists
 //! the true outputs of any call with that key. A record can therefore be reviewed before the call that will use it.
 
 use rustc_hash::FxHashSet;
 
-use super::objects::{RemoteRecord, Signature};
+use super::trust::Trust;
 use crate::base::{Cause, FOLDER_MARKER, Kind, Path, Reason, show};
 use crate::front::cc::{self, Template};
 use crate::front::{named, plugin};
 use crate::record::{
-    Blob, Discovery, Made, OutputTree, Record, State, Step, StepKind, Stream, TracedState, label,
+    Blob, Discovery, Made, OutputTree, Provenance, Record, Source, State, Step, StepKind, Stream,
+    TracedState, label,
 };
 
 /// Reading a file in these folders may block or never end. The tracer allows `/dev/shm`, but other users can put anything there.
 const SYSTEM_FOLDERS: [&[u8]; 3] = [b"proc", b"sys", b"dev"];
 /// The limit on the length of the current folder and of each named output, since the review looks at all their ancestors.
 const MAX_PATH: usize = 4096;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Trust {
-    /// A trusted key signed the record.
-    Signed,
-    Unsigned,
-}
-
-/// With `trusted` keys, only their records count. `verify` takes a public key, a message and its signature.
-pub fn trust(
-    record: &RemoteRecord,
-    trusted: &[[u8; 32]],
-    verify: impl FnOnce(&[u8], &[u8], &[u8]) -> bool,
-) -> Result<Trust, Reason> {
-    let why = match &record.signature {
-        _ if trusted.is_empty() => return Ok(Trust::Unsigned),
-        None => "it has no signature",
-        Some(Signature { signer, .. }) if !trusted.contains(signer) => "another key signed it",
-        Some(Signature { signer, bytes }) if verify(signer, &record.message(), bytes) => {
-            return Ok(Trust::Signed);
-        }
-        Some(_) => "its signature is wrong",
-    };
-    Err(Cause::RemoteUntrusted.reason().because(why))
-}
 
 /// What a record is judged by, beyond its own key.
 #[derive(Debug, Clone, Copy)]
@@ -106,13 +82,22 @@ pub fn review(record: &Record, scope: &Scope) -> Result<(), Reason> {
         .try_for_each(|tree| outputs.review(tree))
 }
 
-/// Prepares a record that has passed review for a store, which it enters at the time `now`.
-pub fn adopt(record: &mut Record, now: i64) {
+/// Prepares a record that has passed review for a store, which it enters at the time `now`. `signer` really signed it.
+pub fn adopt(record: &mut Record, scope: &Scope, signer: Option<[u8; 32]>, now: i64) {
     /// A week. A duration is added to the time saved, and must not overflow those sums.
     const LONGEST_RUN: u64 = 7 * 24 * 60 * 60 * 1_000_000_000;
     // Eviction goes by the record's age in this store, not on the machine that made it.
     record.created = now;
     record.duration = record.duration.min(LONGEST_RUN);
+    let unsigned = Scope {
+        trust: Trust::Unsigned,
+        ..*scope
+    };
+    let source = signer.map_or(Source::Unsigned, |signer| Source::Signed {
+        signer,
+        needs_signature: scope.trust == Trust::Signed && review(record, &unsigned).is_err(),
+    });
+    record.provenance = Some(Provenance::downloaded(source));
 }
 
 /// A compile's artifact is a dependency file, whose own bytes say where it goes.

@@ -8,7 +8,7 @@ mod progress;
 mod table;
 
 use autocache::CacheError;
-use autocache::internal::{Member, end_process};
+use autocache::internal::{Member, end_process, secrets};
 use autocache_core::record::Exit;
 use clap::Parser;
 
@@ -22,6 +22,13 @@ use commands::{
 fn main() {
     autocache::internal::survive_file_limit();
     let mut member = Member::of_this_process();
+    // `plugin` becomes another of our programs, which needs the secrets and gives a plugin no variables.
+    if std::env::args_os()
+        .nth(1)
+        .is_none_or(|word| word != "plugin")
+    {
+        secrets::withhold();
+    }
     let status = match Call::of_this_process(member.is_in_build()) {
         Call::Compile(command) => cc::cc(command, &member).map(|exit| end_process(exit)),
         Call::Prefix(command, found_at) => {

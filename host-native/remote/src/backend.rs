@@ -4,6 +4,7 @@ use std::io::{Read, Seek};
 use std::time::Duration;
 
 use autocache::internal::Remote;
+use autocache_core::remote::Credentials;
 
 use crate::client::Client;
 use crate::folder::Folder;
@@ -42,6 +43,9 @@ pub trait Backend: Sync {
 
     /// Returns false if something else is there than was `expected`. A server may ignore the condition.
     fn put_if(&self, name: &str, bytes: &[u8], expected: &Expected) -> Result<bool>;
+
+    /// Adds the credentials that requests are made with.
+    fn add_credentials(&self, _all: &mut Credentials) {}
 }
 
 /// `patience` is how long one request may wait, in all, for a server that asks us to slow down.

@@ -10,11 +10,10 @@ use autocache::internal::{
     remember_team_steps,
 };
 use autocache_core::base::Cause;
-use autocache_core::remote::{self, Build, Variant, build_name};
+use autocache_core::remote::{self, Build, Trusted, Variant, build_name};
 
 use crate::backend::Put;
 use crate::fetch::{Damage, refused};
-use crate::keys::Signer;
 use crate::objects::{Download, Session};
 use crate::upload::{Origin, Outcome, fresh_records};
 use crate::{Fault, Result, parallel, reply};
@@ -42,8 +41,9 @@ impl Session<'_> {
     /// records, for `pull`.
     pub fn push(&self, project: &str) -> Result<Reply> {
         let (state, started) = (&self.state, now());
-        let signer = Signer::of(state.remote)?;
+        let sender = self.sender()?;
         let _lock = state.lock_uploads(SENDER_PATIENCE)?;
+        state.clear(StateFile::NoticeWritten);
         self.prepare_upload()?;
         let since = state
             .get(StateFile::BuildStart(project))
@@ -53,19 +53,28 @@ impl Session<'_> {
             limit: Some(Build::MAX_RECORDS as u64),
             ..Filter::default()
         };
-        let (mut build, mut records) = (Build::default(), BTreeMap::new());
+        let (mut used, mut records) = (Vec::new(), BTreeMap::new());
         for entry in Index(state.store).entries(&filter)?.value {
             if entry.last_used >= since.unwrap_or(i64::MIN)
                 && let Some(record) = Index(state.store).record(&entry)
                 && remote::is_shareable(&record)
             {
-                build.0.push((entry.key, Variant::of(&record)));
+                used.push((entry.key, entry.id, Variant::of(&record)));
                 records.insert((entry.key, entry.id), Origin::Used);
             }
         }
         records.extend(fresh_records(state)?);
         let tick = progress(records.len());
-        let outcomes = self.send_all(records, signer.as_ref(), &tick)?;
+        let outcomes = self.send_all(records, &sender, &tick)?;
+        used.retain(|&(key, id, _)| {
+            matches!(
+                outcomes.get(&(key, id)),
+                Some(Outcome::Moved | Outcome::Present)
+            )
+        });
+        let build = Build(Vec::from_iter(
+            used.into_iter().map(|(key, _, variant)| (key, variant)),
+        ));
         if !build.0.is_empty() {
             let name = name_of_build(project);
             if self.put_document(&name, &build.to_bytes())? == Put::Stored && !self.has(&name)? {
@@ -73,7 +82,7 @@ impl Session<'_> {
             }
         }
         state.set(StateFile::BuildStart(project), &started.to_string())?;
-        Ok(self.summary(outcomes))
+        Ok(self.summary(outcomes.into_values().collect()))
     }
 
     /// `own_project` is what the steps in this root call their project.
@@ -113,7 +122,10 @@ impl Session<'_> {
     ) -> Result<Outcome> {
         let store = self.state.store;
         let mut stored = store.candidates(key).intact.into_iter();
-        let stored = stored.find(|stored| Variant::of(&stored.record) == variant);
+        let trusted = Trusted::of(self.state.remote.trusted_keys.clone());
+        let stored = stored.find(|stored| {
+            Variant::of(&stored.record) == variant && trusted.objection(&stored.record).is_none()
+        });
         let is_intact = |blob| store.blobs().is_intact(blob);
         if stored.is_some_and(|stored| stored.record.blobs().into_iter().all(is_intact)) {
             return Ok(Outcome::Present);

@@ -6,6 +6,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use autocache::internal::Remote;
+use autocache_core::remote::Credentials;
+use autocache_core::remote::variables::{LOGIN, TOKEN};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use ureq::http::request::Builder;
 use ureq::http::{HeaderValue, Method, Request, Response, StatusCode, header};
@@ -48,8 +50,9 @@ pub struct Client {
 }
 
 fn authorization(remote: &Remote) -> Result<Option<HeaderValue>> {
-    let token = secret("AUTO_CACHE_REMOTE_TOKEN", remote.token_file.as_deref())?;
-    let login = secret("AUTO_CACHE_REMOTE_LOGIN", remote.login_file.as_deref())?;
+    // A request without credentials gives nothing away, and the server decides what it may do.
+    let token = secret(TOKEN, remote.files.token.as_deref())?.filter(|text| !text.is_empty());
+    let login = secret(LOGIN, remote.files.login.as_deref())?.filter(|text| !text.is_empty());
     let value = match (token, login) {
         (None, None) => return Ok(None),
         (Some(token), None) => format!("Bearer {token}"),
@@ -219,6 +222,19 @@ impl Client {
 type Answer = Result<Response<Body>, Refusal>;
 
 impl Backend for Client {
+    fn add_credentials(&self, all: &mut Credentials) {
+        match &self.address {
+            Address::S3(s3) => s3.add_credentials(all),
+            Address::Http { authorization, .. } => {
+                // A tool that logs its requests shows a login in this form.
+                let encoded = authorization
+                    .as_ref()
+                    .and_then(|header| header.as_bytes().strip_prefix(b"Basic "));
+                all.add(LOGIN, encoded.unwrap_or_default());
+            }
+        }
+    }
+
     fn get(&self, name: &str, most: u64) -> Result<Option<Object<'_>>> {
         let Some(response) = self.found(self.read(Method::GET, name, most)?)? else {
             return Ok(None);

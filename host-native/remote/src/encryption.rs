@@ -7,12 +7,12 @@ use autocache::Digest;
 use autocache::internal::Remote;
 use autocache_core::remote::ENCRYPTION_PREFIX;
 use autocache_core::remote::encrypted_name;
+use autocache_core::remote::variables::ENCRYPTION_KEY;
 use chacha20poly1305::XChaCha20Poly1305;
 
-use crate::keys::{malformed, random, secret};
-use crate::{Fault, Result};
+use crate::Result;
+use crate::keys::{empty, malformed, random, secret};
 
-const VARIABLE: &str = "AUTO_CACHE_ENCRYPTION_KEY";
 const NONCE: usize = 19;
 /// Every chunk but the last has this many plain bytes. The last has fewer.
 const CHUNK: usize = 64 << 10;
@@ -26,9 +26,7 @@ pub enum Cipher {
 
 /// The key for writing, then the older ones. With no key it is [`Cipher::None`] alone.
 pub fn ciphers(remote: &Remote) -> Result<Vec<Cipher>> {
-    let text = secret(VARIABLE, remote.encryption_key_file.as_deref())?;
-    // A CI system gives an empty variable for a secret that it lacks. That must not turn encryption off.
-    let Some(text) = text.or(std::env::var_os(VARIABLE).map(|_| String::new())) else {
+    let Some(text) = secret(ENCRYPTION_KEY, remote.files.encryption_key.as_deref())? else {
         return Ok(vec![Cipher::None]);
     };
     let words = text.split(|one: char| one == ',' || one.is_whitespace());
@@ -37,7 +35,7 @@ pub fn ciphers(remote: &Remote) -> Result<Vec<Cipher>> {
         Some(Cipher::Key(*key.as_bytes()))
     };
     match (words.filter(|word| !word.is_empty()).map(parse)).collect::<Option<Vec<_>>>() {
-        Some(keys) if keys.is_empty() => Err(Fault("the encryption key is set but empty".into())),
+        Some(keys) if keys.is_empty() => Err(empty("encryption", ENCRYPTION_KEY)),
         keys => keys.ok_or_else(|| malformed("encryption", ENCRYPTION_PREFIX, &text)),
     }
 }

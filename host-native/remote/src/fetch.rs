@@ -5,9 +5,7 @@ use std::collections::HashMap;
 use std::io::{self, BufRead, Write};
 use std::time::Instant;
 
-use autocache::internal::{
-    Maintenance, NewEntry, Reply, Requester, StagedBlob, StateFile, now, receive,
-};
+use autocache::internal::{Maintenance, NewEntry, Reply, Requester, StagedBlob, now, receive};
 use autocache::{Key, Reason};
 use autocache_core::base::{Cause, RecordId};
 use autocache_core::front::named::is_named;
@@ -28,6 +26,7 @@ pub struct Reviewed {
     pub size: u64,
     remote_record: RemoteRecord,
     trust: Trust,
+    signer: Option<[u8; 32]>,
 }
 
 /// What happens when a downloaded blob has the wrong bytes.
@@ -120,7 +119,8 @@ impl Session<'_> {
         requester: &Requester,
     ) -> Result<Reviewed, Reason> {
         let trusted = &self.state.remote.trusted_keys;
-        let trust = remote::trust(&remote_record, trusted, keys::verify)?;
+        let signer = remote::signer(&remote_record, keys::verify);
+        let trust = remote::trust(&remote_record, signer, trusted)?;
         let record = remote_record.record(key);
         let record = record.ok_or_else(|| refused("it is not a record of this key"))?;
         remote::review(&record, &scope(trust, requester))?;
@@ -133,6 +133,7 @@ impl Session<'_> {
             size,
             remote_record,
             trust,
+            signer,
         })
     }
 
@@ -187,10 +188,12 @@ impl Session<'_> {
                     return Ok(Err(reason));
                 }
             }
-            if trust == Trust::Unsigned && self.state.get(StateFile::TookUnsigned).is_none() {
-                self.state.set(StateFile::TookUnsigned, "")?;
-            }
-            remote::adopt(&mut record, now());
+            remote::adopt(
+                &mut record,
+                &scope(trust, requester),
+                reviewed.signer,
+                now(),
+            );
             if let Some(project) = &requester.project {
                 record.labels.project.clone_from(project);
             }

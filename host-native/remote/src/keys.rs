@@ -5,7 +5,8 @@ use std::io::Write;
 use std::path::Path;
 
 use autocache::Digest;
-use autocache::internal::Remote;
+use autocache::internal::{Remote, secrets};
+use autocache_core::remote::variables::SIGNING_KEY;
 use autocache_core::remote::{
     ENCRYPTION_PREFIX, RemoteRecord, SIGNING_PREFIX, Signature, public_key, public_key_text,
 };
@@ -23,16 +24,31 @@ pub fn variable(name: &str) -> Option<String> {
     (!value.is_empty()).then_some(value)
 }
 
-/// The value of a variable, or else the text of a file.
+/// One of our secrets: the value of its variable, or else the text of its file. It is empty if it is set but empty.
 pub fn secret(name: &str, file: Option<&Path>) -> Result<Option<String>> {
-    let read = |file: &Path| match fs::read_to_string(file) {
-        Ok(text) => Ok(text.trim_start_matches('\u{feff}').trim().to_owned()),
-        Err(error) => Err(Fault(format!("cannot read `{}`: {error}", file.display()))),
+    let value = secrets::variable(name).map(|value| String::from_utf8_lossy(&value).into_owned());
+    let text = match file {
+        Some(file) if value.as_ref().is_none_or(|value| value.trim().is_empty()) => {
+            Some(read(file)?)
+        }
+        _ => value,
     };
-    variable(name)
-        .map(Ok)
-        .or_else(|| file.map(read))
-        .transpose()
+    Ok(text.map(|text| text.trim_start_matches('\u{feff}').trim().to_owned()))
+}
+
+fn read(file: &Path) -> Result<String> {
+    if file.as_os_str().is_empty() {
+        return Ok(String::new());
+    }
+    fs::read_to_string(file)
+        .map_err(|error| Fault(format!("cannot read `{}`: {error}", file.display())))
+}
+
+/// A CI system gives an empty value for a secret that it lacks. That must not turn signing or encryption off.
+pub fn empty(kind: &str, name: &str) -> Fault {
+    Fault(format!(
+        "the {kind} key is set but empty; see {name}, {name}_FILE and the file that it names"
+    ))
 }
 
 /// Says what was given in place of a key, without repeating it.
@@ -56,10 +72,13 @@ pub struct Signer(Ed25519KeyPair);
 
 impl Signer {
     pub fn of(remote: &Remote) -> Result<Option<Self>> {
-        let file = remote.signing_key_file.as_deref();
-        let Some(text) = secret("AUTO_CACHE_SIGNING_KEY", file)? else {
+        let file = remote.files.signing_key.as_deref();
+        let Some(text) = secret(SIGNING_KEY, file)? else {
             return Ok(None);
         };
+        if text.is_empty() {
+            return Err(empty("signing", SIGNING_KEY));
+        }
         let hex = text.strip_prefix(SIGNING_PREFIX);
         let signer = hex.and_then(|hex| Self::from_seed(hex.parse::<Digest>().ok()?.as_bytes()));
         signer

@@ -26,7 +26,7 @@ use std::io;
 use std::process::ExitCode;
 
 use autocache::internal::{
-    Job, RemoteState, Reply, Store, Task, native_path, receive, send, survive_file_limit,
+    Job, RemoteState, Reply, Store, Task, native_path, receive, secrets, send, survive_file_limit,
 };
 
 use deadline::Deadline;
@@ -81,6 +81,7 @@ fn main() -> ExitCode {
 fn serve_one() -> Result<()> {
     survive_file_limit();
     let job: Job = receive(&mut io::stdin().lock())?;
+    secrets::receive(receive(&mut io::stdin().lock())?);
     let (folder, options, remote, task) = match &job {
         Job::OnStore {
             folder,

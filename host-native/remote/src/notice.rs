@@ -1,4 +1,4 @@
-//! The one object that an encrypted remote has in the clear: the id of the key that it is written with.
+//! All that an encrypted remote has in the clear: the id of the key that it is written with.
 //!
 //! Names are keyed, so without it a wrong key would look like an empty remote, and a machine with no key would upload in the clear.
 
@@ -7,7 +7,7 @@ use std::io::{Cursor, Read};
 use autocache::Reason;
 use autocache::internal::StateFile;
 use autocache_core::base::Cause;
-use autocache_core::remote::{ENCRYPTION_NOTICE, blob_name};
+use autocache_core::remote::{ENCRYPTION_NOTICES, blob_name};
 
 use crate::objects::Session;
 use crate::{Fault, Result};
@@ -19,7 +19,10 @@ const MAX_LENGTH: u64 = 16 << 20;
 impl Session<'_> {
     /// The id in the notice. It is empty if the notice is damaged.
     fn noticed_key(&self) -> Result<Option<String>> {
-        let Some(notice) = self.backend.get(ENCRYPTION_NOTICE, MAX_LENGTH)? else {
+        let mut notices = ENCRYPTION_NOTICES
+            .iter()
+            .map(|name| self.backend.get(name, MAX_LENGTH));
+        let Some(notice) = notices.find_map(Result::transpose).transpose()? else {
             return Ok(None);
         };
         let mut bytes = Vec::new();
@@ -68,16 +71,23 @@ impl Session<'_> {
     }
 
     /// Call it before sending results. It fails unless we have the remote's key, and then names our newest in the notice.
+    ///
+    /// The notice is written again with each minute's uploads, so that an expiry by age does not take it from a remote in use.
     pub fn prepare_upload(&self) -> Result<()> {
         let (noticed, ours) = (self.noticed_key()?, self.cipher().id());
         if let Some(why) = noticed.as_ref().and_then(|id| self.mismatch(id)) {
             return Err(Fault(format!(
-                "it is encrypted ({why}); to start again with another key or none, delete its object {ENCRYPTION_NOTICE}"
+                "it is encrypted ({why}); to start again with another key or none, delete its objects {}",
+                ENCRYPTION_NOTICES.join(" and ")
             )));
         }
-        if let Some(id) = ours.as_ref().filter(|_| noticed != ours) {
-            let mut text = Cursor::new(format!("{START}{id}\n"));
-            self.backend.put(ENCRYPTION_NOTICE, &mut text)?;
+        let is_due = noticed != ours || self.state.recent(StateFile::NoticeWritten).is_none();
+        if let Some(id) = ours.filter(|_| is_due) {
+            for name in ENCRYPTION_NOTICES {
+                self.backend
+                    .put(name, &mut Cursor::new(format!("{START}{id}\n")))?;
+            }
+            self.state.set(StateFile::NoticeWritten, "")?;
         }
         Ok(())
     }

@@ -20,6 +20,18 @@ pub struct S3 {
 }
 
 impl S3 {
+    /// They may come from a process or a role, and so be in no variable or file.
+    pub fn add_credentials(&self, all: &mut autocache_core::remote::Credentials) {
+        if let Some(ours) = &self.credentials {
+            all.add_variable(b"AWS_ACCESS_KEY_ID", ours.key().as_bytes());
+            all.add_variable(b"AWS_SECRET_ACCESS_KEY", ours.secret().as_bytes());
+            all.add_variable(
+                b"AWS_SESSION_TOKEN",
+                ours.token().unwrap_or_default().as_bytes(),
+            );
+        }
+    }
+
     /// `address` is what follows `s3://`.
     pub fn new(address: &str, settings: &Settings) -> Result<Self> {
         let (name, prefix) = address.split_once('/').unwrap_or((address, ""));

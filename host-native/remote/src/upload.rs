@@ -6,11 +6,11 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use autocache::internal::{Direction, RemoteState, StateFile};
+use autocache::internal::{Direction, RemoteState, StateFile, find_leak, known_credentials};
 use autocache::{Key, Reason};
 use autocache_core::base::{Cause, RecordId};
 use autocache_core::record::Record;
-use autocache_core::remote::{self, RemoteRecord, Variant};
+use autocache_core::remote::{self, Credentials, RemoteRecord, Variant};
 
 use crate::backend::Put;
 use crate::fetch::BLOBS_AT_ONCE;
@@ -37,6 +37,12 @@ pub enum Outcome {
     Skipped(Reason),
 }
 
+/// What every upload of one session needs.
+pub struct Sender {
+    signer: Option<Signer>,
+    credentials: Credentials,
+}
+
 /// The records in the outbox.
 pub fn fresh_records(state: &RemoteState) -> Result<BTreeMap<(Key, RecordId), Origin>> {
     let outbox = state.outbox()?.into_iter();
@@ -47,13 +53,13 @@ pub fn fresh_records(state: &RemoteState) -> Result<BTreeMap<(Key, RecordId), Or
 pub fn in_background(state: &RemoteState, session: Result<Session>) -> Result<()> {
     let drain = || {
         let session = session?;
-        let signer = Signer::of(state.remote)?;
+        let sender = session.sender()?;
         session.prepare_upload()?;
         // A step that finds the lock held starts no uploader, so check the outbox again after each release of the lock.
         while !state.outbox()?.is_empty()
             && let Ok(_lock) = state.lock_uploads(Duration::from_millis(50))
         {
-            session.send_all(fresh_records(state)?, signer.as_ref(), &|| {})?;
+            session.send_all(fresh_records(state)?, &sender, &|| {})?;
         }
         Ok(())
     };
@@ -66,13 +72,22 @@ pub fn in_background(state: &RemoteState, session: Result<Session>) -> Result<()
 }
 
 impl Session<'_> {
+    pub fn sender(&self) -> Result<Sender> {
+        let mut credentials = known_credentials(&self.state.remote.files);
+        self.backend.add_credentials(&mut credentials);
+        Ok(Sender {
+            signer: Signer::of(self.state.remote)?,
+            credentials,
+        })
+    }
+
     /// Calls `tick` after each record. Records that are no longer in the store are skipped.
     pub fn send_all(
         &self,
         records: BTreeMap<(Key, RecordId), Origin>,
-        signer: Option<&Signer>,
+        sender: &Sender,
         tick: &(dyn Fn() + Sync),
-    ) -> Result<Vec<Outcome>> {
+    ) -> Result<BTreeMap<(Key, RecordId), Outcome>> {
         let records = Vec::from_iter(records);
         // The records of one key are sent one at a time, since each rewrites the same object.
         let keys: Vec<_> = records
@@ -85,7 +100,7 @@ impl Session<'_> {
                 if let Some(stored) = stored.iter().find(|stored| stored.id == id)
                     && remote::is_shareable(&stored.record)
                 {
-                    outcomes.push(self.send(&stored.record, origin, signer)?);
+                    outcomes.push((outbox_entry, self.send(&stored.record, origin, sender)?));
                 }
                 self.state.sent(outbox_entry)?;
                 tick();
@@ -95,14 +110,24 @@ impl Session<'_> {
         Ok(outcomes.into_iter().flatten().collect())
     }
 
-    fn send(&self, record: &Record, origin: Origin, signer: Option<&Signer>) -> Result<Outcome> {
+    fn send(&self, record: &Record, origin: Origin, sender: &Sender) -> Result<Outcome> {
         let skipped = |why: &str| {
             let reason = Cause::NotSent.about(&record.labels.name);
             Ok(Outcome::Skipped(reason.because(why)))
         };
         let too_large = "it is too large for the remote";
         let gone = "its files are damaged or evicted";
-        let store = self.state.store;
+        let (store, signer) = (self.state.store, sender.signer.as_ref());
+        let Ok(leak) = find_leak(&sender.credentials, store.blobs(), record, &[]) else {
+            return skipped(gone);
+        };
+        let mut withheld = remote::withheld(record, leak);
+        if let Some(reason) = withheld.take_if(|reason| reason.is(Cause::HoldsCredential)) {
+            return Ok(Outcome::Skipped(reason));
+        }
+        // The machines that trust our signature presumably trust these keys too.
+        let mut trusted = self.state.remote.trusted_keys.clone();
+        trusted.extend(signer.map(Signer::public_key));
         let read_remote = || match self.get_records(&self.ciphers[..1], record.key)? {
             Download::Intact(found) => Ok::<_, Fault>(found),
             Download::Absent | Download::Damaged => Ok(Found::default()),
@@ -115,18 +140,26 @@ impl Session<'_> {
             sets.iter()
                 .try_for_each(|set| self.put_set(set).map(drop))?;
             let there = records.0.into_iter();
-            let there = there.filter(|there| self.is_trusted(there, signer));
+            let there = there.filter(|there| {
+                remote::trust(there, remote::signer(there, keys::verify), &trusted).is_ok()
+            });
             let mut there = there.filter_map(|there| there.record(record.key));
             match there.find(|there| Variant::of(there) == Variant::of(record)) {
                 Some(there) if there.blobs() != record.blobs() => return Ok(Outcome::Present),
                 found => is_present = found.is_some(),
             }
-            if !is_present && signer.is_some() && self.state.get(StateFile::TookUnsigned).is_some()
-            {
-                return skipped(
-                    "this cache has fetched unsigned results, so only what is built from now on is signed",
-                );
-            }
+        }
+        // A record that was never searched stays on the build's list if the remote has it, but none of it is sent.
+        if let Some(reason) = withheld {
+            return Ok(match is_present {
+                true => Outcome::Present,
+                false => Outcome::Skipped(reason),
+            });
+        }
+        if !is_present && signer.is_some() && !remote::may_sign(record, &trusted) {
+            return skipped(
+                "it, or a result that it was made from, was downloaded without a trusted signature, so it cannot be signed here",
+            );
         }
         // The remote may have expired the blobs even if it still has the record.
         for put in parallel::map(BLOBS_AT_ONCE, &apart, |blob| self.put_blob(*blob))? {
@@ -151,12 +184,5 @@ impl Session<'_> {
             Some(Put::Stored) => Ok(Outcome::Moved),
             _ => skipped(too_large),
         }
-    }
-
-    /// Whether the machines that would trust our own record would also trust `remote_record`.
-    fn is_trusted(&self, remote_record: &RemoteRecord, signer: Option<&Signer>) -> bool {
-        let mut trusted = self.state.remote.trusted_keys.clone();
-        trusted.extend(signer.map(Signer::public_key));
-        remote::trust(remote_record, &trusted, keys::verify).is_ok()
     }
 }

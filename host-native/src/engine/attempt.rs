@@ -49,6 +49,7 @@ impl<'a> Attempt<'a> {
         reporter: &'a Reporter,
         Keyed { key, step }: Keyed,
     ) -> Self {
+        reporter.warn(engine.mistake.clone());
         Self {
             engine,
             reporter,

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use autocache_core::base::{Cause, Digest, Key, Reason, RecordId};
 use autocache_core::lookup::Match;
-use autocache_core::record::{Artifact, Visibility};
+use autocache_core::record::{Artifact, Provenance, Visibility};
 use autocache_core::trace::Effects;
 
 use super::attempt::{Attempt, Keyed};
@@ -13,6 +13,7 @@ use super::handle::Engine;
 use super::lookup::{Hit, Lookup, Miss};
 use super::report::{Report, Reporter};
 use crate::error::Result;
+use crate::remote::{pass_outward, take_from_inner_steps};
 use crate::store::{Content, CountedStep, Maintenance, NewEntry, Outcome, StagedBlob};
 
 /// Calls `look` with the lookup of a front end's step.
@@ -120,7 +121,12 @@ impl Engine {
         let (reporter, reuse) = (attempt.reporter, front.reuse());
         let mut reasons = miss.explain(attempt);
         front.missed(&reasons);
-        let ran = front.run(attempt, prepared);
+        let variables = front.own_variables();
+        let mut ran = front.run(attempt, prepared);
+        let inherited = take_from_inner_steps(&self.store);
+        if let Ok(entry) = &mut ran.entry {
+            self.note_provenance(entry, inherited, &variables);
+        }
         let forced_aside = miss.unused.as_ref().filter(|_| reuse != Reuse::Allowed);
         let differences = forced_aside.and_then(|stored| self.retire(attempt, stored, reuse, &ran));
         let stored = ran.entry.and_then(|entry| {
@@ -201,6 +207,7 @@ impl Engine {
         let attempt = Attempt::new(self, reporter, keyed);
         let mut entry = attempt.new_entry(Duration::ZERO);
         entry.add_artifacts(&self.store, files)?;
+        self.note_provenance(&mut entry, Provenance::default(), &[]);
         let artifacts = entry.record.artifacts.clone();
         attempt.remember(&attempt.step, Some(self.commit(reporter, entry)?));
         self.finish(reporter, None);
@@ -270,6 +277,7 @@ impl Engine {
 
     fn count_hit<T>(&self, attempt: &Attempt, hit: Hit<T>) -> Report<T> {
         attempt.remember_hit(hit.found.id);
+        pass_outward(&self.store, &hit.found.record);
         let counted = attempt.reporter.counted_hit(&hit.found, hit.is_remote);
         let saved = counted.saved;
         self.finish(attempt.reporter, Some(counted));

@@ -71,6 +71,11 @@ pub trait FrontEnd {
         Reuse::Allowed
     }
 
+    /// The variables that the step is given and that this process does not have. Some may be credentials.
+    fn own_variables(&self) -> Vec<(String, String)> {
+        Vec::new()
+    }
+
     /// The paths that the call names, which limit what a record from a remote may write.
     fn declared(&self) -> Option<&Declared> {
         None

@@ -1,17 +1,18 @@
 //! The engine's state, and the small operations on it.
 
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use autocache_core::Core;
 use autocache_core::base::{Cause, Key, Reason};
 use autocache_core::record::Record;
+use autocache_core::remote::{Credentials, Trusted};
 
 use super::maintenance::{Maintainer, Timing};
 use super::report::Reporter;
 use crate::error::Result;
-use crate::remote::{Remote, RemoteState};
+use crate::remote::{Remote, RemoteState, SecretFiles, known_credentials};
 use crate::settings::Settings;
 use crate::store::{Claim, LinkMode, Maintenance, Store};
 
@@ -23,6 +24,12 @@ pub struct Engine {
     pub(super) off: Option<Reason>,
     pub(super) lock_wait: Duration,
     remote: Option<Remote>,
+    pub(super) trusted: Trusted,
+    /// What is wrong with the settings, if that keeps the remote from being used.
+    pub(super) mistake: Option<String>,
+    secret_files: SecretFiles,
+    /// They are gathered when the first result is stored, so a hit never pays for that.
+    credentials: Arc<OnceLock<Credentials>>,
     link: LinkMode,
     fences: bool,
     maintainer: Arc<Maintainer>,
@@ -35,6 +42,10 @@ impl Engine {
             off: (!settings.enabled).then(|| Cause::Disabled.reason()),
             lock_wait: settings.lock_wait,
             remote: settings.remote.clone(),
+            trusted: settings.trusted.clone(),
+            mistake: settings.mistake(),
+            secret_files: settings.secret_files.clone(),
+            credentials: Arc::default(),
             link: settings.link,
             fences: settings.fences,
             maintainer: Arc::new(Maintainer::new(timing)),
@@ -126,9 +137,10 @@ impl Engine {
         self.fences && self.is_on()
     }
 
-    /// The newest record under `key`. That does not count as a use.
+    /// The newest record under `key`, if it is trusted. That does not count as a use.
     pub(crate) fn peek(&self, key: Key) -> Option<Record> {
-        self.store.newest(key).filter(|_| self.is_on())
+        (self.store.newest(key))
+            .filter(|record| self.is_on() && self.trusted.objection(record).is_none())
     }
 
     /// Whether [`Self::peek`] finds a record whose blobs are intact.
@@ -141,6 +153,11 @@ impl Engine {
     pub fn claim(&self, reporter: &Reporter, paths: Vec<PathBuf>) -> Result<Option<Claim>, Reason> {
         let claim = (self.is_on() && !paths.is_empty()).then(|| self.store.locks().claim(paths));
         claim.transpose().map_err(|error| reporter.trouble(error))
+    }
+
+    pub(super) fn credentials(&self) -> &Credentials {
+        self.credentials
+            .get_or_init(|| known_credentials(&self.secret_files))
     }
 
     pub(super) fn remote(&self) -> Option<RemoteState<'_>> {

@@ -51,7 +51,7 @@ impl<T> Lookup<'_, T> {
             return Err(Box::default());
         }
         let mut miss = Miss::default();
-        match (self.check)(&document) {
+        match self.check_trusted(&document) {
             Err(reason) => miss.reason = Some(reason),
             Ok(Verdict {
                 matched: None,
@@ -82,6 +82,21 @@ impl<T> Lookup<'_, T> {
         Err(Miss { document, ..miss }.into())
     }
 
+    /// Checks the store's candidates, and rejects those that the trusted keys do not allow now.
+    fn check_trusted(&self, document: &[u8]) -> Result<Verdict, Reason> {
+        let Attempt { engine, key, .. } = self.attempt;
+        let verdict = (self.check)(document)?;
+        let objection = |found: &Match| Some((found.id, engine.trusted.objection(&found.record)?));
+        let Some((id, objection)) = verdict.matched.as_ref().and_then(objection) else {
+            return Ok(verdict);
+        };
+        let others = engine.store.core().without(*key, document, &[id]);
+        let next = (!others.is_empty()).then(|| self.check_trusted(&others).ok());
+        next.flatten()
+            .filter(|next| next.matched.is_some())
+            .ok_or(objection)
+    }
+
     /// Follows a miss in the store: fetches a record that applies, and if `key_holds` after that wait, looks again.
     pub(super) fn on_remote(
         &self,
@@ -99,6 +114,9 @@ impl<T> Lookup<'_, T> {
             && (self.reuse == Reuse::Allowed
                 || self.reuse == Reuse::Check && miss.unused.is_none());
         let Some(remote) = engine.remote().filter(|_| is_wanted) else {
+            if let Some(mistake) = engine.mistake.as_ref().filter(|_| is_wanted) {
+                miss.remote_reasons = vec![Cause::RemoteUnavailable.reason().because(mistake)];
+            }
             return Err(miss);
         };
         let requester = Requester {

@@ -9,6 +9,7 @@ mod front_end;
 mod handle;
 mod lookup;
 mod maintenance;
+mod provenance;
 mod report;
 
 pub use attempt::{Attempt, Keyed};

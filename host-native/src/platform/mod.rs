@@ -18,6 +18,12 @@ pub(crate) mod finder;
 #[cfg_attr(has_tracer, path = "linux/tracer/mod.rs")]
 pub(crate) mod tracer;
 
+#[cfg_attr(target_os = "linux", path = "linux/vault.rs")]
+pub(crate) mod vault;
+#[cfg(all(test, target_os = "linux", feature = "command"))]
+#[path = "vault.rs"]
+mod vault_of_other_systems;
+
 use std::fs::{File, Metadata};
 use std::io;
 use std::path::Path;

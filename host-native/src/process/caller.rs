@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use autocache_core::base::{self, Cause, Location, Reason};
 use autocache_core::front::Variable;
 use autocache_core::record::{StepKind, Streams};
+use autocache_core::remote::variables::HANDLE;
 
 use crate::disk::core_path;
 use crate::platform;
@@ -17,7 +18,8 @@ pub struct Environment(Vec<(OsString, OsString)>);
 
 impl Environment {
     pub fn of_this_process() -> Self {
-        Self(env::vars_os().collect())
+        // The handle to our secrets differs on every run. It is passed on, but no rule may key on it or hide it.
+        Self(env::vars_os().filter(|(name, _)| name != HANDLE).collect())
     }
 
     pub(crate) fn get(&self, name: &str) -> Option<&OsStr> {

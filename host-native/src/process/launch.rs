@@ -14,6 +14,7 @@ use super::caller::Environment;
 use crate::disk::native_path;
 use crate::engine::Reporter;
 use crate::platform::{self, Input, finder};
+use crate::remote::secrets;
 
 const PRELOAD: &str = "LD_PRELOAD";
 
@@ -146,6 +147,10 @@ impl Launch {
 
     /// Becomes the command where the system can, and else waits for it. An error comes with a message for the user.
     pub fn exec(self) -> Result<Exit, (Exit, String)> {
+        // An `autocache` under the command may need the secrets that only this process has.
+        if secrets::are_kept_here() {
+            return self.run_in_our_place();
+        }
         self.start_bare(platform::become_command)
     }
 

@@ -9,6 +9,7 @@ use autocache_core::base::{Key, Path, Reason};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::secrets;
 use super::settings::Remote;
 use crate::disk::core_path;
 use crate::platform::{REMOTE_PROGRAM as PROGRAM, sibling_program};
@@ -26,7 +27,7 @@ pub struct Requester {
     pub store: Option<Path>,
 }
 
-/// The first message to the helper.
+/// The first message to the helper. The second has our secrets.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Job {
     OnStore {
@@ -173,12 +174,18 @@ impl Helper {
     }
 
     fn spawn(command: &mut Command, job: &Job) -> Result<Self, String> {
+        // The helper may outlive the process that keeps the secrets, so it gets a copy.
+        let secrets = match job {
+            Job::OnStore { .. } => secrets::all()?,
+            Job::MakeSigningKey(_) | Job::MakeEncryptionKey(_) => Vec::new(),
+        };
         let mut child = command.spawn().map_err(|error| {
             format!("cannot start {PROGRAM} ({error}); install it beside this program or on the PATH, from the release's archive or with `cargo install --path host-native/remote` in the source")
         })?;
         let answers = child.stdout.take().map(BufReader::new);
         let mut helper = Self { child, answers };
         helper.tell(job);
+        helper.tell(&secrets);
         Ok(helper)
     }
 

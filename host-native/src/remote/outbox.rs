@@ -43,7 +43,7 @@ impl RemoteState<'_> {
     /// Whether an ancestor process is running a step. A step that leaves a process behind is not stored, so a nested step lets
     /// the outer one start the upload.
     pub(super) fn is_inside_a_step(&self) -> bool {
-        self.store.locks().is_any_step_held_by_ancestor()
+        self.store.locks().ancestors_with_steps().next().is_some()
     }
 
     /// Queues a new record and starts its upload in the background. Returns a warning for the user, if there is one.

@@ -6,7 +6,7 @@ use std::time::Duration;
 use autocache_core::remote::public_key;
 use serde::{Deserialize, Serialize};
 
-/// A remote's settings. They hold no secret: `autocache-remote` reads secrets itself.
+/// A remote's settings. They hold no secret.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Remote {
     pub url: String,
@@ -15,10 +15,16 @@ pub struct Remote {
     pub locks: bool,
     pub timeout: Duration,
     pub trusted_keys: Vec<[u8; 32]>,
-    pub token_file: Option<PathBuf>,
-    pub login_file: Option<PathBuf>,
-    pub signing_key_file: Option<PathBuf>,
-    pub encryption_key_file: Option<PathBuf>,
+    pub files: SecretFiles,
+}
+
+/// The files that hold our secrets. A path is empty if its variable is set but empty.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SecretFiles {
+    pub token: Option<PathBuf>,
+    pub login: Option<PathBuf>,
+    pub signing_key: Option<PathBuf>,
+    pub encryption_key: Option<PathBuf>,
 }
 
 impl Remote {

@@ -5,7 +5,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use autocache_core::base::{Digest, Fields};
+use autocache_core::remote::variables;
 
+use super::secrets;
 use super::settings::Remote;
 use crate::error::Result;
 use crate::store::layout::{self, REMOTE};
@@ -16,9 +18,9 @@ const PAUSE: Duration = Duration::from_secs(60);
 const LOCK_PATIENCE: Duration = Duration::from_millis(100);
 /// A pause applies only to processes with the same values of these variables, since other credentials may work.
 const CREDENTIALS: [&str; 8] = [
-    "AUTO_CACHE_ENCRYPTION_KEY",
-    "AUTO_CACHE_REMOTE_LOGIN",
-    "AUTO_CACHE_REMOTE_TOKEN",
+    variables::ENCRYPTION_KEY,
+    variables::LOGIN,
+    variables::TOKEN,
     "AWS_ACCESS_KEY_ID",
     "AWS_SECRET_ACCESS_KEY",
     "AWS_SESSION_TOKEN",
@@ -46,8 +48,8 @@ pub enum StateFile<'a> {
     Damaged(Digest),
     /// When this project last pushed or pulled, which is when its next build began.
     BuildStart(&'a str),
-    /// Some record in the store came from a remote, any remote, with no trusted signature.
-    TookUnsigned,
+    /// Set when this machine writes the objects that say which key the remote is encrypted with.
+    NoticeWritten,
     /// The digests of the latest shared sets that were fetched or made, newest first.
     RecentSets,
     /// What is wrong with this machine's encryption keys. It is empty if nothing is.
@@ -66,8 +68,8 @@ fn name_for(text: &str, variables: &[&str]) -> String {
     let mut fields = Fields::default();
     fields.push(text);
     for name in variables {
-        let value = std::env::var_os(name).unwrap_or_default();
-        fields.push(value.as_encoded_bytes());
+        let value = secrets::variable(name).unwrap_or_default();
+        fields.push(value);
     }
     let hash = Digest::from_bytes(fields.hash("autocache 1 remote"));
     format!("{hash:.16}")
@@ -97,9 +99,7 @@ impl<'a> RemoteState<'a> {
             StateFile::Slow => "slow".into(),
             StateFile::Damaged(digest) => format!("damaged-{digest}"),
             StateFile::BuildStart(project) => format!("build-{}", name_for(project, &[])),
-            StateFile::TookUnsigned => {
-                return self.store.folder().join(REMOTE).join(layout::TOOK_UNSIGNED);
-            }
+            StateFile::NoticeWritten => "notice".into(),
         })
     }
 

@@ -2,6 +2,7 @@
 
 mod file;
 mod rules;
+mod unknown;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -10,7 +11,7 @@ use std::time::Duration;
 
 use autocache_core::front::StepRule;
 use autocache_core::front::build::{Context, VARIABLE};
-use autocache_core::remote::{ENCRYPTION_PREFIX, SIGNING_PREFIX};
+use autocache_core::remote::{ENCRYPTION_PREFIX, SIGNING_PREFIX, Trusted};
 use serde::Deserialize;
 use serde::de::{Deserializer, Error as _};
 use toml::Spanned;
@@ -18,7 +19,7 @@ use toml::Spanned;
 use self::file::SettingsFile;
 use crate::error::{CacheError, Doing, Result};
 use crate::platform;
-use crate::remote::{Remote, parse_keys, parse_url};
+use crate::remote::{Remote, SecretFiles, parse_keys, parse_url};
 use crate::store::{Compression, LinkMode, Store, StoreOptions};
 
 const FILE_NAME: &str = "autocache.toml";
@@ -49,7 +50,10 @@ pub struct Settings {
     pub lock_wait: Duration,
     /// `None` if it is not set.
     pub compress: Option<bool>,
+    /// `None` also if the settings have a [mistake](Self::mistake).
     pub remote: Option<Remote>,
+    pub trusted: Trusted,
+    pub secret_files: SecretFiles,
     pub remap_paths: bool,
     pub project: String,
     pub env: Vec<String>,
@@ -240,19 +244,58 @@ impl Origins {
                 "{origin}: {setting} takes the path of the key's file, not the key"
             )));
         }
-        Ok(path)
+        // A CI system gives an empty value for a file that it lacks, and that must not read as wanting no secret.
+        Ok(path.or_else(|| std::env::var_os(&name).map(|_| PathBuf::new())))
     }
 
-    fn remote(&mut self, user: &UserFile) -> Result<Option<Remote>> {
-        let user_file = self.user_file.clone();
-        let wrong = |cause| CacheError::Invalid(format!("{}: {cause}", user_file.display()));
+    fn secret_files(&mut self, user: &UserFile) -> Result<SecretFiles> {
+        Ok(SecretFiles {
+            token: self.secret_file("remote_token_file", user.remote_token_file.as_deref())?,
+            login: self.secret_file("remote_login_file", user.remote_login_file.as_deref())?,
+            encryption_key: self
+                .secret_file("encryption_key_file", user.encryption_key_file.as_deref())?,
+            signing_key: self.secret_file("signing_key_file", user.signing_key_file.as_deref())?,
+        })
+    }
+
+    fn wrong_in_user_file(&self, cause: String) -> CacheError {
+        CacheError::Invalid(format!("{}: {cause}", self.user_file.display()))
+    }
+
+    /// It matters with no remote too, since the store may hold what an earlier one supplied.
+    fn trusted(&mut self, user: &UserFile) -> Result<Trusted> {
+        const NAME: &str = "AUTO_CACHE_TRUSTED_KEYS";
+        let listed = user
+            .trusted_keys
+            .as_ref()
+            .map(|keys| parse_keys(&keys.join(" ")));
+        let listed = listed
+            .transpose()
+            .map_err(|cause| self.wrong_in_user_file(cause))?;
+        let is_blank = std::env::var(NAME).is_ok_and(|value| value.trim().is_empty());
+        let keys = match is_blank {
+            true => self.pick("trusted_keys", [], listed),
+            false => self.env(NAME, parse_keys, listed)?,
+        };
+        Ok(match (unknown::variable(), keys) {
+            (Some(mistake), _) => Trusted::Nobody(mistake),
+            (None, Some(keys)) => Trusted::Keys(keys),
+            (None, None) if is_blank => Trusted::Nobody(format!("{NAME} is set but empty")),
+            (None, None) => Trusted::Anyone,
+        })
+    }
+
+    fn remote(
+        &mut self,
+        user: &UserFile,
+        trusted: &Trusted,
+        files: &SecretFiles,
+    ) -> Result<Option<Remote>> {
         let url = user.remote.as_deref().map(parse_url).transpose();
-        let Some(url) = self.env("AUTO_CACHE_REMOTE", parse_url, url.map_err(wrong)?)? else {
+        let url = url.map_err(|cause| self.wrong_in_user_file(cause))?;
+        let Some(url) = self.env("AUTO_CACHE_REMOTE", parse_url, url)? else {
             return Ok(None);
         };
-        let keys = user.trusted_keys.as_ref().map(|keys| keys.join(" "));
-        let keys = keys.as_deref().map(parse_keys).transpose().map_err(wrong)?;
-        let keys = self.env("AUTO_CACHE_TRUSTED_KEYS", parse_keys, keys)?;
         let read_only = self.switch("AUTO_CACHE_REMOTE_READ_ONLY", user.remote_read_only, false)?;
         let locks = self.switch("AUTO_CACHE_REMOTE_LOCK", user.remote_lock, false)?;
         let timeout = user.remote_timeout;
@@ -263,18 +306,18 @@ impl Origins {
                 self.by_setting["remote_timeout"]
             )));
         }
+        let trusted_keys = match trusted {
+            Trusted::Anyone => Vec::new(),
+            Trusted::Keys(keys) => keys.clone(),
+            Trusted::Nobody(_) => return Ok(None),
+        };
         Ok(Some(Remote {
             url,
             read_only,
             locks,
             timeout: Duration::from_secs(timeout.unwrap_or(Remote::DEFAULT_TIMEOUT)),
-            trusted_keys: keys.unwrap_or_default(),
-            token_file: self.secret_file("remote_token_file", user.remote_token_file.as_deref())?,
-            login_file: self.secret_file("remote_login_file", user.remote_login_file.as_deref())?,
-            encryption_key_file: self
-                .secret_file("encryption_key_file", user.encryption_key_file.as_deref())?,
-            signing_key_file: self
-                .secret_file("signing_key_file", user.signing_key_file.as_deref())?,
+            trusted_keys,
+            files: files.clone(),
         }))
     }
 }
@@ -338,7 +381,8 @@ impl Settings {
         let in_project = &*project_path.to_string_lossy();
         let root = root.unwrap_or_default();
 
-        let remote = origins.remote(&user)?;
+        let (trusted, secret_files) = (origins.trusted(&user)?, origins.secret_files(&user)?);
+        let remote = origins.remote(&user, &trusted, &secret_files)?;
         let dirs = [("AUTO_CACHE_DIR", path_variable("AUTO_CACHE_DIR"))];
         let dir = origins.pick("dir", dirs, origins.resolve(user.dir.as_deref()));
         let max_size = origins.env("AUTO_CACHE_MAX_SIZE", parse_size, user.max_size)?;
@@ -369,6 +413,8 @@ impl Settings {
             link: link.unwrap_or_default(),
             lock_wait: Duration::from_secs(lock_wait.unwrap_or(DEFAULT_LOCK_WAIT)),
             remote,
+            trusted,
+            secret_files,
             rules,
             remap_paths,
             project: origins
@@ -378,6 +424,14 @@ impl Settings {
             folder: PathBuf::new(),
             root,
         })
+    }
+
+    /// What keeps every remote from being used, for the user.
+    pub fn mistake(&self) -> Option<String> {
+        match &self.trusted {
+            Trusted::Nobody(mistake) => Some(format!("no remote is used, because {mistake}")),
+            Trusted::Anyone | Trusted::Keys(_) => None,
+        }
     }
 
     pub(crate) fn store_options(&self) -> StoreOptions {

@@ -38,6 +38,10 @@ pub(super) enum Stored {
 }
 
 impl StagedBlob {
+    pub(crate) fn open(&self) -> io::Result<File> {
+        File::open(self.temporary.path())
+    }
+
     pub fn read(&self) -> Option<Vec<u8>> {
         std::fs::read(self.temporary.path()).ok()
     }
@@ -169,7 +173,8 @@ impl Blobs {
         }
     }
 
-    fn reader(&self, blob: Blob) -> Option<Box<dyn Read>> {
+    /// The blob's uncompressed bytes, which are not checked.
+    pub(crate) fn reader(&self, blob: Blob) -> Option<Box<dyn Read>> {
         Some(match self.open_stored(blob)? {
             Stored::Plain(file, _) => Box::new(file),
             Stored::Compressed(plain) => plain,

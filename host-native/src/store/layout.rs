@@ -35,7 +35,9 @@ pub(super) const CLAIMS: &str = "locks/claims";
 pub(super) const PRELOAD: &str = "preload";
 pub(crate) const REMOTE: &str = "remote";
 /// In `remote`.
-pub(crate) const TOOK_UNSIGNED: &str = "took-unsigned";
+pub(crate) const INNER: &str = "inner";
+/// In `remote`, in a store of release 0.2 or earlier.
+pub(super) const TOOK_UNSIGNED: &str = "took-unsigned";
 /// In the folder of each remote.
 pub(crate) const OUTBOX: &str = "outbox";
 pub(super) const TEMPORARIES: &str = "tmp";

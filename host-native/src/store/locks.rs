@@ -114,12 +114,13 @@ impl Locks<'_> {
         Ok(Some(lock))
     }
 
-    pub(crate) fn is_any_step_held_by_ancestor(&self) -> bool {
+    /// The ids of our ancestors that are running steps.
+    pub(crate) fn ancestors_with_steps(&self) -> impl Iterator<Item = u32> {
         let paths = layout::children(&self.0.join(STEP_LOCKS)).map(|found| found.path());
         let holders = paths.filter(|path| path.extension() == Some(HOLDER.as_ref()));
         holders
             .filter_map(|path| read_holder(&path))
-            .any(platform::is_ancestor)
+            .filter(|&pid| platform::is_ancestor(pid))
     }
 
     /// Removes the step locks that killed processes left.

@@ -124,7 +124,7 @@ fn is_part(path: &Path, part: &str) -> bool {
                 .is_some_and(|hash| is_hex(hash, 64))
         }),
         REMOTE => holds_only(path, |name| {
-            name == layout::TOOK_UNSIGNED || is_hex(name, 16)
+            [layout::INNER, layout::TOOK_UNSIGNED].contains(&name) || is_hex(name, 16)
         }),
         TEMPORARIES => holds_only(path, |_| false),
         FORMAT_FILE | TAG_FILE => is_empty(),

@@ -130,7 +130,7 @@ export class Attempt {
         ? { path: bytesOf(path), state: { tag: "listing", val } }
         : this.files.observe(core.keys, path, access);
     };
-    return {
+    const run: Run = {
       ...keyed,
       labels: { name: this.name, project: "", kind: "", callerKey: "", source: "" },
       created: now(),
@@ -149,5 +149,6 @@ export class Attempt {
       transcript: { order: [] },
       effects: EMPTY,
     };
+    return this.isPlugin ? core.remote.builtHere(run) : run;
   }
 }

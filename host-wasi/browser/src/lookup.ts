@@ -3,7 +3,7 @@ import type { Reason, StepResult } from "./api.js";
 import type { Attempt, Keyed } from "./attempt.js";
 import { hex, type Bytes } from "./bytes.js";
 import { milliseconds } from "./clock.js";
-import { loadCore, type Core, type Rejection, type Run } from "./core.js";
+import { loadCore, type Core, type Rejection, type Run, type Verdict } from "./core.js";
 import type { Remote } from "./remote.js";
 import type { Store } from "./store/store.js";
 
@@ -34,7 +34,7 @@ export class Lookup {
   async inStore(): Promise<StepResult | Rejection[]> {
     const { host, core, attempt, keyed } = this;
     const { document, copies } = await host.store.row(keyed.key);
-    const { matched, rejected } = attempt.select(core, keyed, document);
+    const { matched, rejected } = this.#selectTrusted(document);
     if (!matched) return rejected;
 
     const contents = await Promise.all(
@@ -65,6 +65,19 @@ export class Lookup {
       if (!matched) return !isFirst;
       await host.store.remove(core, keyed.key, matched.id);
     }
+  }
+
+  /** The verdict on a key's candidates, with those that the trusted keys do not allow among the rejected. */
+  #selectTrusted(document: Uint8Array): Verdict {
+    const { host, core, attempt, keyed } = this;
+    const verdict = attempt.select(core, keyed, document);
+    // Only a plugin's step is ever downloaded.
+    if (!verdict.matched || !attempt.isPlugin) return verdict;
+    const { id, run } = verdict.matched;
+    const objection = core.remote.objection(run, host.remote?.trusted(core) ?? []);
+    if (!objection) return verdict;
+    const others = this.#selectTrusted(core.records.without(keyed.key, document, [id]));
+    return { ...others, rejected: [{ id, reasons: [objection] }, ...others.rejected] };
   }
 
   #hit(run: Run, id: Uint8Array | undefined, contents: readonly Bytes[], isRemote: boolean): StepResult {

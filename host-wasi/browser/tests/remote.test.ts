@@ -77,6 +77,19 @@ test("only a trusted key's results are used", async ({ tab, server: { url }, ser
   expect(await run(tab, { url }, { plugin })).toEqual([`remote ${NATIVE}`]);
 });
 
+test("a change of the trusted keys applies to what was downloaded before", async ({
+  tab,
+  server: { url },
+  published: { plugin, key, otherKey },
+}) => {
+  expect(await run(tab, { url }, { plugin })).toEqual([`remote ${NATIVE}`]);
+  expect(await run(tab, { url, trustedKeys: [key] }, { plugin })).toEqual([NATIVE]);
+  expect(await run(tab, { url, trustedKeys: [otherKey] }, { plugin }, { plugin })).toEqual([
+    expect.stringMatching("^miss: .*came from a remote and is not trusted"),
+    "hit: out/small=one",
+  ]);
+});
+
 test("a result that a page cannot hold is refused", async ({ tab, server, published: { plugin } }) => {
   expect(await run(tab, { url: server.url }, { plugin, arguments: LINKS })).toEqual([
     "miss: the remote's result was refused (it does more than write files)",

@@ -3,9 +3,9 @@
 use autocache_core::base::{Cause, Digest};
 use autocache_core::front::plugin;
 use autocache_core::page::{self, Reading};
-use autocache_core::record::Blob;
+use autocache_core::record::{Blob, Provenance, Record};
 use autocache_core::remote::{
-    MAX_DOCUMENT, RemoteRecords, blob_name, key_name, public_key, stored_size_bound,
+    MAX_DOCUMENT, RemoteRecords, Trusted, blob_name, key_name, public_key, stored_size_bound,
 };
 use ed25519_compact::{PublicKey, Signature};
 use ruzstd::decoding::{BlockDecodingStrategy, FrameDecoder};
@@ -48,9 +48,8 @@ impl remote::Guest for Exports {
                 reason.because("it sent damaged records").lower(),
             ]);
         };
-        let trusted: Vec<Digest> = lift(reading.trusted);
         let reading = Reading {
-            trusted: &Vec::from_iter(trusted.iter().map(|key| *key.as_bytes())),
+            trusted: &public_keys(reading.trusted),
             verify,
             max_size: reading.max_size,
             now: reading.now,
@@ -80,6 +79,23 @@ impl remote::Guest for Exports {
     fn explain(local: Vec<types::Reason>, remote: Vec<types::Reason>) -> Vec<types::Reason> {
         page::explain(lift(local), lift(remote)).lower()
     }
+
+    fn built_here(run: records::Run) -> records::Run {
+        let mut record: Record = lift(run);
+        record.provenance = Some(Provenance::default());
+        record.lower()
+    }
+
+    fn objection(run: records::Run, trusted: Vec<Vec<u8>>) -> Option<types::Reason> {
+        Trusted::of(public_keys(trusted))
+            .objection(&lift(run))
+            .lower()
+    }
+}
+
+fn public_keys(keys: Vec<Vec<u8>>) -> Vec<[u8; 32]> {
+    let keys: Vec<Digest> = lift(keys);
+    Vec::from_iter(keys.iter().map(|key| *key.as_bytes()))
 }
 
 /// `None` for a damaged object, or one of more than `most` bytes. The library's `Read` would bring in the text of all its errors.

@@ -236,10 +236,13 @@ convert!(
     Record,
     records::Run,
     |this| records::Run {
-        effects: if this.trees.is_empty() && this.conditions == Default::default() {
+        effects: if this.trees.is_empty()
+            && this.conditions == Default::default()
+            && this.provenance.is_none()
+        {
             Vec::new()
         } else {
-            pack(&(this.conditions, this.trees))
+            pack(&(this.conditions, this.trees, this.provenance))
         },
         key: this.key.lower(),
         labels: this.labels.lower(),
@@ -251,7 +254,7 @@ convert!(
         transcript: this.transcript.lower(),
     },
     |wit| {
-        let (conditions, trees) = unpack(&wit.effects).unwrap_or_default();
+        let (conditions, trees, provenance) = unpack(&wit.effects).unwrap_or_default();
         Self {
             key: lift(wit.key),
             labels: lift(wit.labels),
@@ -263,6 +266,7 @@ convert!(
             trees,
             artifacts: lift(wit.artifacts),
             transcript: lift(wit.transcript),
+            provenance,
         }
     }
 );

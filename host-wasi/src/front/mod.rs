@@ -155,6 +155,10 @@ impl FrontEnd for PluginStep<'_> {
         Ok((keyed, (hashed, stdin_state(Duration::ZERO))))
     }
 
+    fn own_variables(&self) -> Vec<(String, String)> {
+        self.plugin.variables.clone()
+    }
+
     fn key_holds(&self, _: &Attempt, (hashed, _): &Self::Prepared) -> bool {
         self.hash().is_ok_and(|now| now == *hashed)
     }

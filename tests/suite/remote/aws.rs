@@ -17,7 +17,7 @@ fn with_files(server: &Mock, config: &str, credentials: &str) -> World {
 fn assert_signed(server: &Mock, world: &World, id: &str, region: &str) {
     world.autocache("pull").succeeds();
     let request = server.state().requests.pop().unwrap();
-    assert_holds(&request, "GET /team/v1-");
+    assert_holds(&request, "GET /team/");
     assert_holds(&request, &format!("X-Amz-Credential={id}%2F"));
     assert_holds(&request, &format!("%2F{region}%2Fs3"));
 }

@@ -1,5 +1,7 @@
 //! What whoever runs an encrypted remote can see and do.
 
+use autocache_core::remote::ENCRYPTION_NOTICES;
+
 use super::mock::Mock;
 use super::{copy, machine, pull, push};
 use crate::harness::{World, assert_holds, noise};
@@ -11,6 +13,10 @@ pub fn new_key() -> String {
     world.autocache("keygen --encryption key").succeeds();
     assert_eq!(world.top().mode("key"), 0o600);
     world.top().read("key")
+}
+
+fn is_notice(name: &str) -> bool {
+    ENCRYPTION_NOTICES.contains(&&name[1..])
 }
 
 fn with_key(remote: &Mock, key: &str) -> World {
@@ -33,8 +39,8 @@ fn the_remote_sees_no_name_digest_or_byte() {
         );
     }
     let objects = remote.state().objects.clone();
-    assert_eq!(objects.len(), 4);
-    for (name, object) in objects.iter().filter(|(name, _)| *name != "/v1-encryption") {
+    assert_eq!(objects.len(), 5);
+    for (name, object) in objects.iter().filter(|(name, _)| !is_notice(name)) {
         assert!(name.starts_with("/v1-encrypted-"), "{name}");
         assert!(zstd::decode_all(&object[..]).is_err());
         assert!(!object.windows(16).any(|piece| *piece == bytes[..16]));
@@ -61,8 +67,7 @@ fn one_object_cannot_stand_for_another() {
     let honest = remote.state().objects.clone();
     for is_blob in [true, false] {
         let mut chosen = honest.clone();
-        chosen
-            .retain(|name, object| name != "/v1-encryption" && (object.len() > 100_000) == is_blob);
+        chosen.retain(|name, object| !is_notice(name) && (object.len() > 100_000) == is_blob);
         let others = chosen.values().cycle().skip(1).cloned();
         let mut objects = honest.clone();
         objects.extend(chosen.keys().cloned().zip(others));
@@ -141,4 +146,29 @@ fn a_key_is_read_from_a_named_file_and_is_never_shown() {
             "{said}"
         );
     }
+}
+
+#[test]
+fn expiry_leaves_a_remote_closed_to_no_key_and_to_another() {
+    let (remote, key) = (Mock::start(), new_key());
+    let ci = with_key(&remote, &key);
+    copy(&ci, "text").miss();
+    push(&ci);
+    // The remote has stood idle until the manual's rule has removed all that it matches.
+    remote
+        .state()
+        .objects
+        .retain(|name, _| !name.starts_with("/v1-"));
+    let before = remote.state().objects.clone();
+    for world in [machine(&remote.url), with_key(&remote, &new_key())] {
+        copy(&world, "text").miss_because("encrypted");
+        world.autocache("push").exits(1);
+    }
+    assert!(remote.state().objects == before);
+
+    // A rule that matches every name spares the notices too, because each push renews them.
+    let written = remote.count("PUT /encryption-key-id");
+    push(&ci);
+    assert_eq!(remote.count("PUT /encryption-key-id"), written + 1);
+    assert!(remote.state().objects.contains_key("/v1-encryption"));
 }

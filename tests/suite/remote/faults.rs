@@ -83,8 +83,8 @@ fn steps_that_fail_at_once_warn_once_and_the_pause_ends() {
     world.store().sh("touch -d '-2 minutes' remote/*/paused-*");
     let asked = remote.count("");
     step.miss();
-    // One is for the key, and one asks whether the remote is encrypted.
-    assert_eq!(remote.count(""), asked + 2);
+    // One is for the key, and two ask whether the remote is encrypted.
+    assert_eq!(remote.count(""), asked + 3);
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Remotes: real servers for what should work, and a server of our own for what should not.
 
 mod aws;
+mod credentials;
 mod encryption;
 mod faults;
 mod folder;
@@ -10,10 +11,13 @@ mod metrics;
 pub mod mock;
 mod plugin;
 mod reasons;
+mod secrets;
 mod services;
+mod settings;
 mod sharing;
 mod signatures;
 mod team;
+mod trust;
 
 use std::path::PathBuf;
 

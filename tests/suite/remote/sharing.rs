@@ -79,7 +79,7 @@ fn a_read_only_machine_sends_nothing() {
     let laptop = machine(&remote.url).with_env("AUTO_CACHE_REMOTE_READ_ONLY", "1");
     copy(&laptop, "text").miss();
     push(&laptop);
-    assert_eq!([remote.count("GET"), remote.count("")], [2, 2]);
+    assert_eq!([remote.count("GET"), remote.count("")], [3, 3]);
 }
 
 #[test]

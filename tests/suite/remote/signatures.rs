@@ -8,7 +8,7 @@ use crate::harness::{World, assert_holds};
 use crate::trace::Watched;
 
 /// A machine that signs, and its public key.
-fn signer(remote: &Mock) -> (World, String) {
+pub fn signer(remote: &Mock) -> (World, String) {
     let world = machine(&remote.url);
     let folder = world.top().folder("home/.config/autocache");
     let public = folder.sh("autocache keygen ci.key").trim().to_owned();
@@ -151,16 +151,4 @@ fn compiles_share_one_set_of_system_files_which_their_signatures_cover() {
     compile(&repairer, "a").miss();
     push(&repairer);
     compile(&machine(&remote.url), "a").hit();
-}
-
-#[test]
-fn an_empty_secret_brings_a_warning() {
-    let remote = Mock::start();
-    for name in ["AUTO_CACHE_TRUSTED_KEYS", "AUTO_CACHE_SIGNING_KEY"] {
-        let world = machine(&remote.url).with_env(name, "");
-        assert_holds(
-            &world.autocache("push").succeeds().err(),
-            &format!("{name} is empty"),
-        );
-    }
 }

@@ -4,26 +4,27 @@ use std::path::PathBuf;
 
 use autocache::internal::{Flags, Settings, user_file};
 use autocache_core::front::StepRule;
-use autocache_core::remote::public_key_text;
+use autocache_core::remote::{Trusted, public_key_text};
 use clap::CommandFactory;
 use serde_json::{Value, json};
 
 use super::{Result, Status};
 use crate::arguments::{Arguments, Completions, Format};
-use crate::output::{count, size};
+use crate::output::{count, size, warning};
 use crate::table::{Align, titled};
 
 pub fn config(format: &Format) -> Result {
     let settings = Settings::load(Flags::default())?;
     let remote = settings.remote.as_ref();
-    let keys = remote.iter().flat_map(|remote| &remote.trusted_keys);
+    settings.mistake().into_iter().for_each(warning);
+    let keys = match &settings.trusted {
+        Trusted::Keys(keys) => &keys[..],
+        Trusted::Anyone | Trusted::Nobody(_) => &[],
+    };
     let shown = |path: &Option<PathBuf>| Some(path.as_ref()?.display().to_string());
     let read_only = remote.map(|remote| remote.read_only);
     let timeout = remote.map(|remote| remote.timeout.as_secs());
-    let token_file = remote.and_then(|remote| shown(&remote.token_file));
-    let key_file = remote.and_then(|remote| shown(&remote.signing_key_file));
-    let login_file = remote.and_then(|remote| shown(&remote.login_file));
-    let encryption_file = remote.and_then(|remote| shown(&remote.encryption_key_file));
+    let files = &settings.secret_files;
     let values = [
         ("dir", json!(shown(&settings.dir))),
         ("max_size", json!(settings.max_size)),
@@ -37,12 +38,15 @@ pub fn config(format: &Format) -> Result {
         ("remote", json!(remote.map(|remote| &remote.url))),
         ("remote_read_only", json!(read_only)),
         ("remote_timeout", json!(timeout)),
-        ("remote_token_file", json!(token_file)),
-        ("remote_login_file", json!(login_file)),
+        ("remote_token_file", json!(shown(&files.token))),
+        ("remote_login_file", json!(shown(&files.login))),
         ("remote_lock", json!(remote.map(|remote| remote.locks))),
-        ("encryption_key_file", json!(encryption_file)),
-        ("signing_key_file", json!(key_file)),
-        ("trusted_keys", keys.copied().map(public_key_text).collect()),
+        ("encryption_key_file", json!(shown(&files.encryption_key))),
+        ("signing_key_file", json!(shown(&files.signing_key))),
+        (
+            "trusted_keys",
+            keys.iter().copied().map(public_key_text).collect(),
+        ),
         ("remap_paths", json!(settings.remap_paths)),
         ("root", json!(settings.root.to_string_lossy())),
         ("project", json!(settings.project)),

@@ -62,6 +62,9 @@ pub fn get(arguments: Get) -> Result {
         let state = match reason {
             _ if reason.is(Cause::Damaged) => "is damaged",
             _ if reason.is(Cause::Disabled) => "was not looked up, since the cache is turned off",
+            _ if reason.is(Cause::Untrusted) || reason.is(Cause::OlderRules) => {
+                &format!("was not used: {reason}")
+            }
             _ => "is not in the cache",
         };
         output::note(format_args!("`{}` {state}", arguments.key));

@@ -6,6 +6,7 @@ use autocache::CacheError;
 use autocache::internal::{
     Environment, Flags, Helper, Job, Remote, Reply, Requester, Settings, Task, core_path,
 };
+use autocache_core::base::Cause;
 use clap::Args;
 use serde_json::json;
 
@@ -14,7 +15,7 @@ use crate::arguments::Format;
 use crate::output::{self, count, size};
 use crate::progress::with_progress;
 
-/// The text output lists at most this many skipped entries. The JSON lists all of them.
+/// The text output lists at most this many skipped entries, beside those that hold a credential. The JSON lists all of them.
 const MAX_SHOWN: usize = 5;
 
 #[derive(Debug, Args)]
@@ -44,22 +45,10 @@ impl Transfer {
             ..Flags::default()
         })?;
         let remote = settings.remote.clone().ok_or_else(|| {
-            CacheError::Invalid(
-                "no remote is set; name one in AUTO_CACHE_REMOTE, or as `remote` in your settings"
-                    .into(),
-            )
+            let unset =
+                "no remote is set; name one in AUTO_CACHE_REMOTE, or as `remote` in your settings";
+            CacheError::Invalid(settings.mistake().unwrap_or(unset.into()))
         })?;
-        // A CI system gives an empty variable for a secret that it lacks.
-        let is_empty = |name| std::env::var_os(name).is_some_and(|value| value.is_empty());
-        if is_empty("AUTO_CACHE_TRUSTED_KEYS") && remote.trusted_keys.is_empty() {
-            output::warning("AUTO_CACHE_TRUSTED_KEYS is empty, so signatures are not checked");
-        }
-        if is_empty("AUTO_CACHE_SIGNING_KEY")
-            && remote.signing_key_file.is_none()
-            && !remote.read_only
-        {
-            output::warning("AUTO_CACHE_SIGNING_KEY is empty, so results are not signed");
-        }
         Ok((settings, remote))
     }
 
@@ -108,7 +97,10 @@ impl Transfer {
             if !skipped.is_empty() {
                 text += &format!("; {} skipped", skipped.len());
             }
-            let reasons = skipped.iter().take(MAX_SHOWN);
+            let (leaks, others): (Vec<_>, Vec<_>) = skipped
+                .iter()
+                .partition(|reason| reason.is(Cause::HoldsCredential));
+            let reasons = leaks.into_iter().chain(others.into_iter().take(MAX_SHOWN));
             reasons.fold(text + ".\n", |text, reason| {
                 format!("{text}  {}\n", output::plain(&reason.message))
             })

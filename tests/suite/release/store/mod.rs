@@ -13,13 +13,39 @@ use serde_json::{Value, json};
 
 use self::steps::{BYTECODE, Steps, TEXT, c_source};
 use super::{keep_if_asked, kept};
-use crate::harness::{Counts, World, note};
+use crate::harness::{Counts, World, assert_holds, note};
 
 const FIXTURES: &str = "store/fixtures";
 
 #[test]
 fn every_kept_store_opens_whole_and_hits() {
     kept(FIXTURES).for_each(|fixture| check(&fixture));
+}
+
+/// Releases before 0.3 noted neither where a result came from nor whether it holds a credential.
+#[test]
+fn a_result_of_unknown_provenance_is_not_trusted_or_sent() {
+    let fixture = kept(FIXTURES).find(|path| path.ends_with("0.2.0.tar.gz"));
+    let world = World::new();
+    world
+        .top()
+        .call("tar")
+        .arg("-xpzf")
+        .arg(fixture.unwrap())
+        .succeeds();
+    let key = world.top().sh("autocache keygen key");
+    let steps = Steps::new(&world);
+    let get = steps.autocache("get note got.txt");
+    let refused = get.clone().env("AUTO_CACHE_TRUSTED_KEYS", key).exits(1);
+    assert_holds(&refused.err(), "an earlier release");
+    get.succeeds();
+    let remote = format!("file://{}", world.path("remote").display());
+    let push = steps
+        .autocache("push --json")
+        .env("AUTO_CACHE_REMOTE", remote);
+    let pushed = push.succeeds().json();
+    assert_eq!(pushed["entries"], 0);
+    assert_holds(&pushed["skipped"].to_string(), "an earlier release");
 }
 
 /// `cargo xtask fixture` runs this to keep the store.

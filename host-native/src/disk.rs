@@ -249,12 +249,25 @@ impl Files for Disk {
 
     fn digest(&self, paths: &[&Path]) -> Vec<FileResult<Digest>> {
         each(paths, THREADED_READS, |path| {
-            #[cfg(all(target_os = "linux", feature = "command"))]
-            if let Some(fact) = autocache_core::trace::Fact::at(path) {
-                return platform::machine::answer(&fact);
-            }
             copy::hash_file(&self.resolve(path))
         })
+    }
+
+    #[cfg(all(target_os = "linux", feature = "command"))]
+    fn answer(&self, condition: &autocache_core::base::Condition) -> Option<Digest> {
+        platform::machine::answer(condition).ok()
+    }
+
+    #[cfg(all(target_os = "linux", feature = "command"))]
+    fn utc_offset(&self) -> i32 {
+        platform::machine::utc_offset()
+    }
+
+    #[cfg(unix)]
+    fn owner(&self, path: &Path) -> Option<(u32, u32)> {
+        use std::os::unix::fs::MetadataExt;
+        let found = std::fs::symlink_metadata(self.resolve(path)).ok()?;
+        Some((found.uid(), found.gid()))
     }
 
     fn read_link(&self, paths: &[&Path]) -> Vec<FileResult<Vec<u8>>> {

@@ -128,10 +128,7 @@ impl Fields {
     }
 
     /// Appends each of `fields`.
-    pub(crate) fn push_all(
-        &mut self,
-        fields: impl IntoIterator<Item = impl AsRef<[u8]>>,
-    ) -> &mut Self {
+    pub fn push_all(&mut self, fields: impl IntoIterator<Item = impl AsRef<[u8]>>) -> &mut Self {
         fields.into_iter().fold(self, Self::push)
     }
 

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::condition::Condition;
 use super::digest::Digest;
 use super::ignored::Ignored;
 use super::path::Path;
@@ -37,6 +38,21 @@ pub trait Files {
     /// The step's umask, if the host runs processes. Only a traced step's records ask.
     fn umask(&self) -> Option<u32> {
         None
+    }
+
+    /// The digest of a condition's present value, if the host knows it. Only a traced step's records ask.
+    fn answer(&self, _condition: &Condition) -> Option<Digest> {
+        None
+    }
+
+    /// The ids of the user and the group that own what is at `path`. Only a traced step's records ask.
+    fn owner(&self, _path: &Path) -> Option<(u32, u32)> {
+        None
+    }
+
+    /// How many seconds local time is ahead of UTC. Only a traced step's records ask.
+    fn utc_offset(&self) -> i32 {
+        0
     }
 
     /// The paths that the step's settings make neither inputs nor outputs, if there are any.

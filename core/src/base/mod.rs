@@ -1,5 +1,6 @@
 //! Types that every other module uses: hashes, paths, the file capability, a step's location and miss reasons.
 
+mod condition;
 mod digest;
 pub(crate) mod envelope;
 mod files;
@@ -11,6 +12,7 @@ mod reason;
 mod search;
 mod sort;
 
+pub use condition::{Condition, Endpoint};
 pub(crate) use digest::hash_as;
 pub use digest::{ContentHash, Digest, Fields, InterfaceHash, Key, ParseHashError, RecordId};
 pub use files::{Access, FileError, FileResult, Files, Kind, Links, Stat};

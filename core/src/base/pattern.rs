@@ -23,6 +23,20 @@ pub(crate) fn matches(pattern: &[u8], name: &[u8]) -> bool {
     fast_glob::glob_match([escape.as_bytes(), pattern].concat(), name)
 }
 
+/// Matches a word of a command line, in which a slash is like any other character.
+pub(crate) fn matches_word(pattern: &[u8], word: &[u8]) -> bool {
+    let plain = pattern.iter().position(|byte| b"*?[{\\".contains(byte));
+    let (start, pattern) = pattern.split_at(plain.unwrap_or(pattern.len()));
+    let flat =
+        |text: &[u8]| Vec::from_iter(text.iter().map(|&byte| if byte == b'/' { 0 } else { byte }));
+    word.strip_prefix(start).is_some_and(|rest| match pattern {
+        [] => rest.is_empty(),
+        b"*" => true,
+        _ if rest.contains(&b'/') => matches(&flat(pattern), &flat(rest)),
+        _ => matches(pattern, rest),
+    })
+}
+
 pub(crate) fn matches_any(patterns: &[impl AsRef<str>], name: &[u8]) -> bool {
     patterns
         .iter()

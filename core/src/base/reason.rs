@@ -153,7 +153,10 @@ causes! {
     UnexpectedOutput "unexpected-output" "the compiler wrote `{}`, which its arguments do not name",
     NotUnderstood "not-understood" "`{}` is not cached",
     ReadsClock "reads-clock" "the source uses `{}`, which expands to a date or a time",
-    UsesClock "uses-clock" "the step {}, so its result may differ on every run",
+    AwaitsSecondRun "awaits-second-run" "`{}` may use the clock or random numbers, so the result is reused only once a second run has given the same one",
+    ClockMoved "clock-moved" "`{}` may read the clock, and the runs that agreed so far say nothing about the present time",
+    Varies "uses-clock" "`{}` differed between two runs with the same inputs",
+    OwnerChanged "owner-changed" "the owner of `{}` changed, and the step may depend on it",
     Unseen "unseen" "the compile cannot be traced, and nothing else shows all that `{}` reads",
 }
 

@@ -6,6 +6,7 @@ use super::environment::EnvironmentRules;
 use crate::base::{Cause, Location, Path, Reason, pattern};
 use crate::record::Part;
 use crate::tools::program_and_script;
+use crate::trace::Vouched;
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct StepRule {
@@ -16,6 +17,7 @@ pub struct StepRule {
     /// A pattern for the name of the cargo package that a Rust step belongs to.
     pub package: Option<String>,
     pub cache: Option<bool>,
+    pub deterministic: Option<bool>,
     /// Patterns for paths from the root.
     pub ignore: Vec<String>,
     pub env: Vec<String>,
@@ -90,6 +92,8 @@ pub struct StepSettings {
     pub package: Option<Vec<u8>>,
     /// Where the rule is that keeps the step out of the cache.
     pub excluded_by: Option<String>,
+    /// The user says that the clock, random numbers, the user and the machine do not reach the result.
+    pub is_deterministic: bool,
     /// The word that a rule names, and whether a rule says `cache = true` in so many words.
     pub named: Option<(Vec<u8>, bool)>,
 }
@@ -133,6 +137,7 @@ impl StepSettings {
                     .iter()
                     .map(|pattern| Path::new(pattern.as_bytes()).tidy()),
             );
+            self.is_deterministic = rule.deterministic.unwrap_or(self.is_deterministic);
             if let Some(cache) = rule.cache {
                 self.excluded_by = (!cache).then(|| rule.origin.clone());
             }
@@ -145,10 +150,24 @@ impl StepSettings {
             .map_or(Ok(()), |origin| Err(Cause::Excluded.about(origin)))
     }
 
-    /// What the ignored paths add to a key.
-    pub fn ignore_parts(&self) -> impl Iterator<Item = Part> {
+    /// What the user has vouched for. `is_asked_for` says that the step is a command of `autocache run`.
+    pub fn vouched(&self, is_asked_for: bool) -> Vouched {
+        match (self.is_deterministic, is_asked_for) {
+            (true, _) => Vouched::Deterministic,
+            (_, true) => Vouched::UnknownCode,
+            _ => Vouched::Nothing,
+        }
+    }
+
+    /// What the ignored paths and `deterministic` add to a key.
+    pub fn key_parts(&self) -> impl Iterator<Item = Part> {
         let patterns = BTreeSet::from_iter(&self.ignored).into_iter();
-        patterns.map(|pattern| Part::option("--ignore", pattern))
+        let vouched = self
+            .is_deterministic
+            .then(|| Part::option("deterministic", "true"));
+        patterns
+            .map(|pattern| Part::option("--ignore", pattern))
+            .chain(vouched)
     }
 }
 

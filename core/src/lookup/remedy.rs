@@ -13,6 +13,8 @@ pub(crate) const IGNORABLE: &[Cause] = &[
     UnexpectedOutput,
     SpecialFile,
 ];
+/// A rule's `deterministic = true` removes these.
+pub(crate) const VOLATILE: &[Cause] = &[AwaitsSecondRun, ClockMoved, Varies];
 const ABOUT_A_FILE: &[Cause] = &[InputDisturbed, SpecialFile, Unreadable];
 
 /// The first row that fits applies.
@@ -32,6 +34,7 @@ const REMEDIES: &[(&[StepKind], &[Cause], &str)] = &[
     (&[Run, TracedRun], &[OutputShared], "give each step an --out of its own"),
     (&[Run, TracedRun, Cc, Tool, Link, Rustc, BuildScript], &[TooLarge], "raise `max_size`"),
     (&[Run, TracedRun], &[TeamElsewhere], "pass --relocatable on both machines to share it"),
+    (&[TracedRun, Cc, Tool, Link, Rustc, BuildScript], VOLATILE, "if the time and random numbers do not matter to it, give the step a [[step]] rule with `deterministic = true` in autocache.toml"),
     (&[Tool], &[FirstRun, TeamElsewhere], "results of this tool are not shared between checkouts"),
     (&[Cc, Tool, Link, Rustc, BuildScript], UNTRACEABLE, "it will run every time, and a [[step]] rule with `cache = false` in autocache.toml stops it being traced"),
     (&[Cc, Tool, Link, Rustc, BuildScript], IGNORABLE, "if it does not matter, list it under `ignore` in a [[step]] rule in autocache.toml"),

@@ -10,6 +10,7 @@ mod provenance;
 mod run;
 mod step_kind;
 mod times;
+mod volatile;
 
 pub use candidates::{Admitted, Candidate, Candidates};
 pub use conditions::{Binding, Conditions, CurrentConditions, Sink, Stdin, Streams};
@@ -27,3 +28,4 @@ pub use step_kind::{Discovery, StepKind, Visibility};
 
 pub(crate) use times::{SECOND, TICK};
 pub use times::{Time, Timed, assign_times};
+pub use volatile::{Span, Standing, Volatile};

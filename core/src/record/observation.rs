@@ -3,7 +3,11 @@
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
-use crate::base::{Access, ContentHash, Digest, Fields, Kind, Path, STAGED_PREFIX, Stat, sorted};
+use super::volatile::Volatile;
+use crate::base::{
+    Access, Cause, Condition, ContentHash, Digest, Fields, Files, Kind, Path, Reason,
+    STAGED_PREFIX, Stat, sorted,
+};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Observation {
@@ -14,6 +18,46 @@ pub struct Observation {
 impl Observation {
     pub(crate) fn new(path: Path, state: State) -> Self {
         Self { path, state }
+    }
+
+    /// Of something that is no file. No real file can have its path.
+    pub(crate) fn without_path(state: TracedState) -> Self {
+        Self::new(Path::new(b"\0"), State::Traced(state))
+    }
+
+    pub fn of(condition: Condition, digest: Digest) -> Self {
+        Self::without_path(TracedState::Condition(condition.into(), digest))
+    }
+
+    /// Of the value that a condition has now.
+    pub fn asking(files: &dyn Files, condition: Condition) -> Result<Self, Reason> {
+        let digest = files
+            .answer(&condition)
+            .ok_or_else(|| Cause::Unreadable.about(&condition))?;
+        Ok(Self::of(condition, digest))
+    }
+
+    pub fn condition(&self) -> Option<&Condition> {
+        match &self.state {
+            State::Traced(TracedState::Condition(condition, _)) => Some(condition),
+            _ => None,
+        }
+    }
+
+    pub fn volatile(&self) -> Option<&Volatile> {
+        match &self.state {
+            State::Traced(TracedState::Volatile(volatile)) => Some(volatile),
+            _ => None,
+        }
+    }
+
+    /// What it is about, for people.
+    pub fn subject(&self) -> String {
+        match (self.condition(), self.volatile()) {
+            (Some(condition), _) => format!("<{condition}>"),
+            (_, Some(_)) => "<clock and random numbers>".into(),
+            _ => self.path.to_string(),
+        }
     }
 }
 
@@ -65,7 +109,9 @@ impl State {
         match *self {
             Self::File { digest, .. }
             | Self::Deletable(digest)
-            | Self::Traced(TracedState::Bytes(digest)) => Some(digest),
+            | Self::Traced(TracedState::Bytes(digest) | TracedState::WarmCache(digest)) => {
+                Some(digest)
+            }
             _ => None,
         }
     }
@@ -144,8 +190,8 @@ pub enum TracedState {
     Denied,
     /// A modification time, which the step compared or copied.
     Modified(i64),
-    /// The digest of the virtual input that the path names.
-    VirtualInput(Digest),
+    /// It is in records that were made under earlier rules, and never holds.
+    Retired(Digest),
     /// How a header compares with another that has the same bytes. Under `#pragma once` clang takes
     /// them for one if they are one file, and gcc if they were modified in the same second.
     Twin { of: Path, likeness: [bool; 2] },
@@ -174,6 +220,16 @@ pub enum TracedState {
     },
     /// A modification time that is not in the future. The step compared it only with that of a file which it had just made.
     Past,
+    /// The digest of something that is no file.
+    Condition(Box<Condition>, Digest),
+    /// The step may have used the clock or random numbers.
+    Volatile(Box<Volatile>),
+    /// A modification time that code which we do not know may have used. Two runs that agree can free the result from it.
+    SeenTime(i64),
+    /// The ids of a file's user and group.
+    Owner(u32, u32),
+    /// A file of a tool's own cache, with the bytes that the step left in it. The step used what was there before.
+    WarmCache(Digest),
 }
 
 impl TracedState {
@@ -184,14 +240,17 @@ impl TracedState {
             Self::Entries { .. } | Self::EntriesLike { .. } => "listing",
             Self::FolderIfAny { .. } => "folder if any",
             Self::Denied => "denied",
-            Self::Modified(_) | Self::ModifiedBetween(..) | Self::Newer { .. } | Self::Past => {
-                "modified"
-            }
+            Self::Modified(_)
+            | Self::SeenTime(_)
+            | Self::ModifiedBetween(..)
+            | Self::Newer { .. }
+            | Self::Past => "modified",
             Self::Identity { .. } => "identity",
             Self::Size(_) => "size",
-            Self::Bytes(_) => "file",
+            Self::Bytes(_) | Self::WarmCache(_) => "file",
+            Self::Owner(..) => "owner",
             Self::Access(..) => "access",
-            Self::VirtualInput(_) => "circumstance",
+            Self::Retired(_) | Self::Condition(..) | Self::Volatile(_) => "circumstance",
             Self::Twin { .. } => "twin",
         }
     }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::conditions::{Conditions, CurrentConditions};
 use super::fingerprint::Step;
-use super::observation::{Observation, State};
+use super::observation::{Observation, State, TracedState};
 use super::outputs::{Blob, Made, OutputTree};
 use super::provenance::{Provenance, Source};
 use super::step_kind::{StepKind, StreamUse};
@@ -112,6 +112,12 @@ impl Record {
         let has_only_messages =
             streams == Some(StreamUse::ForMessages) && self.transcript.stdout.is_none();
         self.conditions.unmet(now, has_only_messages)
+    }
+
+    /// Whether it is worth sending to a remote. A result that came from a tool's warm cache may be wrong, and holds only beside that cache.
+    pub fn is_for_others(&self) -> bool {
+        !(self.observations.iter())
+            .any(|seen| matches!(seen.state, State::Traced(TracedState::WarmCache(_))))
     }
 
     /// Every blob that a hit needs, each once.

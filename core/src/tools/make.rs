@@ -1,6 +1,7 @@
 //! The options that make hands to the commands of a recipe.
 
-use super::program::is_make;
+use super::row::Kind;
+use super::table::kind_of;
 use crate::base::Digest;
 use crate::base::pattern::matches_any;
 
@@ -67,7 +68,7 @@ impl MakeFlags<'_> {
         let builds_nothing = letters.flatten().any(|letter| b"nqt".contains(letter));
         let names_make = |word: &[u8]| {
             word.split(|byte| b" \t\n;&|('\"".contains(byte))
-                .any(is_make)
+                .any(|word| kind_of(word) == Some(Kind::Make))
         };
         let are_set = self.options().next().is_some() || !self.level.is_empty();
         builds_nothing || (are_set && command.any(names_make))

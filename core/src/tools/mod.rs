@@ -1,28 +1,28 @@
-//! What we know of the programs that a step may run.
+//! What we know of the programs that a step may run. `table.rs` has one row for each.
 
+mod arguments;
+mod asks;
 mod caches;
-mod call;
+mod command_line;
 mod languages;
+mod logs;
 mod make;
 mod program;
-mod readers;
-mod reruns;
+mod row;
 mod steps;
 mod table;
 
-pub(crate) use caches::{CACHES, Cache, CacheKind, CacheSet};
-pub(crate) use call::is_inline;
-pub use call::program_and_script;
-pub use languages::Language;
-pub(crate) use languages::{LANGUAGES, Languages, Sign, Signs};
+pub(crate) use asks::{Ask, Asks};
+pub(crate) use caches::{CACHES, CacheKind};
+pub(crate) use command_line::is_inline;
+pub use command_line::program_and_script;
+pub(crate) use languages::Language;
+pub use logs::is_log;
 pub use make::MakeFlags;
-pub use program::Program;
-pub(crate) use program::is_installed;
-pub(crate) use readers::Reader;
-pub use reruns::ignores_old_outputs;
-pub(crate) use reruns::{Actor, Folders, Rerun};
+pub use program::{Handling, ignores_old_outputs};
+pub(crate) use program::{Program, is_installed};
+pub(crate) use row::{Family, Folders, Kind, Rerun, TimeUse, Trait};
 pub(crate) use steps::{
-    COMPILER_CACHES, Family, Mode, Recognised, interpreter_names, is_never_a_step, is_toolchain,
-    recognise, step_names,
+    Mode, Recognised, interpreter_names, is_never_a_step, recognise, step_names,
 };
-pub(crate) use table::{BUNDLED_CONFIGURATION, TimeUse};
+pub(crate) use table::kind_of;

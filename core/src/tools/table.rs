@@ -1,161 +1,312 @@
-//! The known tools, as data: what each does with file times, and what it passes on of the machine. `docs/reference/tracing.md` lists them for users.
+//! The known programs, each in one row. `docs/reference/builds.md` and `docs/reference/tracing.md` list them for users.
+//!
+//! A program needs no row to be cached safely: without one, all that it asks for is a condition.
 
-use self::TimeUse::{Archives, Compares, ComparesWithOutputs, Copies, Ignores, Orders};
-use super::call::Argument::{self, Letters, Like, Word};
-use super::languages::Sign;
+use super::arguments::Test::{self, All, Always, Any, Letters, Like, Not, Operand, Word};
+use super::asks::Ask::{self, *};
+use super::caches::Owner;
+use super::languages::Language;
+use super::row::Folders::{Fills, Makes, Minds, Wipes};
+use super::row::Kind::{self, Interpreter, Tool, Toolchain, Utility};
+use super::row::TimeUse::{Archives, Compares, ComparesWithOutputs, Copies, Ignores, Orders};
+use super::row::Trait::{self, *};
+use super::row::{Family, Rerun, Row};
+use crate::base::file_name;
 
-/// What a tool does with the modification times of the files that it looks at.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum TimeUse {
-    #[default]
-    Ignores,
-    /// It only asks whether a source is newer than one of the [`EARLIER_OUTPUTS`] that it found.
-    ComparesWithOutputs,
-    /// It only puts the files that it is given in order.
-    Orders,
-    /// It decides what to do by which file is newer.
-    Compares,
-    /// It prints times, or writes them into a file.
-    Copies,
-    /// It writes the times of the files that it reads, and of the folders that it lists, into a file.
-    Archives,
+/// The first row with a name applies.
+pub(super) fn row_named(name: &[u8]) -> Option<&'static Row> {
+    TABLE.iter().find(|row| row.is_named(name))
 }
 
-pub(super) struct Tool {
-    /// A pattern for the name of the program, or of the script that an interpreter runs.
-    pub name: &'static str,
-    /// The row applies if any of these is among the arguments, or if there are none here.
-    pub when: &'static [Argument],
-    pub times: TimeUse,
+/// What the name of the program at `path` says that it is.
+pub(crate) fn kind_of(path: &[u8]) -> Option<Kind> {
+    let name = file_name(path);
+    Some(row_named(name.strip_suffix(b".exe").unwrap_or(name))?.kind)
 }
 
-const fn tool(name: &'static str, when: &'static [Argument], times: TimeUse) -> Tool {
-    Tool { name, when, times }
+const fn row(name: &'static str, kind: Kind, traits: &'static [Trait]) -> Row {
+    Row {
+        name,
+        package: "",
+        kind,
+        traits,
+        step: None,
+        passes_on: &[],
+        plugins: None,
+        times: &[],
+        rerun: None,
+        caches: &[],
+        launches: None,
+    }
 }
 
-pub(super) const MAKE: &str = "{make,gmake,bmake,remake,mingw32-make}";
-const TAR: &str = "{tar,gtar,bsdtar}";
-const GZIP: &str = "{gzip,pigz}";
-pub(super) const AR: &str = "{ar,*-ar,*-ar-[0-9]*}";
+/// With these, a linker prints how long it took or makes up a number.
+const UNREPEATABLE: Test = Like(
+    "{-time,-ftime-*,-fproc-stat-report*,*--stats*,*--time-trace*,*--build-id=uuid*,*--insert-timestamp*,*-shuffle-sections*,*-randomize-*}",
+);
+const OF_TOOLCHAINS: &[(Test, &[Ask])] = &[(UNREPEATABLE, &[Clock, Chance]), (NATIVE, &[Features])];
+const NATIVE: Test = Like("{-m*,*target[-_]cpu}=native");
+const LOADS_PLUGIN: Test = Like("{-fplugin=*,-fpass-plugin=*,-load,-load=*,--load-pass-plugin*}");
+const WATCHES: Test = Like("{-w,--watch*,--serve*,--service*,serve,server,s,watch,w}");
+/// With these, rustc compiles nothing, reads standard input, or reports on its own run.
+const IDLE_RUSTC: Test =
+    Like("{-,-vV,-Vv,--print,--print=*,--explain*,{,-C,-W,-Z}help,{,-Z}{time-*,self-profile*}}");
+const UPDATES: Test = Any(&[Letters("u"), Word("--up")]);
+const LONG_LISTING: Test = Any(&[
+    Letters("lgnocu"),
+    Word("--full"),
+    Word("--time"),
+    Word("--format"),
+]);
+const CREATES_ARCHIVE: Test = Any(&[Letters("cru"), Word("--cr"), Word("--ap"), Word("--up")]);
+const PRINTS_STATUS: Test = Like("-{printf,fprintf,ls,fls,newermt}");
+const HAS_STAT_FORMAT: Test = Any(&[Letters("c"), Word("--format"), Word("--printf")]);
 
-/// These take a group of options without a dash as their first argument.
-pub(super) const DASH_IS_OPTIONAL: &[&str] = &[TAR, AR, "jar"];
+const OF_COMPILERS: Option<(Test, &Rerun)> = Some((
+    Not(&Any(&[
+        Word("-Cincremental"),
+        Word("incremental"),
+        Word("-fprofile"),
+        Word("--coverage"),
+    ])),
+    &Rerun {
+        compares: "*.{mod,smod}",
+        ..Rerun::new("toolchain", Fills)
+    },
+));
+const OF_GENERATORS: Option<(Test, &Rerun)> = Some((Always, &Rerun::new("generator", Fills)));
+const MKDIR: Rerun = Rerun {
+    looks_for: "",
+    ..Rerun::new("mkdir", Makes)
+};
+const COPYING: Option<(Test, &Rerun)> = Some((
+    Not(&Any(&[Letters("abdinlsuvrRPS"), Word("--")])),
+    &Rerun::new("cp", Minds),
+));
 
-/// Programs that act as the tool that they were called as.
-pub(super) const MULTI_CALL: &[&str] = &["busybox", "toybox", "coreutils"];
+const fn toolchain(name: &'static str, kind: Kind) -> Row {
+    Row {
+        passes_on: OF_TOOLCHAINS,
+        plugins: Some((LOADS_PLUGIN, "")),
+        rerun: OF_COMPILERS,
+        ..row(name, kind, &[IgnoresOldSize])
+    }
+}
 
-/// The first row that fits a call applies.
+const FILE_UTILITY: &[Trait] = &[KeepsNoCache, IgnoresOldSize, NeverAStep];
+const FILTER: &[Trait] = &[KeepsNoCache, NeverAStep];
+const BUNDLER: &[Trait] = &[RunsUnknownCode, OnlyReadsCode];
+const JVM: &[Owner] = &[Owner::Jvm];
+
 #[rustfmt::skip]
-pub(super) const TOOLS: &[Tool] = &[
-    // Build tools.
-    tool(MAKE, &[], Compares),
-    tool("cmake", &[Word("copy_if_newer"), Word("copy_directory_if_newer"), Word("cmake_")], Compares),
-    tool("cmake", &[Word("tar")], Copies),
-    tool("cmake", &[Word("-E")], Ignores),
-    tool("{ninja,samu,cmake,meson,cargo,cargo-*,jam,b2,bjam,tup,redo,redo-*,xmake,scons,waf,rake,jake,latexmk}", &[], Compares),
-    tool("{autom4te,autoreconf,automake,automake-*,aclocal,aclocal-*,sphinx-build,ghc,gnatmake,dotnet,msbuild}", &[], Compares),
-    tool("java", &[Word("org.apache.tools.ant."), Word("-Dmaven."), Word("org.gradle."), Word("-Dorg.gradle.")], Compares),
-    tool("{tsc,tsgo,vue-tsc}", &[Word("-b"), Word("--build")], ComparesWithOutputs),
-    tool("javac", &[], ComparesWithOutputs),
-    // Archivers.
-    tool(TAR, &[Word("--clamp")], Copies),
-    tool(TAR, &[Letters("udN"), Word("--up"), Word("--di"), Word("--comp"), Word("--newer"), Word("--after"), Word("--keep-newer"), Word("--mtime=."), Word("--mtime=/")], Copies),
-    tool(TAR, &[Word("--mtime=")], Ignores),
-    tool(TAR, &[Letters("cr"), Word("--cr"), Word("--ap")], Copies),
-    tool(GZIP, &[Letters("nd"), Word("--no-name"), Word("--decompress")], Ignores),
-    tool(GZIP, &[], Copies),
-    tool(AR, &[Letters("U")], Copies),
-    tool("jar", &[Word("--date")], Ignores),
-    tool("jar", &[Letters("cu"), Word("--create"), Word("--update")], Archives),
-    tool("unzip", &[Letters("uf")], Compares),
-    tool("{zip,7z,7za,7zr,7zz,rar,cpio,pax,lzop,shar,mksquashfs,genisoimage,mkisofs,xorriso,dpkg-deb}", &[], Copies),
+pub(super) const TABLE: &[Row] = &[
+    // C, C++ and Fortran.
+    Row { step: Some((Family::Driver, All(&[Operand, Not(&UNREPEATABLE)]))), ..toolchain("{,*-}{gcc,g++,cc,c++,clang,clang++}{,-[0-9]*,-posix,-win32}", Kind::Driver) },
+    Row { step: Some((Family::Compiler, All(&[Operand, Not(&UNREPEATABLE)]))), ..toolchain("{{,*-}gfortran{,-[0-9]*},flang{,-*}}", Kind::Driver) },
+    toolchain("{cc1,cc1plus,cc1obj,cc1objplus,f951,lto1}", Kind::Compiler),
+    toolchain("{,*-}as{,-[0-9]*}", Kind::Assembler),
+    Row { step: Some((Family::Binutils, All(&[Like("-o"), Not(&UNREPEATABLE)]))), ..toolchain("{{,*-}ld{,.[a-z]??,.gold,.mold,.lld-[0-9]*},mold}", Toolchain) },
+    toolchain("{collect2,lld,lld-[0-9]*,rust-lld,wasm-ld,wasm-component-ld,lto-wrapper}", Toolchain),
+    Row {
+        step: Some((Family::Archiver, All(&[Letters("rqs"), Not(&Letters("Mtpx"))]))),
+        times: &[(Letters("U"), Copies)],
+        passes_on: &[(Letters("U"), &[FileOwners])],
+        ..row("{ar,*-ar,*-ar-[0-9]*}", Toolchain, &[IgnoresOldSize, DashIsOptional])
+    },
+    Row { step: Some((Family::Archiver, All(&[Operand, Not(&Letters("tU"))]))), passes_on: &[(Letters("tU"), &[Clock])], ..row("{,*-}ranlib{,-[0-9]*}", Toolchain, &[IgnoresOldSize]) },
+    Row { step: Some((Family::Binutils, Operand)), ..row("{,*-}{strip,objcopy}{,-[0-9]*}", Kind::Copier, &[IgnoresOldSize]) },
+    row("{{,*-}objdump{,-[0-9]*},ld-linux*,ld-musl*,ld-[0-9]*.so,ld.so*,ld64.so*,rustup,autocache-remote}", Toolchain, &[]),
+    row("{ccache,sccache,buildcache,kache}", Kind::CompilerCache, &[RunsUnknownCode]),
+    row("{distcc,icecc}", Kind::FarmClient, &[RunsUnknownCode]),
+
+    // Rust.
+    Row { step: Some((Family::Rustc, All(&[Operand, Not(&IDLE_RUSTC)]))), caches: &[Owner::Rustc], traits: &[IgnoresOldSize, MeasuresTerminal], ..toolchain("{rustc,clippy-driver}", Kind::Rustc) },
+    Row { step: Some((Family::BuildScript, Always)), ..row("build[-_]script[-_]*", Kind::BuildScript, &[RunsUnknownCode]) },
+    row("rustdoc", Tool, &[RunsUnknownCode, MeasuresTerminal, NeverAStep]),
+    Row { times: &[(Always, Compares)], ..row("{cargo,cargo-*}", Tool, &[CopiesEnvironment, IgnoresOldSize, NeverAStep]) },
+
+    // Interpreters.
+    row("{sh,dash,bash,ash,ksh,ksh93,mksh,zsh,yash}", Interpreter(Language::Shell), &[KeepsNoCache, IgnoresOldSize, ReportsSystem]),
+    row("{awk,gawk,mawk,nawk}", Interpreter(Language::Awk), FILTER),
+    Row { caches: &[Owner::Python, Owner::Ruff], ..row("{python,pypy}{,[0-9]*}", Interpreter(Language::Python), &[RunsUnknownCode]) },
+    Row { caches: &[Owner::Node], ..row("{node,nodejs}", Interpreter(Language::Node), &[RunsUnknownCode, DoesWithoutRing]) },
+    Row { caches: &[Owner::Node], ..row("{deno,bun}", Interpreter(Language::Node), &[RunsUnknownCode]) },
+    row("perl{,5*}", Interpreter(Language::Perl), &[RunsUnknownCode]),
+    row("ruby{,[0-9]*}", Interpreter(Language::Ruby), &[RunsUnknownCode]),
+    row("{php,tclsh}{,[0-9]*}", Interpreter(Language::Other), &[RunsUnknownCode]),
+    Row {
+        times: &[(Any(&[Word("org.apache.tools.ant."), Word("-Dmaven."), Word("org.gradle."), Word("-Dorg.gradle.")]), Compares)],
+        caches: JVM,
+        ..row("java", Interpreter(Language::Java), &[RunsUnknownCode, ChecksOnOthers])
+    },
+
     // File utilities.
-    tool("{rsync,rclone}", &[], Compares),
-    tool("{cp,mv}", &[Letters("u"), Word("--up")], Compares),
-    tool("{test,[[]}", &[Word("-nt"), Word("-ot"), Word("-N")], Compares),
-    tool("{find,bfs}", &[Word("-printf"), Word("-fprintf"), Word("-ls"), Word("-fls"), Word("-newermt")], Copies),
-    tool("{find,bfs}", &[Word("-newer"), Word("-anewer"), Word("-cnewer"), Word("-mtime"), Word("-mmin")], Compares),
-    tool("{ls,dir}", &[Letters("lgnocu"), Word("--full"), Word("--time"), Word("--format")], Copies),
-    tool("{ls,dir}", &[Letters("t"), Word("--sort=t")], Orders),
-    tool("{date,touch}", &[Letters("r"), Word("--ref")], Copies),
-    tool("diff", &[Letters("ucUC"), Word("--unified"), Word("--context")], Copies),
-    tool("{du,tree}", &[Word("--time"), Letters("Dt")], Copies),
-    tool("{stat,pr,vdir}", &[], Copies),
-];
+    row("{busybox,toybox,coreutils}", Tool, &[MultiCall, RunsUnknownCode]),
+    Row { rerun: Some((All(&[Any(&[Letters("p"), Word("--parents")]), Not(&Any(&[Letters("vm"), Word("--v"), Word("--m")]))]), &MKDIR)), ..row("mkdir", Utility, FILE_UTILITY) },
+    Row { rerun: Some((All(&[Letters("rR"), Letters("f"), Not(&Any(&[Letters("viI"), Word("--")]))]), &Rerun::new("rm", Wipes))), ..row("rm", Utility, FILE_UTILITY) },
+    Row { rerun: COPYING, times: &[(UPDATES, Compares)], ..row("cp", Utility, FILE_UTILITY) },
+    Row { rerun: COPYING, times: &[(UPDATES, Compares)], ..row("mv", Tool, FILE_UTILITY) },
+    Row { rerun: Some((Not(&Any(&[Letters("bCSv"), Word("--")])), &Rerun::new("install", Fills))), ..row("install", Tool, FILE_UTILITY) },
+    Row {
+        rerun: Some((Not(&Word("-")), &Rerun::new("touch", Minds))),
+        times: &[(Any(&[Letters("r"), Word("--ref")]), Copies)],
+        ..row("touch", Utility, FILE_UTILITY)
+    },
+    row("chmod", Utility, FILE_UTILITY),
+    row("ln", Tool, FILE_UTILITY),
+    Row { times: &[(Like("-{nt,ot,N}"), Compares)], passes_on: &[(Like("-{O,G}"), &[User, FileOwners])], ..row("{test,[[]}", Tool, &[IgnoresOldSize]) },
+    row("{cat,true}", Utility, FILTER),
+    row("{sed,grep,tr,tee,dd,rmdir,xargs,sleep,timeout}", Tool, FILTER),
+    row("{basename,dirname,cmp,comm,cut,echo,expr,false,file,head,join,mkfifo,od,paste,printf,pwd,readlink,realpath,seq,tail,tac,uniq,wc,xxd,base64,cksum,{md5,sha*,b2}sum,xz,bzip2,zstd,mt,ldconfig}", Tool, &[]),
+    row("{,*-}{nm,readelf,size,strings,dsymutil}{,-[0-9]*}", Tool, &[]),
+    Row { passes_on: &[(Any(&[Letters("R"), Word("--random-sort"), Word("--sort=r")]), &[Chance])], ..row("sort", Tool, FILTER) },
+    // Autoconf and libtool give it the templates that are left out.
+    Row { passes_on: &[(Not(&Like("{./confXXXXXX,*/cgXXXXXX,*/libtool-XXXXXXXX}")), &[Chance])], ..row("mktemp", Tool, FILTER) },
+    Row {
+        times: &[(PRINTS_STATUS, Copies), (Any(&[Like("-{,a,c}newer*"), Like("-{a,c,m}{time,min}")]), Compares)],
+        passes_on: &[(Like("-{{a,c,m}{time,min},newer?t,used}"), &[Clock]), (Any(&[PRINTS_STATUS, Like("-{user,group,uid,gid,nouser,nogroup}")]), &[FileOwners])],
+        ..row("{find,bfs}", Tool, FILTER)
+    },
+    Row {
+        times: &[(LONG_LISTING, Copies), (Any(&[Letters("t"), Word("--sort=t")]), Orders)],
+        passes_on: &[(LONG_LISTING, &[FileOwners])],
+        ..row("{ls,dir}", Tool, &[KeepsNoCache])
+    },
+    Row {
+        times: &[(All(&[HAS_STAT_FORMAT, Not(&Like("*%{,.,.[0-9],[0-9],[0-9][0-9],-[0-9],-[0-9][0-9]}[wWxXyYzZ]*"))]), Ignores), (Always, Copies)],
+        passes_on: &[(Any(&[Not(&HAS_STAT_FORMAT), Like("*%*[uUgG]*")]), &[FileOwners])],
+        ..row("stat", Tool, &[])
+    },
+    Row { times: &[(Always, Copies)], passes_on: &[(Always, &[FileOwners, Clock])], ..row("{pr,vdir}", Tool, &[]) },
+    Row { times: &[(Any(&[Letters("ucUC"), Word("--unified"), Word("--context")]), Copies)], ..row("diff", Tool, &[]) },
+    Row { times: &[(Any(&[Word("--time"), Letters("Dt")]), Copies)], ..row("{du,tree}", Tool, &[KeepsNoCache]) },
+    Row { times: &[(Always, Compares)], ..row("{rsync,rclone}", Tool, &[RunsUnknownCode, KeepsNoCache, NeverAStep]) },
 
-/// What `tsc --build` and `javac` compare their sources with.
-pub(super) const EARLIER_OUTPUTS: &str = "*.{tsbuildinfo,js,cjs,mjs,class,jar}";
+    // Archivers.
+    Row {
+        times: &[
+            (Any(&[Word("--clamp"), Letters("udN"), Like("--{up,di,comp,newer,after,keep-newer,mtime=.,mtime=/}*")]), Copies),
+            (Word("--mtime="), Ignores),
+            (CREATES_ARCHIVE, Copies),
+        ],
+        passes_on: &[
+            (All(&[CREATES_ARCHIVE, Not(&All(&[Word("--owner"), Word("--group")]))]), &[FileOwners, User]),
+            (Like("--mtime={now,today,*ago}"), &[Clock]),
+        ],
+        ..row("{tar,gtar,bsdtar}", Tool, &[KeepsNoCache, IgnoresOldSize, DashIsOptional])
+    },
+    Row { times: &[(Any(&[Letters("nd"), Word("--no-name"), Word("--decompress")]), Ignores), (Always, Copies)], ..row("{gzip,pigz}", Tool, &[KeepsNoCache]) },
+    Row { times: &[(Letters("uf"), Compares)], ..row("unzip", Tool, &[KeepsNoCache, IgnoresOldSize]) },
+    Row { times: &[(Always, Copies)], passes_on: &[(Always, &[FileOwners])], ..row("{zip,7z,7za,7zr,7zz,rar,cpio,pax,lzop,shar,mksquashfs,genisoimage,mkisofs,xorriso,dpkg-deb}", Tool, &[RunsUnknownCode, KeepsNoCache]) },
 
-/// Tools that pass on a fact about the machine, which they learn without opening a file. Each has the arguments with which it does.
-#[rustfmt::skip]
-pub(super) const REPORTERS: &[(&str, &[Argument], Sign)] = &[
-    ("{nproc,getconf,lscpu}", &[], Sign::AsksForProcessors),
-    ("getconf", &[], Sign::AsksForMemory),
-    ("{getconf,prlimit}", &[], Sign::AsksForLimits),
-    ("{date,uuidgen,shuf}", &[], Sign::PrintsTime),
-    ("git", &[Like("{*%[ac][rh]*,--date={relative,human},--relative-date,--since*,--until*,--after*,--before*}")], Sign::PrintsTime),
-    ("*", &[Like("{-m*,*target[-_]cpu}=native")], Sign::AsksForFeatures),
-    ("{rustc,rustdoc,clippy-driver}", &[], Sign::MeasuresTerminal),
-    ("{uname,arch}", &[], Sign::AsksForArchitecture),
-    ("uname", &[Letters("arv"), Word("--all"), Word("--kernel-r"), Word("--kernel-v")], Sign::AsksForKernel),
-];
+    // Programs that tell of their circumstances.
+    Row {
+        times: &[(Any(&[Letters("r"), Word("--ref")]), Copies)],
+        passes_on: &[(Not(&Any(&[Letters("r"), Word("--ref"), Like("{,-d,--date=}@[0-9]*")])), &[Clock])],
+        ..row("date", Tool, &[NeverAStep])
+    },
+    Row { passes_on: &[(Always, &[Chance])], ..row("{uuidgen,shuf,mcookie}", Tool, &[]) },
+    Row { passes_on: &[(Always, &[HostName]), (Word("-"), &[Network])], ..row("hostname", Tool, &[]) },
+    Row { passes_on: &[(Always, &[User])], ..row("{id,whoami,groups,logname}", Tool, &[]) },
+    Row { passes_on: &[(Always, &[Processors])], ..row("nproc", Utility, &[]) },
+    Row { passes_on: &[(Always, &[Processors])], ..row("lscpu", Tool, &[ReportsSystem]) },
+    Row { passes_on: &[(Always, &[Processors, Memory, Limits])], ..row("getconf", Utility, &[]) },
+    Row { passes_on: &[(Always, &[Limits])], ..row("prlimit", Tool, &[]) },
+    Row {
+        passes_on: &[
+            (Always, &[Architecture]),
+            (Any(&[Letters("arv"), Word("--all"), Word("--kernel-r"), Word("--kernel-v")]), &[Kernel]),
+            (Any(&[Letters("an"), Word("--all"), Word("--n")]), &[HostName]),
+        ],
+        ..row("{uname,arch}", Utility, &[])
+    },
+    row("{free,uptime,w,vmstat,lsmem,numactl,sysctl,df,mount,findmnt,ps,top,pmap}", Tool, &[RunsUnknownCode, ReportsSystem]),
+    row("{ip,ifconfig,route,arp,bridge,tc,ss,netstat,ethtool}", Tool, &[RunsUnknownCode, ManagesNetwork]),
+    Row { launches: Some(""), ..row("env", Tool, &[CopiesEnvironment, NeverAStep]) },
+    row("{printenv,envsubst}", Tool, &[CopiesEnvironment]),
+    row("jq", Tool, &[RunsUnknownCode, CopiesEnvironment]),
+    Row {
+        passes_on: &[(Any(&[
+            Not(&Like("{--version,rev-parse,rev-list,describe,status,diff,diff-*,ls-*,log,show,show-ref,cat-file,config,symbolic-ref,branch,name-rev,submodule,update-index}")),
+            Like("{*%[ac][rh]*,--date={relative,human},--relative-date,--since*,--until*,--after*,--before*,*@[{]*}"),
+        ]), &[Clock])],
+        ..row("git", Tool, &[KeepsNoCache, NeverAStep])
+    },
+    row("{curl,wget,ssh,scp,docker,turbo,bazel,gradle,mvn,yarn,pip,pip3,ctest,config.status}", Tool, &[RunsUnknownCode, NeverAStep]),
 
-/// Tools that print what they read in `/proc` and `/sys`, without being given its path. So do shells.
-pub(super) const SYSTEM_READERS: &str =
-    "{free,uptime,w,vmstat,lscpu,lsmem,numactl,sysctl,df,mount,findmnt,ps,top,pmap}";
+    // Build tools.
+    Row { times: &[(Always, Compares)], passes_on: &[(Always, &[MakeFlags])], ..row("{make,gmake,bmake,remake,mingw32-make}", Kind::Make, FILE_UTILITY) },
+    Row {
+        times: &[(Any(&[Word("copy_if_newer"), Word("copy_directory_if_newer"), Word("cmake_")]), Compares), (Word("tar"), Copies), (Word("-E"), Ignores), (Always, Compares)],
+        passes_on: &[(All(&[Word("-E"), Like("time")]), &[Chance])],
+        rerun: Some((Word("make_directory"), &MKDIR)),
+        ..row("cmake", Interpreter(Language::CMake), FILE_UTILITY)
+    },
+    Row { times: &[(Always, Compares)], ..row("{ninja,samu}", Tool, &[CopiesEnvironment, KeepsNoCache, IgnoresOldSize, NeverAStep]) },
+    Row { times: &[(Always, Compares)], ..row("{meson,scons}", Tool, &[RunsUnknownCode, CopiesEnvironment, NeverAStep]) },
+    Row { times: &[(Always, Compares)], ..row("{jam,b2,bjam,tup,redo,redo-*,xmake,waf,rake,jake,latexmk,autom4te,autoreconf,automake,automake-*,aclocal,aclocal-*,sphinx-build,ghc,gnatmake,dotnet,msbuild}", Tool, &[RunsUnknownCode]) },
+    Row { step: Some((Family::Libtool, All(&[Like("--mode={compile,link}"), Not(&Like("{-n,--dry-run,--debug}"))]))), ..row("libtool", Tool, &[RunsUnknownCode]) },
+    Row { step: Some((Family::Configure, Always)), ..row("configure", Tool, &[RunsUnknownCode]) },
+    Row { step: Some((Family::Compiler, Always)), ..row("config.guess", Tool, &[RunsUnknownCode]) },
+    row("{{,*-}pkg-config,pkgconf,nasm,yasm,rustfmt,llvm-config*,which}", Utility, &[]),
 
-/// Tools that show or change the machine's network. Their requests to the kernel look like those of a runtime.
-pub(super) const NETWORK_TOOLS: &str = "{ip,ifconfig,route,arp,bridge,tc,ss,netstat,ethtool}";
+    // Code generators.
+    Row { step: Some((Family::Generator, Always)), rerun: OF_GENERATORS, ..row("{protoc,protoc-[0-9]*,flatc}", Utility, &[]) },
+    Row { step: Some((Family::Generator, Not(&Like("--interactive")))), ..row("{bison,yacc,byacc,flex,lex,m4,gperf,ragel,swig,capnp,msgfmt,moc,uic}", Tool, &[]) },
+    // These may write the date into what they generate.
+    Row { step: Some((Family::Generator, Always)), ..row("{re2c,thrift}", Tool, &[RunsUnknownCode]) },
+    Row { passes_on: &[(Not(&Like("{/dev/null,--version,--omit-header}")), &[Clock])], ..row("{xgettext,msgmerge}", Tool, &[]) },
 
-/// Runtimes that try io_uring, and do the same work with ordinary calls if the kernel has none.
-pub(super) const IO_URING_IS_OPTIONAL: &str = "{node,nodejs}";
+    // Java and Go.
+    Row {
+        step: Some((Family::Compiler, All(&[Operand, Not(&Word("-verbose"))]))),
+        plugins: Some((Any(&[Word("-processor"), Word("--processor"), Word("-Xplugin"), Word("@")]), "{*.jar,*.Processor}")),
+        times: &[(Always, ComparesWithOutputs)],
+        rerun: Some((Not(&Any(&[Word("-verbose"), Word("-Xlint")])), &Rerun { looks_for: "*.class", skips_files: "*.class", skips_folders: true, ..Rerun::new("javac", Fills) })),
+        caches: JVM,
+        ..row("javac", Tool, &[ChecksOnOthers])
+    },
+    Row {
+        times: &[(Word("--date"), Ignores), (Any(&[Letters("cu"), Word("--create"), Word("--update")]), Archives)],
+        caches: JVM,
+        ..row("jar", Tool, &[RunsUnknownCode, ChecksOnOthers, DashIsOptional])
+    },
+    Row { caches: JVM, ..row("{javadoc,javap,jarsigner,jdeps,jlink,jmod,jpackage,jshell,keytool}", Tool, &[RunsUnknownCode, ChecksOnOthers]) },
+    Row { caches: &[Owner::Go], ..row("{go,gofmt,gopls,asm,buildid,cgo,compile,link,pack,vet,cover}", Tool, &[RunsUnknownCode, CopiesEnvironment]) },
 
-/// Tools that use the network only to look for a newer version of themselves, and carry on without it. Each has the commands in which
-/// that is so.
-pub(super) const CHECK_FOR_UPDATES: &[(&str, &str)] =
-    &[("{npm,npm-cli.js}", "{run,run-script,test,t,start}")];
-
-/// Tools that check or translate code and do not run it, except for files whose names match [`CONFIGURATION`].
-pub(super) const CODE_READERS: &str = "{tsc,vue-tsc,eslint,prettier,stylelint,babel,terser,vite,rollup,webpack,mypy,flake8,pylint,black,isort}";
-/// Vite bundles its configuration into such a file. What it reads before that is configuration, whatever its name.
-pub(crate) const BUNDLED_CONFIGURATION: &str = "*.timestamp-*";
-pub(super) const CONFIGURATION: &str = "{*config*,*plugin*,*loader*,.*rc*}";
-
-/// Programs that start the program among their arguments, each with the word that may come before it.
-pub(super) const LAUNCHERS: &[(&str, &str)] = &[
-    ("env", ""),
-    ("npx", ""),
-    ("npm", "exec"),
-    ("pnpm", "exec"),
-    ("uv", "run"),
-    ("poetry", "run"),
-];
-
-/// A script is known by its name without these.
-pub(super) const SCRIPT_SUFFIXES: &[&str] = &[".js", ".cjs", ".mjs"];
-
-/// `stat` prints no time if its format, the argument after one of these, has none of [`STAT_TIME_FORMATS`].
-pub(super) const STAT_FORMAT_OPTIONS: &[&str] = &["-c", "--format", "--printf"];
-pub(super) const STAT_TIME_FORMATS: &[u8] = b"wWxXyYzZ";
-
-/// These call `stat` on a file that they then replace, and learn no more of its size than whether it is empty. So do shells.
-pub(super) const IGNORE_OLD_SIZE: &[&str] = &[
-    "{,*-}{ld,ld.*,as,ar,ranlib,strip,objcopy,gcc,g++,gfortran,clang,clang++}{,-[0-9]*}",
-    "{lld,mold,collect2,cc1,cc1plus,rustc,rust-lld,ninja,cmake,cargo}",
-    "{cp,mv,rm,ln,install,mkdir,chmod,touch,test,[[],tar,unzip}",
-    MAKE,
-];
-
-/// Folders of installed packages. Nearly every large package mentions a time somewhere, so their code is not searched.
-pub(super) const PACKAGE_FOLDERS: &[&str] = &["node_modules", "site-packages", "dist-packages"];
-
-/// Outside the root, these hold an interpreter's own library, which is not searched for the same reason.
-pub(super) const LIBRARY_FOLDERS: &[&str] = &[
-    "{python,pypy,tcl,tk}[0-9]*",
-    "ruby",
-    "nodejs",
-    "jvm",
-    "*jdk*",
-    ".m2",
-    ".gradle",
+    // JavaScript and Python.
+    Row {
+        package: "{typescript,@typescript}",
+        step: Some((Family::Compiler, Not(&Like("{-w,--watch,-v,--init,--lsp,--diagnostics,--extendedDiagnostics}")))),
+        passes_on: &[(Like("{-v,--verbose,--diagnostics,--extendedDiagnostics,--generate*}"), &[Clock, Chance])],
+        times: &[(Any(&[Word("-b"), Word("--build")]), ComparesWithOutputs)],
+        rerun: Some((
+            Not(&Like("-{v,f,-verbose,-force,-list,-diag,-ext,-explain,-trace,-clean}*")),
+            &Rerun { reads: "*.tsbuildinfo", skips_files: "*.tsbuildinfo", skips_folders: true, keeps_state_in: "*.tsbuildinfo", ..Rerun::new("tsc", Fills) },
+        )),
+        ..row("{tsc,tsgo}", Tool, &[OnlyReadsCode])
+    },
+    Row {
+        step: Some((Family::Compiler, Not(&Any(&[WATCHES, Like("{-v,--init}")])))),
+        times: &[(Any(&[Word("-b"), Word("--build")]), ComparesWithOutputs)],
+        ..row("vue-tsc", Tool, BUNDLER)
+    },
+    Row {
+        package: "{esbuild,@esbuild}",
+        step: Some((Family::Generator, All(&[Operand, Not(&WATCHES)]))),
+        rerun: Some((Always, &Rerun { reads: "*", skips_folders: true, seeks_above: &["package.json", "tsconfig", "jsconfig.json", "node_modules", ".pnp."], ..Rerun::new("esbuild", Fills) })),
+        // As a service, it runs the plugins of the script that started it.
+        plugins: Some((Word("--service"), "")),
+        ..row("esbuild", Tool, &[])
+    },
+    Row { package: "{sass,terser}", step: Some((Family::Generator, All(&[Operand, Not(&WATCHES)]))), rerun: OF_GENERATORS, ..row("{sass,terser}", Tool, &[OnlyReadsCode]) },
+    Row { step: Some((Family::Generator, All(&[Operand, Not(&WATCHES)]))), ..row("{swc,babel}", Tool, BUNDLER) },
+    Row { step: Some((Family::Compiler, All(&[Like("build"), Not(&WATCHES)]))), ..row("vite", Tool, BUNDLER) },
+    Row { step: Some((Family::Compiler, Not(&WATCHES))), ..row("{webpack,webpack-cli,rspack,rollup,rolldown,tsup,tsdown}", Tool, BUNDLER) },
+    Row { package: "rimraf", rerun: Some((Not(&Word("-")), &Rerun::new("rimraf", Wipes))), ..row("rimraf", Tool, &[]) },
+    row("{eslint,prettier,stylelint,mypy,flake8,pylint,black,isort}", Tool, BUNDLER),
+    Row { caches: &[Owner::Ruff], ..row("ruff", Tool, &[RunsUnknownCode]) },
+    Row { launches: Some(""), ..row("npx", Tool, &[RunsUnknownCode, NeverAStep]) },
+    Row { launches: Some("exec"), ..row("{npm,npm-cli,pnpm}", Tool, &[RunsUnknownCode, NeverAStep]) },
+    Row { launches: Some("run"), ..row("{uv,poetry}", Tool, &[RunsUnknownCode, NeverAStep]) },
 ];

@@ -1,9 +1,41 @@
-//! A system call, as a host describes it to an access log.
+//! A system call, as a host describes it to a recording.
 
-use crate::base::Access;
-use crate::tools::Program;
+use crate::base::{Access, Kind, Stat};
+
+/// A larger file is not hashed for a step that only called `stat` on it. Its size and time are observed instead.
+const LARGE: u64 = 32 << 20;
+
+/// One of a trace's commands.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct CommandId(pub(super) usize);
+
+impl CommandId {
+    /// AutoCache itself, or a process that the host did not look into because it knows the tool.
+    pub const HOST: Self = Self(0);
+    /// An `autocache` inside the step, while it checks a record and restores its outputs.
+    pub const INNER_CACHE: Self = Self(1);
+    pub(super) const RESERVED: usize = 2;
+}
+
+/// How much of what was at a path the step can have learned.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Need {
+    #[default]
+    Nothing,
+    Kind,
+    Status,
+    Content,
+}
+
+impl Need {
+    /// Whether the bytes of what has this stat data are observed.
+    pub(super) fn takes_digest(self, stat: &Stat) -> bool {
+        stat.is_file() && (self == Self::Content || (self == Self::Status && stat.size < LARGE))
+    }
+}
+
 /// What a call does to the path that it names.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Act {
     /// Learns what kind of thing is there, and a link's target.
     Probe,
@@ -42,6 +74,26 @@ pub enum Act {
 }
 
 impl Act {
+    /// How much the call learns if it finds this `kind` of thing, and whether it may change it.
+    pub(super) fn effect(self, kind: Option<Kind>) -> (Need, bool) {
+        match (self, kind) {
+            (Self::Overwrite { creates: Some(_) }, None)
+            | (Self::Overwrite { .. }, Some(Kind::File)) => (Need::Nothing, true),
+            (Self::Make | Self::Write | Self::Append { creates: true }, None) => (Need::Kind, true),
+            (Self::Write | Self::Append { .. } | Self::Edit | Self::Attach, Some(Kind::File))
+            | (Self::Alter | Self::Touch | Self::SetTime, Some(_)) => (Need::Content, true),
+            (Self::Remove | Self::RemoveFolder, Some(_)) => (Need::Kind, true),
+            (Self::Read | Self::Run, Some(Kind::File)) => (Need::Content, false),
+            (Self::Stat | Self::TestAccess(_) | Self::Read, _) => (Need::Status, false),
+            _ => (Need::Kind, false),
+        }
+    }
+
+    /// Whether it only asks what is there.
+    pub(super) fn is_lookup(self) -> bool {
+        matches!(self, Self::Probe | Self::Stat | Self::TestAccess(_))
+    }
+
     /// The permissions that the call needs on what is at the path, if that is a file or a folder.
     pub(super) fn needs(self) -> impl Iterator<Item = Access> {
         let asked = match self {
@@ -99,7 +151,7 @@ pub struct Request<'a> {
     pub follow: Follow,
     /// What `/proc/self` means.
     pub process: u32,
-    pub program: Program,
+    pub command: CommandId,
 }
 
 impl<'a> Request<'a> {
@@ -109,7 +161,7 @@ impl<'a> Request<'a> {
             path,
             follow,
             process: 0,
-            program: Program::default(),
+            command: CommandId::HOST,
         }
     }
 }

@@ -3,14 +3,11 @@
 use rustc_hash::FxHashSet;
 use serde_bytes::ByteBuf;
 
-use super::ambient::Ambient;
-use super::listing::{digest_of, entries};
-use super::machine::Fact;
+use super::listing::{digest_of, entries, folder_of};
 use super::modes::digest_of_umask;
-use super::virtual_input::VirtualInput;
 use crate::base::{
-    Access, Cause, Digest, Fields, FileError, FileResult, Files, Ignored, Kind, Links, Path,
-    Reason, Stat,
+    Access, Cause, Condition, Digest, Fields, FileError, FileResult, Files, Ignored, Kind, Links,
+    Path, Reason, Stat,
 };
 use crate::check::{Reader, broken_by};
 use crate::record::{Observation, OutputTree, Record, RestorePlan, State, TracedState};
@@ -61,7 +58,9 @@ pub(crate) fn has_other_outputs(files: &dyn Files, record: &Record) -> bool {
 pub(crate) fn check(reader: &mut Reader, record: &Record) -> Result<Vec<RestorePlan>, Vec<Reason>> {
     // These come first in a record, and rule most of another checkout's records out without a look at any file.
     let places = record.observations.iter();
-    let places = Vec::from_iter(places.take_while(|seen| Ambient::is_place(&seen.path)));
+    let places = Vec::from_iter(
+        places.take_while(|seen| matches!(seen.condition(), Some(Condition::AnchorPath { .. }))),
+    );
     let mut elsewhere = broken(reader, &places);
     if !elsewhere.is_empty() {
         elsewhere.truncate(1);
@@ -95,11 +94,6 @@ pub(crate) fn check(reader: &mut Reader, record: &Record) -> Result<Vec<RestoreP
         return Err(reasons);
     }
     Ok(record.trees.iter().map(OutputTree::replay).collect())
-}
-
-pub(super) fn folder_of(path: &Path) -> &[u8] {
-    let bytes = path.as_bytes();
-    &bytes[..memchr::memrchr(b'/', bytes).map_or(0, |slash| slash.max(1))]
 }
 
 fn group(record: &Record) -> (Vec<Names<'_>>, Vec<&Observation>) {
@@ -145,16 +139,20 @@ fn group(record: &Record) -> (Vec<Names<'_>>, Vec<&Observation>) {
 /// One reason for each observation that no longer holds. No final link is followed: the tracer saw each one.
 fn broken(reader: &mut Reader, observations: &[&Observation]) -> Vec<Reason> {
     broken_by(reader, observations, Links::Keep, |reader, one, stat| {
-        let cause = differs(reader.files, one, stat, reader.now)?;
-        let ambient = Ambient::at(&one.path).map(|lookup| lookup.changed());
-        let other = || VirtualInput::at(&one.path).map(VirtualInput::changed);
-        let fact = || Fact::changed_at(&one.path);
-        Some(
-            ambient
-                .or_else(other)
-                .or_else(fact)
-                .unwrap_or_else(|| cause.about(&one.path)),
-        )
+        let files = reader.files;
+        match &one.state {
+            State::Traced(TracedState::Condition(condition, digest)) => {
+                let now = match **condition {
+                    Condition::Umask => files.umask().map(digest_of_umask),
+                    _ => files.answer(condition),
+                };
+                (now != Some(*digest)).then(|| condition.changed())
+            }
+            State::Traced(TracedState::Volatile(volatile)) => {
+                volatile.objection(reader.now, files.utc_offset())
+            }
+            _ => differs(files, one, stat, reader.now).map(|cause| cause.about(&one.path)),
+        }
     })
 }
 
@@ -166,13 +164,6 @@ fn differs(
     now: i64,
 ) -> Option<Cause> {
     let Observation { path, state } = observation;
-    if let State::Traced(TracedState::VirtualInput(digest)) = state {
-        let now = match VirtualInput::at(path) {
-            Some(VirtualInput::Umask) => files.umask().map(digest_of_umask),
-            _ => files.digest_one(path).ok(),
-        };
-        return Cause::ContextChanged.unless(now == Some(*digest));
-    }
     let stat = match (state, stat) {
         (
             State::Absent
@@ -211,7 +202,9 @@ fn differs(
             let other = files.stat_one(other, Links::Keep);
             Cause::FileChanged.unless(other.is_ok_and(|other| other.may_be_same_file(stat)))
         }
-        State::Traced(TracedState::Bytes(_)) => Cause::FileChanged.unless(is_file),
+        State::Traced(TracedState::Bytes(_) | TracedState::WarmCache(_)) => {
+            Cause::FileChanged.unless(is_file)
+        }
         State::File { .. } if !is_file => Some(Cause::FileChanged),
         State::Traced(TracedState::Replaceable { .. } | TracedState::Overwritable { .. })
             if !is_file =>
@@ -255,7 +248,10 @@ fn differs(
         State::Traced(seen @ TracedState::Identity { .. }) => {
             Cause::FileChanged.unless(TracedState::identity(stat) == *seen)
         }
-        State::Traced(TracedState::Modified(time)) => {
+        State::Traced(TracedState::Owner(user, group)) => {
+            Cause::OwnerChanged.unless(files.owner(path) == Some((*user, *group)))
+        }
+        State::Traced(TracedState::Modified(time) | TracedState::SeenTime(time)) => {
             Cause::TimeChanged.unless(stat.mtime == *time)
         }
         State::Traced(TracedState::Past) => Cause::TimeChanged.unless(stat.mtime < now),
@@ -270,7 +266,9 @@ fn differs(
             digest,
             except,
         }) => names_differ(starts, digest, except),
-        State::Traced(TracedState::VirtualInput(_))
+        State::Traced(
+            TracedState::Retired(_) | TracedState::Condition(..) | TracedState::Volatile(_),
+        )
         | State::Listing(_)
         | State::Tree(_)
         | State::Kind(_)

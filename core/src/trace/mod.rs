@@ -1,55 +1,37 @@
-//! Turns what a traced step asks of the file system into observations and outputs.
+//! Turns what a traced step asks of the system into observations and outputs. Data flows one way through three parts:
 //!
-//! A host tells an [`AccessLog`] of each call before the kernel carries it out. The log never learns
-//! a call's result. It records what is at each path the first time the step accesses it, and how much
-//! of that the step can have learned; when the step has ended, it compares that with what is there.
+//! - A host tells a [`Recording`] of each call before the kernel carries it out. It knows nothing of tools, keys or policy.
+//! - When the step has ended, that gives a [`Trace`], which is plain data.
+//! - The functions in `rules` work out from the trace what the result depends on, what it is, and what keeps it from being stored.
+//!
+//! `check` tests a stored record again, and `agreement` compares it with a second run.
 
-mod ambient;
-mod apply;
-mod caches;
+mod agreement;
 mod call;
 mod check;
-mod crates;
-mod effects;
-mod ensured;
-mod entry;
-mod findings;
-mod index;
+mod data;
 mod inner;
 mod listing;
-mod log;
-mod machine;
 mod modes;
-mod obstacles;
-mod places;
-mod reads;
-mod rerun;
+mod recorder;
 mod route;
-mod scripts;
-mod sockets;
-mod states;
+mod rules;
 mod system;
-mod times;
-mod twins;
-mod virtual_input;
-mod walk;
 
-pub use ambient::{Ambient, AmbientWatch};
-pub use call::{Act, Expected, Follow, Placeholder, Rename, Request};
+pub use agreement::{Agreement, agree, is_about_moment, is_worth_comparing, needs_agreement};
+pub use call::{Act, CommandId, Expected, Follow, Placeholder, Rename, Request};
 pub(crate) use check::{check, has_other_outputs};
-pub use crates::CrateSearch;
-pub use ensured::OwnFolder;
-pub use findings::{Effects, Findings, Scope, Writes};
+pub use data::{Question, Trace};
 pub use inner::Inheritance;
-pub use log::{AccessLog, Unasked};
-pub use machine::Fact;
 pub use modes::{ModeUse, digest_of_umask};
 pub(crate) use modes::{USUAL_UMASK, is_harmless_umask, localize_modes, umask_part};
-pub use places::Places;
-pub(crate) use reads::{ReadBy, Reads};
-pub use sockets::{Endpoint, Socket};
-pub use system::is_in_virtual_file_system;
-pub use virtual_input::VirtualInput;
+pub use recorder::{Recording, Socket};
+pub use rules::{
+    Accesses, CrateSearch, Effects, Findings, LookupWatch, OwnFolder, Places, Policy, Scope,
+    Unasked, Vouched, Writes, findings,
+};
+pub(crate) use rules::{ReadBy, Reads};
+pub use system::{is_in_virtual_file_system, is_of_the_machine};
 
 use crate::base::Path;
 use crate::record::{Record, State, TracedState};

@@ -3,10 +3,8 @@
 //! A toolchain reads a file whatever its mode, and gives a new one 0666 or 0777 less the umask. So such a record is written as if
 //! the umask were 022. Under another, the usual modes and that umask's change places, on the way into a record and out of it.
 
-use super::log::AccessLog;
-use super::virtual_input::VirtualInput;
 use crate::base::pattern::matches;
-use crate::base::{Access, Digest, Files, Path};
+use crate::base::{Access, Condition, Digest, Files, Path};
 use crate::record::{
     Made, Observation, OutputTree, Part, Record, State, StepKind, TracedState, label,
 };
@@ -14,8 +12,6 @@ use crate::record::{
 pub(crate) const USUAL_UMASK: u32 = 0o022;
 /// What a program asks for when it makes a file, and when it makes a folder or a program.
 const FULL_MODES: [u32; 2] = [0o666, 0o777];
-/// These may give an output the mode of an input.
-const COPY_MODES: &str = "{,*-}{strip,objcopy}{,-[0-9]*}";
 
 /// The part that the key of a step of this `kind` has for the umask, if it has one.
 pub(crate) fn umask_part(kind: StepKind, umask: u32) -> Option<Part> {
@@ -71,13 +67,8 @@ pub struct ModeUse {
 }
 
 impl ModeUse {
-    /// `has_own_use` says that a macro or a build script in the step may use modes.
-    pub fn of(log: &AccessLog, umask: u32, has_own_use: bool) -> Self {
-        let copies = (log.programs()).any(|path| matches(COPY_MODES.as_bytes(), path.name()));
-        Self {
-            umask,
-            is_plain: !has_own_use && !copies && log.reads.ran_only_build_tools(),
-        }
+    pub(crate) fn new(umask: u32, is_plain: bool) -> Self {
+        Self { umask, is_plain }
     }
 
     /// Rewrites what the run did, for the store. If it may depend on modes, it goes on observing them, and the umask.
@@ -101,8 +92,7 @@ impl ModeUse {
             let is_output = |path: &Path| trees.iter().any(|tree| path.is_within(&tree.named));
             forget_modes(observations, is_output);
         } else {
-            let state = State::Traced(TracedState::VirtualInput(digest_of_umask(umask)));
-            observations.push(Observation::new(VirtualInput::Umask.path(), state));
+            observations.push(Observation::of(Condition::Umask, digest_of_umask(umask)));
         }
         swap(observations, trees, umask);
     }

@@ -5,7 +5,7 @@ use crate::base::{FOLDER_MARKER, Location, Path};
 /// How a step reached a path, which decides what the same step would reach in another checkout.
 /// There `../x` leads beside the new root, `/src/x` is the same file as here, and `x` reached through an
 /// absolute link into the root is still this checkout's `x`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Route {
     Absolute,
     /// From the root, after climbing so many levels above it.

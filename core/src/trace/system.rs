@@ -2,9 +2,11 @@
 
 use super::call::Act;
 use crate::base::pattern::matches_any;
+use crate::base::{Condition, Path};
 
 /// Devices that hold nothing.
-const EMPTY_DEVICES: &[&str] = &["/dev/{null,zero,full,random,urandom}"];
+const EMPTY_DEVICES: &[&str] = &["/dev/{null,zero,full}"];
+const RANDOM_DEVICES: &[&str] = &["/dev/{random,urandom,hwrng}"];
 
 /// What C libraries and coreutils read, whatever the program is.
 const READ_BY_LIBRARIES: &[&str] = &[
@@ -46,10 +48,11 @@ const VISIBLE: &[&str] = &[
     "/sys{,/class,/devices,/fs,/kernel}",
 ];
 
-pub(super) enum Meaning<'a> {
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Meaning {
     Nothing,
-    /// One of a process's links, such as `fd/3`, and the rest of the path.
-    Link(Vec<u8>, &'a [u8]),
+    RandomNumbers,
+    Terminal,
     OfTheMachine,
     OfTheProcess,
     Unaccountable,
@@ -73,7 +76,7 @@ pub(super) fn is_read_by_libraries(path: &[u8]) -> bool {
 }
 
 /// Reading such a path never blocks, and changes nothing.
-pub(super) fn is_of_the_machine(path: &[u8]) -> bool {
+pub fn is_of_the_machine(path: &[u8]) -> bool {
     matches_any(OF_THE_MACHINE, path) && !climbs(path)
 }
 
@@ -99,20 +102,35 @@ pub(super) fn normalise(path: Vec<u8>, process: u32) -> Vec<u8> {
     rewritten.unwrap_or(path)
 }
 
-pub(super) fn meaning(path: &[u8], act: Act) -> Meaning<'_> {
-    if let Some(own) = path.strip_prefix(b"/proc/self/") {
-        let parts = if own.starts_with(b"fd/") { 2 } else { 1 };
-        let end = memchr::memchr_iter(b'/', own)
+/// One of a process's links, such as `fd/3`, and the rest of the path.
+pub(super) fn own_link(path: &[u8]) -> Option<(&[u8], &[u8])> {
+    let own = path.strip_prefix(b"/proc/self/")?;
+    let parts = if own.starts_with(b"fd/") { 2 } else { 1 };
+    let (link, rest) = own.split_at(
+        memchr::memchr_iter(b'/', own)
             .nth(parts - 1)
-            .unwrap_or(own.len());
-        let (link, rest) = own.split_at(end);
-        if parts == 2 || matches!(link, b"cwd" | b"exe" | b"root") {
-            return Meaning::Link(link.to_vec(), rest);
-        }
+            .unwrap_or(own.len()),
+    );
+    (parts == 2 || matches!(link, b"cwd" | b"exe" | b"root")).then_some((link, rest))
+}
+
+/// What a record can observe of the answer to a call on `path`.
+pub(super) fn condition_at(path: &Path, act: Act) -> Option<Condition> {
+    match meaning(path.as_bytes(), act) {
+        Meaning::OfTheMachine => Some(Condition::SystemFile(path.clone())),
+        Meaning::Terminal => Some(Condition::TerminalWidth),
+        _ => None,
     }
+}
+
+pub(super) fn meaning(path: &[u8], act: Act) -> Meaning {
     let is_in = |patterns: &[&str]| matches_any(patterns, path) && !climbs(path);
     match act {
         _ if is_in(EMPTY_DEVICES) => Meaning::Nothing,
+        _ if is_in(RANDOM_DEVICES) => match act.is_lookup() {
+            true => Meaning::Nothing,
+            false => Meaning::RandomNumbers,
+        },
         Act::Probe | Act::Stat | Act::TestAccess(_) if is_in(VISIBLE) || is_in(OF_THE_PROCESS) => {
             Meaning::Nothing
         }
@@ -127,6 +145,7 @@ pub(super) fn meaning(path: &[u8], act: Act) -> Meaning<'_> {
         Act::Overwrite { .. } | Act::Write | Act::Edit if is_in(OWN_SETTINGS) => Meaning::Nothing,
         // bash opens the terminal like this whenever it starts, and closes it again.
         Act::Attach if path == b"/dev/tty" => Meaning::Nothing,
+        _ if path == b"/dev/tty" => Meaning::Terminal,
         _ => Meaning::Unaccountable,
     }
 }

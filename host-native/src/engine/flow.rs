@@ -5,7 +5,7 @@ use std::time::Duration;
 use autocache_core::base::{Cause, Digest, Key, Reason, RecordId};
 use autocache_core::lookup::Match;
 use autocache_core::record::{Artifact, Provenance, Visibility};
-use autocache_core::trace::Effects;
+use autocache_core::trace::{Agreement, Effects, is_about_moment};
 
 use super::attempt::{Attempt, Keyed};
 use super::front_end::{FrontEnd, NoKey, Ran, Reuse};
@@ -131,9 +131,15 @@ impl Engine {
         }
         let forced_aside = miss.unused.as_ref().filter(|_| reuse != Reuse::Allowed);
         let differences = forced_aside.and_then(|stored| self.retire(attempt, stored, reuse, &ran));
-        let stored = ran.entry.and_then(|entry| {
-            self.commit_with_rerun(reporter, entry, ran.rerun)
-                .map_err(|error| reporter.not_stored(error))
+        let stored = ran.entry.and_then(|mut entry| {
+            let Agreement { replaces, varies } =
+                self.compare(attempt, &mut entry, &mut ran.rerun, miss);
+            let id = self.commit_with_rerun(reporter, entry, ran.rerun);
+            let id = id.map_err(|error| reporter.not_stored(error))?;
+            if let Some(earlier) = replaces.filter(|&earlier| earlier != id) {
+                reporter.unless_trouble(self.store.forget(attempt.key, earlier));
+            }
+            varies.map_or(Ok(id), Err)
         });
         attempt.remember(&attempt.step, stored.as_ref().ok().copied());
         drop(lock);
@@ -144,7 +150,10 @@ impl Engine {
             Outcome::Bypass
         };
         if let Err(reason) = stored {
-            reasons.retain(|reason| !reason.is(Cause::LastNotStored));
+            reasons.retain(|other| {
+                !other.is(Cause::LastNotStored)
+                    && !(reason.is(Cause::Varies) && is_about_moment(other))
+            });
             reasons.splice(..0, [reason].into_iter().chain(reporter.other_obstacles()));
         }
         Report {
@@ -248,10 +257,10 @@ impl Engine {
     }
 
     fn commit(&self, reporter: &Reporter, entry: NewEntry) -> Result<RecordId> {
-        let key = entry.record.key;
+        let (key, is_for_others) = (entry.record.key, entry.record.is_for_others());
         let (id, work) = self.store.commit(entry)?;
         self.schedule_maintenance(work);
-        if reporter.identity.kind.visibility() == Visibility::Public {
+        if is_for_others && reporter.identity.kind.visibility() == Visibility::Public {
             reporter.warn(self.remote().and_then(|remote| remote.share(key, id)));
         }
         Ok(id)

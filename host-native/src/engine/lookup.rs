@@ -7,6 +7,7 @@ use autocache_core::record::Visibility;
 
 use super::attempt::Attempt;
 use super::front_end::Reuse;
+use super::handle::Engine;
 use crate::remote::{Lease, Requester, SLOW_STEP};
 use crate::waiting::waiting_for;
 
@@ -130,7 +131,7 @@ impl<T> Lookup<'_, T> {
             reporter.identity.labels.name
         );
         let fetched = waiting_for(&what, || {
-            remote.fetch(*key, requester, |document| self.choose(document))
+            remote.fetch(*key, requester, |document| self.choose(document, &miss))
         });
         reporter.warn(fetched.warning);
         miss.remote_reasons = fetched.reasons;
@@ -195,10 +196,19 @@ impl<T> Lookup<'_, T> {
         earlier.is_some_and(|record| u128::from(record.duration) > SLOW_STEP.as_nanos())
     }
 
-    /// The remote's record to download, or why its closest one does not apply.
-    fn choose(&self, document: &[u8]) -> Result<RecordId, Vec<Reason>> {
+    /// The remote's record to download, or why its closest one does not apply. If none applies and the store has none to compare
+    /// the run with, one of those will do.
+    fn choose(&self, document: &[u8], miss: &Miss) -> Result<RecordId, Vec<Reason>> {
         let verdict = (self.check)(document).unwrap_or_default();
-        verdict.remote_choice().map(|found| found.id)
+        let to_compare =
+            |document, rejected| Engine::worth_fetching(self.attempt, document, rejected);
+        let other = (verdict.matched.is_none())
+            .then(|| to_compare(document, &verdict.rejected))
+            .flatten();
+        match other.filter(|_| to_compare(&miss.document, &miss.rejected).is_none()) {
+            Some(id) => Ok(id),
+            None => verdict.remote_choice().map(|found| found.id),
+        }
     }
 }
 

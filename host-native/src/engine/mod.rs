@@ -2,6 +2,7 @@
 //!
 //! A front end says what its steps are by implementing [`FrontEnd`], and passes each to [`Engine::perform`].
 
+mod agreement;
 mod attempt;
 mod fences;
 mod flow;

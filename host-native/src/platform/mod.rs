@@ -161,3 +161,11 @@ pub fn sibling_program(name: &str) -> std::process::Command {
     let beside = beside.ok().filter(|beside| beside.is_file());
     std::process::Command::new(beside.unwrap_or_else(|| name.into()))
 }
+
+/// The bytes of a regular file. Anything else at the path is not opened for long enough to block.
+#[cfg(feature = "command")]
+pub(crate) fn read_regular(path: &std::path::Path) -> Option<Vec<u8>> {
+    let mut bytes = Vec::new();
+    std::io::Read::read_to_end(&mut open_regular(path).ok()?.0, &mut bytes).ok()?;
+    Some(bytes)
+}

@@ -5,14 +5,14 @@ use std::process::Command;
 
 use autocache_core::base::{Cause, Files, Reason};
 use autocache_core::tools::MakeFlags;
-use autocache_core::trace::AccessLog;
+use autocache_core::trace::Recording;
 
 use super::child::Programs;
 
 pub(crate) enum Tracer {}
 
-pub(crate) struct Trace {
-    pub log: AccessLog,
+pub(crate) struct Recorded {
+    pub recording: Recording,
     pub warning: Option<Reason>,
 }
 
@@ -31,7 +31,7 @@ impl Tracer {
     pub(crate) fn attach(
         _: &mut Command,
         _: impl Files,
-        _: AccessLog,
+        _: Recording,
         _: Programs,
         _: MakeFlags,
         _: Vec<Vec<u8>>,
@@ -39,7 +39,7 @@ impl Tracer {
         Err(io::Error::other(Cause::NoTracer.reason()))
     }
 
-    pub(crate) fn finish(self) -> io::Result<Trace> {
+    pub(crate) fn finish(self) -> io::Result<Recorded> {
         match self {}
     }
 }

@@ -20,6 +20,7 @@ pub(super) struct Table {
     program: Option<Spanned<String>>,
     package: Option<Spanned<String>>,
     cache: Option<bool>,
+    deterministic: Option<bool>,
     #[serde(default)]
     ignore: Texts,
     #[serde(default)]
@@ -65,6 +66,7 @@ pub(super) fn check(tables: Vec<Spanned<Table>>, file: &SettingsFile) -> Result<
             program,
             package,
             cache,
+            deterministic,
             ignore,
             env,
             ignore_env,
@@ -95,6 +97,7 @@ pub(super) fn check(tables: Vec<Spanned<Table>>, file: &SettingsFile) -> Result<
             program: one(program, "program", &check_program)?,
             package: one(package, "package", &check_package)?,
             cache: *cache,
+            deterministic: *deterministic,
             ignore: all(ignore, "ignore", &check_path)?,
             env: all(env, "env", &check_name)?,
             ignore_env: all(ignore_env, "ignore_env", &unkeyed_name)?,

@@ -3,13 +3,14 @@
 use std::collections::BTreeSet;
 
 use crate::base::pattern::{matches, matches_any};
-use crate::base::{Digest, Fields, Path};
+use crate::base::{Condition, Digest, Fields, Path};
 use crate::front::cc::locale::{self, Reach};
 use crate::front::cc::steers_toolchain;
 use crate::front::environment::{DISPLAY, LEAD_TO_FILES, NEVER_MATTER};
 use crate::front::{EnvironmentRules, Treatment, Variable};
-use crate::record::{Observation, OutputTree, State, TracedState};
-use crate::trace::{AccessLog, Ambient, ModeUse, VirtualInput};
+use crate::record::{Observation, OutputTree};
+use crate::tools::{Kind, kind_of};
+use crate::trace::{Accesses, ModeUse};
 
 /// With these, a compiler records its name for built-in declarations, which gcc translates.
 const NAME_FILES: [&[u8]; 2] = [b"-g", b"-fsanitize"];
@@ -32,21 +33,17 @@ pub(crate) fn keyed_by_link(variables: &[Variable], rules: &EnvironmentRules) ->
 }
 
 impl LinkEnvironment<'_> {
-    /// What a record observes at `path`, if that stands for a variable, for the names of them all, or for a part of the locale.
-    pub fn digest(self, path: &Path) -> Option<Digest> {
+    /// The digest of a variable, of the names of them all, or of a part of the locale.
+    pub fn answer(self, condition: &Condition) -> Option<Digest> {
         let mut fields = Fields::default();
-        match Ambient::at(path) {
-            Some(Ambient::Variable(name)) if name.is_empty() => {
-                fields.push_all(self.rules.all_that_matter(self.variables))
-            }
-            Some(Ambient::Variable(name)) => {
-                let found = self.variables.iter().filter(|one| one.name == name);
+        match condition {
+            Condition::Environment => fields.push_all(self.rules.all_that_matter(self.variables)),
+            Condition::Variable(name) => {
+                let found = self.variables.iter().filter(|one| one.name == *name);
                 fields.push_all(Vec::from_iter(found.map(|one| &one.value)))
             }
-            _ if VirtualInput::at(path) == Some(VirtualInput::Language) => {
-                fields.push([u8::from(locale::speaks_english(self.variables))])
-            }
-            _ if VirtualInput::at(path) == Some(VirtualInput::Charset) => {
+            Condition::Language => fields.push([u8::from(locale::speaks_english(self.variables))]),
+            Condition::Charset => {
                 return Some(locale::digest_of_charset(
                     self.variables,
                     self.rules,
@@ -69,16 +66,16 @@ pub struct LinkReview<'a> {
 
 impl<'a> LinkReview<'a> {
     pub fn of(
-        log: &AccessLog,
+        accesses: &Accesses,
         arguments: &[Vec<u8>],
         environment: LinkEnvironment<'a>,
         umask: u32,
     ) -> Self {
-        let reads = log.reads();
-        let is_known = reads.has_all_of_toolchain();
-        let has_compiled = log
+        let reads = accesses.reads();
+        let is_known = reads.has_all_of_toolchain;
+        let has_compiled = accesses
             .programs()
-            .any(|program| matches(b"{cc1*,lto1}", program.name()));
+            .any(|program| kind_of(program.as_bytes()) == Some(Kind::Compiler));
         let may_name = |word: &Vec<u8>| {
             word.starts_with(b"@") || NAME_FILES.iter().any(|start| word.starts_with(start))
         };
@@ -86,7 +83,7 @@ impl<'a> LinkReview<'a> {
             environment,
             read: is_known.then(|| reads.variables.keys().cloned().collect()),
             names_files: has_compiled && arguments.iter().any(may_name),
-            modes: ModeUse::of(log, umask, !is_known),
+            modes: accesses.mode_use(umask, !is_known),
         }
     }
 
@@ -111,7 +108,6 @@ impl<'a> LinkReview<'a> {
         };
         let (variables, of_locale) = reach.apply(observations);
         let mut names = BTreeSet::from_iter(variables.iter().map(|name| name.as_bytes()));
-        let mut paths = Vec::from_iter(of_locale.iter().map(|input| input.path()));
         let is_idle = |name: &[u8]| {
             matches_any(&[LEAD_TO_FILES, NEVER_MATTER, "{LANG,LANGUAGE,LC_*}"], name)
                 || (!has_printed && matches(DISPLAY.as_bytes(), name))
@@ -125,14 +121,13 @@ impl<'a> LinkReview<'a> {
             None => names.extend(rules.all_that_matter(all).into_iter().chain([&[][..]])),
         }
         names.retain(|name| name.is_empty() || rules.treatment(name) == Treatment::Keyed);
-        paths.extend(
-            names
-                .into_iter()
-                .map(|name| Ambient::Variable(name.into()).path()),
-        );
-        observations.extend(paths.into_iter().filter_map(|path| {
-            let state = State::Traced(TracedState::VirtualInput(self.environment.digest(&path)?));
-            Some(Observation::new(path, state))
+        let conditions = of_locale
+            .iter()
+            .cloned()
+            .chain(names.into_iter().map(Condition::variable));
+        observations.extend(conditions.filter_map(|condition| {
+            let digest = self.environment.answer(&condition)?;
+            Some(Observation::of(condition, digest))
         }));
         self.modes.generalize(observations, trees);
     }

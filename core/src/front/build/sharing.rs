@@ -5,8 +5,8 @@ use memchr::memmem;
 use super::tool::Tool;
 use crate::base::pattern::{matches, matches_any};
 use crate::base::{Cause, Location, Path, REMAP_SETTING, Reason, show};
-use crate::tools::{Family, is_toolchain};
-use crate::trace::AccessLog;
+use crate::tools::{Family, Kind, kind_of};
+use crate::trace::Accesses;
 
 /// The options with which a driver that compiles as well as links learns nothing of the current folder, apart from [`DEBUG`].
 const PLAIN: &[&str] = &[
@@ -25,14 +25,14 @@ const LINKED: &str = "*.{o,a,so,so.*}";
 const PREFIX_MAPS: [&[u8]; 2] = [b"-ffile-prefix-map=", b"-fdebug-prefix-map="];
 
 impl Tool {
-    /// Why another checkout may not use the result of the run that `log` is of.
+    /// Why another checkout may not use the result of the run that made these `accesses`.
     pub fn binding(
         &self,
         arguments: &[Vec<u8>],
         location: &Location,
-        log: &AccessLog,
+        accesses: &Accesses,
     ) -> Option<Reason> {
-        if let Some(path) = log.read_by_absolute_path() {
+        if let Some(path) = accesses.read_by_absolute_path() {
             return Some(
                 Cause::NotShared
                     .about(path)
@@ -40,11 +40,12 @@ impl Tool {
             );
         }
         let mut has_compiled = false;
-        for program in log.programs() {
-            if !is_toolchain(program.as_bytes()) {
+        for program in accesses.programs() {
+            let kind = kind_of(program.as_bytes());
+            if !kind.is_some_and(Kind::is_toolchain) {
                 return Some(Cause::NotShared.about(program).because("the step ran it"));
             }
-            has_compiled |= matches(b"{cc1,cc1plus,{,*-}as}", program.name());
+            has_compiled |= matches!(kind, Some(Kind::Compiler | Kind::Assembler));
         }
         let is_source = |word: &Vec<u8>| {
             let name = Path::new(&word[..]);

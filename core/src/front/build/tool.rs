@@ -195,10 +195,6 @@ impl Tool {
                 }),
             }
         });
-        Unasked {
-            is_named: self.family.is_none(),
-            own_folder,
-            umask,
-        }
+        Unasked { own_folder, umask }
     }
 }

@@ -9,9 +9,11 @@ use super::arguments::Compile;
 use super::context::Invocation;
 use super::dependency_file::Family;
 use super::directives::is_only_directives;
-use crate::base::{Cause, Digest, FOLDER_MARKER, Fields, Location, Path, ROOT_MARKER, Reason};
+use crate::base::{
+    Cause, Condition, Digest, FOLDER_MARKER, Fields, Location, Path, ROOT_MARKER, Reason,
+};
 use crate::record::{Observation, OutputTree, Part, Record, State, TracedState, label};
-use crate::trace::{AccessLog, VirtualInput};
+use crate::trace::Accesses;
 
 /// A file that a build tool leaves at the top of a build folder, and one that shows the folder to hold sources too.
 const SIGNS: [(&str, &str); 3] = [
@@ -168,7 +170,7 @@ impl Invocation<'_> {
     /// `is_mentioned` is whether a source or the preprocessor's text has one of [`Self::ways_into_build`].
     pub(super) fn crossings(
         &self,
-        log: &AccessLog,
+        accesses: &Accesses,
         is_mentioned: bool,
         has_seen_includes: bool,
     ) -> Crossings {
@@ -192,7 +194,8 @@ impl Invocation<'_> {
             let path = path.map(|path| self.location.absolute(&self.location.locate(path)));
             path.is_some_and(|path| is_between(&path))
         });
-        let reads_between = (log.inputs().filter_map(Path::parent)).any(|path| is_between(&path));
+        let reads_between =
+            (accesses.inputs().filter_map(Path::parent)).any(|path| is_between(&path));
         let in_argument = self.marked_arguments().any(|text| {
             let mut words = text.split(|byte| b"/=,\"<> ".contains(byte));
             text.starts_with(b"-D") && words.any(|word| word == top.name())
@@ -200,11 +203,11 @@ impl Invocation<'_> {
         // A macro can put a header's name together, so only the preprocessor's text shows every name.
         let may_be_computed = !has_seen_includes
             && self.reaches(ROOT_MARKER)
-            && log.inputs().any(|input| input.is_within(top));
+            && accesses.inputs().any(|input| input.is_within(top));
         let is_unsearchable = str::from_utf8(top.as_bytes()).is_err();
         Crossings {
-            left: log.has_climbed_from(top),
-            named: log.has_detoured_into(top)
+            left: accesses.has_climbed_from(top),
+            named: accesses.has_detoured_into(top)
                 || is_mentioned
                 || starts_between
                 || reads_between
@@ -233,8 +236,7 @@ impl Invocation<'_> {
         }
         trees.iter_mut().for_each(|tree| rename(&mut tree.named));
         if crossings.named || self.misread_by_map(observations).is_some() {
-            let name = State::Traced(TracedState::VirtualInput(self.build_name()));
-            observations.push(Observation::new(VirtualInput::BuildFolder.path(), name));
+            observations.push(Observation::of(Condition::BuildFolder, self.build_name()));
         }
         if let Some(above) = build.name(location).parent().filter(|_| crossings.left) {
             let climbed = build.way_up(location).join("..");
@@ -255,9 +257,9 @@ impl Invocation<'_> {
 
     /// Refuses a record from another build folder if this one's map would rewrite more paths.
     pub fn check_build_folder(&self, record: &Record) -> Result<(), Reason> {
-        let tie = VirtualInput::BuildFolder.path();
+        let is_tie = |one: &Observation| one.condition() == Some(&Condition::BuildFolder);
         match self.misread_by_map(&record.observations) {
-            Some(path) if !record.observations.iter().any(|one| one.path == tie) => {
+            Some(path) if !record.observations.iter().any(is_tie) => {
                 let why = format!("its prefix map now rewrites `{path}` too");
                 Err(Cause::ContextChanged.about("build folder").because(why))
             }

@@ -3,6 +3,7 @@
 use super::not_understood;
 use super::options::matches;
 use crate::base::{Digest, Path, Reason, file_name, show};
+use crate::tools::{Kind, kind_of};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Driver {
@@ -23,12 +24,8 @@ pub(super) const SPEC_GETENV: &str = "%:getenv(";
 impl Driver {
     /// Whether the program at this path, which has no link in it, is named as the real drivers are.
     pub fn is_named(real: &[u8]) -> bool {
-        let mut words = words_of(real);
-        let is_named = words
-            .pop()
-            .is_some_and(|word| matches(&["gcc", "g++", "cc", "c++", "clang", "clang++"], word));
         // A target prefix such as `arm-none-eabi-` has two words or more. A single word, as in `afl-gcc`, means a wrapper.
-        is_named && words.len() != 1
+        kind_of(real) == Some(Kind::Driver) && words_of(real).len() != 2
     }
 
     /// Whether a link to `autocache` with this name stands for a compiler, as `gcc` and `x86_64-linux-gnu-g++-12` do.

@@ -5,7 +5,7 @@
 use super::driver::words_of;
 use crate::base::pattern::matches_any;
 use crate::base::{Cause, Reason, show};
-use crate::tools::{COMPILER_CACHES, Family, recognise};
+use crate::tools::{Family, Kind, kind_of, recognise};
 
 /// These only say where ccache keeps results, and when it takes one for a hit.
 const HARMLESS_CCACHE: &[&str] = &[
@@ -38,7 +38,7 @@ pub trait CacheSettings {
 
 /// Whether the program at `path` is a compiler cache. A link to one is no compiler, and would find our link on PATH again.
 pub fn is_cache(path: &[u8]) -> bool {
-    matches!(words_of(path)[..], [name] if matches_any(&["autocache", COMPILER_CACHES], name))
+    matches!(words_of(path)[..], [name] if name == b"autocache" || kind_of(name) == Some(Kind::CompilerCache))
 }
 
 /// How many of the first `words` put a cache in front of a compiler.

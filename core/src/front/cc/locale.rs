@@ -5,10 +5,9 @@
 use super::arguments::{Language, Product};
 use super::context::Invocation;
 use super::options::matches;
-use crate::base::{Digest, Fields};
+use crate::base::{Condition, Digest, Fields};
 use crate::front::{EnvironmentRules, Variable};
 use crate::record::Observation;
-use crate::trace::VirtualInput;
 
 /// The variables that choose the language and the character set. A compiler uses no other part of a locale.
 const VARIABLES: [&str; 5] = ["LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE", "LC_MESSAGES"];
@@ -50,14 +49,14 @@ impl Reach {
     pub(crate) fn apply(
         self,
         observations: &mut Vec<Observation>,
-    ) -> (&'static [&'static str], &'static [VirtualInput]) {
+    ) -> (&'static [&'static str], &'static [Condition]) {
         if self != Self::Everything {
             observations.retain(|one| !is_of_locale(one));
         }
         match self {
             Self::Nothing => (&[], &[]),
-            Self::English => (&[], &[VirtualInput::Language]),
-            Self::EnglishText => (&[], &[VirtualInput::Language, VirtualInput::Charset]),
+            Self::English => (&[], &[Condition::Language]),
+            Self::EnglishText => (&[], &[Condition::Language, Condition::Charset]),
             Self::Everything => (&VARIABLES, &[]),
         }
     }

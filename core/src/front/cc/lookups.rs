@@ -1,16 +1,15 @@
 //! The variables outside its key that one compile turned out to depend on. Its record observes them.
 
 use super::context::Invocation;
-use super::driver::{Driver, SPEC_GETENV, words_of};
+use super::driver::{Driver, SPEC_GETENV};
 use super::options::{self, matches};
 use super::review::Watch;
-use crate::base::{Digest, Fields, Path, file_name};
-use crate::trace::{AccessLog, Ambient};
+use crate::base::{Condition, Digest, Fields, Path};
+use crate::tools::{Kind, kind_of};
+use crate::trace::Accesses;
 
 /// Clang looks for CUDA's assembler in every compile, and uses it in none that is cached.
 const UNUSED: &str = "ptxas";
-
-pub(super) const EVERY_VARIABLE: Ambient = Ambient::Variable(Vec::new());
 
 impl Invocation<'_> {
     /// The programs whose places on PATH need no observation: the key has them, or they cannot matter.
@@ -32,27 +31,31 @@ impl Invocation<'_> {
             .map(|variable| variable.value.clone())
     }
 
-    /// What the arguments and the log show. An opaque driver has every variable in its key.
-    pub(super) fn lookups(&self, watch: Watch, log: &AccessLog) -> Vec<Ambient> {
+    pub fn loads_plugins(&self) -> bool {
+        self.compile.find(options::LOAD_PLUGINS).is_some()
+    }
+
+    /// What the arguments and the trace show. An opaque driver has every variable in its key.
+    pub(super) fn lookups(&self, watch: Watch, accesses: &Accesses) -> Vec<Condition> {
         if self.compiler.driver == Driver::Opaque {
             return Vec::new();
         }
         let compile = self.compile;
-        if compile.find(options::LOAD_PLUGINS).is_some() || has_stranger(log.programs()) {
-            return vec![EVERY_VARIABLE];
+        if self.loads_plugins() || has_stranger(accesses.programs()) {
+            return vec![Condition::Environment];
         }
         let is_settled = |name: &[u8]| self.settled_programs().any(|settled| settled == name);
-        let mut lookups = Vec::from_iter(log.ambient().filter_map(|lookup| match lookup {
-            Ambient::Program(name) if name.is_empty() => Some(Ambient::Variable("PATH".into())),
-            Ambient::Program(name) if is_settled(name) => None,
+        let mut lookups = Vec::from_iter(accesses.lookups().filter_map(|lookup| match lookup {
+            Condition::SearchPath => Some(Condition::Variable("PATH".into())),
+            Condition::Program(name) if is_settled(name) => None,
             _ => Some(lookup.clone()),
         }));
         // For some targets clang finds its headers beside a gcc that is on PATH.
         if watch == Watch::DependencyFile && compile.triple().is_some() {
-            lookups.push(Ambient::Variable("PATH".into()));
+            lookups.push(Condition::Variable("PATH".into()));
         }
         if compile.find(&["--config-user-dir=~*"]).is_some() {
-            lookups.push(Ambient::Variable("HOME".into()));
+            lookups.push(Condition::Variable("HOME".into()));
         }
         lookups
     }
@@ -68,27 +71,22 @@ pub fn digest_of_answer(answer: Option<&[u8]>) -> Digest {
 /// Whether a compile ran more than a driver and one each of its usual helpers. A wrapper has to start what it stands for,
 /// and a script its interpreter, so either shows whatever its name.
 fn has_stranger<'a>(programs: impl Iterator<Item = &'a Path>) -> bool {
-    let mut roles = Vec::new();
-    for program in programs.map(Path::as_bytes) {
-        let name = file_name(program);
-        let role = match words_of(program).pop().unwrap_or_default() {
-            _ if matches(&["ld-*", "ld.so*", "ld64.so*"], name) => continue,
-            _ if Driver::is_named(program) => "driver",
-            word if word.starts_with(b"cc1") => "compiler",
-            b"as" => "assembler",
-            b"objcopy" => "objcopy",
-            _ => return true,
-        };
-        if roles.contains(&role) {
-            return true;
-        }
-        roles.push(role);
-    }
-    false
+    let mut kinds = Vec::new();
+    let is_loader = |program: &Path| matches(&["ld-*", "ld.so*", "ld64.so*"], program.name());
+    programs
+        .filter(|program| !is_loader(program))
+        .any(|program| {
+            let kind = kind_of(program.as_bytes());
+            let is_usual = Driver::is_named(program.as_bytes())
+                || matches!(kind, Some(Kind::Compiler | Kind::Assembler | Kind::Copier));
+            let is_second = kinds.contains(&kind);
+            kinds.push(kind);
+            !is_usual || is_second
+        })
 }
 
 /// The variables that a specs file reads. A name that another spec makes could be any.
-pub(super) fn of_specs(text: &[u8]) -> impl Iterator<Item = Ambient> {
+pub(super) fn of_specs(text: &[u8]) -> impl Iterator<Item = Condition> {
     memchr::memmem::find_iter(text, SPEC_GETENV).map(|start| {
         let rest = text[start + SPEC_GETENV.len()..].trim_ascii_start();
         let name = rest
@@ -99,8 +97,8 @@ pub(super) fn of_specs(text: &[u8]) -> impl Iterator<Item = Ambient> {
             .iter()
             .all(|&byte| byte.is_ascii_alphanumeric() || byte == b'_')
         {
-            true => Ambient::Variable(name.into()),
-            false => EVERY_VARIABLE,
+            true => Condition::variable(name),
+            false => Condition::Environment,
         }
     })
 }

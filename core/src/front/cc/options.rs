@@ -1,14 +1,13 @@
 //! The options of gcc and clang that matter to a cache. Any other is only part of the key.
 
-/// An option's name, or with a `*` at one end, part of one.
+use crate::base::pattern::matches_word;
+
 type Pattern = &'static str;
 
 pub(super) fn matches(patterns: &[Pattern], option: &[u8]) -> bool {
-    patterns.iter().any(|pattern| match pattern.as_bytes() {
-        [start @ .., b'*'] => option.starts_with(start),
-        [b'*', end @ ..] => option.ends_with(end),
-        whole => option == whole,
-    })
+    patterns
+        .iter()
+        .any(|pattern| matches_word(pattern.as_bytes(), option))
 }
 
 /// Take a path, joined to them or as the next argument. Each name comes before any name that is a prefix of it.

@@ -9,16 +9,17 @@ use super::arguments::{Language, Product};
 use super::build_folder::Crossings;
 use super::context::Invocation;
 use super::dependency_file::Family;
-use super::driver::{Driver, SPEC_GETENV};
+use super::driver::{Driver, SPEC_GETENV, words_of};
 use super::locale::Reach;
 use super::lookups::digest_of_answer;
 use super::modes::forget_modes;
 use super::options::{self, matches};
 use super::sharing::not_shared;
 use super::{lookups, not_understood, pragmas};
-use crate::base::{Cause, Path, Reason, Search, file_name, show};
+use crate::base::{Cause, Condition, Path, Reason, Search, show};
 use crate::record::{Observation, OutputTree, Record};
-use crate::trace::{AccessLog, Ambient, VirtualInput};
+use crate::tools::{Kind, kind_of};
+use crate::trace::Accesses;
 
 // How such files start.
 const LIBRARY: [u8; 4] = *b"\x7fELF";
@@ -92,7 +93,7 @@ pub struct Review<'a> {
     is_localized: bool,
     /// Whether only the compiler's own programs and code ran.
     is_alone: bool,
-    lookups: BTreeSet<Ambient>,
+    lookups: BTreeSet<Condition>,
     uses_clang_precompiled: bool,
     /// How a text would name the build folder, whether one did, and whether every `#include` was seen expanded.
     ways_into_build: Vec<String>,
@@ -103,16 +104,18 @@ pub struct Review<'a> {
 }
 
 impl<'a> Review<'a> {
-    pub fn new(invocation: Invocation<'a>, watch: Watch, log: &AccessLog) -> Self {
-        let runs_gcc = log
-            .programs()
-            .map(|program| file_name(program.as_bytes()))
-            .any(|name| match watch {
-                Watch::Tracer => name.starts_with(b"cc1"),
-                Watch::DependencyFile => name
-                    .split(|&byte| byte == b'-')
-                    .any(|word| matches!(word, b"gcc" | b"g++")),
-            });
+    pub fn new(invocation: Invocation<'a>, watch: Watch, accesses: &Accesses) -> Self {
+        let runs = |kind| {
+            accesses
+                .programs()
+                .any(|program| kind_of(program.as_bytes()) == Some(kind))
+        };
+        let is_gcc =
+            |program: &Path| matches!(words_of(program.as_bytes()).pop(), Some(b"gcc" | b"g++"));
+        let runs_gcc = match watch {
+            Watch::Tracer => runs(Kind::Compiler),
+            Watch::DependencyFile => accesses.programs().any(is_gcc),
+        };
         let family = if runs_gcc { Family::Gcc } else { Family::Clang };
         let hidden_reads = HIDDEN_READS
             .into_iter()
@@ -129,11 +132,6 @@ impl<'a> Review<'a> {
             location: invocation.anchors().search(),
             start: None,
         };
-        // A compiler loads the time zone only to expand one of those macros, even one made by pasting.
-        let is_zone = |path: &Path| {
-            path.parts()
-                .any(|part| matches!(part, b"localtime" | b"zoneinfo"))
-        };
         let names_clock = |text: &[u8]| {
             CLOCKS
                 .iter()
@@ -145,10 +143,10 @@ impl<'a> Review<'a> {
             || invocation.variables(&["TZDIR"]).next().is_some();
         let compile = invocation.compile;
         let (loads_zone, names_clock) =
-            (log.paths().any(is_zone), compile.texts().any(names_clock));
-        let lookups = BTreeSet::from_iter(invocation.lookups(watch, log));
+            (accesses.loads_time_zone(), compile.texts().any(names_clock));
+        let lookups = BTreeSet::from_iter(invocation.lookups(watch, accesses));
         let is_alone = invocation.compiler.driver == Driver::Known
-            && !lookups.contains(&lookups::EVERY_VARIABLE);
+            && !lookups.contains(&Condition::Environment);
         let mut review = Self {
             invocation,
             watch,
@@ -160,11 +158,7 @@ impl<'a> Review<'a> {
             names_clock,
             compares_times: compile.texts().any(pragmas::compares_times),
             keeps_names: compile.writes_side_files(),
-            is_localized: runs_gcc
-                || watch == Watch::DependencyFile
-                || log
-                    .programs()
-                    .any(|program| program.name().ends_with(b"as")),
+            is_localized: runs_gcc || watch == Watch::DependencyFile || runs(Kind::Assembler),
             is_alone,
             lookups,
             ways_into_build,
@@ -411,7 +405,7 @@ impl<'a> Review<'a> {
     /// An observation of each variable, and each program on PATH, that the compile used and its key lacks.
     pub fn observe_lookups(
         &mut self,
-        answer: impl Fn(&Ambient) -> Option<Vec<u8>>,
+        answer: impl Fn(&Condition) -> Option<Vec<u8>>,
     ) -> Vec<Observation> {
         let mut observations = Vec::new();
         for lookup in std::mem::take(&mut self.lookups) {
@@ -419,27 +413,25 @@ impl<'a> Review<'a> {
             let mut search = self.invocation.location.search();
             search.feed(found.as_deref().unwrap_or_default());
             match &lookup {
-                Ambient::Variable(name) if name.is_empty() => {
-                    self.records_arguments(b"a script, wrapper or plugin")
-                }
-                Ambient::Variable(name) | Ambient::Program(name) if search.found() => {
+                Condition::Environment => self.records_arguments(b"a script, wrapper or plugin"),
+                Condition::Variable(name) | Condition::Program(name) if search.found() => {
                     self.bind(not_shared(name, "it refers to a path in that checkout"));
                 }
                 _ => {}
             }
-            observations.push(lookup.observed(digest_of_answer(found.as_deref())));
+            observations.push(Observation::of(lookup, digest_of_answer(found.as_deref())));
         }
         observations
     }
 
     /// Rewrites a finished record so that it asks of a user's locale, umask and files' modes only what reached the result.
     ///
-    /// `is_text` takes the absolute path of an input. Returns the virtual inputs that the record has to observe.
+    /// `is_text` takes the absolute path of an input. Returns the other conditions that the record has to observe.
     pub fn generalize(
         &self,
         record: &mut Record,
         is_text: impl Fn(&Path) -> bool,
-    ) -> Vec<VirtualInput> {
+    ) -> Vec<Condition> {
         let invocation = self.invocation;
         let has_printed = !record.transcript.order.is_empty();
         let reach = match (self.is_alone, self.is_localized) {
@@ -451,7 +443,10 @@ impl<'a> Review<'a> {
         let (variables, of_locale) = reach.apply(observations);
         observations.extend(variables.iter().map(|&name| {
             let value = invocation.value_of(name.as_bytes());
-            Ambient::Variable(name.into()).observed(digest_of_answer(value.as_deref()))
+            Observation::of(
+                Condition::Variable(name.into()),
+                digest_of_answer(value.as_deref()),
+            )
         }));
         if self.is_alone {
             forget_modes(observations, |path| {
@@ -465,21 +460,21 @@ impl<'a> Review<'a> {
                 .iter()
                 .all(|tree| invocation.is_output(&tree.named));
         let inputs = [
-            (VirtualInput::Display, has_printed),
-            (VirtualInput::Umask, !knows_modes),
-            (VirtualInput::Tracer, self.watch == Watch::DependencyFile),
+            (Condition::Display, has_printed),
+            (Condition::Umask, !knows_modes),
+            (Condition::Tracer, self.watch == Watch::DependencyFile),
         ];
         Vec::from_iter(
             inputs
                 .into_iter()
                 .filter_map(|(input, matters)| matters.then_some(input))
-                .chain(of_locale.iter().copied()),
+                .chain(of_locale.iter().cloned()),
         )
     }
 
-    pub fn crossings(&self, log: &AccessLog) -> Crossings {
+    pub fn crossings(&self, accesses: &Accesses) -> Crossings {
         self.invocation
-            .crossings(log, self.names_build, self.has_seen_includes)
+            .crossings(accesses, self.names_build, self.has_seen_includes)
     }
 
     /// Restricts the record to this checkout. Only the first reason is kept.

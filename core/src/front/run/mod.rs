@@ -72,7 +72,7 @@ impl Command<'_> {
             parts.push(Part::secret(label::EXTRA, [], text));
         }
         parts.extend(self.stdin.map(Part::stdin));
-        parts.extend(self.settings.ignore_parts());
+        parts.extend(self.settings.key_parts());
         let rules = &self.settings.environment;
         parts.extend(match self.kind {
             StepKind::Link => rules.parts(&keyed_by_link(self.environment, rules)),

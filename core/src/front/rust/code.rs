@@ -4,6 +4,7 @@ use memchr::memmem;
 
 use super::dependency_file::DependencyFile;
 use crate::base::{Path, show};
+use crate::tools::{Ask, Asks};
 
 /// Each ability with the symbols of Rust's library that show it, and the words that do in a source. Symbols cover a program's
 /// dependencies, but a profile may strip them.
@@ -23,6 +24,20 @@ const SIGNS: [(Ability, &[&str], &[&str]); 4] = [
     (Ability::ReadsArguments, &[], &["env::args", "args_os()"]),
 ];
 
+/// The functions with which a macro asks about the machine. Its system calls cannot be told from those of rustc.
+#[rustfmt::skip]
+const OF_MACROS: [(Ask, &[&str]); 7] = [
+    (Ask::HostName, &["\0gethostname", "\0uname"]),
+    (Ask::Kernel, &["\0uname"]),
+    (Ask::User, &["\0getuid", "\0geteuid", "\0getgid", "\0getegid", "\0getlogin", "\0getgroups"]),
+    (Ask::Processors, &["\0sched_getaffinity", "\0get_nprocs", "available_parallelism", "num_cpus"]),
+    (Ask::Memory, &["\0sysinfo"]),
+    (Ask::Limits, &["\0getrlimit", "\0prlimit"]),
+    (Ask::Network, &["\0getifaddrs", "\0if_nameindex"]),
+];
+/// No call shows that a program asks the processor what it is.
+const FEATURES: &[&str] = &["raw_cpuid", "_feature_detected!", "__cpuid"];
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Ability {
     ListsVariables,
@@ -38,7 +53,7 @@ pub trait Inputs {
     /// Passes a file's bytes on, piece by piece.
     fn feed(&self, path: &Path, take: &mut dyn FnMut(&[u8]));
 
-    /// The names of the functions that were linked into a program or a library, in one text.
+    /// The names of the functions that were linked into a program or a library, each after a NUL.
     fn symbols(&self, path: &Path) -> Vec<u8>;
 
     /// It is empty if there is no such file.
@@ -49,12 +64,24 @@ pub trait Inputs {
     }
 }
 
+fn has(text: &[u8], words: &[&str]) -> bool {
+    words
+        .iter()
+        .any(|word| memmem::find(text, word.as_bytes()).is_some())
+}
+
+pub(super) fn asks(symbols: &[u8], sources: &[u8], is_macro: bool) -> Asks {
+    let of_macro = OF_MACROS
+        .iter()
+        .filter(|(_, names)| is_macro && has(symbols, names));
+    // Libraries such as `memchr` ask only to choose a faster way to the same result, so only its own sources count.
+    of_macro
+        .map(|(ask, _)| *ask)
+        .chain(has(sources, FEATURES).then_some(Ask::Features))
+        .collect()
+}
+
 pub(super) fn abilities(symbols: &[u8], sources: &[u8]) -> impl Iterator<Item = Ability> {
-    let has = |text: &[u8], words: &[&str]| {
-        words
-            .iter()
-            .any(|word| memmem::find(text, word.as_bytes()).is_some())
-    };
     let shown = SIGNS
         .into_iter()
         .filter(move |(_, names, words)| has(symbols, names) || has(sources, words));

@@ -166,7 +166,7 @@ impl Invocation<'_> {
             .iter()
             .map(|path| self.record_name(&self.location.locate(path.as_bytes())));
         step.context.extend(named.map(Part::output));
-        step.context.extend(self.settings.ignore_parts());
+        step.context.extend(self.settings.key_parts());
         step.context
             .extend(self.settings.environment.parts(&self.keyed_variables()));
         step.context

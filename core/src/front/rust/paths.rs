@@ -4,23 +4,27 @@ use std::collections::BTreeSet;
 
 use super::anchors::Anchor;
 use super::key::Invocation;
-use crate::base::{Digest, FOLDER_MARKER, Fields, Path};
+use crate::base::{Condition, Digest, FOLDER_MARKER, Fields, Path};
 use crate::record::{Made, Observation, OutputTree, State, TracedState};
-use crate::trace::{Ambient, Effects};
+use crate::trace::Effects;
 
-/// In an [`Ambient::Above`], this name stands for the folder that holds the anchor.
+/// In a [`Condition::Above`], this name stands for the folder that holds the anchor.
 const UP: &[u8] = b"..";
 
-/// Where the target folder is, seen from the other anchors.
-pub(super) fn position_of_target() -> Ambient {
-    Ambient::Above([Anchor::Target.name(), UP].join(&b'\n'))
+fn above(anchor: Anchor, name: &[u8]) -> Condition {
+    Condition::Above {
+        anchor: anchor.name().into(),
+        name: name.into(),
+    }
 }
 
-/// The anchor that the text of an [`Ambient::Place`] or an [`Ambient::Above`] is about, and the text's next line.
-fn anchor_in(text: &[u8]) -> Option<(Anchor, &[u8])> {
-    let (name, rest) = text.split_at(memchr::memchr(b'\n', text)?);
-    let anchor = Anchor::ALL.into_iter().find(|one| one.name() == name)?;
-    Some((anchor, &rest[1..]))
+/// Where the target folder is, seen from the other anchors.
+pub(super) fn position_of_target() -> Condition {
+    above(Anchor::Target, UP)
+}
+
+fn anchor_named(name: &[u8]) -> Option<Anchor> {
+    Anchor::ALL.into_iter().find(|one| one.name() == name)
 }
 
 impl Invocation<'_> {
@@ -39,17 +43,23 @@ impl Invocation<'_> {
     }
 
     /// What a record observes of an anchor's path, or of the folders above it. `exists` takes an absolute path.
-    pub fn place_digest(&self, lookup: &Ambient, exists: impl Fn(&Path) -> bool) -> Option<Digest> {
+    pub fn place_digest(
+        &self,
+        lookup: &Condition,
+        exists: impl Fn(&Path) -> bool,
+    ) -> Option<Digest> {
         match lookup {
-            Ambient::Place(text) => Some(self.anchors.digest(anchor_in(text)?.0)),
-            Ambient::Above(text) => {
-                let ((anchor, name), mut fields) = (anchor_in(text)?, Fields::default());
+            Condition::AnchorPath { anchor, .. } => {
+                Some(self.anchors.digest(anchor_named(anchor)?))
+            }
+            Condition::Above { anchor, name } => {
+                let (anchor, mut fields) = (anchor_named(anchor)?, Fields::default());
                 let above = self
                     .anchors
                     .spelled(anchor)
                     .into_iter()
                     .flat_map(Path::ancestors);
-                match name {
+                match &name[..] {
                     UP => fields
                         .push_all(
                             above
@@ -96,7 +106,7 @@ impl Invocation<'_> {
 
     /// A step that came to a path beside an anchor may have found it by going up from there, as clippy finds its settings. In
     /// another checkout it would then come to other paths, so the record observes where each such name is found above the anchor.
-    fn searches_above(&self, observations: &mut Vec<Observation>) -> BTreeSet<Ambient> {
+    fn searches_above(&self, observations: &mut Vec<Observation>) -> BTreeSet<Condition> {
         let (search_path, mut searches) = (self.search_path(), BTreeSet::new());
         let mut names = BTreeSet::new();
         let outside = observations.iter().map(|seen| &seen.path).filter(|path| {
@@ -121,7 +131,7 @@ impl Invocation<'_> {
                     && !path.is_within(folder)
                 {
                     let name = rest.split(|&byte| byte == b'/').next().unwrap_or(rest);
-                    searches.insert(Ambient::Above([anchor.name(), name].join(&b'\n')));
+                    searches.insert(self::above(anchor, name));
                     names.extend(folder.ancestors().map(|above| above.join(name)));
                 }
             }
@@ -151,7 +161,7 @@ impl Invocation<'_> {
             observations,
             trees,
         }: &mut Effects,
-    ) -> BTreeSet<Ambient> {
+    ) -> BTreeSet<Condition> {
         if self.arguments().is_some() {
             Self::replace_outputs(observations, trees);
         }

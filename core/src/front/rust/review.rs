@@ -6,16 +6,17 @@ use memchr::memmem;
 
 use super::anchors::Anchor;
 use super::arguments::{Argument, Arguments, split};
-use super::code::{Ability, Inputs, abilities, sources_of};
+use super::code::{Ability, Inputs, abilities, asks, sources_of};
 use super::dependency_file::DependencyFile;
 use super::key::{Invocation, Work};
 use super::paths::position_of_target;
 use super::script::Script;
 use super::sources::only_includes;
 use crate::base::pattern::matches;
-use crate::base::{Files, Path, REMAP_SETTING, Reason, Search, show, unreadable};
+use crate::base::{Condition, Files, Path, REMAP_SETTING, Reason, Search, show};
 use crate::record::{Observation, OutputTree, State};
-use crate::trace::{AccessLog, Ambient, Effects, Fact, ModeUse, ReadBy, VirtualInput};
+use crate::tools::Asks;
+use crate::trace::{Accesses, Effects, ModeUse, ReadBy, Reads};
 
 /// The options whose paths only lead rustc to files.
 const NAME_FILES: &str = "{-L,-o,--emit,--extern,--out-dir,--sysroot,--remap-path-prefix}";
@@ -48,21 +49,23 @@ pub struct Review<'a> {
     inputs: &'a dyn Inputs,
     /// Each anchor that the result is bound to, with the subject and the detail of the miss elsewhere. A miss gives the first.
     bound: Vec<(Anchor, String, String)>,
-    lookups: BTreeSet<Ambient>,
+    lookups: BTreeSet<Condition>,
     /// The files that the step read and that may name others.
     texts: BTreeSet<Path>,
     /// Those of all its macros, or of its build script.
     abilities: BTreeSet<Ability>,
     /// The sources of the same.
     code: Vec<u8>,
+    /// What they may ask of the machine.
+    asks: Asks,
     has_messages: bool,
 }
 
 impl<'a> Review<'a> {
-    /// Call it before the log is closed, which then shows that the files read here have not changed. `printed` is all that the step printed.
+    /// Call it before the findings are made, which then show that the files read here have not changed. `printed` is all that the step printed.
     pub fn of(
         invocation: Invocation<'a>,
-        log: &mut AccessLog,
+        accesses: &mut Accesses,
         inputs: &'a dyn Inputs,
         printed: impl IntoIterator<Item = impl AsRef<[u8]>>,
     ) -> Self {
@@ -74,20 +77,21 @@ impl<'a> Review<'a> {
             invocation,
             inputs,
             bound: Vec::new(),
-            lookups: log.ambient().cloned().collect(),
+            lookups: accesses.lookups().cloned().collect(),
             texts: BTreeSet::new(),
             abilities: BTreeSet::new(),
             code: Vec::new(),
+            asks: Asks::default(),
             // What a build script prints is for cargo, and not for a terminal.
             has_messages: has_messages && invocation.arguments().is_some(),
         };
-        let found = review.search_inputs(log);
-        log.search_rust_source(&review.code);
+        let found = review.search_inputs(accesses);
+        accesses.add_rust_code(&review.code, review.asks);
         if let Some(arguments) = invocation.arguments() {
             review.review_sources(arguments);
             review.review_arguments(arguments);
         }
-        review.review_inner_steps(log);
+        review.review_inner_steps(accesses);
         let sources = match invocation.work {
             Work::BuildScript(_) => {
                 sources_of(invocation.program, &invocation.location.folder, inputs)
@@ -95,14 +99,15 @@ impl<'a> Review<'a> {
             Work::Crate(_) => Vec::new(),
         };
         let script = (!sources.is_empty()).then(|| Script::new(&sources));
-        review.review_variables(log, script.as_ref());
-        review.review_code(log, script.as_ref());
+        let reads = accesses.reads();
+        review.review_variables(&reads, script.as_ref());
+        review.review_code(&reads, script.as_ref());
         found
             .iter()
             .for_each(|(path, search)| review.bind_found(path, search));
         for (anchor, folder) in invocation.anchors.paths() {
             // The tracer names what lies above the root by the way there.
-            if anchor != Anchor::Root && log.has_climbed_from(folder) {
+            if anchor != Anchor::Root && accesses.has_climbed_from(folder) {
                 review.bind(anchor, "..", "the step looked in a folder above it");
             }
         }
@@ -119,7 +124,6 @@ impl<'a> Review<'a> {
                 "the result may depend on the path of {}: {why}",
                 anchor.description()
             );
-            let [subject, detail] = [subject, detail].map(|text| text.replace('\n', " "));
             self.bound.push((anchor, subject, detail));
         }
     }
@@ -141,12 +145,12 @@ impl<'a> Review<'a> {
     }
 
     /// An input that spells an anchor's path out leads to this very folder from any checkout. Returns those that do.
-    fn search_inputs(&mut self, log: &AccessLog) -> Vec<(Path, Search)> {
+    fn search_inputs(&mut self, accesses: &Accesses) -> Vec<(Path, Search)> {
         let mut found = Vec::new();
         let anchors = self.invocation.anchors;
         let anchor_of = |path: &Path| anchors.holding(path).map(|(anchor, _)| anchor);
         let is_of_toolchain = |path: &Path| anchor_of(path) == Some(Anchor::Toolchain);
-        let (compiled, texts): (Vec<&Path>, _) = log
+        let (compiled, texts): (Vec<&Path>, _) = accesses
             .files_read()
             .partition(|path| matches(COMPILED.as_bytes(), path.name()));
         let is_macro = |path: &&Path| {
@@ -159,7 +163,7 @@ impl<'a> Review<'a> {
                 && (anchor_of(path) == Some(Anchor::Target)
                     || externs.any(|one| one.ends_with(path.name())))
         };
-        let programs = log
+        let programs = accesses
             .programs()
             .filter(|path| anchor_of(path) == Some(Anchor::Target));
         let code = BTreeSet::from_iter(compiled.into_iter().filter(is_macro).chain(programs));
@@ -176,8 +180,10 @@ impl<'a> Review<'a> {
             found.extend(search.found().then(|| ((*path).clone(), search)));
             if code.contains(path) {
                 let sources = sources_of(path, &self.invocation.location.folder, self.inputs);
-                self.abilities
-                    .extend(abilities(&self.inputs.symbols(path), &sources));
+                let symbols = self.inputs.symbols(path);
+                self.abilities.extend(abilities(&symbols, &sources));
+                self.asks
+                    .add(asks(&symbols, &sources, path.name().ends_with(b".so")));
                 self.code.extend(sources);
             } else {
                 self.texts.insert((*path).clone());
@@ -186,13 +192,13 @@ impl<'a> Review<'a> {
         found
     }
 
-    fn review_inner_steps(&mut self, log: &AccessLog) {
+    fn review_inner_steps(&mut self, accesses: &Accesses) {
         for (
             folder,
             Reason {
                 subject, message, ..
             },
-        ) in log.bindings()
+        ) in accesses.bindings()
         {
             let why = match message.contains(REMAP_SETTING) {
                 true => {
@@ -209,16 +215,15 @@ impl<'a> Review<'a> {
         }
     }
 
-    fn review_variables(&mut self, log: &AccessLog, script: Option<&Script>) {
+    fn review_variables(&mut self, reads: &Reads, script: Option<&Script>) {
         let invocation = self.invocation;
         let listed = invocation
             .dependency_file()
             .map(|path| DependencyFile::parse(&self.inputs.read(&path)));
         let listed = listed.filter(|file| !file.sources.is_empty());
-        let reads_all =
-            log.reads().may_be_any() || self.abilities.contains(&Ability::ListsVariables);
+        let reads_all = reads.may_be_any || self.abilities.contains(&Ability::ListsVariables);
         for (name, by) in
-            invocation.variables_read(log.reads(), reads_all, listed.as_ref(), self.has_messages)
+            invocation.variables_read(reads, reads_all, listed.as_ref(), self.has_messages)
         {
             let value = invocation.variable(&name).unwrap_or_default();
             let held = Vec::from_iter(invocation.anchors.marked_in(value));
@@ -239,15 +244,15 @@ impl<'a> Review<'a> {
             for (anchor, why) in held.into_iter().zip(why.into_iter().cycle()) {
                 self.bind(anchor, &name, why);
             }
-            self.lookups.insert(Ambient::Variable(name));
+            self.lookups.insert(Condition::variable(&name));
         }
     }
 
     /// The ways other than variables by which a macro, a build script or a program under one learns of a path.
-    fn review_code(&mut self, log: &AccessLog, script: Option<&Script>) {
+    fn review_code(&mut self, reads: &Reads, script: Option<&Script>) {
         let folder = &self.invocation.location.folder;
         let mut leaks = Vec::from_iter(
-            log.reads()
+            reads
                 .stranger
                 .iter()
                 .map(|name| (&name[..], "the step runs that program")),
@@ -263,7 +268,7 @@ impl<'a> Review<'a> {
             None if self.abilities.contains(&Ability::ReadsArguments) => {
                 leaks.push((b"env::args", "a macro may read them"))
             }
-            None if log.reads().has_asked_for_folder => {
+            None if reads.has_asked_for_folder => {
                 self.bind_holder(folder, "current_dir", "a macro asks for the current folder")
             }
             None => {}
@@ -339,8 +344,8 @@ impl<'a> Review<'a> {
         }
     }
 
-    pub fn mode_use(&self, log: &AccessLog, umask: u32) -> ModeUse {
-        ModeUse::of(log, umask, self.abilities.contains(&Ability::UsesModes))
+    pub fn mode_use(&self, accesses: &Accesses, umask: u32) -> ModeUse {
+        accesses.mode_use(umask, self.abilities.contains(&Ability::UsesModes))
     }
 
     /// Whether the time of the file or folder at an absolute path is an input.
@@ -360,7 +365,7 @@ impl<'a> Review<'a> {
         if !self.has_messages {
             effects
                 .observations
-                .retain(|seen| Fact::at(&seen.path) != Some(Fact::Terminal));
+                .retain(|seen| seen.condition() != Some(&Condition::TerminalWidth));
         }
         self.lookups.extend(self.invocation.rename(&mut effects));
         for Observation { path, state } in &effects.observations {
@@ -388,20 +393,22 @@ impl<'a> Review<'a> {
         traced: Vec<Observation>,
         files: &dyn Files,
     ) -> Result<Vec<Observation>, Reason> {
-        let observe = |lookup: Ambient| {
-            let path = lookup.path();
-            Ok(lookup.observed(files.digest_one(&path).map_err(unreadable(&path))?))
-        };
-        let places = self.bound.into_iter().map(|(anchor, subject, detail)| {
-            Ambient::Place([anchor.name(), subject.as_bytes(), detail.as_bytes()].join(&b'\n'))
-        });
+        let observe = |lookup| Observation::asking(files, lookup);
+        let places =
+            self.bound
+                .into_iter()
+                .map(|(anchor, subject, detail)| Condition::AnchorPath {
+                    anchor: anchor.name().into(),
+                    subject,
+                    detail,
+                });
         let mut all = places.map(observe).collect::<Result<Vec<_>, Reason>>()?;
         all.extend(traced);
         for lookup in self.lookups {
             all.push(observe(lookup)?);
         }
         if self.has_messages {
-            all.push(VirtualInput::Display.observe(files)?);
+            all.push(observe(Condition::Display)?);
         }
         Ok(all)
     }

@@ -8,7 +8,7 @@ use std::process::Stdio;
 
 use autocache_core::base::{Cause, Reason, show};
 use autocache_core::front::cc::{Farm, Invocation, precompiled_forms};
-use autocache_core::trace::{AccessLog, Act, Follow, Request};
+use autocache_core::trace::{Act, Follow, Recording, Request};
 
 use super::compiler::question;
 use super::request::respell;
@@ -32,13 +32,13 @@ pub(crate) fn without_farm(mut command: Vec<OsString>) -> Vec<OsString> {
     command
 }
 
-pub(super) fn log_inputs(
+pub(super) fn record_inputs(
     step: &CommandStep,
     invocation: &Invocation,
     launch: &Launch,
-    log: AccessLog,
+    recording: Recording,
     programs: Programs,
-) -> Result<AccessLog, Reason> {
+) -> Result<Recording, Reason> {
     let compile = invocation.compile;
     let unseen = |subject: &[u8]| Cause::Unseen.about(show(subject));
     if let Some(option) = compile.uses_unlisted_files() {
@@ -47,23 +47,23 @@ pub(super) fn log_inputs(
     let arguments = [&b"-E"[..], b"-w"].into_iter();
     let mut command = question(launch, arguments.chain(compile.preprocessor_arguments()));
     command.stdout(Stdio::null());
-    let tracer = step.attach(&mut command, launch, log, programs);
+    let tracer = step.attach(&mut command, launch, recording, programs);
     let exit = platform::run_in_our_place(command);
     let trace = tracer.and_then(Tracer::finish);
-    let mut log = trace
+    let mut recording = trace
         .map_err(|error| Cause::NoTracer.reason().because(error))?
-        .log;
+        .recording;
     if !exit.is_ok_and(|exit| exit == autocache_core::record::Exit::SUCCESS) {
         return Err(unseen(&compile.source));
     }
     // The client compiles here when the farm is busy, and the compiler then prefers a precompiled header.
-    let headers = log.inputs().filter(|path| {
+    let headers = recording.files().filter(|path| {
         path.is_within(&invocation.location.root) || path.is_within(&invocation.location.folder)
     });
     let precompiled = Vec::from_iter(headers.flat_map(|path| precompiled_forms(path.as_bytes())));
     for path in precompiled.into_iter().chain([respell(&compile.source)]) {
-        log.access(&step.disk, Request::known(&path, Follow::Yes), Act::Read);
+        recording.access(&step.disk, Request::known(&path, Follow::Yes), Act::Read);
     }
-    untraced::log_compile(step, invocation, &mut log);
-    Ok(log)
+    untraced::record_compile(step, invocation, &mut recording);
+    Ok(recording)
 }

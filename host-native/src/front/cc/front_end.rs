@@ -3,16 +3,16 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use autocache_core::base::{Cause, Digest, Files, Location, Path, Reason, show};
+use autocache_core::base::{Cause, Condition, Digest, Files, Location, Path, Reason, show};
 use autocache_core::check::{Declared, inputs};
 use autocache_core::front::cc::{
-    BuildFolder, Compiler, Farm, Invocation, Template, digest_of_charset, likely_source,
-    mark_rust_libraries,
+    BuildFolder, Compiler, Farm, Invocation, Template, digest_of_answer, digest_of_charset,
+    likely_source, mark_rust_libraries,
 };
 use autocache_core::front::{StepSettings, Variable};
 use autocache_core::lookup::{Match, Rejection, Verdict};
 use autocache_core::record::{CurrentConditions, Record, Sink, Stdin, Step, StepKind};
-use autocache_core::trace::{VirtualInput, digest_of_umask};
+use autocache_core::trace::digest_of_umask;
 
 use super::compiler::{self, Resolved};
 use super::edits::Edits;
@@ -195,27 +195,25 @@ impl Cc<'_> {
     }
 }
 
-/// What a record's virtual inputs and placeholders stand for in one call.
+/// What a record's conditions and placeholders stand for in one call.
 struct Answers<'a>(Invocation<'a>, &'a Survey<'a>);
 
 impl Virtual for Answers<'_> {
-    fn digest(&self, path: &Path) -> Option<Digest> {
+    fn answer(&self, condition: &Condition) -> Option<Digest> {
         let Self(invocation, survey) = self;
-        if let Some(answer) = searches::answer(invocation, path) {
-            return Some(answer);
-        }
-        Some(match VirtualInput::at(path)? {
-            VirtualInput::Display => invocation.display(),
-            VirtualInput::Tracer => Digest::of([u8::from(tracer::is_available())]),
-            VirtualInput::Commands => survey.digest_of_commands(invocation),
-            VirtualInput::Text => survey.digest_of_text(invocation),
-            VirtualInput::Names => invocation.names(),
-            VirtualInput::BuildFolder => invocation.build_name(),
-            VirtualInput::Language => Digest::of([u8::from(invocation.speaks_english())]),
-            VirtualInput::Charset => {
+        Some(match condition {
+            Condition::Display => invocation.display(),
+            Condition::Tracer => Digest::of([u8::from(tracer::is_available())]),
+            Condition::Commands => survey.digest_of_commands(invocation),
+            Condition::Text => survey.digest_of_text(invocation),
+            Condition::OutputNames => invocation.names(),
+            Condition::BuildFolder => invocation.build_name(),
+            Condition::Language => Digest::of([u8::from(invocation.speaks_english())]),
+            Condition::Charset => {
                 digest_of_charset(invocation.environment, invocation.rules, platform::charset)
             }
-            VirtualInput::Umask => digest_of_umask(invocation.umask),
+            Condition::Umask => digest_of_umask(invocation.umask),
+            lookup => digest_of_answer(searches::look_up(invocation, lookup).as_deref()),
         })
     }
 
@@ -263,7 +261,7 @@ impl<'a> FrontEnd for Cc<'a> {
 
         let invocation = self.invocation(&prepared);
         let mut context = invocation.context()?;
-        context.extend(step.settings.ignore_parts());
+        context.extend(step.settings.key_parts());
         context.extend(searches::unusable_scratch(&step.caller.environment));
         step.reporter
             .name_placeholders(invocation.placeholder_names());

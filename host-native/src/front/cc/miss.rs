@@ -2,10 +2,10 @@
 
 use std::collections::HashSet;
 
-use autocache_core::base::{Cause, Digest, Path, Reason, show};
+use autocache_core::base::{Cause, Condition, Digest, Path, Reason, show};
 use autocache_core::front::cc::{Driver, Invocation, Review, Template, Text, Watch};
-use autocache_core::record::{Artifact, Exit, Made, OutputTree};
-use autocache_core::trace::{AccessLog, Effects, Findings, VirtualInput, Writes};
+use autocache_core::record::{Artifact, Exit, Made, Observation, OutputTree};
+use autocache_core::trace::{Effects, Findings, Policy, Recording, Writes};
 
 use super::compiler::{question, read_in_pieces};
 use super::edits::Edits;
@@ -39,46 +39,44 @@ impl Miss<'_> {
             invocation,
             ..
         } = self;
-        let mut log = self.start_log();
+        let mut recording = self.start_recording();
         if !tracer::is_available() {
-            return self.compile_untraced(log);
+            return self.compile_untraced(recording);
         }
-        if invocation.processor.is_some() {
-            log.allow(Path::new("/proc/cpuinfo"));
-        }
-        log.pass_over(searches::of_this_machine(
-            &step.caller.environment,
-            invocation,
-        ));
-        log.watch_ambient(searches::watch(invocation));
-        if invocation.compile.writes_side_files() {
-            log.allow_side_files();
-        }
-        step.disown_stdin(&mut log);
+        step.disown_stdin(&mut recording);
         let programs = match invocation.compiler.driver {
-            Driver::Known => Programs::Known,
-            Driver::Opaque => Programs::Arbitrary,
+            Driver::Known if !invocation.loads_plugins() => Programs::Known,
+            _ => Programs::Arbitrary,
         };
-        // With the preloaded library, a compiler waits for the tracer less than half as often. Nothing else is lost without it.
-        let context = (programs == Programs::Known).then(|| library::context_of_tool(step, false));
-        let launch = step.launch.clone().finding_steps(context.flatten());
+        // With the preloaded library, a compiler waits for the tracer less than half as often, and a wrapper tells what it asks for.
+        let launch = step
+            .launch
+            .clone()
+            .finding_steps(library::context_of_tool(step, false));
         if invocation.farm.is_some() {
-            return self
-                .compile_unwatched(farm::log_inputs(step, invocation, &launch, log, programs));
+            return self.compile_unwatched(farm::record_inputs(
+                step, invocation, &launch, recording, programs,
+            ));
         }
         let capture = Capture::new(workspace, Some(&invocation.anchors()));
-        let (exit, traced) =
-            step.run_traced(&launch, workspace, log, capture, (Input::Ignored, programs));
+        let (exit, traced) = step.run_traced(
+            &launch,
+            workspace,
+            recording,
+            capture,
+            (Input::Ignored, programs),
+        );
         (
             exit,
-            traced.and_then(|(log, captured)| self.entry(Watch::Tracer, log, captured?)),
+            traced
+                .and_then(|(recording, captured)| self.entry(Watch::Tracer, recording, captured?)),
         )
     }
 
-    fn compile_untraced(&self, mut log: AccessLog) -> (Exit, Result<NewEntry, Reason>) {
+    fn compile_untraced(&self, mut recording: Recording) -> (Exit, Result<NewEntry, Reason>) {
         let (step, invocation) = (self.step, &self.invocation);
-        let answers = untraced::log_inputs(step, invocation, &mut log);
-        let (exit, entry) = self.compile_unwatched(answers.clone().map(|_| log));
+        let answers = untraced::record_inputs(step, invocation, &mut recording);
+        let (exit, entry) = self.compile_unwatched(answers.clone().map(|_| recording));
         let entry = entry.and_then(|mut entry| {
             // A header may have come or gone meanwhile, or the clock may have moved under a macro.
             let answers = answers?;
@@ -93,10 +91,10 @@ impl Miss<'_> {
         (exit, entry)
     }
 
-    /// Runs a compile whose inputs are already in the `log`.
+    /// Runs a compile whose inputs are already in the `recording`.
     fn compile_unwatched(
         &self,
-        log: Result<AccessLog, Reason>,
+        recording: Result<Recording, Reason>,
     ) -> (Exit, Result<NewEntry, Reason>) {
         let (step, farm) = (self.step, self.invocation.farm);
         let capture = Capture::holding(self.workspace, self.invocation.anchors().search());
@@ -112,15 +110,39 @@ impl Miss<'_> {
                 let kept = lines.filter(|line| !farm.is_some_and(|farm| farm.has_written(line)));
                 kept.for_each(|line| captured.capture.print(stream, line));
             }
-            self.entry(Watch::DependencyFile, log?, captured)
+            self.entry(Watch::DependencyFile, recording?, captured)
         });
         (exit, entry)
     }
 
-    /// A log that knows the outputs which the arguments name.
-    fn start_log(&self) -> AccessLog {
+    fn policy(&self) -> Policy {
+        let (step, invocation) = (self.step, &self.invocation);
+        let vouched = step.settings.vouched(false);
+        if !tracer::is_available() {
+            return Policy {
+                vouched,
+                ..Policy::default()
+            };
+        }
+        Policy {
+            vouched,
+            keyed: Vec::from_iter(
+                invocation
+                    .processor
+                    .is_some()
+                    .then(|| Path::new("/proc/cpuinfo")),
+            ),
+            passed_over: searches::of_this_machine(&step.caller.environment, invocation),
+            lookups: searches::watch(invocation),
+            allows_side_files: invocation.compile.writes_side_files(),
+            ..Policy::default()
+        }
+    }
+
+    /// A recording that knows the outputs which the arguments name.
+    fn start_recording(&self) -> Recording {
         let (disk, compile) = (&self.step.disk, self.invocation.compile);
-        let mut log = AccessLog::new(disk, self.invocation.location.clone(), clock::now());
+        let mut recording = Recording::new(disk, self.invocation.location.clone(), clock::now());
         let mut placeholders = self.invocation.placeholders().iter().copied();
         for (output, how) in compile.expected_outputs() {
             // A dependency file is always written through a link.
@@ -128,17 +150,18 @@ impl Miss<'_> {
                 && native_path(output).is_symlink()
             {
                 let reason = Cause::NotUnderstood.about(show(output));
-                log.refuse(reason.because("it is a link, which a compiler may follow or replace"));
+                recording
+                    .refuse(reason.because("it is a link, which a compiler may follow or replace"));
             }
-            log.expect_output(disk, &respell(output), how, placeholders.next());
+            recording.expect_output(disk, &respell(output), how, placeholders.next());
         }
-        log
+        recording
     }
 
     fn entry(
         &self,
         watch: Watch,
-        log: AccessLog,
+        recording: Recording,
         Captured {
             capture,
             stdin,
@@ -153,20 +176,24 @@ impl Miss<'_> {
             follows_edit,
         } = *self;
         let is_keyed = |path: &Path| request.response_files.contains(path);
-        if log.has_obstacles() {
-            return Err(step.reporter.first_of(log.into_obstacles()));
-        }
-        let mut review = Review::new(invocation, watch, &log);
+        let (trace, policy) = (recording.finish(&step.disk, &[]), self.policy());
+        let accesses = step.accesses(&trace, &policy);
+        accesses
+            .check()
+            .map_err(|obstacles| step.reporter.first_of(obstacles))?;
+        let mut review = Review::new(invocation, watch, &accesses);
         review.check_family()?;
-        let texts =
-            self.search_inputs(&mut review, log.inputs().filter(|input| !is_keyed(input)))?;
+        let texts = self.search_inputs(
+            &mut review,
+            accesses.inputs().filter(|input| !is_keyed(input)),
+        )?;
         if let Some((arguments, text)) = review.question()? {
             review.answer(self.preprocess(&arguments, text).as_ref())?;
         }
         request.check_unchanged(&step.words[1..])?;
         let lookups = review.observe_lookups(|lookup| searches::look_up(&invocation, lookup));
-        let crossings = review.crossings(&log);
-        // The log is closed after every other reading of the inputs, so that it notices a change during those too.
+        let crossings = review.crossings(&accesses);
+        // The findings come after every other reading of the inputs, so that they show a change during those too.
         let is_dated = |path: &Path| texts.contains(path) && review.is_dated(path);
         let Findings {
             effects:
@@ -176,7 +203,7 @@ impl Miss<'_> {
                 },
             pinned,
             ..
-        } = step.close_log(workspace, log, Writes::Expected, &is_keyed, &is_dated)?;
+        } = step.findings(workspace, accesses, Writes::Expected, &is_keyed, &is_dated)?;
         if invocation.compile.has_output() && !trees.iter().any(|tree| !tree.outputs.is_empty()) {
             return Err(Cause::OutputMissing.about(&step.declared.outputs[0]));
         }
@@ -209,12 +236,12 @@ impl Miss<'_> {
         let inputs = review.generalize(&mut entry.record, |path| texts.contains(path));
         for input in inputs
             .into_iter()
-            .chain(keeps_names.then_some(VirtualInput::Names))
+            .chain(keeps_names.then_some(Condition::OutputNames))
         {
             entry
                 .record
                 .observations
-                .push(input.observe(&*workspace.files)?);
+                .push(Observation::asking(&*workspace.files, input)?);
         }
         if follows_edit {
             Edits { step, invocation }.prepare(review.family(), &entry.record);

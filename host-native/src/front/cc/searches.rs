@@ -5,10 +5,10 @@
 use std::path::PathBuf;
 use std::{env, iter};
 
-use autocache_core::base::{Digest, Path};
-use autocache_core::front::cc::{Driver, Invocation, digest_of_answer};
+use autocache_core::base::{Condition, Path};
+use autocache_core::front::cc::{Driver, Invocation};
 use autocache_core::record::{Part, label};
-use autocache_core::trace::{Ambient, AmbientWatch};
+use autocache_core::trace::LookupWatch;
 
 use crate::disk::{core_path, native_path};
 use crate::platform;
@@ -76,33 +76,26 @@ fn folders_of_path(invocation: &Invocation) -> Vec<PathBuf> {
 }
 
 /// Every search of PATH starts at its first folder, so a name that is not tried there was not searched for.
-pub(super) fn watch(invocation: &Invocation) -> AmbientWatch {
+pub(super) fn watch(invocation: &Invocation) -> LookupWatch {
     let first = folders_of_path(invocation).into_iter().take(1);
-    let mut watch = AmbientWatch::default();
-    watch.watch_search(first.map(|folder| core_path(&folder).tidy()).collect());
-    watch
+    LookupWatch {
+        search: Some(first.map(|folder| core_path(&folder).tidy()).collect()),
+        ..LookupWatch::default()
+    }
 }
 
 /// A variable's value, or where PATH leads for a program.
-pub(super) fn look_up(invocation: &Invocation, lookup: &Ambient) -> Option<Vec<u8>> {
+pub(super) fn look_up(invocation: &Invocation, lookup: &Condition) -> Option<Vec<u8>> {
     match lookup {
-        Ambient::Variable(name) => invocation.value_of(name),
-        Ambient::Home(_) => invocation.value_of(b"HOME"),
-        // Only Rust steps observe these.
-        Ambient::Place(_) | Ambient::Above(_) => None,
-        Ambient::Make => invocation.value_of(b"MAKEFLAGS"),
-        Ambient::Program(name) => {
+        Condition::Variable(name) => invocation.value_of(name),
+        Condition::Environment => invocation.value_of(b""),
+        Condition::MakeFlags => invocation.value_of(b"MAKEFLAGS"),
+        Condition::Program(name) => {
             let mut folders = folders_of_path(invocation).into_iter();
             let found =
                 folders.find_map(|folder| platform::as_program(folder.join(native_path(name))));
             found.map(|program| core_path(&program).into_bytes())
         }
+        _ => None,
     }
-}
-
-/// The digest of the lookup that a record observes as `path`, if it is one.
-pub(super) fn answer(invocation: &Invocation, path: &Path) -> Option<Digest> {
-    Some(digest_of_answer(
-        look_up(invocation, &Ambient::at(path)?).as_deref(),
-    ))
 }

@@ -1,11 +1,11 @@
-//! Without a tracer: fills an access log from what the compiler says of itself.
+//! Without a tracer: fills a recording from what the compiler says of itself.
 
-use autocache_core::base::{Cause, Files, Links, Reason, show};
+use autocache_core::base::{Cause, Condition, Files, Links, Reason, show};
 use autocache_core::front::cc::{
     Invocation, Language, is_precompiled, is_real_tool, prerequisites, reads_more, rivals,
 };
 use autocache_core::record::Observation;
-use autocache_core::trace::{AccessLog, Act, Follow, Request, VirtualInput};
+use autocache_core::trace::{Act, Follow, Recording, Request};
 
 use super::libraries;
 use super::request::respell;
@@ -17,35 +17,35 @@ fn unseen(subject: &[u8]) -> Reason {
     Cause::Unseen.about(show(subject))
 }
 
-/// Logs all that the compile is about to read, and returns the compiler's answers. The compile itself then runs unchanged.
-pub(super) fn log_inputs(
+/// Records all that the compile is about to read, and returns the compiler's answers. The compile itself then runs unchanged.
+pub(super) fn record_inputs(
     step: &CommandStep,
     invocation: &Invocation,
-    log: &mut AccessLog,
+    recording: &mut Recording,
 ) -> Result<[Observation; 2], Reason> {
     if let Some(option) = invocation.compile.uses_unlisted_files() {
         return Err(unseen(option));
     }
     let survey = Survey::new(&step.launch);
-    log_programs(step, invocation, &survey, log)?;
-    log_headers(step, invocation, &survey, log)?;
-    log_compile(step, invocation, log);
+    record_programs(step, invocation, &survey, recording)?;
+    record_headers(step, invocation, &survey, recording)?;
+    record_compile(step, invocation, recording);
     Ok(answers(invocation, &survey))
 }
 
 pub(super) fn answers(invocation: &Invocation, survey: &Survey) -> [Observation; 2] {
     [
-        VirtualInput::Commands.observed(survey.digest_of_commands(invocation)),
-        VirtualInput::Text.observed(survey.digest_of_text(invocation)),
+        Observation::of(Condition::Commands, survey.digest_of_commands(invocation)),
+        Observation::of(Condition::Text, survey.digest_of_text(invocation)),
     ]
 }
 
 /// The driver, the programs that it starts, and their libraries.
-fn log_programs(
+fn record_programs(
     step: &CommandStep,
     invocation: &Invocation,
     survey: &Survey,
-    log: &mut AccessLog,
+    recording: &mut Recording,
 ) -> Result<(), Reason> {
     let (driver, environment) = (
         invocation.compiler.path.as_bytes(),
@@ -62,7 +62,7 @@ fn log_programs(
             .find_programs(&native_path(name))
             .next()
             .ok_or_else(|| unseen(name))?;
-        let real = log.access(
+        let real = recording.access(
             &step.disk,
             Request::known(core_path(&path).as_bytes(), Follow::Yes),
             Act::Run,
@@ -76,7 +76,7 @@ fn log_programs(
             .filter(|bytes| is_real_tool(bytes));
         let places = bytes.and_then(|bytes| libraries::places(&real, &bytes, environment));
         for place in places.ok_or_else(|| unseen(name))? {
-            log.access(
+            recording.access(
                 &step.disk,
                 Request::known(core_path(&place).as_bytes(), Follow::Yes),
                 Act::Read,
@@ -87,11 +87,11 @@ fn log_programs(
     Ok(())
 }
 
-fn log_headers(
+fn record_headers(
     step: &CommandStep,
     invocation: &Invocation,
     survey: &Survey,
-    log: &mut AccessLog,
+    recording: &mut Recording,
 ) -> Result<(), Reason> {
     let compile = invocation.compile;
     let list = || {
@@ -104,9 +104,10 @@ fn log_headers(
         _ => list().ok_or_else(|| unseen(&compile.source))?,
     };
     let listed: Vec<Vec<u8>> = listed.iter().map(|path| respell(path)).collect();
-    let (files, started): (&dyn Files, _) = (&step.disk, log.started());
+    let (files, started): (&dyn Files, _) = (&step.disk, recording.started());
     let mut note = |path: &[u8], act| {
-        log.access(files, Request::known(path, Follow::Yes), act)
+        recording
+            .access(files, Request::known(path, Follow::Yes), act)
             .cloned()
     };
     for path in &listed {
@@ -130,9 +131,13 @@ fn log_headers(
 }
 
 /// Adds the programs that the compile is about to run, and its outputs.
-pub(super) fn log_compile(step: &CommandStep, invocation: &Invocation, log: &mut AccessLog) {
+pub(super) fn record_compile(
+    step: &CommandStep,
+    invocation: &Invocation,
+    recording: &mut Recording,
+) {
     let mut note = |path: &[u8], act| {
-        log.access(&step.disk, Request::known(path, Follow::Yes), act);
+        recording.access(&step.disk, Request::known(path, Follow::Yes), act);
     };
     for program in [&invocation.compiler.path]
         .into_iter()

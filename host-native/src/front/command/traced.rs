@@ -1,4 +1,4 @@
-//! Runs a command while its file accesses are logged, and turns the log into observations and outputs.
+//! Runs a command while its file accesses are recorded, and turns the trace into observations and outputs.
 
 use std::time::{Duration, Instant};
 
@@ -8,12 +8,14 @@ use autocache_core::front::Treatment;
 use autocache_core::lookup::with_remedy;
 use autocache_core::record::{Exit, Stdin};
 use autocache_core::tools::MakeFlags;
-use autocache_core::trace::{AccessLog, Findings, Places, Scope, Writes};
+use autocache_core::trace::{
+    Accesses, Findings, Places, Policy, Recording, Scope, Trace, Writes, findings,
+};
 
 use super::step::CommandStep;
 use crate::disk::{core_path, without_links};
 use crate::front::workspace::{Capture, LargeFiles, Workspace};
-use crate::platform::tracer::{Trace, Tracer};
+use crate::platform::tracer::{Recorded, Tracer};
 use crate::platform::{self, Input, Programs};
 use crate::process::Launch;
 
@@ -24,8 +26,8 @@ pub(crate) struct Captured<'a> {
     pub duration: Duration,
 }
 
-/// A run whose log is worth closing. If the way that it ended keeps it from being stored, that is an obstacle in the log.
-pub(crate) type Traced<'a> = (AccessLog, Result<Captured<'a>, Reason>);
+/// A run whose trace is worth reading. If the way that it ended keeps it from being stored, that is an obstacle in the recording.
+pub(crate) type Traced<'a> = (Recording, Result<Captured<'a>, Reason>);
 
 impl CommandStep {
     /// Runs `command`, which came from this step's launch, and captures what it prints.
@@ -53,11 +55,11 @@ impl CommandStep {
     }
 
     /// Says that standard input is no part of the step, so that a run which opens `/dev/stdin` is not stored.
-    pub(crate) fn disown_stdin(&self, log: &mut AccessLog) {
+    pub(crate) fn disown_stdin(&self, recording: &mut Recording) {
         let stdin =
             (&self.disk as &dyn Files).stat_one(&Path::new("/proc/self/fd/0"), Links::Follow);
         if let Some((device, inode)) = stdin.ok().and_then(|stat| stat.device.zip(stat.inode)) {
-            log.inherit(device, inode);
+            recording.inherit(device, inode);
         }
     }
 
@@ -82,7 +84,7 @@ impl CommandStep {
         &self,
         command: &mut std::process::Command,
         launch: &Launch,
-        log: AccessLog,
+        recording: Recording,
         programs: Programs,
     ) -> std::io::Result<Tracer> {
         let make_flags = MakeFlags::VARIABLES
@@ -93,7 +95,14 @@ impl CommandStep {
             level: &[],
         };
         let ours = launch.finder_paths();
-        Tracer::attach(command, self.disk.clone(), log, programs, make_flags, ours)
+        Tracer::attach(
+            command,
+            self.disk.clone(),
+            recording,
+            programs,
+            make_flags,
+            ours,
+        )
     }
 
     /// Runs this step's `launch`, or a variant of it, under the tracer. It runs even if the tracer fails.
@@ -101,12 +110,12 @@ impl CommandStep {
         &self,
         launch: &Launch,
         workspace: &Workspace,
-        log: AccessLog,
+        recording: Recording,
         capture: Capture<'a>,
         (input, programs): (Input, Programs),
     ) -> (Exit, Result<Traced<'a>, Reason>) {
         let mut command = launch.command();
-        let tracer = self.attach(&mut command, launch, log, programs);
+        let tracer = self.attach(&mut command, launch, recording, programs);
         let (exit, captured) = self.run_captured(command, workspace, capture, input);
         let trace = tracer
             .and_then(Tracer::finish)
@@ -122,24 +131,30 @@ impl CommandStep {
             // A step that failed may have stopped anywhere, so what it did says little.
             (_, Err(reason)) if exit != Exit::SUCCESS => Err(warning.unwrap_or(reason)),
             (Err(reason), captured) => Err(captured.err().unwrap_or(reason)),
-            (Ok(Trace { mut log, .. }), captured) => {
+            (Ok(Recorded { mut recording, .. }), captured) => {
                 captured
                     .as_ref()
                     .err()
                     .cloned()
                     .into_iter()
-                    .for_each(|reason| log.refuse(reason));
-                Ok((log, captured))
+                    .for_each(|reason| recording.refuse(reason));
+                Ok((recording, captured))
             }
         };
         (exit, traced)
     }
 
+    pub(crate) fn accesses<'t>(&self, trace: &'t Trace, policy: &'t Policy) -> Accesses<'t> {
+        Accesses::of(trace, policy, &|script| {
+            platform::read_regular(&self.disk.resolve(script))
+        })
+    }
+
     /// What the step depended on and what it made. The arguments are those of [`Scope`].
-    pub(crate) fn close_log(
+    pub(crate) fn findings(
         &self,
         workspace: &Workspace,
-        log: AccessLog,
+        accesses: Accesses,
         writes: Writes,
         is_keyed: &dyn Fn(&Path) -> bool,
         is_dated: &dyn Fn(&Path) -> bool,
@@ -165,7 +180,6 @@ impl CommandStep {
                     && names().is_ok_and(|names| names > 1)
             },
         };
-        let findings = log.close(&files, &scope);
-        findings.map_err(|obstacles| self.reporter.first_of(obstacles))
+        findings(accesses, &files, &scope).map_err(|obstacles| self.reporter.first_of(obstacles))
     }
 }

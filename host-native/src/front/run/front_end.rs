@@ -13,8 +13,8 @@ use autocache_core::front::{EnvironmentRules, StepSettings};
 use autocache_core::lookup::{Match, Verdict};
 use autocache_core::record::{CurrentConditions, Part, Stdin, Step, StepKind, Streams};
 
-use super::ambient::AmbientLookups;
 use super::hidden;
+use super::lookups::Lookups;
 use super::miss::Miss;
 use crate::disk::core_path;
 use crate::engine::{Attempt, Fences, FrontEnd, Identity, Keyed, NoKey, Ran, Report, Reuse};
@@ -208,7 +208,7 @@ impl<'a> Run<'a> {
     }
 
     fn workspace<'w>(&'w self, attempt: &'w Attempt, prepared: &Prepared) -> Workspace<'w> {
-        let files = Overlay(&self.step.disk, AmbientLookups::of(self.step));
+        let files = Overlay(&self.step.disk, Lookups::of(self.step));
         self.step.workspace(attempt, files, prepared.current)
     }
 

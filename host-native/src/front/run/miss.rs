@@ -4,11 +4,11 @@ use autocache_core::base::{Cause, Path, Reason};
 use autocache_core::check::{Snapshot, outputs, times};
 use autocache_core::front::build::{LinkReview, Tool};
 use autocache_core::front::run::Sharing;
-use autocache_core::record::{Exit, StepKind};
-use autocache_core::trace::{AccessLog, Effects, Writes};
+use autocache_core::record::{Exit, Observation, StepKind};
+use autocache_core::trace::{Effects, Policy, Recording, Writes};
 
-use super::ambient::AmbientLookups;
 use super::hidden;
+use super::lookups::Lookups;
 use crate::clock;
 use crate::front::build::library;
 use crate::front::command::{Captured, CommandStep};
@@ -67,44 +67,59 @@ impl Miss<'_> {
                     .supervise(command, &step.reporter, streams, input, &mut |_, _| {});
             return (exit, Err(Cause::NoTracer.reason()));
         }
-        let lookups = AmbientLookups::of(step);
-        let mut log = AccessLog::new(&step.disk, step.caller.location.clone(), clock::now());
-        log.watch_ambient(lookups.watch());
-        log.expect_any_command(
-            step.cache_places(),
-            self.tool.map(|tool| tool.unasked(step.caller.umask)),
-        );
+        let lookups = Lookups::of(step);
+        let mut recording = Recording::new(&step.disk, step.caller.location.clone(), clock::now());
+        recording.takes_inner_steps = true;
         if matches!(input, Input::Ignored) {
-            step.disown_stdin(&mut log);
+            step.disown_stdin(&mut recording);
         }
         let link = self.tool.filter(|tool| tool.kind() == StepKind::Link);
         let programs = match self.tool.is_some_and(Tool::is_known) {
             true => Programs::OfBuildTool,
             false => Programs::Arbitrary,
         };
-        // Without the library, a link depends on the whole environment.
-        let launch = match link {
-            Some(_) => &(step.launch.clone()).finding_steps(library::context_of_tool(step, true)),
-            None => &step.launch,
+        // Without the library, a link depends on the whole environment, and code that we do not know counts as having read the clock.
+        let launch = match link.is_some()
+            || (self.tool.is_some() && step.launch.finder_paths().is_empty())
+        {
+            true => {
+                &(step.launch.clone()).finding_steps(library::context_of_tool(step, link.is_some()))
+            }
+            false => &step.launch,
         };
-        let (exit, traced) =
-            step.run_traced(launch, workspace, log, self.capture(), (input, programs));
-        let entry = traced.and_then(|(mut log, captured)| {
+        let (exit, traced) = step.run_traced(
+            launch,
+            workspace,
+            recording,
+            self.capture(),
+            (input, programs),
+        );
+        let entry = traced.and_then(|(recording, captured)| {
+            let trace = recording.finish(&step.disk, &step.declared.outputs);
+            let policy = Policy {
+                vouched: step.settings.vouched(self.tool.is_none()),
+                places: Some(step.cache_places()),
+                unasked: self.tool.map(|tool| tool.unasked(step.caller.umask)),
+                lookups: lookups.watch(),
+                ..Policy::default()
+            };
+            let accesses = step.accesses(&trace, &policy);
             let located = |input: &Path| step.caller.location.locate(input.as_bytes());
-            hidden::warn_of_run(step, log.inputs().map(located));
-            log.search_scripts(|script| std::fs::read(step.disk.resolve(script)).ok());
-            // These come first, so that closing the log also confirms the files that the answers came from.
-            let ambient =
-                Vec::from_iter(log.ambient().map(|one| one.observed(lookups.answer(one))));
-            let binding =
-                link.and_then(|link| link.binding(&step.words[1..], &step.caller.location, &log));
+            hidden::warn_of_run(step, accesses.inputs().map(located));
+            // These come first, so that the findings also confirm the files that the answers came from.
+            let answers = accesses
+                .lookups()
+                .map(|lookup| Observation::asking(&*workspace.files, lookup.clone()));
+            let answers = answers.collect::<Result<Vec<_>, Reason>>()?;
+            let binding = link
+                .and_then(|link| link.binding(&step.words[1..], &step.caller.location, &accesses));
             let review = (lookups.of_link()).map(|environment| {
-                LinkReview::of(&log, &step.words[1..], environment, step.caller.umask)
+                LinkReview::of(&accesses, &step.words[1..], environment, step.caller.umask)
             });
-            let writes = Writes::Root(&step.declared.outputs);
-            let mut findings = step.close_log(workspace, log, writes, &|_| false, &|_| false)?;
+            let mut findings =
+                step.findings(workspace, accesses, Writes::Root, &|_| false, &|_| false)?;
             for effects in findings.rerun.iter_mut().chain([&mut findings.effects]) {
-                effects.observations.extend_from_slice(&ambient);
+                effects.observations.extend_from_slice(&answers);
             }
             *rerun = findings.rerun;
             // An untraced step that is still writing around these outputs has to hear that they are not its own.

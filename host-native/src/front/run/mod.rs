@@ -1,8 +1,8 @@
 //! `autocache run`: caches any command by its inputs and outputs, declared or traced.
 
-mod ambient;
 mod front_end;
 mod hidden;
+mod lookups;
 mod miss;
 
 pub(crate) use front_end::{Found, perform};

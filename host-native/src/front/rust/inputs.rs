@@ -10,7 +10,7 @@ use object::{Object, ObjectSection, ReadCache};
 use crate::disk::native_path;
 use crate::platform;
 
-/// A file that cannot be read is passed over here. Closing the log then objects to it.
+/// A file that cannot be read is passed over here. The findings then object to it.
 pub(super) struct OnDisk;
 
 fn open(path: &Path) -> Option<File> {

@@ -4,7 +4,7 @@ use autocache_core::base::{Cause, Digest, Path, Reason};
 use autocache_core::front::build::Context;
 use autocache_core::front::rust::{Invocation, Review, Text, Work};
 use autocache_core::record::{Blob, Exit, Made, OutputTree};
-use autocache_core::trace::{AccessLog, AmbientWatch, Unasked, Writes};
+use autocache_core::trace::{LookupWatch, Policy, Recording, Unasked, Writes};
 
 use super::inputs::OnDisk;
 use super::places::exists;
@@ -47,13 +47,13 @@ impl Miss<'_> {
         let (exit, traced) = step.run_traced(
             &launch,
             self.workspace,
-            self.log(),
+            self.recording(),
             capture,
             (Input::Ignored, Programs::Arbitrary),
         );
         (
             exit,
-            traced.and_then(|(log, captured)| self.entry(log, captured)),
+            traced.and_then(|(recording, captured)| self.entry(recording, captured)),
         )
     }
 
@@ -80,49 +80,60 @@ impl Miss<'_> {
         })
     }
 
-    fn log(&self) -> AccessLog {
+    fn recording(&self) -> Recording {
+        let mut recording = Recording::new(
+            &self.step.disk,
+            self.invocation.location.clone(),
+            clock::now(),
+        );
+        recording.takes_inner_steps = true;
+        self.step.disown_stdin(&mut recording);
+        recording
+    }
+
+    fn policy(&self) -> Policy {
         let (step, invocation) = (self.step, self.invocation);
-        let mut log = AccessLog::new(&step.disk, invocation.location.clone(), clock::now());
-        let mut watch = AmbientWatch::default();
-        watch.watch_search(invocation.search_path());
-        watch.forget_failed_searches();
-        log.watch_ambient(watch);
-        let unasked = Unasked {
-            is_named: false,
-            own_folder: None,
-            umask: step.caller.umask,
-        };
-        log.expect_any_command(step.cache_places(), Some(unasked));
-        if let Some(search) = invocation.crate_search(without_links) {
-            log.expect_crates(search);
+        Policy {
+            vouched: step.settings.vouched(false),
+            places: Some(step.cache_places()),
+            unasked: Some(Unasked {
+                own_folder: None,
+                umask: step.caller.umask,
+            }),
+            lookups: LookupWatch {
+                home: None,
+                search: Some(invocation.search_path()),
+                forgets_failures: true,
+            },
+            crates: invocation.crate_search(without_links),
+            ..Policy::default()
         }
-        step.disown_stdin(&mut log);
-        log
     }
 
     fn entry(
         &self,
-        mut log: AccessLog,
+        recording: Recording,
         mut captured: Result<Captured, Reason>,
     ) -> Result<NewEntry, Reason> {
         let (step, invocation) = (self.step, self.invocation);
         let printed = captured
             .as_mut()
             .map_or(Vec::new(), |run| run.capture.take_held());
-        log.search_scripts(|script| std::fs::read(step.disk.resolve(script)).ok());
+        let outputs = Vec::from_iter(invocation.outputs().into_iter().filter(exists));
+        let (trace, policy) = (recording.finish(&step.disk, &outputs), self.policy());
+        let mut accesses = step.accesses(&trace, &policy);
         let mut review = Review::of(
             invocation,
-            &mut log,
+            &mut accesses,
             &OnDisk,
             printed.iter().map(|(_, text)| text),
         );
-        let modes = review.mode_use(&log, step.caller.umask);
-        let outputs = Vec::from_iter(invocation.outputs().into_iter().filter(exists));
+        let modes = review.mode_use(&accesses, step.caller.umask);
         let is_dated = |path: &Path| review.is_dated(path);
-        let findings = step.close_log(
+        let findings = step.findings(
             self.workspace,
-            log,
-            Writes::Root(&outputs),
+            accesses,
+            Writes::Root,
             &|_| false,
             &is_dated,
         )?;

@@ -1,34 +1,32 @@
-//! What the markers and the virtual paths in a Rust step's record mean for this call.
+//! What the markers and the conditions in a Rust step's record mean for this call.
 
-use autocache_core::base::{Digest, Fields, Path};
+use autocache_core::base::{Condition, Digest, Fields, Path};
 use autocache_core::front::rust::Invocation;
-use autocache_core::trace::{Ambient, VirtualInput};
 
 use super::places::exists;
 use crate::disk::without_links;
 use crate::front::workspace::Virtual;
 
 impl Virtual for Invocation<'_> {
-    fn digest(&self, path: &Path) -> Option<Digest> {
-        if VirtualInput::at(path) == Some(VirtualInput::Display) {
-            return Some(self.display());
-        }
-        match Ambient::at(path)? {
-            Ambient::Variable(name) => Some(self.variable_digest(&name)),
-            Ambient::Make => Some(
+    fn answer(&self, condition: &Condition) -> Option<Digest> {
+        match condition {
+            Condition::Display => Some(self.display()),
+            Condition::Environment => Some(self.variable_digest(b"")),
+            Condition::Variable(name) => Some(self.variable_digest(name)),
+            Condition::MakeFlags => Some(
                 self.settings
                     .environment
                     .make_flags(self.environment)
                     .digest(),
             ),
-            Ambient::Program(name) if name.is_empty() => Some(self.variable_digest(b"PATH")),
+            Condition::SearchPath => Some(self.variable_digest(b"PATH")),
             // Later folders count, since a wrapper passes over itself.
-            Ambient::Program(name) => {
+            Condition::Program(name) => {
                 let (mut fields, mut seen) = (Fields::default(), Vec::new());
                 for folder in self
                     .search_path()
                     .iter()
-                    .filter(|folder| exists(&folder.join(&name)))
+                    .filter(|folder| exists(&folder.join(name)))
                 {
                     let real = without_links(folder);
                     if !seen.contains(&real) {
@@ -38,7 +36,7 @@ impl Virtual for Invocation<'_> {
                 }
                 Some(fields.digest("autocache 1 search"))
             }
-            lookup => self.place_digest(&lookup, exists),
+            lookup => self.place_digest(lookup, exists),
         }
     }
 

@@ -6,7 +6,7 @@
 use std::cell::Cell;
 
 use autocache_core::base::{
-    Access, Digest, Fields, FileResult, Files, Ignored, Kind, Links, Path, Stat,
+    Access, Condition, Digest, Fields, FileResult, Files, Ignored, Kind, Links, Path, Stat,
 };
 use autocache_core::check::Reader;
 
@@ -96,6 +96,18 @@ impl Files for LargeFiles<'_> {
 
     fn permits(&self, path: &Path, access: Access) -> bool {
         self.files.permits(path, access)
+    }
+
+    fn answer(&self, condition: &Condition) -> Option<Digest> {
+        self.files.answer(condition)
+    }
+
+    fn owner(&self, path: &Path) -> Option<(u32, u32)> {
+        self.files.owner(path)
+    }
+
+    fn utc_offset(&self) -> i32 {
+        self.files.utc_offset()
     }
 
     fn umask(&self) -> Option<u32> {

@@ -2,7 +2,9 @@
 
 use std::path::PathBuf;
 
-use autocache_core::base::{Access, Digest, FileResult, Files, Ignored, Kind, Links, Path, Stat};
+use autocache_core::base::{
+    Access, Condition, Digest, FileResult, Files, Ignored, Kind, Links, Path, Stat,
+};
 
 use crate::disk::Disk;
 
@@ -17,10 +19,10 @@ impl View for Disk {
     }
 }
 
-/// Gives meaning to the paths in a record that no real file can have.
+/// Gives meaning to a record's conditions, and to its paths that no real file can have.
 pub(crate) trait Virtual {
-    /// The digest of an input that is not a file.
-    fn digest(&self, path: &Path) -> Option<Digest>;
+    /// The digest of a condition that is not a fact about the machine.
+    fn answer(&self, condition: &Condition) -> Option<Digest>;
 
     /// The real path that a placeholder stands for in this call.
     fn real_path(&self, _path: &Path) -> Option<Path> {
@@ -55,11 +57,7 @@ impl<V: Virtual> View for Overlay<'_, V> {
 
 impl<V: Virtual> Files for Overlay<'_, V> {
     fn digest(&self, paths: &[&Path]) -> Vec<FileResult<Digest>> {
-        // The core asks for each virtual input in a call of its own.
-        match paths.first().and_then(|path| self.1.digest(path)) {
-            Some(digest) => vec![Ok(digest)],
-            None => self.with_real_paths(paths, |paths| self.0.digest(paths)),
-        }
+        self.with_real_paths(paths, |paths| self.0.digest(paths))
     }
 
     fn stat(&self, paths: &[&Path], links: Links) -> Vec<FileResult<Stat>> {
@@ -78,6 +76,21 @@ impl<V: Virtual> Files for Overlay<'_, V> {
 
     fn list_kinds(&self, folder: &Path) -> FileResult<Vec<(Vec<u8>, Kind)>> {
         self.with_real_paths(&[folder], |paths| self.0.list_kinds(paths[0]))
+    }
+
+    fn answer(&self, condition: &Condition) -> Option<Digest> {
+        match condition.is_of_machine() {
+            true => self.0.answer(condition),
+            false => self.1.answer(condition),
+        }
+    }
+
+    fn owner(&self, path: &Path) -> Option<(u32, u32)> {
+        self.with_real_paths(&[path], |paths| self.0.owner(paths[0]))
+    }
+
+    fn utc_offset(&self) -> i32 {
+        self.0.utc_offset()
     }
 
     fn umask(&self) -> Option<u32> {

@@ -6,8 +6,8 @@ use std::net::{IpAddr, SocketAddr, TcpStream};
 use std::path::Path;
 use std::time::Duration;
 
-use autocache_core::base::{Digest, Fields};
-use autocache_core::trace::{Endpoint, Fact, Socket};
+use autocache_core::base::{Condition, Digest, Endpoint, Fields};
+use autocache_core::trace::{Socket, is_of_the_machine};
 use procfs::net::{self, TcpState, UnixState};
 use procfs::{ProcError, ProcResult};
 
@@ -22,17 +22,17 @@ const REFUSAL: Duration = Duration::from_millis(100);
 /// Stands for whatever answers at a port that no socket has, as one that the firewall forwards.
 const STRANGER: Socket = 0;
 
-pub(crate) fn answer(fact: &Fact) -> io::Result<Digest> {
+pub(crate) fn answer(condition: &Condition) -> io::Result<Digest> {
     let (mut fields, system) = (Fields::default(), rustix::system::uname());
-    match fact {
-        Fact::Architecture => fields
+    match condition {
+        Condition::Architecture => fields
             .push(system.sysname().to_bytes())
             .push(system.machine().to_bytes()),
-        Fact::Kernel => fields
+        Condition::Kernel => fields
             .push(system.release().to_bytes())
             .push(system.version().to_bytes()),
-        Fact::Features => fields.push(features()?),
-        Fact::Processors => fields
+        Condition::Features => fields.push(features()?),
+        Condition::Processors => fields
             .push(
                 rustix::thread::sched_getaffinity(None)?
                     .count()
@@ -40,23 +40,64 @@ pub(crate) fn answer(fact: &Fact) -> io::Result<Digest> {
             )
             .push(std::thread::available_parallelism()?.get().to_le_bytes())
             .push(contents("/sys/devices/system/cpu/online".as_ref())),
-        Fact::Memory => {
+        Condition::Memory => {
             let memory = rustix::system::sysinfo();
             fields
                 .push(memory.totalram.to_le_bytes())
                 .push(memory.mem_unit.to_le_bytes())
         }
-        Fact::Limits => fields.push(fs::read("/proc/self/limits")?),
-        Fact::Terminal => {
+        Condition::Limits => fields.push(fs::read("/proc/self/limits")?),
+        Condition::TerminalWidth => {
             let size = File::open("/dev/tty")
                 .ok()
                 .and_then(|terminal| rustix::termios::tcgetwinsize(terminal).ok());
             fields.push(size.map_or(0, |size| size.ws_col).to_le_bytes())
         }
-        Fact::File(path) => fields.push(contents(&path_from_bytes(path.as_bytes()))),
-        Fact::Socket(endpoint) => return Ok(Fact::digest_of_use(!users(endpoint)?.is_empty())),
+        Condition::HostName => fields
+            .push(system.nodename().to_bytes())
+            .push(system.domainname().to_bytes()),
+        Condition::User => {
+            let status = fs::read_to_string("/proc/self/status")?;
+            let is_of_user = |line: &&str| {
+                ["Uid:", "Gid:", "Groups:"]
+                    .iter()
+                    .any(|name| line.starts_with(name))
+            };
+            fields.push_all(Vec::from_iter(status.lines().filter(is_of_user)))
+        }
+        Condition::Network => {
+            let devices = fs::read_to_string("/proc/net/dev")?;
+            let names = devices
+                .lines()
+                .filter_map(|line| Some(line.split_once(':')?.0.trim()));
+            // These have the addresses of the interfaces that are up.
+            let addresses =
+                ["/proc/net/if_inet6", "/proc/net/fib_trie"].map(|path| contents(path.as_ref()));
+            fields.push_all(Vec::from_iter(names)).push_all(addresses)
+        }
+        // A record may come from a remote, and has no reason to name any other file.
+        Condition::SystemFile(path) if is_of_the_machine(path.as_bytes()) => {
+            fields.push(contents(&path_from_bytes(path.as_bytes())))
+        }
+        Condition::Socket(endpoint) => {
+            return Ok(Endpoint::digest_of_use(!users(endpoint)?.is_empty()));
+        }
+        _ => return Err(io::ErrorKind::Unsupported.into()),
     };
     Ok(Digest::from_bytes(fields.hash("autocache 1 machine")))
+}
+
+/// How many seconds local time is ahead of UTC.
+#[allow(unsafe_code)]
+pub(crate) fn utc_offset() -> i32 {
+    let now = crate::clock::now() / crate::clock::SECOND;
+    // SAFETY: all zeros is a valid `tm`, and `localtime_r` only reads and writes through the two references.
+    let local = unsafe {
+        let mut local: libc::tm = std::mem::zeroed();
+        libc::localtime_r(&now, &mut local);
+        local
+    };
+    local.tm_gmtoff as i32
 }
 
 /// The first processor's line of features. The kernel writes the file as it is read, so stopping there is quick.

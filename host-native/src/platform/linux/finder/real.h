@@ -24,6 +24,7 @@ static struct {
     __typeof__(getcwd) *getcwd;
     __typeof__(clock_gettime) *clock_gettime;
     __typeof__(time) *time;
+    __typeof__(clock) *clock;
     int (*gettimeofday)(struct timeval *, void *);
     ssize_t (*getrandom)(void *, size_t, unsigned);
     int (*prctl)(int, ...);
@@ -40,7 +41,7 @@ static void find_real_functions(void) {
     FIND(execve), FIND(execvpe), FIND(posix_spawn), FIND(posix_spawnp), FIND(system), FIND(popen);
     FIND(posix_spawn_file_actions_init), FIND(posix_spawn_file_actions_destroy);
     FIND(posix_spawn_file_actions_addchdir_np), FIND(posix_spawn_file_actions_addfchdir_np);
-    FIND(realpath), FIND(getcwd), FIND(clock_gettime), FIND(time), FIND(gettimeofday), FIND(getrandom);
+    FIND(realpath), FIND(getcwd), FIND(clock_gettime), FIND(time), FIND(clock), FIND(gettimeofday), FIND(getrandom);
     FIND(prctl), FIND(syscall);
     real.are_found = 1;
 }

@@ -1,5 +1,5 @@
-/* Inside a link or a Rust step, tells the tracer what a process reads without a system call. `core/src/trace/reads.rs` takes
- * the notices. Each is a letter, then `+` if the caller was loaded after the program started or `-` if not, then a name. */
+/* Inside a step, tells the tracer what a process asks for without a system call that shows it. `Recording::hear` takes the notices.
+ * Each is a letter, then `+` if the caller was loaded after the program started or `-` if not, then a name. */
 
 #pragma once
 
@@ -7,16 +7,17 @@
 #include <limits.h>
 #include <link.h>
 #include <stdint.h>
-#include <sys/auxv.h>
 
 #include "build.h"
 #include "confinement.h"
 
 #define MOST_CODE_SEGMENTS 128
 #define REMEMBERED_NOTICES 256
+#define CALLER __builtin_return_address(0)
 
 static struct {
-    int has_started, is_on;
+    /* Only a link or a Rust step has a use for the variables and the current folder. */
+    int has_started, is_on, tells_all;
     /* The code that was there when the program started. */
     int segments;
     struct {
@@ -35,10 +36,10 @@ static char *find_variable(const char *name) {
 }
 
 /* Other libraries' constructors run before ours. Until then the build's variable is still in the environment. */
-static int is_watching(void) {
-    if (watch.has_started) return watch.is_on;
+static int is_watching(int needs_all) {
+    if (watch.has_started) return needs_all ? watch.tells_all : watch.is_on;
     const char *value = find_variable(BUILD_VARIABLE), *last = value ? strrchr(value, FIELD_SEPARATOR) : NULL;
-    return last && last[1];
+    return last && (last[1] || !needs_all);
 }
 
 static int was_loaded_later(const void *caller) {
@@ -48,7 +49,7 @@ static int was_loaded_later(const void *caller) {
 }
 
 static void tell(char what, const void *caller, const char *name) {
-    if (!is_watching()) return;
+    if (!is_watching(what == 'V' || what == 'F')) return;
     size_t length = strnlen(name, PATH_MAX) + 2;
     char notice[length];
     notice[0] = what, notice[1] = was_loaded_later(caller) ? '+' : '-';
@@ -62,10 +63,17 @@ static void tell(char what, const void *caller, const char *name) {
     __atomic_store_n(slot, hash, __ATOMIC_RELAXED);
 }
 
-static int add_code(struct dl_phdr_info *object, size_t size, void *unused) {
-    (void)size, (void)unused;
+/* Go's runtime does not call the C library, so this library hears nothing of it. */
+static int has_go_note(uintptr_t notes, size_t size) {
+    static const char TYPE_AND_NAME[] = "\4\0\0\0Go\0";
+    return memmem((const void *)notes, size, TYPE_AND_NAME, sizeof TYPE_AND_NAME) != NULL;
+}
+
+static int add_code(struct dl_phdr_info *object, size_t size, void *is_go) {
+    (void)size;
     for (int at = 0; at < object->dlpi_phnum && watch.segments < MOST_CODE_SEGMENTS; at++) {
         const ElfW(Phdr) *segment = &object->dlpi_phdr[at];
+        if (segment->p_type == PT_NOTE && has_go_note(object->dlpi_addr + segment->p_vaddr, segment->p_memsz)) *(int *)is_go = 1;
         if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X)) continue;
         watch.code[watch.segments].start = object->dlpi_addr + segment->p_vaddr;
         watch.code[watch.segments++].size = segment->p_memsz;
@@ -74,50 +82,10 @@ static int add_code(struct dl_phdr_info *object, size_t size, void *unused) {
 }
 
 static void start_watching(void) {
-    watch.is_on = build.shared && *build.fields[FIELD_WATCHED];
-    if (watch.is_on) dl_iterate_phdr(add_code, NULL);
+    int is_go = 0;
+    watch.tells_all = build.shared && *build.fields[FIELD_WATCHED];
+    watch.is_on = watch.tells_all || (build.shared && *build.fields[FIELD_STEP]);
+    if (watch.is_on) dl_iterate_phdr(add_code, &is_go);
     watch.has_started = 1;
-    tell('L', NULL, "");
-}
-
-#define CALLER __builtin_return_address(0)
-
-EXPORT char *getenv(const char *name) {
-    tell('V', CALLER, name);
-    return find_variable(name);
-}
-
-EXPORT char *secure_getenv(const char *name) {
-    tell('V', CALLER, name);
-    return getauxval(AT_SECURE) ? NULL : find_variable(name);
-}
-
-EXPORT char *getcwd(char *buffer, size_t size) {
-    tell('F', CALLER, "");
-    find_real_functions();
-    return real.getcwd(buffer, size);
-}
-
-EXPORT int clock_gettime(clockid_t clock, struct timespec *time) {
-    if (clock == CLOCK_REALTIME || clock == CLOCK_REALTIME_COARSE || clock == CLOCK_TAI) tell('C', CALLER, "");
-    return real.clock_gettime ? real.clock_gettime(clock, time) : call_directly(SYS_clock_gettime, (long[6]){clock, (long)time});
-}
-
-EXPORT int gettimeofday(struct timeval *restrict time, void *restrict zone) {
-    tell('C', CALLER, "");
-    return real.gettimeofday ? real.gettimeofday(time, zone) : call_directly(SYS_gettimeofday, (long[6]){(long)time, (long)zone});
-}
-
-EXPORT time_t time(time_t *result) {
-    tell('C', CALLER, "");
-    if (real.time) return real.time(result);
-    struct timespec time = {0};
-    KERNEL(SYS_clock_gettime, CLOCK_REALTIME, &time);
-    return result ? (*result = time.tv_sec) : time.tv_sec;
-}
-
-/* Rust's hash tables ask for their seeds with flags, and a program that wants random numbers has none. */
-EXPORT ssize_t getrandom(void *buffer, size_t size, unsigned flags) {
-    if (size && !flags) tell('R', CALLER, "");
-    return real.getrandom ? real.getrandom(buffer, size, flags) : call_directly(SYS_getrandom, (long[6]){(long)buffer, size, flags});
+    if (!is_go) tell('L', NULL, "");
 }

@@ -2,7 +2,7 @@
 
 use std::ffi::c_long;
 
-use autocache_core::trace::{Act, Follow, Rename};
+use autocache_core::trace::{Act, Follow, Question, Rename};
 use libc::*;
 
 use super::sockets::{SocketCall, Span, Use};
@@ -82,6 +82,7 @@ pub(super) enum Call {
     Notice(Span),
     /// From the same, in place of a `readlink` for each part of this path.
     Resolve(Operand),
+    Ask(Question),
     Harmless,
 }
 
@@ -273,8 +274,9 @@ table! { a;
     SYS_lsetxattr | SYS_lremovexattr => ChangeAttribute(a.path(0, No), a.0[1]),
     SYS_fsetxattr | SYS_fremovexattr => ChangeAttribute(a.descriptor(), a.0[1]),
     SYS_socket => match (a.int(0), a.int(1) & 0xf, a.int(2)) {
-        (AF_UNIX, ..) | (AF_NETLINK, _, NETLINK_ROUTE) => Harmless,
-        (AF_INET | AF_INET6, SOCK_STREAM | SOCK_DGRAM, 0 | IPPROTO_TCP | IPPROTO_UDP) => Harmless,
+        (AF_UNIX, ..) => Harmless,
+        (AF_NETLINK, _, NETLINK_ROUTE) => Ask(Question::Network),
+        (AF_INET | AF_INET6, SOCK_STREAM | SOCK_DGRAM, 0 | IPPROTO_TCP | IPPROTO_UDP) => Ask(Question::Network),
         _ => Unaccountable("opened a raw or unusual network socket"),
     },
     SYS_connect => a.socket(Use::Connect(a.span(1))),
@@ -286,6 +288,12 @@ table! { a;
     SYS_clone3 => Clone(a.0[0]),
     SYS_seccomp => Listen,
     SYS_umask => SetUmask,
+    SYS_uname => Ask(Question::SystemName),
+    SYS_sysinfo => Ask(Question::Memory),
+    SYS_getuid | SYS_geteuid | SYS_getgid | SYS_getegid | SYS_getresuid | SYS_getresgid | SYS_getgroups => Ask(Question::User),
+    SYS_sched_getaffinity => Ask(Question::Processors),
+    SYS_prlimit64 | SYS_getrlimit => Ask(Question::Limits),
+    SYS_getrandom => Ask(Question::RandomNumbers),
     SYS_rt_sigaction => Handle(a.int(0), a.0[1]),
     SYS_kill | SYS_tkill | SYS_rt_sigqueueinfo => Signal(a.int(0), a.int(1)),
     SYS_tgkill | SYS_rt_tgsigqueueinfo => Signal(a.int(0), a.int(2)),

@@ -10,7 +10,7 @@ use libc::{
 };
 
 use super::listener::HANDOVER;
-use super::syscalls::{HARMLESS, Test, USE_A_DESCRIPTOR, WATCHED_IF};
+use super::syscalls::{HARMLESS, QUESTIONS, Test, USE_A_DESCRIPTOR, WATCHED_IF};
 use crate::platform::child::Programs;
 use crate::platform::shared::UNSEEN_MARK;
 
@@ -34,6 +34,13 @@ pub(super) fn program(inherited: &[RawFd], programs: Programs) -> Vec<sock_filte
     let mut allowed: BTreeSet<c_long> = HARMLESS.concat().into_iter().collect();
     for &(number, test) in WATCHED_IF {
         tests.entry(number).or_default().push(test);
+    }
+    for &(numbers, test) in QUESTIONS {
+        match test {
+            _ if programs == Programs::Known => allowed.extend(numbers),
+            Some(test) => tests.extend(numbers.iter().map(|&number| (number, vec![test]))),
+            None => {}
+        }
     }
     for &(numbers, arguments) in USE_A_DESCRIPTOR {
         allowed.extend(numbers);
@@ -119,6 +126,11 @@ fn notify_if(test: Test) -> Vec<sock_filter> {
         Test::HasAnyBit(index, bits) => vec![
             load_argument(index),
             jump(BPF_JSET, bits as u32, 0, 1),
+            NOTIFY,
+        ],
+        Test::IsNot(index, value) => vec![
+            load_argument(index),
+            jump(BPF_JEQ, value as u32, 1, 0),
             NOTIFY,
         ],
         Test::IsOneOf(index, values) => {

@@ -6,7 +6,7 @@ use std::{fs, io};
 
 use autocache_core::base::Cause;
 use autocache_core::tools::MakeFlags;
-use autocache_core::trace::AccessLog;
+use autocache_core::trace::Recording;
 
 use super::tracee::{Tracee, survives_exec};
 
@@ -21,7 +21,7 @@ fn identity(path: &str) -> Option<(u64, u64)> {
 }
 
 impl Inherited {
-    pub(super) fn find(log: &mut AccessLog, make_flags: MakeFlags) -> io::Result<Self> {
+    pub(super) fn find(recording: &mut Recording, make_flags: MakeFlags) -> io::Result<Self> {
         let us = Tracee(std::process::id());
         let names = fs::read_dir("/proc/self/fd")?
             .flatten()
@@ -46,7 +46,7 @@ impl Inherited {
         );
         found.retain(|(_, file)| !harmless.contains(file));
         if found.len() > MOST {
-            log.refuse(
+            recording.refuse(
                 Cause::Untraceable.about(format_args!("inherited more than {MOST} open files")),
             );
             found.clear();
@@ -60,7 +60,7 @@ impl Inherited {
             .map(|&(_, file)| file)
             .chain(stdin.map(|file| (file.dev(), file.ino())))
         {
-            log.inherit(device, inode);
+            recording.inherit(device, inode);
         }
         Ok(Self(found))
     }

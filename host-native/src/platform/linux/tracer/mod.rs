@@ -1,4 +1,4 @@
-//! The tracer: seccomp user notification stops each of a step's path calls until the access log has recorded it.
+//! The tracer: seccomp user notification stops each of a step's path calls until it has been recorded.
 
 mod calls;
 mod filter;
@@ -26,14 +26,14 @@ use std::time::{Duration, Instant};
 
 use autocache_core::base::{Cause, Files};
 use autocache_core::tools::MakeFlags;
-use autocache_core::trace::AccessLog;
+use autocache_core::trace::Recording;
 use rustix::event::Timespec;
 
 use self::inherited::Inherited;
 pub(crate) use self::listener::is_watched;
 use self::listener::{Event, Handover, Listener};
 pub(crate) use self::restarter::child_stopped;
-pub(crate) use self::watcher::Trace;
+pub(crate) use self::watcher::Recorded;
 use self::watcher::Watcher;
 use super::child::Programs;
 
@@ -50,7 +50,7 @@ pub(crate) fn is_available() -> bool {
 
 /// Watches one run of a command.
 pub(crate) struct Tracer {
-    thread: JoinHandle<io::Result<Trace>>,
+    thread: JoinHandle<io::Result<Recorded>>,
     /// What ends the thread, unless its calls come from an outer tracer.
     own: Option<(UnixStream, Arc<Flags>)>,
 }
@@ -67,28 +67,28 @@ impl Tracer {
     pub(crate) fn attach(
         command: &mut Command,
         files: impl Files + Send + 'static,
-        mut log: AccessLog,
+        mut recording: Recording,
         programs: Programs,
         make_flags: MakeFlags,
         mut ours: Vec<Vec<u8>>,
     ) -> io::Result<Self> {
         ours.extend(make_flags.job_server_paths().map(Vec::from));
-        let inherited = Inherited::find(&mut log, make_flags)?;
+        let inherited = Inherited::find(&mut recording, make_flags)?;
         // The child's `exec` is a watched call, so the thread has to be there before the spawn returns.
         let builder = std::thread::Builder::new();
         if outer::is_entered() {
             if programs == Programs::Arbitrary && !outer::shows_use_of(inherited.descriptors()) {
-                log.refuse(
+                recording.refuse(
                     Cause::Untraceable.about("inherited open files from the step around it"),
                 );
             }
             let (mut calls, listener) = outer::PassedOn::start()?;
             let thread = builder.spawn(move || {
-                let mut watcher = Watcher::new(&files, log, inherited, programs, ours);
+                let mut watcher = Watcher::new(&files, recording, inherited, programs, ours);
                 while let Some(call) = calls.next() {
                     watcher.answer(&listener, &call);
                 }
-                Ok(watcher.into_trace())
+                Ok(watcher.into_recorded())
             })?;
             return Ok(Self { thread, own: None });
         }
@@ -101,7 +101,7 @@ impl Tracer {
         let thread = builder.spawn(move || {
             serve(
                 &near,
-                Watcher::new(&files, log, inherited, programs, ours),
+                Watcher::new(&files, recording, inherited, programs, ours),
                 &flags,
             )
         })?;
@@ -113,7 +113,7 @@ impl Tracer {
     }
 
     /// Call it when the command has ended or failed to start.
-    pub(crate) fn finish(self) -> io::Result<Trace> {
+    pub(crate) fn finish(self) -> io::Result<Recorded> {
         let is_in_doubt = self.own.is_none() && outer::stop();
         if let Some((socket, flags)) = &self.own {
             // This fails only if the thread has ended already.
@@ -131,7 +131,7 @@ impl Tracer {
             .map_err(|_| io::Error::other("the tracer stopped"))??;
         if is_in_doubt {
             trace
-                .log
+                .recording
                 .refuse(Cause::Untraceable.about(calls::INTERRUPTED));
         }
         Ok(trace)
@@ -139,19 +139,19 @@ impl Tracer {
 }
 
 /// On any way out the listener closes or stays behind, so no process waits for an answer in vain.
-fn serve(socket: &UnixStream, mut watcher: Watcher, flags: &Flags) -> io::Result<Trace> {
+fn serve(socket: &UnixStream, mut watcher: Watcher, flags: &Flags) -> io::Result<Recorded> {
     listener::accept_interrupts();
     let listener = match Listener::receive(socket)? {
         Handover::Listener(listener) => listener,
         Handover::Refused => return Err(io::Error::other("the system refused the seccomp filter")),
-        Handover::NeverStarted => return Ok(watcher.into_trace()),
+        Handover::NeverStarted => return Ok(watcher.into_recorded()),
     };
     let has_ended = answer_all(&listener, &mut watcher, flags);
     if !matches!(has_ended, Ok(true)) {
         watcher.refuse(Cause::Outlived.reason());
         listener.stay_behind();
     }
-    has_ended.map(|_| watcher.into_trace())
+    has_ended.map(|_| watcher.into_recorded())
 }
 
 /// Returns whether every process ended, with the step or just after it.

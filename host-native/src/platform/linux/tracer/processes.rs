@@ -1,4 +1,4 @@
-//! Which program each thread of a step is running.
+//! Which command each thread of a step is running.
 
 use std::collections::HashMap;
 use std::fs;
@@ -7,30 +7,30 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use autocache_core::base::Path;
-use autocache_core::tools::Program;
-use autocache_core::trace::AccessLog;
+use autocache_core::tools::Handling;
+use autocache_core::trace::{CommandId, Recording};
 
 use super::nesting::{Nesting, Standing};
 use super::tracee::Tracee;
+use crate::platform::read_regular;
 
 /// The tracer does not see threads end, and the system reuses their ids. It cannot go through all ids in this time.
 const FORGET_AFTER: Duration = Duration::from_millis(250);
 
-/// How many bytes of command lines are kept with what they are.
-const REMEMBERED_BYTES: usize = 1 << 20;
-
 #[derive(Clone, Copy, Default)]
 pub(super) struct Thread {
-    pub program: Program,
+    pub command: CommandId,
+    pub handling: Handling,
     pub standing: Standing,
 }
 
 pub(super) struct Processes {
     known: HashMap<u32, Thread>,
     since: Instant,
-    /// By executable and command line. Recognising one is slow, and a script starts the same few over and over.
-    programs: HashMap<(PathBuf, Vec<u8>), Program>,
-    remembered_bytes: usize,
+    /// The threads that are about to run another program, each with its command so far.
+    starting: HashMap<u32, CommandId>,
+    /// Working one out is slow, and a script starts the same few commands over and over.
+    handlings: HashMap<CommandId, Handling>,
     /// Our own executable, which a step's first process has until it becomes the step.
     us: PathBuf,
     pub nesting: Nesting,
@@ -41,18 +41,18 @@ impl Processes {
         Self {
             known: HashMap::new(),
             since: Instant::now(),
-            programs: HashMap::new(),
-            remembered_bytes: 0,
+            starting: HashMap::new(),
+            handlings: HashMap::new(),
             us: std::env::current_exe().unwrap_or_default(),
             nesting: Nesting::default(),
         }
     }
 
-    /// Also says whether the answer was read just now, in which case the `log` has heard of it.
+    /// Also says whether the answer was read just now.
     pub(super) fn thread(
         &mut self,
         tracee @ Tracee(id): Tracee,
-        log: &mut AccessLog,
+        recording: &mut Recording,
     ) -> (Thread, bool) {
         if self.since.elapsed() > FORGET_AFTER {
             self.forget_all();
@@ -62,37 +62,47 @@ impl Processes {
         }
         // This fails only for a thread that has gone, or one whose memory cannot be read either.
         let line = fs::read(format!("/proc/{id}/cmdline")).unwrap_or_default();
-        let command @ (file, line) = &(tracee.executable(), line);
-        let line = line.strip_suffix(&[0]).unwrap_or(line);
+        let (file, line) = (
+            tracee.executable(),
+            line.strip_suffix(&[0]).unwrap_or(&line),
+        );
         let words: Vec<&[u8]> = line.split(|&byte| byte == 0).collect();
-        let mut program = self.programs.get(command).copied().unwrap_or_else(|| {
-            let program = Program::of(file.as_os_str().as_bytes(), &words);
-            log.meet(program, &words);
-            self.remember(command.clone(), program);
-            program
-        });
         let standing_of = |process| Some(self.known.get(&process)?.standing);
-        let standing = self.nesting.place(tracee, file, &words, standing_of);
-        if standing.cache.is_some() {
-            program = Program::of_inner_cache();
-        } else if *file != self.us {
-            log.meet_executable(Path::new(file.as_os_str().as_bytes()), program);
+        let mut thread = Thread {
+            standing: self.nesting.place(tracee, &file, &words, standing_of),
+            ..Thread::default()
+        };
+        let started_by = self.starting.remove(&id);
+        if thread.standing.cache.is_some() {
+            thread.command = CommandId::INNER_CACHE;
+        } else if file != self.us && !line.is_empty() {
+            let file = core_path(&file);
+            thread.command = recording.command(file.clone(), line);
+            thread.handling = *self
+                .handlings
+                .entry(thread.command)
+                .or_insert_with(|| Handling::of(&file, &words));
+            // If the command is the same, the attempt to run another has most likely failed.
+            if let Some(by) = started_by.filter(|&by| by != thread.command) {
+                recording.start(thread.command, by);
+                let script = (thread.handling.script)
+                    .and_then(|at| tracee.resolve(words[at]).canonicalize().ok());
+                if let Some(script) = script.filter(|script| script.is_file()) {
+                    recording
+                        .start_script(thread.command, core_path(&script), || read_regular(&script));
+                }
+            }
         }
-        let thread = Thread { program, standing };
         self.known.insert(id, thread);
         (thread, true)
     }
 
-    fn remember(&mut self, command: (PathBuf, Vec<u8>), program: Program) {
-        if self.remembered_bytes > REMEMBERED_BYTES {
-            self.programs.clear();
-            self.remembered_bytes = 0;
-        }
-        self.remembered_bytes += command.0.as_os_str().len() + command.1.len();
-        self.programs.insert(command, program);
+    /// Call it when a thread of `command` is about to run another program.
+    pub(super) fn expect_start(&mut self, tracee: Tracee, command: CommandId) {
+        self.starting.insert(tracee.0, command);
+        self.forget(tracee);
     }
 
-    /// Call it when a thread is about to run another program.
     pub(super) fn forget(&mut self, Tracee(id): Tracee) {
         self.known.remove(&id);
     }
@@ -101,4 +111,8 @@ impl Processes {
         self.known.clear();
         self.since = Instant::now();
     }
+}
+
+fn core_path(path: &std::path::Path) -> Path {
+    Path::new(path.as_os_str().as_bytes())
 }

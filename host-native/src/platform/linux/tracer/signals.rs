@@ -12,7 +12,6 @@
 use std::ffi::c_int;
 use std::io;
 
-use autocache_core::tools::Program;
 use libc::*;
 
 use super::restarter::Restarter;
@@ -45,7 +44,7 @@ impl SignalGuard {
     pub(super) fn handle(
         &mut self,
         tracee: Tracee,
-        program: impl FnOnce() -> Program,
+        is_shell: impl FnOnce() -> bool,
         signal: c_int,
         address: u64,
     ) -> io::Result<()> {
@@ -54,7 +53,7 @@ impl SignalGuard {
         if handler <= SIG_IGN as u64 || flags == restarting {
             return Ok(());
         }
-        match (signal, program().is_shell()) {
+        match (signal, is_shell()) {
             // C libraries pass the kernel a private copy of the structure.
             (SIGCHLD, true) => return tracee.write(address + 8, restarting.to_ne_bytes()),
             (SIGWINCH, true) | (_, false) => {}

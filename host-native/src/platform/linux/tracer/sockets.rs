@@ -1,15 +1,15 @@
-//! Reads a socket call's addresses out of the step, and tells the access log.
+//! Reads a socket call's addresses out of the step, and records them.
 
 use std::ffi::c_int;
 use std::net::{IpAddr, SocketAddr};
 use std::os::unix::fs::MetadataExt;
 use std::{fs, io};
 
-use autocache_core::base::Cause;
-use autocache_core::tools::Program;
-use autocache_core::trace::{AccessLog, Act, Endpoint};
+use autocache_core::base::{Cause, Endpoint};
+use autocache_core::trace::{Act, Question, Recording};
 use libc::{AF_INET, AF_INET6, AF_NETLINK, AF_UNIX, AF_UNSPEC};
 
+use super::processes::Thread;
 use super::tracee::Tracee;
 use crate::platform::machine;
 
@@ -61,13 +61,13 @@ struct Open {
 }
 
 pub(super) fn record(
-    log: &mut AccessLog,
+    recording: &mut Recording,
     tracee: Tracee,
-    program: Program,
+    caller: Thread,
     SocketCall { descriptor, how }: SocketCall,
 ) -> io::Result<Outcome> {
     let mut outcome = Outcome::default();
-    if matches!(how, Use::Receive) && !log.has_bound_sockets() {
+    if matches!(how, Use::Receive) && !recording.sockets.are_any_bound() {
         return Ok(outcome);
     }
     let inode = match fs::metadata(tracee.descriptor_link(descriptor)) {
@@ -76,7 +76,7 @@ pub(super) fn record(
     };
     let socket = Open { tracee, descriptor };
     if let Use::Connect(to) = how
-        && program.only_checks_for_updates()
+        && caller.handling.only_checks_for_updates
         && matches!(
             socket.address(to)?,
             Address::Endpoint(Endpoint::Tcp(_) | Endpoint::Udp(_))
@@ -85,41 +85,48 @@ pub(super) fn record(
         outcome.error = Some(libc::ENETUNREACH);
         return Ok(outcome);
     }
-    let mut send = |log: &mut AccessLog, to: Span, data: Option<u64>| {
+    let mut send = |recording: &mut Recording, to: Span, data: Option<u64>| {
         match socket.address(to)? {
-            Address::Endpoint(endpoint) => log.send_to(endpoint, |at| machine::users(at).ok()),
+            Address::Endpoint(endpoint) => recording
+                .sockets
+                .send_to(endpoint, |at| machine::users(at).ok()),
             Address::File(path) => {
                 if tracee.resolve(&path).exists() {
-                    log.offer();
+                    recording.sockets.offer();
                 }
                 outcome.files.push((path, Act::Probe));
             }
             Address::Kernel => {
                 let [header] = data.map_or(Ok([QUESTION]), |data| tracee.read_words(data))?;
-                log.ask_about_network(program, header & KIND == QUESTION);
+                match header & KIND {
+                    QUESTION => recording.ask(caller.command, Question::NetworkSettings),
+                    _ => recording.refuse(
+                        Cause::Untraceable.about("showed or changed the network's settings"),
+                    ),
+                }
             }
             Address::Nothing => {}
             Address::Unknown => {
-                log.refuse(Cause::Untraceable.about("used an unusual network socket"))
+                recording.refuse(Cause::Untraceable.about("used an unusual network socket"))
             }
         }
         io::Result::Ok(())
     };
     match how {
         Use::Connect(to) => {
-            send(log, to, None)?;
+            send(recording, to, None)?;
             if !matches!(socket.address(to)?, Address::Nothing) {
-                log.connect(inode);
+                recording.sockets.connect(inode);
             }
         }
-        Use::Send { to, data } => send(log, to, Some(data))?,
+        Use::Send { to, data } => send(recording, to, Some(data))?,
         Use::SendMessages((start, count)) => {
             for index in 0..count.min(MOST_MESSAGES) {
                 let [name, length, pieces] =
                     tracee.read_words(start + (index * size_of::<libc::mmsghdr>()) as u64)?;
                 if name != 0 {
                     let data = tracee.read_words(pieces).ok().map(|[first]| first);
-                    send(log, (name, length as u32 as usize), data)?;
+                    send(recording, (name, length as u32 as usize), data)?;
                 }
             }
         }
@@ -129,21 +136,21 @@ pub(super) fn record(
                     true => Vec::new(),
                     false => machine::users(&endpoint)?,
                 };
-                log.bind(inode, Some((endpoint, &users)));
+                recording.sockets.bind(inode, Some((endpoint, &users)));
             }
             Address::File(path) => {
-                log.bind(inode, None);
+                recording.sockets.bind(inode, None);
                 outcome.files.push((path, Act::Make));
             }
-            Address::Kernel => log.ask_about_network(program, true),
-            Address::Nothing | Address::Unknown => log.bind(inode, None),
+            Address::Kernel => recording.ask(caller.command, Question::NetworkSettings),
+            Address::Nothing | Address::Unknown => recording.sockets.bind(inode, None),
         },
         // Answering here keeps a connection that arrives just now from going uncounted.
         Use::Accept if socket.is_non_blocking() && machine::is_idle(inode, socket.is("TCP")) => {
             outcome.error = Some(libc::EAGAIN);
         }
-        Use::Accept => log.take(),
-        Use::Receive if log.is_bound(inode) => log.take(),
+        Use::Accept => recording.sockets.take(),
+        Use::Receive if recording.sockets.is_bound(inode) => recording.sockets.take(),
         Use::Receive => {}
     }
     Ok(outcome)

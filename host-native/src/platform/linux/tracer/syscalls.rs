@@ -29,8 +29,8 @@ pub(super) const HARMLESS: &[&[c_long]] = &[
     &[
         SYS_exit, SYS_exit_group, SYS_wait4, SYS_waitid, SYS_pidfd_open, SYS_futex, SYS_futex_waitv, FUTEX2_WAKE,
         FUTEX2_WAIT, FUTEX2_REQUEUE, SYS_set_tid_address, SYS_set_robust_list, SYS_get_robust_list, SYS_rseq,
-        SYS_prctl, SYS_personality, SYS_getrlimit, SYS_setrlimit, SYS_prlimit64, SYS_getrusage, SYS_getpriority,
-        SYS_setpriority, SYS_ioprio_get, SYS_ioprio_set, SYS_sched_yield, SYS_sched_getaffinity, SYS_sched_setaffinity,
+        SYS_prctl, SYS_personality, SYS_setrlimit, SYS_getrusage, SYS_getpriority,
+        SYS_setpriority, SYS_ioprio_get, SYS_ioprio_set, SYS_sched_yield, SYS_sched_setaffinity,
         SYS_sched_getparam, SYS_sched_setparam, SYS_sched_getscheduler, SYS_sched_setscheduler, SYS_sched_getattr,
         SYS_sched_setattr, SYS_sched_get_priority_max, SYS_sched_get_priority_min, SYS_sched_rr_get_interval,
         SYS_setpgid, SYS_getpgid, SYS_setsid, SYS_getsid, SYS_landlock_create_ruleset, SYS_landlock_add_rule,
@@ -43,11 +43,10 @@ pub(super) const HARMLESS: &[&[c_long]] = &[
         SYS_timer_create, SYS_timer_settime, SYS_timer_gettime, SYS_timer_getoverrun, SYS_timer_delete,
         SYS_timerfd_create, SYS_timerfd_settime, SYS_timerfd_gettime,
     ],
-    // Facts that are not inputs. `docs/reference/tracing.md` lists them.
+    // The clock, which is mostly read without a system call, so that the preloaded library has to tell of it, and process ids.
     &[
-        SYS_clock_gettime, SYS_clock_getres, SYS_gettimeofday, SYS_times, SYS_getrandom, SYS_uname, SYS_sysinfo,
-        SYS_getcpu, SYS_getpid, SYS_getppid, SYS_gettid, SYS_getuid, SYS_geteuid, SYS_getgid, SYS_getegid,
-        SYS_getresuid, SYS_getresgid, SYS_getgroups, SYS_capget,
+        SYS_clock_gettime, SYS_clock_getres, SYS_gettimeofday, SYS_times, SYS_getcpu, SYS_getpid, SYS_getppid, SYS_gettid,
+        SYS_capget,
     ],
     // Older forms of the above.
     #[cfg(target_arch = "x86_64")]
@@ -70,6 +69,7 @@ const FUTEX2_REQUEUE: c_long = 456;
 pub(super) enum Test<'a> {
     IsOneOf(usize, &'a [c_int]),
     HasAnyBit(usize, c_int),
+    IsNot(usize, c_int),
 }
 
 /// `CLONE_NEWTIME` is not among them, since only `clone3` can ask for it.
@@ -95,6 +95,19 @@ pub(super) const WATCHED_IF: &[(c_long, Test)] = &[
     (SYS_sendto, Test::HasAnyBit(5, -1)),
     (SYS_ioctl, Test::IsOneOf(1, SET_FILE_FLAGS)),
     (SYS_rt_sigaction, Test::IsOneOf(0, super::signals::ROUTINE)),
+];
+
+/// Questions about the user and the machine, each with the test under which it is one. A known compiler's do not matter.
+#[rustfmt::skip]
+pub(super) const QUESTIONS: &[(&[c_long], Option<Test>)] = &[
+    (&[SYS_uname, SYS_sysinfo, SYS_getuid, SYS_geteuid, SYS_getgid, SYS_getegid, SYS_getresuid, SYS_getresgid, SYS_getgroups], None),
+    // The C library gives a thread's id when it asks for its own sake.
+    (&[SYS_sched_getaffinity], Some(Test::IsOneOf(0, &[0]))),
+    // Every process asks for the size of its stack. The preloaded library tells when a program does so itself.
+    (&[SYS_prlimit64], Some(Test::IsNot(1, RLIMIT_STACK as c_int))),
+    (&[SYS_getrlimit], Some(Test::IsNot(0, RLIMIT_STACK as c_int))),
+    // The C library's own random bytes and the seeds of Rust's hash tables come with other flags.
+    (&[SYS_getrandom], Some(Test::IsOneOf(2, &[0, GRND_RANDOM as c_int]))),
 ];
 
 /// Calls that reach a file through descriptors, and which arguments those are. They matter only for a descriptor that

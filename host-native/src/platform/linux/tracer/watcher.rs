@@ -1,4 +1,4 @@
-//! Reads one call's arguments out of the step, and tells the access log.
+//! Reads one call's arguments out of the step, and records them.
 
 mod inner;
 
@@ -9,8 +9,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 
 use autocache_core::base::{Cause, Files, Path, Reason};
-use autocache_core::tools::Program;
-use autocache_core::trace::{AccessLog, Act, Follow, Request};
+use autocache_core::trace::{Act, CommandId, Follow, Question, Recording, Request};
 use rustix::process::{getegid, geteuid};
 
 use super::calls::{self, Call, Ids, Operand};
@@ -23,22 +22,22 @@ use super::signals::SignalGuard;
 use super::sockets::{self, SocketCall};
 use super::syscalls::NEW_NAMESPACES;
 use super::tracee::Tracee;
+use crate::platform::ancestors;
 use crate::platform::child::Programs;
-use crate::platform::{ancestors, path_to_bytes};
 
 /// A script may name a script as its interpreter four times over, and the last names a loader.
 const MOST_LOADERS: usize = 6;
 const LONGEST_NOTICE: usize = 8192;
 
-pub(crate) struct Trace {
-    pub log: AccessLog,
+pub(crate) struct Recorded {
+    pub recording: Recording,
     /// What the user should hear of at once, because the step may have run differently.
     pub warning: Option<Reason>,
 }
 
 pub(super) struct Watcher<'a> {
     files: &'a dyn Files,
-    log: AccessLog,
+    recording: Recording,
     inherited: Inherited,
     programs: Programs,
     processes: Processes,
@@ -62,14 +61,14 @@ struct Argument {
     tracee: Tracee,
     /// The process that the path's `/proc/self` stands for.
     process: u32,
-    program: Program,
+    command: CommandId,
 }
 
 impl Argument {
     fn request(&self) -> Request<'_> {
         Request {
             process: self.process,
-            program: self.program,
+            command: self.command,
             ..Request::known(&self.path, self.follow)
         }
     }
@@ -78,14 +77,14 @@ impl Argument {
 impl<'a> Watcher<'a> {
     pub(super) fn new(
         files: &'a dyn Files,
-        log: AccessLog,
+        recording: Recording,
         inherited: Inherited,
         programs: Programs,
         ours: Vec<Vec<u8>>,
     ) -> Self {
         Self {
             files,
-            log,
+            recording,
             inherited,
             programs,
             processes: Processes::new(),
@@ -100,7 +99,7 @@ impl<'a> Watcher<'a> {
     }
 
     pub(super) fn refuse(&mut self, reason: Reason) {
-        self.log.refuse(reason);
+        self.recording.refuse(reason);
     }
 
     fn may_have_failed_a_call(&self) -> bool {
@@ -109,12 +108,12 @@ impl<'a> Watcher<'a> {
             .is_some_and(SignalGuard::may_have_failed_a_call)
     }
 
-    pub(super) fn into_trace(mut self) -> Trace {
+    pub(super) fn into_recorded(mut self) -> Recorded {
         if self.may_have_failed_a_call() {
             self.cannot_account(calls::INTERRUPTED);
         }
-        Trace {
-            log: self.log,
+        Recorded {
+            recording: self.recording,
             warning: self.warning,
         }
     }
@@ -170,14 +169,14 @@ impl<'a> Watcher<'a> {
             Call::Notice((address, length)) => {
                 let mut notice = vec![0; length.min(LONGEST_NOTICE)];
                 tracee.read(address, &mut notice)?;
-                let file = || Path::new(path_to_bytes(&tracee.executable()));
-                self.log.hear(&notice, self.caller.program, file);
+                self.recording.hear(self.caller.command, &notice);
             }
+            Call::Ask(question) => self.recording.ask(self.caller.command, question),
             Call::Resolve(operand) => {
                 let argument = self.read(tracee, operand)?;
-                self.log.resolve(self.files, argument.request());
+                self.recording.resolve(self.files, argument.request());
             }
-            Call::MakeRing if self.caller.program.is_io_uring_optional() => {
+            Call::MakeRing if self.caller.handling.does_without_ring => {
                 return Ok(Some(libc::ENOSYS));
             }
             Call::MakeRing => self.cannot_account("used io_uring"),
@@ -186,13 +185,13 @@ impl<'a> Watcher<'a> {
                 let recorded = self
                     .read(tracee, operand)
                     .and_then(|program| self.run(program));
-                self.processes.forget(tracee);
+                self.processes.expect_start(tracee, self.caller.command);
                 recorded?;
             }
             Call::Access(operand, act) => self.access(tracee, operand, act)?,
             Call::Rename(from, to, how) => {
                 let (from, to) = (self.read(tracee, from)?, self.read(tracee, to)?);
-                self.log
+                self.recording
                     .rename(self.files, from.request(), to.request(), how);
             }
             // A restore makes do with two renames.
@@ -200,7 +199,8 @@ impl<'a> Watcher<'a> {
             Call::Swap => self.cannot_account("exchanged two files"),
             Call::Link(from, to) => {
                 let (from, to) = (self.read(tracee, from)?, self.read(tracee, to)?);
-                self.log.link(self.files, from.request(), to.request());
+                self.recording
+                    .link(self.files, from.request(), to.request());
             }
             Call::OpenHow(operand, address) => {
                 let [flags, mode, resolve] = tracee.read_words(address)?;
@@ -239,9 +239,15 @@ impl<'a> Watcher<'a> {
             }
             Call::Handle(_, 0) | Call::Harmless | Call::Message(_) => {}
             Call::Handle(signal, address) => {
-                let program = || self.processes.thread(tracee, &mut self.log).0.program;
+                let is_shell = || {
+                    self.processes
+                        .thread(tracee, &mut self.recording)
+                        .0
+                        .handling
+                        .is_shell
+                };
                 if let Some(signals) = &mut self.signals {
-                    signals.handle(tracee, program, signal, address)?;
+                    signals.handle(tracee, is_shell, signal, address)?;
                 }
             }
             Call::Signal(target, signal) => self.signal(tracee, target, signal),
@@ -294,7 +300,7 @@ impl<'a> Watcher<'a> {
             *mode &= !own.flatten().unwrap_or(self.umask);
         }
         let argument = self.locate(tracee, operand, name);
-        self.log.access(self.files, argument.request(), act);
+        self.recording.access(self.files, argument.request(), act);
         self.has_changed_folder |= act == Act::Enter;
         Ok(())
     }
@@ -305,19 +311,18 @@ impl<'a> Watcher<'a> {
             return;
         }
         let is_new;
-        (self.caller, is_new) = self.processes.thread(tracee, &mut self.log);
-        let program = self.caller.program;
+        (self.caller, is_new) = self.processes.thread(tracee, &mut self.recording);
         // In `gzip <file` the shell opens the file, and gzip takes its time from the descriptor.
         if is_new
-            && program.copies_times()
+            && self.caller.handling.copies_times
             && fs::metadata(tracee.descriptor_link(0)).is_ok_and(|stdin| stdin.is_file())
         {
             let stdin = Request::known(b"/proc/self/fd/0", Follow::Yes);
-            self.log.access(
+            self.recording.access(
                 self.files,
                 Request {
                     process: tracee.0,
-                    program,
+                    command: self.caller.command,
                     ..stdin
                 },
                 Act::Stat,
@@ -337,8 +342,7 @@ impl<'a> Watcher<'a> {
 
     fn use_socket(&mut self, tracee: Tracee, call: SocketCall) -> io::Result<Option<c_int>> {
         self.use_descriptor(tracee, call.descriptor)?;
-        let program = self.caller.program;
-        let outcome = sockets::record(&mut self.log, tracee, program, call)?;
+        let outcome = sockets::record(&mut self.recording, tracee, self.caller, call)?;
         for (name, act) in outcome.files {
             let follow = if act == Act::Make {
                 Follow::No
@@ -346,7 +350,7 @@ impl<'a> Watcher<'a> {
                 Follow::Yes
             };
             let file = self.locate(tracee, Operand::in_current_folder(follow), name);
-            self.log.access(self.files, file.request(), act);
+            self.recording.access(self.files, file.request(), act);
         }
         Ok(outcome.error)
     }
@@ -361,8 +365,11 @@ impl<'a> Watcher<'a> {
                 .unwrap_or(1),
             _ => target.unsigned_abs(),
         };
-        let is_harmless = signal == 0 && self.caller.program.checks_on_other_processes();
-        if is_in_step(process) == Some(false) && !is_harmless {
+        let is_outside = is_in_step(process) == Some(false);
+        if is_outside && signal == 0 {
+            self.recording
+                .ask(self.caller.command, Question::OtherProcess);
+        } else if is_outside {
             self.cannot_account("signalled a process that it did not start");
         } else if let Some(signals) = &mut self.signals {
             signals.send(signal, (target > 0).then_some(Tracee(process)));
@@ -391,7 +398,7 @@ impl<'a> Watcher<'a> {
         };
         Argument {
             process: process_named(&path).unwrap_or(tracee.0),
-            program: self.caller.program,
+            command: self.caller.command,
             path,
             follow,
             tracee,
@@ -405,7 +412,10 @@ impl<'a> Watcher<'a> {
         }
         self.warn_of_lost_privileges(&program);
         for _ in 0..MOST_LOADERS {
-            let Some(path) = self.log.access(self.files, program.request(), Act::Run) else {
+            let Some(path) = self
+                .recording
+                .access(self.files, program.request(), Act::Run)
+            else {
                 break;
             };
             match loader(&File::open(OsStr::from_bytes(path.as_bytes()))?) {

@@ -55,13 +55,13 @@ impl Watcher<'_> {
         let is_last = standing.watcher.is_none();
         let nesting = &mut self.processes.nesting;
         match (serde_json::from_slice(&text), standing.cache) {
-            (Ok(Message::Enter(store)), _) if self.log.takes_inner_steps() => {
+            (Ok(Message::Enter(store)), _) if self.recording.takes_inner_steps => {
                 nesting.enter(tracee, path_from_bytes(&store))?;
                 self.processes.forget(tracee);
             }
             (Ok(Message::LookAway), Some(process)) => nesting.look_away(process),
             (Ok(Message::Bequeath(inheritance)), Some(_)) => {
-                self.log.inherit_from(self.files, inheritance)
+                self.recording.inherit_from(inheritance)
             }
             (Ok(Message::Watch(pipe)), Some(process)) if is_last => {
                 let lent = listener

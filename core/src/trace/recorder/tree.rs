@@ -1,0 +1,316 @@
+//! The paths that a step has come to so far. It keeps what was at each, before the step can change that.
+
+use crate::base::{
+    Access, Cause, Files, Kind, Location, Path, Reason, check_path_count, unreadable,
+};
+use crate::check::Fence;
+use crate::record::TICK;
+use crate::trace::call::{Act, Need};
+use crate::trace::data::{Found, Id, Listing, Node, Nodes, Presence, Role, Visit};
+use crate::trace::listing::entries;
+use crate::trace::route::Route;
+
+/// `PATH_MAX`. A step can reach a longer path in stages, but we cannot look at it.
+const LONGEST_PATH: usize = 4096;
+
+/// What is known of a node only while the step runs.
+#[derive(Default)]
+struct Live {
+    /// What was there when a call last came to it.
+    now: Presence,
+    /// How much of what was there first the calls can have told the step.
+    told: Need,
+    has_unusual_route: bool,
+}
+
+pub(super) struct Tree {
+    pub location: Location,
+    pub started: i64,
+    pub nodes: Nodes,
+    live: Vec<Live>,
+    /// The visits of the call that is being recorded.
+    pub visits: Vec<Visit>,
+    pub pinned: Option<Path>,
+}
+
+impl Tree {
+    pub(super) fn new(files: &dyn Files, location: Location, started: i64) -> Self {
+        let now = Presence::at(files, &Path::new("/"));
+        Self {
+            location,
+            started,
+            nodes: Nodes::new(now.clone()),
+            live: vec![Live {
+                now,
+                ..Live::default()
+            }],
+            visits: Vec::new(),
+            pinned: None,
+        }
+    }
+
+    pub(super) fn now(&self, id: Id) -> &Presence {
+        &self.live[id].now
+    }
+
+    /// Whether it was reached by a route other than that of its own absolute path.
+    pub(super) fn has_unusual_route(&self, id: Id) -> bool {
+        self.live[id].has_unusual_route
+    }
+
+    /// Whether something has appeared there that the step did not make.
+    pub(super) fn has_appeared(&self, id: Id) -> bool {
+        self.nodes[id].touched_by.is_none() && *self.now(id) != self.nodes[id].first
+    }
+
+    /// The node of `name` in a folder, with what is there now.
+    pub(super) fn look(
+        &mut self,
+        files: &dyn Files,
+        parent: Id,
+        name: &[u8],
+    ) -> Result<Id, Reason> {
+        if let Some(id) = self.nodes.child(parent, name) {
+            let node = &mut self.nodes[id];
+            // Untouched paths are checked when the step ends. That would miss a file that appears and goes again.
+            if node.touched_by.is_some() || node.first == Presence::Absent {
+                self.live[id].now = Presence::at(files, &node.path);
+                if node.next.stat().is_none() {
+                    node.next = self.live[id].now.clone();
+                }
+            }
+            return Ok(id);
+        }
+        let path = self.nodes[parent].path.join(name);
+        check_path_count(self.nodes.len())?;
+        if path.as_bytes().len() >= LONGEST_PATH {
+            return Err(Cause::Untraceable
+                .about(format_args!("used a path of {LONGEST_PATH} bytes or more")));
+        }
+        // A folder that is being moved into place may not be there yet, or may still be a link.
+        let now = match self.now(parent).kind() {
+            Some(Kind::Folder) => Presence::at(files, &path),
+            _ => Presence::Absent,
+        };
+        let node = Node {
+            is_ignored: self.nodes[parent].is_ignored || files.is_ignored(&path),
+            path,
+            parent,
+            first: now.clone(),
+            ..Node::default()
+        };
+        self.live.push(Live {
+            now,
+            ..Live::default()
+        });
+        Ok(self.nodes.add(node))
+    }
+
+    /// Adds a visit to the call that is being recorded.
+    pub(super) fn visit(&mut self, id: Id, route: Route, role: Role) {
+        self.note_route(id, route);
+        let (now, first) = (self.now(id), &self.nodes[id].first);
+        let found = Found {
+            kind: now.kind(),
+            is_absent: *now == Presence::Absent,
+            is_original: now == first,
+            is_like_original: now.is_same_as(first),
+            is_old: now
+                .stat()
+                .is_some_and(|stat| stat.mtime < self.started - TICK),
+        };
+        self.visits.push(Visit {
+            node: id,
+            route,
+            role,
+            found,
+        });
+    }
+
+    fn note_route(&mut self, id: Id, route: Route) {
+        self.live[id].has_unusual_route |= route != Route::of(&self.location, &self.nodes[id].path);
+    }
+
+    /// Records that the call does `act` at a node.
+    pub(super) fn apply(&mut self, files: &dyn Files, id: Id, route: Route, act: Act) {
+        self.visit(id, route, Role::End(act));
+        let kind = self.now(id).kind();
+        act.needs().for_each(|access| self.ask(files, id, access));
+        if act == Act::Read && kind == Some(Kind::Folder) {
+            self.ask(files, id, Access::Read);
+        }
+        // Had nobody else been quicker, the call would have made it.
+        let (need, changes) =
+            act.effect(kind.filter(|_| act != Act::Make || !self.has_appeared(id)));
+        self.tell(files, id, need);
+        if kind == Some(Kind::Folder) && matches!(act, Act::List | Act::RemoveFolder) {
+            self.list(files, id);
+        }
+        if changes {
+            if kind.is_none() || matches!(act, Act::Remove | Act::RemoveFolder) {
+                self.ask(files, self.nodes[id].parent, Access::Write);
+            }
+            self.touch(files, id, route, act);
+        }
+    }
+
+    pub(super) fn move_tree(
+        &mut self,
+        files: &dyn Files,
+        from: (Id, Route),
+        to: (Id, Route),
+    ) -> Result<(), Reason> {
+        let mut moves = vec![(from.0, to.0)];
+        while let Some((source, destination)) = moves.pop() {
+            if self.now(source).kind() == Some(Kind::Folder) {
+                self.apply(files, destination, to.1, Act::List);
+                self.apply(files, source, from.1, Act::List);
+                let path = &self.nodes[source].path;
+                for name in files.list_one(path).map_err(unreadable(path))? {
+                    let child = self.look(files, source, &name)?;
+                    moves.push((child, self.look(files, destination, &name)?));
+                }
+            }
+            self.visit(source, from.1, Role::MovedFrom);
+            self.visit(destination, to.1, Role::MovedTo);
+            self.tell(files, source, Need::Content);
+            for (end, route) in [(source, from.1), (destination, to.1)] {
+                self.ask(files, self.nodes[end].parent, Access::Write);
+                self.touch(files, end, route, Act::Remove);
+            }
+        }
+        Ok(())
+    }
+
+    /// Records whether the system grants `access`, unless the step has changed what is there.
+    pub(super) fn ask(&mut self, files: &dyn Files, id: Id, access: Access) {
+        let (node, now) = (&mut self.nodes[id], &self.live[id].now);
+        let is_original =
+            now.is_same_as(&node.first) && matches!(now.kind(), Some(Kind::File | Kind::Folder));
+        if is_original && !node.permissions.iter().any(|(asked, _)| *asked == access) {
+            node.permissions
+                .push((access, files.permits(&node.path, access)));
+        }
+    }
+
+    /// The target of the link that is at a node now.
+    pub(super) fn target(&mut self, files: &dyn Files, id: Id) -> Result<Vec<u8>, Reason> {
+        let node = &mut self.nodes[id];
+        let is_original = self.live[id].now == node.first;
+        if let Some(target) = node.target.as_ref().filter(|_| is_original) {
+            return Ok(target.clone());
+        }
+        let target = files
+            .read_link_one(&node.path)
+            .map_err(unreadable(&node.path))?;
+        if is_original {
+            node.target = Some(target.clone());
+        }
+        Ok(target)
+    }
+
+    fn note_trouble(&mut self, id: Id, reason: Reason) {
+        self.nodes[id].trouble.get_or_insert(reason.into());
+    }
+
+    fn note_disturbance(&mut self, id: Id) {
+        let shown = self.location.locate(self.nodes[id].path.as_bytes());
+        self.note_trouble(id, Cause::InputDisturbed.about(shown));
+    }
+
+    /// Notes how much the step learns. It reads a link's target or a file's digest now if that might be gone by the end of the step.
+    fn tell(&mut self, files: &dyn Files, id: Id, need: Need) {
+        let (node, live) = (&self.nodes[id], &mut self.live[id]);
+        let Some(stat) = node.first.stat().filter(|_| live.now == node.first) else {
+            return;
+        };
+        if node.expected.is_none() || need == Need::Content {
+            live.told = live.told.max(need);
+        }
+        if stat.kind == Kind::Link {
+            self.keep_target(files, id);
+        } else if node.touched_by.is_some() || !Fence::of(stat).is_settled(self.started) {
+            // A write to a young file may leave its stat data as it was.
+            self.keep_digest(files, id);
+        }
+    }
+
+    fn keep_target(&mut self, files: &dyn Files, id: Id) {
+        if let Err(reason) = self.target(files, id) {
+            self.note_trouble(id, reason);
+        }
+    }
+
+    fn keep_digest(&mut self, files: &dyn Files, id: Id) {
+        let node = &mut self.nodes[id];
+        let is_needed = node
+            .first
+            .stat()
+            .is_some_and(|stat| self.live[id].told.takes_digest(stat));
+        if !is_needed || node.digest.is_some() || node.is_ignored || node.is_read_denied() {
+            return;
+        }
+        match files.digest_one(&node.path).map_err(unreadable(&node.path)) {
+            Ok(digest) => node.digest = Some(digest),
+            Err(reason) => {
+                // The lack of permission is observed in place of the bytes.
+                self.ask(files, id, Access::Read);
+                if !self.nodes[id].is_read_denied() {
+                    self.note_trouble(id, reason);
+                }
+            }
+        }
+        let node = &self.nodes[id];
+        if node.touched_by.is_some() && Presence::at(files, &node.path) != node.first {
+            // Another of the step's processes was changing it at that moment.
+            self.note_disturbance(id);
+        }
+    }
+
+    fn list(&mut self, files: &dyn Files, id: Id) {
+        let node = &self.nodes[id];
+        if node.listing.is_none() {
+            let left_out = node.touched_children.len();
+            match entries(files, &node.path, |name| self.nodes.is_touched(id, name))
+                .map_err(unreadable(&node.path))
+            {
+                Ok(found) => {
+                    self.nodes[id].listing = Some(Listing {
+                        entries: found.into(),
+                        left_out,
+                    })
+                }
+                Err(reason) => self.note_trouble(id, reason),
+            }
+        }
+    }
+
+    /// Records that the step is about to change a node. This is the last chance to look at what was there.
+    fn touch(&mut self, files: &dyn Files, id: Id, route: Route, act: Act) {
+        let node = &self.nodes[id];
+        let parent = node.parent;
+        match node.touched_by {
+            Some(first) if first != route => {
+                _ = self.pinned.get_or_insert_with(|| node.path.clone())
+            }
+            Some(_) => {}
+            None => {
+                if node.first.kind() == Some(Kind::Link) {
+                    self.keep_target(files, id);
+                }
+                if self.live[id].told == Need::Content || !matches!(act, Act::Overwrite { .. }) {
+                    self.keep_digest(files, id);
+                }
+                let node = &self.nodes[id];
+                if node.first != Presence::Absent
+                    && !Presence::at(files, &node.path).is_same_as(&node.first)
+                {
+                    self.note_disturbance(id);
+                }
+                self.nodes[id].touched_by = Some(route);
+                self.nodes[parent].touched_children.push(id);
+            }
+        }
+        self.note_route(parent, route);
+    }
+}

@@ -1,0 +1,33 @@
+//! All policy for traced steps. Nothing here runs while the step waits.
+//!
+//! [`Accesses::of`] reads a trace under a [`Policy`], and [`findings`] applies each rule to that in turn.
+
+mod accesses;
+mod caches;
+mod circumstances;
+mod crates;
+mod ensured;
+mod entry;
+mod findings;
+mod fold;
+mod listings;
+mod lookups;
+mod obstacles;
+mod outputs;
+mod places;
+mod policy;
+mod programs;
+mod reads;
+mod rerun;
+mod scripts;
+mod states;
+mod times;
+mod twins;
+
+pub use accesses::Accesses;
+pub use crates::CrateSearch;
+pub use findings::{Effects, Findings, findings};
+pub use lookups::LookupWatch;
+pub use places::Places;
+pub use policy::{OwnFolder, Policy, Scope, Unasked, Vouched, Writes};
+pub(crate) use reads::{ReadBy, Reads};

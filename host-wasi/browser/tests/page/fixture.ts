@@ -2,7 +2,7 @@
 // The fixtures of past releases hold these steps, so the steps must not change.
 import { openDB } from "idb";
 import { fromHex, hex } from "../../src/bytes.js";
-import type { Cache, Perform, Step } from "../../src/index.js";
+import type { Cache, Outcome, Perform, Step } from "../../src/index.js";
 
 const STORAGE = "autocache-default";
 
@@ -34,18 +34,23 @@ const STEPS: [Step, Perform][] = [
   [{ name: "no outputs", tool: { name: "other", identity: Uint8Array.of(0, 255) } }, () => ({})],
 ];
 
-async function run(cache: Cache, [step, perform]: [Step, Perform]) {
+/** Runs a step, and tells whether its function was called, and for what reasons. */
+export async function observe(
+  cache: Cache,
+  step: Step,
+  perform: Perform,
+): Promise<{ outcome: Outcome; ran: boolean; why: string[]; outputs: Readonly<Record<string, Uint8Array>> }> {
   let ran = false as boolean;
   const { outcome, reasons, outputs } = await cache.run(step, (work) => {
     ran = true;
     return perform(work);
   });
-  return {
-    outcome,
-    ran,
-    why: reasons.map(({ kind, subject }) => `${kind} ${subject}`.trim()),
-    outputs: Object.entries(outputs).map(([name, bytes]) => [name, hex(bytes)]),
-  };
+  return { outcome, ran, why: reasons.map(({ kind, subject }) => `${kind} ${subject}`.trim()), outputs };
+}
+
+async function run(cache: Cache, [step, perform]: [Step, Perform]) {
+  const { outputs, ...seen } = await observe(cache, step, perform);
+  return { ...seen, outputs: Object.entries(outputs).map(([name, bytes]) => [name, hex(bytes)]) };
 }
 
 export async function runSteps(cache: Cache) {
@@ -67,7 +72,7 @@ export async function save(): Promise<string> {
     saved.tables[table] = keys.map((key, at) => [key, values[at]]);
   }
   index.close();
-  for await (const file of (await folder()).values()) {
+  for await (const file of (await blobFolder()).values()) {
     if (file.kind !== "file") throw new Error(`the folder ${file.name} cannot be saved`);
     saved.files[file.name] = new Uint8Array(await (await file.getFile()).arrayBuffer());
   }
@@ -91,12 +96,16 @@ export async function load(json: string): Promise<void> {
   }
   index.close();
   for (const [name, bytes] of Object.entries(files)) {
-    const stream = await (await (await folder()).getFileHandle(name, { create: true })).createWritable();
+    const stream = await (
+      await (await blobFolder({ create: true })).getFileHandle(name, { create: true })
+    ).createWritable();
     await stream.write(bytes);
     await stream.close();
   }
 }
 
-async function folder() {
-  return (await navigator.storage.getDirectory()).getDirectoryHandle(STORAGE, { create: true });
+export async function blobFolder(
+  options?: FileSystemGetDirectoryOptions,
+): Promise<FileSystemDirectoryHandle> {
+  return (await navigator.storage.getDirectory()).getDirectoryHandle(STORAGE, options);
 }

@@ -11,7 +11,6 @@ const text = (bytes?: Uint8Array) => new TextDecoder().decode(bytes);
  * from `local/` if it is there and else from `system/`.
  */
 async function expand(cache: Cache, files: Record<string, string>, change: Partial<Step> = {}) {
-  let ran = false as boolean;
   const step = {
     name: "expand",
     tool: { name: "expander", identity: "1" },
@@ -19,27 +18,17 @@ async function expand(cache: Cache, files: Record<string, string>, change: Parti
     files,
     ...change,
   };
-  const { outcome, reasons, outputs } = await cache.run(step, (work) => {
-    ran = true;
+  const { outputs, ...seen } = await fixture.observe(cache, step, (work) => {
     const include = (_: string, name: string) =>
       text(work.read(`local/${name}`) ?? work.read(`system/${name}`));
     return { out: text(work.read(step.source)).replace(/#(\w+)/g, include) };
   });
-  return {
-    outcome,
-    ran,
-    out: text(outputs.out),
-    why: reasons.map(({ kind, subject }) => `${kind} ${subject}`.trim()),
-  };
-}
-
-async function blobFolder() {
-  return (await navigator.storage.getDirectory()).getDirectoryHandle("autocache-default");
+  return { ...seen, out: text(outputs.out) };
 }
 
 async function blobs() {
   const files = [];
-  for await (const file of (await blobFolder()).values()) if (file.kind === "file") files.push(file);
+  for await (const file of (await fixture.blobFolder()).values()) if (file.kind === "file") files.push(file);
   return files;
 }
 
@@ -50,7 +39,7 @@ const tools = {
   expand,
   fixture,
   text,
-  blobFolder,
+  blobFolder: fixture.blobFolder,
   blobs,
   tool: { name: "tool", identity: "1" },
   startWorker: () => new Worker(new URL("./worker.ts", import.meta.url), { type: "module" }),

@@ -1,21 +1,12 @@
 // The playground's files in two tabs, and its waits. None of these loads the compiler.
 import { expect, type BrowserContext, type Page } from "@playwright/test";
-import { name, press, sample, step, write } from "./playground.js";
+import { name, press, remove, restore, sample, saved, source, step, undo, write } from "./playground.js";
 import { open, test } from "./sites.js";
 
-const source = (tab: Page) => tab.getByRole("textbox", { name: /^Source/ });
 const names = (tab: Page) => tab.locator("#files button");
-const saved = (tab: Page, name: string) =>
-  tab.evaluate((name) => localStorage.getItem(`autocache-playground/${name}`), name);
 
 async function twoTabs(context: BrowserContext, url: string): Promise<[Page, Page]> {
   return [await open(context, url), await open(context, url)];
-}
-
-async function remove(tab: Page, name: string): Promise<void> {
-  await press(tab, name);
-  await press(tab, "Delete");
-  await tab.getByRole("dialog").getByRole("button", { name: "Delete" }).click();
 }
 
 test("the caret and the history outlive another tab's edit, and a renaming", async ({
@@ -32,9 +23,73 @@ test("the caret and the history outlive another tab's edit, and a renaming", asy
   await expect(source(tab)).toBeFocused();
   await tab.keyboard.insertText("!");
   await expect(source(tab)).toHaveText("theirs mine!");
+  for (const text of ["theirs mine", "mine", sample("main.c")]) {
+    await press(tab, "Undo");
+    await expect.poll(() => saved(other, "new.c")).toBe(text);
+  }
+});
+
+const utilWith = (width: string): string => sample("util.h").replace("44", width);
+
+/** Types over the value of `WIDTH`, and leaves the rest of `util.h` alone. */
+async function typeWidth(tab: Page, width: string): Promise<void> {
+  await press(tab, "util.h");
+  await source(tab).getByText("#define WIDTH").click();
+  for (const key of ["End", "Shift+ArrowLeft", "Shift+ArrowLeft"]) await tab.keyboard.press(key);
+  await tab.keyboard.insertText(width);
+}
+
+for (const shown of ["util.h", "main.c"]) {
+  for (const [what, change, width] of [
+    ["a restore", (tab: Page) => restore(tab), "44"],
+    ["another tab's restore", (_: Page, other: Page) => restore(other), "44"],
+    ["another tab's edit", (_: Page, other: Page) => typeWidth(other, "57"), "57"],
+  ] as const) {
+    test(`undo and redo step over ${what} of util.h, made while ${shown} is open`, async ({
+      context,
+      playgroundUrl,
+    }) => {
+      const [tab, other] = await twoTabs(context, playgroundUrl);
+      await typeWidth(tab, "30");
+      await press(tab, shown);
+      await expect.poll(() => saved(other, "util.h")).toBe(utilWith("30"));
+      await change(tab, other);
+      await press(tab, "util.h");
+      await expect(source(tab)).toContainText(`WIDTH ${width}`);
+      for (const [button, expected] of [
+        ["Undo", "30"],
+        ["Undo", "44"],
+        ["Redo", "30"],
+        ["Redo", width],
+      ] as const) {
+        await press(tab, button);
+        expect(await saved(tab, "util.h")).toBe(utilWith(expected));
+      }
+    });
+  }
+}
+
+test("another tab's edit leaves nothing to redo", async ({ context, playgroundUrl }) => {
+  const [tab, other] = await twoTabs(context, playgroundUrl);
+  await typeWidth(tab, "30");
   await press(tab, "Undo");
-  await press(tab, "Undo");
-  await expect.poll(() => saved(other, "new.c")).toContain(sample("main.c"));
+  await expect.poll(() => saved(other, "util.h")).toBe(utilWith("44"));
+  await typeWidth(other, "57");
+  await expect(source(tab)).toContainText("WIDTH 57");
+  await press(tab, "Redo");
+  expect(await saved(tab, "util.h")).toBe(utilWith("57"));
+});
+
+test("a deleted file's history does not pass to the file that a restore brings back", async ({
+  context,
+  playgroundUrl,
+}) => {
+  const tab = await open(context, playgroundUrl);
+  await typeWidth(tab, "30");
+  await remove(tab, "util.h");
+  await restore(tab);
+  await undo(tab, "util.h");
+  expect(await saved(tab, "util.h")).toBe(sample("util.h"));
 });
 
 test("a tab follows the renaming of its file", async ({ context, playgroundUrl }) => {

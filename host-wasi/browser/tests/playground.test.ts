@@ -6,6 +6,8 @@ import {
   expectOutput,
   name,
   press,
+  remove,
+  restore,
   sample,
   step,
   undo,
@@ -197,8 +199,7 @@ test.describe.serial("one visit", () => {
     await name(page, "Rename", "unused.h");
     await build(page);
     await expectOutput(page, PRIMES);
-    await press(page, "Delete");
-    await page.getByRole("dialog").getByRole("button", { name: "Delete" }).click();
+    await remove(page, "unused.h");
     expect(await build(page)).toBe("5 cached, 0 built");
   });
 
@@ -216,8 +217,7 @@ test.describe.serial("one visit", () => {
     }
     await expect(step(page, "main.c")).toContainText(`${odd} changed`);
     await expect(page.locator("main img[src]")).toHaveCount(0);
-    await press(page, "Restore the sample");
-    await press(page, "Replace");
+    await restore(page);
     expect(await build(page)).toBe("5 cached, 0 built");
   });
 

@@ -1,7 +1,7 @@
 // The playground, driven as a user drives it.
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, type BrowserContext, type Page } from "@playwright/test";
+import { expect, type BrowserContext, type Locator, type Page } from "@playwright/test";
 import { PACKAGE } from "./sites.js";
 
 export function sample(name: string): string {
@@ -54,4 +54,25 @@ export async function name(page: Page, button: "New file" | "Rename", name: stri
   await press(page, button);
   await page.getByRole("textbox", { name: "File name" }).fill(name);
   await page.keyboard.press("Enter");
+}
+
+export async function remove(page: Page, name: string): Promise<void> {
+  await press(page, name);
+  await press(page, "Delete");
+  await page.getByRole("dialog").getByRole("button", { name: "Delete" }).click();
+}
+
+export async function restore(page: Page): Promise<void> {
+  await press(page, "Restore the sample");
+  await press(page, "Replace");
+}
+
+/** The editor. */
+export function source(page: Page): Locator {
+  return page.getByRole("textbox", { name: /^Source/ });
+}
+
+/** The text of the file `name` in local storage. */
+export function saved(page: Page, name: string): Promise<string | null> {
+  return page.evaluate((name) => localStorage.getItem(`autocache-playground/${name}`), name);
 }

@@ -36,6 +36,9 @@ const stopButton = onClick("stop", () => running?.abort());
 onClick("undo", () => {
   editor.undo();
 });
+onClick("redo", () => {
+  editor.redo();
+});
 onClick("clear", async () => {
   const cache = await opening;
   await cache.clear().catch((error: unknown) => {

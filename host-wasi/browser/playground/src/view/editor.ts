@@ -1,12 +1,13 @@
-import { indentWithTab, undo } from "@codemirror/commands";
+import { indentWithTab, redo, undo } from "@codemirror/commands";
 import { cpp } from "@codemirror/lang-cpp";
 import { HighlightStyle, indentUnit, syntaxHighlighting } from "@codemirror/language";
-import { EditorState, Transaction, type ChangeSpec } from "@codemirror/state";
+import { EditorState, type Transaction } from "@codemirror/state";
 import { EditorView, keymap } from "@codemirror/view";
 import { tags } from "@lezer/highlight";
 import { basicSetup } from "codemirror";
 import type { Problem } from "../problems.js";
 import type { Project } from "../project.js";
+import { isOutside, outsideEdit, separateOutsideEdits } from "./history.js";
 import { marks, offsetOf, setProblems } from "./marks.js";
 
 const colours = HighlightStyle.define([
@@ -102,13 +103,12 @@ export class Editor {
     undo(this.#view);
   }
 
-  /** The edit that gives `state` the file's text. The selection and the history move with it, and it cannot be undone here. */
+  redo(): void {
+    redo(this.#view);
+  }
+
   #caughtUp(name: string, state: EditorState): Transaction {
-    const changes = difference(state.doc.toString(), this.#project.read(name) ?? "");
-    return state.update({
-      changes,
-      annotations: [Transaction.addToHistory.of(false), Transaction.remote.of(true)],
-    });
+    return outsideEdit(state, this.#project.read(name) ?? "");
   }
 
   #newState(name: string): EditorState {
@@ -122,21 +122,13 @@ export class Editor {
         syntaxHighlighting(colours),
         theme,
         marks,
+        separateOutsideEdits,
         EditorView.contentAttributes.of(() => ({ "aria-label": `Source of ${this.#name ?? name}` })),
         EditorView.updateListener.of(({ transactions, state }) => {
-          const isOwnEdit = transactions.some((one) => one.docChanged && !one.annotation(Transaction.remote));
+          const isOwnEdit = transactions.some((one) => one.docChanged && !isOutside(one));
           if (isOwnEdit) this.#project.write(this.#name ?? name, state.doc.toString());
         }),
       ],
     });
   }
-}
-
-/** One change, of what lies between the common start and the common end of two texts. */
-function difference(old: string, now: string): ChangeSpec {
-  const most = Math.min(old.length, now.length);
-  let [start, end] = [0, 0];
-  while (start < most && old[start] === now[start]) start++;
-  while (start + end < most && old.at(-1 - end) === now.at(-1 - end)) end++;
-  return { from: start, to: old.length - end, insert: now.slice(start, now.length - end) };
 }

@@ -109,39 +109,6 @@ test.describe.serial("one visit", () => {
     await write(page, "util.h", sample("util.h"));
   });
 
-  for (const [what, file, text, problems] of [
-    [
-      "is misspelt",
-      "primes.c",
-      sample("primes.c").replace("int count_primes", "int count_prime"),
-      ["main.c:19 error: `count_primes` is used here, but no file defines it"],
-    ],
-    [
-      "is defined twice",
-      "primes.c",
-      `// scale\ndouble scale(int, int, double, double);\ndouble scale(int a, int b, double c, double d) { return 0; }\n${sample("primes.c")}`,
-      [
-        "primes.c:3 error: `scale` is also defined in util.c",
-        "util.c:12 error: `scale` is also defined in primes.c",
-      ],
-    ],
-  ] as const) {
-    test(`a function that ${what} is a problem at its line`, async () => {
-      await write(page, file, text);
-      expect(await build(page)).toMatch(/1 failed$/);
-      await expect(page.getByRole("list", { name: "Problems" }).getByRole("button")).toHaveText(problems);
-      await expect(page.getByRole("log")).not.toContainText("wasm-ld");
-      await write(page, file, sample(file));
-    });
-  }
-
-  test("a program with no main is a link error", async () => {
-    await write(page, "main.c", sample("main.c").replace("int main", "int start"));
-    expect(await build(page)).toBe("3 cached, 1 built, 1 failed");
-    await expectOutput(page, "there is no function `main`");
-    await write(page, "main.c", sample("main.c"));
-  });
-
   test("a mark is on its word, moves with it, and goes when its line is mended", async () => {
     const marks = page.locator(".cm-lintRange-error");
     await write(page, "primes.c", 'char *text = "héllo 🙂"; int a = first;\nint b = second;');

@@ -76,3 +76,7 @@ export function source(page: Page): Locator {
 export function saved(page: Page, name: string): Promise<string | null> {
   return page.evaluate((name) => localStorage.getItem(`autocache-playground/${name}`), name);
 }
+
+export function problems(page: Page): Locator {
+  return page.getByRole("list", { name: "Problems" }).getByRole("listitem");
+}

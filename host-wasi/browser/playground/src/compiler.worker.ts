@@ -60,7 +60,10 @@ async function serve(request: Request): Promise<Compiled> {
     return { succeeded: true, ...printed, made: tree?.[OUT] as Compiled["made"] };
   } catch (error) {
     if (error instanceof Exit) return { succeeded: false, ...printed, made: {} };
-    throw error;
+    if (!(error instanceof WebAssembly.RuntimeError)) throw error;
+    // Each request has an instance of its own, so a crash spoils only this one, and is an error like any other.
+    const stderr = `${printed.stderr}error: ${request.arguments[0] ?? ""} crashed: ${error.message}\n`;
+    return { succeeded: false, ...printed, stderr, made: {} };
   }
 }
 

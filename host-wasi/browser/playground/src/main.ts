@@ -2,13 +2,14 @@
 import { openCache, type Cache } from "../../src/index.js";
 import { build, type Span } from "./build.js";
 import { Compiler } from "./compiler.js";
-import { problemsIn, type Problem } from "./problems.js";
+import { problemsIn } from "./problems.js";
 import { runProgram } from "./program.js";
 import { Project } from "./project.js";
 import { byId, enable, onClick } from "./view/dom.js";
 import { Editor } from "./view/editor.js";
 import { FileList } from "./view/files.js";
-import { clearOutput, print, showEnding, showProblems } from "./view/output.js";
+import { clearOutput, print, showEnding } from "./view/output.js";
+import { ProblemList } from "./view/problems.js";
 import { showStats } from "./view/stats.js";
 import { showProgress, showTimeline } from "./view/timeline.js";
 
@@ -26,6 +27,7 @@ const project = new Project((error) => {
 });
 const editor = new Editor(byId("editor", HTMLElement), project);
 const files = new FileList(project, editor, notify);
+const problems = new ProblemList(editor, files);
 const status = byId("status", HTMLElement);
 
 /** Ends the build or the program that is running. */
@@ -86,7 +88,7 @@ async function buildProject(signal: AbortSignal): Promise<Uint8Array | undefined
   };
   status.textContent = "Building…";
   enable(buildButton, false);
-  report([], snapshot);
+  problems.clear();
   draw();
   const redrawing = setInterval(draw, REDRAW_MS);
 
@@ -104,7 +106,7 @@ async function buildProject(signal: AbortSignal): Promise<Uint8Array | undefined
   draw();
   const log = spans.map(({ log }) => log).join("");
   print(log);
-  report(problemsIn(log), snapshot);
+  problems.show(problemsIn(log), snapshot);
   status.textContent = !program && signal.aborted ? "Stopped" : summary(spans);
   enable(buildButton, true);
   return program;
@@ -122,15 +124,6 @@ function summary(spans: readonly Span[]): string {
   const count = (...states: Span["state"][]) => spans.filter(({ state }) => states.includes(state)).length;
   const failed = count("failed") > 0 ? `, ${count("failed")} failed` : "";
   return `${count("hit")} cached, ${count("miss", "bypass")} built${failed}`;
-}
-
-function report(problems: readonly Problem[], compiled: Readonly<Record<string, string>>): void {
-  editor.mark(problems, compiled);
-  showProblems(problems, (problem) => {
-    if (project.read(problem.file) === undefined) return;
-    files.open(problem.file);
-    editor.focus(problem);
-  });
 }
 
 function notify(text: string): void {

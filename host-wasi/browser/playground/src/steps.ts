@@ -1,6 +1,6 @@
 // What a compile and a link are: their keys, what they observe, and what they make.
 import type { Content, PluginStep, Work } from "../../src/index.js";
-import { compileCommand, DEPENDENCIES, linkCommand, OUT } from "./commands.js";
+import { compileCommand, DEPENDENCIES, linkCommand, OUT, symbolsCommand } from "./commands.js";
 import type { Compiled, Request } from "./compiler.worker.js";
 import { lacksMain, NO_MAIN } from "./linker.js";
 
@@ -20,7 +20,16 @@ export interface Recipe {
 }
 
 export function compile(source: string, files: Files<string>): Recipe {
-  const step = { name: source, plugin: COMPILER, arguments: compileCommand(source), files };
+  return runClang(source, compileCommand(source), files);
+}
+
+/** Makes the text that `symbolsIn` reads. Objects have no line numbers, so that a new comment does not cause a link. */
+export function listSymbols(source: string, files: Files<string>): Recipe {
+  return runClang(`symbols of ${source}`, symbolsCommand(source), files);
+}
+
+function runClang(name: string, command: string[], files: Files<string>): Recipe {
+  const step = { name, plugin: COMPILER, arguments: command, files };
   return {
     step,
     async perform(work, run) {
@@ -46,7 +55,7 @@ export function link(objects: Files<Uint8Array>): Recipe {
       for (const name of names) work.read(name);
       const linked = await run({ arguments: step.arguments, files: objects });
       if (!linked.succeeded) throw new Rejected(linked.stderr);
-      if (lacksMain(linked.stdout)) throw new Rejected(NO_MAIN);
+      if (lacksMain(linked)) throw new Rejected(NO_MAIN);
       return outputs(linked);
     },
   };

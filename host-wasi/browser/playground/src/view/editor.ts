@@ -8,7 +8,7 @@ import { basicSetup } from "codemirror";
 import type { Problem } from "../problems.js";
 import type { Project } from "../project.js";
 import { isOutside, outsideEdit, separateOutsideEdits } from "./history.js";
-import { marks, offsetOf, setProblems } from "./marks.js";
+import { haveMarksChanged, marks, offsetOf, setProblems } from "./marks.js";
 
 const colours = HighlightStyle.define([
   { tag: [tags.keyword, tags.processingInstruction], color: "var(--keyword)" },
@@ -39,6 +39,8 @@ const theme = EditorView.theme({
 
 /** Shows one file of the project at a time. Each keeps its own selection, history and marks. */
 export class Editor {
+  /** Called when marks of the open file have moved or gone. */
+  onMarksChange: () => void = () => undefined;
   readonly #project: Project;
   readonly #view: EditorView;
   /** Those of the files that are not shown. */
@@ -70,11 +72,13 @@ export class Editor {
     if (this.#name === from) this.#name = to;
   }
 
-  /** Marks the problems of a build of `compiled`, in the files that have not been edited since. */
+  /** Marks the problems of a build of `compiled`, on the lines that have not been edited since. */
   mark(problems: readonly Problem[], compiled: Readonly<Record<string, string>>): void {
     for (const name of this.#project.names) {
-      const isAsCompiled = compiled[name] === this.#project.read(name);
-      const effects = setProblems.of(problems.filter(({ file }) => isAsCompiled && file === name));
+      const effects = setProblems.of({
+        problems: problems.filter(({ place }) => place?.file === name),
+        compiled: compiled[name] ?? "",
+      });
       if (name === this.#name) this.#view.dispatch({ effects });
       else {
         const { state } = this.#caughtUp(name, this.#states.get(name) ?? this.#newState(name));
@@ -83,9 +87,17 @@ export class Editor {
     }
   }
 
+  /** The line that a problem's mark is on now, if it still has one. */
+  lineOf(problem: Problem): number | undefined {
+    const file = problem.place?.file ?? "";
+    const state = file === this.#name ? this.#view.state : this.#states.get(file);
+    const offset = state && offsetOf(state, problem);
+    return offset === undefined ? undefined : state?.doc.lineAt(offset).number;
+  }
+
   focus(at?: Problem): void {
-    if (at) {
-      const anchor = offsetOf(this.#view.state, at);
+    const anchor = at && offsetOf(this.#view.state, at);
+    if (anchor !== undefined) {
       // The top of a narrow window is under the page's header.
       this.#view.dispatch({
         selection: { anchor },
@@ -124,9 +136,11 @@ export class Editor {
         marks,
         separateOutsideEdits,
         EditorView.contentAttributes.of(() => ({ "aria-label": `Source of ${this.#name ?? name}` })),
-        EditorView.updateListener.of(({ transactions, state }) => {
+        EditorView.updateListener.of((update) => {
+          const { transactions, state } = update;
           const isOwnEdit = transactions.some((one) => one.docChanged && !isOutside(one));
           if (isOwnEdit) this.#project.write(this.#name ?? name, state.doc.toString());
+          if (haveMarksChanged(update)) this.onMarksChange();
         }),
       ],
     });

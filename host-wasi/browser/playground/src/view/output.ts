@@ -1,5 +1,4 @@
-import type { Problem } from "../problems.js";
-import { byId, element } from "./dom.js";
+import { byId } from "./dom.js";
 
 const output = byId("output", HTMLElement);
 let waiting = "";
@@ -26,16 +25,4 @@ export function clearOutput(): void {
   waiting = "";
   output.replaceChildren();
   showEnding("");
-}
-
-export function showProblems(problems: readonly Problem[], reveal: (problem: Problem) => void): void {
-  const items = problems.map((problem) => {
-    const location = element("b", "", `${problem.file}:${problem.line}`);
-    const button = element("button", problem.severity, location, ` ${problem.severity}: ${problem.message}`);
-    button.onclick = () => {
-      reveal(problem);
-    };
-    return element("li", "", button);
-  });
-  byId("problems", HTMLElement).replaceChildren(...items);
 }

@@ -1,6 +1,18 @@
 // The playground's list of problems: what is in it, where each leads, and when it goes.
 import { expect, type Page } from "@playwright/test";
-import { build, name, press, problems, remove, restore, sample, source, write } from "./playground.js";
+import {
+  build,
+  built,
+  holdSiteResults,
+  name,
+  press,
+  problems,
+  remove,
+  restore,
+  sample,
+  source,
+  write,
+} from "./playground.js";
 import { open, test } from "./sites.js";
 
 const undefinedAt = (place: string, name = "missing"): string =>
@@ -171,5 +183,38 @@ test.describe("with the compiler loaded", () => {
     await page.keyboard.insertText("\n// ");
     await expect(problems(page)).toHaveText([/^primes.c:3 error: .*second/]);
   });
-  // MORE
+
+  for (const [what, change] of [
+    ["a restore", restore],
+    ["a renaming", (tab: Page) => name(tab, "Rename", "other.c")],
+    ["the deletion of their file", (tab: Page) => remove(tab, "main.c")],
+    ["the deletion of another file", (tab: Page) => remove(tab, "util.h")],
+    ["a new file", (tab: Page) => name(tab, "New file", "absent.h")],
+  ] as const) {
+    for (const where of ["this tab", "another tab"]) {
+      test(`problems go after ${what} in ${where}`, async ({ playgroundUrl }) => {
+        await write(page, "main.c", `#include "absent.h"\n${sample("main.c")}`);
+        await build(page);
+        await expect(problems(page)).toHaveText([/^main.c:1 error/]);
+        const tab = where === "this tab" ? page : await open(page.context(), playgroundUrl);
+        await change(tab);
+        await expect(problems(page)).toHaveCount(0);
+        await expect(page.locator(".cm-lintRange")).toHaveCount(0);
+        await expect(page.getByRole("log")).toHaveText("The files have changed since this build.");
+        if (tab !== page) await tab.close();
+      });
+    }
+  }
+});
+
+test("a build that a restore overtakes lists no problems", async ({ context, playgroundUrl }) => {
+  const release = await holdSiteResults(context);
+  const page = await open(context, playgroundUrl);
+  await write(page, "main.c", "#error old");
+  await press(page, "Build");
+  await restore(page);
+  release();
+  expect(await built(page)).toMatch(/1 failed$/);
+  await expect(problems(page)).toHaveCount(0);
+  await expect(page.getByRole("log")).toHaveText("The files have changed since this build.");
 });

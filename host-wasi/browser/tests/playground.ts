@@ -13,6 +13,14 @@ export async function withoutSiteResults(context: BrowserContext): Promise<void>
   await context.route("**/cache/*", (route) => route.fulfill({ status: 404 }));
 }
 
+/** Keeps a first build waiting for the site, until the function that this returns is called. */
+export async function holdSiteResults(context: BrowserContext): Promise<() => void> {
+  let release = (): void => undefined;
+  const released = new Promise<void>((resolve) => (release = resolve));
+  await context.route("**/cache/*", (route) => released.then(() => route.continue()));
+  return release;
+}
+
 export async function press(page: Page, name: string): Promise<void> {
   await page.getByRole("button", { name, exact: true }).click();
 }

@@ -8,7 +8,7 @@ import { Project } from "./project.js";
 import { byId, enable, onClick } from "./view/dom.js";
 import { Editor } from "./view/editor.js";
 import { FileList } from "./view/files.js";
-import { clearOutput, print, showEnding } from "./view/output.js";
+import { clearOutput, print, printMessages, showEnding, withdrawMessages } from "./view/output.js";
 import { ProblemList } from "./view/problems.js";
 import { showStats } from "./view/stats.js";
 import { showProgress, showTimeline } from "./view/timeline.js";
@@ -32,6 +32,13 @@ const status = byId("status", HTMLElement);
 
 /** Ends the build or the program that is running. */
 let running: AbortController | undefined;
+/** Whether the latest build's problems may be about files that are no longer there. */
+let areProblemsStale = false;
+
+project.onChangeOtherThanTyping = () => {
+  areProblemsStale = true;
+  withdrawProblems();
+};
 
 const buildButton = onClick("build", buildAndRun);
 const stopButton = onClick("stop", () => running?.abort());
@@ -88,6 +95,7 @@ async function buildProject(signal: AbortSignal): Promise<Uint8Array | undefined
   };
   status.textContent = "Building…";
   enable(buildButton, false);
+  areProblemsStale = false as boolean;
   problems.clear();
   draw();
   const redrawing = setInterval(draw, REDRAW_MS);
@@ -105,8 +113,9 @@ async function buildProject(signal: AbortSignal): Promise<Uint8Array | undefined
   clearInterval(redrawing);
   draw();
   const log = spans.map(({ log }) => log).join("");
-  print(log);
+  printMessages(log);
   problems.show(problemsIn(log), snapshot);
+  if (areProblemsStale) withdrawProblems();
   status.textContent = !program && signal.aborted ? "Stopped" : summary(spans);
   enable(buildButton, true);
   return program;
@@ -124,6 +133,11 @@ function summary(spans: readonly Span[]): string {
   const count = (...states: Span["state"][]) => spans.filter(({ state }) => states.includes(state)).length;
   const failed = count("failed") > 0 ? `, ${count("failed")} failed` : "";
   return `${count("hit")} cached, ${count("miss", "bypass")} built${failed}`;
+}
+
+function withdrawProblems(): void {
+  problems.clear();
+  withdrawMessages();
 }
 
 function notify(text: string): void {

@@ -24,6 +24,8 @@ export class Project {
   onOutsideChange: () => void = () => undefined;
   /** Called when this tab or another renames a file, at a moment when both names exist. */
   onRename: (from: string, to: string) => void = () => undefined;
+  /** Called when a file is added, removed or renamed, the sample is restored, or another tab changes a file. */
+  onChangeOtherThanTyping: () => void = () => undefined;
   readonly #files = new Map<string, string>();
   /** Names whose latest state is not in storage. The sample's files stay here until the first edit. */
   readonly #unsaved = new Set<string>();
@@ -41,7 +43,10 @@ export class Project {
     addEventListener("storage", ({ key, newValue }) => {
       if (key === null) for (const name of this.#files.keys()) this.#unsaved.add(name);
       else if (key === RENAMED) this.#followRename(newValue ?? "");
-      else if (this.#adopt(key, newValue)) this.onOutsideChange();
+      else if (this.#adopt(key, newValue)) {
+        this.onOutsideChange();
+        this.onChangeOtherThanTyping();
+      }
     });
   }
 
@@ -59,8 +64,10 @@ export class Project {
   }
 
   write(name: string, text: string): void {
+    const isNew = !this.#files.has(name);
     this.#files.set(name, text);
     this.#save(name);
+    if (isNew) this.onChangeOtherThanTyping();
   }
 
   remove(name: string): void {
@@ -68,6 +75,7 @@ export class Project {
     this.#save();
     this.#files.delete(name);
     this.#save(name);
+    this.onChangeOtherThanTyping();
   }
 
   rename(from: string, to: string): void {
@@ -87,6 +95,7 @@ export class Project {
     this.#files.clear();
     this.#addSample();
     this.#save(...old);
+    this.onChangeOtherThanTyping();
   }
 
   #followRename(names: string): void {
@@ -101,13 +110,15 @@ export class Project {
     }
   }
 
+  /** Takes over an item of storage. Returns whether that changed a file. */
   #adopt(key: string, text: string | null): boolean {
     const name = key.slice(PREFIX.length);
     if (!key.startsWith(PREFIX) || nameError(name) !== undefined) return false;
+    const old = this.#files.get(name) ?? null;
     if (text === null) this.#files.delete(name);
     else this.#files.set(name, text);
     this.#unsaved.delete(name);
-    return true;
+    return text !== old;
   }
 
   /** Stops at the first failure, so a renamed file keeps its old item until the new one is there. */

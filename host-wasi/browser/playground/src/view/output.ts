@@ -1,6 +1,8 @@
-import { byId } from "./dom.js";
+import { byId, element } from "./dom.js";
 
 const output = byId("output", HTMLElement);
+/** The part of the output that the compiler and the linker printed. */
+const messages = element("span", "");
 let waiting = "";
 
 /** Adds text with the next frame, since a program can print faster than a page can lay it out. */
@@ -16,6 +18,17 @@ function flush(): void {
   if (isAtEnd) output.scrollTop = output.scrollHeight;
 }
 
+export function printMessages(text: string): void {
+  flush();
+  messages.textContent = text;
+  output.append(messages);
+}
+
+/** Takes back the messages about files that have since been replaced. */
+export function withdrawMessages(): void {
+  if (messages.textContent !== "") messages.textContent = "The files have changed since this build.\n";
+}
+
 export function showEnding(ending: string): void {
   flush();
   byId("ending", HTMLElement).textContent = ending;
@@ -23,6 +36,7 @@ export function showEnding(ending: string): void {
 
 export function clearOutput(): void {
   waiting = "";
+  messages.textContent = "";
   output.replaceChildren();
   showEnding("");
 }

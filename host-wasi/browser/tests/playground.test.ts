@@ -4,6 +4,7 @@ import {
   build,
   built,
   expectOutput,
+  holdSiteResults,
   name,
   press,
   remove,
@@ -223,6 +224,48 @@ test.describe.serial("one visit", () => {
     expect(await build(page)).toBe("0 cached, 5 built");
     await expect(step(page, "main.c")).toContainText("first run");
   });
+});
+
+for (const [how, request] of [
+  ["Ctrl+Enter", (page: Page) => page.keyboard.press("Control+Enter")],
+  ["the button", (page: Page) => press(page, "Build")],
+] as const) {
+  test(`${how} during a build runs the latest text`, async ({ context, playgroundUrl }) => {
+    const downloads: string[] = [];
+    context.on("request", (request) => downloads.push(request.url()));
+    const release = await holdSiteResults(context);
+    const page = await open(context, playgroundUrl);
+    for (const limit of ["10", "100", "1000"]) {
+      await write(page, "main.c", sample("main.c").replace("100000", limit));
+      await request(page);
+    }
+    await expect(page.getByRole("status")).toHaveText("Building… Your changes are next.");
+    release();
+    expect(await built(page)).toBe("3 cached, 2 built");
+    await expectOutput(page, "There are 168 primes below 1000.");
+    await expect(page.getByRole("log")).not.toContainText("below 10.");
+    expect(downloads.filter((url) => url.includes("compiler.worker"))).toHaveLength(1);
+  });
+}
+
+test("asking twice for the same text builds it once", async ({ context, playgroundUrl }) => {
+  const release = await holdSiteResults(context);
+  const page = await open(context, playgroundUrl);
+  await page.getByRole("button", { name: "Build" }).dblclick();
+  release();
+  await expectOutput(page, PRIMES);
+  await expect(step(page, "main.c")).toContainText("built with the site");
+});
+
+test("Stop also cancels the build that was to follow", async ({ context, playgroundUrl }) => {
+  await context.route("**/llvm*", () => undefined);
+  const page = await open(context, playgroundUrl);
+  for (const text of ["int first;", "int second;"]) {
+    await write(page, "main.c", text);
+    await press(page, "Build");
+  }
+  await press(page, "Stop");
+  await expect(page.getByRole("status")).toHaveText("Stopped");
 });
 
 test("two tabs that build at once share the work and the edits", async ({ context, playgroundUrl }) => {

@@ -32,6 +32,8 @@ const status = byId("status", HTMLElement);
 
 /** Ends the build or the program that is running. */
 let running: AbortController | undefined;
+/** The build in progress: its files, and whether another build is to follow it. */
+let building: { readonly snapshot: Readonly<Record<string, string>>; isSuperseded: boolean } | undefined;
 /** Whether the latest build's problems may be about files that are no longer there. */
 let areProblemsStale = false;
 
@@ -40,8 +42,11 @@ project.onChangeOtherThanTyping = () => {
   withdrawProblems();
 };
 
-const buildButton = onClick("build", buildAndRun);
-const stopButton = onClick("stop", () => running?.abort());
+const buildButton = onClick("build", requestBuild);
+const stopButton = onClick("stop", () => {
+  if (building) building.isSuperseded = false;
+  running?.abort();
+});
 onClick("undo", () => {
   editor.undo();
 });
@@ -69,13 +74,28 @@ addEventListener(
 addEventListener("focus", () => void opening.then(showStats));
 void opening.then(showStats);
 
+/** A build in progress is left to finish, since stopping it would throw away the compiler and its download. */
+async function requestBuild(): Promise<void> {
+  if (!building) return buildAndRun();
+  if (running?.signal.aborted || areProblemsStale || !project.equals(building.snapshot)) {
+    building.isSuperseded = true;
+    status.textContent = "Building… Your changes are next.";
+  }
+}
+
 async function buildAndRun(): Promise<void> {
   running?.abort();
   const own = (running = new AbortController());
   enable(stopButton, true);
   clearOutput();
 
-  const program = await buildProject(own.signal);
+  const snapshot = project.snapshot();
+  const current = (building = { snapshot, isSuperseded: false as boolean });
+  const program = await buildProject(snapshot, own.signal);
+  building = undefined;
+  // The next build starts before the page is drawn again, so this one's results are never seen.
+  if (current.isSuperseded) return buildAndRun();
+
   void opening.then(showStats);
   let ending = "Not run";
   if (program && !own.signal.aborted) {
@@ -87,14 +107,15 @@ async function buildAndRun(): Promise<void> {
   enable(stopButton, false);
 }
 
-async function buildProject(signal: AbortSignal): Promise<Uint8Array | undefined> {
-  const snapshot = project.snapshot();
+async function buildProject(
+  snapshot: Readonly<Record<string, string>>,
+  signal: AbortSignal,
+): Promise<Uint8Array | undefined> {
   const spans: Span[] = [];
   const draw = () => {
     showTimeline(spans);
   };
   status.textContent = "Building…";
-  enable(buildButton, false);
   areProblemsStale = false as boolean;
   problems.clear();
   draw();
@@ -117,7 +138,6 @@ async function buildProject(signal: AbortSignal): Promise<Uint8Array | undefined
   problems.show(problemsIn(log), snapshot);
   if (areProblemsStale) withdrawProblems();
   status.textContent = !program && signal.aborted ? "Stopped" : summary(spans);
-  enable(buildButton, true);
   return program;
 }
 

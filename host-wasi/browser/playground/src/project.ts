@@ -63,6 +63,11 @@ export class Project {
     return Object.fromEntries(this.#files);
   }
 
+  equals(snapshot: Readonly<Record<string, string>>): boolean {
+    const files = Object.entries(snapshot);
+    return files.length === this.#files.size && files.every(([name, text]) => this.read(name) === text);
+  }
+
   write(name: string, text: string): void {
     const isNew = !this.#files.has(name);
     this.#files.set(name, text);

@@ -7,6 +7,7 @@ import {
   holdSiteResults,
   name,
   press,
+  problems,
   remove,
   restore,
   sample,
@@ -128,6 +129,7 @@ test.describe.serial("one visit", () => {
     await page.setViewportSize({ width: 380, height: 640 });
     await write(page, "primes.c", `int a = missing;${"\n".repeat(80)}`);
     await build(page);
+    await expect(problems(page)).toBeInViewport({ ratio: 1 });
     await page.getByRole("button", { name: /^primes.c:1 error/ }).click();
     await expect(page.getByText("leaves the editor")).toBeVisible();
     const isOnTop = (mark: Element) => {
@@ -305,4 +307,28 @@ test("with no storage, and after a failed and a stopped load of the compiler, a 
   expect(await build(page)).toBe("0 cached, 5 built");
   await expectOutput(page, PRIMES);
   await expect(step(page, "link")).toContainText("the cache could not be used");
+});
+
+test.describe("at 380 px", () => {
+  test.use({ viewport: { width: 380, height: 640 } });
+
+  test("a build brings the output into view", async ({ context, playgroundUrl }) => {
+    const page = await open(context, playgroundUrl);
+    await expect(page.getByRole("log")).not.toBeInViewport();
+    await build(page);
+    await expectOutput(page, PRIMES);
+    await expect(page.getByRole("region", { name: "Output" })).toBeInViewport({ ratio: 0.99 });
+    expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(380);
+  });
+
+  test("a build does not take the editor from someone who is typing", async ({ context, playgroundUrl }) => {
+    const release = await holdSiteResults(context);
+    const page = await open(context, playgroundUrl);
+    await press(page, "Build");
+    await write(page, "main.c", "// typing");
+    release();
+    await expectOutput(page, PRIMES);
+    await expect(page.getByText("// typing")).toBeInViewport();
+    await expect(page.getByRole("log")).not.toBeInViewport();
+  });
 });

@@ -8,7 +8,14 @@ import { Project } from "./project.js";
 import { byId, enable, onClick } from "./view/dom.js";
 import { Editor } from "./view/editor.js";
 import { FileList } from "./view/files.js";
-import { clearOutput, print, printMessages, showEnding, withdrawMessages } from "./view/output.js";
+import {
+  clearOutput,
+  print,
+  printMessages,
+  revealOutput,
+  showEnding,
+  withdrawMessages,
+} from "./view/output.js";
 import { ProblemList } from "./view/problems.js";
 import { showStats } from "./view/stats.js";
 import { showProgress, showTimeline } from "./view/timeline.js";
@@ -96,6 +103,8 @@ async function buildAndRun(): Promise<void> {
   // The next build starts before the page is drawn again, so this one's results are never seen.
   if (current.isSuperseded) return buildAndRun();
 
+  // Someone who has gone on editing keeps the editor in view.
+  if (project.equals(snapshot) && !own.signal.aborted) revealOutput();
   void opening.then(showStats);
   let ending = "Not run";
   if (program && !own.signal.aborted) {

@@ -40,3 +40,8 @@ export function clearOutput(): void {
   output.replaceChildren();
   showEnding("");
 }
+
+/** In a narrow window the output is below the editor. In a wide one it is always in view, and nothing moves. */
+export function revealOutput(): void {
+  byId("printed", HTMLElement).scrollIntoView({ block: "nearest" });
+}

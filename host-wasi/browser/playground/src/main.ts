@@ -97,6 +97,7 @@ async function buildAndRun(): Promise<void> {
   clearOutput();
 
   const snapshot = project.snapshot();
+  areProblemsStale = false;
   const current = (building = { snapshot, isSuperseded: false as boolean });
   const program = await buildProject(snapshot, own.signal);
   building = undefined;
@@ -125,7 +126,6 @@ async function buildProject(
     showTimeline(spans);
   };
   status.textContent = "Building…";
-  areProblemsStale = false as boolean;
   problems.clear();
   draw();
   const redrawing = setInterval(draw, REDRAW_MS);

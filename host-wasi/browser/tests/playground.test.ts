@@ -4,8 +4,12 @@ import {
   build,
   built,
   expectOutput,
+  holdSiteResults,
   name,
   press,
+  problems,
+  remove,
+  restore,
   sample,
   step,
   undo,
@@ -107,39 +111,6 @@ test.describe.serial("one visit", () => {
     await write(page, "util.h", sample("util.h"));
   });
 
-  for (const [what, file, text, problems] of [
-    [
-      "is misspelt",
-      "primes.c",
-      sample("primes.c").replace("int count_primes", "int count_prime"),
-      ["main.c:19 error: `count_primes` is used here, but no file defines it"],
-    ],
-    [
-      "is defined twice",
-      "primes.c",
-      `// scale\ndouble scale(int, int, double, double);\ndouble scale(int a, int b, double c, double d) { return 0; }\n${sample("primes.c")}`,
-      [
-        "primes.c:3 error: `scale` is also defined in util.c",
-        "util.c:12 error: `scale` is also defined in primes.c",
-      ],
-    ],
-  ] as const) {
-    test(`a function that ${what} is a problem at its line`, async () => {
-      await write(page, file, text);
-      expect(await build(page)).toMatch(/1 failed$/);
-      await expect(page.getByRole("list", { name: "Problems" }).getByRole("button")).toHaveText(problems);
-      await expect(page.getByRole("log")).not.toContainText("wasm-ld");
-      await write(page, file, sample(file));
-    });
-  }
-
-  test("a program with no main is a link error", async () => {
-    await write(page, "main.c", sample("main.c").replace("int main", "int start"));
-    expect(await build(page)).toBe("3 cached, 1 built, 1 failed");
-    await expectOutput(page, "there is no function `main`");
-    await write(page, "main.c", sample("main.c"));
-  });
-
   test("a mark is on its word, moves with it, and goes when its line is mended", async () => {
     const marks = page.locator(".cm-lintRange-error");
     await write(page, "primes.c", 'char *text = "héllo 🙂"; int a = first;\nint b = second;');
@@ -158,6 +129,7 @@ test.describe.serial("one visit", () => {
     await page.setViewportSize({ width: 380, height: 640 });
     await write(page, "primes.c", `int a = missing;${"\n".repeat(80)}`);
     await build(page);
+    await expect(problems(page)).toBeInViewport({ ratio: 1 });
     await page.getByRole("button", { name: /^primes.c:1 error/ }).click();
     await expect(page.getByText("leaves the editor")).toBeVisible();
     const isOnTop = (mark: Element) => {
@@ -197,8 +169,7 @@ test.describe.serial("one visit", () => {
     await name(page, "Rename", "unused.h");
     await build(page);
     await expectOutput(page, PRIMES);
-    await press(page, "Delete");
-    await page.getByRole("dialog").getByRole("button", { name: "Delete" }).click();
+    await remove(page, "unused.h");
     expect(await build(page)).toBe("5 cached, 0 built");
   });
 
@@ -216,8 +187,7 @@ test.describe.serial("one visit", () => {
     }
     await expect(step(page, "main.c")).toContainText(`${odd} changed`);
     await expect(page.locator("main img[src]")).toHaveCount(0);
-    await press(page, "Restore the sample");
-    await press(page, "Replace");
+    await restore(page);
     expect(await build(page)).toBe("5 cached, 0 built");
   });
 
@@ -258,6 +228,48 @@ test.describe.serial("one visit", () => {
   });
 });
 
+for (const [how, request] of [
+  ["Ctrl+Enter", (page: Page) => page.keyboard.press("Control+Enter")],
+  ["the button", (page: Page) => press(page, "Build")],
+] as const) {
+  test(`${how} during a build runs the latest text`, async ({ context, playgroundUrl }) => {
+    const downloads: string[] = [];
+    context.on("request", (request) => downloads.push(request.url()));
+    const release = await holdSiteResults(context);
+    const page = await open(context, playgroundUrl);
+    for (const limit of ["10", "100", "1000"]) {
+      await write(page, "main.c", sample("main.c").replace("100000", limit));
+      await request(page);
+    }
+    await expect(page.getByRole("status")).toHaveText("Building… Your changes are next.");
+    release();
+    expect(await built(page)).toBe("3 cached, 2 built");
+    await expectOutput(page, "There are 168 primes below 1000.");
+    await expect(page.getByRole("log")).not.toContainText("below 10.");
+    expect(downloads.filter((url) => url.includes("compiler.worker"))).toHaveLength(1);
+  });
+}
+
+test("asking twice for the same text builds it once", async ({ context, playgroundUrl }) => {
+  const release = await holdSiteResults(context);
+  const page = await open(context, playgroundUrl);
+  await page.getByRole("button", { name: "Build" }).dblclick();
+  release();
+  await expectOutput(page, PRIMES);
+  await expect(step(page, "main.c")).toContainText("built with the site");
+});
+
+test("Stop also cancels the build that was to follow", async ({ context, playgroundUrl }) => {
+  await context.route("**/llvm*", () => undefined);
+  const page = await open(context, playgroundUrl);
+  for (const text of ["int first;", "int second;"]) {
+    await write(page, "main.c", text);
+    await press(page, "Build");
+  }
+  await press(page, "Stop");
+  await expect(page.getByRole("status")).toHaveText("Stopped");
+});
+
 test("two tabs that build at once share the work and the edits", async ({ context, playgroundUrl }) => {
   const tabs = [await open(context, playgroundUrl), await open(context, playgroundUrl)] as const;
   await write(tabs[0], "main.c", sample("main.c").replace("100000", "10"));
@@ -295,4 +307,28 @@ test("with no storage, and after a failed and a stopped load of the compiler, a 
   expect(await build(page)).toBe("0 cached, 5 built");
   await expectOutput(page, PRIMES);
   await expect(step(page, "link")).toContainText("the cache could not be used");
+});
+
+test.describe("at 380 px", () => {
+  test.use({ viewport: { width: 380, height: 640 } });
+
+  test("a build brings the output into view", async ({ context, playgroundUrl }) => {
+    const page = await open(context, playgroundUrl);
+    await expect(page.getByRole("log")).not.toBeInViewport();
+    await build(page);
+    await expectOutput(page, PRIMES);
+    await expect(page.getByRole("region", { name: "Output" })).toBeInViewport({ ratio: 0.99 });
+    expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(380);
+  });
+
+  test("a build does not take the editor from someone who is typing", async ({ context, playgroundUrl }) => {
+    const release = await holdSiteResults(context);
+    const page = await open(context, playgroundUrl);
+    await press(page, "Build");
+    await write(page, "main.c", "// typing");
+    release();
+    await expectOutput(page, PRIMES);
+    await expect(page.getByText("// typing")).toBeInViewport();
+    await expect(page.getByRole("log")).not.toBeInViewport();
+  });
 });

@@ -1,13 +1,14 @@
-import { indentWithTab, undo } from "@codemirror/commands";
+import { indentWithTab, redo, undo } from "@codemirror/commands";
 import { cpp } from "@codemirror/lang-cpp";
 import { HighlightStyle, indentUnit, syntaxHighlighting } from "@codemirror/language";
-import { EditorState, Transaction, type ChangeSpec } from "@codemirror/state";
+import { EditorState, type Transaction } from "@codemirror/state";
 import { EditorView, keymap } from "@codemirror/view";
 import { tags } from "@lezer/highlight";
 import { basicSetup } from "codemirror";
 import type { Problem } from "../problems.js";
 import type { Project } from "../project.js";
-import { marks, offsetOf, setProblems } from "./marks.js";
+import { isOutside, outsideEdit, separateOutsideEdits } from "./history.js";
+import { haveMarksChanged, marks, offsetOf, setProblems } from "./marks.js";
 
 const colours = HighlightStyle.define([
   { tag: [tags.keyword, tags.processingInstruction], color: "var(--keyword)" },
@@ -38,6 +39,8 @@ const theme = EditorView.theme({
 
 /** Shows one file of the project at a time. Each keeps its own selection, history and marks. */
 export class Editor {
+  /** Called when marks of the open file have moved or gone. */
+  onMarksChange: () => void = () => undefined;
   readonly #project: Project;
   readonly #view: EditorView;
   /** Those of the files that are not shown. */
@@ -69,11 +72,13 @@ export class Editor {
     if (this.#name === from) this.#name = to;
   }
 
-  /** Marks the problems of a build of `compiled`, in the files that have not been edited since. */
+  /** Marks the problems of a build of `compiled`, on the lines that have not been edited since. */
   mark(problems: readonly Problem[], compiled: Readonly<Record<string, string>>): void {
     for (const name of this.#project.names) {
-      const isAsCompiled = compiled[name] === this.#project.read(name);
-      const effects = setProblems.of(problems.filter(({ file }) => isAsCompiled && file === name));
+      const effects = setProblems.of({
+        problems: problems.filter(({ place }) => place?.file === name),
+        compiled: compiled[name] ?? "",
+      });
       if (name === this.#name) this.#view.dispatch({ effects });
       else {
         const { state } = this.#caughtUp(name, this.#states.get(name) ?? this.#newState(name));
@@ -82,9 +87,17 @@ export class Editor {
     }
   }
 
+  /** The line that a problem's mark is on now, if it still has one. */
+  lineOf(problem: Problem): number | undefined {
+    const file = problem.place?.file ?? "";
+    const state = file === this.#name ? this.#view.state : this.#states.get(file);
+    const offset = state && offsetOf(state, problem);
+    return offset === undefined ? undefined : state?.doc.lineAt(offset).number;
+  }
+
   focus(at?: Problem): void {
-    if (at) {
-      const anchor = offsetOf(this.#view.state, at);
+    const anchor = at && offsetOf(this.#view.state, at);
+    if (anchor !== undefined) {
       // The top of a narrow window is under the page's header.
       this.#view.dispatch({
         selection: { anchor },
@@ -102,13 +115,12 @@ export class Editor {
     undo(this.#view);
   }
 
-  /** The edit that gives `state` the file's text. The selection and the history move with it, and it cannot be undone here. */
+  redo(): void {
+    redo(this.#view);
+  }
+
   #caughtUp(name: string, state: EditorState): Transaction {
-    const changes = difference(state.doc.toString(), this.#project.read(name) ?? "");
-    return state.update({
-      changes,
-      annotations: [Transaction.addToHistory.of(false), Transaction.remote.of(true)],
-    });
+    return outsideEdit(state, this.#project.read(name) ?? "");
   }
 
   #newState(name: string): EditorState {
@@ -122,21 +134,15 @@ export class Editor {
         syntaxHighlighting(colours),
         theme,
         marks,
+        separateOutsideEdits,
         EditorView.contentAttributes.of(() => ({ "aria-label": `Source of ${this.#name ?? name}` })),
-        EditorView.updateListener.of(({ transactions, state }) => {
-          const isOwnEdit = transactions.some((one) => one.docChanged && !one.annotation(Transaction.remote));
+        EditorView.updateListener.of((update) => {
+          const { transactions, state } = update;
+          const isOwnEdit = transactions.some((one) => one.docChanged && !isOutside(one));
           if (isOwnEdit) this.#project.write(this.#name ?? name, state.doc.toString());
+          if (haveMarksChanged(update)) this.onMarksChange();
         }),
       ],
     });
   }
-}
-
-/** One change, of what lies between the common start and the common end of two texts. */
-function difference(old: string, now: string): ChangeSpec {
-  const most = Math.min(old.length, now.length);
-  let [start, end] = [0, 0];
-  while (start < most && old[start] === now[start]) start++;
-  while (start + end < most && old.at(-1 - end) === now.at(-1 - end)) end++;
-  return { from: start, to: old.length - end, insert: now.slice(start, now.length - end) };
 }

@@ -1,7 +1,8 @@
-import type { Problem } from "../problems.js";
 import { byId, element } from "./dom.js";
 
 const output = byId("output", HTMLElement);
+/** The part of the output that the compiler and the linker printed. */
+const messages = element("span", "");
 let waiting = "";
 
 /** Adds text with the next frame, since a program can print faster than a page can lay it out. */
@@ -17,6 +18,17 @@ function flush(): void {
   if (isAtEnd) output.scrollTop = output.scrollHeight;
 }
 
+export function printMessages(text: string): void {
+  flush();
+  messages.textContent = text;
+  output.append(messages);
+}
+
+/** Takes back the messages about files that have since been replaced. */
+export function withdrawMessages(): void {
+  if (messages.textContent !== "") messages.textContent = "The files have changed since this build.\n";
+}
+
 export function showEnding(ending: string): void {
   flush();
   byId("ending", HTMLElement).textContent = ending;
@@ -24,18 +36,12 @@ export function showEnding(ending: string): void {
 
 export function clearOutput(): void {
   waiting = "";
+  messages.textContent = "";
   output.replaceChildren();
   showEnding("");
 }
 
-export function showProblems(problems: readonly Problem[], reveal: (problem: Problem) => void): void {
-  const items = problems.map((problem) => {
-    const location = element("b", "", `${problem.file}:${problem.line}`);
-    const button = element("button", problem.severity, location, ` ${problem.severity}: ${problem.message}`);
-    button.onclick = () => {
-      reveal(problem);
-    };
-    return element("li", "", button);
-  });
-  byId("problems", HTMLElement).replaceChildren(...items);
+/** In a narrow window the output is below the editor. In a wide one it is always in view, and nothing moves. */
+export function revealOutput(): void {
+  byId("printed", HTMLElement).scrollIntoView({ block: "nearest" });
 }

@@ -1,7 +1,7 @@
 // The playground, driven as a user drives it.
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, type BrowserContext, type Page } from "@playwright/test";
+import { expect, type BrowserContext, type Locator, type Page } from "@playwright/test";
 import { PACKAGE } from "./sites.js";
 
 export function sample(name: string): string {
@@ -11,6 +11,14 @@ export function sample(name: string): string {
 /** As if the site had been published without its folder `cache`. */
 export async function withoutSiteResults(context: BrowserContext): Promise<void> {
   await context.route("**/cache/*", (route) => route.fulfill({ status: 404 }));
+}
+
+/** Keeps a first build waiting for the site, until the function that this returns is called. */
+export async function holdSiteResults(context: BrowserContext): Promise<() => void> {
+  let release = (): void => undefined;
+  const released = new Promise<void>((resolve) => (release = resolve));
+  await context.route("**/cache/*", (route) => released.then(() => route.continue()));
+  return release;
 }
 
 export async function press(page: Page, name: string): Promise<void> {
@@ -54,4 +62,29 @@ export async function name(page: Page, button: "New file" | "Rename", name: stri
   await press(page, button);
   await page.getByRole("textbox", { name: "File name" }).fill(name);
   await page.keyboard.press("Enter");
+}
+
+export async function remove(page: Page, name: string): Promise<void> {
+  await press(page, name);
+  await press(page, "Delete");
+  await page.getByRole("dialog").getByRole("button", { name: "Delete" }).click();
+}
+
+export async function restore(page: Page): Promise<void> {
+  await press(page, "Restore the sample");
+  await press(page, "Replace");
+}
+
+/** The editor. */
+export function source(page: Page): Locator {
+  return page.getByRole("textbox", { name: /^Source/ });
+}
+
+/** The text of the file `name` in local storage. */
+export function saved(page: Page, name: string): Promise<string | null> {
+  return page.evaluate((name) => localStorage.getItem(`autocache-playground/${name}`), name);
+}
+
+export function problems(page: Page): Locator {
+  return page.getByRole("list", { name: "Problems" }).getByRole("listitem");
 }

@@ -2,13 +2,21 @@
 import { openCache, type Cache } from "../../src/index.js";
 import { build, type Span } from "./build.js";
 import { Compiler } from "./compiler.js";
-import { problemsIn, type Problem } from "./problems.js";
+import { problemsIn } from "./problems.js";
 import { runProgram } from "./program.js";
 import { Project } from "./project.js";
 import { byId, enable, onClick } from "./view/dom.js";
 import { Editor } from "./view/editor.js";
 import { FileList } from "./view/files.js";
-import { clearOutput, print, showEnding, showProblems } from "./view/output.js";
+import {
+  clearOutput,
+  print,
+  printMessages,
+  revealOutput,
+  showEnding,
+  withdrawMessages,
+} from "./view/output.js";
+import { ProblemList } from "./view/problems.js";
 import { showStats } from "./view/stats.js";
 import { showProgress, showTimeline } from "./view/timeline.js";
 
@@ -26,15 +34,31 @@ const project = new Project((error) => {
 });
 const editor = new Editor(byId("editor", HTMLElement), project);
 const files = new FileList(project, editor, notify);
+const problems = new ProblemList(editor, files);
 const status = byId("status", HTMLElement);
 
 /** Ends the build or the program that is running. */
 let running: AbortController | undefined;
+/** The build in progress: its files, and whether another build is to follow it. */
+let building: { readonly snapshot: Readonly<Record<string, string>>; isSuperseded: boolean } | undefined;
+/** Whether the latest build's problems may be about files that are no longer there. */
+let areProblemsStale = false;
 
-const buildButton = onClick("build", buildAndRun);
-const stopButton = onClick("stop", () => running?.abort());
+project.onChangeOtherThanTyping = () => {
+  areProblemsStale = true;
+  withdrawProblems();
+};
+
+const buildButton = onClick("build", requestBuild);
+const stopButton = onClick("stop", () => {
+  if (building) building.isSuperseded = false;
+  running?.abort();
+});
 onClick("undo", () => {
   editor.undo();
+});
+onClick("redo", () => {
+  editor.redo();
 });
 onClick("clear", async () => {
   const cache = await opening;
@@ -57,13 +81,31 @@ addEventListener(
 addEventListener("focus", () => void opening.then(showStats));
 void opening.then(showStats);
 
+/** A build in progress is left to finish, since stopping it would throw away the compiler and its download. */
+async function requestBuild(): Promise<void> {
+  if (!building) return buildAndRun();
+  if (running?.signal.aborted || areProblemsStale || !project.equals(building.snapshot)) {
+    building.isSuperseded = true;
+    status.textContent = "Building… Your changes are next.";
+  }
+}
+
 async function buildAndRun(): Promise<void> {
   running?.abort();
   const own = (running = new AbortController());
   enable(stopButton, true);
   clearOutput();
 
-  const program = await buildProject(own.signal);
+  const snapshot = project.snapshot();
+  areProblemsStale = false;
+  const current = (building = { snapshot, isSuperseded: false as boolean });
+  const program = await buildProject(snapshot, own.signal);
+  building = undefined;
+  // The next build starts before the page is drawn again, so this one's results are never seen.
+  if (current.isSuperseded) return buildAndRun();
+
+  // Someone who has gone on editing keeps the editor in view.
+  if (project.equals(snapshot) && !own.signal.aborted) revealOutput();
   void opening.then(showStats);
   let ending = "Not run";
   if (program && !own.signal.aborted) {
@@ -75,15 +117,16 @@ async function buildAndRun(): Promise<void> {
   enable(stopButton, false);
 }
 
-async function buildProject(signal: AbortSignal): Promise<Uint8Array | undefined> {
-  const snapshot = project.snapshot();
+async function buildProject(
+  snapshot: Readonly<Record<string, string>>,
+  signal: AbortSignal,
+): Promise<Uint8Array | undefined> {
   const spans: Span[] = [];
   const draw = () => {
     showTimeline(spans);
   };
   status.textContent = "Building…";
-  enable(buildButton, false);
-  report([], snapshot);
+  problems.clear();
   draw();
   const redrawing = setInterval(draw, REDRAW_MS);
 
@@ -100,10 +143,10 @@ async function buildProject(signal: AbortSignal): Promise<Uint8Array | undefined
   clearInterval(redrawing);
   draw();
   const log = spans.map(({ log }) => log).join("");
-  print(log);
-  report(problemsIn(log), snapshot);
+  printMessages(log);
+  problems.show(problemsIn(log), snapshot);
+  if (areProblemsStale) withdrawProblems();
   status.textContent = !program && signal.aborted ? "Stopped" : summary(spans);
-  enable(buildButton, true);
   return program;
 }
 
@@ -121,13 +164,9 @@ function summary(spans: readonly Span[]): string {
   return `${count("hit")} cached, ${count("miss", "bypass")} built${failed}`;
 }
 
-function report(problems: readonly Problem[], compiled: Readonly<Record<string, string>>): void {
-  editor.mark(problems, compiled);
-  showProblems(problems, (problem) => {
-    if (project.read(problem.file) === undefined) return;
-    files.open(problem.file);
-    editor.focus(problem);
-  });
+function withdrawProblems(): void {
+  problems.clear();
+  withdrawMessages();
 }
 
 function notify(text: string): void {

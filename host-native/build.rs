@@ -60,9 +60,11 @@ fn compile_finder() {
 fn constants() -> Vec<(String, String)> {
     use shared::*;
     macro_rules! named {
-        ($($name:ident),*) => { [$((stringify!($name).into(), format!("({:?})", $name))),*] };
+        ($($name:ident),*) => { [$((stringify!($name).into(), format!("{:?}", $name))),*] };
     }
-    let numbers = named![
+    let values = named![
+        BUILD_VARIABLE,
+        PRIVILEGED_OPTION,
         FIELD_SEPARATOR,
         LONGEST_LINE,
         UNSEEN_MARK,
@@ -72,6 +74,5 @@ fn constants() -> Vec<(String, String)> {
     ];
     let fields = (FIELDS.iter().chain(&["count"]).enumerate())
         .map(|(at, name)| (format!("FIELD_{}", name.to_uppercase()), at.to_string()));
-    let variable = ("BUILD_VARIABLE".into(), format!("{BUILD_VARIABLE:?}"));
-    fields.chain(numbers).chain([variable]).collect()
+    fields.chain(values).collect()
 }

@@ -96,8 +96,10 @@ pub mod internal {
         front::workspace::{Capture, View, Watched, Workspace},
         message::{error, note, plain, tell, warning},
         platform::{
-            become_command, stdin_state, survive_file_limit, umask, uninterrupted, write_stream,
+            become_command, stdin_state, survive_file_limit,
+            tracer::privileged::serve_privileged_program, umask, uninterrupted, write_stream,
         },
         process::{Environment, end_process},
+        settings::{check_every_step, is_every_step_checked},
     };
 }

@@ -1,5 +1,6 @@
 //! A lookup: which record is a hit, and if none is, why.
 
+mod differences;
 mod explain;
 mod remedy;
 mod remote;

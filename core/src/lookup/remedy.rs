@@ -4,7 +4,13 @@ use crate::base::Cause::{self, *};
 use crate::base::Reason;
 use crate::record::StepKind::{self, BuildScript, Cc, Link, Run, Rustc, Tool, TracedRun};
 
-pub(crate) const UNTRACEABLE: &[Cause] = &[NoTracer, Untraceable, Privileged, OwnListener];
+pub(crate) const UNTRACEABLE: &[Cause] = &[
+    NoTracer,
+    Untraceable,
+    Privileged,
+    RanPrivileged,
+    OwnListener,
+];
 /// A rule's `ignore` removes these.
 pub(crate) const IGNORABLE: &[Cause] = &[
     SystemPath,

@@ -57,7 +57,7 @@ impl Streams {
 /// What is known of standard input without taking any of it.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Stdin {
-    /// At its end, or a terminal.
+    /// At its end.
     Empty,
     /// An open pipe with nothing in it. A run that finished with this input did not wait for data, but may have polled for it.
     Idle,
@@ -69,9 +69,14 @@ pub enum Stdin {
 }
 
 impl Stdin {
+    /// A terminal. It is stored as a file that no content has, so that earlier releases can read the record.
+    pub const TERMINAL: Self = Self::File(Digest::from_bytes([0; 32]));
+
     /// Whether a run that had this input can be reused for a call that has `other`.
     fn covers(self, other: Self) -> bool {
-        self == other || matches!((self, other), (Self::Unread, _) | (Self::Idle, Self::Empty))
+        self == other
+            || self == Self::Unread
+            || other == Self::Empty && [Self::Idle, Self::TERMINAL].contains(&self)
     }
 }
 
@@ -143,8 +148,12 @@ impl Conditions {
             Some(binding.reason.clone())
         } else if !self.streams.is_none_or(fits) {
             Some(Cause::StreamsChanged.reason())
+        } else if self.stdin.covers(now.stdin) {
+            None
+        } else if now.stdin == Stdin::TERMINAL {
+            Some(Cause::StdinTerminal.reason())
         } else {
-            (!self.stdin.covers(now.stdin)).then(|| Cause::StdinNotEmpty.reason())
+            Some(Cause::StdinNotEmpty.reason())
         }
     }
 }

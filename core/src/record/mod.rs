@@ -9,6 +9,7 @@ mod outputs;
 mod provenance;
 mod run;
 mod step_kind;
+mod terminal;
 mod times;
 
 pub use candidates::{Admitted, Candidate, Candidates};
@@ -24,6 +25,7 @@ pub use outputs::{Blob, Deletion, Made, Output, OutputTree, RestorePlan};
 pub use provenance::{Leak, Provenance, Source};
 pub use run::{Artifact, Labels, Record, Stream, Transcript, Turn};
 pub use step_kind::{Discovery, StepKind, Visibility};
+pub use terminal::TerminalUse;
 
 pub(crate) use times::{SECOND, TICK};
 pub use times::{Time, Timed, assign_times};

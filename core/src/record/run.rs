@@ -1,12 +1,10 @@
 //! One finished run.
 
-use std::collections::BTreeMap;
-
 use serde::{Deserialize, Serialize};
 
 use super::conditions::{Conditions, CurrentConditions};
 use super::fingerprint::Step;
-use super::observation::{Observation, State};
+use super::observation::Observation;
 use super::outputs::{Blob, Made, OutputTree};
 use super::provenance::{Provenance, Source};
 use super::step_kind::{StepKind, StreamUse};
@@ -132,37 +130,5 @@ impl Record {
         let mut blobs = sorted(blobs);
         blobs.dedup();
         blobs
-    }
-
-    /// The results that differ between two runs of one step.
-    pub fn differences(&self, other: &Record) -> Vec<String> {
-        /// What is at each path after the run. A file counts the same whether it was written or already right.
-        fn results(record: &Record) -> BTreeMap<String, State> {
-            let mut results = BTreeMap::new();
-            for tree in &record.trees {
-                let kept = tree
-                    .observations()
-                    .filter(|kept| matches!(kept.state, State::File { .. }));
-                results.extend(kept.map(|kept| (kept.path.to_string(), kept.state)));
-                for (path, made) in tree.paths() {
-                    let state = match made {
-                        Made::File { blob, mode } => State::file(blob.digest, *mode),
-                        Made::Link(target) => State::Link(target.clone()),
-                        Made::Folder { .. } => continue,
-                    };
-                    results.insert(path.to_string(), state);
-                }
-            }
-            results
-        }
-        let (ours, theirs) = (results(self), results(other));
-        let changed = ours
-            .keys()
-            .filter(|path| theirs.get(*path) != ours.get(*path));
-        let added = theirs.keys().filter(|path| !ours.contains_key(*path));
-        let mut names: Vec<String> = changed.chain(added).cloned().collect();
-        names.extend((self.transcript.stdout != other.transcript.stdout).then(|| "stdout".into()));
-        names.extend((self.transcript.stderr != other.transcript.stderr).then(|| "stderr".into()));
-        names
     }
 }

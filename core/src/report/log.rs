@@ -75,6 +75,9 @@ pub struct Step {
     /// In microseconds.
     pub saved: i64,
     pub reasons: Vec<Reason>,
+    /// What `--check` found to differ from the stored result, if it had one to compare with.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub differences: Option<Vec<String>>,
 }
 
 /// A program that is not a step, and took long enough to be logged.

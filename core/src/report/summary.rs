@@ -143,6 +143,16 @@ impl Summary {
             .count()
     }
 
+    /// The steps that `--check` compared with a stored result, each with the results that differ.
+    pub fn compared(&self) -> impl Iterator<Item = (&Step, &[String])> {
+        let steps = self.steps.iter().map(|step| &step.item);
+        steps.filter_map(|step| Some((step, step.differences.as_deref()?)))
+    }
+
+    pub fn differing(&self) -> impl Iterator<Item = (&Step, &[String])> {
+        self.compared().filter(|(_, names)| !names.is_empty())
+    }
+
     pub fn time_saved(&self) -> i64 {
         total(self.steps.iter().map(|step| step.item.saved))
     }

@@ -3,6 +3,7 @@
 mod caches;
 mod call;
 mod languages;
+mod logs;
 mod make;
 mod program;
 mod readers;
@@ -15,6 +16,7 @@ pub(crate) use call::is_inline;
 pub use call::program_and_script;
 pub use languages::Language;
 pub(crate) use languages::{LANGUAGES, Languages, Sign, Signs};
+pub use logs::is_log;
 pub use make::MakeFlags;
 pub use program::Program;
 pub(crate) use program::is_installed;

@@ -15,6 +15,9 @@ use crate::commands::remote::{Keygen, Transfer};
 #[derive(Debug, Parser)]
 #[command(name = "autocache", version, before_help = BEFORE_HELP)]
 pub struct Arguments {
+    /// Before a PROGRAM: run each of its steps even on a hit, and name those whose results differ from the stored ones
+    #[arg(long)]
+    pub check: bool,
     #[command(subcommand)]
     pub command: Command,
 }

@@ -44,9 +44,30 @@ fn are_for_cc_itself(words: &[OsString]) -> bool {
     }
 }
 
+/// The command line in `[--] PROGRAM [ARG]...`.
+fn program_among(words: &[OsString]) -> Option<&[OsString]> {
+    match words {
+        [first, _, ..] if first == "--" => Some(&words[1..]),
+        [first, ..] if first == "cc" && are_for_cc_itself(&words[1..]) => Some(words),
+        [first, ..]
+            if !is_option(first) && !first.to_str().is_some_and(Command::has_subcommand) =>
+        {
+            Some(words)
+        }
+        _ => None,
+    }
+}
+
 impl Call {
     pub fn of_this_process(is_in_build: bool) -> Self {
         let mut words = Vec::from_iter(std::env::args_os());
+        if let [_, first, rest @ ..] = &words[..]
+            && first == "--check"
+            && let Some(command) = program_among(rest)
+        {
+            autocache::internal::check_every_step();
+            return Self::Prefix(command.into(), None);
+        }
         // In a build, links are steps however the compiler is called.
         let compile = |command| {
             if is_in_build {

@@ -20,6 +20,12 @@ use commands::{
 };
 
 fn main() {
+    if let Some(ended) = autocache::internal::serve_privileged_program() {
+        end_process(ended.unwrap_or_else(|error| {
+            output::error(format_args!("cannot run a privileged program: {error}"));
+            Exit::Code(126)
+        }));
+    }
     autocache::internal::survive_file_limit();
     let mut member = Member::of_this_process(|wait| output::note(wait));
     // `plugin` becomes another of our programs, which needs the secrets and gives a plugin no variables.
@@ -34,7 +40,7 @@ fn main() {
         Call::Prefix(command, found_at) => {
             build::prefix(command, found_at, &mut member).map(|exit| end_process(exit))
         }
-        Call::Command => perform(Arguments::parse().command, &member),
+        Call::Command => perform(Arguments::parse(), &member),
     };
     let status = status.unwrap_or_else(|error: CacheError| {
         output::error(error);
@@ -43,7 +49,18 @@ fn main() {
     end_process(Exit::Code(status as i32))
 }
 
-fn perform(command: Command, member: &Member) -> commands::Result {
+fn perform(Arguments { check, command }: Arguments, member: &Member) -> commands::Result {
+    if check {
+        if !matches!(
+            command,
+            Command::Cc(_) | Command::Run(_) | Command::Plugin { .. }
+        ) {
+            return Err(CacheError::Invalid(
+                "--check goes before a program, as in `autocache --check make`".into(),
+            ));
+        }
+        autocache::internal::check_every_step();
+    }
     match command {
         Command::Cc(arguments) => cc::cc(arguments.command, member).map(|exit| end_process(exit)),
         Command::Run(arguments) => run::run(arguments, member).map(|exit| end_process(exit)),

@@ -5,13 +5,14 @@ use std::time::Duration;
 use autocache_core::base::{Cause, Key, Reason, RecordId};
 use autocache_core::front::named;
 use autocache_core::lookup::{Match, Verdict};
-use autocache_core::record::{Candidate, Record, Step};
+use autocache_core::record::{Candidate, Record, Step, Visibility};
 
+use super::front_end::Reuse;
 use super::handle::Engine;
 use super::report::Reporter;
-use crate::clock;
 use crate::remote::team_records;
 use crate::store::{Hint, NewEntry};
+use crate::{clock, settings};
 
 /// A step, and the key that its records are stored under.
 #[derive(Debug, Clone)]
@@ -55,6 +56,15 @@ impl<'a> Attempt<'a> {
             reporter,
             key,
             step,
+        }
+    }
+
+    /// What a front end `asked` for, unless `autocache --check` overrides that. An internal entry is not a step to check.
+    pub(super) fn reuse(&self, asked: Reuse) -> Reuse {
+        let is_step = self.reporter.identity.kind.visibility() == Visibility::Public;
+        match asked {
+            Reuse::Allowed if is_step && settings::is_every_step_checked() => Reuse::Check,
+            asked => asked,
         }
     }
 

@@ -25,7 +25,7 @@ fn with_lookup<F: FrontEnd, T>(
 ) -> T {
     look(&Lookup {
         attempt,
-        reuse: front.reuse(),
+        reuse: attempt.reuse(front.reuse()),
         check: &|document| front.check(attempt, prepared, document),
         restore: &|found| front.restore(attempt, prepared, found),
     })
@@ -120,7 +120,7 @@ impl Engine {
         miss: &Miss,
         lock: impl Sized,
     ) -> Report<F::Output> {
-        let (reporter, reuse) = (attempt.reporter, front.reuse());
+        let (reporter, reuse) = (attempt.reporter, attempt.reuse(front.reuse()));
         let mut reasons = miss.explain(attempt);
         front.missed(&reasons);
         let variables = front.own_variables();
@@ -266,7 +266,7 @@ impl Engine {
         ran: &Ran<T>,
     ) -> Option<Vec<String>> {
         let differences = match &ran.entry {
-            Ok(new) => Some(new.record.differences(&stored.record)),
+            Ok(new) => Some((attempt.reporter).with_paths(new.record.differences(&stored.record))),
             Err(_) => ran.has_failed.then(|| vec!["the exit status".into()]),
         };
         if reuse == Reuse::Force || differences.as_ref().is_some_and(|names| !names.is_empty()) {

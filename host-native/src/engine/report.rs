@@ -165,6 +165,19 @@ impl Reporter {
         self.obstacles.take()
     }
 
+    /// `names` with paths in place of placeholders.
+    pub(super) fn with_paths(&self, mut names: Vec<String>) -> Vec<String> {
+        for (placeholder, path) in self.placeholders.get().into_iter().flatten() {
+            for name in names
+                .iter_mut()
+                .filter(|name| name.starts_with(placeholder))
+            {
+                name.replace_range(..placeholder.len(), path);
+            }
+        }
+        names
+    }
+
     /// `reasons` with paths in place of placeholders, each said once, and with its remedy.
     pub(super) fn for_the_user(&self, mut reasons: Vec<Reason>) -> Vec<Reason> {
         for (placeholder, path) in self.placeholders.get().into_iter().flatten() {

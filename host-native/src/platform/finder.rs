@@ -8,6 +8,10 @@ pub(crate) fn can_preload_into(_program: &Path) -> bool {
     false
 }
 
+pub(crate) fn gains_privileges(_program: &Path) -> bool {
+    false
+}
+
 pub(crate) fn preloadable(_library: &Path) -> std::io::Result<std::path::PathBuf> {
     Err(std::io::ErrorKind::Unsupported.into())
 }

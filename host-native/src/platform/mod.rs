@@ -48,7 +48,7 @@ pub(crate) use linux::access::{has_writer, permits};
 #[cfg(target_os = "linux")]
 pub(crate) use linux::activity::{activity, is_locked_by_stopped_process};
 #[cfg(all(target_os = "linux", feature = "command"))]
-pub(crate) use linux::{machine, process::charset};
+pub(crate) use linux::{machine, process::charset, terminal::TerminalWatch};
 pub(crate) use system::{clone_or_create, file_system, process_namespace};
 #[cfg(all(unix, feature = "command"))]
 pub(crate) use unix::mapping::surviving_truncation;
@@ -85,6 +85,21 @@ pub(crate) fn surviving_truncation<T>(work: impl FnOnce() -> T) -> T {
 #[cfg(all(not(target_os = "linux"), feature = "command"))]
 pub(crate) fn charset() -> Option<Vec<u8>> {
     None
+}
+
+/// Only Linux can tell that a step read the terminal.
+#[cfg(all(not(target_os = "linux"), feature = "command"))]
+pub(crate) struct TerminalWatch;
+
+#[cfg(all(not(target_os = "linux"), feature = "command"))]
+impl TerminalWatch {
+    pub(crate) fn start() -> Self {
+        Self
+    }
+
+    pub(crate) fn finish(self) -> Result<(), autocache_core::base::Reason> {
+        Ok(())
+    }
 }
 
 /// Defers terminating signals until `work` is done, and returns the signal that arrived, if any.

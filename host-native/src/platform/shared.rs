@@ -7,7 +7,7 @@
 pub const BUILD_VARIABLE: &str = "AUTO_CACHE_BUILD";
 pub const FIELD_SEPARATOR: u8 = 0x1f;
 /// The fields of that variable, in order. The library replaces the first, and looks at the last before it has read the others.
-pub const FIELDS: [&str; 12] = [
+pub const FIELDS: [&str; 13] = [
     "parent",
     "library",
     "program",
@@ -19,8 +19,12 @@ pub const FIELDS: [&str; 12] = [
     "step",
     "tools",
     "interpreters",
+    "checked",
     "watched",
 ];
+
+/// `autocache` with this option, then a program's path and its words, stands in for a program that has privileges of its own.
+pub const PRIVILEGED_OPTION: &str = "--privileged";
 
 /// The size of a line in a build's mailbox, with the NUL that ends it.
 pub const LONGEST_LINE: usize = 2048;

@@ -60,3 +60,19 @@ pub(crate) mod outer {
 
     pub(crate) fn bequeath(_: Inheritance) {}
 }
+
+/// No program ever loses its privileges here.
+pub(crate) mod privileged {
+    use std::ffi::OsStr;
+    use std::path::Path;
+
+    use autocache_core::record::Exit;
+
+    pub fn serve_privileged_program() -> Option<std::io::Result<Exit>> {
+        None
+    }
+
+    pub(crate) fn stand_in_for(_program: &Path, _name: &OsStr) -> Option<std::process::Command> {
+        None
+    }
+}

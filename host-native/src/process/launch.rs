@@ -14,6 +14,7 @@ use super::caller::Environment;
 use crate::disk::native_path;
 use crate::engine::Reporter;
 use crate::platform::shared::BUILD_VARIABLE;
+use crate::platform::tracer::privileged;
 use crate::platform::{self, Input, finder};
 use crate::remote::secrets;
 use crate::settings::build_variable;
@@ -154,7 +155,8 @@ impl Launch {
 
     /// A command that inherits what it would without us, apart from hidden variables. Those of its build come last.
     fn prepared(&self, program: &Path, name: &OsStr) -> Command {
-        let mut command = platform::command(program, name);
+        let mut command = privileged::stand_in_for(program, name)
+            .unwrap_or_else(|| platform::command(program, name));
         let own = std::env::vars_os().filter(|(name, _)| !self.hidden.contains(name));
         let ours = self.finder_variables().into_iter();
         let variables = own.chain(ours.map(|(name, value)| (name.into(), value)));

@@ -15,9 +15,11 @@ use serde::Deserialize;
 use serde::de::{Deserializer, Error as _};
 use toml::Spanned;
 
-pub use self::build::build;
 #[cfg(feature = "command")]
-pub(crate) use self::build::build_variable;
+pub use self::build::check_every_step;
+pub use self::build::{build, is_every_step_checked};
+#[cfg(feature = "command")]
+pub(crate) use self::build::{build_variable, inherited_context};
 use self::file::SettingsFile;
 use crate::error::{CacheError, Doing, Result};
 use crate::platform;

@@ -1,10 +1,13 @@
 //! `autocache PROGRAM`, in front of whole builds.
 
+mod check;
 mod differential;
 mod finding;
 mod nested;
+mod privileged;
 mod projects;
 mod report;
+mod terminal;
 mod unnoticed;
 mod untouched;
 mod users;

@@ -51,7 +51,6 @@ fn empty_input_stands_only_for_empty_input() {
     for input in file_and_pipe(&world, "") {
         step.stdin(input).hit();
     }
-    step.stdin(Input::Terminal).without_oracle().hit();
     for input in file_and_pipe(&world, "text\n") {
         step.stdin(input).bypass();
     }

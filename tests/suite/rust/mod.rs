@@ -17,7 +17,7 @@ fn toolchain() -> PathBuf {
 }
 
 /// A world with the toolchain's own programs on its PATH, and not rustup's.
-fn world() -> World {
+pub fn world() -> World {
     let world = World::new();
     let folders = [
         world.path("bin"),
@@ -65,7 +65,7 @@ fn with_macro<'w>(world: &'w World, name: &str, expression: &str) -> Folder<'w> 
 }
 
 /// A program that prints what its build script makes of the `expression`.
-fn with_script<'w>(world: &'w World, name: &str, expression: &str) -> Folder<'w> {
+pub fn with_script<'w>(world: &'w World, name: &str, expression: &str) -> Folder<'w> {
     let app = world.checkout(name);
     write_package(&app, "app", "");
     app.write(

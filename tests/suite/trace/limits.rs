@@ -53,20 +53,6 @@ fn a_descriptor_that_the_step_was_handed_counts_only_when_used() {
 }
 
 #[test]
-fn a_program_that_would_gain_privileges_brings_a_warning() {
-    let world = World::of_ordinary_user();
-    let app = world.checkout("app");
-    for script in [
-        "su --version",
-        "cd $(dirname $(command -v su)); ./su --version",
-    ] {
-        let finished = app.autocache("run -- sh -c").arg(script).succeeds();
-        assert_holds(&finished.warnings().concat(), "--in");
-        assert_holds(&app.reasons(), "privileges");
-    }
-}
-
-#[test]
 fn where_tracing_is_refused_the_step_runs_uncached() {
     for how in ["forbidden", "busy"] {
         let world = World::new();

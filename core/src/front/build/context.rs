@@ -30,6 +30,8 @@ pub struct Context {
     /// The names that the library asks `autocache` about, and those of the interpreters whose scripts it looks at.
     tools: Vec<u8>,
     interpreters: Vec<u8>,
+    /// `autocache --check`: each step runs, and is compared with its stored result.
+    pub is_checked: bool,
     /// It is inside a link, or a step of a Rust build. The library then tells the tracer of each read of a variable or of the clock, and
     /// `root` is the root of every step, since a build script runs in its package, which may be far from the project.
     pub is_watched: bool,
@@ -57,6 +59,11 @@ impl Context {
             program,
             ..Self::default()
         }
+    }
+
+    /// Otherwise it only has the library loaded, and an `autocache` under it works as it would anywhere else.
+    pub fn affects_steps(&self) -> bool {
+        !self.id.is_empty() || self.is_watched
     }
 
     /// For the programs that the process `parent` starts as a step, whose file is `step`.
@@ -93,6 +100,7 @@ impl Context {
             step: path("step")?,
             tools: field("tools")?.into(),
             interpreters: field("interpreters")?.into(),
+            is_checked: !field("checked")?.is_empty(),
             is_watched: !field("watched")?.is_empty(),
         })
     }
@@ -111,6 +119,7 @@ impl Context {
             "step" => self.step.as_bytes().into(),
             "tools" => self.tools.clone(),
             "interpreters" => self.interpreters.clone(),
+            "checked" => (if self.is_checked { "yes" } else { "" }).into(),
             "watched" => (if self.is_watched { "yes" } else { "" }).into(),
             _ => return None,
         })

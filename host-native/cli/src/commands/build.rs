@@ -31,6 +31,9 @@ pub fn prefix(
         .filter(|_| !member.is_inside_step())
     {
         warn(&summary);
+        for difference in report::differences(&summary) {
+            output::warning(format_args!("--check: {difference}"));
+        }
         if summary.steps.is_empty() && is_verbose {
             output::note(
                 "no known build tool ran, so nothing was cached; `autocache run -- COMMAND` caches any command",

@@ -45,7 +45,7 @@ pub(super) fn install(store: &Store, place: Place) -> Result<[PathBuf; 2]> {
 
 /// What the library needs inside a step, whether or not that is part of a build.
 pub(crate) fn context(step: &CommandStep) -> Result<Context> {
-    let outer = match settings::build() {
+    let outer = match settings::inherited_context() {
         Some(build) => build.clone(),
         None => {
             // A copy in memory has a path in `/proc` that no later run can match, and an outer step would record it as an input.
@@ -62,8 +62,8 @@ pub(crate) fn context(step: &CommandStep) -> Result<Context> {
 
 /// The context for a compiler or a linker, which has no steps under it. `is_watched` has it tell of each variable that is read.
 pub(crate) fn context_of_tool(step: &CommandStep, is_watched: bool) -> Option<Context> {
-    // An outer step that is in no build would take the library for one of its inputs.
-    let is_hidden = settings::build().is_some() || !tracer::outer::is_entered();
+    // An outer step that does not load the library would take it for one of its inputs.
+    let is_hidden = settings::inherited_context().is_some() || !tracer::outer::is_entered();
     let mut context = is_hidden.then(|| context(step))?.ok()?.without_steps();
     context.is_watched = is_watched;
     if is_watched {

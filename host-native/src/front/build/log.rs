@@ -86,6 +86,9 @@ impl Member {
 
     /// Starts a build of `command`, unless this process is in one already or the cache is off.
     pub(super) fn start_build(&mut self, settings: &Settings, command: String) -> Result<()> {
+        if let Some(build) = &mut self.build {
+            build.is_checked = settings::is_every_step_checked();
+        }
         if self.build.is_some() || !settings.enabled {
             return Ok(());
         } else if finder::LIBRARY.is_empty() {
@@ -129,6 +132,7 @@ impl Member {
         let (mailbox, path) = Mailbox::create(&id.to_string()).ok().unzip();
         let mut build = Context::new(paths, &settings.rules);
         build.id = id.to_string();
+        build.is_checked = settings::is_every_step_checked();
         build.log_room = store.budget().build_log();
         build.mailbox = core_path(&path.unwrap_or_default());
         let keeper = Keeper::start(store, build.clone(), mailbox).doing("start", "a thread")?;
@@ -149,6 +153,10 @@ impl Member {
         if let Some(warning) = report.warning.take() {
             self.add(&Line::Warning(warning));
         }
+        let differences = report.differences.clone();
+        if build.is_checked {
+            report.differences = None;
+        }
         self.add(&Line::Step(Step {
             span: Span {
                 process: std::process::id(),
@@ -166,6 +174,7 @@ impl Member {
             outcome: report.outcome,
             saved: (report.saved / 1000) as i64,
             reasons: report.reasons.clone(),
+            differences,
         }));
     }
 

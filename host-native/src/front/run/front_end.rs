@@ -22,7 +22,7 @@ use crate::error::CacheError;
 use crate::front::cc::unusable_scratch;
 use crate::front::command::{Call, CommandStep, Finish, as_bytes};
 use crate::front::workspace::{Overlay, Watched, Workspace};
-use crate::platform::Input;
+use crate::platform::{Input, TerminalWatch, finder};
 use crate::process::{Caller, Launch, read_whole_stdin};
 use crate::settings::{self, Settings};
 use crate::store::Hint;
@@ -155,6 +155,12 @@ impl<'a> Run<'a> {
         if self.tool.is_some() && !platform::tracer::is_available() {
             return Err(Cause::NoTracer.reason());
         }
+        if let Some(program) = step.launch.program()
+            && step.reporter.identity.kind.is_traced()
+            && finder::gains_privileges(program)
+        {
+            return Err(Cause::RanPrivileged.about(program.display()));
+        }
         if request.key_stdin && self.stdin.is_none() {
             let (input, digest) = read_whole_stdin();
             self.stdin = Some((input, digest.map_err(|error| step.reporter.trouble(error))));
@@ -189,7 +195,11 @@ impl<'a> Run<'a> {
             stdin: if request.key_stdin || self.ignores_stdin() {
                 Stdin::Empty
             } else {
-                platform::stdin_state(Duration::ZERO)
+                let make_flags = step.caller.environment.get("MAKEFLAGS").unwrap_or_default();
+                platform::stdin_state(Duration::ZERO).for_lookup(
+                    step.settings.environment.strict,
+                    make_flags.as_encoded_bytes(),
+                )
             },
             location: step.caller.location.id(),
         };
@@ -351,15 +361,18 @@ impl<'a> FrontEnd for Run<'a> {
         };
         let mut rerun = None;
         let ran = workspace.guard_outputs(|baseline| {
-            let (exit, entry) = if attempt.reporter.identity.kind.is_traced() {
+            let kind = attempt.reporter.identity.kind;
+            // A link that leaves standard input alone asks no questions, whatever the jobs beside it do.
+            let may_ask = kind != StepKind::Link || !self.ignores_stdin();
+            let terminal = may_ask.then(TerminalWatch::start);
+            let (exit, entry) = if kind.is_traced() {
                 miss.run_traced(input, &mut rerun)
             } else {
                 miss.run_declared(input, baseline)
             };
-            (
-                exit,
-                entry.and_then(|entry| self.check_unchanged(attempt, &prepared).map(|()| entry)),
-            )
+            let unread = terminal.map_or(Ok(()), TerminalWatch::finish);
+            let holds = || unread.and_then(|()| self.check_unchanged(attempt, &prepared));
+            (exit, entry.and_then(|entry| holds().map(|()| entry)))
         });
         hidden::warn_of_run(self.step, hidden::files_among(&attempt.step.inputs));
         Ran {

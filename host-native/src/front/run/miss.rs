@@ -85,6 +85,10 @@ impl Miss<'_> {
         // Without the library, a link depends on the whole environment.
         let launch = match link {
             Some(_) => &(step.launch.clone()).finding_steps(library::context_of_tool(step, true)),
+            // The library keeps a set-user-ID program's privileges. In a build, the launch has it already.
+            None if self.tool.is_none() && crate::settings::build().is_none() => {
+                &(step.launch.clone()).finding_steps(library::context_of_tool(step, false))
+            }
             None => &step.launch,
         };
         let (exit, traced) =

@@ -3,9 +3,15 @@
 pub(super) mod access;
 pub(super) mod activity;
 #[cfg(feature = "command")]
+pub(super) mod descriptors;
+#[cfg(feature = "command")]
+mod file_watch;
+#[cfg(feature = "command")]
 pub(crate) mod machine;
 #[cfg(feature = "command")]
 pub(super) mod process;
+#[cfg(feature = "command")]
+pub(super) mod terminal;
 pub(super) mod unseen;
 
 use std::fs::File;

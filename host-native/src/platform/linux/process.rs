@@ -2,13 +2,14 @@
 
 use std::ffi::{CStr, c_char, c_int};
 use std::io;
-use std::os::fd::{BorrowedFd, OwnedFd};
+use std::os::fd::BorrowedFd;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
-use rustix::fs::inotify::{self, CreateFlags, WatchFlags};
 use rustix::pipe::{SpliceFlags, fcntl_setpipe_size, tee};
 use rustix::process::{Signal, getpid, set_child_subreaper, set_parent_process_death_signal};
+
+pub(in crate::platform) use super::file_watch::FileWatch;
 
 /// Makes the step die with us, and makes its orphans our children.
 pub(in crate::platform) fn tie_to_us(command: &mut Command) {
@@ -30,7 +31,10 @@ pub(in crate::platform) const SIGNALS_THAT_WE_CHANGE: [c_int; 5] =
 
 /// Sets the kernel's action for `signal` if `new` has one, and returns the old handler. The C library refuses to for its own signals.
 #[allow(unsafe_code)]
-fn swap_handler(signal: c_int, new: Option<libc::sighandler_t>) -> libc::sighandler_t {
+pub(in crate::platform) fn swap_handler(
+    signal: c_int,
+    new: Option<libc::sighandler_t>,
+) -> libc::sighandler_t {
     // The handler comes first, and the flags, the restorer and the mask may be zero.
     let (new, mut old) = (new.map(|handler| [handler, 0, 0, 0]), [0; 4]);
     let new = new
@@ -61,25 +65,6 @@ pub(in crate::platform) fn environment() -> *mut *mut *mut c_char {
 /// Whether the terminal sent a signal, in which case the step has it too.
 pub(in crate::platform) fn is_from_terminal(info: &libc::siginfo_t) -> bool {
     info.si_code == libc::SI_KERNEL
-}
-
-/// Detects reads of a regular file on standard input that do not move its offset, as when the step reopens `/dev/stdin`.
-pub(in crate::platform) struct FileWatch(OwnedFd);
-
-impl FileWatch {
-    pub(in crate::platform) fn start() -> io::Result<Self> {
-        let events = inotify::init(CreateFlags::CLOEXEC)?;
-        inotify::add_watch(
-            &events,
-            "/proc/self/fd/0",
-            WatchFlags::ACCESS | WatchFlags::OPEN,
-        )?;
-        Ok(Self(events))
-    }
-
-    pub(in crate::platform) fn saw_a_read(&self) -> bool {
-        rustix::io::ioctl_fionread(&self.0) != Ok(0)
-    }
 }
 
 /// Shrinks a pipe to one buffer, so that it is writable only when its reader has taken everything.

@@ -58,7 +58,7 @@ pub(crate) fn close_again_on_exec() {
     }
 }
 
-pub(super) fn was_ignored(signal: c_int) -> bool {
+pub(in crate::platform) fn was_ignored(signal: c_int) -> bool {
     IGNORED.load(Relaxed) >> (signal - 1) & 1 == 1
 }
 

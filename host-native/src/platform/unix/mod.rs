@@ -8,7 +8,7 @@ pub(crate) mod mapping;
 #[cfg(feature = "command")]
 pub(crate) mod process;
 #[cfg(feature = "command")]
-mod signals;
+pub(super) mod signals;
 #[cfg(feature = "command")]
 mod stdin;
 #[cfg(feature = "command")]

@@ -74,7 +74,7 @@ impl Signals {
     }
 
     /// Forwards signals to the process `pid` from now on, including one that arrived while it was starting.
-    pub(super) fn forward_to(&self, pid: i32) {
+    pub(in crate::platform) fn forward_to(&self, pid: i32) {
         let early = self.caught();
         STEP.store(pid, SeqCst);
         early.into_iter().for_each(send);
@@ -107,7 +107,7 @@ pub fn survive_file_limit() {
 }
 
 /// Puts a signal back to its default action.
-pub(super) fn reset(signal: c_int) {
+pub(in crate::platform) fn reset(signal: c_int) {
     // SAFETY: the default action runs none of our code.
     unsafe { libc::signal(signal, libc::SIG_DFL) };
 }

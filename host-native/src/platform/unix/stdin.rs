@@ -20,8 +20,8 @@ const PIECE: usize = 4096;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Source {
-    /// A terminal or `/dev/null`.
-    Nothing,
+    Null,
+    Terminal,
     File,
     Pipe,
     Socket,
@@ -36,11 +36,11 @@ fn source() -> Source {
         FileType::RegularFile => Source::File,
         FileType::Fifo => Source::Pipe,
         FileType::Socket => Source::Socket,
+        FileType::CharacterDevice if stdin().is_terminal() => Source::Terminal,
         FileType::CharacterDevice
-            if rustix::fs::stat("/dev/null").is_ok_and(|null| null.st_rdev == stat.st_rdev)
-                || stdin().is_terminal() =>
+            if rustix::fs::stat("/dev/null").is_ok_and(|null| null.st_rdev == stat.st_rdev) =>
         {
-            Source::Nothing
+            Source::Null
         }
         _ => Source::Other,
     }
@@ -49,7 +49,8 @@ fn source() -> Source {
 /// The state of standard input. An idle pipe or socket gets up to `patience` to deliver data or close.
 pub fn stdin_state(patience: Duration) -> Stdin {
     match source() {
-        Source::Nothing => Stdin::Empty,
+        Source::Null => Stdin::Empty,
+        Source::Terminal => Stdin::TERMINAL,
         Source::File => file_state().unwrap_or(Stdin::Unread),
         Source::Other => Stdin::Unread,
         Source::Pipe | Source::Socket => {
@@ -81,7 +82,8 @@ fn file_state() -> io::Result<Stdin> {
 }
 
 pub(super) enum Watch {
-    Empty,
+    /// It is empty, or a terminal, which has a watch of its own.
+    Settled(Stdin),
     File {
         state: Stdin,
         offset: u64,
@@ -96,7 +98,7 @@ impl Watch {
         let state = stdin_state(Duration::ZERO);
         let watch = match (source(), state) {
             (Source::File, _) => Self::file(state),
-            (_, Stdin::Empty) => Ok(Self::Empty),
+            (_, Stdin::Empty | Stdin::TERMINAL) => Ok(Self::Settled(state)),
             (source @ (Source::Pipe | Source::Socket), _) => {
                 Relay::connect(command, source, state).map(Self::Relay)
             }
@@ -117,7 +119,7 @@ impl Watch {
     /// Waits until `ended` is readable. Returns the state of standard input that the run's result is valid for.
     pub(super) fn follow(self, ended: BorrowedFd) -> Result<Stdin, Reason> {
         match self {
-            Self::Empty => Ok(Stdin::Empty),
+            Self::Settled(state) => Ok(state),
             Self::Unwatched => Err(Cause::StdinUnwatched.reason()),
             Self::Relay(relay) => relay
                 .run(ended)

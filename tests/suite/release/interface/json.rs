@@ -17,12 +17,13 @@ const STEPS: &str = r#"
     autocache run --name shared --relocatable --in in -- true
     printf 'env = ["A"]\nignore_env = ["B"]\n' >autocache.toml"#;
 
-/// A build with a step inside another, an obstacle that has advice, and two commands of which one has.
+/// A build with a step inside another, an obstacle that has advice, a step whose result varies, and two commands of which one has.
 const BUILD: &str = r#"
     echo 'int a;' >a.c; echo 'import time; time.sleep(0.1)' >slow.py
     printf '#!/bin/sh\ngcc -c a.c; echo >>log' >inner; chmod +x inner
     printf '[[step]]\nprogram = "inner"\n' >autocache.toml
-    autocache sh -c './inner; python3 slow.py; sleep 0.1'"#;
+    echo 'echo $$ >id' >varying; twice='autocache run --in varying --out id -- sh varying'
+    autocache --check sh -c "./inner; $twice; $twice; python3 slow.py; sleep 0.1" "#;
 
 /// In this order. A command that can find nothing is also asked for what is not there.
 const CALLS: &[&str] = &[

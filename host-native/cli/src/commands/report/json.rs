@@ -21,6 +21,7 @@ pub(super) fn of(summary: &Summary) -> Value {
             "start_ms": start(&step.span),
             "duration_ms": milliseconds(step.span.end.saturating_sub(step.span.start)),
             "time_saved_ms": milliseconds(step.saved),
+            "differences": step.differences,
             "inside": timed.inside,
         })
     });
@@ -51,6 +52,8 @@ pub(super) fn of(summary: &Summary) -> Value {
         "hits": summary.count(Outcome::Hit),
         "misses": summary.count(Outcome::Miss),
         "bypasses": summary.count(Outcome::Bypass),
+        "compared": summary.compared().count(),
+        "differing": summary.differing().count(),
         "time_saved_ms": milliseconds(summary.time_saved()),
         "time_spent_ms": milliseconds(summary.time_in_steps().saturating_add(summary.time_in_commands())),
         "causes": Vec::from_iter(causes),

@@ -63,6 +63,28 @@ fn counts(summary: &Summary) -> String {
     )
 }
 
+/// What `--check` found, if it compared any step.
+fn comparison(summary: &Summary) -> Option<String> {
+    let (compared, differing) = (summary.compared().count(), summary.differing().count());
+    let results = count(compared as u64, "stored result", "stored results");
+    (compared > 0).then(|| format!("--check compared {results}, and {differing} differed"))
+}
+
+/// A line for each step whose result `--check` found to differ.
+pub fn differences(summary: &Summary) -> impl Iterator<Item = String> {
+    summary.differing().map(|(step, names)| {
+        let more = match names.len().saturating_sub(SHOWN) {
+            0 => String::new(),
+            more => format!(" and {more} more"),
+        };
+        let names = names[..names.len().min(SHOWN)].join(", ");
+        format!(
+            "the step `{}` differs from its stored result in {names}{more}",
+            step.name
+        )
+    })
+}
+
 /// What a build ends with on a terminal.
 pub fn summary_line(summary: &Summary) -> String {
     let more = if summary.causes.is_empty() {
@@ -70,6 +92,9 @@ pub fn summary_line(summary: &Summary) -> String {
     } else {
         "; `autocache report` says why"
     };
+    if let Some(compared) = comparison(summary) {
+        return format!("{}; {compared}", counts(summary));
+    }
     format!(
         "{}, {} saved{more}",
         counts(summary),
@@ -139,6 +164,10 @@ fn text(summary: &Summary) -> String {
             time(summary.time_in_commands())
         ),
     ];
+    if let Some(compared) = comparison(summary) {
+        lines.extend([String::new(), compared + "."]);
+        lines.extend(differences(summary).map(|line| format!("  {line}")));
+    }
     let mut section = |title: &str, rows: Vec<(String, &Option<String>)>| {
         if !rows.is_empty() {
             lines.extend([String::new(), title.into()]);

@@ -4,7 +4,7 @@ use autocache::internal::Outcome;
 use autocache_core::report::{Span, Summary};
 use html_escape::encode_safe as escape;
 
-use super::{ADVICE, ending, gaps, members, time};
+use super::{ADVICE, comparison, differences, ending, gaps, members, time};
 use crate::output::{count, label};
 
 const STYLE: &str = include_str!("page.css");
@@ -44,11 +44,13 @@ pub(super) fn render(summary: &Summary) -> String {
         .then(|| ADVICE.into())
         .into_iter()
         .chain(gaps(summary));
+    let checked = comparison(summary).into_iter().chain(differences(summary));
     [
         "<!doctype html><html lang='en'><meta charset='utf-8'><meta name='viewport' content='width=device-width'>".into(),
         "<meta http-equiv='Content-Security-Policy' content=\"default-src 'none'; style-src 'unsafe-inline'\">".into(),
         format!("<title>AutoCache: {title}</title><style>{STYLE}</style><h1>{title}</h1><p>Ran {}</p>", escape(&ending(summary))),
         format!("<dl>{}{}</dl>", counts.concat(), times.concat()),
+        checked.map(|line| format!("<p>{}</p>", escape(&line))).collect(),
         timeline(summary),
         causes(summary),
         programs(summary),

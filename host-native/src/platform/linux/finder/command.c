@@ -9,6 +9,11 @@ int autocache_can_preload(const char *path) {
     return kind_of(path, &inspection) == OPEN;
 }
 
+int autocache_gains_privileges(const char *path) {
+    struct inspection inspection;
+    return kind_of(path, &inspection) == PRIVILEGED;
+}
+
 size_t autocache_mailbox_size(void) { return sizeof(struct mailbox); }
 
 struct mailbox *autocache_open_mailbox(const char *path, const char *id) { return open_mailbox(path, id); }

@@ -16,6 +16,8 @@ static void note_confinement(long number, const long *arguments) {
     /* Without a filter's address, the call only asks what the kernel supports. */
     if (number == SYS_seccomp) build.is_confined |= option == SECCOMP_SET_MODE_STRICT ? !arguments[1] : option == SECCOMP_SET_MODE_FILTER && arguments[2];
     if (number == SYS_prctl && option == PR_SET_SECCOMP) build.is_confined |= arguments[1] == SECCOMP_MODE_STRICT || arguments[2];
+    /* In a step the flag is set already, so nothing else shows that the program wants those that it starts to gain no privileges. */
+    if (number == SYS_prctl && option == PR_SET_NO_NEW_PRIVS) build.is_confined |= build.shared && is_inside_step();
 }
 
 /* For a function that is called before our constructor, when looking the real one up may not be safe. */

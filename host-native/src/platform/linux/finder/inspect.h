@@ -3,6 +3,7 @@
 #pragma once
 
 #include <elf.h>
+#include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -30,6 +31,8 @@ enum kind {
     NOT_A_PROGRAM,
     /* The library cannot be loaded into it, or would change what it does. */
     CLOSED,
+    /* It is closed too, and would run with another user, another group or capabilities. */
+    PRIVILEGED,
     OPEN,
 };
 
@@ -90,15 +93,29 @@ static enum kind kind_of_binary(int file, struct inspection *it) {
     return has_our_loader ? OPEN : CLOSED;
 }
 
+/* `file` may be open only as a path. */
+static int gains_privileges(int file, const struct stat *status) {
+    mode_t mode = status->st_mode, as_group = S_ISGID | S_IXGRP;
+    return (mode & S_ISUID && status->st_uid != KERNEL(SYS_geteuid)) ||
+           ((mode & as_group) == as_group && status->st_gid != KERNEL(SYS_getegid)) ||
+           (KERNEL(SYS_fgetxattr, file, "security.capability") > 0 && KERNEL(SYS_geteuid) != 0);
+}
+
 /* For a script, its interpreter decides. */
 static enum kind kind_of(const char *path, struct inspection *it) {
     for (int depth = 0; depth <= MOST_INTERPRETERS; depth++) {
         int file = open_unseen(path, O_RDONLY);
+        /* Some systems let users run `sudo` and not read it. */
+        int is_unreadable = file == -EACCES;
+        if (is_unreadable) file = open_unseen(path, O_PATH);
         if (file < 0) break;
         char *text = memset(it->start.text, 0, sizeof it->start.text);
-        if (KERNEL(SYS_fstat, file, &it->status) == 0 && S_ISREG(it->status.st_mode)) read_text(file, text, sizeof it->start.text, 0);
+        int is_file = KERNEL(SYS_fstat, file, &it->status) == 0 && S_ISREG(it->status.st_mode);
+        if (is_file) read_text(file, text, sizeof it->start.text, 0);
         enum kind kind = NOT_A_PROGRAM;
-        if (memcmp(text, ELFMAG, SELFMAG) == 0) kind = it->status.st_mode & (S_ISUID | S_ISGID) ? CLOSED : kind_of_binary(file, it);
+        int is_binary = memcmp(text, ELFMAG, SELFMAG) == 0;
+        if ((is_binary || (is_file && is_unreadable)) && gains_privileges(file, &it->status)) kind = PRIVILEGED;
+        else if (is_binary) kind = it->status.st_mode & (S_ISUID | S_ISGID) ? CLOSED : kind_of_binary(file, it);
         KERNEL(SYS_close, file);
         if (memcmp(text, "#!", 2) != 0) return kind;
         char *interpreter = text + 2 + strspn(text + 2, " \t");

@@ -22,12 +22,20 @@ const SHELL: &str = "/bin/sh";
 
 unsafe extern "C" {
     fn autocache_can_preload(path: *const c_char) -> c_int;
+    fn autocache_gains_privileges(path: *const c_char) -> c_int;
 }
 
 pub(crate) fn can_preload_into(program: &Path) -> bool {
     // SAFETY: the function only reads the C string that it is given.
     CString::new(program.as_os_str().as_bytes())
         .is_ok_and(|path| unsafe { autocache_can_preload(path.as_ptr()) != 0 })
+}
+
+/// Whether the system would run `program` with another user, another group or capabilities.
+pub(crate) fn gains_privileges(program: &Path) -> bool {
+    // SAFETY: the function only reads the C string that it is given.
+    CString::new(program.as_os_str().as_bytes())
+        .is_ok_and(|path| unsafe { autocache_gains_privileges(path.as_ptr()) != 0 })
 }
 
 /// A path by which `LD_PRELOAD` can name the copy of the library at `library`.

@@ -83,7 +83,7 @@ static size_t count_of(char *const *list) {
 
 static int may_use(const char *path, int how) { return KERNEL(SYS_faccessat, UNSEEN_HERE, path, how) == 0; }
 
-/* `autocache --found PATH` goes before a step's words, and both lists end in a null. */
+/* `autocache OPTION PATH` goes before a step's words, and both lists end in a null. */
 #define MORE_WORDS 4
 #define MORE_VARIABLES 3
 
@@ -92,6 +92,14 @@ static size_t size_of_workspace(const struct start *call) {
     size_t pointers = count_of(call->words) + MORE_WORDS + count_of(call->variables) + MORE_VARIABLES;
     size_t preload = sizeof PRELOAD + (theirs ? strlen(theirs) + 1 : 0) + strlen(build.fields[FIELD_LIBRARY]);
     return sizeof(struct workspace) + pointers * sizeof(char *) + preload + size_of_build();
+}
+
+/* Carries out the call as we have made it, in a way that lets its workspace be freed if the call does not return. */
+static int carry_out_ours(struct workspace *work) {
+    struct leftover *leftover = work->call.is_spawn ? NULL : remember_leftover(work->scratch);
+    int result = carry_out(&work->call);
+    forget_leftover(leftover);
+    return result;
 }
 
 enum preloading { WITHOUT_LIBRARY, WITH_LIBRARY };
@@ -110,19 +118,14 @@ static int carry_out_in_build(struct workspace *work, const struct start *asked,
     *next++ = write_build(text, asked->is_spawn || (build.process && KERNEL(SYS_getpid) != build.process));
     *next = NULL;
     work->call.variables = variables;
-    struct leftover *leftover = asked->is_spawn ? NULL : remember_leftover(work->scratch);
-    int result = carry_out(&work->call);
-    forget_leftover(leftover);
-    work->call = *asked;
-    return result;
+    return carry_out_ours(work);
 }
 
-static int put_in_front(struct workspace *work, const struct start *asked) {
+static void put_in_front(struct workspace *work, const struct start *asked, char *option) {
     char **words = work->lists;
-    words[0] = "autocache", words[1] = "--found", words[2] = work->path;
+    words[0] = "autocache", words[1] = option, words[2] = work->path;
     memcpy(words + 3, asked->words, (count_of(asked->words) + 1) * sizeof *words);
     work->call.file = build.fields[FIELD_PROGRAM], work->call.words = words, work->call.searches_path = 0;
-    return carry_out_in_build(work, asked, WITHOUT_LIBRARY);
 }
 
 /* Only glibc's loader takes the last of two variables with one name. */
@@ -143,11 +146,17 @@ static int start_in_build(struct workspace *work, const struct start *asked, int
     if (preloading == WITH_LIBRARY) {
         enum kind kind = kind_of(work->located, &work->inspection);
         if (kind == NOT_A_PROGRAM) return 0;
-        if (may_be_step(work->path, asked->words) && may_use(work->located, X_OK) && may_use(build.fields[FIELD_PROGRAM], X_OK) &&
-            (*result = put_in_front(work, asked)) == 0)
-            return 1;
-        if (kind == CLOSED) log_closed_program(work->path);
-        if (kind == CLOSED || !can_add_library(asked)) return 0;
+        /* A tracer's filter would take the program's privileges away, so `autocache` has it started outside the step. */
+        int needs_stand_in = kind == PRIVILEGED && is_inside_step();
+        if ((needs_stand_in || may_be_step(work->path, asked->words)) && may_use(work->located, X_OK) &&
+            may_use(build.fields[FIELD_PROGRAM], X_OK)) {
+            put_in_front(work, asked, needs_stand_in ? PRIVILEGED_OPTION : "--found");
+            *result = needs_stand_in ? carry_out_ours(work) : carry_out_in_build(work, asked, WITHOUT_LIBRARY);
+            if (*result == 0) return 1;
+            work->call = *asked;
+        }
+        if (kind != OPEN) log_closed_program(work->path);
+        if (kind != OPEN || !can_add_library(asked)) return 0;
     }
     *result = carry_out_in_build(work, asked, preloading);
     /* Our variables may be what took the call past the system's limit. */

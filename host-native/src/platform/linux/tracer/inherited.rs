@@ -8,7 +8,7 @@ use autocache_core::base::Cause;
 use autocache_core::tools::MakeFlags;
 use autocache_core::trace::AccessLog;
 
-use super::tracee::{Tracee, survives_exec};
+use super::tracee::{Tracee, inheritable_descriptors};
 
 /// Keeps the filter within the kernel's limit of 4,096 instructions.
 const MOST: usize = 64;
@@ -23,15 +23,9 @@ fn identity(path: &str) -> Option<(u64, u64)> {
 impl Inherited {
     pub(super) fn find(log: &mut AccessLog, make_flags: MakeFlags) -> io::Result<Self> {
         let us = Tracee(std::process::id());
-        let names = fs::read_dir("/proc/self/fd")?
-            .flatten()
-            .map(|entry| entry.file_name());
-        let numbers: Vec<RawFd> = names
-            .filter_map(|name| name.to_str()?.parse().ok())
-            .collect();
-        let handed = numbers
+        let handed = inheritable_descriptors()?
             .into_iter()
-            .filter(|&number| number > 2 && survives_exec(number));
+            .filter(|&number| number > 2);
         let mut found: Vec<_> = handed
             .filter_map(|number| Some((number, identity(&us.descriptor_link(number))?)))
             .collect();

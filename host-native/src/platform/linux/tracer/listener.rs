@@ -240,10 +240,15 @@ impl Listener {
 
     /// Gives the process that made a call a copy of this listener, and returns its descriptor there. It needs Linux 5.9.
     pub(super) fn lend(&self, id: u64) -> io::Result<i64> {
+        self.give(id, &self.0)
+    }
+
+    /// The same, for any `file`.
+    pub(super) fn give(&self, id: u64, file: &impl AsRawFd) -> io::Result<i64> {
         let request = libc::seccomp_notif_addfd {
             id,
             flags: 0,
-            srcfd: self.0.as_raw_fd() as u32,
+            srcfd: file.as_raw_fd() as u32,
             newfd: 0,
             newfd_flags: libc::O_CLOEXEC as u32,
         };

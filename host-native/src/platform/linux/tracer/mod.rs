@@ -7,6 +7,7 @@ mod listener;
 mod loader;
 mod nesting;
 pub(crate) mod outer;
+pub(crate) mod privileged;
 mod processes;
 mod restarter;
 mod signals;

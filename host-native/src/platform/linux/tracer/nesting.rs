@@ -10,6 +10,7 @@ use super::outer;
 use autocache_core::trace::is_in_virtual_file_system;
 
 use super::tracee::Tracee;
+use crate::platform::shared::PRIVILEGED_OPTION;
 use crate::platform::{REMOTE_PROGRAM, ancestors, has_ended};
 
 struct Inner {
@@ -52,7 +53,8 @@ impl Nesting {
         known: impl Fn(u32) -> Option<Standing>,
     ) -> Standing {
         // The preloaded library put it in front of a step, so even its start is no part of this one.
-        let was_put_in_front = matches!(words, [b"autocache", b"--found", ..])
+        let was_put_in_front = matches!(words, [b"autocache", option, ..]
+                if [b"--found", PRIVILEGED_OPTION.as_bytes()].contains(option))
             && std::env::current_exe().is_ok_and(|us| us == file);
         let may_be_cache = was_put_in_front || self.0.values().any(|inner| inner.file == file);
         let process = may_be_cache.then(|| process_of(thread));

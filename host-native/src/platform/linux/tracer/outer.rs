@@ -18,7 +18,7 @@ use crate::platform::shared::NO_FOLDER;
 use crate::platform::system::unseen;
 
 /// The mode of a `faccessat` that carries a message. It changes with the messages, so that two releases do not misread each other.
-pub(super) const MESSAGE: i32 = 0x0ac0_0002;
+pub(super) const MESSAGE: i32 = 0x0ac0_0003;
 
 /// The call's result for a message that was accepted, or whose answer is yes.
 pub(super) const YES: i64 = 1;
@@ -37,11 +37,15 @@ pub(super) enum Message {
     Doubt,
     /// Asks whether the filter shows each use of these descriptors.
     Shows(Vec<RawFd>),
+    /// This process stands in for the program at this path, which has privileges of its own.
+    Privileged(String),
+    /// Asks the outermost tracer to start that program outside its filter. The result is a socket to the process that does so.
+    StartOutside,
 }
 
 static IS_ENTERED: AtomicBool = AtomicBool::new(false);
 
-fn send(message: &Message) -> i64 {
+pub(super) fn send(message: &Message) -> i64 {
     let text = serde_json::to_vec(message).expect("a message is plain data");
     // SAFETY: the tracer reads `text`, and with no tracer the call fails on the descriptor.
     unsafe {
@@ -53,6 +57,13 @@ fn send(message: &Message) -> i64 {
             text.len(),
         )
     }
+}
+
+/// Sends a message whose result is a new descriptor.
+pub(super) fn ask_for_descriptor(message: &Message) -> Option<OwnedFd> {
+    let number = send(message);
+    // SAFETY: the tracer has just made this descriptor for us.
+    (number >= 3).then(|| unsafe { OwnedFd::from_raw_fd(number as RawFd) })
 }
 
 /// Asks to use the cache inside the step that is being traced.
@@ -103,13 +114,9 @@ pub(super) fn encode(call: &libc::seccomp_notif) -> Words {
 impl PassedOn {
     pub(super) fn start() -> io::Result<(Self, Listener)> {
         let (reader, writer) = io::pipe()?;
-        match send(&Message::Watch(writer.as_raw_fd())) {
-            // SAFETY: the tracer has just made this descriptor for us.
-            number @ 3.. => Ok((
-                Self(reader),
-                unsafe { OwnedFd::from_raw_fd(number as RawFd) }.into(),
-            )),
-            _ => Err(io::Error::other(
+        match ask_for_descriptor(&Message::Watch(writer.as_raw_fd())) {
+            Some(listener) => Ok((Self(reader), listener.into())),
+            None => Err(io::Error::other(
                 "a step inside another cannot be traced on this system",
             )),
         }

@@ -100,10 +100,13 @@ fn vectors(local: *mut u8, remote: u64, iov_len: usize) -> (libc::iovec, libc::i
     (vector(local.cast()), vector(remote as *mut c_void))
 }
 
-/// Whether one of this process's own descriptors is open and passes to the programs that it starts.
-pub(super) fn survives_exec(descriptor: i32) -> bool {
+/// This process's own descriptors that pass to the programs that it starts.
+pub(super) fn inheritable_descriptors() -> io::Result<Vec<i32>> {
+    let entries = std::fs::read_dir("/proc/self/fd")?.flatten();
+    let numbers = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
     // SAFETY: this only asks for flags, and a number that is not open gives an error.
-    unsafe { libc::fcntl(descriptor, libc::F_GETFD) == 0 }
+    let survives_exec = |&number: &i32| unsafe { libc::fcntl(number, libc::F_GETFD) == 0 };
+    Ok(numbers.filter(survives_exec).collect())
 }
 
 /// False where `/proc` is missing or another namespace's, or a policy forbids reading a child's memory.

@@ -2,11 +2,13 @@
 
 use std::{fs, io};
 
+use autocache_core::base::Cause;
 use autocache_core::trace::Act;
 
 use super::super::calls::{Call, Operand};
 use super::super::listener::Listener;
 use super::super::outer::{Message, YES};
+use super::super::privileged;
 use super::super::sockets::Span;
 use super::super::tracee::Tracee;
 use super::{Watcher, name};
@@ -77,6 +79,11 @@ impl Watcher<'_> {
                 return Ok(Some(
                     asked.iter().all(|number| shown.contains(number)).into(),
                 ));
+            }
+            (Ok(Message::Privileged(path)), _) => self.refuse(Cause::RanPrivileged.about(path)),
+            (Ok(Message::StartOutside), _) => {
+                let socket = privileged::launch_starter(tracee);
+                return Ok(socket.and_then(|it| listener.give(id, &it)).ok().or(NO));
             }
             _ => return Ok(NO),
         }

@@ -13,7 +13,7 @@ use crate::commands::remote::{Keygen, Transfer};
 
 /// A build cache that every project on this machine shares
 #[derive(Debug, Parser)]
-#[command(name = "autocache", version, before_help = BEFORE_HELP)]
+#[command(name = "autocache", version, before_help = BEFORE_HELP, override_usage = USAGE)]
 pub struct Arguments {
     /// Before a PROGRAM: run each of its steps even on a hit, and name those whose results differ from the stored ones
     #[arg(long)]
@@ -21,6 +21,8 @@ pub struct Arguments {
     #[command(subcommand)]
     pub command: Command,
 }
+
+const USAGE: &str = "autocache <COMMAND>\n       autocache [--check] [--] PROGRAM [ARG]...";
 
 const BEFORE_HELP: &str = "\
 Put autocache in front of a build or a compiler, as in `autocache make -j8` or `autocache gcc -c a.c`.

@@ -36,8 +36,16 @@ const UNKEYED: &[&str] = &[
 ];
 /// These change what many tools do, unasked: the locale, and `CI`, with which test runners are stricter.
 const STRICT_KEYED: &[&str] = &["CI", "LANG", "LANGUAGE", "LC_*"];
-/// Few programs start without these. The last three are Windows's.
-const STRICT_UNKEYED: &[&str] = &["HOME", "PATH", "TMPDIR", "SYSTEMROOT", "TEMP", "TMP"];
+/// An `autocache` inside the step needs its settings, and few programs start without the rest. The last three are Windows's.
+const STRICT_UNKEYED: &[&str] = &[
+    "AUTO_CACHE_*",
+    "HOME",
+    "PATH",
+    "TMPDIR",
+    "SYSTEMROOT",
+    "TEMP",
+    "TMP",
+];
 
 /// These only say how many jobs may run at once, or are our own.
 pub(super) const NEVER_MATTER: &str = "{CARGO_MAKEFLAGS,MAKEFLAGS,MFLAGS,AUTO_CACHE_*}";

@@ -1,5 +1,6 @@
 //! A lookup: which record is a hit, and if none is, why.
 
+mod agreement;
 mod differences;
 mod explain;
 mod remedy;
@@ -7,6 +8,7 @@ mod remote;
 mod select;
 mod team;
 
+pub use agreement::{Agreement, agree, is_about_moment, is_worth_comparing, needs_agreement};
 pub use explain::{explain, is_probe, last_key, last_run, step_ids};
 pub use remedy::with_remedy;
 pub(crate) use remedy::{IGNORABLE, UNTRACEABLE};

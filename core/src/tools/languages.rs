@@ -44,8 +44,11 @@ const SHELL: Words = &[
     MAKE_FLAGS,
 ];
 
-/// With these, Autoconf, libtool and Automake only name a temporary file, or write to `config.log`.
-const OF_AUTOTOOLS: [&str; 8] = [
+/// With these, Autoconf, libtool and Automake only name a temporary file, write to `config.log`, or link for Interix.
+const OF_AUTOTOOLS: [&str; 11] = [
+    "# The $RANDOM variable is not portable",
+    "--image-base,`expr ${RANDOM-$$} % 4096 / 2",
+    "at least try and use $RANDOM to avoid a race",
     "conf$$-$RANDOM",
     "cg$$-$RANDOM",
     "-${RANDOM-0}$$",

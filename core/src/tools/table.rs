@@ -116,7 +116,8 @@ pub(super) const TABLE: &[Row] = &[
     Row { step: Some((Family::Archiver, All(&[Operand, Not(&Letters("tU"))]))), passes_on: &[(Letters("tU"), &[Clock])], ..row("{,*-}ranlib{,-[0-9]*}", Toolchain, &[IgnoresOldSize]) },
     Row { step: Some((Family::Binutils, Operand)), ..row("{,*-}{strip,objcopy}{,-[0-9]*}", Kind::Copier, &[IgnoresOldSize]) },
     row("{{,*-}objdump{,-[0-9]*},ld-linux*,ld-musl*,ld-[0-9]*.so,ld.so*,ld64.so*,rustup,autocache-remote}", Toolchain, &[]),
-    row("{ccache,sccache,buildcache,kache}", Kind::CompilerCache, &[RunsUnknownCode]),
+    // AutoCache asks for the settings before it leaves such a cache out.
+    Row { plugins: Some((Not(&Word("--show-config")), "")), ..row("{ccache,sccache,buildcache,kache}", Kind::CompilerCache, &[]) },
     row("{distcc,icecc}", Kind::FarmClient, &[RunsUnknownCode]),
 
     // Rust.

@@ -15,7 +15,7 @@ pub struct Inheritance {
     pub(super) owned: Vec<Path>,
     pub(super) conditions: Vec<(Condition, Digest)>,
     /// What it has of the clock and of random numbers.
-    pub(super) volatile: Option<Volatile>,
+    pub(super) volatile: Option<Box<Volatile>>,
     /// Whether its key has the whole environment.
     pub(super) has_environment: bool,
     /// Why it holds only in this checkout.
@@ -46,7 +46,7 @@ impl Inheritance {
                     all.conditions.push(((**condition).clone(), *digest))
                 }
                 State::Traced(TracedState::Volatile(volatile)) => {
-                    all.volatile = Some((**volatile).clone())
+                    all.volatile = Some(volatile.clone())
                 }
                 State::Traced(Owner(..)) => all.owned.push(resolve(&seen.path)),
                 State::Traced(

@@ -4,9 +4,8 @@
 //! - When the step has ended, that gives a [`Trace`], which is plain data.
 //! - The functions in `rules` work out from the trace what the result depends on, what it is, and what keeps it from being stored.
 //!
-//! `check` tests a stored record again, and `agreement` compares it with a second run.
+//! `check` tests a stored record again.
 
-mod agreement;
 mod call;
 mod check;
 mod data;
@@ -18,7 +17,6 @@ mod route;
 mod rules;
 mod system;
 
-pub use agreement::{Agreement, agree, is_about_moment, is_worth_comparing, needs_agreement};
 pub use call::{Act, CommandId, Expected, Follow, Placeholder, Rename, Request};
 pub(crate) use check::{check, has_other_outputs};
 pub use data::{Question, Trace};

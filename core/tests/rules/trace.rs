@@ -6,7 +6,8 @@ use autocache_core::base::{Kind, Location, Reason};
 use autocache_core::lookup::{self, Lookup};
 use autocache_core::record::{CurrentConditions, Labels, Record, Step, StepKind, candidates};
 use autocache_core::trace::{
-    AccessLog, Act, Expected, Findings, Follow, Rename, Request, Scope, Writes,
+    Accesses, Act, Expected, Findings, Follow, Policy, Recording, Rename, Request, Scope, Writes,
+    findings,
 };
 
 use crate::memory::{Memory, ROOT, path};
@@ -50,9 +51,9 @@ fn trace(files: &mut Memory, script: &str) -> Result<Findings, Vec<Reason>> {
         root_aliases: Vec::new(),
         folder_aliases: Vec::new(),
     };
-    let mut log = AccessLog::new(files, location, files.now);
+    let mut recording = Recording::new(files, location, files.now);
     let declared = Vec::from_iter(script.contains("/out").then(|| path("/out")));
-    let mut writes = Writes::Root(&declared);
+    let mut writes = Writes::Root;
     for command @ [verb, name, other] in commands(script) {
         let follow = match verb {
             "lstat" | "rm" | "mv" | "ln" => Follow::No,
@@ -63,7 +64,7 @@ fn trace(files: &mut Memory, script: &str) -> Result<Findings, Vec<Reason>> {
             ..Request::known(name.as_bytes(), follow)
         });
         let creates = Some(0o644);
-        let mut access = |act| _ = log.access(files, request, act);
+        let mut access = |act| _ = recording.access(files, request, act);
         match verb {
             "probe" => access(Act::Probe),
             "stat" | "lstat" => access(Act::Stat),
@@ -76,10 +77,10 @@ fn trace(files: &mut Memory, script: &str) -> Result<Findings, Vec<Reason>> {
             "append" => access(Act::Append { creates: true }),
             "alter" => access(Act::Alter),
             "rm" => access(Act::Remove),
-            "mv" => log.rename(files, request, to, Rename::Replace),
+            "mv" => recording.rename(files, request, to, Rename::Replace),
             "cc" => {
                 writes = Writes::Expected;
-                log.expect_output(files, request.path, Expected::Replaced, None);
+                recording.expect_output(files, request.path, Expected::Replaced, None);
             }
             _ => assert!(verb.starts_with('!'), "unknown command {verb}"),
         }
@@ -95,7 +96,8 @@ fn trace(files: &mut Memory, script: &str) -> Result<Findings, Vec<Reason>> {
         is_dated: &|_| false,
         has_other_names: &|_| false,
     };
-    log.close(files, &scope)
+    let (trace, policy) = (recording.finish(files, &declared), Policy::default());
+    findings(Accesses::of(&trace, &policy, &|_| None), files, &scope)
 }
 
 fn show(reason: &Reason) -> String {

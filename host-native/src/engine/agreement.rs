@@ -1,9 +1,9 @@
 //! Compares a run that has just ended with the stored ones that had the same inputs.
 
 use autocache_core::base::RecordId;
-use autocache_core::lookup::Rejection;
+use autocache_core::lookup::{Agreement, Rejection, agree, is_worth_comparing, needs_agreement};
 use autocache_core::record::{Blob, Record, candidates};
-use autocache_core::trace::{Agreement, Effects, agree, is_worth_comparing, needs_agreement};
+use autocache_core::trace::Effects;
 
 use super::attempt::Attempt;
 use super::handle::Engine;

@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use autocache_core::base::{Cause, Digest, Key, Reason, RecordId};
-use autocache_core::lookup::Match;
+use autocache_core::lookup::{Agreement, Match, is_about_moment};
 use autocache_core::record::{Artifact, Provenance, Visibility};
-use autocache_core::trace::{Agreement, Effects, is_about_moment};
+use autocache_core::trace::Effects;
 
 use super::attempt::{Attempt, Keyed};
 use super::front_end::{FrontEnd, NoKey, Ran, Reuse};
@@ -150,10 +150,11 @@ impl Engine {
             Outcome::Bypass
         };
         if let Err(reason) = stored {
-            reasons.retain(|other| {
-                !other.is(Cause::LastNotStored)
-                    && !(reason.is(Cause::Varies) && is_about_moment(other))
-            });
+            let is_outdated = |other: &Reason| {
+                other.is(Cause::LastNotStored)
+                    || (reason.is(Cause::Varies) && is_about_moment(other))
+            };
+            reasons.retain(|other| !is_outdated(other));
             reasons.splice(..0, [reason].into_iter().chain(reporter.other_obstacles()));
         }
         Report {

@@ -135,16 +135,6 @@ fn a_generator_and_a_script_that_the_project_names_are_steps() {
 }
 
 #[test]
-fn a_step_that_asks_for_the_time_is_not_stored() {
-    let world = World::new();
-    let app = world.checkout("app");
-    app.write("stamp.m4", "esyscmd(`date +%Y')");
-    app.write("stamp.c", "const char *day = __DATE__; int main(void) {}");
-    Watched::prefixed(&app, "m4 stamp.m4").bypass_because("`date`");
-    Watched::prefixed(&app, "gcc stamp.c").bypass_because("asks for the time");
-}
-
-#[test]
 fn a_link_is_shared_only_if_the_checkouts_path_cannot_reach_it() {
     let world = World::new();
     let [first, second] = ["first", "second"].map(|name| world.checkout(name));

@@ -1,6 +1,7 @@
 //! `autocache PROGRAM`, in front of whole builds.
 
 mod check;
+mod circumstances;
 mod differential;
 mod finding;
 mod nested;

@@ -199,6 +199,7 @@ fn a_program_that_gains_nothing_is_traced_and_its_step_hits() {
     let world = World::of_ordinary_user();
     let app = world.checkout("app");
     write_step(&app, "./id -u; echo $$");
+    app.sh("echo 'deterministic = true' >>autocache.toml");
     app.sh("cp $(command -v id) .; chmod 6755 id");
     assert_eq!(app.sh("autocache ./step"), app.sh("autocache ./step"));
     assert_eq!(report(&app)["hits"], 1);

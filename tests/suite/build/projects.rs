@@ -3,7 +3,7 @@
 use xtask::projects::{LIBFFI, LIBFFI_CONFIGURE, ZSTD};
 
 use super::{builds_nothing, report, steps_that_ran, write_program};
-use crate::harness::World;
+use crate::harness::{CLOCK, NEXT_YEAR, World, assert_holds};
 use crate::trace::{Watched, install_packages};
 
 #[test]
@@ -98,7 +98,10 @@ fn the_tools_under_an_npm_script_are_steps() {
         "<script type='module' src='/src/main.ts'></script>",
     );
     let build = Watched::prefixed(&app, "npm run build").without_oracle();
-    let first = build.counts([0, 2, 0]).out();
+    build.counts([0, 2, 0]);
+    app.remove("dist");
+    // Vite runs its configuration and its plugins, so it takes a second run that agrees.
+    let first = build.env(CLOCK, NEXT_YEAR).counts([1, 1, 0]).out();
     app.remove("dist");
     // Vite's line has the time that it took, and the last line differs.
     let second = build.counts([2, 0, 0]).out();
@@ -119,5 +122,13 @@ fn the_tools_under_an_npm_script_are_steps() {
         "vite.config.mjs",
         "import BUILT from './stamp.mjs'; export default { define: { BUILT } }",
     );
-    assert_eq!(build.compare(None).0[2], 1);
+    app.write(
+        "src/main.ts",
+        "declare const BUILT: number; console.log(BUILT);",
+    );
+    for counts in [[0, 2, 0], [1, 0, 1]] {
+        app.remove("dist");
+        build.counts(counts);
+    }
+    assert_holds(&app.reasons(), "differed between two runs");
 }

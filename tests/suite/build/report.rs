@@ -1,7 +1,7 @@
 //! `autocache report`, and how `explain` and `inspect` show a whole build.
 
 use super::{CLEAN, report, write_program};
-use crate::harness::{World, assert_holds};
+use crate::harness::{CLOCK, NEXT_YEAR, World, assert_holds};
 
 #[test]
 fn misses_are_grouped_and_slow_commands_get_a_rule_that_works() {
@@ -27,7 +27,9 @@ fn misses_are_grouped_and_slow_commands_get_a_rule_that_works() {
     assert_eq!(slowest["program"], "tools/slow.py");
     assert!(slowest["time_ms"].as_u64().unwrap() >= 300);
     app.write("autocache.toml", slowest["advice"].as_str().unwrap());
-    app.sh(&format!("{build}; {build}"));
+    app.sh(&format!(
+        "{build}; (export {CLOCK}={NEXT_YEAR}; {build}); {build}"
+    ));
     let last = report(&app.folder("tools"));
     assert_eq!([&last["hits"], &last["misses"]], [5, 0]);
     assert!(last["time_saved_ms"].as_u64().unwrap() > 0);

@@ -34,6 +34,8 @@ pub use world::{Counts, World};
 
 /// The variable that moves the clock of a debug build by some seconds. With "1", every file is old enough for a fence.
 pub const CLOCK: &str = "AUTO_CACHE_TEST_CLOCK";
+/// With this value, a run shares no unit of time with one that has none.
+pub const NEXT_YEAR: &str = "34000000";
 
 /// Bytes that do not compress or repeat, the same for the same seed.
 pub fn noise(seed: &str, length: usize) -> Vec<u8> {

@@ -4,6 +4,7 @@ mod interface;
 mod layers;
 mod manual;
 mod packages;
+mod rules_version;
 mod store;
 
 use std::fs;

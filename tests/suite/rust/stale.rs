@@ -99,7 +99,7 @@ fn code_that_reads_the_clock_or_draws_lots_is_not_stored() {
         let world = world();
         let app = make(&world, "app", reads);
         assert_ne!(rebuilt(&app, ""), rebuilt(&app, ""));
-        assert_holds(&reasons(&app, step), "may differ on every run");
+        assert_holds(&reasons(&app, step), "differed between two runs");
     }
 }
 

@@ -137,3 +137,19 @@ fn a_run_that_reused_incremental_state_is_not_stored() {
     assert_eq!(step.outcome(), Outcome::Bypass);
     assert_holds(&app.reasons(), "turn incremental compilation off");
 }
+
+#[test]
+fn an_answer_from_a_warm_cache_does_not_outlive_that_cache() {
+    let world = World::new();
+    let app = world.checkout("app");
+    // It checks `source` only if it has not checked it before.
+    app.write("lint.py", "import os; p = '.mypy_cache/seen'; os.makedirs('.mypy_cache', exist_ok=True)\ntext = open('source').read(); answer = open(p).read() if os.path.exists(p) else text\nopen(p, 'w').write(answer); print(answer, end='')");
+    let lint = Watched::run(&app, "", "python3 -I lint.py").without_oracle();
+    app.write("source", "good");
+    lint.miss();
+    app.write("source", "bad");
+    assert_eq!(lint.miss().out(), "good");
+    assert_eq!(lint.hit().out(), "good");
+    app.remove(".mypy_cache");
+    assert_eq!(lint.miss_because(".mypy_cache/seen").out(), "bad");
+}

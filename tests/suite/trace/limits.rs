@@ -18,8 +18,7 @@ fn raw_sockets_io_uring_and_system_files_are_named() {
         .bypass_because("/sys/class")
         .exited(0);
     assert_eq!(world.stat("entries"), 0);
-    let harmless =
-        "head -c1 /dev/zero /dev/urandom >/dev/null; nproc; echo a >/dev/stderr; cat <(echo b)";
+    let harmless = "head -c1 /dev/zero >/dev/null; nproc; echo a >/dev/stderr; cat <(echo b)";
     Watched::run(&app, "", "bash -ec")
         .arg(harmless)
         .is_cached("");

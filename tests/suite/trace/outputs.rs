@@ -55,7 +55,8 @@ fn a_folder_that_is_built_aside_and_moved_into_place_is_one_output() {
         "",
         "t=$(mktemp -d -p .); mkdir $t/sub; cp in $t/sub; rm -rf out; mv $t out; cat out/sub/in",
     );
-    step.is_cached("out");
+    step.misses_twice("out");
+    step.hit();
     step.hit();
     app.write("out/stray", "");
     step.miss();
@@ -123,7 +124,8 @@ fn a_temporary_file_is_no_output_but_a_file_of_its_name_is_not_passed_over() {
         "",
         "t=$(mktemp); echo a >$t; cat $t >scratch; cat scratch; rm $t scratch",
     );
-    step.is_cached("");
+    step.misses_twice("");
+    step.hit();
     app.write("scratch", "someone's");
     step.miss();
     assert!(!app.has("scratch"));

@@ -1,4 +1,4 @@
-//! A step that makes its output folder hits on its second run, unless it would mind finding the folder.
+//! A step that makes its output folder hits on its second run, if only known tools that do not mind would find the folder.
 
 use super::Watched;
 use crate::harness::{Outcome, World};
@@ -11,8 +11,6 @@ fn a_step_that_does_not_mind_its_folder_hits_over_its_outputs() {
     for (number, (program, script)) in [
         ("sh -ec", "mkdir -p out/deep; cp in out/deep/copy"),
         ("sh -ec", "rm -rf out; mkdir out; cat in >out/copy"),
-        (PYTHON, "import os; os.makedirs('out/deep', exist_ok=True); open('out/deep/copy', 'w').write(open('in').read())"),
-        ("node -e", "fs.mkdirSync('out/deep', {recursive: true}); fs.writeFileSync('out/deep/copy', fs.readFileSync('in'))"),
     ]
     .into_iter()
     .enumerate()
@@ -25,7 +23,12 @@ fn a_step_that_does_not_mind_its_folder_hits_over_its_outputs() {
         app.remove("out");
         step.hit();
         // Whatever is made of these, the result is the bare command's.
-        for change in ["touch out/other", "find out -name copy -delete", "chmod 700 out", "rm -r out; touch out"] {
+        for change in [
+            "touch out/other",
+            "find out -name copy -delete",
+            "chmod 700 out",
+            "rm -r out; touch out",
+        ] {
             app.sh(change);
             step.outcome();
         }
@@ -49,6 +52,10 @@ fn a_step_that_minds_its_folder_runs_again() {
         (PYTHON, "import os; os.makedirs('out')"),
         (
             "node -e",
+            "console.log(fs.mkdirSync('out', {recursive: true}) ? 'made' : 'there')",
+        ),
+        (
+            "node -e",
             "console.log(fs.existsSync('out')); fs.mkdirSync('out', {recursive: true})",
         ),
     ]
@@ -60,5 +67,25 @@ fn a_step_that_minds_its_folder_runs_again() {
         let step = Watched::run(&app, "", program).arg(script);
         step.miss();
         assert_ne!(step.outcome(), Outcome::Hit, "{script}");
+    }
+}
+
+#[test]
+fn a_script_with_a_tools_name_gets_none_of_its_trust() {
+    let world = World::new();
+    let app = world.checkout("app");
+    let count = "const fs = require('fs'); const n = fs.existsSync('count') ? +fs.readFileSync('count') + 1 : 1; fs.writeFileSync('count', `${n}`)";
+    for script in [
+        "esbuild.js",
+        "install.js",
+        "tsc",
+        "node_modules/mine/esbuild.js",
+    ] {
+        app.write(script, count);
+        let step = Watched::run(&app, "", "node").arg(script);
+        step.miss();
+        step.miss();
+        assert_eq!(app.read("count"), "2");
+        app.remove("count");
     }
 }

@@ -25,6 +25,10 @@ fn follows(app: &Folder, command: &str, outputs: &str, source: &str, show: &str)
     // Python itself overlooks an edit that keeps a file's size and its time in whole seconds.
     app.sh(&format!("touch -d '1 minute ago' {source}"));
     step.is_cached(outputs);
+    // What a bundler does over its own outputs is known only once it has been seen.
+    if command.ends_with("vite build") {
+        step.miss();
+    }
     assert_holds(&result(step.hit().out()), "41");
     app.sh(&format!("sed -i s/41/42/ {source}; rm -rf {outputs}"));
     assert_holds(&result(step.miss().out()), "42");

@@ -83,9 +83,16 @@ fn a_script_outside_the_root_or_a_source_may_ask_for_a_time() {
         tools.write("show.py", "import os; print(os.path.getmtime('a'))");
         app.sh("echo __TIMESTAMP__ >a; touch -d 2001-01-01 a");
         let step = Watched::script(&app, "", script);
-        step.is_cached("");
+        // A compiler that expands this macro may have expanded those of the clock too.
+        if script.contains("-xc") {
+            step.misses_twice("");
+        } else {
+            step.miss();
+        }
+        step.hit();
         app.sh("touch -d 2003-01-01 a");
-        step.miss_because("modification time of `a`");
+        step.miss();
+        assert_holds(&app.reasons(), "modification time of `a`");
     }
 }
 

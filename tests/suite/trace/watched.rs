@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use crate::harness::{
-    Call, Counts, Finished, Folder, Outcome, Streams, assert_holds, built_from_c,
+    CLOCK, Call, Counts, Finished, Folder, NEXT_YEAR, Outcome, Streams, assert_holds, built_from_c,
 };
 
 static CONFINE: LazyLock<PathBuf> = LazyLock::new(|| built_from_c("confine"));
@@ -159,6 +159,16 @@ impl<'w> Watched<'w> {
     #[track_caller]
     pub fn miss(&self) -> Finished {
         self.expect(Outcome::Miss).exited(0)
+    }
+
+    /// Two misses that agree, so long apart that they vouch for any time. The outputs are removed after each.
+    #[track_caller]
+    pub fn misses_twice(&self, outputs: &str) {
+        self.miss();
+        self.folder.sh(&format!("rm -rf {outputs} ''"));
+        self.env(CLOCK, NEXT_YEAR).miss();
+        assert_holds(&self.folder.reasons(), "only once a second run");
+        self.folder.sh(&format!("rm -rf {outputs} ''"));
     }
 
     /// A miss whose reasons hold `cause`, and then a hit. Gives the miss.

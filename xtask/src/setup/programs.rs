@@ -31,6 +31,8 @@ pub const FOR_TESTS: &[Program] = &[
     Program::new("ld.lld", "lld").conda("lld"),
     Program::new("ccache", "ccache").conda("ccache"),
     Program::new("dash", "dash"),
+    Program::new("hostname", "hostname"),
+    Program::new("ip", "iproute2"),
     Program::new("cmake", "cmake").conda("cmake"),
     Program::new("meson", "meson").conda("meson"),
     Program::new("python3", "python3").conda("python"),

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::base::Path;
-use crate::front::StepRule;
+use crate::front::rules::StepRule;
 use crate::tools::{interpreter_names, step_names};
 
 /// A pattern that stands for more names than this is taken to match any.

@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use crate::base::pattern::{matches, matches_any};
 use crate::base::{Condition, Digest, Fields, Path};
 use crate::front::cc::locale::{self, Reach};
-use crate::front::cc::steers_toolchain;
-use crate::front::environment::{DISPLAY, LEAD_TO_FILES, NEVER_MATTER};
-use crate::front::{EnvironmentRules, Treatment, Variable};
+use crate::front::environment::{
+    DISPLAY, EnvironmentRules, LEAD_TO_FILES, NEVER_MATTER, Treatment, Variable,
+};
 use crate::record::{Observation, OutputTree};
 use crate::tools::{Kind, kind_of};
 use crate::trace::{Accesses, ModeUse};
@@ -23,13 +23,6 @@ pub struct LinkEnvironment<'a> {
     pub rules: &'a EnvironmentRules,
     /// Asks the system for the locale's character set.
     pub charset: fn() -> Option<Vec<u8>>,
-}
-
-/// The variables that go into a link's key. No `getenv` shows that the loader reads one.
-pub(crate) fn keyed_by_link(variables: &[Variable], rules: &EnvironmentRules) -> Vec<Variable> {
-    let is_keyed =
-        |one: &&Variable| steers_toolchain(&one.name) || matches_any(&rules.keyed, &one.name);
-    variables.iter().filter(is_keyed).cloned().collect()
 }
 
 impl LinkEnvironment<'_> {

@@ -6,6 +6,5 @@ mod sharing;
 mod tool;
 
 pub use context::Context;
-pub(crate) use link::keyed_by_link;
 pub use link::{LinkEnvironment, LinkReview};
 pub use tool::{Role, Tool};

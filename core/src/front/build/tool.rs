@@ -3,8 +3,8 @@
 use memchr::memmem;
 
 use crate::base::Path;
-use crate::front::StepSettings;
 use crate::front::cc::likely_source;
+use crate::front::rules::StepSettings;
 use crate::front::run::Sharing;
 use crate::record::StepKind;
 use crate::tools::{Family, Mode, Recognised, is_inline, recognise};

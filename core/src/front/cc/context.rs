@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 
 use super::arguments::Compile;
-use super::build_folder::BuildFolder;
+use super::build_top::BuildFolder;
 use super::driver::{Compiler, Driver};
 use super::farm::Farm;
 use crate::base::{Digest, FOLDER_MARKER, Location, Path, ROOT_MARKER, Reason, file_name};
-use crate::front::{EnvironmentRules, Variable};
+use crate::front::environment::{EnvironmentRules, Variable};
 use crate::record::{Part, StepKind, label};
 
 #[derive(Debug, Clone, Copy)]
@@ -61,7 +61,9 @@ impl Invocation<'_> {
                 .map(|digest| Part::new("processor (-march=native)", digest.to_string())),
         );
         parts.extend(self.reach_of_maps());
-        parts.extend(self.farm_parts()?);
+        if let Some(farm) = self.farm {
+            parts.extend(farm.parts(self.environment)?);
+        }
         let logical = self.logical_folder.filter(|_| self.may_record_folder());
         parts.extend(logical.map(|folder| Part::secret(label::VARIABLE, "PWD", folder)));
         parts.extend(self.marked_arguments().map(Part::argument));

@@ -1,7 +1,6 @@
 //! The program that a compile starts.
 
-use super::not_understood;
-use super::options::matches;
+use super::options::{matches, not_understood};
 use crate::base::{Digest, Path, Reason, file_name, show};
 use crate::tools::{Kind, kind_of};
 

@@ -1,9 +1,9 @@
 //! The programs that send compiles to other machines.
 
-use super::context::Invocation;
 use super::driver::words_of;
-use super::not_understood;
+use super::options::not_understood;
 use crate::base::Reason;
+use crate::front::environment::Variable;
 use crate::record::{Part, label};
 use crate::tools::{Family, recognise};
 
@@ -60,23 +60,22 @@ impl Farm {
     pub fn has_written(self, line: &[u8]) -> bool {
         line.starts_with(self.prefix.as_bytes())
     }
-}
 
-impl Invocation<'_> {
     /// A farm compiles preprocessed text, whose object may differ from the source's. So it is in the key.
-    pub(super) fn farm_parts(&self) -> Result<Vec<Part>, Reason> {
-        let Some(farm) = self.farm else {
-            return Ok(Vec::new());
+    pub(super) fn parts(self, environment: &[Variable]) -> Result<Vec<Part>, Reason> {
+        let set = |names: &'static [&str]| {
+            environment
+                .iter()
+                .filter(|one| names.iter().any(|name| one.name == name.as_bytes()))
         };
-        if let Some(redirect) = self.variables(farm.redirects).next() {
+        if let Some(redirect) = set(self.redirects).next() {
             return Err(not_understood(&redirect.name, "names another compiler"));
         }
-        let variables = self.variables(farm.keyed);
         let mut parts = Vec::from_iter(
-            variables.map(|one| Part::secret(label::VARIABLE, &one.name, &one.value)),
+            set(self.keyed).map(|one| Part::secret(label::VARIABLE, &one.name, &one.value)),
         );
         parts.sort_unstable_by(|one, other| one.name.cmp(&other.name));
-        parts.push(Part::new("compile farm", farm.client));
+        parts.push(Part::new("compile farm", self.client));
         Ok(parts)
     }
 }

@@ -6,7 +6,7 @@ use super::arguments::{Language, Product};
 use super::context::Invocation;
 use super::options::matches;
 use crate::base::{Condition, Digest, Fields};
-use crate::front::{EnvironmentRules, Variable};
+use crate::front::environment::{EnvironmentRules, Variable};
 use crate::record::Observation;
 
 /// The variables that choose the language and the character set. A compiler uses no other part of a locale.

@@ -3,13 +3,20 @@
 use super::context::Invocation;
 use super::driver::{Driver, SPEC_GETENV};
 use super::options::{self, matches};
-use super::review::Watch;
 use crate::base::{Condition, Digest, Fields, Path};
 use crate::tools::{Kind, kind_of};
 use crate::trace::Accesses;
 
 /// Clang looks for CUDA's assembler in every compile, and uses it in none that is cached.
 const UNUSED: &str = "ptxas";
+
+/// How a compile's inputs were learned.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Watch {
+    Tracer,
+    /// From a separate run of the preprocessor: by its list of dependencies, or for a farm by tracing it.
+    DependencyFile,
+}
 
 impl Invocation<'_> {
     /// The programs whose places on PATH need no observation: the key has them, or they cannot matter.

@@ -1,6 +1,7 @@
 //! The options of gcc and clang that matter to a cache. Any other is only part of the key.
 
 use crate::base::pattern::matches_word;
+use crate::base::{Cause, Reason, show};
 
 type Pattern = &'static str;
 
@@ -8,6 +9,13 @@ pub(super) fn matches(patterns: &[Pattern], option: &[u8]) -> bool {
     patterns
         .iter()
         .any(|pattern| matches_word(pattern.as_bytes(), option))
+}
+
+/// The reason that an argument makes a command run uncached. `why` follows "it".
+pub(super) fn not_understood(argument: &[u8], why: &str) -> Reason {
+    Cause::NotUnderstood
+        .about(show(argument))
+        .because(format_args!("it {why}"))
 }
 
 /// Take a path, joined to them or as the next argument. Each name comes before any name that is a prefix of it.

@@ -3,8 +3,7 @@
 use std::ops::Range;
 
 use super::arguments::{Argument, Compile, Language, Product, mapped_prefix};
-use super::not_understood;
-use super::options::{self, matches};
+use super::options::{self, matches, not_understood};
 use super::spelling::{
     is_for_msvc, language_named, language_of_suffix, option_with_value, product_of, screen,
     screen_mapper,

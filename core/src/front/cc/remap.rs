@@ -1,7 +1,7 @@
 //! The flags that the `remap_paths` setting adds to a compiler's command line.
 
 use super::arguments::Language;
-use super::build_folder::BuildFolder;
+use super::build_top::BuildFolder;
 use super::options::matches;
 use super::parser::stem;
 use super::prefix_maps::{Map, Use};

@@ -1,6 +1,6 @@
 //! Response files: `@name` is replaced by the arguments in that file.
 
-use super::not_understood;
+use super::options::not_understood;
 use crate::base::Reason;
 
 /// More files than any build uses, so that a file which names itself is refused quickly.

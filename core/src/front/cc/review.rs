@@ -11,11 +11,11 @@ use super::context::Invocation;
 use super::dependency_file::Family;
 use super::driver::{Driver, SPEC_GETENV, words_of};
 use super::locale::Reach;
-use super::lookups::digest_of_answer;
+use super::lookups::{Watch, digest_of_answer};
 use super::modes::forget_modes;
-use super::options::{self, matches};
+use super::options::{self, matches, not_understood};
 use super::sharing::not_shared;
-use super::{lookups, not_understood, pragmas};
+use super::{lookups, pragmas};
 use crate::base::{Cause, Condition, Path, Reason, Search, show};
 use crate::record::{Observation, OutputTree, Record};
 use crate::tools::{Kind, kind_of};
@@ -35,14 +35,6 @@ const FILE_NAME: &str = "autocache_file_";
 const FILE_NAME_WORDS: [&str; 3] = [FILE_NAME, "__builtin_FILE", "__builtin_source_location"];
 /// Assembler directives that read a file which no dependency file lists.
 const HIDDEN_READS: [&str; 3] = [".incbin", ".include ", ".include\t"];
-
-/// How a compile's inputs were learned.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Watch {
-    Tracer,
-    /// From a separate run of the preprocessor: by its list of dependencies, or for a farm by tracing it.
-    DependencyFile,
-}
 
 /// A search through one file or stream.
 #[derive(Debug, Clone)]

@@ -1,8 +1,7 @@
 //! What one word of a command line means, and whether it keeps a compile from being cached.
 
 use super::arguments::{Language, Product};
-use super::not_understood;
-use super::options::{self, matches};
+use super::options::{self, matches, not_understood};
 use crate::base::Reason;
 
 /// The usual name of the option with a value that `argument` spells, and where the value starts if it is joined.

@@ -2,12 +2,11 @@
 
 use super::context::Invocation;
 use super::driver::Driver;
-use super::not_understood;
-use super::options::matches;
+use super::options::{matches, not_understood};
 use super::spelling::screen_mapper;
 use crate::base::pattern::matches_any;
 use crate::base::{Digest, Reason};
-use crate::front::Variable;
+use crate::front::environment::Variable;
 
 /// Lists of folders that are searched for headers. `docs/reference/compiles.md` names every variable in this file.
 pub(super) const HEADER_PATHS: &[&str] = &[

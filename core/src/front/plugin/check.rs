@@ -2,7 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::outputs;
+use super::mounts::outputs;
 use crate::base::{Cause, Path, Reason};
 use crate::check::{Reader, broken};
 use crate::record::{OutputTree, Record, RestorePlan, State};

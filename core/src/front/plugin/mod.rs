@@ -4,18 +4,19 @@
 
 mod check;
 mod description;
+mod mounts;
 mod whole;
 
 pub(crate) use self::check::{Verified, check};
 pub use self::description::{describe, described};
+use self::mounts::READ_OPTION;
+pub(crate) use self::mounts::{mounts, outputs};
 pub use self::whole::{Whole, scan_whole};
 use crate::base::{Digest, Fields, Key, Kind, Path, Stat};
 use crate::record::{Dependency, DependencyHash, Part, Step, StepKind, label};
 
 /// Goes up whenever a guest could notice a change in the sandbox.
 pub const SANDBOX_VERSION: u32 = 2;
-
-const READ_OPTION: &str = "--dir";
 
 /// The stat data of every mount. It is constant, because a mount may not exist on the disk.
 pub const MOUNT_STAT: Stat = Stat {
@@ -57,21 +58,6 @@ impl Mount {
             hash: DependencyHash::Fingerprint(Key::from_bytes(*self.whole?.as_bytes())),
         })
     }
-}
-
-fn mount_path(in_key: &[u8]) -> Path {
-    Path::new(in_key.strip_prefix(b"/").unwrap_or(in_key))
-}
-
-/// The folders that the plugin of `step` may write in.
-pub(crate) fn outputs(step: &Step) -> impl Iterator<Item = Path> {
-    step.outputs().map(mount_path)
-}
-
-/// Every folder that the plugin of `step` sees, whether or not it exists.
-pub(crate) fn mounts(step: &Step) -> impl Iterator<Item = Path> {
-    let readable = (step.context.iter()).filter(|part| part.is_option(READ_OPTION));
-    (readable.map(|part| mount_path(&part.value))).chain(outputs(step))
 }
 
 /// What a listing's digest holds for one entry. A guest sees each entry's kind as well as its name.

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use super::build::keyed_by_link;
-use super::environment::Variable;
+use super::environment::{EnvironmentRules, Variable};
 use super::rules::StepSettings;
+use crate::base::pattern::matches_any;
 use crate::base::{Digest, Location};
 use crate::check::Declared;
+use crate::front::cc::steers_toolchain;
 use crate::record::{Part, StepKind, label};
 use crate::trace::umask_part;
 
@@ -95,4 +96,11 @@ impl Command<'_> {
         parts.extend(self.kind.rules_part());
         parts
     }
+}
+
+/// The variables that go into a link's key. No `getenv` shows that the loader reads one.
+fn keyed_by_link(variables: &[Variable], rules: &EnvironmentRules) -> Vec<Variable> {
+    let is_keyed =
+        |one: &&Variable| steers_toolchain(&one.name) || matches_any(&rules.keyed, &one.name);
+    variables.iter().filter(is_keyed).cloned().collect()
 }

@@ -1,8 +1,8 @@
 //! rustc's command line.
 
-use super::names::is_rustc;
 use crate::base::pattern::matches;
 use crate::base::{Cause, Path, Reason, show};
+use crate::tools::{Kind, kind_of};
 
 /// The options that take a value, each with its other spelling if it has one.
 #[rustfmt::skip]
@@ -191,6 +191,11 @@ fn option_in(word: &[u8]) -> Option<(&'static str, Option<&[u8]>)> {
             _ => None,
         })
     })
+}
+
+/// Whether `word` names rustc, or a program that stands in for it.
+pub fn is_rustc(word: &[u8]) -> bool {
+    kind_of(word) == Some(Kind::Rustc)
 }
 
 #[cfg(test)]

@@ -3,7 +3,8 @@
 use super::anchors::{Anchor, Anchors};
 use super::arguments::{Argument, Arguments, split};
 use crate::base::{Digest, Fields, Key, Location, Path};
-use crate::front::{StepSettings, Variable};
+use crate::front::environment::Variable;
+use crate::front::rules::StepSettings;
 use crate::record::{Dependency, DependencyHash, Part, Step, StepKind, label};
 use crate::trace::{CrateSearch, umask_part};
 

@@ -19,10 +19,11 @@ mod variables;
 
 pub use anchors::{Anchor, Anchors, target_folder, toolchain_folder};
 pub use arguments::Arguments;
+pub use arguments::is_rustc;
 pub use code::Inputs;
 pub use key::{Invocation, Work};
 pub(crate) use names::made_by;
-pub use names::{is_rustc, name_dependency};
+pub use names::name_dependency;
 pub use review::Review;
 pub use script::Script;
 pub use template::Text;

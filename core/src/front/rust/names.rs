@@ -3,12 +3,6 @@
 use super::key::{Invocation, Work};
 use crate::base::pattern::matches;
 use crate::base::{Cause, Path, Reason, show};
-use crate::tools::{Family, recognise};
-
-/// Whether `word` names rustc, or a program that stands in for it.
-pub fn is_rustc(word: &[u8]) -> bool {
-    recognise(&[word]).is_some_and(|tool| tool.family == Family::Rustc)
-}
 
 /// Says that a crate changed, where `reason` says that of its file.
 pub fn name_dependency(reason: &mut Reason) {

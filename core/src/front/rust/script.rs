@@ -2,6 +2,7 @@
 //!
 //! Nearly every script reads `OUT_DIR`, and only joins names to it. A search of the result finds a path that was copied, but not its
 //! length, its hash or its last name. This follows values by their names, with one scope for each function, so it errs towards a yes.
+//! Wherever it cannot follow the path, the answer is yes.
 
 use std::collections::BTreeMap;
 
@@ -18,8 +19,8 @@ const LEAVE_THE_PATH: &str = "{exists,try_exists,is_*,*metadata,read_dir,strip_p
 const COMPARISONS: [&[u8]; 4] = [b"==", b"!=", b"<", b">"];
 /// Calls that return the path which they are given.
 const RETURN_THE_PATH: &str = "{from,format,concat,Some,Ok,canonicalize,absolute,join,unwrap_or}";
-/// Calls that boil their argument down.
-const DIGEST: &str = "{*hash*,*digest*,*sum,crc*,*encode*,update,compute}";
+/// Calls that only use a path to reach a file, to start a program or to print it, where the search of the result finds it.
+const TAKE_THE_PATH: &str = "{write,writeln,print,println,eprint,eprintln,panic,open,create,create_dir,create_dir_all,read,read_to_string,read_dir,copy,rename,remove_{file,dir,dir_all},*metadata,exists,symlink,hard_link,set_permissions,new,arg,current_dir,env,out_dir,include,file,object,write_to_file}";
 
 /// What a value is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -184,7 +185,7 @@ impl<'a> Script<'a> {
                     let open =
                         later.find(|&at| self.token(next + 2) != b"::" || self.token(at) == b"(");
                     let Some(open) = open.filter(|&open| self.token(open) == b"(") else {
-                        return false;
+                        return true;
                     };
                     let turns_slashes =
                         method == b"replace" && self.token(open + 1).contains(&b'\\');
@@ -209,9 +210,6 @@ impl<'a> Script<'a> {
                     let before = open.wrapping_sub(1);
                     let callee =
                         self.token(before.wrapping_sub(usize::from(self.token(before) == b"!")));
-                    if is(callee, DIGEST) {
-                        return true;
-                    }
                     let is_path = self
                         .tokens
                         .get(before.wrapping_sub(2)..open)
@@ -224,17 +222,27 @@ impl<'a> Script<'a> {
                         let position = (open..next)
                             .filter(|&at| self.token(at) == b"," && self.partner(at) == open)
                             .count();
-                        self.parameters(callee, position)
-                            .for_each(|at| name(self.name(at), value));
-                        return false;
+                        let parameters = Vec::from_iter(self.parameters(callee, position));
+                        parameters.iter().for_each(|&at| name(self.name(at), value));
+                        // `new` is safe only for a program's path.
+                        let is_other_new =
+                            callee == b"new" && self.token(open.wrapping_sub(3)) != b"Command";
+                        return parameters.is_empty()
+                            && (is_other_new || !is(callee, TAKE_THE_PATH));
                     }
                     next = self.partner(open) + 1;
                 }
                 _ => {
-                    self.receivers(next)
-                        .into_iter()
-                        .for_each(|at| name(self.name(at), value));
-                    return false;
+                    let receivers = self.receivers(next);
+                    receivers.iter().for_each(|&at| name(self.name(at), value));
+                    // Only at the end of a statement is a value that nothing receives sure to be dropped.
+                    let mut statement = self.tokens[..next.min(self.tokens.len())]
+                        .iter()
+                        .rev()
+                        .take_while(|token| !matches!(**token, b";" | b"{" | b"}"));
+                    let is_dropped = self.token(next) == b";"
+                        && !statement.any(|token| matches!(*token, b"return" | b"break"));
+                    return receivers.is_empty() && !is_dropped;
                 }
             }
         }
@@ -328,6 +336,11 @@ mod tests {
             "fn main() { let out = DIR; let text = format!(\"{out}/a\"); for byte in text.bytes() {} }",
             "fn main() { let name = Path::new(&DIR).parent().unwrap().file_name(); }",
             "fn main() { let id = md5::compute(DIR); }",
+            "fn main() { let id = of_a_dependency(&DIR); }",
+            "fn main() { let id = Id::new(DIR); }",
+            "fn main() { all.push(DIR); }",
+            "fn main() { for one in [DIR, other] { one.len(); } }",
+            "fn out() -> String { return DIR; } fn main() { out().len(); }",
             "fn size(text: &str) -> usize { text.len() } fn main() { size(&DIR); }",
             "fn out() -> String { DIR } fn main() { out().chars().rev(); }",
             "fn main() { let all = Places { out: DIR, other: 1 }; all.out.len(); }",
@@ -347,10 +360,8 @@ mod tests {
             r##"fn a() -> String { let (b, c) = (r#"x"#, '\''); "OUT_DIR".ok::<E>(f) }} ) a().g"##;
         for end in 0..source.len() {
             for part in [&source[..end], &source[end..]] {
-                assert!(
-                    !Script::new(part.as_bytes()).looks_into(b"\"OUT_DIR\""),
-                    "{part}"
-                );
+                let is_looked_into = Script::new(part.as_bytes()).looks_into(b"\"OUT_DIR\"");
+                assert!(!is_looked_into || part.contains("OUT_DIR"), "{part}");
             }
         }
     }

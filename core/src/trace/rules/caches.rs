@@ -11,7 +11,7 @@ use super::policy::Scope;
 use crate::base::{Cause, Files, Kind, Path, Reason};
 use crate::record::{Observation, State, TracedState};
 use crate::tools::{CACHES, CacheKind, Language, is_installed};
-use crate::trace::call::Act;
+use crate::trace::call::{Act, Need};
 use crate::trace::data::{Id, Presence, Role};
 
 /// What starts the part of a bytecode file's name that is not its source's.
@@ -31,6 +31,8 @@ pub(super) struct Caches {
 struct Rule<'a, 't> {
     accesses: &'a Accesses<'t>,
     places: &'a Places,
+    /// The files in caches whose old bytes the step may have read. It cannot have where it only added to a log.
+    read: BTreeSet<Id>,
     found: Caches,
 }
 
@@ -38,9 +40,21 @@ pub(super) fn of(accesses: &Accesses, files: &dyn Files, scope: &Scope) -> Cache
     let Some(places) = &accesses.policy.places else {
         return Caches::default();
     };
+    let reads = |one: &&Use| {
+        one.learned == Need::Content
+            && !matches!(
+                one.role,
+                Role::End(Act::Append { .. } | Act::Touch | Act::SetTime)
+            )
+    };
+    let read = accesses.uses.iter().filter(reads).map(|one| one.id);
+    let read = read
+        .filter(|&id| accesses.entries[id].cache.is_some())
+        .collect();
     let mut rule = Rule {
         accesses,
         places,
+        read,
         found: Caches::default(),
     };
     let mut caches: BTreeMap<CacheId, Vec<Id>> = BTreeMap::new();
@@ -137,15 +151,13 @@ impl<'a, 't> Rule<'a, 't> {
     fn exempt(&mut self, files: &dyn Files, cache: CacheId, members: &[Id]) {
         let kind = CACHES[self.place(cache).row].kind;
         let is_old_file = |entry: &Entry| {
-            entry.was_read()
-                && entry.before.kind() == Some(Kind::File)
-                && entry.exemption == Exemption::None
+            entry.before.kind() == Some(Kind::File) && entry.exemption == Exemption::None
         };
         let mut used = Vec::from_iter(
             members
                 .iter()
                 .copied()
-                .filter(|&id| is_old_file(self.entry(id))),
+                .filter(|id| self.read.contains(id) && is_old_file(self.entry(*id))),
         );
         let reused = Cause::ReusedState.about(self.accesses.shown(cache.top));
         if kind == CacheKind::Incremental {

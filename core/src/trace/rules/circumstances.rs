@@ -79,9 +79,11 @@ pub(super) fn observe(
             .iter()
             .map(|(_, name, asks)| (name.clone(), *asks)),
     );
-    asked
-        .asks
-        .extend(compiler_that_dates(accesses).map(|name| (name, Asks::from_iter([Ask::Clock]))));
+    asked.asks.extend(
+        compilers_that_date(accesses)
+            .into_iter()
+            .map(|id| (trace.commands[id.0].name(), Asks::from_iter([Ask::Clock]))),
+    );
     if accesses.policy.vouched == Vouched::Nothing {
         asked.asks.push(("a macro".into(), accesses.asks_of_rust));
     }
@@ -89,7 +91,7 @@ pub(super) fn observe(
         trace
             .inner_steps
             .iter()
-            .filter_map(|inner| inner.volatile.as_ref()),
+            .filter_map(|inner| inner.volatile.as_deref()),
     );
     for Volatile {
         asker,
@@ -248,19 +250,19 @@ fn is_for_autoconfs_log(accesses: &Accesses, command: &Command) -> bool {
         && command.started_by.iter().all(is_shell)
 }
 
-/// A compile has a review of its own for this.
-fn compiler_that_dates(accesses: &Accesses) -> Option<String> {
-    let mut uses = accesses
+/// The compilers that expanded `__DATE__` or the like. A compile has a review of its own for this.
+pub(super) fn compilers_that_date(accesses: &Accesses) -> BTreeSet<CommandId> {
+    let uses = accesses
         .uses
         .iter()
         .filter(|_| accesses.policy.is_any_command());
-    let found = uses.find(|one| {
+    let found = uses.filter(|one| {
         matches!(
             accesses.program(one).kind(),
             Some(Kind::Compiler | Kind::Driver)
         ) && is_time_zone(&accesses.entries[one.id].path)
-    })?;
-    Some(accesses.trace.commands[found.command.0].name())
+    });
+    found.map(|one| one.command).collect()
 }
 
 /// The host does not look into the processes of a tool that it knows, so their questions are all in one place.

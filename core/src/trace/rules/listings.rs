@@ -1,6 +1,6 @@
 //! Which names count in the folders that a step listed.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_bytes::ByteBuf;
 
@@ -183,8 +183,20 @@ fn sought_above(accesses: &Accesses, id: Id, listers: &[&Program]) -> Option<Vec
         })
     };
     // The system's own folders are under `/`.
-    let mut inside = (accesses.entries.iter())
-        .filter(|entry| id != TOP && entry.parent == id && entry.before.stat().is_some());
+    let visits =
+        (accesses.uses.iter()).filter(|one| id != TOP && accesses.program(one).rerun == Some(row));
+    let children = visits.filter_map(|one| {
+        accesses
+            .trace
+            .nodes
+            .lineage(one.id)
+            .find(|&above| accesses.entries[above].parent == id)
+    });
+    let children = BTreeSet::from_iter(children);
+    let mut inside = children
+        .iter()
+        .map(|&child| &accesses.entries[child])
+        .filter(|entry| entry.before.stat().is_some());
     let went_further = inside.any(|entry| {
         !accesses.holds_location(entry)
             && !starts

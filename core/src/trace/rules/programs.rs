@@ -3,7 +3,7 @@
 use crate::base::pattern::matches;
 use crate::base::{Path, show};
 use crate::tools::{Program, is_installed, program_and_script};
-use crate::trace::call::Act;
+use crate::trace::call::{Act, CommandId};
 use crate::trace::data::{Command, Role, Trace};
 
 impl Command {
@@ -47,6 +47,9 @@ pub(super) fn programs(trace: &Trace) -> Vec<Program> {
         )
     };
     let mut programs = Vec::from_iter(trace.commands.iter().map(of));
+    for program in &mut programs[..CommandId::RESERVED] {
+        program.is_known = true;
+    }
     for call in trace.calls.iter().filter(|call| call.act == Act::Read) {
         let program = &mut programs[call.command.0];
         let read = call

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Bound::{Excluded, Unbounded};
 
 use super::accesses::Accesses;
-use super::circumstances::is_distrusted;
+use super::circumstances::{compilers_that_date, is_distrusted};
 use super::entry::{Entry, Exemption, Use};
 use super::policy::Scope;
 use crate::base::pattern::matches;
@@ -59,6 +59,7 @@ impl Times {
             owned: BTreeSet::new(),
         };
         let (mut ordered, mut explicit) = (BTreeSet::new(), BTreeSet::new());
+        let dating = compilers_that_date(accesses);
         for one in &accesses.uses {
             let entry = &entries[one.id];
             // Opening a file is enough, since the tracer does not see `fstat`.
@@ -76,6 +77,11 @@ impl Times {
                 .extend((one.does(Act::SetTime) || one.role == Role::MovedTo).then_some(one.id));
             if one.found.is_original && one.found.kind.is_some() {
                 times.note(accesses, one, learns);
+                // `__TIMESTAMP__` is the time of a source.
+                let is_source = one.does(Act::Read) && accesses.is_in_project(one.id);
+                times
+                    .seen
+                    .extend((is_source && dating.contains(&one.command)).then_some(one.id));
             }
         }
         times.ordered = ordered.len();

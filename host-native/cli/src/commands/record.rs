@@ -52,8 +52,8 @@ impl Item {
         }
     }
 
-    fn observed(Observation { path, state }: &Observation) -> Self {
-        let mut item = Self::new(path, state.label());
+    fn observed(seen @ Observation { state, .. }: &Observation) -> Self {
+        let mut item = Self::new(seen.subject(), state.label());
         item.digest = state.digest().map(|digest| digest.to_string());
         match state {
             State::File { mode, .. } | State::Mode(mode) => item.mode = octal(*mode),

@@ -10,8 +10,8 @@ use autocache_core::front::{EnvironmentRules, Variable};
 use autocache_core::record::StepKind;
 use autocache_core::trace::LookupWatch;
 
-use crate::disk::{core_path, native_path};
-use crate::front::command::CommandStep;
+use crate::disk::{core_path, native_path, without_links};
+use crate::front::command::{CommandStep, folders_holding};
 use crate::front::workspace::Virtual;
 use crate::platform;
 use crate::process::Caller;
@@ -74,24 +74,16 @@ impl<'a> Lookups<'a> {
             .map(move |folder| current.join(folder))
     }
 
-    /// The folders of PATH that hold `name`, in order, each once. Later ones count, since a wrapper passes over itself.
     fn folders_with(&self, name: &[u8]) -> Vec<Path> {
-        let mut folders = Vec::new();
-        for folder in self.search() {
-            let has_name = fs::symlink_metadata(folder.join(native_path(name))).is_ok();
-            // A link's record observes none of its failed searches.
-            if !has_name && self.of_link.is_some() {
-                continue;
-            }
-            let real = dunce::canonicalize(&folder).unwrap_or(folder);
-            let located = self.caller.locate(&real);
-            // The step may fill a folder of its own checkout. The record observes what that held before.
-            let counts = has_name || !located.is_absolute();
-            if counts && !folders.contains(&located) {
-                folders.push(located);
-            }
-        }
-        folders
+        let folders = Vec::from_iter(self.search().map(|folder| core_path(&folder)));
+        let locate = |folder: &Path| self.caller.location.locate(folder.as_bytes());
+        // The step may fill a folder of its own checkout. The record observes what that held before, unless it is a link's.
+        let is_own =
+            |folder: &Path| self.of_link.is_none() && !locate(&without_links(folder)).is_absolute();
+        folders_holding(&folders, name, is_own)
+            .iter()
+            .map(locate)
+            .collect()
     }
 }
 

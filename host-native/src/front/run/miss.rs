@@ -80,9 +80,7 @@ impl Miss<'_> {
         };
         // Without the library, a link depends on the whole environment, code that we do not know counts as having read the clock,
         // and a set-user-ID program loses its privileges.
-        let launch = match link.is_some()
-            || step.launch.finder_paths().is_empty()
-        {
+        let launch = match link.is_some() || step.launch.finder_paths().is_empty() {
             true => {
                 &(step.launch.clone()).finding_steps(library::context_of_tool(step, link.is_some()))
             }

@@ -4,7 +4,7 @@ use autocache_core::base::{Condition, Digest, Fields, Path};
 use autocache_core::front::rust::Invocation;
 
 use super::places::exists;
-use crate::disk::without_links;
+use crate::front::command::folders_holding;
 use crate::front::workspace::Virtual;
 
 impl Virtual for Invocation<'_> {
@@ -20,20 +20,14 @@ impl Virtual for Invocation<'_> {
                     .digest(),
             ),
             Condition::SearchPath => Some(self.variable_digest(b"PATH")),
-            // Later folders count, since a wrapper passes over itself.
             Condition::Program(name) => {
-                let (mut fields, mut seen) = (Fields::default(), Vec::new());
-                for folder in self
-                    .search_path()
-                    .iter()
-                    .filter(|folder| exists(&folder.join(name)))
-                {
-                    let real = without_links(folder);
-                    if !seen.contains(&real) {
-                        fields.push(self.anchors.mark(real.as_bytes()));
-                        seen.push(real);
-                    }
-                }
+                let folders = folders_holding(&self.search_path(), name, |_| false);
+                let mut fields = Fields::default();
+                fields.push_all(Vec::from_iter(
+                    folders
+                        .iter()
+                        .map(|folder| self.anchors.mark(folder.as_bytes())),
+                ));
                 Some(fields.digest("autocache 1 search"))
             }
             lookup => self.place_digest(lookup, exists),

@@ -4,7 +4,7 @@
 #![no_main]
 
 use autocache_core::front::cc::{Compile, Review, Watch, expand_response_files, rivals};
-use autocache_core::trace::AccessLog;
+use autocache_core::trace::{Accesses, Policy, Recording};
 use autocache_fuzz::{ByLength, NOW, texts, with_invocation, words};
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
@@ -29,7 +29,10 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     with_invocation(&compile, |invocation| {
         assert!(invocation.context().unwrap().len() > arguments.len());
         rivals(&invocation, &["/r/a.h".into()]);
-        let log = AccessLog::new(&ByLength, invocation.location.clone(), NOW);
-        let _ = Review::new(invocation, Watch::Tracer, &log).question();
+        let trace =
+            Recording::new(&ByLength, invocation.location.clone(), NOW).finish(&ByLength, &[]);
+        let policy = Policy::default();
+        let accesses = Accesses::of(&trace, &policy, &|_| None);
+        let _ = Review::new(invocation, Watch::Tracer, &accesses).question();
     });
 });

@@ -8,7 +8,7 @@ use autocache_core::front::StepSettings;
 use autocache_core::front::rust::{
     Anchor, Anchors, Arguments, Inputs, Invocation, Review, Script, Text, Work,
 };
-use autocache_core::trace::AccessLog;
+use autocache_core::trace::{Accesses, Policy, Recording};
 use autocache_fuzz::{ByLength, NOW, location, texts, words};
 
 struct EveryFile<'a>(&'a [u8]);
@@ -55,6 +55,8 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     assert!(invocation.outputs().iter().all(Path::is_absolute));
     invocation.incremental_state();
     invocation.crate_search(Path::clone);
-    let mut log = AccessLog::new(&ByLength, location.clone(), NOW);
-    Review::of(invocation, &mut log, &EveryFile(text), [text]);
+    let trace = Recording::new(&ByLength, location.clone(), NOW).finish(&ByLength, &[]);
+    let policy = Policy::default();
+    let mut accesses = Accesses::of(&trace, &policy, &|_| None);
+    Review::of(invocation, &mut accesses, &EveryFile(text), [text]);
 });

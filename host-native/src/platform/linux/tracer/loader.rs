@@ -1,12 +1,15 @@
 //! The file that the kernel opens by itself to run a program: a script's interpreter, or the dynamic loader.
 
 use std::fs::File;
+use std::io;
 use std::os::unix::fs::FileExt;
+
+use object::elf::{ELFMAG, FileHeader64};
+use object::read::elf::{FileHeader, ProgramHeader};
+use object::{LittleEndian, ReadCache};
 
 /// The kernel reads this much of a program to choose how to run it.
 const HEAD: usize = 256;
-/// The size of a 64-bit program header.
-const SEGMENT: usize = 56;
 
 pub(super) enum Loader {
     Named(Vec<u8>),
@@ -16,7 +19,7 @@ pub(super) enum Loader {
     Foreign,
 }
 
-pub(super) fn loader(program: &File) -> std::io::Result<Loader> {
+pub(super) fn loader(program: &File) -> io::Result<Loader> {
     let mut head = [0; HEAD];
     let length = program.read_at(&mut head, 0)?;
     if let Some(line) = head[..length].strip_prefix(b"#!") {
@@ -26,30 +29,20 @@ pub(super) fn loader(program: &File) -> std::io::Result<Loader> {
             .find(|word| !word.is_empty());
         return Ok(name.map_or(Loader::None, |name| Loader::Named(name.to_vec())));
     }
-    if !head.starts_with(b"\x7fELF") {
+    if !head.starts_with(&ELFMAG) {
         return Ok(Loader::None);
     }
-    // The header's class and machine, then where the program headers are and how many.
-    if head[4] != 2 || number(&head[18..20]) != u64::from(super::filter::ARCH & 0xffff) {
-        return Ok(Loader::Foreign);
-    }
-    let mut segments = vec![0; SEGMENT * number(&head[56..58]) as usize];
-    program.read_exact_at(&mut segments, number(&head[32..40]))?;
-    let Some(segment) = segments
-        .chunks(SEGMENT)
-        .find(|segment| number(&segment[..4]) == u64::from(libc::PT_INTERP))
-    else {
-        return Ok(Loader::None);
+    let is_ours = |header: &&FileHeader64<_>| {
+        u32::from(header.e_machine(LittleEndian)) == super::filter::ARCH & 0xffff
     };
-    let mut name = vec![0; number(&segment[32..40]).min(libc::PATH_MAX as u64) as usize];
-    program.read_exact_at(&mut name, number(&segment[8..16]))?;
-    name.truncate(memchr::memchr(0, &name).unwrap_or(name.len()));
-    Ok(Loader::Named(name))
-}
-
-fn number(little_endian: &[u8]) -> u64 {
-    little_endian
-        .iter()
-        .rev()
-        .fold(0, |sum, &byte| sum << 8 | u64::from(byte))
+    let file = &ReadCache::new(program);
+    let Some(header) = FileHeader64::parse(file).ok().filter(is_ours) else {
+        return Ok(Loader::Foreign);
+    };
+    let segments = header
+        .program_headers(LittleEndian, file)
+        .map_err(io::Error::other)?;
+    let name =
+        (segments.iter()).find_map(|segment| segment.interpreter(LittleEndian, file).ok()?);
+    Ok(name.map_or(Loader::None, |name| Loader::Named(name.into())))
 }

@@ -29,7 +29,7 @@ pub(super) enum Message {
     Enter(Vec<u8>),
     /// What this process itself does from now on is no part of the outer step.
     LookAway,
-    Bequeath(Inheritance),
+    Bequeath(Box<Inheritance>),
     /// Asks for the calls of this process's descendants, through the pipe at this descriptor. The result is the listener.
     Watch(RawFd),
     Unwatch,
@@ -87,7 +87,7 @@ pub(crate) fn look_away() {
 }
 
 pub(crate) fn bequeath(inheritance: Inheritance) {
-    send(&Message::Bequeath(inheritance));
+    send(&Message::Bequeath(inheritance.into()));
 }
 
 /// The calls of this process's descendants, as the outer tracer passes them on.

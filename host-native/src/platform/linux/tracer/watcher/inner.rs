@@ -63,7 +63,7 @@ impl Watcher<'_> {
             }
             (Ok(Message::LookAway), Some(process)) => nesting.look_away(process),
             (Ok(Message::Bequeath(inheritance)), Some(_)) => {
-                self.recording.inherit_from(inheritance)
+                self.recording.inherit_from(*inheritance)
             }
             (Ok(Message::Watch(pipe)), Some(process)) if is_last => {
                 let lent = listener

@@ -185,20 +185,14 @@ fn first_difference(
             && printed(&one.transcript).is_some_and(|text| Some(text) == printed(&other.transcript))
     };
     let mut names = one.differences(other).into_iter();
-    let named =
-        names.find(|name| !crate::tools::is_log(name.as_bytes()) && !is_only_duration(name));
     let new_folder = || {
         made_folders(one)
             .find(|path| !has_folder(other, path))
             .map(|path| path.to_string())
     };
-    let blobs =
-        |record: &Record| Vec::from_iter(record.artifacts.iter().map(|artifact| artifact.blob));
-    let artifact = || {
-        (one.artifacts.first().filter(|_| blobs(one) != blobs(other)))
-            .map(|artifact| artifact.name.clone())
-    };
-    named.or_else(new_folder).or_else(artifact)
+    names
+        .find(|name| !is_only_duration(name))
+        .or_else(new_folder)
 }
 
 fn made_folders(record: &Record) -> impl Iterator<Item = Path> {

@@ -1,6 +1,6 @@
 //! The languages of scripts, and the words with which a script asks for something.
 //!
-//! sh, awk and CMake's language have only these ways to ask, so a search of their scripts is an answer. In any other language,
+//! sh, awk, m4 and CMake's language have only these ways to ask, so a search of their scripts is an answer. In any other language,
 //! a word adds a condition, and the lack of one proves nothing.
 
 use memchr::memmem;
@@ -13,6 +13,7 @@ use crate::base::pattern::{matches, matches_any};
 pub(crate) enum Language {
     Shell,
     Awk,
+    M4,
     CMake,
     Python,
     Perl,
@@ -32,11 +33,17 @@ const CACHE_FOLDER: (Ask, &[&str]) = (
 );
 const MAKE_FLAGS: (Ask, &[&str]) = (MakeFlags, &["MAKEFLAGS", "MAKELEVEL"]);
 
+/// These print the shell's own variables too.
+#[rustfmt::skip]
+const LIST_VARIABLES: &[&str] = &["\nset | ", " set | ", "\nset >", " set >", "\nset\n", "declare -p", "typeset -p", "compgen -v"];
+
 #[rustfmt::skip]
 const SHELL: Words = &[
     (Clock, &["$EPOCHREALTIME", "$EPOCHSECONDS", "printf &%(&)T", "zsh/datetime", "@P}"]),
     (Chance, &["$RANDOM", "$SRANDOM", "$SECONDS", "TIMEFORMAT", "\ntime ", " time -p ", "{ time ", "(time "]),
     (HostName, &["$HOSTNAME", "$HOST&zsh", "@P}"]),
+    (HostName, LIST_VARIABLES),
+    (User, LIST_VARIABLES),
     (User, &["$UID", "$EUID", "$GID", "$GROUPS", "$USERNAME&zsh", "@P}"]),
     (FileOwners, &["[ -O ", "[ -G ", "test -O ", "test -G "]),
     (FileTimes, &[" -nt ", " -ot ", "[ -N ", "test -N "]),
@@ -136,7 +143,7 @@ const IN_SETTINGS: [Ask; 3] = [FileTimes, LastRun, OwnExclusions];
 impl Language {
     /// Whether its words are its only ways to ask.
     pub(crate) fn is_closed(self) -> bool {
-        matches!(self, Self::Shell | Self::Awk | Self::CMake)
+        matches!(self, Self::Shell | Self::Awk | Self::M4 | Self::CMake)
     }
 
     /// Its words, and the interpreter's options whose value is the next word, which is therefore not the script.
@@ -144,6 +151,7 @@ impl Language {
         match self {
             Self::Shell => (SHELL, &["-o", "-O"]),
             Self::Awk => (AWK, &[]),
+            Self::M4 => (&[(Chance, &["mkstemp(", "maketemp("])], &[]),
             Self::CMake => (CMAKE, &[]),
             Self::Python => (PYTHON, &["-W", "-X"]),
             Self::Perl => (PERL, &["-I"]),
@@ -176,7 +184,7 @@ impl Language {
 
     /// Whether a command line of the interpreter stands for its script, as `python3 tool.py` does.
     pub(super) fn stands_for_script(self) -> bool {
-        !matches!(self, Self::Awk | Self::CMake)
+        !matches!(self, Self::Awk | Self::M4 | Self::CMake)
     }
 
     /// The position of the script among the interpreter's arguments.
@@ -211,7 +219,7 @@ impl Language {
     /// Whether a shell's script asks for the host's name for Autoconf's log, and whether it may do so elsewhere.
     pub(crate) fn names_host(script: &[u8]) -> (bool, bool) {
         let names = |script| {
-            ["hostname", "uname -n"]
+            ["hostname", "ac_hostname", "uname -n"]
                 .iter()
                 .any(|word| whole_words(script, word).next().is_some())
         };

@@ -5,7 +5,7 @@
 
 use super::asks::Asks;
 use super::caches::{CACHES, Owner};
-use super::command_line::name_of_script;
+use super::command_line::{is_inline, name_of_script};
 use super::languages::Language;
 use super::row::{Kind, Rerun, Row, TimeUse, Trait};
 use super::table::row_named;
@@ -82,7 +82,7 @@ impl Program {
         let own = row_of_executable(file.as_bytes(), called);
         let language = own.and_then(Row::language);
         let at = language
-            .filter(|it| it.stands_for_script())
+            .filter(|it| it.stands_for_script() && !(*it == Language::Shell && is_inline(&words)))
             .and_then(|it| it.script_in(arguments));
         let (of_script, after_script) = at.map_or((None, &[][..]), |at| {
             (

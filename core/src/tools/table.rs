@@ -60,6 +60,7 @@ const LONG_LISTING: Test = Any(&[
 ]);
 const CREATES_ARCHIVE: Test = Any(&[Letters("cru"), Word("--cr"), Word("--ap"), Word("--up")]);
 const PRINTS_STATUS: Test = Like("-{printf,fprintf,ls,fls,newermt}");
+const DATED_DIFF: Test = Any(&[Letters("ucUC"), Word("--unified"), Word("--context")]);
 const HAS_STAT_FORMAT: Test = Any(&[Letters("c"), Word("--format"), Word("--printf")]);
 
 const OF_COMPILERS: Option<(Test, &Rerun)> = Some((
@@ -151,13 +152,16 @@ pub(super) const TABLE: &[Row] = &[
     Row {
         rerun: Some((Not(&Word("-")), &Rerun::new("touch", Minds))),
         times: &[(Any(&[Letters("r"), Word("--ref")]), Copies)],
+        // Any other date may be counted from now.
+        passes_on: &[(All(&[Any(&[Letters("d"), Word("--d")]), Not(&Any(&[Letters("r"), Word("--ref"), Like("{,-d,--date=}{@,[12][0-9][0-9][0-9]-}*")]))]), &[Clock])],
         ..row("touch", Utility, FILE_UTILITY)
     },
     row("chmod", Utility, FILE_UTILITY),
     row("ln", Tool, FILE_UTILITY),
     Row { times: &[(Like("-{nt,ot,N}"), Compares)], passes_on: &[(Like("-{O,G}"), &[User, FileOwners])], ..row("{test,[[]}", Tool, &[IgnoresOldSize]) },
     row("{cat,true}", Utility, FILTER),
-    row("{sed,grep,tr,tee,dd,rmdir,xargs,sleep,timeout}", Tool, FILTER),
+    row("{sed,grep,tr,tee,dd,rmdir,sleep,timeout}", Tool, FILTER),
+    Row { passes_on: &[(Word("--show"), &[Limits])], ..row("xargs", Tool, FILTER) },
     row("{basename,dirname,cmp,comm,cut,echo,expr,false,file,head,join,mkfifo,od,paste,printf,pwd,readlink,realpath,seq,tail,tac,uniq,wc,xxd,base64,cksum,{md5,sha*,b2}sum,xz,bzip2,zstd,mt,ldconfig}", Tool, &[]),
     row("{,*-}{nm,readelf,size,strings,dsymutil}{,-[0-9]*}", Tool, &[]),
     Row { passes_on: &[(Any(&[Letters("R"), Word("--random-sort"), Word("--sort=r")]), &[Chance])], ..row("sort", Tool, FILTER) },
@@ -179,7 +183,8 @@ pub(super) const TABLE: &[Row] = &[
         ..row("stat", Tool, &[])
     },
     Row { times: &[(Always, Copies)], passes_on: &[(Always, &[FileOwners, Clock])], ..row("{pr,vdir}", Tool, &[]) },
-    Row { times: &[(Any(&[Letters("ucUC"), Word("--unified"), Word("--context")]), Copies)], ..row("diff", Tool, &[]) },
+    // Standard input has the present time.
+    Row { times: &[(DATED_DIFF, Copies)], passes_on: &[(All(&[DATED_DIFF, Like("{-,/dev/*}")]), &[Clock])], ..row("diff", Tool, &[]) },
     Row { times: &[(Any(&[Word("--time"), Letters("Dt")]), Copies)], ..row("{du,tree}", Tool, &[KeepsNoCache]) },
     Row { times: &[(Always, Compares)], ..row("{rsync,rclone}", Tool, &[RunsUnknownCode, KeepsNoCache, NeverAStep]) },
 
@@ -253,7 +258,8 @@ pub(super) const TABLE: &[Row] = &[
 
     // Code generators.
     Row { step: Some((Family::Generator, Always)), rerun: OF_GENERATORS, ..row("{protoc,protoc-[0-9]*,flatc}", Utility, &[]) },
-    Row { step: Some((Family::Generator, Not(&Like("--interactive")))), ..row("{bison,yacc,byacc,flex,lex,m4,gperf,ragel,swig,capnp,msgfmt,moc,uic}", Tool, &[]) },
+    Row { step: Some((Family::Generator, Not(&Like("--interactive")))), ..row("{bison,yacc,byacc,flex,lex,gperf,ragel,swig,capnp,msgfmt,moc,uic}", Tool, &[]) },
+    Row { step: Some((Family::Generator, Not(&Like("--interactive")))), ..row("m4", Interpreter(Language::M4), &[]) },
     // These may write the date into what they generate.
     Row { step: Some((Family::Generator, Always)), ..row("{re2c,thrift}", Tool, &[RunsUnknownCode]) },
     Row { passes_on: &[(Not(&Like("{/dev/null,--version,--omit-header}")), &[Clock])], ..row("{xgettext,msgmerge}", Tool, &[]) },

@@ -46,6 +46,9 @@ fn a_result_that_varies_is_never_reused_and_is_named() {
         ("od -N16 /dev/urandom", "od"),
         ("head -c16 </dev/urandom", "step"),
         ("mktemp -u", "mktemp"),
+        ("touch -d '1 hour ago' old; stat -c %y old; rm old", "touch"),
+        ("echo new | diff -u later - || true", "diff"),
+        (": >new; stat -c %y new; rm new", "stat"),
         ("./device", "device"),
         ("./timer", "timer"),
         ("bash random.sh", "random.sh"),
@@ -70,6 +73,10 @@ fn a_result_that_varies_is_never_reused_and_is_named() {
         assert_holds(&app.reasons(), "`out` differed between two runs");
         assert_holds(&app.reasons(), &format!("(`{asker}"));
     }
+    app.write("name.m4", "define(T, mkstemp(name-XXXXXX))T syscmd(rm T)");
+    let m4 = Watched::prefixed(&app, "m4 name.m4").without_oracle();
+    m4.miss();
+    m4.bypass_because("(`name.m4`");
 }
 
 #[test]
@@ -129,9 +136,13 @@ fn a_program_that_asks_for_nothing_hits_on_its_second_run() {
 fn a_limit_that_unknown_code_asks_for_is_a_condition() {
     let world = World::new();
     let app = world.checkout("app");
-    for (resource, option) in [("NOFILE", "-n"), ("STACK", "-s")] {
+    for (question, option) in [
+        ("getrlimit(RLIMIT_NOFILE, &r)", "-n"),
+        ("getrlimit(RLIMIT_STACK, &r)", "-s"),
+        ("r.rlim_cur = sysconf(_SC_ARG_MAX)", "-s"),
+    ] {
         let source = format!(
-            "#include <cstdio>\n#include <sys/resource.h>\nint main() {{ rlimit r; getrlimit(RLIMIT_{resource}, &r); printf(\"%ld\", r.rlim_cur); }}"
+            "#include <cstdio>\n#include <sys/resource.h>\n#include <unistd.h>\nint main() {{ rlimit r; {question}; printf(\"%ld\", r.rlim_cur); }}"
         );
         compile(&app, "limit", &source);
         step(&app, "./limit");
@@ -162,6 +173,12 @@ fn two_hosts_that_agree_vouch_for_the_hosts_name() {
     step(&app, "hostname >/dev/null; echo same");
     assert_eq!(["a", "b", "c"].map(on).concat(), "same\n".repeat(3));
     assert_eq!(world.counts().hits, 2);
+    let of_autoconf = "ac_hostname=`(hostname || uname -n) 2>/dev/null | sed 1q`";
+    step(&app, of_autoconf);
+    assert_eq!(["a", "b"].map(on).concat(), "");
+    assert_eq!(world.counts().hits, 3);
+    step(&app, &format!("{of_autoconf}\necho $ac_hostname"));
+    assert_eq!(["a", "b"].map(on).concat(), "a\nb\n");
 }
 
 #[test]
@@ -204,6 +221,23 @@ fn two_runs_vouch_for_the_times_of_files_but_not_for_their_order() {
             years[0], years[1]
         ));
         assert_eq!(step.outcome(), outcome, "{years:?}");
+    }
+}
+
+#[test]
+fn a_time_that_passes_through_a_scratch_copy_is_an_input() {
+    let world = World::new();
+    let app = world.checkout("app");
+    app.sh("touch -d 2002-01-01 other");
+    for script in [
+        "cp -p in copy; tar cf - copy | cksum; rm copy",
+        "cp -p in copy; if [ copy -nt other ]; then echo newer; fi; rm copy",
+    ] {
+        let step = step(&app, script);
+        app.sh("touch -d 2001-01-01 in");
+        step.is_cached("");
+        app.sh("touch -d 2003-01-01 in");
+        step.miss_because("modification time of `in`");
     }
 }
 

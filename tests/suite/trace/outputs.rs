@@ -57,7 +57,7 @@ fn a_folder_that_is_built_aside_and_moved_into_place_is_one_output() {
     );
     step.misses_twice("out");
     step.hit();
-    step.hit();
+    assert!(app.has("out/sub/in"));
     app.write("out/stray", "");
     step.miss();
     assert!(!app.has("out/stray"));

@@ -78,6 +78,10 @@ pub(super) fn asks(symbols: &[u8], sources: &[u8], is_macro: bool) -> Asks {
     of_macro
         .map(|(ask, _)| *ask)
         .chain(has(sources, FEATURES).then_some(Ask::Features))
+        .chain(
+            abilities(symbols, sources)
+                .filter_map(|it| (it == Ability::AsksForTimes).then_some(Ask::FileTimes)),
+        )
         .collect()
 }
 

@@ -20,7 +20,7 @@ const COMPARISONS: [&[u8]; 4] = [b"==", b"!=", b"<", b">"];
 /// Calls that return the path which they are given.
 const RETURN_THE_PATH: &str = "{from,format,concat,Some,Ok,canonicalize,absolute,join,unwrap_or}";
 /// Calls that only use a path to reach a file, to start a program or to print it, where the search of the result finds it.
-const TAKE_THE_PATH: &str = "{write,writeln,print,println,eprint,eprintln,panic,open,create,create_dir,create_dir_all,read,read_to_string,read_dir,copy,rename,remove_{file,dir,dir_all},*metadata,exists,symlink,hard_link,set_permissions,new,arg,current_dir,env,out_dir,include,file,object,write_to_file}";
+const TAKE_THE_PATH: &str = "{write,writeln,print,println,eprint,eprintln,panic,open,create,create_dir,create_dir_all,read,read_to_string,read_dir,copy,rename,remove_{file,dir,dir_all},*metadata,exists,symlink,hard_link,set_permissions,new,arg,args,current_dir,env,out_dir,include,file,object,write_to_file}";
 
 /// What a value is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -178,6 +178,19 @@ impl<'a> Script<'a> {
             let open = self.partner(next);
             match self.token(next) {
                 b"?" => next += 1,
+                // This is the pattern that gave it its name.
+                b"=" | b"=>" | b"|" => return false,
+                // A list and a longer text hold the path still.
+                b"]" | b"," if self.token(open) == b"[" => next = self.partner(open) + 1,
+                b"+" => {
+                    while !matches!(
+                        self.token(next),
+                        b"" | b"," | b";" | b")" | b"]" | b"{" | b"}"
+                    ) {
+                        let is_open = matches!(self.token(next), b"(" | b"[");
+                        next = if is_open { self.partner(next) } else { next } + 1;
+                    }
+                }
                 token if token == b"[" || COMPARISONS.contains(&token) => return true,
                 b"." => {
                     let method = self.token(next + 1);
@@ -319,6 +332,9 @@ mod tests {
             r#"fn main() { let file = Path::new(&DIR).join("a.rs"); file.file_name(); /* file.len() */ }"#,
             "fn other(out: &str) { out.len(); } fn both(a: &str, b: &str) { a.len(); } fn main() { let out = DIR; both(a, &out); }",
             "fn main() { let text = Command::new(DIR).output(); text.len(); }",
+            "fn main() { let (a, b) = (DIR, 1); if let Some(c) = a.parent() { fs::create_dir(c); } }",
+            r#"fn main() { env::var("OUT_@").map(|out| fs::create_dir(out)); }"#,
+            r#"fn main() { Command::new("cc").args(["-o", &(DIR + "/a.o")]); }"#,
             r#"fn main() { let out = DIR.replace('\\', "/"); }"#,
         ] {
             assert!(!looks_into(source), "{source}");
@@ -339,6 +355,7 @@ mod tests {
             "fn main() { let id = of_a_dependency(&DIR); }",
             "fn main() { let id = Id::new(DIR); }",
             "fn main() { all.push(DIR); }",
+            "fn main() { let text = DIR + name(1); text.len(); }",
             "fn main() { for one in [DIR, other] { one.len(); } }",
             "fn out() -> String { return DIR; } fn main() { out().len(); }",
             "fn size(text: &str) -> usize { text.len() } fn main() { size(&DIR); }",

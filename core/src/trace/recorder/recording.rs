@@ -9,7 +9,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use super::sockets::Sockets;
 use super::tree::Tree;
 use super::walk::{End, walk};
-use crate::base::{Cause, Condition, Digest, Files, Kind, Location, Path, Reason};
+use crate::base::{Cause, Condition, Digest, Files, Kind, Location, MAX_PATHS, Path, Reason};
 use crate::trace::call::{Act, CommandId, Expected, Follow, Placeholder, Rename, Request};
 use crate::trace::data::{Call, Command, Id, Presence, Question, Role, Trace};
 use crate::trace::inner::Inheritance;
@@ -18,6 +18,9 @@ use crate::trace::system;
 
 /// A step may repeat a call that cannot be accounted for on any number of paths.
 const MOST_TROUBLES: usize = 21;
+
+/// Bounds the memory that a trace takes. A call that repeats an earlier one does not count.
+const MOST_CALLS: usize = 3 * MAX_PATHS;
 
 /// A trace that is being made.
 pub struct Recording {
@@ -38,7 +41,7 @@ pub struct Recording {
     answers: BTreeMap<Condition, Digest>,
     inner_steps: Vec<Inheritance>,
     troubles: Vec<Reason>,
-    /// The step has too many paths, so no more are recorded.
+    /// The step has too many paths or calls, so no more are recorded.
     is_full: bool,
 }
 
@@ -306,6 +309,12 @@ impl Recording {
     }
 
     fn end_call(&mut self, request: Request, act: Act) {
+        if self.calls.len() >= MOST_CALLS && !std::mem::replace(&mut self.is_full, true) {
+            self.refuse(
+                Cause::Untraceable
+                    .about(format_args!("made more than {MOST_CALLS} different calls")),
+            );
+        }
         if self.is_full {
             return self.tree.visits.clear();
         }

@@ -4,12 +4,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::accesses::{Accesses, is_time_zone};
+use super::entry::Use;
 use super::policy::Vouched;
 use super::scripts::names;
 use crate::base::pattern::matches_any;
 use crate::base::{Cause, Condition, Digest, Files, Path, Reason};
 use crate::record::{Observation, Span, Standing, TracedState, Volatile};
-use crate::tools::{Ask, Asks, Kind, Language, Program, Trait};
+use crate::tools::{Ask, Asks, Kind, Language, Program, TimeUse, Trait};
 use crate::trace::call::{Act, CommandId};
 use crate::trace::data::{Command, Question};
 use crate::trace::system::{self, Meaning};
@@ -79,14 +80,27 @@ pub(super) fn observe(
             .iter()
             .map(|(_, name, asks)| (name.clone(), *asks)),
     );
-    asked.asks.extend(
-        compilers_that_date(accesses)
-            .into_iter()
-            .map(|id| (trace.commands[id.0].name(), Asks::from_iter([Ask::Clock]))),
-    );
-    if accesses.policy.vouched == Vouched::Nothing {
+    let mut read_clock = compilers_that_date(accesses);
+    let is_vouched_for = accesses.policy.vouched > Vouched::Nothing;
+    if !is_vouched_for {
+        read_clock.extend(takers_of_new_times(accesses));
         asked.asks.push(("a macro".into(), accesses.asks_of_rust));
     }
+    let names = read_clock.into_iter().map(|id| trace.commands[id.0].name());
+    (asked.asks).extend(names.map(|name| (name, Asks::from_iter([Ask::Clock]))));
+    // What the step made belongs to its user.
+    let sees_owner =
+        |one: &&Use| one.sees_own_change() && accesses.program(one).passes_on.has(Ask::FileOwners);
+    let names = accesses
+        .uses
+        .iter()
+        .filter(sees_owner)
+        .map(|one| trace.commands[one.command.0].name());
+    (asked.asks).extend(
+        names
+            .take(1)
+            .map(|name| (name, Asks::from_iter([Ask::User]))),
+    );
     let inherited = Vec::from_iter(
         trace
             .inner_steps
@@ -105,7 +119,7 @@ pub(super) fn observe(
             (!matches!(standing, Standing::Agreed(_))).then_some(Ask::Chance),
         ];
         // A user who vouches for the unknown code in a step vouches for that in the steps inside it.
-        if accesses.policy.vouched == Vouched::Nothing {
+        if !is_vouched_for {
             asked
                 .asks
                 .push((asker.clone(), asks.into_iter().flatten().collect()));
@@ -263,6 +277,32 @@ pub(super) fn compilers_that_date(accesses: &Accesses) -> BTreeSet<CommandId> {
         ) && is_time_zone(&accesses.entries[one.id].path)
     });
     found.map(|one| one.command).collect()
+}
+
+/// The commands that may have passed on the time of something which the step had just changed, and so the present time.
+fn takers_of_new_times(accesses: &Accesses) -> BTreeSet<CommandId> {
+    let is_under = |one: &Use, start: &[u8]| {
+        (accesses.entries[one.id].path.parts()).any(|name| name.starts_with(start))
+    };
+    let takes = |one: &&Use| {
+        let program = accesses.program(one);
+        match program.kind() {
+            Some(Kind::BuildScript) => accesses.asks_of_rust.has(Ask::FileTimes),
+            // Automake packs this folder to find a `tar` that works, and then removes it.
+            _ if program.times >= TimeUse::Copies => !is_under(one, b"conftest.dir"),
+            // Autoconf's test programs look at their own scratch files.
+            _ => {
+                one.does(Act::Stat)
+                    && is_distrusted(accesses, program)
+                    && !is_under(one, b"conftest")
+            }
+        }
+    };
+    let of_new = accesses
+        .uses
+        .iter()
+        .filter(|one| one.sees_own_change() && !one.found.is_old);
+    of_new.filter(takes).map(|one| one.command).collect()
 }
 
 /// The host does not look into the processes of a tool that it knows, so their questions are all in one place.

@@ -97,6 +97,13 @@ impl Use {
     pub(super) fn does(&self, act: Act) -> bool {
         self.role == Role::End(act)
     }
+
+    /// Whether it gave the stat data of something that the step had made or changed.
+    pub(super) fn sees_own_change(&self) -> bool {
+        self.was_touched
+            && self.found.kind.is_some()
+            && (self.does(Act::Stat) || self.does(Act::Read))
+    }
 }
 
 impl Deref for Entry<'_> {

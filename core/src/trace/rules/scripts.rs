@@ -6,14 +6,15 @@ use memchr::memmem;
 
 use super::entry::{Entry, Use};
 use super::policy::Policy;
+use super::programs::is_own;
 use crate::base::pattern::matches;
 use crate::base::{Kind, Path, show};
 use crate::tools::{Ask, Asks, CACHES, CacheKind, Language, Program, TimeUse, Trait, is_installed};
 use crate::trace::call::Act;
 use crate::trace::data::{Id, Question, Trace};
 
-/// How a program or a shared library starts.
-const ELF: &[u8] = b"\x7fELF";
+/// A file with a NUL in this many bytes from its start is no script.
+const START: usize = 64;
 /// A larger file is not searched as a script of an open language.
 const LARGEST_SCRIPT: u64 = 4 << 20;
 /// The only code that is run by a tool which checks or translates the rest.
@@ -116,7 +117,9 @@ impl Scripts {
         }
         for (id, language) in candidates(trace, policy, programs, entries, uses) {
             let path = &entries[id].path;
-            if let Some(text) = read(path).filter(|text| !text.starts_with(ELF)) {
+            if let Some(text) =
+                read(path).filter(|text| !text.iter().take(START).any(|&byte| byte == 0))
+            {
                 search(language, path.name(), &text);
             }
         }
@@ -193,6 +196,8 @@ fn candidates(
         };
         let may_run = match language {
             Language::Shell | Language::Awk => is_read,
+            // Bison and Autoconf have it read their own macros.
+            Language::M4 => is_read && is_own(trace, &entry.path),
             // Its own modules are part of the known program.
             Language::CMake => is_read && is_users(),
             // Python only calls `stat` on a source whose bytecode it reads.

@@ -10,7 +10,7 @@ use super::policy::Scope;
 use crate::base::pattern::matches;
 use crate::base::{Files, Kind, Path};
 use crate::record::{Time, Timed, TracedState, assign_times};
-use crate::tools::{self, Ask, TimeUse, is_installed};
+use crate::tools::{self, Ask, Program, TimeUse, is_installed};
 use crate::trace::call::{Act, Need};
 use crate::trace::data::{Id, Role};
 
@@ -85,6 +85,7 @@ impl Times {
             }
         }
         times.ordered = ordered.len();
+        times.follow_copies(accesses, &explicit);
 
         let find = |path: &Path| {
             trace
@@ -115,6 +116,59 @@ impl Times {
             times.uses[id] = TimeUse::Copies;
         }
         times
+    }
+
+    /// A copy or a move can carry an input's time and owner to another path, where a tool then finds them. `explicit` are those paths.
+    fn follow_copies(&mut self, accesses: &Accesses, explicit: &BTreeSet<Id>) {
+        let of_copies = Vec::from_iter(
+            accesses
+                .uses
+                .iter()
+                .filter(|one| one.sees_own_change() && explicit.contains(&one.id)),
+        );
+        let is_asked = |ask, by_tool: &dyn Fn(&Program) -> bool| {
+            of_copies
+                .iter()
+                .map(|one| accesses.program(one))
+                .any(|program| {
+                    by_tool(program)
+                        || is_distrusted(accesses, program)
+                        || (program.language.is_some()
+                            && accesses.scripts.ask(program.language, ask))
+                })
+        };
+        let has_times = is_asked(Ask::FileTimes, &|program| program.times > TimeUse::Ignores);
+        let has_owners = is_asked(Ask::FileOwners, &|program| {
+            program.passes_on.has(Ask::FileOwners)
+        });
+        let setters = BTreeSet::from_iter(
+            accesses
+                .uses
+                .iter()
+                .filter(|one| one.does(Act::SetTime))
+                .map(|one| one.command),
+        );
+        let is_source = |one: &&Use| {
+            let is_read = (one.does(Act::Stat) || one.does(Act::Read))
+                && !is_system(&accesses.entries[one.id].path);
+            one.found.is_original
+                && one.found.kind.is_some()
+                && !one.was_written_in
+                && (one.role == Role::MovedFrom || (is_read && setters.contains(&one.command)))
+        };
+        for one in accesses
+            .uses
+            .iter()
+            .filter(|_| has_times || has_owners)
+            .filter(is_source)
+        {
+            if accesses.holds_location(&accesses.entries[one.id]) {
+                continue;
+            } else if has_times {
+                self.uses[one.id] = TimeUse::Copies;
+            }
+            self.owned.extend(has_owners.then_some(one.id));
+        }
     }
 
     /// Takes a visit to what was there before the step. `learns` says that it gave the stat data.

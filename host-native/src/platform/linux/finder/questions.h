@@ -79,3 +79,14 @@ EXPORT int get_limit(int resource, struct rlimit *limit) {
     return call_directly(SYS_prlimit64, (long[6]){0, resource, 0, (long)limit});
 }
 EXPORT int get_limit_64(int resource, struct rlimit *limit) __asm__("getrlimit64") __attribute__((alias("getrlimit")));
+
+#ifdef __GLIBC__
+/* An allocator calls this before the real function could be looked up, so it goes by glibc's other name for that. */
+extern long __sysconf(int name);
+
+EXPORT long sysconf(int name) {
+    /* This one is worked out from the stack's limit. */
+    if (name == _SC_ARG_MAX) tell('S', CALLER, "");
+    return __sysconf(name);
+}
+#endif

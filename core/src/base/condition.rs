@@ -76,8 +76,9 @@ pub enum Condition {
     TerminalWidth,
     /// The bytes of a file in `/proc` or `/sys`, the names in a folder there, or the error that reading it gives.
     SystemFile(Path),
-    /// Whether a socket is there, as [`Endpoint::digest_of_use`] hashes it.
-    Socket(Endpoint),
+    /// Whether a socket is there, as [`Endpoint::digest_of_use`] hashes it. The text is [`Endpoint::name`], which spares the
+    /// WebAssembly component the code for addresses.
+    Socket(Vec<u8>),
 }
 
 impl Condition {
@@ -140,7 +141,7 @@ impl fmt::Display for Condition {
                 return write!(f, "{} above {}", show(name), show(anchor));
             }
             Self::SystemFile(path) => return path.fmt(f),
-            Self::Socket(endpoint) => return write!(f, "use of `{endpoint}`"),
+            Self::Socket(name) => return write!(f, "use of `{}`", show(name)),
             Self::Environment => "environment",
             Self::SearchPath => "$PATH",
             Self::MakeFlags => "$MAKEFLAGS",
@@ -168,7 +169,7 @@ impl fmt::Display for Condition {
 }
 
 /// A socket's address that has no file.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Endpoint {
     Tcp(SocketAddr),
     Udp(SocketAddr),
@@ -177,6 +178,22 @@ pub enum Endpoint {
 }
 
 impl Endpoint {
+    pub fn name(&self) -> Vec<u8> {
+        match self {
+            Self::Tcp(address) => format!("tcp {address}").into(),
+            Self::Udp(address) => format!("udp {address}").into(),
+            Self::Abstract(name) => [b"@", &name[..]].concat(),
+        }
+    }
+
+    pub fn named(name: &[u8]) -> Option<Self> {
+        let address = |start: &str| str::from_utf8(name).ok()?.strip_prefix(start)?.parse().ok();
+        match name {
+            [b'@', rest @ ..] => Some(Self::Abstract(rest.into())),
+            _ => (address("tcp ").map(Self::Tcp)).or_else(|| address("udp ").map(Self::Udp)),
+        }
+    }
+
     /// Whether only this machine can answer there.
     pub fn is_local(&self) -> bool {
         match self {

@@ -1,6 +1,6 @@
 //! A folder's listing as a traced step sees it: each name with its kind.
 
-use crate::base::{Digest, Fields, FileResult, Files, Kind, Path, STAGED_PREFIX};
+use crate::base::{Digest, Fields, FileResult, Files, Kind, Path, STAGED_PREFIX, sorted};
 
 /// A folder's names in order, each with its kind: `find -type f` learns both from one listing.
 pub(super) type Entries = Vec<(Vec<u8>, Kind)>;
@@ -15,8 +15,7 @@ pub(super) fn entries(
         |name: &[u8]| (files.ignored()).is_some_and(|all| all.covers(&folder.join(name)));
     let is_staged = |name: &[u8]| name.starts_with(STAGED_PREFIX.as_bytes());
     entries.retain(|(name, _)| !(is_staged(name) || is_left_out(name) || is_ignored(name)));
-    entries.sort_unstable_by(|one, other| one.0.cmp(&other.0));
-    Ok(entries)
+    Ok(sorted(entries))
 }
 
 pub(super) fn digest_of<'a>(entries: impl IntoIterator<Item = &'a (Vec<u8>, Kind)>) -> Digest {

@@ -230,6 +230,7 @@ impl<'a> Script<'a> {
                     if !(std::mem::take(&mut names_variable)
                         || is_path
                         || !is(callee, "*")
+                        || is(callee, "{let,in,return}")
                         || is(callee, RETURN_THE_PATH))
                     {
                         let position = (open..next)

@@ -77,7 +77,7 @@ impl Sockets {
     pub(super) fn answers(&self) -> impl Iterator<Item = (Condition, Digest)> {
         (self.in_use.iter()).map(|(at, &is_in_use)| {
             (
-                Condition::Socket(at.clone()),
+                Condition::Socket(at.name()),
                 Endpoint::digest_of_use(is_in_use),
             )
         })

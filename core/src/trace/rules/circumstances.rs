@@ -8,7 +8,7 @@ use super::entry::Use;
 use super::policy::Vouched;
 use super::scripts::names;
 use crate::base::pattern::matches_any;
-use crate::base::{Cause, Condition, Digest, Files, Path, Reason};
+use crate::base::{Cause, Condition, Digest, Files, Path, Reason, show};
 use crate::record::{Observation, Span, Standing, TracedState, Volatile};
 use crate::tools::{Ask, Asks, Kind, Language, Program, TimeUse, Trait};
 use crate::trace::call::{Act, CommandId};
@@ -187,8 +187,9 @@ pub(super) fn observe(
 fn disturbed(condition: &Condition) -> Reason {
     match condition {
         Condition::SystemFile(path) => Cause::InputDisturbed.about(path),
-        Condition::Socket(endpoint) => Cause::Untraceable.about(format_args!(
-            "used `{endpoint}` while a socket there was opened or closed"
+        Condition::Socket(name) => Cause::Untraceable.about(format_args!(
+            "used `{}` while a socket there was opened or closed",
+            show(name)
         )),
         _ => condition.changed(),
     }

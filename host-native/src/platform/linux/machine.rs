@@ -79,7 +79,8 @@ pub(crate) fn answer(condition: &Condition) -> io::Result<Digest> {
         Condition::SystemFile(path) if is_of_the_machine(path.as_bytes()) => {
             fields.push(contents(&path_from_bytes(path.as_bytes())))
         }
-        Condition::Socket(endpoint) => {
+        Condition::Socket(name) => {
+            let endpoint = &Endpoint::named(name).ok_or(io::ErrorKind::InvalidData)?;
             return Ok(Endpoint::digest_of_use(!users(endpoint)?.is_empty()));
         }
         _ => return Err(io::ErrorKind::Unsupported.into()),

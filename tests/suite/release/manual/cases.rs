@@ -53,6 +53,10 @@ pub const PRESUMED: &[(&str, &str)] = &[
         echo 'int a;' >a.c; echo 'all: a.o' >Makefile"#,
     ),
     (
+        "docs/reference/builds.md",
+        "echo 'int a;' >a.c; echo 'all: a.o' >Makefile; autocache make -s",
+    ),
+    (
         "docs/reference/tracing.md",
         r#"mkdir tools; echo 'open("made", "w").write("text")' >tools/generate.py"#,
     ),

@@ -47,7 +47,6 @@ pub fn module(workspace: &Path, folder: &Path, package: &str) -> Result<Vec<u8>>
 pub fn component(module: &[u8]) -> Result<Vec<u8>> {
     wit_component::ComponentEncoder::default()
         .validate(true)
-        .debug_names(false)
         .module(module)?
         .encode()
 }

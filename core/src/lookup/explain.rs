@@ -1,6 +1,5 @@
 //! Finds the reasons for a miss, by comparing a step with its last run in the same location.
 
-use std::collections::BTreeMap;
 use std::iter::zip;
 use std::slice;
 
@@ -184,11 +183,16 @@ fn differing<'a, T, N: Ord, V: PartialEq>(
     new: &'a [T],
     split: impl Fn(&'a T) -> (N, V),
 ) -> impl Iterator<Item = (N, [Vec<V>; 2])> {
-    let mut groups: BTreeMap<N, [Vec<V>; 2]> = BTreeMap::new();
-    for (side, list) in [old, new].into_iter().enumerate() {
-        for (name, value) in list.iter().map(&split) {
-            groups.entry(name).or_default()[side].push(value);
-        }
+    // A map would add several KB to the WebAssembly component.
+    let all = old.iter().chain(new).enumerate();
+    let mut groups: Vec<(N, [Vec<V>; 2])> = Vec::new();
+    for (name, at) in sorted(all.map(|(at, one)| (split(one).0, at))) {
+        let mut group = groups
+            .pop_if(|(last, _)| *last == name)
+            .unwrap_or((name, [Vec::new(), Vec::new()]));
+        let one = old.get(at).unwrap_or_else(|| &new[at - old.len()]);
+        group.1[usize::from(at >= old.len())].push(split(one).1);
+        groups.push(group);
     }
     groups.into_iter().filter(|(_, [old, new])| old != new)
 }

@@ -17,8 +17,9 @@ const AWS: [&str; 3] = [
     "AWS_SESSION_TOKEN",
 ];
 /// A word in a name counts if it ends in one of these, as in `PGPASSWORD`, or with an `S` after that.
-const ENDINGS: [&str; 9] = [
+const ENDINGS: [&str; 10] = [
     "TOKEN",
+    "JWT",
     "SECRET",
     "PASSWORD",
     "PASSWD",
@@ -49,6 +50,9 @@ fn is_named_like_one(name: &str) -> bool {
         && !words.last().is_some_and(|last| DESCRIPTIONS.contains(last))
         && name != "PWD"
         && name.strip_prefix(PREFIX) != Some("TRUSTED_KEYS")
+        // Such an address is itself the credential.
+        || name.ends_with("WEBHOOK")
+        || name.ends_with("WEBHOOK_URL")
 }
 
 fn is_plain(value: &[u8]) -> bool {
@@ -69,6 +73,40 @@ fn is_path(value: &[u8]) -> bool {
         [b'/', ..] | [b'.' | b'~', b'/', ..] | [b'.', b'.', b'/', ..] | [_, b':', b'\\' | b'/', ..]
     );
     starts_like_one && !is_base64
+}
+
+/// How a listing of the environment shows `value`: by a shell in double or single quotes, and by JSON or Python.
+fn quoted_forms(value: &[u8]) -> [Vec<u8>; 3] {
+    let with = |escapes: &[(u8, &'static str)]| {
+        let escape = |byte: &u8| {
+            escapes
+                .iter()
+                .find(|(own, _)| own == byte)
+                .map(|(_, text)| text.as_bytes())
+        };
+        Vec::from_iter(
+            value
+                .iter()
+                .flat_map(|byte| escape(byte).unwrap_or(std::slice::from_ref(byte)))
+                .copied(),
+        )
+    };
+    [
+        with(&[
+            (b'$', r"\$"),
+            (b'`', r"\`"),
+            (b'"', r#"\""#),
+            (b'\\', r"\\"),
+        ]),
+        with(&[(b'\'', r"'\''")]),
+        with(&[
+            (b'\n', r"\n"),
+            (b'\r', r"\r"),
+            (b'\t', r"\t"),
+            (b'"', r#"\""#),
+            (b'\\', r"\\"),
+        ]),
+    ]
 }
 
 fn split_once(text: &[u8], at: u8) -> Option<(&[u8], &[u8])> {
@@ -112,8 +150,10 @@ impl Credentials {
         let password = password
             .map(|(_, password)| password)
             .filter(|word| !is_plain(word));
+        let quoted = quoted_forms(value);
         for piece in [value]
             .into_iter()
+            .chain(quoted.iter().map(Vec::as_slice))
             .chain(lines)
             .chain(password)
             .chain(variables::keys_in(value))
@@ -270,6 +310,8 @@ mod tests {
         for (name, value) in [
             ("GITHUB_TOKEN", "ghs_16C7e42F292c"),
             ("PGPASSWORD", "hunter2"),
+            ("CI_JOB_JWT", "eyJhbGci.abc.def"),
+            ("SLACK_WEBHOOK_URL", "https://hooks.example/T0/B0/x1"),
             ("npm_config__authToken", "npm_abcdef012345"),
             ("STRIPE_KEY", "sk_live_4eC39HqLy"),
             ("DEPLOY_KEY_2", "correcthorsebattery"),
@@ -294,6 +336,21 @@ mod tests {
             ("HTTP_PROXY", "http://proxy.example:8080/a@b"),
         ] {
             assert!(!is_taken(name, value), "{name}");
+        }
+    }
+
+    #[test]
+    fn a_value_is_searched_for_as_a_listing_of_the_environment_quotes_it() {
+        let mut credentials = Credentials::default();
+        credentials.add_variable(b"API_TOKEN", b"a$b'c1\nd");
+        for printed in ["a\\$b'c1\nd", "a$b'\\''c1\nd", "a$b'c1\\nd"] {
+            assert!(
+                credentials
+                    .0
+                    .iter()
+                    .any(|(_, piece)| piece == printed.as_bytes()),
+                "{printed}"
+            );
         }
     }
 }

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use super::remedy::VOLATILE;
 use crate::base::{Cause, Condition, Path, Reason, RecordId};
 use crate::record::{
     Blob, Made, Observation, OutputTree, Record, Standing, State, TracedState, Transcript, Volatile,
 };
 
-/// What a run that has just ended comes to, beside the earlier ones with the same inputs.
+/// The outcome of comparing a new run with the earlier runs that had the same inputs.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Agreement {
     /// The earlier record that the new one makes needless.
@@ -27,7 +28,7 @@ enum Difference {
     OldOutputs,
 }
 
-/// The reason that a change of what `seen` observes gives, if two runs can vouch for that.
+/// If two runs can free a result from `seen`, the reason for the miss when it changes.
 fn vouchable(seen: &Observation) -> Option<Reason> {
     match (&seen.state, seen.condition()) {
         (State::Traced(TracedState::SeenTime(_)), _) => Some(Cause::TimeChanged.about(&seen.path)),
@@ -47,9 +48,7 @@ pub fn needs_agreement(record: &Record) -> bool {
 
 /// Whether a reason is about the clock or random numbers.
 pub fn is_about_moment(reason: &Reason) -> bool {
-    [Cause::AwaitsSecondRun, Cause::ClockMoved, Cause::Varies]
-        .iter()
-        .any(|&cause| reason.is(cause))
+    VOLATILE.iter().any(|&cause| reason.is(cause))
 }
 
 /// `reasons` are why the `earlier` record does not apply now. `None` if its run had other inputs.
@@ -67,10 +66,14 @@ fn difference(earlier: &Record, reasons: &[Reason]) -> Option<Difference> {
                 false => reason.kind.starts_with("file-") && path.is_within(&tree.named),
             })
     };
-    let of = |reason: &Reason| match () {
-        () if is_about_moment(reason) => Some(Difference::Moment),
-        () if reason.is_among(&of_place) => Some(Difference::Place),
-        () => is_at_output(reason).then_some(Difference::OldOutputs),
+    let of = |reason: &Reason| {
+        if is_about_moment(reason) {
+            Some(Difference::Moment)
+        } else if reason.is_among(&of_place) {
+            Some(Difference::Place)
+        } else {
+            is_at_output(reason).then_some(Difference::OldOutputs)
+        }
     };
     reasons
         .iter()
@@ -93,24 +96,17 @@ pub fn agree(
     read: &dyn Fn(Blob) -> Option<Vec<u8>>,
 ) -> Agreement {
     let own = volatile_of(new).cloned();
+    let prints_durations = own.as_ref().is_some_and(|own| own.prints_durations);
     let mut alike = Vec::from_iter(
         (earlier.iter())
             .filter_map(|&(id, record, reasons)| Some((difference(record, reasons)?, id, record))),
     );
     alike.sort_by_key(|(difference, ..)| *difference);
     for (difference, id, record) in alike {
-        let theirs = volatile_of(record);
-        let differing = match theirs.map(|theirs| &theirs.standing) {
-            Some(Standing::Varies(output)) => Some(output.clone()),
-            _ => first_difference(
-                new,
-                record,
-                own.as_ref().is_some_and(|own| own.prints_durations),
-                read,
-            ),
+        let (differing, has_varied) = match volatile_of(record).map(|theirs| &theirs.standing) {
+            Some(Standing::Varies(output)) => (Some(output.clone()), true),
+            _ => (first_difference(new, record, prints_durations, read), false),
         };
-        let has_varied =
-            theirs.is_some_and(|theirs| matches!(theirs.standing, Standing::Varies(_)));
         match (differing, &own) {
             (None, _) => {
                 free(new, record);

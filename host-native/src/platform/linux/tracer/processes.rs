@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 use std::fs;
-use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
@@ -12,7 +11,7 @@ use autocache_core::trace::{CommandId, Recording};
 
 use super::nesting::{Nesting, Standing};
 use super::tracee::Tracee;
-use crate::platform::read_regular;
+use crate::platform::{path_to_bytes, read_regular};
 
 /// The tracer does not see threads end, and the system reuses their ids. It cannot go through all ids in this time.
 const FORGET_AFTER: Duration = Duration::from_millis(250);
@@ -76,7 +75,7 @@ impl Processes {
         if thread.standing.cache.is_some() {
             thread.command = CommandId::INNER_CACHE;
         } else if file != self.us && !line.is_empty() {
-            let file = core_path(&file);
+            let file = Path::new(path_to_bytes(&file));
             thread.command = recording.command(file.clone(), line);
             thread.handling = *self
                 .handlings
@@ -88,8 +87,11 @@ impl Processes {
                 let script = (thread.handling.script)
                     .and_then(|at| tracee.resolve(words[at]).canonicalize().ok());
                 if let Some(script) = script.filter(|script| script.is_file()) {
-                    recording
-                        .start_script(thread.command, core_path(&script), || read_regular(&script));
+                    recording.start_script(
+                        thread.command,
+                        Path::new(path_to_bytes(&script)),
+                        || read_regular(&script),
+                    );
                 }
             }
         }
@@ -111,8 +113,4 @@ impl Processes {
         self.known.clear();
         self.since = Instant::now();
     }
-}
-
-fn core_path(path: &std::path::Path) -> Path {
-    Path::new(path.as_os_str().as_bytes())
 }

@@ -70,7 +70,16 @@ fn constants() -> Vec<(String, String)> {
         UNSEEN_MARK,
         NO_FOLDER,
         NOTICE,
-        RESOLVE
+        RESOLVE,
+        JOIN,
+        LOG_ENTRIES,
+        LOGGED_STATX,
+        LOGGED_TEXT,
+        LOG_DEVICES,
+        LARGEST_LOGGED,
+        IDENTIFY,
+        DESCRIPTOR_BITS,
+        PROCESS_BITS
     ];
     let fields = (FIELDS.iter().chain(&["count"]).enumerate())
         .map(|(at, name)| (format!("FIELD_{}", name.to_uppercase()), at.to_string()));

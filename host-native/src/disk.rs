@@ -20,6 +20,8 @@ const THREADED_READS: usize = 200;
 const STATS_PER_TASK: usize = 256;
 /// With fewer consecutive paths in one folder than this, opening the folder costs more than it saves.
 const MIN_RUN: usize = 8;
+/// From this length on, a path may be too long for one system call.
+const LONG_PATH: usize = 4000;
 
 /// The file system, with paths relative to one root. Links may lead outside the root, as they can for the step.
 #[derive(Debug, Clone)]
@@ -29,7 +31,7 @@ pub struct Disk {
     folder: PathBuf,
     file_systems: Arc<FileSystems>,
     ignored: Option<Arc<Ignored>>,
-    is_in_plain_sight: bool,
+    is_inner: bool,
     umask: Option<u32>,
 }
 
@@ -107,7 +109,7 @@ impl Disk {
             folder,
             file_systems: Arc::default(),
             ignored: None,
-            is_in_plain_sight: false,
+            is_inner: false,
             umask: None,
         })
     }
@@ -120,13 +122,27 @@ impl Disk {
         }
     }
 
-    /// For a step inside a traced one. It looks each path up by its whole name, and trusts no folder's fence, so that the outer
-    /// tracer sees all that a record depends on.
+    /// For a step inside a traced one.
     #[cfg(feature = "command")]
-    pub(crate) fn in_plain_sight(self, is_in_plain_sight: bool) -> Self {
-        Self {
-            is_in_plain_sight,
-            ..self
+    pub(crate) fn inside_step(self, is_inner: bool) -> Self {
+        Self { is_inner, ..self }
+    }
+
+    /// While a step inside a traced one is looked up, it asks for each path by its whole name and trusts no folder's fence, so
+    /// that the outer tracer sees all that a record depends on.
+    fn is_in_plain_sight(&self) -> bool {
+        self.is_inner && !platform::is_unseen()
+    }
+
+    /// Calls `call` with a native name for `path`.
+    fn at<T>(
+        &self,
+        path: &Path,
+        call: impl Fn(&std::path::Path) -> io::Result<T>,
+    ) -> io::Result<T> {
+        match self.is_in_plain_sight() {
+            true => call(&self.resolve(path)),
+            false => platform::by_short_name(&self.resolve(path), &call),
         }
     }
 
@@ -136,7 +152,7 @@ impl Disk {
         let mut stats = stats.iter_mut();
         for run in paths.chunk_by(|one, other| folder_of(one) == folder_of(other)) {
             let folder = folder_of(run[0]);
-            let anchor = (run.len() >= MIN_RUN && !folder.is_empty() && !self.is_in_plain_sight)
+            let anchor = (run.len() >= MIN_RUN && !folder.is_empty() && !self.is_in_plain_sight())
                 .then(|| self.root.open_under(&self.relative(folder)).ok())
                 .flatten();
             for (named, stat) in run.iter().zip(&mut stats) {
@@ -145,12 +161,15 @@ impl Disk {
                     Some(anchor) if path.len() > folder.len() => {
                         anchor.stat(&path[folder.len()..], links)
                     }
+                    _ if path.len() >= LONG_PATH => self.at(named, |path| {
+                        self.root.stat(&platform::path_to_bytes(path), links)
+                    }),
                     _ => self.root.stat(&self.relative(path), links),
                 };
                 let judge = |found| self.file_systems.judge(found, || self.resolve(named));
                 *stat = found.map(judge).map_err(file_error);
                 if let Ok(stat) = stat {
-                    stat.is_reliable &= !(self.is_in_plain_sight && stat.kind == Kind::Folder);
+                    stat.is_reliable &= !(self.is_in_plain_sight() && stat.kind == Kind::Folder);
                 }
             }
         }
@@ -159,8 +178,8 @@ impl Disk {
     /// Converts `path` to what a system call needs when it starts from the open root.
     fn relative<'a>(&self, path: &'a [u8]) -> Cow<'a, [u8]> {
         match path {
-            [] if !self.is_in_plain_sight => Cow::Borrowed(b"."),
-            _ if !path.starts_with(FOLDER_MARKER) && !self.is_in_plain_sight => path.into(),
+            [] if !self.is_in_plain_sight() => Cow::Borrowed(b"."),
+            _ if !path.starts_with(FOLDER_MARKER) && !self.is_in_plain_sight() => path.into(),
             _ => platform::path_to_bytes(&self.resolve(&Path::new(path))).into(),
         }
     }
@@ -224,7 +243,7 @@ impl Files for Disk {
 
     fn list(&self, paths: &[&Path]) -> Vec<FileResult<Vec<Vec<u8>>>> {
         each(paths, THREADED_READS, |path| {
-            std::fs::read_dir(self.resolve(path))?
+            self.at(path, |path| std::fs::read_dir(path))?
                 .map(|entry| Ok(entry?.file_name().into_encoded_bytes()))
                 .collect()
         })
@@ -241,16 +260,14 @@ impl Files for Disk {
             });
             Ok(kind.map(|kind| (entry.file_name().into_encoded_bytes(), kind)))
         };
-        let entries = std::fs::read_dir(self.resolve(folder));
+        let entries = self.at(folder, |path| std::fs::read_dir(path));
         let all =
             entries.and_then(|all| all.map(named).filter_map(io::Result::transpose).collect());
         all.map_err(file_error)
     }
 
     fn digest(&self, paths: &[&Path]) -> Vec<FileResult<Digest>> {
-        each(paths, THREADED_READS, |path| {
-            copy::hash_file(&self.resolve(path))
-        })
+        each(paths, THREADED_READS, |path| self.at(path, copy::hash_file))
     }
 
     #[cfg(all(target_os = "linux", feature = "command"))]
@@ -266,13 +283,14 @@ impl Files for Disk {
     #[cfg(unix)]
     fn owner(&self, path: &Path) -> Option<(u32, u32)> {
         use std::os::unix::fs::MetadataExt;
-        let found = std::fs::symlink_metadata(self.resolve(path)).ok()?;
+        let found = self.at(path, std::path::Path::symlink_metadata).ok()?;
         Some((found.uid(), found.gid()))
     }
 
     fn read_link(&self, paths: &[&Path]) -> Vec<FileResult<Vec<u8>>> {
         each(paths, THREADED_STATS, |path| {
-            std::fs::read_link(self.resolve(path)).map(|target| platform::path_to_bytes(&target))
+            self.at(path, std::path::Path::read_link)
+                .map(|target| platform::path_to_bytes(&target))
         })
     }
 
@@ -282,6 +300,7 @@ impl Files for Disk {
 
     #[cfg(target_os = "linux")]
     fn permits(&self, path: &Path, access: autocache_core::base::Access) -> bool {
-        platform::permits(&self.resolve(path), access)
+        self.at(path, |path| Ok(platform::permits(path, access)))
+            .unwrap_or(false)
     }
 }

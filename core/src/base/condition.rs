@@ -169,7 +169,7 @@ impl fmt::Display for Condition {
 }
 
 /// A socket's address that has no file.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Endpoint {
     Tcp(SocketAddr),
     Udp(SocketAddr),

@@ -1,17 +1,24 @@
 //! The paths that `--ignore` and a project's rules make neither inputs nor outputs.
 
+use serde::{Deserialize, Serialize};
+
 use super::location::Location;
 use super::path::Path;
 use super::pattern;
 
 /// Each pattern covers what it matches, and everything under that.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Ignored {
     location: Location,
     /// Each is absolute, and ends with `**`.
     patterns: Vec<Path>,
     /// A pointer, so that a host which ignores nothing does not carry the code that matches patterns.
+    #[serde(skip, default = "test")]
     test: fn(&Self, &Path) -> bool,
+}
+
+fn test() -> fn(&Ignored, &Path) -> bool {
+    Ignored::matches
 }
 
 impl Ignored {
@@ -41,7 +48,7 @@ impl Ignored {
         (!all.is_empty()).then(|| Self {
             location: location.clone(),
             patterns: all,
-            test: Self::matches,
+            test: test(),
         })
     }
 

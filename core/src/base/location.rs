@@ -1,11 +1,13 @@
 //! Where a step runs, and how those absolute paths are kept out of a shared record.
 
+use serde::{Deserialize, Serialize};
+
 use super::digest::{Digest, Fields};
 use super::path::{FOLDER_MARKER, Path, ROOT_MARKER};
 use super::search::Search;
 
 /// The root and the current folder of a step.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Location {
     /// Absolute, with no link in it.
     pub root: Path,

@@ -76,6 +76,11 @@ impl Fence {
         }
     }
 
+    /// A file of at most `size` bytes is settled at `now` if both its times are before this.
+    pub fn settled_before(now: i64, size: u32) -> i64 {
+        now - COARSE_TICK - i64::from(size) * WRITE_NANOS_PER_BYTE
+    }
+
     /// Whether the file is old enough that any write after `now` will change its times.
     pub fn is_settled(&self, now: i64) -> bool {
         let writing = i64::try_from(self.size)

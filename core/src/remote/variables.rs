@@ -35,7 +35,7 @@ const SETTINGS: [&str; 18] = [
     "AUTO_CACHE_TRUSTED_KEYS",
 ];
 /// No user sets these.
-const INTERNAL: [&str; 2] = [HANDLE, "AUTO_CACHE_TEST_CLOCK"];
+const INTERNAL: [&str; 3] = [HANDLE, "AUTO_CACHE_TEST_CLOCK", "AUTO_CACHE_TEST_NO_LOG"];
 
 /// The variables that a user may set.
 pub fn documented() -> impl Iterator<Item = &'static str> {

@@ -1,12 +1,16 @@
 //! A system call, as a host describes it to a recording.
 
+use serde::{Deserialize, Serialize};
+
 use crate::base::{Access, Kind, Stat};
 
 /// A larger file is not hashed for a step that only called `stat` on it. Its size and time are observed instead.
 const LARGE: u64 = 32 << 20;
 
 /// One of a trace's commands.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 pub struct CommandId(pub(super) usize);
 
 impl CommandId {
@@ -18,7 +22,7 @@ impl CommandId {
 }
 
 /// How much of what was at a path the step can have learned.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(super) enum Need {
     #[default]
     Nothing,
@@ -35,7 +39,7 @@ impl Need {
 }
 
 /// What a call does to the path that it names.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Act {
     /// Learns what kind of thing is there, and a link's target.
     Probe,
@@ -127,7 +131,7 @@ pub enum Rename {
 }
 
 /// How a step writes an output that its arguments name.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Expected {
     /// It removes what is there first, as an assembler does.
     Replaced,
@@ -152,6 +156,17 @@ pub struct Request<'a> {
     /// What `/proc/self` means.
     pub process: u32,
     pub command: CommandId,
+    /// It is set if the call did not wait, so that it is recorded only afterwards.
+    pub logged: Option<Logged<'a>>,
+}
+
+/// What a process found out for itself, just before a call that only reads.
+#[derive(Debug, Clone, Copy)]
+pub struct Logged<'a> {
+    /// Where the link led, if the path starts with one in `/proc/self`.
+    pub folder: &'a [u8],
+    /// What was at the end of the path. Unless it is a folder, it was old enough for any later write to change this data.
+    pub found: Option<Stat>,
 }
 
 impl<'a> Request<'a> {
@@ -162,6 +177,7 @@ impl<'a> Request<'a> {
             follow,
             process: 0,
             command: CommandId::HOST,
+            logged: None,
         }
     }
 }

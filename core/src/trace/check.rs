@@ -189,7 +189,7 @@ fn differs(
             except.binary_search_by(|own| own[..].cmp(name)).is_ok()
                 || !starts.iter().any(|start| name.starts_with(start))
         };
-        let found = entries(files, path, is_left_out);
+        let found = entries(files, files.ignored(), path, is_left_out);
         Cause::NamesChanged.unless(found.is_ok_and(|found| digest_of(&found) == *digest))
     };
     match state {

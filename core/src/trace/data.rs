@@ -1,5 +1,7 @@
 //! The trace: which command did what, in order, and what was at each path before the step changed it.
 
+use serde::{Deserialize, Serialize};
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::BuildHasher;
 use std::ops::{Deref, DerefMut};
@@ -8,7 +10,8 @@ use std::sync::Arc;
 use hashbrown::HashTable;
 use rustc_hash::FxBuildHasher;
 
-use super::call::{Act, CommandId, Expected, Placeholder};
+use super::call::{Act, CommandId, Expected};
+use super::calls::Calls;
 use super::inner::Inheritance;
 use super::listing::Entries;
 use super::route::Route;
@@ -23,8 +26,7 @@ pub struct Trace {
     pub(super) started: i64,
     pub(super) commands: Vec<Command>,
     pub(super) nodes: Nodes,
-    /// In order. A call that only repeats an earlier one, and finds the same, is left out.
-    pub(super) calls: Vec<Call>,
+    pub(super) calls: Calls,
     /// What the step did that cannot be accounted for.
     pub(super) troubles: Vec<Reason>,
     /// The answers to its questions about the machine, each as it was when first asked.
@@ -45,7 +47,7 @@ impl Trace {
 }
 
 /// All the processes that had one executable and one command line.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub(super) struct Command {
     /// The executable, with no link in its path.
     pub file: Path,
@@ -60,7 +62,7 @@ pub(super) struct Command {
 }
 
 /// What a process asked, other than about a real file.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Question {
     Variable(Vec<u8>),
     CurrentFolder,
@@ -89,17 +91,8 @@ pub enum Question {
     },
 }
 
-#[derive(Debug, PartialEq, Eq, Hash)]
-pub(super) struct Call {
-    pub command: CommandId,
-    pub act: Act,
-    /// The path in it, as a [`Request`](super::Request) has it.
-    pub written: Box<[u8]>,
-    pub visits: Box<[Visit]>,
-}
-
 /// A path that mattered on a call's way. The folders that it only passed through have none.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct Visit {
     pub node: Id,
     pub route: Route,
@@ -107,7 +100,7 @@ pub(super) struct Visit {
     pub found: Found,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) enum Role {
     /// The call came by, and learned nothing.
     Passed,
@@ -127,7 +120,7 @@ pub(super) enum Role {
 }
 
 /// What a call found at a path.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct Found {
     pub kind: Option<Kind>,
     pub is_absent: bool,
@@ -144,7 +137,7 @@ pub(super) type Id = usize;
 pub(super) const TOP: Id = 0;
 
 /// One path that a call came to.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct Node {
     /// Absolute, with no link in it.
     pub path: Path,
@@ -169,7 +162,8 @@ pub(super) struct Node {
     pub is_ignored: bool,
     /// The arguments name it as an output.
     pub expected: Option<Expected>,
-    pub placeholder: Option<Box<Placeholder>>,
+    /// The names that a record has for it and for its folder, if it has a [`Placeholder`](super::Placeholder).
+    pub placeholder: Option<Box<[Path; 2]>>,
     /// A path led to it after a `..` or a link.
     pub is_detoured: bool,
     /// Why what was there could not be recorded.
@@ -177,7 +171,7 @@ pub(super) struct Node {
 }
 
 /// What the first listing of a folder found.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(super) struct Listing {
     pub entries: Arc<Entries>,
     /// How many of the folder's `touched_children` it leaves out.
@@ -185,9 +179,11 @@ pub(super) struct Listing {
 }
 
 /// Parents come before their children.
+#[derive(Serialize, Deserialize)]
 pub(super) struct Nodes {
     all: Vec<Node>,
     /// Finds each node but that of `/` by its folder and name, without keeping a second copy of the name.
+    #[serde(skip)]
     index: HashTable<Id>,
 }
 
@@ -220,9 +216,18 @@ impl Nodes {
     pub(super) fn add(&mut self, node: Node) -> Id {
         let id = self.all.len();
         self.all.push(node);
+        self.add_to_index(id);
+        id
+    }
+
+    fn add_to_index(&mut self, id: Id) {
         let hash = |id: &Id| FxBuildHasher.hash_one(self.all[*id].place());
         self.index.insert_unique(hash(&id), id, hash);
-        id
+    }
+
+    /// Call it after decoding.
+    pub(super) fn rebuild_index(&mut self) {
+        (1..self.all.len()).for_each(|id| self.add_to_index(id));
     }
 
     /// A node, its folder, and so on up to a child of `/`.
@@ -264,7 +269,7 @@ impl Node {
 }
 
 /// What is at a path. Copies share the stat data.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) enum Presence {
     #[default]
     Absent,

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::base::{Cause, Condition, Digest, FOLDER_MARKER, Path, ROOT_MARKER, Reason};
 use crate::record::{Record, State, StepKind, TracedState, Volatile, label};
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Inheritance {
     /// The absolute paths of the files whose times the inner step depends on, and of those whose owners it does.
     pub(super) dated: Vec<Path>,

@@ -1,12 +1,13 @@
 //! Turns what a traced step asks of the system into observations and outputs. Data flows one way through three parts:
 //!
-//! - A host tells a [`Recording`] of each call before the kernel carries it out. It knows nothing of tools, keys or policy.
+//! - A host tells a [`Recording`] of each call, and of one that changes a file before the kernel carries it out. It knows nothing of tools, keys or policy.
 //! - When the step has ended, that gives a [`Trace`], which is plain data.
 //! - The functions in `rules` work out from the trace what the result depends on, what it is, and what keeps it from being stored.
 //!
 //! `check` tests a stored record again.
 
 mod call;
+mod calls;
 mod check;
 mod data;
 mod inner;
@@ -17,7 +18,7 @@ mod route;
 mod rules;
 mod system;
 
-pub use call::{Act, CommandId, Expected, Follow, Placeholder, Rename, Request};
+pub use call::{Act, CommandId, Expected, Follow, Logged, Placeholder, Rename, Request};
 pub(crate) use check::{check, has_other_outputs};
 pub use data::{Question, Trace};
 pub use inner::Inheritance;

@@ -1,11 +1,13 @@
 //! The way by which a step reached a path, and the name that the path therefore has in a record.
 
+use serde::{Deserialize, Serialize};
+
 use crate::base::{FOLDER_MARKER, Location, Path};
 
 /// How a step reached a path, which decides what the same step would reach in another checkout.
 /// There `../x` leads beside the new root, `/src/x` is the same file as here, and `x` reached through an
 /// absolute link into the root is still this checkout's `x`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) enum Route {
     Absolute,
     /// From the root, after climbing so many levels above it.

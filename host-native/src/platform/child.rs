@@ -3,6 +3,8 @@
 use std::io::{self, Read};
 use std::process::Command;
 
+use serde::{Deserialize, Serialize};
+
 /// What a step gets for standard input.
 pub enum Input {
     /// The step inherits our standard input, and we detect whether it read any.
@@ -23,7 +25,7 @@ pub(super) fn feed(command: &mut Command, mut bytes: Box<dyn Read + Send>) -> io
 }
 
 /// How much the tracer may assume about the programs of a step.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Programs {
     /// The programs belong to a known tool, and make system calls the way that the C library does.
     Known,

@@ -47,6 +47,8 @@ pub use family::process::*;
 pub(crate) use linux::access::{has_writer, permits};
 #[cfg(target_os = "linux")]
 pub(crate) use linux::activity::{activity, is_locked_by_stopped_process};
+#[cfg(target_os = "linux")]
+pub(crate) use linux::{by_short_name, unseen::is_on as is_unseen};
 #[cfg(all(target_os = "linux", feature = "command"))]
 pub(crate) use linux::{machine, process::charset, terminal::TerminalWatch};
 pub(crate) use system::{clone_or_create, file_system, process_namespace};
@@ -57,6 +59,20 @@ pub use windows::files::change_time;
 
 #[cfg(all(unix, feature = "command"))]
 pub(crate) use unix::inherited::{close_again_on_exec, closed_streams, pass_on_inheritance};
+
+/// Only a traced step comes to a path that is too long for the system.
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn by_short_name<T>(
+    path: &Path,
+    call: &dyn Fn(&Path) -> io::Result<T>,
+) -> io::Result<T> {
+    call(path)
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn is_unseen() -> bool {
+    false
+}
 
 /// A missing standard handle is passed on as it is here.
 #[cfg(all(windows, feature = "command"))]

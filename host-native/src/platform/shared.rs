@@ -37,3 +37,20 @@ pub const NO_FOLDER: i32 = -0xcac4e;
 pub const NOTICE: i32 = 0x0ac1_0001;
 /// The mode of one that carries the argument of `realpath`.
 pub const RESOLVE: i32 = 0x0ac1_0002;
+/// The mode of one with which a process asks for the call log. It changes with the log's layout, so that two releases do not
+/// misread each other.
+pub const JOIN: i32 = 0x0ac1_0003;
+
+/// The call log has this many entries. Each has room for the start of a `statx` structure, and for a folder and a name.
+pub const LOG_ENTRIES: usize = 1024;
+pub const LOGGED_STATX: usize = 144;
+pub const LOGGED_TEXT: usize = 336;
+/// How many devices the log can name as ones whose stat data can be trusted.
+pub const LOG_DEVICES: usize = 14;
+/// A call that finds a larger file waits.
+pub const LARGEST_LOGGED: u32 = 200 << 20;
+/// The number of an entry that only says which thread its first argument is.
+pub const IDENTIFY: i32 = -1;
+/// The answer to `JOIN` has the log's descriptor in its lowest bits, then its process, and then the number of the caller's entries.
+pub const DESCRIPTOR_BITS: u32 = 13;
+pub const PROCESS_BITS: u32 = 22;

@@ -1,17 +1,18 @@
 //! What a host tells of a step while it runs.
 
-use std::collections::BTreeMap;
-use std::hash::BuildHasher;
+use serde::{Deserialize, Serialize};
 
-use hashbrown::HashTable;
-use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashSet;
 
 use super::sockets::Sockets;
 use super::tree::Tree;
 use super::walk::{End, walk};
 use crate::base::{Cause, Condition, Digest, Files, Kind, Location, MAX_PATHS, Path, Reason};
 use crate::trace::call::{Act, CommandId, Expected, Follow, Placeholder, Rename, Request};
-use crate::trace::data::{Call, Command, Id, Presence, Question, Role, Trace};
+use crate::trace::calls::{Call, Calls};
+use crate::trace::data::{Command, Id, Presence, Question, Role, Trace};
 use crate::trace::inner::Inheritance;
 use crate::trace::route::Route;
 use crate::trace::system;
@@ -23,18 +24,16 @@ const MOST_TROUBLES: usize = 21;
 const MOST_CALLS: usize = 3 * MAX_PATHS;
 
 /// A trace that is being made.
+#[derive(Serialize, Deserialize)]
 pub struct Recording {
     pub sockets: Sockets,
     /// Whether a step inside this one may use the cache.
     pub takes_inner_steps: bool,
     tree: Tree,
     commands: Vec<Command>,
-    /// By executable and command line.
-    command_ids: FxHashMap<(Path, Vec<u8>), CommandId>,
-    calls: Vec<Call>,
-    /// The positions in `calls`.
-    known_calls: HashTable<usize>,
+    calls: Calls,
     /// The folders that [`Self::resolve`] has recorded.
+    #[serde(skip)]
     resolved: FxHashSet<Vec<u8>>,
     /// The device and inode of each file that the step was handed open.
     inherited: Vec<(u64, u64)>,
@@ -43,6 +42,9 @@ pub struct Recording {
     troubles: Vec<Reason>,
     /// The step has too many paths or calls, so no more are recorded.
     is_full: bool,
+    /// Another process than the step's own is filling it, and might get other answers about the machine.
+    #[serde(skip)]
+    is_elsewhere: bool,
 }
 
 impl Recording {
@@ -53,16 +55,28 @@ impl Recording {
             takes_inner_steps: false,
             tree: Tree::new(files, location, started),
             commands: Vec::from_iter((0..CommandId::RESERVED).map(|_| Command::default())),
-            command_ids: FxHashMap::default(),
-            calls: Vec::new(),
-            known_calls: HashTable::new(),
+            calls: Calls::default(),
             resolved: FxHashSet::default(),
             inherited: Vec::new(),
             answers: BTreeMap::new(),
             inner_steps: Vec::new(),
             troubles: Vec::new(),
             is_full: false,
+            is_elsewhere: false,
         }
+    }
+
+    /// The recording of a step inside another goes to the outermost step's recorder in this form, and comes back in it.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        postcard::to_allocvec(self).expect("a recording is plain data")
+    }
+
+    /// The reverse of [`Self::to_bytes`], in the same build of AutoCache.
+    pub fn from_bytes(bytes: &[u8]) -> Option<Self> {
+        let mut recording: Self = postcard::from_bytes(bytes).ok()?;
+        recording.tree.nodes.rebuild_index();
+        recording.is_elsewhere = true;
+        Some(recording)
     }
 
     pub fn started(&self) -> i64 {
@@ -76,6 +90,10 @@ impl Recording {
         }
     }
 
+    pub fn is_refused(&self) -> bool {
+        !self.troubles.is_empty()
+    }
+
     /// Names an open file that the step is handed. Reaching it through `/dev/fd` cannot be accounted for.
     pub fn inherit(&mut self, device: u64, inode: u64) {
         self.inherited.push((device, inode));
@@ -85,17 +103,14 @@ impl Recording {
         self.inner_steps.push(inner);
     }
 
-    /// The command of a process. `line` has its name and its arguments, with a NUL between them.
-    pub fn command(&mut self, file: Path, line: &[u8]) -> CommandId {
-        let entry = self.command_ids.entry((file, line.into()));
-        *entry.or_insert_with_key(|(file, _)| {
-            self.commands.push(Command {
-                file: file.clone(),
-                words: line.split(|&byte| byte == 0).map(Vec::from).collect(),
-                ..Command::default()
-            });
-            CommandId(self.commands.len() - 1)
-        })
+    /// Adds a command that it does not have yet. `line` has its name and its arguments, with a NUL between them.
+    pub fn add_command(&mut self, file: Path, line: &[u8]) -> CommandId {
+        self.commands.push(Command {
+            file,
+            words: line.split(|&byte| byte == 0).map(Vec::from).collect(),
+            ..Command::default()
+        });
+        CommandId(self.commands.len() - 1)
     }
 
     /// Records that a process of the command `by` has become `command`.
@@ -153,12 +168,18 @@ impl Recording {
     ) {
         if let Some(id) = self.pass(files, Request::known(path, Follow::Yes)) {
             self.tree.nodes[id].expected = Some(how);
-            self.tree.nodes[id].placeholder = placeholder.map(Box::new);
+            self.tree.nodes[id].placeholder =
+                placeholder.map(|it| [it.file, it.folder].map(Path::new).into());
         }
     }
 
-    /// Records a call on one path. Returns the regular file that the call reaches, if any.
-    pub fn access(&mut self, files: &dyn Files, request: Request, act: Act) -> Option<&Path> {
+    /// Records a call on one path. Returns the regular file that the call reaches, if any, and whether the step has changed it.
+    pub fn access(
+        &mut self,
+        files: &dyn Files,
+        request: Request,
+        act: Act,
+    ) -> Option<(&Path, bool)> {
         let end = self.walk(files, request, act);
         if let Some((id, route)) = end {
             // An inner step's lookup trusts a fence, so its `stat` of a file stands for reading it.
@@ -169,7 +190,8 @@ impl Recording {
         }
         self.end_call(request, act);
         end.filter(|&(id, _)| self.is_file(id))
-            .map(|(id, _)| &self.tree.nodes[id].path)
+            .map(|(id, _)| &self.tree.nodes[id])
+            .map(|node| (&node.path, node.touched_by.is_some()))
     }
 
     /// Records a call of `realpath` that finds no link: it asks of each folder on the way, and of the file, whether it is one.
@@ -178,7 +200,18 @@ impl Recording {
             let path = &request.path[..end];
             if !self.resolved.contains(path) {
                 self.resolved.insert(path.into());
-                self.access(files, Request { path, ..request }, Act::Probe);
+                let folder = Request {
+                    path,
+                    logged: None,
+                    ..request
+                };
+                self.access(files, folder, Act::Probe);
+                let id = self.tree.nodes.find(&Path::new(path));
+                let is_link = |&id: &_| self.tree.now(id).kind() == Some(Kind::Link);
+                // The process would have waited if it had found a link.
+                if let Some(id) = id.filter(|id| request.logged.is_some() && is_link(id)) {
+                    self.tree.note_disturbance(id);
+                }
             }
         }
         self.access(files, request, Act::Probe);
@@ -218,6 +251,19 @@ impl Recording {
         self.access(files, to, Act::Make);
     }
 
+    /// The devices of the regular files that calls have come to from the `start`th path on, if their stat data can be trusted.
+    /// It also returns the next `start`.
+    pub fn reliable_devices(&self, start: usize) -> (impl Iterator<Item = u64>, usize) {
+        let stats = self.tree.nodes[start..]
+            .iter()
+            .filter_map(|it| it.first.stat());
+        let reliable = stats.filter(|stat| stat.is_file() && stat.is_reliable);
+        (
+            reliable.filter_map(|stat| stat.device),
+            self.tree.nodes.len(),
+        )
+    }
+
     /// The regular files that calls have come to so far.
     pub fn files(&self) -> impl Iterator<Item = &Path> {
         let nodes = self.tree.nodes.iter();
@@ -242,6 +288,11 @@ impl Recording {
             self.refuse(reason);
         }
         self.answers.extend(self.sockets.answers());
+        let questions = self.commands.iter().flat_map(|command| &command.questions);
+        for (question, _) in questions.filter(|_| self.is_elsewhere) {
+            keep_answer(&mut self.answers, files, question);
+        }
+        self.calls.close();
         for node in self
             .tree
             .nodes
@@ -284,14 +335,13 @@ impl Recording {
         let end = walk(&mut self.tree, files, request, &self.inherited);
         match self.unless_refused(end)? {
             End::Node(id, route) => return Some((id, route)),
-            End::System { written, path } if !files.is_ignored(&written) => {
-                if let Some(condition) =
-                    system::condition_at(&path, act).filter(|it| !self.answers.contains_key(it))
-                {
-                    self.answers
-                        .extend(files.answer(&condition).map(|digest| (condition, digest)));
+            End::System { written, path } if !self.tree.is_ignored(&written) => {
+                let asked = (Question::SystemPath { written, path, act }, false);
+                let questions = &mut self.commands[request.command.0].questions;
+                if !self.is_elsewhere && !questions.contains(&asked) {
+                    keep_answer(&mut self.answers, files, &asked.0);
                 }
-                self.ask(request.command, Question::SystemPath { written, path, act });
+                questions.insert(asked);
             }
             _ => {}
         }
@@ -315,29 +365,24 @@ impl Recording {
                     .about(format_args!("made more than {MOST_CALLS} different calls")),
             );
         }
-        if self.is_full {
-            return self.tree.visits.clear();
+        if !self.is_full {
+            self.calls.add(Call {
+                command: request.command,
+                act,
+                written: request.path,
+                visits: &self.tree.visits,
+            });
         }
-        let call = Call {
-            command: request.command,
-            act,
-            written: request.path.into(),
-            visits: self.tree.visits.drain(..).collect(),
-        };
-        let hash = FxBuildHasher.hash_one(&call);
-        // A listing may mean something else after other calls.
-        if act == Act::List
-            || self
-                .known_calls
-                .find(hash, |&at| self.calls[at] == call)
-                .is_none()
-        {
-            self.calls.push(call);
-            let hash_at = |&at: &usize| FxBuildHasher.hash_one(&self.calls[at]);
-            if act != Act::List {
-                self.known_calls
-                    .insert_unique(hash, self.calls.len() - 1, hash_at);
-            }
-        }
+        self.tree.visits.clear();
+    }
+}
+
+/// Keeps the present answer to a question about the machine, unless there is an earlier one.
+fn keep_answer(answers: &mut BTreeMap<Condition, Digest>, files: &dyn Files, question: &Question) {
+    if let Question::SystemPath { path, act, .. } = question
+        && let Some(condition) = system::condition_at(path, *act)
+        && !answers.contains_key(&condition)
+    {
+        answers.extend(files.answer(&condition).map(|digest| (condition, digest)));
     }
 }

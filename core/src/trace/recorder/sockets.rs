@@ -3,6 +3,8 @@
 //! The tracer sees a call before it happens, and never learns who is at the other end of an accepted connection. So it counts:
 //! the step may take no more connections and datagrams than its own processes have offered.
 
+use serde::{Deserialize, Serialize};
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::base::{Cause, Condition, Digest, Endpoint, Reason};
@@ -10,7 +12,7 @@ use crate::base::{Cause, Condition, Digest, Endpoint, Reason};
 /// A socket, by its inode.
 pub type Socket = u64;
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Sockets {
     /// Those that the step has bound, and not connected.
     bound: Vec<Socket>,

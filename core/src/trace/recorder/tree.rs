@@ -1,7 +1,9 @@
 //! The paths that a step has come to so far. It keeps what was at each, before the step can change that.
 
+use serde::{Deserialize, Serialize};
+
 use crate::base::{
-    Access, Cause, Files, Kind, Location, Path, Reason, check_path_count, unreadable,
+    Access, Cause, Files, Ignored, Kind, Location, Path, Reason, Stat, check_path_count, unreadable,
 };
 use crate::check::Fence;
 use crate::record::TICK;
@@ -10,22 +12,42 @@ use crate::trace::data::{Found, Id, Listing, Node, Nodes, Presence, Role, Visit}
 use crate::trace::listing::entries;
 use crate::trace::route::Route;
 
-/// `PATH_MAX`. A step can reach a longer path in stages, but we cannot look at it.
-const LONGEST_PATH: usize = 4096;
+/// A step can reach a path of any length in stages, and each folder on the way is kept with its whole path.
+const LONGEST_PATH: usize = 16_384;
 
 /// What is known of a node only while the step runs.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 struct Live {
     /// What was there when a call last came to it.
     now: Presence,
     /// How much of what was there first the calls can have told the step.
     told: Need,
     has_unusual_route: bool,
+    /// The step's last change here was to remove or move something, so a folder that was seen since may be gone.
+    is_being_replaced: bool,
 }
 
+/// How a call comes to a name.
+#[derive(Clone, Copy)]
+pub(super) struct Approach {
+    /// More names follow.
+    pub is_passing: bool,
+    /// The process has found that nothing is at the end of the path.
+    pub leads_nowhere: bool,
+}
+
+impl Approach {
+    pub(super) const DIRECT: Self = Self {
+        is_passing: false,
+        leads_nowhere: false,
+    };
+}
+
+#[derive(Serialize, Deserialize)]
 pub(super) struct Tree {
     pub location: Location,
     pub started: i64,
+    pub ignored: Option<Ignored>,
     pub nodes: Nodes,
     live: Vec<Live>,
     /// The visits of the call that is being recorded.
@@ -39,6 +61,7 @@ impl Tree {
         Self {
             location,
             started,
+            ignored: files.ignored().cloned(),
             nodes: Nodes::new(now.clone()),
             live: vec![Live {
                 now,
@@ -51,6 +74,16 @@ impl Tree {
 
     pub(super) fn now(&self, id: Id) -> &Presence {
         &self.live[id].now
+    }
+
+    pub(super) fn is_ignored(&self, path: &Path) -> bool {
+        (self.ignored.as_ref()).is_some_and(|ignored| ignored.covers(path))
+    }
+
+    /// The newest node at which a call found this folder.
+    pub(super) fn find_folder(&self, folder: &Stat) -> Option<Id> {
+        let is_it = |live: &Live| (live.now.stat()).is_some_and(|it| it.may_be_same_file(folder));
+        self.live.iter().rposition(is_it)
     }
 
     /// Whether it was reached by a route other than that of its own absolute path.
@@ -69,15 +102,19 @@ impl Tree {
         files: &dyn Files,
         parent: Id,
         name: &[u8],
+        approach: Approach,
     ) -> Result<Id, Reason> {
         if let Some(id) = self.nodes.child(parent, name) {
-            let node = &mut self.nodes[id];
-            // Untouched paths are checked when the step ends. That would miss a file that appears and goes again.
-            if node.touched_by.is_some() || node.first == Presence::Absent {
-                self.live[id].now = Presence::at(files, &node.path);
-                if node.next.stat().is_none() {
-                    node.next = self.live[id].now.clone();
-                }
+            let (node, live) = (&self.nodes[id], &self.live[id]);
+            let may_differ = match (node.touched_by, live.now.kind()) {
+                (Some(_), Some(Kind::Folder)) => !approach.is_passing || live.is_being_replaced,
+                (Some(_), _) => true,
+                (None, None) if approach.leads_nowhere => false,
+                // Untouched paths are checked when the step ends. That would miss a file that appears and goes again.
+                (None, _) => node.first == Presence::Absent,
+            };
+            if may_differ {
+                self.see(id, Presence::at(files, &node.path));
             }
             return Ok(id);
         }
@@ -93,7 +130,7 @@ impl Tree {
             _ => Presence::Absent,
         };
         let node = Node {
-            is_ignored: self.nodes[parent].is_ignored || files.is_ignored(&path),
+            is_ignored: self.nodes[parent].is_ignored || self.is_ignored(&path),
             path,
             parent,
             first: now.clone(),
@@ -104,6 +141,38 @@ impl Tree {
             ..Live::default()
         });
         Ok(self.nodes.add(node))
+    }
+
+    fn see(&mut self, id: Id, now: Presence) {
+        if self.nodes[id].next.stat().is_none() {
+            self.nodes[id].next = now.clone();
+        }
+        self.live[id].now = now;
+    }
+
+    /// Makes the call that is being recorded find at a node what its process `found` there, some time before we looked.
+    ///
+    /// If the node `is_new`, that was the first look at it, so the check at the step's end shows any change since.
+    pub(super) fn believe(&mut self, id: Id, found: Option<Stat>, is_new: bool) {
+        let (node, now) = (&self.nodes[id], self.now(id));
+        let is_reliable = (now.stat().or(node.first.stat())).is_some_and(|it| it.is_reliable);
+        let found = found.map(|found| Stat {
+            is_reliable,
+            ..found
+        });
+        if found.as_ref() == now.stat() && *now != Presence::Denied {
+            return;
+        }
+        let found = found.map_or(Presence::Absent, |found| Presence::Present(found.into()));
+        if is_new {
+            self.nodes[id].next = now.clone();
+            self.nodes[id].first = found.clone();
+            self.live[id].now = found;
+        } else if node.touched_by.is_some() || node.first == Presence::Absent {
+            self.see(id, found);
+        } else if !found.is_same_as(&node.first) {
+            self.note_disturbance(id);
+        }
     }
 
     /// Adds a visit to the call that is being recorded.
@@ -167,8 +236,11 @@ impl Tree {
                 self.apply(files, source, from.1, Act::List);
                 let path = &self.nodes[source].path;
                 for name in files.list_one(path).map_err(unreadable(path))? {
-                    let child = self.look(files, source, &name)?;
-                    moves.push((child, self.look(files, destination, &name)?));
+                    let child = self.look(files, source, &name, Approach::DIRECT)?;
+                    moves.push((
+                        child,
+                        self.look(files, destination, &name, Approach::DIRECT)?,
+                    ));
                 }
             }
             self.visit(source, from.1, Role::MovedFrom);
@@ -213,7 +285,7 @@ impl Tree {
         self.nodes[id].trouble.get_or_insert(reason.into());
     }
 
-    fn note_disturbance(&mut self, id: Id) {
+    pub(super) fn note_disturbance(&mut self, id: Id) {
         let shown = self.location.locate(self.nodes[id].path.as_bytes());
         self.note_trouble(id, Cause::InputDisturbed.about(shown));
     }
@@ -271,8 +343,10 @@ impl Tree {
         let node = &self.nodes[id];
         if node.listing.is_none() {
             let left_out = node.touched_children.len();
-            match entries(files, &node.path, |name| self.nodes.is_touched(id, name))
-                .map_err(unreadable(&node.path))
+            match entries(files, self.ignored.as_ref(), &node.path, |name| {
+                self.nodes.is_touched(id, name)
+            })
+            .map_err(unreadable(&node.path))
             {
                 Ok(found) => {
                     self.nodes[id].listing = Some(Listing {
@@ -312,5 +386,8 @@ impl Tree {
             }
         }
         self.note_route(parent, route);
+        let live = &mut self.live[id];
+        live.is_being_replaced = matches!(act, Act::Remove | Act::RemoveFolder)
+            || (live.is_being_replaced && act != Act::Make);
     }
 }

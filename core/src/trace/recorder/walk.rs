@@ -1,6 +1,6 @@
 //! Follows a path as the kernel will, and records each link on the way.
 
-use super::tree::Tree;
+use super::tree::{Approach, Tree};
 use crate::base::{
     Access, Cause, FileError, Files, Kind, Links, MAX_LINKS, Path, Reason, Stat, present,
 };
@@ -39,10 +39,15 @@ pub(super) fn walk(
     let follows = request.follow == Follow::Yes || wants_folder;
     let (mut rest, mut route) = start(&tree.location, request.path);
     let (mut at, mut is_detour) = (TOP, false);
+    let (first_new, found) = (tree.nodes.len(), request.logged.map(|logged| logged.found));
+    let mut logged_folder = request.logged.map(|logged| logged.folder);
     let mut parts: Vec<&[u8]> = pending(&rest).collect();
     for _ in 0..=MAX_LINKS {
         let target = loop {
             let Some(part) = parts.pop() else {
+                if let Some(found) = found {
+                    tree.believe(at, found, at >= first_new);
+                }
                 return Ok(End::Node(at, route));
             };
             if part == b".." {
@@ -62,10 +67,16 @@ pub(super) fn walk(
                         path: Path::new(path),
                     });
                 };
-                let link = Path::new(format!("/proc/{}", request.process)).join(link);
-                let target = match rest {
-                    [] if !follows => None,
-                    _ => named_target(tree, files, inherited, &link, (&written, rest))?,
+                let is_at_start = request.path.starts_with(b"/proc/self/");
+                let target = match (rest, logged_folder.take().filter(|_| is_at_start)) {
+                    (_, Some(folder)) => Some(own_folder(tree, files, inherited, folder)?),
+                    // The process may have gone, or its descriptor may be another by now.
+                    _ if found.is_some() => return Err(Cause::SystemPath.about(written)),
+                    ([], _) if !follows => None,
+                    _ => {
+                        let link = Path::new(format!("/proc/{}", request.process)).join(link);
+                        named_target(tree, files, inherited, &link, (&written, rest))?
+                    }
                 };
                 let Some(target) = target else {
                     return Ok(End::Nowhere);
@@ -82,7 +93,11 @@ pub(super) fn walk(
                 route = Route::of(&tree.location, &path);
                 break path.into_bytes();
             }
-            let id = tree.look(files, at, part)?;
+            let approach = Approach {
+                is_passing: !parts.is_empty(),
+                leads_nowhere: found == Some(None),
+            };
+            let id = tree.look(files, at, part, approach)?;
             tree.nodes[id].is_detoured |= is_detour;
             match (tree.now(id).kind(), parts.last()) {
                 (Some(Kind::Link), next) if follows || next.is_some() => {
@@ -103,8 +118,12 @@ pub(super) fn walk(
                 }
                 (kind, Some(&next)) => {
                     tree.visit(id, route, Role::DeadEnd);
+                    // The process came further, so this was a folder then.
+                    if found.is_some_and(|found| found.is_some() || kind.is_some()) {
+                        tree.note_disturbance(id);
+                    }
                     if kind.is_none() && next != b".." {
-                        let beyond = tree.look(files, id, next)?;
+                        let beyond = tree.look(files, id, next, approach)?;
                         tree.visit(beyond, route, Role::Beyond);
                     }
                     return Ok(End::Nowhere);
@@ -114,7 +133,26 @@ pub(super) fn walk(
         rest = (parts.iter().rev()).fold(target, |path, part| [&path[..], b"/", part].concat());
         parts = pending(&rest).collect();
     }
-    Ok(End::Nowhere)
+    match found {
+        Some(_) => Err(Cause::InputDisturbed.about(Path::new(request.path))),
+        None => Ok(End::Nowhere),
+    }
+}
+
+/// The folder that a logged call started from, unless the step was handed it open.
+fn own_folder(
+    tree: &Tree,
+    files: &dyn Files,
+    inherited: &[(u64, u64)],
+    folder: &[u8],
+) -> Result<Path, Reason> {
+    let folder = Path::new(folder);
+    let known = tree.nodes.find(&folder).and_then(|id| tree.now(id).stat());
+    let stat = (known.copied()).or_else(|| files.stat_one(&folder, Links::Keep).ok());
+    match stat.and_then(|stat| stat.identity()) {
+        Some(identity) if inherited.contains(&identity) => Err(Cause::InheritedFile.about(folder)),
+        _ => Ok(folder),
+    }
 }
 
 /// The file or folder behind one of a process's links in `/proc`, if it has a path. The step gave `written`, which ends in `rest`.
@@ -125,9 +163,14 @@ fn named_target(
     link: &Path,
     (written, rest): (&Path, &[u8]),
 ) -> Result<Option<Path>, Reason> {
-    // The kernel does not show a path of more than a page, for one.
     let unreadable = |error| Cause::SystemPath.about(written).because(error);
-    let Some(target) = present(files.read_link_one(link)).map_err(unreadable)? else {
+    // The kernel does not show a path of more than a page. The step came to such a folder in stages, so we know it.
+    let target = files.read_link_one(link).or_else(|error| {
+        let folder = files.stat_one(link, Links::Follow).ok();
+        let id = folder.and_then(|it| tree.find_folder(&it).filter(|_| it.kind == Kind::Folder));
+        Ok(tree.nodes[id.ok_or(error)?].path.as_bytes().into())
+    });
+    let Some(target) = present(target).map_err(unreadable)? else {
         return Ok(None);
     };
     let target = Path::new(target);

@@ -134,7 +134,7 @@ impl<'t> Accesses<'t> {
     /// The first file of the checkout that the step opened by an absolute path.
     pub(crate) fn read_by_absolute_path(&self) -> Option<Path> {
         let is_it = |one: &&Use| {
-            let written = &self.trace.calls[one.call].written;
+            let written = self.trace.calls.get(one.call).written;
             one.does(Act::Read)
                 && one.found.kind == Some(base::Kind::File)
                 && written.starts_with(b"/")

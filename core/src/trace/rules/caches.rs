@@ -244,7 +244,7 @@ impl<'a, 't> Rule<'a, 't> {
     /// Whether a lookup that failed at a missing folder was on its way to something other than a cache.
     fn is_looked_through(&self, one: &Use) -> bool {
         let (call, mut folder) = (
-            &self.accesses.trace.calls[one.call],
+            self.accesses.trace.calls.get(one.call),
             self.entry(one.id).path.clone(),
         );
         let missing = folder.name().to_vec();

@@ -8,7 +8,8 @@ use super::policy::Policy;
 use crate::base::{Cause, Condition, Kind, Path};
 use crate::tools::{Folders, Program, Trait};
 use crate::trace::call::{Act, Need};
-use crate::trace::data::{Call, Found, Id, Presence, Role, TOP, Trace, Visit};
+use crate::trace::calls::Call;
+use crate::trace::data::{Found, Id, Presence, Role, TOP, Trace, Visit};
 use crate::trace::route::Route;
 
 pub(super) struct Fold<'t, 'p> {
@@ -46,7 +47,7 @@ impl<'t, 'p> Fold<'t, 'p> {
             .calls
             .iter()
             .enumerate()
-            .filter(|(_, call)| !is_passed_over(policy, call))
+            .filter(|(_, call)| !is_passed_over(policy, *call))
         {
             if let Some(program) = policy.lookups.failed_search(call, &trace.nodes) {
                 fold.lookups.insert(program);
@@ -62,12 +63,12 @@ impl<'t, 'p> Fold<'t, 'p> {
         fold
     }
 
-    fn program(&self, call: &Call) -> &'p Program {
+    fn program(&self, call: Call) -> &'p Program {
         &self.programs[call.command.0]
     }
 
     /// Whether the call makes a folder, and does not mind if it is there.
-    fn only_ensures(&self, call: &Call) -> bool {
+    fn only_ensures(&self, call: Call) -> bool {
         call.act == Act::Make
             && self
                 .program(call)
@@ -141,7 +142,7 @@ impl<'t, 'p> Fold<'t, 'p> {
     /// What a visit found, as the record will have it.
     fn arrive(
         &mut self,
-        call: &Call,
+        call: Call,
         Visit {
             node: id,
             role,
@@ -186,7 +187,7 @@ impl<'t, 'p> Fold<'t, 'p> {
         found
     }
 
-    fn visit(&mut self, (at, call): (usize, &Call), visit: Visit) {
+    fn visit(&mut self, (at, call): (usize, Call), visit: Visit) {
         let Visit {
             node: id, route, ..
         } = visit;
@@ -279,7 +280,7 @@ impl<'t, 'p> Fold<'t, 'p> {
     }
 }
 
-fn is_passed_over(policy: &Policy, call: &Call) -> bool {
+fn is_passed_over(policy: &Policy, call: Call) -> bool {
     let finds_file = || {
         let kind = call
             .visits
@@ -294,8 +295,7 @@ fn is_passed_over(policy: &Policy, call: &Call) -> bool {
             .iter()
             .any(|path| *path.as_bytes() == *call.written);
     (is_listed && !finds_file())
-        || (policy.crates.as_ref())
-            .is_some_and(|search| search.passes_over(&call.written, call.act))
+        || (policy.crates.as_ref()).is_some_and(|search| search.passes_over(call.written, call.act))
 }
 
 impl Entry<'_> {

@@ -134,8 +134,10 @@ impl<'t> Listings<'t> {
             return Ok(true);
         }
         let mut now = match entry.after.kind() {
-            Some(Kind::Folder) => entries(files, &entry.path, |name| nodes.is_touched(id, name))
-                .map_err(unreadable(&entry.path))?,
+            Some(Kind::Folder) => entries(files, files.ignored(), &entry.path, |name| {
+                nodes.is_touched(id, name)
+            })
+            .map_err(unreadable(&entry.path))?,
             _ => Vec::new(),
         };
         for child in (entry.touched_children[listing.left_out..].iter()).map(|&child| &nodes[child])

@@ -6,7 +6,8 @@ use std::collections::BTreeSet;
 
 use crate::base::{Condition, Location, Path};
 use crate::trace::call::Act;
-use crate::trace::data::{Call, Nodes, Role};
+use crate::trace::calls::Call;
+use crate::trace::data::{Nodes, Role};
 use crate::trace::route::start;
 
 /// The variables that a step's key leaves out, so that its record has to observe the lookups through them.
@@ -38,10 +39,10 @@ impl LookupWatch {
     }
 
     /// The condition that stands for a call, if that failed in a folder of `PATH` and such failures need no observation of their own.
-    pub(super) fn failed_search(&self, call: &Call, nodes: &Nodes) -> Option<Condition> {
+    pub(super) fn failed_search(&self, call: Call, nodes: &Nodes) -> Option<Condition> {
         let search = (self.search.as_ref())
             .filter(|_| self.forgets_failures && (call.act.is_lookup() || call.act == Act::Run))?;
-        let (folder, name) = call.written.split_at(memchr::memrchr(b'/', &call.written)?);
+        let (folder, name) = call.written.split_at(memchr::memrchr(b'/', call.written)?);
         let (folder, name) = (folder.strip_suffix(b"/").unwrap_or(folder), &name[1..]);
         let is_broken_link = || {
             (call.visits.iter())
@@ -54,11 +55,11 @@ impl LookupWatch {
         is_failed.then(|| Condition::Program(name.into()))
     }
 
-    pub(super) fn note(&self, call: &Call, location: &Location, lookups: &mut BTreeSet<Condition>) {
+    pub(super) fn note(&self, call: Call, location: &Location, lookups: &mut BTreeSet<Condition>) {
         if self.home.is_none() && self.search.is_none() {
             return;
         }
-        let path = Path::new(start(location, &call.written).0).tidy();
+        let path = Path::new(start(location, call.written).0).tidy();
         let is_searched = |folder: &Path| self.search.iter().any(|search| search.contains(folder));
         if matches!(call.act, Act::List | Act::Enter) && is_searched(&path) {
             lookups.insert(Condition::SearchPath);

@@ -34,7 +34,7 @@ pub(super) fn trees(
         let named = (base
             .placeholder
             .as_ref()
-            .map(|placeholder| Path::new(placeholder.file))
+            .map(|placeholder| placeholder[0].clone())
             .or(name))
         .filter(|_| !accesses.trace.location.root.is_within(&base.path))
         .ok_or_else(|| Cause::WroteOutside.about(&base.path))?;

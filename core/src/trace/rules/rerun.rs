@@ -59,7 +59,7 @@ fn histories(accesses: &Accesses) -> Vec<History> {
     for one in &accesses.uses {
         let (actor, act) = (
             accesses.program(one).rerun,
-            accesses.trace.calls[one.call].act,
+            accesses.trace.calls.get(one.call).act,
         );
         let wipes = actor.is_some_and(|row| row.folders == Folders::Wipes);
         if !all[one.id].is_started {

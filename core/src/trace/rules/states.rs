@@ -6,9 +6,7 @@ use super::listings::Listings;
 use super::policy::{Scope, Writes};
 use super::times::Times;
 use super::twins::twins;
-use crate::base::{
-    Access, Cause, Digest, Files, Kind, Path, Reason, STAGED_PREFIX, Stat, unreadable,
-};
+use crate::base::{Access, Cause, Digest, Files, Kind, Reason, STAGED_PREFIX, Stat, unreadable};
 use crate::record::{Observation, State, TracedState};
 use crate::trace::call::{Act, Expected, Need};
 use crate::trace::data::{Id, Presence, TOP};
@@ -49,7 +47,7 @@ pub(super) fn observations(
         }
         states.extend(permission_states(accesses, entry, scope));
         if let Some(placeholder) = &entry.placeholder {
-            let [file, folder] = [placeholder.file, placeholder.folder].map(Path::new);
+            let [file, folder] = (**placeholder).clone();
             observations.extend(
                 states
                     .into_iter()

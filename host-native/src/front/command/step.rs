@@ -123,7 +123,7 @@ impl CommandStep {
             home.as_ref(),
             &without_links,
         ));
-        let disk = disk.in_plain_sight(is_inner).under_umask(caller.umask);
+        let disk = disk.inside_step(is_inner).under_umask(caller.umask);
         let mut engine = Engine::open_for_step(settings, &reporter);
         if is_inner {
             // A hit that the outer tracer does not follow would hide from its record what the command reads.

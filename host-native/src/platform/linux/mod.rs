@@ -14,16 +14,18 @@ pub(super) mod process;
 pub(super) mod terminal;
 pub(super) mod unseen;
 
+use std::ffi::OsStr;
 use std::fs::File;
 use std::io;
 use std::mem::MaybeUninit;
 use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use autocache_core::base::Stat;
 use autocache_core::check::FileSystem;
 use cap_std::fs::Dir;
-use rustix::fs::{AtFlags, StatVfsMountFlags, Statx, StatxFlags, StatxTimestamp};
+use rustix::fs::{AtFlags, Mode, OFlags, StatVfsMountFlags, Statx, StatxFlags, StatxTimestamp};
 use rustix::path::Arg;
 
 pub(super) use self::activity::parent_of;
@@ -51,9 +53,13 @@ pub(super) fn stat(folder: &OwnedFd, path: &[u8], flags: AtFlags) -> io::Result<
             _ => Ok(Err(io::Error::last_os_error())),
         }
     })??;
+    Ok(from_statx(&stat))
+}
+
+pub(super) fn from_statx(stat: &Statx) -> Stat {
     let has = |field: StatxFlags| stat.stx_mask & field.bits() != 0;
     let time = |time: StatxTimestamp| timestamp(time.tv_sec, time.tv_nsec.into());
-    Ok(Stat {
+    Stat {
         kind: kind(stat.stx_mode.into()),
         mode: u32::from(stat.stx_mode) & 0o7777,
         size: stat.stx_size,
@@ -63,7 +69,27 @@ pub(super) fn stat(folder: &OwnedFd, path: &[u8], flags: AtFlags) -> io::Result<
         inode: has(StatxFlags::INO).then_some(stat.stx_ino),
         device: Some(rustix::fs::makedev(stat.stx_dev_major, stat.stx_dev_minor)),
         is_reliable: true,
-    })
+    }
+}
+
+/// Calls `call` with a name for the absolute `path` that the kernel accepts, however long the path is.
+pub(crate) fn by_short_name<T>(
+    path: &Path,
+    call: &dyn Fn(&Path) -> io::Result<T>,
+) -> io::Result<T> {
+    let bytes = path.as_os_str().as_bytes();
+    let start = bytes.get(..libc::PATH_MAX as usize);
+    let Some(end) = start.and_then(|start| memchr::memrchr(b'/', start)) else {
+        return call(path);
+    };
+    let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
+    let folder = rustix::fs::open(&bytes[..end], flags, Mode::empty())?;
+    let link = format!("/proc/self/fd/{}", folder.as_raw_fd());
+    if link.len() >= end {
+        return call(path);
+    }
+    let short = [link.as_bytes(), &bytes[end..]].concat();
+    by_short_name(Path::new(OsStr::from_bytes(&short)), call)
 }
 
 /// The kind of file system that holds `path`, which is on `device`.

@@ -7,14 +7,19 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* The current folder, as a first argument with which a call is not shown to the tracer. */
-#define UNSEEN_HERE ((long)UNSEEN_MARK << 32 | (unsigned)AT_FDCWD)
+/* A first argument with which a call is not shown to the tracer. */
+#define UNSEEN(argument) ((long)UNSEEN_MARK << 32 | (unsigned)(argument))
+#define UNSEEN_HERE UNSEEN(AT_FDCWD)
 
 /* Returns the call's result, or its error number negated. */
 static inline long call_kernel(long number, long a, long b, long c, long d, long e, long f) {
 #ifdef __x86_64__
     register long r10 __asm__("r10") = d, r8 __asm__("r8") = e, r9 __asm__("r9") = f;
-    __asm__ volatile("syscall" : "+a"(number) : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9) : "rcx", "r11", "memory");
+    /* A mark that stayed in its register would hide a later call that has no arguments. */
+    __asm__ volatile("syscall; xor %%edi, %%edi"
+                     : "+a"(number), "+D"(a)
+                     : "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
+                     : "rcx", "r11", "memory", "cc");
     return number;
 #else
     register long x8 __asm__("x8") = number, x0 __asm__("x0") = a, x1 __asm__("x1") = b, x2 __asm__("x2") = c;

@@ -6,6 +6,7 @@
 #define _GNU_SOURCE
 
 #include "confinement.h"
+#include "lookups.h"
 #include "questions.h"
 #include "resolve.h"
 #include "shell.h"

@@ -1,9 +1,9 @@
-/* A `realpath` that waits for the tracer once. The C library's waits for each part of the path, and gcc calls it for every
+/* A `realpath` that tells the tracer of a whole path at once. The C library's waits for each part of the path, and gcc calls it for every
  * place where it seeks a system header, which would be two thirds of a compile's traced calls. */
 
 #pragma once
 
-#include "watch.h"
+#include "lookups.h"
 
 #ifdef __GLIBC__
 
@@ -30,8 +30,12 @@ EXPORT char *realpath(const char *restrict path, char *restrict buffer) {
     tell('F', CALLER, "");
     char *reached = build.shared && is_inside_step() && !build.is_confined && path && is_plain(path) ? strdup(path) : NULL;
     if (reached) {
-        while (KERNEL(SYS_faccessat, NO_FOLDER, path, RESOLVE) == -EINTR) {}
         int error = seek_link(path, reached), is_answered = error == EINVAL || error == ENOENT;
+        enum verdict verdict = is_answered ? log_lookup(SYS_faccessat, NO_FOLDER, path, RESOLVE, 0, 0) : MUST_WAIT;
+        if (is_answered && (verdict == MUST_WAIT || verdict == IS_LINK || (verdict == IS_MISSING) != (error == ENOENT))) {
+            while (KERNEL(SYS_faccessat, NO_FOLDER, path, RESOLVE) == -EINTR) {}
+            error = seek_link(path, reached), is_answered = error == EINVAL || error == ENOENT;
+        }
         /* The C library leaves the path of a missing part in the buffer. */
         if (is_answered && buffer) strcpy(buffer, reached);
         if (error != EINVAL || buffer) free(reached);

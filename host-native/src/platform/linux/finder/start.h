@@ -165,6 +165,7 @@ static int start_in_build(struct workspace *work, const struct start *asked, int
 
 static int start_program(const struct start *call) {
     find_real_functions();
+    if (!call->is_spawn) identify_thread();
     if (!build.shared || !call->file || !count_of(call->words) || value_of(call->variables, BUILD)) return carry_out(call);
     if (build.is_confined) return log_closed_program(call->file), carry_out(call);
     struct scratch *scratch = new_scratch(size_of_workspace(call));

@@ -6,9 +6,12 @@
 #include <errno.h>
 #include <limits.h>
 #include <link.h>
+#include <pthread.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #include "build.h"
+#include "call_log.h"
 #include "confinement.h"
 
 #define MOST_CODE_SEGMENTS 128
@@ -18,6 +21,8 @@
 static struct {
     /* Only a link or a Rust step has a use for the variables and the current folder. */
     int has_started, is_on, tells_all;
+    /* Another library stands between this one and the C library, so a call must not go straight to the kernel. */
+    int has_other_wrappers;
     /* The code that was there when the program started. */
     int segments;
     struct {
@@ -42,10 +47,23 @@ static int is_watching(int needs_all) {
     return last && (last[1] || !needs_all);
 }
 
-static int was_loaded_later(const void *caller) {
+/* It is negative for code that was not there when the program started. */
+static int segment_of(const void *code) {
     for (int at = 0; at < watch.segments; at++)
-        if ((uintptr_t)caller - watch.code[at].start < watch.code[at].size) return 0;
-    return watch.has_started;
+        if ((uintptr_t)code - watch.code[at].start < watch.code[at].size) return at;
+    return -1;
+}
+
+static int was_loaded_later(const void *caller) { return segment_of(caller) < 0 && watch.has_started; }
+
+static int has_other_wrappers(void) {
+    int c_library = segment_of(real.posix_spawn_file_actions_init);
+    for (size_t at = offsetof(__typeof__(real), open); at <= offsetof(__typeof__(real), sigaction); at += sizeof(void *)) {
+        void *function;
+        memcpy(&function, (char *)&real + at, sizeof function);
+        if (function && segment_of(function) != c_library) return 1;
+    }
+    return 0;
 }
 
 static void tell(char what, const void *caller, const char *name) {
@@ -59,7 +77,8 @@ static void tell(char what, const void *caller, const char *name) {
     for (size_t at = 0; at < length; at++) hash = (hash ^ (unsigned char)notice[at]) * 0x100000001b3;
     uint64_t *slot = &watch.sent[hash % REMEMBERED_NOTICES];
     if (__atomic_load_n(slot, __ATOMIC_RELAXED) == hash) return;
-    while (KERNEL(SYS_faccessat, NO_FOLDER, notice, NOTICE, length) == -EINTR) {}
+    if (!log_call(SYS_faccessat, (int[3]){NO_FOLDER, NOTICE}, NULL, notice, 0, length))
+        while (KERNEL(SYS_faccessat, NO_FOLDER, notice, NOTICE, length) == -EINTR) {}
     __atomic_store_n(slot, hash, __ATOMIC_RELAXED);
 }
 
@@ -87,5 +106,9 @@ static void start_watching(void) {
     watch.is_on = watch.tells_all || (build.shared && *build.fields[FIELD_STEP]);
     if (watch.is_on) dl_iterate_phdr(add_code, &is_go);
     watch.has_started = 1;
+    if (!watch.is_on) return;
+    watch.has_other_wrappers = has_other_wrappers();
+    if (!logging.has_joined) join_log();
+    pthread_atfork(NULL, NULL, identify_thread);
     if (!is_go) tell('L', NULL, "");
 }

@@ -7,7 +7,7 @@ use libc::*;
 
 use super::sockets::{SocketCall, Span, Use};
 use super::syscalls::{NEW_NAMESPACES, SET_FILE_FLAGS, USE_A_DESCRIPTOR};
-use crate::platform::shared::{NO_FOLDER, NOTICE, RESOLVE};
+use crate::platform::shared::{JOIN, NO_FOLDER, NOTICE, RESOLVE};
 
 pub(super) const CHANGED_NAMESPACES: &str = "changed its mounts or namespaces";
 pub(super) const INTERRUPTED: &str = "had a call interrupted by a signal";
@@ -82,8 +82,21 @@ pub(super) enum Call {
     Notice(Span),
     /// From the same, in place of a `readlink` for each part of this path.
     Resolve(Operand),
+    /// From the same, which asks for the log. It has the id that its thread knows itself by.
+    Join(u32),
     Ask(Question),
     Harmless,
+}
+
+impl Call {
+    /// Whether it may be logged.
+    pub(super) fn only_reads(&self) -> bool {
+        use Act::{Probe, Read, Stat, TestAccess};
+        match self {
+            Self::Access(_, act) => matches!(act, Probe | Stat | TestAccess(_) | Read),
+            call => matches!(call, Self::Notice(_) | Self::Resolve(_) | Self::Ask(_)),
+        }
+    }
 }
 
 struct Arguments([u64; 6]);
@@ -239,6 +252,7 @@ table! { a;
         (NO_FOLDER, super::outer::MESSAGE) => Message((a.0[1], a.0[3] as usize)),
         (NO_FOLDER, NOTICE) => Notice((a.0[1], a.0[3] as usize)),
         (NO_FOLDER, RESOLVE) => Resolve(a.path(1, No)),
+        (NO_FOLDER, JOIN) => Join(a.0[1] as u32),
         (NO_FOLDER, _) => AskIfWatched,
         _ => Access(a.at(0, Yes), a.test_access(2)),
     },

@@ -10,7 +10,7 @@ use libc::{
 };
 
 use super::listener::HANDOVER;
-use super::syscalls::{HARMLESS, QUESTIONS, Test, USE_A_DESCRIPTOR, WATCHED_IF};
+use super::syscalls::{HARMLESS, MAY_BE_UNSEEN, QUESTIONS, Test, USE_A_DESCRIPTOR, WATCHED_IF};
 use crate::platform::child::Programs;
 use crate::platform::shared::UNSEEN_MARK;
 
@@ -58,21 +58,19 @@ pub(super) fn program(inherited: &[RawFd], programs: Programs) -> Vec<sock_filte
         NOTIFY,
         load(NUMBER),
     ];
-    let is_unseen = [
-        load(ARGUMENTS + 4),
-        jump(BPF_JEQ, UNSEEN_MARK, 0, 1),
-        ALLOW,
-        NOTIFY,
-    ];
-    for number in [
-        libc::SYS_statx,
-        libc::SYS_openat,
-        libc::SYS_faccessat,
-        libc::SYS_readlinkat,
-        libc::SYS_process_vm_readv,
-    ] {
-        branch(&mut program, number, &is_unseen);
+    for &number in MAY_BE_UNSEEN {
+        let is_marked = [load(ARGUMENTS + 4), jump(BPF_JEQ, UNSEEN_MARK, 0, 1), ALLOW];
+        pass_if(&mut program, number, &is_marked);
     }
+    // With no new action, it only asks for the old one.
+    let has_no_action = [
+        load_argument(1),
+        jump(BPF_JEQ, 0, 0, 3),
+        load(ARGUMENTS + 12),
+        jump(BPF_JEQ, 0, 0, 1),
+        ALLOW,
+    ];
+    pass_if(&mut program, libc::SYS_rt_sigaction, &has_no_action);
     let is_handover = jump(BPF_JEQ, HANDOVER.bits(), 0, 1);
     branch(
         &mut program,
@@ -112,13 +110,18 @@ pub(super) fn program(inherited: &[RawFd], programs: Programs) -> Vec<sock_filte
     program
 }
 
-/// Runs `body`, which must return, for the call with this `number`.
+/// Runs `body` for the call with this `number`.
 fn branch(program: &mut Vec<sock_filter>, number: c_long, body: &[sock_filter]) {
     program.extend([
         jump(BPF_JEQ, number as u32, 1, 0),
         statement(BPF_JMP | BPF_JA, body.len() as u32),
     ]);
     program.extend(body);
+}
+
+/// Runs `test` for the call with this `number`, and goes on with the other rules unless that returns.
+fn pass_if(program: &mut Vec<sock_filter>, number: c_long, test: &[sock_filter]) {
+    branch(program, number, &[test, &[load(NUMBER)]].concat());
 }
 
 fn notify_if(test: Test) -> Vec<sock_filter> {

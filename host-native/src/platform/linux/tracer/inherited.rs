@@ -7,6 +7,7 @@ use std::{fs, io};
 use autocache_core::base::Cause;
 use autocache_core::tools::MakeFlags;
 use autocache_core::trace::Recording;
+use serde::{Deserialize, Serialize};
 
 use super::tracee::{Tracee, inheritable_descriptors};
 
@@ -14,6 +15,7 @@ use super::tracee::{Tracee, inheritable_descriptors};
 const MOST: usize = 64;
 
 /// Each with its device and inode. Most steps never use theirs, so only a use keeps a step from being stored.
+#[derive(Serialize, Deserialize)]
 pub(super) struct Inherited(Vec<(RawFd, (u64, u64))>);
 
 fn identity(path: &str) -> Option<(u64, u64)> {

@@ -138,12 +138,6 @@ pub(super) fn interrupt<T>(thread: &JoinHandle<T>) {
 
 pub(super) struct Listener(OwnedFd);
 
-impl From<OwnedFd> for Listener {
-    fn from(descriptor: OwnedFd) -> Self {
-        Self(descriptor)
-    }
-}
-
 pub(super) enum Event {
     Call(libc::seccomp_notif),
     /// No process is left under the filter.
@@ -238,12 +232,7 @@ impl Listener {
         self.send(id, 0, result);
     }
 
-    /// Gives the process that made a call a copy of this listener, and returns its descriptor there. It needs Linux 5.9.
-    pub(super) fn lend(&self, id: u64) -> io::Result<i64> {
-        self.give(id, &self.0)
-    }
-
-    /// The same, for any `file`.
+    /// Gives the process that made a call a copy of `file`, and returns its descriptor there. It needs Linux 5.9.
     pub(super) fn give(&self, id: u64, file: &impl AsRawFd) -> io::Result<i64> {
         let request = libc::seccomp_notif_addfd {
             id,

@@ -11,6 +11,7 @@ use object::{LittleEndian, ReadCache};
 /// The kernel reads this much of a program to choose how to run it.
 const HEAD: usize = 256;
 
+#[derive(Clone)]
 pub(super) enum Loader {
     Named(Vec<u8>),
     /// A static program, or a file that the kernel will refuse and a shell may then read.

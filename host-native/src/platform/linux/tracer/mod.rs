@@ -1,10 +1,12 @@
-//! The tracer: seccomp user notification stops each of a step's path calls until it has been recorded.
+//! The tracer: a seccomp filter stops each of a step's path calls until it has been recorded, unless the process has logged it.
 
+mod caller;
 mod calls;
 mod filter;
 mod inherited;
 mod listener;
 mod loader;
+mod log;
 mod nesting;
 pub(crate) mod outer;
 pub(crate) mod privileged;
@@ -12,6 +14,8 @@ mod processes;
 mod restarter;
 mod signals;
 mod sockets;
+mod step;
+mod steps;
 mod syscalls;
 mod tracee;
 mod watcher;
@@ -34,7 +38,9 @@ use self::inherited::Inherited;
 pub(crate) use self::listener::is_watched;
 use self::listener::{Event, Handover, Listener};
 pub(crate) use self::restarter::child_stopped;
-pub(crate) use self::watcher::Recorded;
+pub(crate) use self::step::Recorded;
+use self::step::{Step, Terms};
+use self::tracee::Tracee;
 use self::watcher::Watcher;
 use super::child::Programs;
 
@@ -50,10 +56,14 @@ pub(crate) fn is_available() -> bool {
 }
 
 /// Watches one run of a command.
-pub(crate) struct Tracer {
+pub(crate) struct Tracer(Option<Recorder>);
+
+/// The thread of an outermost step that records for it, and for every step inside it.
+struct Recorder {
     thread: JoinHandle<io::Result<Recorded>>,
-    /// What ends the thread, unless its calls come from an outer tracer.
-    own: Option<(UnixStream, Arc<Flags>)>,
+    /// The child's end of the socket on which the thread first waits.
+    socket: UnixStream,
+    flags: Arc<Flags>,
 }
 
 #[derive(Default)]
@@ -75,67 +85,54 @@ impl Tracer {
     ) -> io::Result<Self> {
         ours.extend(make_flags.job_server_paths().map(Vec::from));
         let inherited = Inherited::find(&mut recording, make_flags)?;
-        // The child's `exec` is a watched call, so the thread has to be there before the spawn returns.
-        let builder = std::thread::Builder::new();
+        let process = std::process::id();
+        let terms = Terms {
+            umask: Tracee(process).umask().unwrap_or_default(),
+            process,
+            inherited,
+            programs,
+            ours,
+        };
         if outer::is_entered() {
-            if programs == Programs::Arbitrary && !outer::shows_use_of(inherited.descriptors()) {
-                recording.refuse(
-                    Cause::Untraceable.about("inherited open files from the step around it"),
-                );
-            }
-            let (mut calls, listener) = outer::PassedOn::start()?;
-            let thread = builder.spawn(move || {
-                let mut watcher = Watcher::new(&files, recording, inherited, programs, ours);
-                while let Some(call) = calls.next() {
-                    watcher.answer(&listener, &call);
-                }
-                Ok(watcher.into_recorded())
-            })?;
-            return Ok(Self { thread, own: None });
+            return outer::watch(&recording, terms).map(|()| Self(None));
         }
-        let (near, far) = UnixStream::pair()?;
-        let own = (far.try_clone()?, Arc::new(Flags::default()));
-        let (program, flags) = (
-            filter::program(&inherited.descriptors(), programs),
-            own.1.clone(),
-        );
-        let thread = builder.spawn(move || {
-            serve(
-                &near,
-                Watcher::new(&files, recording, inherited, programs, ours),
-                &flags,
-            )
-        })?;
+        let program = filter::program(&terms.inherited.descriptors(), programs);
+        let ((near, far), flags) = (UnixStream::pair()?, Arc::new(Flags::default()));
+        let (socket, its_flags) = (far.try_clone()?, flags.clone());
+        let record = move || {
+            let watcher = Watcher::new(&files, Step::new(recording, terms));
+            serve(&near, watcher, &its_flags)
+        };
+        // The child's `exec` is a watched call, so the thread has to be there before the spawn returns.
+        let builder = std::thread::Builder::new().name("recorder".into());
+        let thread = builder.spawn(record)?;
         listener::install(command, program, far);
-        Ok(Self {
+        Ok(Self(Some(Recorder {
             thread,
-            own: Some(own),
-        })
+            socket,
+            flags,
+        })))
     }
 
     /// Call it when the command has ended or failed to start.
     pub(crate) fn finish(self) -> io::Result<Recorded> {
-        let is_in_doubt = self.own.is_none() && outer::stop();
-        if let Some((socket, flags)) = &self.own {
-            // This fails only if the thread has ended already.
-            let _ = socket.shutdown(Shutdown::Both);
-            flags.has_step_ended.store(true, Ordering::SeqCst);
-            // A signal that comes just before the thread starts to wait is lost, so it is repeated.
-            while !self.thread.is_finished() && !flags.has_tracer_heard.load(Ordering::SeqCst) {
-                listener::interrupt(&self.thread);
-                std::thread::sleep(Duration::from_micros(50));
-            }
+        let Some(Recorder {
+            thread,
+            socket,
+            flags,
+        }) = self.0
+        else {
+            return outer::unwatch();
+        };
+        // This fails only if the thread has ended already.
+        let _ = socket.shutdown(Shutdown::Both);
+        flags.has_step_ended.store(true, Ordering::SeqCst);
+        // A signal that comes just before the thread starts to wait is lost, so it is repeated.
+        while !thread.is_finished() && !flags.has_tracer_heard.load(Ordering::SeqCst) {
+            listener::interrupt(&thread);
+            std::thread::sleep(Duration::from_micros(50));
         }
-        let mut trace = self
-            .thread
-            .join()
-            .map_err(|_| io::Error::other("the tracer stopped"))??;
-        if is_in_doubt {
-            trace
-                .recording
-                .refuse(Cause::Untraceable.about(calls::INTERRUPTED));
-        }
-        Ok(trace)
+        (thread.join()).map_err(|_| io::Error::other("the tracer stopped"))?
     }
 }
 

@@ -55,7 +55,7 @@ impl SignalGuard {
         }
         match (signal, is_shell()) {
             // C libraries pass the kernel a private copy of the structure.
-            (SIGCHLD, true) => return tracee.write(address + 8, restarting.to_ne_bytes()),
+            (SIGCHLD, true) => return tracee.write(address + 8, &restarting.to_ne_bytes()),
             (SIGWINCH, true) | (_, false) => {}
             (_, true) => {
                 self.has_shell_with_traps = true;

@@ -6,10 +6,10 @@ use std::os::unix::fs::MetadataExt;
 use std::{fs, io};
 
 use autocache_core::base::{Cause, Endpoint};
-use autocache_core::trace::{Act, Question, Recording};
+use autocache_core::trace::{Act, CommandId, Question, Recording};
 use libc::{AF_INET, AF_INET6, AF_NETLINK, AF_UNIX, AF_UNSPEC};
 
-use super::processes::Thread;
+use super::caller::Caller;
 use super::tracee::Tracee;
 use crate::platform::machine;
 
@@ -19,6 +19,7 @@ const MOST_MESSAGES: usize = 1024;
 /// An address in the process, and a length or a count.
 pub(super) type Span = (u64, usize);
 
+#[derive(Clone, Copy)]
 pub(super) enum Use {
     Bind(Span),
     Connect(Span),
@@ -32,6 +33,7 @@ pub(super) enum Use {
     Receive,
 }
 
+#[derive(Clone, Copy)]
 pub(super) struct SocketCall {
     pub descriptor: c_int,
     pub how: Use,
@@ -62,11 +64,11 @@ struct Open {
 
 pub(super) fn record(
     recording: &mut Recording,
-    tracee: Tracee,
-    caller: Thread,
+    caller: &Caller,
+    command: CommandId,
     SocketCall { descriptor, how }: SocketCall,
 ) -> io::Result<Outcome> {
-    let mut outcome = Outcome::default();
+    let (tracee, mut outcome) = (caller.tracee, Outcome::default());
     if matches!(how, Use::Receive) && !recording.sockets.are_any_bound() {
         return Ok(outcome);
     }
@@ -76,7 +78,7 @@ pub(super) fn record(
     };
     let socket = Open { tracee, descriptor };
     if let Use::Connect(to) = how
-        && caller.handling.only_checks_for_updates
+        && caller.handling().only_checks_for_updates
         && matches!(
             socket.address(to)?,
             Address::Endpoint(Endpoint::Tcp(_) | Endpoint::Udp(_))
@@ -99,7 +101,7 @@ pub(super) fn record(
             Address::Kernel => {
                 let [header] = data.map_or(Ok([QUESTION]), |data| tracee.read_words(data))?;
                 match header & KIND {
-                    QUESTION => recording.ask(caller.command, Question::NetworkSettings),
+                    QUESTION => recording.ask(command, Question::NetworkSettings),
                     _ => recording.refuse(
                         Cause::Untraceable.about("showed or changed the network's settings"),
                     ),
@@ -142,7 +144,7 @@ pub(super) fn record(
                 recording.sockets.bind(inode, None);
                 outcome.files.push((path, Act::Make));
             }
-            Address::Kernel => recording.ask(caller.command, Question::NetworkSettings),
+            Address::Kernel => recording.ask(command, Question::NetworkSettings),
             Address::Nothing | Address::Unknown => recording.sockets.bind(inode, None),
         },
         // Answering here keeps a connection that arrives just now from going uncounted.

@@ -64,6 +64,13 @@ const FUTEX2_WAKE: c_long = 454;
 const FUTEX2_WAIT: c_long = 455;
 const FUTEX2_REQUEUE: c_long = 456;
 
+/// Calls that pass the filter if they have a mark. Our own code marks one that it has logged, or that is no part of a step.
+#[rustfmt::skip]
+pub(super) const MAY_BE_UNSEEN: &[c_long] = &[
+    SYS_statx, SYS_openat, SYS_newfstatat, SYS_faccessat, SYS_readlinkat, SYS_rt_sigaction, SYS_getuid, SYS_geteuid, SYS_getgid,
+    SYS_getegid, SYS_process_vm_readv,
+];
+
 /// A test of the low 32 bits of one argument.
 #[derive(Debug, Clone, Copy)]
 pub(super) enum Test<'a> {

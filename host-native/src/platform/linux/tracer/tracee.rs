@@ -2,8 +2,10 @@
 #![allow(unsafe_code)]
 
 use std::ffi::{OsStr, c_void};
-use std::io;
+use std::fs::File;
+use std::io::{self, Read};
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
 use crate::platform::system::unseen;
@@ -18,6 +20,48 @@ impl Tracee {
     /// It is empty for a thread that has gone.
     pub(super) fn executable(self) -> std::path::PathBuf {
         std::fs::read_link(format!("/proc/{}/exe", self.0)).unwrap_or_default()
+    }
+
+    /// Its name and its arguments, with a NUL between them. It is empty for a thread that has gone.
+    pub(super) fn command_line(self) -> Vec<u8> {
+        let mut line = Vec::with_capacity(PATH_MAX);
+        // Going through `take` spares two system calls that would ask for the file's size.
+        let _ = File::open(format!("/proc/{}/cmdline", self.0))
+            .and_then(|file| file.take(u64::MAX).read_to_end(&mut line));
+        line.pop_if(|last| *last == 0);
+        line
+    }
+
+    pub(super) fn umask(self) -> Option<u32> {
+        u32::from_str_radix(&self.field("status", "Umask")?, 8).ok()
+    }
+
+    /// The process that its `kill` of `target` is for. For a group, the leader counts. `timeout` leads a group of its own, and
+    /// signals that.
+    pub(super) fn addressee(self, target: libc::pid_t) -> u32 {
+        match target {
+            0 => (self.field("status", "NSpgid"))
+                .and_then(|group| group.parse().ok())
+                .unwrap_or(1),
+            _ => target.unsigned_abs(),
+        }
+    }
+
+    /// Whether it has our user, our root folder and our namespaces.
+    pub(super) fn has_our_view(self) -> bool {
+        let credentials = |process: Self| {
+            let names = ["Uid", "Gid", "Groups", "CapInh", "CapBnd", "CapAmb"];
+            names.map(|name| process.field("status", name))
+        };
+        let surroundings = |process: Self| {
+            let names =
+                "root ns/cgroup ns/ipc ns/mnt ns/net ns/pid ns/time ns/user ns/uts".split(' ');
+            let files =
+                names.map(|name| std::fs::metadata(format!("/proc/{}/{name}", process.0)).ok());
+            Vec::from_iter(files.map(|file| file.map(|file| (file.dev(), file.ino()))))
+        };
+        let us = Self(std::process::id());
+        credentials(self) == credentials(us) && surroundings(self) == surroundings(us)
     }
 
     /// Fills `buffer`, or as much of it as is mapped.
@@ -55,8 +99,8 @@ impl Tracee {
     }
 
     /// Overwrites its memory at `address`.
-    pub(super) fn write(self, address: u64, mut bytes: [u8; 8]) -> io::Result<()> {
-        let (local, remote) = vectors(bytes.as_mut_ptr(), address, bytes.len());
+    pub(super) fn write(self, address: u64, bytes: &[u8]) -> io::Result<()> {
+        let (local, remote) = vectors(bytes.as_ptr().cast_mut(), address, bytes.len());
         // SAFETY: in this process the kernel only reads `bytes`.
         match unsafe { libc::process_vm_writev(self.0 as i32, &local, 1, &remote, 1, 0) } {
             -1 => Err(io::Error::last_os_error()),

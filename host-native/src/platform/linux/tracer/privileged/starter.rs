@@ -4,7 +4,6 @@
 use std::ffi::{OsStr, OsString};
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::Command;
 use std::{fs, io, ptr};
@@ -52,24 +51,14 @@ pub(super) fn run(stand_in: Tracee) -> io::Result<()> {
 /// A process that has changed its user or entered a sandbox must not get out of that through us.
 fn is_as_free_as_we_are(stand_in: Tracee) -> io::Result<bool> {
     let us = Tracee(std::process::id());
-    let credentials = |process: Tracee| {
-        let names = ["Uid", "Gid", "Groups", "CapInh", "CapBnd", "CapAmb"];
-        names.map(|name| process.field("status", name))
-    };
     let filters = |process: Tracee| process.field("status", "Seccomp_filters")?.parse().ok();
-    let surroundings = |process: Tracee| {
-        let names = "root ns/cgroup ns/ipc ns/mnt ns/net ns/pid ns/time ns/user ns/uts".split(' ');
-        let files = names.map(|name| fs::metadata(format!("/proc/{}/{name}", process.0)).ok());
-        Vec::from_iter(files.map(|file| file.map(|file| (file.dev(), file.ino()))))
-    };
     // `/proc` does not show Landlock, but the kernel keeps a process under it from opening our descriptors there.
     let identity = |file: rustix::fs::Stat| (file.st_dev, file.st_ino);
     let (PROOF, Some(proof)) = receive(stdin())? else {
         return Ok(false);
     };
     Ok(identity(fstat(proof)?) == identity(fstat(stdin())?)
-        && credentials(stand_in) == credentials(us)
-        && surroundings(stand_in) == surroundings(us)
+        && stand_in.has_our_view()
         && filters(stand_in) == filters(us).map(|ours: u32| ours + 1))
 }
 

@@ -3,15 +3,19 @@
 use std::{fs, io};
 
 use autocache_core::base::Cause;
-use autocache_core::trace::Act;
+use autocache_core::trace::{Act, Recording};
 
-use super::super::calls::{Call, Operand};
+use super::super::calls::{self, Call, Operand};
 use super::super::listener::Listener;
-use super::super::outer::{Message, YES};
+use super::super::outer::{Message, Parcel, VERSION, YES};
 use super::super::privileged;
+use super::super::processes::Thread;
 use super::super::sockets::Span;
+use super::super::step::{Recorded, Step, Terms};
+use super::super::steps::StepId;
 use super::super::tracee::Tracee;
-use super::{Watcher, name};
+use super::Watcher;
+use crate::platform::child::Programs;
 use crate::platform::path_from_bytes;
 
 /// A longer message is not one of ours.
@@ -19,9 +23,14 @@ const LONGEST_MESSAGE: usize = 1 << 30;
 
 impl Watcher<'_> {
     /// Whether a call is no part of the step, because an inner `autocache` makes it for its own sake.
-    pub(super) fn is_inner_business(&mut self, tracee: Tracee, call: &Call) -> bool {
-        let Some(process) = self.caller.standing.cache else {
-            return self.caller.standing.is_helper;
+    pub(super) fn is_inner_business(
+        &mut self,
+        tracee: Tracee,
+        thread: Thread,
+        call: &Call,
+    ) -> bool {
+        let Some(process) = thread.standing.cache else {
+            return thread.standing.is_helper;
         };
         let nesting = &mut self.processes.nesting;
         match call {
@@ -42,57 +51,106 @@ impl Watcher<'_> {
         }
     }
 
-    /// Each tracer from the outermost inward hears a message, and the last gives the call's result.
+    /// Returns the result of the call that carried the message.
     pub(super) fn hear(
         &mut self,
         listener: &Listener,
         id: u64,
-        tracee: Tracee,
+        (tracee, Thread { standing, .. }): (Tracee, Thread),
         (address, length): Span,
     ) -> io::Result<Option<i64>> {
         const NO: Option<i64> = Some(0);
         let mut text = vec![0; length.min(LONGEST_MESSAGE)];
         tracee.read(address, &mut text)?;
-        let standing = self.caller.standing;
-        let is_last = standing.watcher.is_none();
         let nesting = &mut self.processes.nesting;
-        match (serde_json::from_slice(&text), standing.cache) {
-            (Ok(Message::Enter(store)), _) if self.recording.takes_inner_steps => {
-                nesting.enter(tracee, path_from_bytes(&store))?;
+        match (postcard::from_bytes(&text), standing.cache) {
+            (Ok(Message::Enter { version, store }), _) => {
+                let objects = |step: &mut Step| (!step.recording.takes_inner_steps).then_some(());
+                if version != VERSION || self.steps.find_map(standing.step, objects).is_some() {
+                    return Ok(NO);
+                }
+                nesting.enter(tracee, path_from_bytes(store))?;
+                for step in nesting.take_abandoned() {
+                    self.steps.remove(step);
+                }
                 self.processes.forget(tracee);
             }
             (Ok(Message::LookAway), Some(process)) => nesting.look_away(process),
             (Ok(Message::Bequeath(inheritance)), Some(_)) => {
-                self.recording.inherit_from(*inheritance)
+                let inherit = |step: &mut Step| step.recording.inherit_from((*inheritance).clone());
+                self.steps.for_each(standing.step, inherit);
             }
-            (Ok(Message::Watch(pipe)), Some(process)) if is_last => {
-                let lent = listener
-                    .lend(id)
-                    .and_then(|number| nesting.watch(process, Some(pipe)).map(|()| number));
-                return Ok(lent.ok().or(NO));
+            (Ok(Message::Watch(terms, recording)), Some(process)) => {
+                let Some(step) = self.watch(tracee, standing.step, terms, recording) else {
+                    return Ok(NO);
+                };
+                self.processes.nesting.watch(process, step);
             }
-            (Ok(Message::Watch(_)), Some(_)) => {}
-            (Ok(Message::Unwatch), Some(process)) => nesting.watch(process, None)?,
-            (Ok(Message::Doubt), _) => return Ok(Some(self.may_have_failed_a_call().into())),
-            (Ok(Message::Shows(asked)), _) => {
-                let shown = self.inherited.descriptors();
-                return Ok(Some(
-                    asked.iter().all(|number| shown.contains(number)).into(),
-                ));
+            (Ok(Message::Unwatch), Some(process)) => {
+                let parcel = self.unwatch(process).unwrap_or_default();
+                let length = parcel.len() as i64;
+                self.processes.nesting.keep_parcel(process, parcel);
+                return Ok(Some(length));
             }
-            (Ok(Message::Privileged(path)), _) => self.refuse(Cause::RanPrivileged.about(path)),
+            (Ok(Message::Fetch(address)), Some(process)) => {
+                tracee.write(address, &nesting.take_parcel(process))?
+            }
+            (Ok(Message::Privileged(path)), _) => {
+                let reason = Cause::RanPrivileged.about(path);
+                let refuse = |step: &mut Step| step.recording.refuse(reason.clone());
+                self.steps.for_each(standing.step, refuse);
+            }
             (Ok(Message::StartOutside), _) => {
                 let socket = privileged::launch_starter(tracee);
                 return Ok(socket.and_then(|it| listener.give(id, &it)).ok().or(NO));
             }
             _ => return Ok(NO),
         }
-        Ok(is_last.then_some(YES))
+        Ok(Some(YES))
+    }
+
+    /// Starts to record the step that `tracee` is about to run.
+    fn watch(
+        &mut self,
+        tracee: Tracee,
+        around: StepId,
+        terms: Terms,
+        recording: &[u8],
+    ) -> Option<StepId> {
+        let outermost = &self.steps.outermost;
+        // We look at its files for it. A step that has changed its user or its mounts has been refused for that.
+        if outermost.recording.is_refused() && !tracee.has_our_view() {
+            return None;
+        }
+        // The filter shows only the use of descriptors that the outermost step was handed too.
+        let shown = outermost.terms.inherited.descriptors();
+        let is_shown = (terms.inherited.descriptors().iter()).all(|number| shown.contains(number));
+        let mut step = Step::new(Recording::from_bytes(recording)?, terms);
+        if step.terms.programs == Programs::Arbitrary && !is_shown {
+            step.cannot_account("inherited open files from the step around it");
+        }
+        Some(self.steps.add(step, around))
+    }
+
+    /// Ends the step of an inner `autocache`, and returns its encoded [`Parcel`].
+    fn unwatch(&mut self, process: u32) -> Option<Vec<u8>> {
+        let mut step = self
+            .steps
+            .remove(self.processes.nesting.unwatch(process)?)?;
+        if self.signals.may_have_failed_a_call() {
+            step.cannot_account(calls::INTERRUPTED);
+        }
+        let Recorded { recording, warning } = step.into_recorded();
+        let recording = &recording.to_bytes();
+        postcard::to_allocvec(&Parcel { warning, recording }).ok()
     }
 }
 
 fn absolute(tracee: Tracee, operand: Operand) -> io::Result<std::path::PathBuf> {
-    let name = path_from_bytes(&name(tracee, operand)?);
+    let name = match operand.address {
+        0 => std::path::PathBuf::new(),
+        address => path_from_bytes(&tracee.read_text(address)?),
+    };
     match name.is_absolute() {
         true => Ok(name),
         false => Ok(fs::read_link(tracee.descriptor_link(operand.folder))?.join(name)),

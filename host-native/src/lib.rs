@@ -97,7 +97,8 @@ pub mod internal {
         message::{error, note, plain, tell, warning},
         platform::{
             become_command, stdin_state, survive_file_limit,
-            tracer::privileged::serve_privileged_program, umask, uninterrupted, write_stream,
+            tracer::{privileged::serve_privileged_program, serve_relay},
+            umask, uninterrupted, write_stream,
         },
         process::{Environment, end_process},
         settings::{check_every_step, is_every_step_checked},

@@ -138,7 +138,7 @@ causes! {
     AccessChanged "access-changed" "the permission to use `{}` changed",
     TwinChanged "twin-changed" "`{}` has the same bytes as another header, and whether `#pragma once` takes them for one file has changed",
     NotShared "not-shared" "the stored result belongs to another checkout, because of `{}`",
-    NoTracer "no-tracer" "the step cannot be traced here",
+    NoTracer "no-tracer" "the step cannot be traced here ({})",
     Nested "nested" "the step ran inside another step, and cannot be cached separately there",
     DisplayChanged "display-changed" "the stored run printed diagnostics, and TERM, COLUMNS or a colour setting differs",
     TracerGained "tracer-gained" "the stored result was made without tracing, so its inputs are less complete than they can be here",

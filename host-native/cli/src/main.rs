@@ -20,6 +20,9 @@ use commands::{
 };
 
 fn main() {
+    if let Some(exit) = autocache::internal::serve_relay() {
+        end_process(exit);
+    }
     if let Some(ended) = autocache::internal::serve_privileged_program() {
         end_process(ended.unwrap_or_else(|error| {
             output::error(format_args!("cannot run a privileged program: {error}"));

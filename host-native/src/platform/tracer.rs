@@ -4,10 +4,13 @@ use std::io;
 use std::process::Command;
 
 use autocache_core::base::{Cause, Files, Reason};
+use autocache_core::record::Exit;
 use autocache_core::tools::MakeFlags;
 use autocache_core::trace::Recording;
 
 use super::child::Programs;
+
+const CAUSE: &str = "tracing needs Linux on x86-64 or AArch64";
 
 pub(crate) enum Tracer {}
 
@@ -18,6 +21,14 @@ pub(crate) struct Recorded {
 
 pub(crate) fn is_available() -> bool {
     false
+}
+
+pub(crate) fn check() -> Result<(), Reason> {
+    Err(Cause::NoTracer.about(CAUSE))
+}
+
+pub fn serve_relay() -> Option<Exit> {
+    None
 }
 
 pub(crate) fn is_watched() -> bool {
@@ -36,7 +47,7 @@ impl Tracer {
         _: MakeFlags,
         _: Vec<Vec<u8>>,
     ) -> io::Result<Self> {
-        Err(io::Error::other(Cause::NoTracer.reason()))
+        Err(io::Error::other(CAUSE))
     }
 
     pub(crate) fn finish(self) -> io::Result<Recorded> {

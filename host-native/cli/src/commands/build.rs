@@ -50,7 +50,10 @@ fn warn(summary: &Summary) {
     let mut reasons = summary.causes.iter().map(|cause| &cause.what.1);
     if let Some(warning) = summary.warnings.first() {
         output::warning(warning);
-    } else if reasons.any(|reason| reason.is(Cause::NoTracer)) {
-        output::warning("steps cannot be traced here, so only compiles were cached");
+    } else if let Some(reason) = reasons.find(|reason| reason.is(Cause::NoTracer)) {
+        output::warning(format_args!(
+            "steps cannot be traced here ({}), so only compiles were cached",
+            reason.subject
+        ));
     }
 }

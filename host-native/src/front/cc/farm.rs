@@ -51,7 +51,7 @@ pub(super) fn record_inputs(
     let exit = platform::run_in_our_place(command);
     let trace = tracer.and_then(Tracer::finish);
     let mut recording = trace
-        .map_err(|error| Cause::NoTracer.reason().because(error))?
+        .map_err(|error| Cause::NoTracer.about(error))?
         .recording;
     if !exit.is_ok_and(|exit| exit == autocache_core::record::Exit::SUCCESS) {
         return Err(unseen(&compile.source));

@@ -119,7 +119,7 @@ impl CommandStep {
         let (exit, captured) = self.run_captured(command, workspace, capture, input);
         let trace = tracer
             .and_then(Tracer::finish)
-            .map_err(|error| Cause::NoTracer.reason().because(error));
+            .map_err(|error| Cause::NoTracer.about(error));
         let warning = trace.as_ref().ok().and_then(|trace| trace.warning.clone());
         let kind = self.reporter.identity.kind;
         self.reporter.warn(

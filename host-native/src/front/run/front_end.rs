@@ -152,8 +152,8 @@ impl<'a> Run<'a> {
     fn prepare(&mut self) -> Result<(Vec<Part>, Prepared<'a>), Reason> {
         let (step, request) = (self.step, self.request);
         step.settings.check_included()?;
-        if self.tool.is_some() && !platform::tracer::is_available() {
-            return Err(Cause::NoTracer.reason());
+        if self.tool.is_some() {
+            platform::tracer::check()?;
         }
         if let Some(program) = step.launch.program()
             && step.reporter.identity.kind.is_traced()

@@ -60,12 +60,12 @@ impl Miss<'_> {
         rerun: &mut Option<Effects>,
     ) -> (Exit, Result<NewEntry, Reason>) {
         let (step, workspace) = (self.step, self.workspace);
-        if !tracer::is_available() {
+        if let Err(reason) = tracer::check() {
             let (command, streams) = (step.launch.command(), workspace.current.streams);
             let (exit, _) =
                 step.launch
                     .supervise(command, &step.reporter, streams, input, &mut |_, _| {});
-            return (exit, Err(Cause::NoTracer.reason()));
+            return (exit, Err(reason));
         }
         let lookups = Lookups::of(step);
         let mut recording = Recording::new(&step.disk, step.caller.location.clone(), clock::now());

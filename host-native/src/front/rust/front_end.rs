@@ -183,9 +183,7 @@ impl<'a> FrontEnd for Rust<'a> {
     fn key(&mut self) -> Result<(Keyed, Watched<'a>), NoKey<Finish>> {
         let step = self.step;
         step.settings.check_included()?;
-        if !tracer::is_available() {
-            return Err(Cause::NoTracer.reason().into());
-        }
+        tracer::check()?;
         if tracer::outer::is_entered() {
             // The outer step's tracer did not see the first reading of an `@file`.
             let _ = Arguments::parse(&step.words[1..], |name| {

@@ -1,4 +1,5 @@
 //! The kernel's side of seccomp user notification: installing the filter, and answering calls.
+//! Where there can be no listener, the same methods go through the [`relay`].
 #![allow(unsafe_code)]
 
 use std::io::{self, IoSlice, IoSliceMut};
@@ -18,6 +19,9 @@ use rustix::net::{
     SendAncillaryMessage, SendFlags, recvmsg, sendmsg,
 };
 
+use super::relay::{self, Link};
+use super::transport::{self, Transport};
+
 /// `SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP` (Linux 6.6): hand the processor straight to the other side.
 const SYNC_WAKE_UP: libc::c_ulong = 1;
 
@@ -27,26 +31,6 @@ pub(super) const HANDOVER: SendFlags = SendFlags::NOSIGNAL
     .union(SendFlags::CONFIRM)
     .union(SendFlags::DONTROUTE)
     .union(SendFlags::EOR);
-
-/// Whether a child of ours can have a listener that reports the end of its last process (Linux 5.8).
-pub(super) fn can_listen() -> bool {
-    let system = rustix::system::uname();
-    let release = system.release().to_string_lossy();
-    let version = release.split(|c: char| !c.is_ascii_digit()).take(2);
-    if version
-        .map(|number| number.parse().unwrap_or(0u32))
-        .lt([5, 8])
-    {
-        return false;
-    }
-    // SAFETY: this only asks for the calling thread's mode.
-    if unsafe { libc::prctl(libc::PR_GET_SECCOMP) } == 0 {
-        return true;
-    }
-    // A filter above us may forbid the call, or have the one listener. A thread's own filter ends with it.
-    let trial = std::thread::Builder::new().spawn(|| load(&mut [super::filter::ALLOW]).is_ok());
-    trial.is_ok_and(|thread| thread.join().unwrap_or(false))
-}
 
 /// Whether another `autocache` is tracing this process.
 pub(crate) fn is_watched() -> bool {
@@ -68,6 +52,9 @@ pub(super) fn install(
     mut program: Vec<libc::sock_filter>,
     socket: UnixStream,
 ) {
+    if let Ok(Transport::Relay { hidden }) = transport::chosen() {
+        return relay::install(command, program, socket, hidden);
+    }
     let hook = move || {
         let listener = load(&mut program);
         let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
@@ -86,7 +73,8 @@ pub(super) fn install(
     unsafe { command.pre_exec(hook) };
 }
 
-fn load(program: &mut [libc::sock_filter]) -> io::Result<OwnedFd> {
+/// Puts the calling thread under a filter, and returns its listener.
+pub(super) fn load(program: &mut [libc::sock_filter]) -> io::Result<OwnedFd> {
     rustix::thread::set_no_new_privs(true)?;
     let program = libc::sock_fprog {
         len: program.len() as u16,
@@ -136,11 +124,14 @@ pub(super) fn interrupt<T>(thread: &JoinHandle<T>) {
     }
 }
 
-pub(super) struct Listener(OwnedFd);
+pub(super) enum Listener {
+    Kernel(OwnedFd),
+    Relayed(Link),
+}
 
 impl From<OwnedFd> for Listener {
     fn from(descriptor: OwnedFd) -> Self {
-        Self(descriptor)
+        Self::Kernel(descriptor)
     }
 }
 
@@ -160,6 +151,9 @@ pub(super) enum Handover {
 
 impl Listener {
     pub(super) fn receive(socket: &UnixStream) -> io::Result<Handover> {
+        if transport::is_relayed() {
+            return relay::receive(socket);
+        }
         let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
         let mut control = RecvAncillaryBuffer::new(&mut space);
         let message = retry_on_intr(|| {
@@ -189,18 +183,27 @@ impl Listener {
                 SYNC_WAKE_UP,
             )
         };
-        Ok(Handover::Listener(Self(descriptor)))
+        Ok(Handover::Listener(Self::Kernel(descriptor)))
     }
 
     /// Waits for a call. `None` if it was taken back, or this thread was interrupted. Before Linux
     /// 6.11 the end of the last process does not end the wait.
     pub(super) fn take(&self) -> io::Result<Option<libc::seccomp_notif>> {
+        let listener = match self {
+            Self::Kernel(listener) => listener,
+            Self::Relayed(link) => {
+                return Ok(match link.take()? {
+                    Event::Call(call) => Some(call),
+                    Event::Ended | Event::Nothing => None,
+                });
+            }
+        };
         // SAFETY: all zeroes is a valid `seccomp_notif`, and the one that the kernel asks for.
         let mut call: libc::seccomp_notif = unsafe { std::mem::zeroed() };
         // SAFETY: the request's size is that of `call`, which the kernel fills.
         if unsafe {
             libc::ioctl(
-                self.0.as_raw_fd(),
+                listener.as_raw_fd(),
                 libc::SECCOMP_IOCTL_NOTIF_RECV,
                 &mut call,
             )
@@ -217,7 +220,11 @@ impl Listener {
 
     /// Waits for a call or for the end. It takes one more system call than [`Self::take`].
     pub(super) fn next(&self, timeout: Option<&Timespec>) -> io::Result<Event> {
-        let mut waits = [PollFd::new(&self.0, PollFlags::IN)];
+        let listener = match self {
+            Self::Kernel(listener) => listener,
+            Self::Relayed(link) => return link.next(timeout),
+        };
+        let mut waits = [PollFd::new(listener, PollFlags::IN)];
         retry_on_intr(|| poll(&mut waits, timeout))?;
         Ok(match waits[0].revents() {
             ready if ready.contains(PollFlags::HUP) => Event::Ended,
@@ -230,32 +237,39 @@ impl Listener {
 
     /// Lets the kernel carry the call out.
     pub(super) fn resume(&self, id: u64) {
-        self.send(id, libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32, 0);
+        self.send(id, None);
     }
 
     /// Gives the call a `result` without carrying it out. A negative one is an error's number.
     pub(super) fn reply(&self, id: u64, result: i64) {
-        self.send(id, 0, result);
+        self.send(id, Some(result));
     }
 
     /// Gives the process that made a call a copy of this listener, and returns its descriptor there. It needs Linux 5.9.
     pub(super) fn lend(&self, id: u64) -> io::Result<i64> {
-        self.give(id, &self.0)
+        match self {
+            Self::Kernel(listener) => self.give(id, listener),
+            Self::Relayed(_) => Err(io::ErrorKind::Unsupported.into()),
+        }
     }
 
     /// The same, for any `file`.
-    pub(super) fn give(&self, id: u64, file: &impl AsRawFd) -> io::Result<i64> {
+    pub(super) fn give(&self, id: u64, file: &impl AsFd) -> io::Result<i64> {
+        let listener = match self {
+            Self::Kernel(listener) => listener,
+            Self::Relayed(link) => return link.give(id, file.as_fd()),
+        };
         let request = libc::seccomp_notif_addfd {
             id,
             flags: 0,
-            srcfd: file.as_raw_fd() as u32,
+            srcfd: file.as_fd().as_raw_fd() as u32,
             newfd: 0,
             newfd_flags: libc::O_CLOEXEC as u32,
         };
         // SAFETY: the request's size is that of `request`, which the kernel only reads.
         match unsafe {
             libc::ioctl(
-                self.0.as_raw_fd(),
+                listener.as_raw_fd(),
                 libc::SECCOMP_IOCTL_NOTIF_ADDFD,
                 &request,
             )
@@ -265,7 +279,15 @@ impl Listener {
         }
     }
 
-    fn send(&self, id: u64, flags: u32, result: i64) {
+    fn send(&self, id: u64, result: Option<i64>) {
+        let listener = match self {
+            Self::Kernel(listener) => listener,
+            Self::Relayed(link) => return link.answer(id, result),
+        };
+        let (flags, result) = match result {
+            Some(result) => (0, result),
+            None => (libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32, 0),
+        };
         let mut answer = libc::seccomp_notif_resp {
             id,
             val: result.max(0),
@@ -276,7 +298,7 @@ impl Listener {
         // SAFETY: the request's size is that of `answer`.
         while unsafe {
             libc::ioctl(
-                self.0.as_raw_fd(),
+                listener.as_raw_fd(),
                 libc::SECCOMP_IOCTL_NOTIF_SEND,
                 &mut answer,
             )
@@ -288,6 +310,8 @@ impl Listener {
     /// Leaves a process that answers for whatever the step left running, and ends with the last of
     /// it. With no listener, their calls would fail with `ENOSYS`.
     pub(super) fn stay_behind(self) {
+        // The relay is such a process already.
+        let Self::Kernel(listener) = self else { return };
         // SAFETY: the child only makes system calls, takes no lock, allocates nothing and never
         // returns. It owns its copy of the descriptor table, and uses only the listener from it.
         unsafe {
@@ -300,13 +324,13 @@ impl Listener {
             let mut signals = MaybeUninit::uninit();
             libc::sigfillset(signals.as_mut_ptr());
             libc::sigprocmask(libc::SIG_BLOCK, signals.as_ptr(), ptr::null_mut());
-            libc::dup2(self.0.as_raw_fd(), 0);
+            libc::dup2(listener.as_raw_fd(), 0);
             if libc::syscall(libc::SYS_close_range, 1, u32::MAX, 0) != 0 {
                 for descriptor in 1..1024 {
                     libc::close(descriptor);
                 }
             }
-            let listener = Self(OwnedFd::from_raw_fd(0));
+            let listener = Self::Kernel(OwnedFd::from_raw_fd(0));
             loop {
                 match listener.next(None) {
                     Ok(Event::Call(call)) => listener.resume(call.id),

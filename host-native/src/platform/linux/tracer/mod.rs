@@ -9,19 +9,21 @@ mod nesting;
 pub(crate) mod outer;
 pub(crate) mod privileged;
 mod processes;
+mod relay;
 mod restarter;
 mod signals;
 mod sockets;
 mod syscalls;
 mod tracee;
+mod transport;
 mod watcher;
 
 use std::io;
 use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
 use std::process::Command;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, LazyLock};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
@@ -33,21 +35,15 @@ use rustix::event::Timespec;
 use self::inherited::Inherited;
 pub(crate) use self::listener::is_watched;
 use self::listener::{Event, Handover, Listener};
+pub use self::relay::serve_relay;
 pub(crate) use self::restarter::child_stopped;
+pub(crate) use self::transport::{check, is_available};
 pub(crate) use self::watcher::Recorded;
 use self::watcher::Watcher;
 use super::child::Programs;
 
 /// How long after a step's end its last processes may take to leave.
 const GRACE: Duration = Duration::from_millis(10);
-
-/// Whether a step can be traced here.
-pub(crate) fn is_available() -> bool {
-    static ANSWER: LazyLock<bool> = LazyLock::new(|| {
-        tracee::can_look_into_children() && (outer::is_entered() || listener::can_listen())
-    });
-    *ANSWER
-}
 
 /// Watches one run of a command.
 pub(crate) struct Tracer {

@@ -8,6 +8,8 @@
 //! - Any other process with such a handler is put under the [`Restarter`]. That slows each `fork`, and bash handles every
 //!   signal once a script sets a trap. So a shell goes there only when a process of the step signals it.
 //! - Where that cannot be done, a step in which some call was interrupted is not stored.
+//!
+//! None of this is needed under the relay, since no signal ends a `ptrace` stop.
 
 use std::ffi::c_int;
 use std::io;
@@ -16,6 +18,7 @@ use libc::*;
 
 use super::restarter::Restarter;
 use super::tracee::Tracee;
+use super::transport::is_relayed;
 
 /// The signals that programs get in the ordinary course of their work. 34 to 38 are the first real-time signals.
 pub(super) const ROUTINE: &[c_int] = &[
@@ -48,6 +51,9 @@ impl SignalGuard {
         signal: c_int,
         address: u64,
     ) -> io::Result<()> {
+        if is_relayed() {
+            return Ok(());
+        }
         let [handler, flags] = tracee.read_words(address)?;
         let restarting = flags | SA_RESTART as u64;
         if handler <= SIG_IGN as u64 || flags == restarting {
@@ -69,7 +75,8 @@ impl SignalGuard {
     /// Call it before one of the step's processes signals another, or a group if there is no `target`.
     /// We do not see the handlers of signals that are not routine, so the target is taken to have one.
     pub(super) fn send(&mut self, signal: c_int, target: Option<Tracee>) {
-        if ![0, SIGKILL, SIGSTOP].contains(&signal)
+        if !is_relayed()
+            && ![0, SIGKILL, SIGSTOP].contains(&signal)
             && (self.has_shell_with_traps || !ROUTINE.contains(&signal))
         {
             self.is_exposed |= !target.is_some_and(|target| self.restarter.attach(target));

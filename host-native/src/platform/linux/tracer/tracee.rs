@@ -55,8 +55,9 @@ impl Tracee {
     }
 
     /// Overwrites its memory at `address`.
-    pub(super) fn write(self, address: u64, mut bytes: [u8; 8]) -> io::Result<()> {
-        let (local, remote) = vectors(bytes.as_mut_ptr(), address, bytes.len());
+    pub(super) fn write(self, address: u64, bytes: impl AsRef<[u8]>) -> io::Result<()> {
+        let bytes = bytes.as_ref();
+        let (local, remote) = vectors(bytes.as_ptr().cast_mut(), address, bytes.len());
         // SAFETY: in this process the kernel only reads `bytes`.
         match unsafe { libc::process_vm_writev(self.0 as i32, &local, 1, &remote, 1, 0) } {
             -1 => Err(io::Error::last_os_error()),
@@ -109,14 +110,17 @@ pub(super) fn inheritable_descriptors() -> io::Result<Vec<i32>> {
     Ok(numbers.filter(survives_exec).collect())
 }
 
-/// False where `/proc` is missing or another namespace's, or a policy forbids reading a child's memory.
-pub(super) fn can_look_into_children() -> bool {
+/// Fails with the cause if this process cannot read its children's state and memory.
+pub(super) fn look_into_children() -> Result<(), &'static str> {
     let (us, byte) = (std::process::id(), 0u8);
+    let shown = std::fs::read_link("/proc/self").map_err(|_| "/proc is not mounted")?;
+    if shown.as_os_str() != us.to_string().as_str() {
+        return Err("/proc belongs to another process namespace");
+    }
     let yama = std::fs::read("/proc/sys/kernel/yama/ptrace_scope").unwrap_or_default();
-    let is_forbidden =
-        yama.starts_with(b"3") || (yama.starts_with(b"2") && !rustix::process::geteuid().is_root());
-    !is_forbidden
-        && std::fs::read_link("/proc/self")
-            .is_ok_and(|shown| shown.as_os_str() == us.to_string().as_str())
-        && Tracee(us).read(&raw const byte as u64, &mut [0]).is_ok()
+    if yama.starts_with(b"3") || (yama.starts_with(b"2") && !rustix::process::geteuid().is_root()) {
+        return Err("kernel.yama.ptrace_scope forbids reading a child's memory");
+    }
+    let read = Tracee(us).read(&raw const byte as u64, &mut [0]);
+    read.map(drop).map_err(|_| "process_vm_readv is refused")
 }

@@ -1,4 +1,4 @@
-//! Compiles where seccomp is forbidden, or its listener is taken.
+//! Compiles where seccomp is forbidden, or its listener is taken and ptrace is refused.
 
 use super::{for_each_compiler, project};
 use crate::harness::{Folder, World};
@@ -25,13 +25,13 @@ fn the_dependency_file_shows_headers_and_their_rivals() {
 }
 
 #[test]
-fn a_listener_that_is_taken_leads_to_the_same_records() {
+fn a_taken_listener_without_ptrace_leads_to_the_same_records() {
     let world = World::new();
     let app = project(&world, "app");
     let step = Watched::cc(&app, "gcc -Iinc -c a.c");
-    step.confined("busy").miss();
+    step.confined("blind").miss();
     step.confined("forbidden").asking_only().hit();
-    step.confined("busy").asking_only().hit();
+    step.confined("blind").asking_only().hit();
     // A record that saw less does not answer where the tracer works.
     step.miss();
 }
@@ -51,7 +51,7 @@ fn what_a_dependency_file_cannot_show_is_not_stored() {
 }
 
 fn untraced<'w>(app: &Folder<'w>, command: &str) -> Watched<'w> {
-    Watched::cc(app, command).confined("busy").asking_only()
+    Watched::cc(app, command).confined("blind").asking_only()
 }
 
 #[test]

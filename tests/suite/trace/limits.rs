@@ -53,7 +53,7 @@ fn a_descriptor_that_the_step_was_handed_counts_only_when_used() {
 
 #[test]
 fn where_tracing_is_refused_the_step_runs_uncached() {
-    for how in ["forbidden", "busy"] {
+    for how in ["forbidden", "blind"] {
         let world = World::new();
         let app = world.checkout("app");
         app.write("in", "one");

@@ -8,6 +8,7 @@ mod images;
 mod inputs;
 mod limits;
 mod machine;
+mod outer_listener;
 mod outputs;
 mod permissions;
 mod processes;

@@ -212,13 +212,21 @@ impl<'w> Watched<'w> {
         );
         let step = self.changed(|step| {
             if is_hit && self.only_asks {
-                step.front.splice(..0, words(&strace));
+                // strace goes outside the filter, which may refuse ptrace.
+                let filter = step.confinement.take().into_iter();
+                let filter = filter.flat_map(|how| [CONFINE.display().to_string(), how.into()]);
+                step.front
+                    .splice(..0, words(&strace).into_iter().chain(filter));
             }
         });
         let (found, finished) = step.judge((is_hit && self.hits_alone).then_some("alone"));
         if found == Outcome::Hit && is_hit && self.only_asks {
             let log = fs::read_to_string(log).unwrap();
-            let mut started = log.lines().filter(|line| line.contains("execve(")).skip(1);
+            let ours = 1 + usize::from(self.confinement.is_some());
+            let mut started = log
+                .lines()
+                .filter(|line| line.contains("execve("))
+                .skip(ours);
             assert!(
                 started.all(|line| QUESTIONS.iter().any(|word| line.contains(word))),
                 "{log}"

@@ -67,7 +67,7 @@ fn record_programs(
             Request::known(core_path(&path).as_bytes(), Follow::Yes),
             Act::Run,
         );
-        let real = native_path(real.ok_or_else(|| unseen(name))?.as_bytes());
+        let real = native_path(real.ok_or_else(|| unseen(name))?.0.as_bytes());
         if real_paths.contains(&real) {
             continue;
         }
@@ -108,7 +108,7 @@ fn record_headers(
     let mut note = |path: &[u8], act| {
         recording
             .access(files, Request::known(path, Follow::Yes), act)
-            .cloned()
+            .map(|(path, _)| path.clone())
     };
     for path in &listed {
         let file = note(path, Act::Read).ok_or_else(|| unseen(path))?;

@@ -93,7 +93,7 @@ impl Watcher<'_> {
                 return Ok(Some(length));
             }
             (Ok(Message::Fetch(address)), Some(process)) => {
-                tracee.write(address, &nesting.take_parcel(process))?
+                tracee.write(address, nesting.take_parcel(process))?
             }
             (Ok(Message::Privileged(path)), _) => {
                 let reason = Cause::RanPrivileged.about(path);

@@ -44,7 +44,11 @@ fn compile_finder() {
             &library,
         ])
         .arg(format!("{SOURCES}/preload.c"))
-        .args(["-Wl,--as-needed,-z,now", "-ldl"])
+        // Each segment costs every process of a build a mapping and a page fault.
+        .args([
+            "-Wl,--as-needed,-z,now,-z,norelro,-z,noseparate-code",
+            "-ldl",
+        ])
         .status();
     assert!(
         status.is_ok_and(|status| status.success()),
@@ -52,6 +56,8 @@ fn compile_finder() {
     );
     build
         .file(format!("{SOURCES}/command.c"))
+        // It uses only some of the library's headers' functions.
+        .flag("-Wno-unused-function")
         .compile("command");
 }
 

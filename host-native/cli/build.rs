@@ -13,6 +13,11 @@ const STAND_INS: [(&str, &str); 3] = [
     ("libgcc_s.so", "GROUP(-lgcc -lgcc_eh)"),
 ];
 
+/// The functions that `finder/own_calls.h` replaces.
+const WRAPPED: [&str; 8] = [
+    "realpath", "readlink", "open64", "statx", "access", "mkdir", "unlink", "rename",
+];
+
 /// It needs each of those libraries.
 const TRIAL: &str = "#include <math.h>\n#include <unwind.h>\n\
     int main(int count, char **words) { return sin(count) + _Unwind_Backtrace(0, words); }\n";
@@ -20,6 +25,16 @@ const TRIAL: &str = "#include <math.h>\n#include <unwind.h>\n\
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
     let target = |name| env::var(format!("CARGO_CFG_TARGET_{name}")).unwrap_or_default();
+    let has_tracer = target("OS") == "linux"
+        && target("POINTER_WIDTH") == "64"
+        && target("ENDIAN") == "little"
+        && ["x86_64", "aarch64"].contains(&&*target("ARCH"));
+    for name in WRAPPED
+        .iter()
+        .filter(|_| has_tracer && target("ENV") == "gnu")
+    {
+        println!("cargo::rustc-link-arg-bins=-Wl,--wrap={name}");
+    }
     if target("OS") != "linux" || target("ENV") != "gnu" || target("FEATURE").contains("crt-static")
     {
         return;

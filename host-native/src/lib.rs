@@ -97,7 +97,9 @@ pub mod internal {
         message::{error, note, plain, tell, warning},
         platform::{
             become_command, stdin_state, survive_file_limit,
-            tracer::{privileged::serve_privileged_program, serve_relay},
+            tracer::{
+                outer::start_in_front_of_step, privileged::serve_privileged_program, serve_relay,
+            },
             umask, uninterrupted, write_stream,
         },
         process::{Environment, end_process},

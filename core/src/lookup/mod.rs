@@ -6,6 +6,7 @@ mod explain;
 mod remedy;
 mod remote;
 mod select;
+mod strikes;
 mod team;
 
 pub use agreement::{Agreement, agree, is_about_moment, is_worth_comparing, needs_agreement};
@@ -14,4 +15,5 @@ pub use remedy::with_remedy;
 pub(crate) use remedy::{IGNORABLE, UNTRACEABLE};
 pub use remote::with_remote;
 pub use select::{Lookup, Match, Rejection, Verdict, select};
+pub use strikes::Strikes;
 pub use team::{team_ids, with_team};

@@ -200,7 +200,13 @@ impl Nodes {
     }
 
     pub(super) fn child(&self, folder: Id, name: &[u8]) -> Option<Id> {
-        let is_it = |id: &Id| self[*id].place() == (folder, name);
+        let is_it = |id: &Id| {
+            let (node, path) = (&self[*id], self[*id].path.as_bytes());
+            node.parent == folder
+                && path
+                    .strip_suffix(name)
+                    .is_some_and(|rest| rest.ends_with(b"/"))
+        };
         (self
             .index
             .find(FxBuildHasher.hash_one((folder, name)), is_it))

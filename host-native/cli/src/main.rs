@@ -29,6 +29,12 @@ fn main() {
             Exit::Code(126)
         }));
     }
+    if std::env::args_os()
+        .nth(1)
+        .is_some_and(|word| word == "--found")
+    {
+        autocache::internal::start_in_front_of_step();
+    }
     autocache::internal::survive_file_limit();
     let mut member = Member::of_this_process(|wait| output::note(wait));
     // `plugin` becomes another of our programs, which needs the secrets and gives a plugin no variables.

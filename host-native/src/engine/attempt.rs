@@ -60,7 +60,7 @@ impl<'a> Attempt<'a> {
     }
 
     /// What a front end `asked` for, unless `autocache --check` overrides that. An internal entry is not a step to check.
-    pub(super) fn reuse(&self, asked: Reuse) -> Reuse {
+    pub(crate) fn reuse(&self, asked: Reuse) -> Reuse {
         let is_step = self.reporter.identity.kind.visibility() == Visibility::Public;
         match asked {
             Reuse::Allowed if is_step && settings::is_every_step_checked() => Reuse::Check,

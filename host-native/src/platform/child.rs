@@ -3,6 +3,7 @@
 use std::io::{self, Read};
 use std::process::Command;
 
+use autocache_core::base::{Path, Stat};
 use serde::{Deserialize, Serialize};
 
 /// What a step gets for standard input.
@@ -33,3 +34,6 @@ pub(crate) enum Programs {
     OfBuildTool,
     Arbitrary,
 }
+
+/// It is told, on the tracer's thread, of each file whose digest a step's record will need.
+pub(crate) type OnInput = Box<dyn FnMut(&Path, &Stat) + Send>;

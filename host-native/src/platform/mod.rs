@@ -39,7 +39,7 @@ use unix as family;
 use {windows as family, windows as system};
 
 #[cfg(feature = "command")]
-pub(crate) use child::{Input, Programs};
+pub(crate) use child::{Input, OnInput, Programs};
 pub(crate) use family::files::*;
 #[cfg(feature = "command")]
 pub use family::process::*;
@@ -48,7 +48,9 @@ pub(crate) use linux::access::{has_writer, permits};
 #[cfg(target_os = "linux")]
 pub(crate) use linux::activity::{activity, is_locked_by_stopped_process};
 #[cfg(target_os = "linux")]
-pub(crate) use linux::{by_short_name, unseen::is_on as is_unseen};
+pub(crate) use linux::by_short_name;
+#[cfg(all(feature = "command", has_tracer))]
+pub(crate) use linux::unseen::is_on as is_unseen;
 #[cfg(all(target_os = "linux", feature = "command"))]
 pub(crate) use linux::{machine, process::charset, terminal::TerminalWatch};
 pub(crate) use system::{clone_or_create, file_system, process_namespace};
@@ -69,7 +71,7 @@ pub(crate) fn by_short_name<T>(
     call(path)
 }
 
-#[cfg(not(target_os = "linux"))]
+#[cfg(not(all(feature = "command", has_tracer)))]
 pub(crate) fn is_unseen() -> bool {
     false
 }

@@ -8,7 +8,7 @@ use autocache_core::record::Exit;
 use autocache_core::tools::MakeFlags;
 use autocache_core::trace::Recording;
 
-use super::child::Programs;
+use super::child::{OnInput, Programs};
 
 const CAUSE: &str = "tracing needs Linux on x86-64 or AArch64";
 
@@ -46,6 +46,7 @@ impl Tracer {
         _: Programs,
         _: MakeFlags,
         _: Vec<Vec<u8>>,
+        _: OnInput,
     ) -> io::Result<Self> {
         Err(io::Error::other(CAUSE))
     }
@@ -66,6 +67,8 @@ pub(crate) mod outer {
     pub(crate) fn is_entered() -> bool {
         false
     }
+
+    pub fn start_in_front_of_step() {}
 
     pub(crate) fn look_away() {}
 

@@ -27,6 +27,8 @@ pub enum Hint {
     LargeFile,
     /// What its last run was, for `explain`.
     LastRun,
+    /// The obstacle that the latest runs under a key have met.
+    Strikes,
     /// Present while its outputs may be hard links into the store.
     Linked,
     /// Whether the program with this digest is a real compiler driver.
@@ -58,6 +60,7 @@ impl Hints<'_> {
             Hint::ObservedFences => "observed",
             Hint::LargeFile => "large",
             Hint::LastRun => "last",
+            Hint::Strikes => "strikes",
             Hint::Linked => LINKED,
             Hint::Driver => "driver",
             Hint::Outline => "outline",

@@ -170,6 +170,12 @@ pub(crate) fn with_parents<T>(
 }
 
 fn create_parents(store: &Path, path: &Path) -> io::Result<()> {
+    if path
+        .parent()
+        .is_some_and(|folder| folder != store && create_folder(folder).is_ok())
+    {
+        return Ok(());
+    }
     // The next process that opens the store marks it again.
     if fs::create_dir(store).is_ok() {
         fs::set_permissions(store, platform::permissions(|| store.metadata(), 0o700)?)?;

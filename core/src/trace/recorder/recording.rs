@@ -9,7 +9,7 @@ use rustc_hash::FxHashSet;
 use super::sockets::Sockets;
 use super::tree::Tree;
 use super::walk::{End, walk};
-use crate::base::{Cause, Condition, Digest, Files, Kind, Location, MAX_PATHS, Path, Reason};
+use crate::base::{Cause, Condition, Digest, Files, Kind, Location, MAX_PATHS, Path, Reason, Stat};
 use crate::trace::call::{Act, CommandId, Expected, Follow, Placeholder, Rename, Request};
 use crate::trace::calls::{Call, Calls};
 use crate::trace::data::{Command, Id, Presence, Question, Role, Trace};
@@ -251,23 +251,23 @@ impl Recording {
         self.access(files, to, Act::Make);
     }
 
-    /// The devices of the regular files that calls have come to from the `start`th path on, if their stat data can be trusted.
-    /// It also returns the next `start`.
-    pub fn reliable_devices(&self, start: usize) -> (impl Iterator<Item = u64>, usize) {
-        let stats = self.tree.nodes[start..]
-            .iter()
-            .filter_map(|it| it.first.stat());
-        let reliable = stats.filter(|stat| stat.is_file() && stat.is_reliable);
-        (
-            reliable.filter_map(|stat| stat.device),
-            self.tree.nodes.len(),
-        )
+    /// How many paths calls have come to.
+    pub fn path_count(&self) -> usize {
+        self.tree.nodes.len()
     }
 
-    /// The regular files that calls have come to so far.
-    pub fn files(&self) -> impl Iterator<Item = &Path> {
-        let nodes = self.tree.nodes.iter();
-        nodes.filter_map(|node| (node.first.kind() == Some(Kind::File)).then_some(&node.path))
+    /// The regular files among those paths from the `start`th on, each with whether a record would now need its digest.
+    pub fn files_from(&self, start: usize) -> impl Iterator<Item = (&Path, &Stat, bool)> {
+        (start..self.path_count()).filter_map(|id| {
+            let node = &self.tree.nodes[id];
+            let stat = node.first.stat().filter(|stat| stat.is_file())?;
+            let is_input = node.touched_by.is_none() && !node.is_ignored;
+            Some((
+                &node.path,
+                stat,
+                is_input && self.tree.told(id).takes_digest(stat),
+            ))
+        })
     }
 
     /// Call it when the step has ended. `outputs` are those that the user named, which have to be there.

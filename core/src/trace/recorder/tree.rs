@@ -76,6 +76,10 @@ impl Tree {
         &self.live[id].now
     }
 
+    pub(super) fn told(&self, id: Id) -> Need {
+        self.live[id].told
+    }
+
     pub(super) fn is_ignored(&self, path: &Path) -> bool {
         (self.ignored.as_ref()).is_some_and(|ignored| ignored.covers(path))
     }

@@ -57,9 +57,12 @@ pub(super) fn record_inputs(
         return Err(unseen(&compile.source));
     }
     // The client compiles here when the farm is busy, and the compiler then prefers a precompiled header.
-    let headers = recording.files().filter(|path| {
-        path.is_within(&invocation.location.root) || path.is_within(&invocation.location.folder)
-    });
+    let headers = recording
+        .files_from(0)
+        .map(|(path, ..)| path)
+        .filter(|path| {
+            path.is_within(&invocation.location.root) || path.is_within(&invocation.location.folder)
+        });
     let precompiled = Vec::from_iter(headers.flat_map(|path| precompiled_forms(path.as_bytes())));
     for path in precompiled.into_iter().chain([respell(&compile.source)]) {
         recording.access(&step.disk, Request::known(&path, Follow::Yes), Act::Read);

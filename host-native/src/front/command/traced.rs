@@ -14,7 +14,7 @@ use autocache_core::trace::{
 
 use super::step::CommandStep;
 use crate::disk::{core_path, without_links};
-use crate::front::workspace::{Capture, LargeFiles, Workspace};
+use crate::front::workspace::{Capture, LargeFiles, Workspace, hash_ahead};
 use crate::platform::tracer::{Recorded, Tracer};
 use crate::platform::{self, Input, Programs};
 use crate::process::Launch;
@@ -102,6 +102,7 @@ impl CommandStep {
             programs,
             make_flags,
             ours,
+            hash_ahead(&self.engine, &self.disk, &self.caller.location),
         )
     }
 

@@ -358,6 +358,7 @@ impl<'a> FrontEnd for Run<'a> {
             workspace,
             sharing: self.request.sharing,
             tool: self.tool,
+            is_forced: attempt.reuse(self.request.reuse) != Reuse::Allowed,
         };
         let mut rerun = None;
         let ran = workspace.guard_outputs(|baseline| {

@@ -1,9 +1,10 @@
 //! Runs a command for real, and makes its entry.
 
-use autocache_core::base::{Cause, Path, Reason};
+use autocache_core::base::{Cause, Digest, Path, Reason};
 use autocache_core::check::{Snapshot, outputs, times};
 use autocache_core::front::build::{LinkReview, Tool};
 use autocache_core::front::run::Sharing;
+use autocache_core::lookup::Strikes;
 use autocache_core::record::{Exit, Observation, StepKind};
 use autocache_core::trace::{Effects, Policy, Recording, Writes};
 
@@ -14,13 +15,15 @@ use crate::front::build::library;
 use crate::front::command::{Captured, CommandStep};
 use crate::front::workspace::{Capture, Workspace};
 use crate::platform::{Input, Programs, tracer};
-use crate::store::NewEntry;
+use crate::store::{Hint, NewEntry};
 
 pub(super) struct Miss<'a> {
     pub step: &'a CommandStep,
     pub workspace: &'a Workspace<'a>,
     pub sharing: Sharing,
     pub tool: Option<&'a Tool>,
+    /// The user has asked for a real run, and so for a new trace.
+    pub is_forced: bool,
 }
 
 impl Miss<'_> {
@@ -60,13 +63,41 @@ impl Miss<'_> {
         rerun: &mut Option<Effects>,
     ) -> (Exit, Result<NewEntry, Reason>) {
         let (step, workspace) = (self.step, self.workspace);
-        if let Err(reason) = tracer::check() {
-            let (command, streams) = (step.launch.command(), workspace.current.streams);
-            let (exit, _) =
-                step.launch
-                    .supervise(command, &step.reporter, streams, input, &mut |_, _| {});
-            return (exit, Err(reason));
-        }
+        let (hints, key) = (step.engine.store().hints(), workspace.attempt.key);
+        let name = Digest::from_bytes(*key.as_bytes());
+        // Inside another step, the calls are traced in any case.
+        let hint = (!tracer::outer::is_entered()).then(|| hints.get(name, Hint::Strikes));
+        let earlier = hint.flatten().and_then(|hint| Strikes::from_bytes(&hint));
+        let had_strikes = earlier.is_some();
+        let excuse = (earlier.as_ref().filter(|_| !self.is_forced)).and_then(Strikes::excuse);
+        let (ran, strikes) = match tracer::check().err().or(excuse) {
+            Some(reason) => {
+                let (command, streams) = (step.launch.command(), workspace.current.streams);
+                let ignore = &mut |_, _: &[u8]| {};
+                let (exit, _) =
+                    (step.launch).supervise(command, &step.reporter, streams, input, ignore);
+                (
+                    (exit, Err(reason)),
+                    earlier.map(Strikes::after_untraced_run),
+                )
+            }
+            None => {
+                let (exit, entry) = self.trace(input, rerun);
+                let obstacle = entry.as_ref().err().filter(|_| exit == Exit::SUCCESS);
+                let strikes = Strikes::after_traced_run(earlier, obstacle);
+                ((exit, entry), strikes)
+            }
+        };
+        step.reporter.unless_trouble(match strikes {
+            Some(strikes) => hints.set(name, Hint::Strikes, &strikes.to_bytes()),
+            None if had_strikes => hints.remove(name, Hint::Strikes),
+            None => Ok(()),
+        });
+        ran
+    }
+
+    fn trace(&self, input: Input, rerun: &mut Option<Effects>) -> (Exit, Result<NewEntry, Reason>) {
+        let (step, workspace) = (self.step, self.workspace);
         let lookups = Lookups::of(step);
         let mut recording = Recording::new(&step.disk, step.caller.location.clone(), clock::now());
         recording.takes_inner_steps = true;

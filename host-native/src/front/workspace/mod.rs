@@ -10,7 +10,7 @@ mod watched;
 
 pub use capture::Capture;
 pub use check::Workspace;
-pub(crate) use large_files::LargeFiles;
+pub(crate) use large_files::{LargeFiles, hash_ahead};
 pub(crate) use outputs::detach_outputs;
 pub(crate) use restore::Rewritten;
 pub use view::View;

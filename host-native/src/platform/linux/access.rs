@@ -7,11 +7,11 @@ use autocache_core::base::Access;
 
 pub(crate) fn permits(path: &Path, access: Access) -> bool {
     let mode = match access {
-        Access::Read => rustix::fs::Access::READ_OK,
-        Access::Write => rustix::fs::Access::WRITE_OK,
-        Access::Execute => rustix::fs::Access::EXEC_OK,
+        Access::Read => libc::R_OK,
+        Access::Write => libc::W_OK,
+        Access::Execute => libc::X_OK,
     };
-    rustix::fs::access(path, mode).is_ok()
+    crate::platform::unix::files::may_access(path, mode)
 }
 
 /// Whether some process has the file open for writing. The kernel then refuses a read lease on it.

@@ -12,6 +12,7 @@ pub(crate) mod machine;
 pub(super) mod process;
 #[cfg(feature = "command")]
 pub(super) mod terminal;
+#[cfg(all(feature = "command", has_tracer))]
 pub(super) mod unseen;
 
 use std::ffi::OsStr;
@@ -29,6 +30,8 @@ use rustix::fs::{AtFlags, Mode, OFlags, StatVfsMountFlags, Statx, StatxFlags, St
 use rustix::path::Arg;
 
 pub(super) use self::activity::parent_of;
+#[cfg(all(feature = "command", has_tracer))]
+use self::unseen::statx;
 use super::unix::files::{kind, timestamp};
 
 #[allow(unsafe_code)]
@@ -38,22 +41,35 @@ pub(super) fn stat(folder: &OwnedFd, path: &[u8], flags: AtFlags) -> io::Result<
         StatxFlags::BASIC_STATS | StatxFlags::BTIME,
     );
     let mut stat = MaybeUninit::<Statx>::uninit();
-    let folder = unseen::first(folder.as_raw_fd());
     // SAFETY: the path is a C string, and the kernel fills the whole structure if the call succeeds.
     let stat = path.into_with_c_str(|path| unsafe {
-        match libc::syscall(
-            libc::SYS_statx,
-            folder,
+        let (flags, status) = (flags.bits() as _, stat.as_mut_ptr().cast());
+        match statx(
+            folder.as_raw_fd(),
             path.as_ptr(),
-            flags.bits(),
+            flags,
             fields.bits(),
-            stat.as_mut_ptr(),
+            status,
         ) {
             0 => Ok(Ok(stat.assume_init())),
             _ => Ok(Err(io::Error::last_os_error())),
         }
     })??;
     Ok(from_statx(&stat))
+}
+
+/// Not every C library has this function.
+#[cfg(not(all(feature = "command", has_tracer)))]
+#[allow(unsafe_code)]
+unsafe fn statx(
+    folder: libc::c_int,
+    path: *const libc::c_char,
+    flags: libc::c_int,
+    wanted: libc::c_uint,
+    status: *mut libc::c_void,
+) -> libc::c_long {
+    // SAFETY: the caller passes a C string, and room for the whole structure.
+    unsafe { libc::syscall(libc::SYS_statx, folder, path, flags, wanted, status) }
 }
 
 pub(super) fn from_statx(stat: &Statx) -> Stat {

@@ -7,6 +7,7 @@ use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use autocache_core::base::{Kind, Links, Stat};
 use cap_std::fs::Dir;
@@ -72,6 +73,15 @@ pub(in crate::platform) fn open_without_blocking(path: &Path) -> io::Result<File
         .read(true)
         .custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY)
         .open(path)
+}
+
+/// It goes through the C library's function, which the command replaces so as not to wait for a tracer.
+#[cfg(any(feature = "command", target_os = "linux"))]
+#[allow(unsafe_code)]
+pub(in crate::platform) fn may_access(path: &Path, how: libc::c_int) -> bool {
+    // SAFETY: the function only reads the C string.
+    let ask = |path: &std::ffi::CStr| Ok(unsafe { libc::access(path.as_ptr(), how) } == 0);
+    rustix::path::Arg::into_with_c_str(path, ask) == Ok(true)
 }
 
 pub(crate) fn mode(metadata: &Metadata) -> u32 {
@@ -150,7 +160,8 @@ pub(crate) fn give_to_folder_owner(path: &Path) {
             .filter(|made| made.is_dir() || made.nlink() == 1)?;
         std::os::unix::fs::fchown(&made, Some(owner.uid()), Some(owner.gid())).ok()
     };
-    if geteuid().is_root() {
+    static IS_ROOT: LazyLock<bool> = LazyLock::new(|| geteuid().is_root());
+    if *IS_ROOT {
         // If it fails, the owner sets the file aside on meeting it.
         give();
     }

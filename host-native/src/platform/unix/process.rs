@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use crate::platform::tracer;
 use autocache_core::record::{Ending, Exit, Stdin, Stream, Streams};
-use rustix::fs::{Access, Mode};
+use rustix::fs::Mode;
 use rustix::io::retry_on_intr;
 use rustix::process::{Pid, WaitId, WaitIdOptions, WaitOptions, WaitStatus, wait, waitid};
 
@@ -42,11 +42,11 @@ pub fn umask() -> u32 {
 
 /// The program that the system would run for `path`.
 pub(crate) fn as_program(path: PathBuf) -> Option<PathBuf> {
-    (rustix::fs::access(&path, Access::EXEC_OK).is_ok() && path.is_file()).then_some(path)
+    (super::files::may_access(&path, libc::X_OK) && path.is_file()).then_some(path)
 }
 
 pub(crate) fn may_write_in(folder: &Path) -> bool {
-    rustix::fs::access(folder.join("."), Access::WRITE_OK).is_ok()
+    super::files::may_access(&folder.join("."), libc::W_OK)
 }
 
 /// A command that runs `program` under the name `name`.

@@ -56,9 +56,11 @@ static int hide_library(const char *library) {
 
 /* The copies are static, because the program may overwrite its environment, and may count its allocations. */
 static void join_build(void) {
-    static char whole[LONGEST_VALUE], split[LONGEST_VALUE];
-    char **entry = last_entry(environ, BUILD), *rest = split;
+    /* The second follows the first at once, so that both usually fit in one page. */
+    static char whole[2 * LONGEST_VALUE];
+    char **entry = last_entry(environ, BUILD);
     if (!entry || strlen(*entry) >= LONGEST_VALUE) return;
+    char *split = whole + strlen(*entry), *rest = split;
     strcpy(split, strcpy(whole, *entry + strlen(BUILD)));
     for (int field = 0; field < FIELD_COUNT; field++)
         if (!(build.fields[field] = strsep(&rest, (char[]){FIELD_SEPARATOR, 0}))) return;

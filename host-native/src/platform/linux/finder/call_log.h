@@ -41,6 +41,8 @@ static struct {
     struct call_log *log;
     uint32_t caller;
     int has_joined;
+    /* Another library stands between this one and the C library, so a call must not go straight to the kernel. */
+    int has_other_wrappers;
 } logging;
 
 /* Tells the tracer that the library is in this process, and maps the log if there is one for it. */

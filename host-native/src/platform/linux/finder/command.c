@@ -1,8 +1,9 @@
-/* What the `autocache` command shares with the preloaded library. `mod.rs` and `mailbox.rs` call these. */
+/* What the `autocache` command shares with the preloaded library. `mod.rs`, `mailbox.rs` and `unseen.rs` call these. */
 
 #define _GNU_SOURCE
 #include "inspect.h"
 #include "mailbox.h"
+#include "own_calls.h"
 
 int autocache_can_preload(const char *path) {
     struct inspection inspection;

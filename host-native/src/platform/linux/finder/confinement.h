@@ -20,12 +20,6 @@ static void note_confinement(long number, const long *arguments) {
     if (number == SYS_prctl && option == PR_SET_NO_NEW_PRIVS) build.is_confined |= build.shared && is_inside_step();
 }
 
-/* For a function that is called before our constructor, when looking the real one up may not be safe. */
-static long call_directly(long number, const long *a) {
-    long result = KERNEL(number, a[0], a[1], a[2], a[3], a[4], a[5]);
-    return result < 0 && result > -4096 ? (errno = -result, -1) : result;
-}
-
 EXPORT long syscall(long number, ...) {
     va_list rest;
     long a[6];

@@ -1,7 +1,8 @@
-/* The library's own system calls. They leave `errno` alone, and pass no function that this or another library replaces. */
+/* The library's own system calls. They pass no function that this or another library replaces. */
 
 #pragma once
 
+#include <errno.h>
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -11,7 +12,7 @@
 #define UNSEEN(argument) ((long)UNSEEN_MARK << 32 | (unsigned)(argument))
 #define UNSEEN_HERE UNSEEN(AT_FDCWD)
 
-/* Returns the call's result, or its error number negated. */
+/* Returns the call's result, or its error number negated. It leaves `errno` alone. */
 static inline long call_kernel(long number, long a, long b, long c, long d, long e, long f) {
 #ifdef __x86_64__
     register long r10 __asm__("r10") = d, r8 __asm__("r8") = e, r9 __asm__("r9") = f;
@@ -32,6 +33,12 @@ static inline long call_kernel(long number, long a, long b, long c, long d, long
 #define WITH_SIX(number, a, b, c, d, e, f, ...) \
     call_kernel(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
 #define KERNEL(...) WITH_SIX(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
+
+/* The same, with the C library's way of failing. */
+static inline long call_directly(long number, const long *a) {
+    long result = KERNEL(number, a[0], a[1], a[2], a[3], a[4], a[5]);
+    return result < 0 && result > -4096 ? (errno = -result, -1) : result;
+}
 
 static inline int open_unseen(const char *path, int flags) {
     return KERNEL(SYS_openat, UNSEEN_HERE, path, flags | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);

@@ -1,80 +1,16 @@
-/* The functions that look a path up and change nothing. Inside a step they log the call, with what is at the path, and then
- * pass the tracer's filter. The tracer looks at the path later, and by what was found it can tell whether it has changed. */
+/* The functions that look a path up and change nothing. Inside a step they log the call, and then pass the tracer's filter. */
 
 #pragma once
 
-#include <sys/stat.h>
-
+#include "found.h"
 #include "watch.h"
 
 #ifdef __GLIBC__
 
-/* The start of the kernel's `struct statx`, which older headers lack. */
-struct found {
-    uint32_t mask, block_size;
-    uint64_t attributes;
-    uint32_t links, user, group;
-    uint16_t mode, spare;
-    uint64_t inode, size, blocks, known_attributes;
-    struct {
-        int64_t seconds;
-        uint32_t nanoseconds, spare;
-    } accessed, born, changed, modified;
-    uint32_t special_major, special_minor, major, minor;
-    char rest[256 - LOGGED_STATX];
-};
-
-/* `STATX_BASIC_STATS | STATX_BTIME`. */
-#define WANTED 0xfff
-
-enum verdict { MUST_WAIT, IS_MISSING, IS_FILE, IS_FOLDER, IS_LINK };
-
-static int is_logging(void) { return call_log() && !watch.has_other_wrappers; }
-
-/* The tracer has to see a young file before it is read, since another write in the same clock tick would leave no mark. */
-static int is_settled(const struct found *it) {
-    const struct call_log *log = logging.log;
-    int64_t before = __atomic_load_n(&log->settled_before, __ATOMIC_RELAXED) / 1000000000;
-    if (it->changed.seconds >= before || it->modified.seconds >= before || it->size > LARGEST_LOGGED) return 0;
-    for (int at = 0; at < LOG_DEVICES; at++)
-        if (__atomic_load_n(&log->devices[at], __ATOMIC_RELAXED) == ((uint64_t)it->major << 32 | it->minor)) return 1;
-    return 0;
-}
-
-/* What such a path leads to depends on who asks, and when. */
-static int is_virtual(const char *path) { return starts_with(path, "/proc") || starts_with(path, "/dev") || starts_with(path, "/sys"); }
-
-/* Writes the path of a folder, and returns its length. That is 0 if it has none, or if there is no room. */
-static size_t name_folder(int folder, char *text) {
-    static const char GONE[] = " (deleted)";
-    char link[32];
-    if (folder != AT_FDCWD) *write_number(stpcpy(link, "/proc/self/fd/"), folder) = 0;
-    long length = folder == AT_FDCWD ? KERNEL(SYS_getcwd, text, LOGGED_TEXT) - 1 : KERNEL(SYS_readlinkat, UNSEEN_HERE, link, text, LOGGED_TEXT);
-    if (length <= 1 || length >= LOGGED_TEXT || *text != '/') return 0;
-    text[length] = 0;
-    return is_virtual(text) || strstr(text, GONE) ? 0 : length;
-}
-
-/* Logs the call `number` on `name` in `folder`, unless it has to wait. `third` and `fourth` are its other arguments. */
-static enum verdict log_lookup(long number, int folder, const char *name, int third, int fourth, int follows) {
-    /* Other libraries' constructors run before ours. */
+/* Other libraries' constructors run before ours, and may be the first to need the log. */
+static enum verdict log_own_lookup(long number, int folder, const char *name, int third, int fourth, int follows) {
     if (!logging.has_joined && is_watching(0)) join_log();
-    if (!is_logging()) return MUST_WAIT;
-    /* The kernel reads the name first, so that a bad address is an error as it would be without us. */
-    struct found found;
-    long result = KERNEL(SYS_statx, UNSEEN(folder), name, AT_NO_AUTOMOUNT | (follows ? 0 : AT_SYMLINK_NOFOLLOW), WANTED, &found);
-    enum verdict verdict = result == -ENOENT                                  ? IS_MISSING
-                           : result != 0                                      ? MUST_WAIT
-                           : S_ISDIR(found.mode)                              ? IS_FOLDER
-                           : S_ISREG(found.mode) && is_settled(&found)   ? IS_FILE
-                           : S_ISLNK(found.mode) && is_settled(&found)   ? IS_LINK
-                                                                              : MUST_WAIT;
-    if (verdict == MUST_WAIT || !*name || is_virtual(name)) return MUST_WAIT;
-    char text[LOGGED_TEXT];
-    size_t start = *name == '/' ? 0 : name_folder(folder, text), length = start + strlen(name);
-    if ((*name != '/' && !start) || length > LOGGED_TEXT) return MUST_WAIT;
-    memcpy(text + start, name, length - start);
-    return log_call(number, (int[3]){folder, third, fourth}, result ? NULL : &found, text, start, length) ? verdict : MUST_WAIT;
+    return log_lookup(number, folder, name, third, fourth, follows);
 }
 
 /* The result of a call that was logged. If nothing was there, that is the answer, whatever has come since. */
@@ -89,12 +25,10 @@ static enum verdict log_lookup(long number, int folder, const char *name, int th
     EXPORT type our_##name parameters __asm__(#name); \
     EXPORT type our_##name parameters
 
-#define READING_FLAGS (O_CLOEXEC | O_NOCTTY | O_NONBLOCK | O_DIRECTORY | O_NOFOLLOW | O_LARGEFILE | O_PATH)
-
 /* Returns whether it has made the call, and then sets `file`. */
 static int open_logged(int folder, const char *name, int flags, int *file) {
     if (flags & ~READING_FLAGS) return 0;
-    enum verdict verdict = log_lookup(SYS_openat, folder, name, flags, 0, !(flags & O_NOFOLLOW));
+    enum verdict verdict = log_own_lookup(SYS_openat, folder, name, flags, 0, !(flags & O_NOFOLLOW));
     if (verdict != MUST_WAIT) *file = UNLESS_MISSING(verdict, SYS_openat, folder, (long)name, flags);
     return verdict != MUST_WAIT;
 }
@@ -128,7 +62,7 @@ OPEN_STREAM(fopen64)
 #define STAT(name, parameters, folder, flags, call)                                                                        \
     DEFINE(int, name, parameters) {                                                                                        \
         int is_plain = !(flags & ~(AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT)), follows = !(flags & AT_SYMLINK_NOFOLLOW);      \
-        enum verdict verdict = is_plain ? log_lookup(SYS_newfstatat, folder, path, 0, flags, follows) : MUST_WAIT;         \
+        enum verdict verdict = is_plain ? log_own_lookup(SYS_newfstatat, folder, path, 0, flags, follows) : MUST_WAIT;         \
         if (verdict != MUST_WAIT) return UNLESS_MISSING(verdict, SYS_newfstatat, folder, (long)path, (long)status, flags); \
         return REAL_OR(call, name, SYS_newfstatat, folder, (long)path, (long)status, flags);                               \
     }
@@ -141,20 +75,20 @@ STAT(fstatat64, (int folder, const char *path, void *status, int flags), folder,
 
 DEFINE(int, statx, (int folder, const char *path, int flags, unsigned wanted, void *status)) {
     int is_plain = !(flags & ~(AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT));
-    enum verdict verdict = is_plain ? log_lookup(SYS_statx, folder, path, flags, 0, !(flags & AT_SYMLINK_NOFOLLOW)) : MUST_WAIT;
+    enum verdict verdict = is_plain ? log_own_lookup(SYS_statx, folder, path, flags, 0, !(flags & AT_SYMLINK_NOFOLLOW)) : MUST_WAIT;
     if (verdict != MUST_WAIT) return UNLESS_MISSING(verdict, SYS_statx, folder, (long)path, flags, wanted, (long)status);
     return REAL_OR((folder, path, flags, wanted, status), statx, SYS_statx, folder, (long)path, flags, wanted, (long)status);
 }
 
 DEFINE(int, access, (const char *path, int how)) {
-    enum verdict verdict = how & ~(R_OK | W_OK | X_OK) ? MUST_WAIT : log_lookup(SYS_faccessat, AT_FDCWD, path, how, 0, 1);
+    enum verdict verdict = how & ~(R_OK | W_OK | X_OK) ? MUST_WAIT : log_own_lookup(SYS_faccessat, AT_FDCWD, path, how, 0, 1);
     if (verdict != MUST_WAIT) return UNLESS_MISSING(verdict, SYS_faccessat, AT_FDCWD, (long)path, how);
     return REAL_OR((path, how), access, SYS_faccessat, AT_FDCWD, (long)path, how);
 }
 
 #define READ_LINK(name, parameters, folder, call)                                                                    \
     DEFINE(ssize_t, name, parameters) {                                                                              \
-        enum verdict verdict = (int)size > 0 ? log_lookup(SYS_readlinkat, folder, path, 0, 0, 0) : MUST_WAIT;        \
+        enum verdict verdict = (int)size > 0 ? log_own_lookup(SYS_readlinkat, folder, path, 0, 0, 0) : MUST_WAIT;        \
         if (verdict == IS_FILE || verdict == IS_FOLDER) return errno = EINVAL, -1;                                   \
         if (verdict != MUST_WAIT) return UNLESS_MISSING(verdict, SYS_readlinkat, folder, (long)path, (long)text, size); \
         return REAL_OR(call, name, SYS_readlinkat, folder, (long)path, (long)text, size);                            \

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "lookups.h"
+#include "real_path.h"
 
 #ifdef __GLIBC__
 
@@ -26,12 +27,11 @@ static int seek_link(const char *path, char *reached) {
     return EINVAL;
 }
 
-EXPORT char *realpath(const char *restrict path, char *restrict buffer) {
-    tell('F', CALLER, "");
+static char *resolve(const char *path, char *buffer) {
     char *reached = build.shared && is_inside_step() && !build.is_confined && path && is_plain(path) ? strdup(path) : NULL;
     if (reached) {
         int error = seek_link(path, reached), is_answered = error == EINVAL || error == ENOENT;
-        enum verdict verdict = is_answered ? log_lookup(SYS_faccessat, NO_FOLDER, path, RESOLVE, 0, 0) : MUST_WAIT;
+        enum verdict verdict = is_answered ? log_own_lookup(SYS_faccessat, NO_FOLDER, path, RESOLVE, 0, 0) : MUST_WAIT;
         if (is_answered && (verdict == MUST_WAIT || verdict == IS_LINK || (verdict == IS_MISSING) != (error == ENOENT))) {
             while (KERNEL(SYS_faccessat, NO_FOLDER, path, RESOLVE) == -EINTR) {}
             error = seek_link(path, reached), is_answered = error == EINVAL || error == ENOENT;
@@ -41,10 +41,24 @@ EXPORT char *realpath(const char *restrict path, char *restrict buffer) {
         if (error != EINVAL || buffer) free(reached);
         if (is_answered) return errno = error, error == ENOENT ? NULL : buffer ? buffer : reached;
     }
+    char *result;
+    if (is_logging() && find_real_path(path, buffer, &(struct lookups){our_readlink, our_access}, &result)) return result;
     /* `dlsym` may find the old version of this function, which needs a buffer. */
     if (!buffer) return canonicalize_file_name(path);
     find_real_functions();
     return real.realpath(path, buffer);
+}
+
+EXPORT char *realpath(const char *restrict path, char *restrict buffer) {
+    tell('F', CALLER, "");
+    return resolve(path, buffer);
+}
+
+/* A program that was built with `_FORTIFY_SOURCE` calls this one. */
+DEFINE(char *, __realpath_chk, (const char *path, char *buffer, size_t size)) {
+    extern void __chk_fail(void);
+    if (size < PATH_MAX) __chk_fail();
+    return resolve(path, buffer);
 }
 
 #endif

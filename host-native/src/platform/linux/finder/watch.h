@@ -21,8 +21,6 @@
 static struct {
     /* Only a link or a Rust step has a use for the variables and the current folder. */
     int has_started, is_on, tells_all;
-    /* Another library stands between this one and the C library, so a call must not go straight to the kernel. */
-    int has_other_wrappers;
     /* The code that was there when the program started. */
     int segments;
     struct {
@@ -107,7 +105,7 @@ static void start_watching(void) {
     if (watch.is_on) dl_iterate_phdr(add_code, &is_go);
     watch.has_started = 1;
     if (!watch.is_on) return;
-    watch.has_other_wrappers = has_other_wrappers();
+    logging.has_other_wrappers = has_other_wrappers();
     if (!logging.has_joined) join_log();
     pthread_atfork(NULL, NULL, identify_thread);
     if (!is_go) tell('L', NULL, "");

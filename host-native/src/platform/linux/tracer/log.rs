@@ -88,7 +88,6 @@ pub(super) struct Log {
     next: u64,
     /// The tickets before it whose entries were not yet published, in order.
     pending: VecDeque<u64>,
-    devices: Vec<u64>,
 }
 
 impl Log {
@@ -108,7 +107,6 @@ impl Log {
             place: u64::from(std::process::id()) << DESCRIPTOR_BITS | descriptor,
             next: 0,
             pending: VecDeque::new(),
-            devices: Vec::new(),
         };
         log.shared().place.store(log.place, Release);
         Ok(log)
@@ -127,18 +125,15 @@ impl Log {
         Some(shifted? | self.place as i64)
     }
 
-    /// Lets processes log their calls on files that were last written well before `now`.
-    pub(super) fn set_time(&self, now: i64) {
+    /// Lets processes log their calls on files that are on one of these `devices`, and were last written well before `now`.
+    pub(super) fn allow(&self, devices: &[u64], now: i64) {
         let time = Fence::settled_before(now, LARGEST_LOGGED);
         self.shared().settled_before.store(time, Relaxed);
-    }
-
-    /// Lets them log their calls on the files of a device whose stat data can be trusted.
-    pub(super) fn allow(&mut self, device: u64) {
-        if !self.devices.contains(&device) && self.devices.len() < LOG_DEVICES {
-            let both = u64::from(major(device)) << 32 | u64::from(minor(device));
-            self.shared().devices[self.devices.len()].store(both, Relaxed);
-            self.devices.push(device);
+        for (slot, &device) in self.shared().devices.iter().zip(devices) {
+            slot.store(
+                u64::from(major(device)) << 32 | u64::from(minor(device)),
+                Relaxed,
+            );
         }
     }
 

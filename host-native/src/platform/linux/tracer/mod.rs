@@ -46,7 +46,7 @@ use self::step::{Step, Terms};
 use self::tracee::Tracee;
 pub(crate) use self::transport::{check, is_available};
 use self::watcher::Watcher;
-use super::child::Programs;
+use super::child::{OnInput, Programs};
 
 /// How long after a step's end its last processes may take to leave.
 const GRACE: Duration = Duration::from_millis(10);
@@ -78,6 +78,7 @@ impl Tracer {
         programs: Programs,
         make_flags: MakeFlags,
         mut ours: Vec<Vec<u8>>,
+        on_input: OnInput,
     ) -> io::Result<Self> {
         ours.extend(make_flags.job_server_paths().map(Vec::from));
         let inherited = Inherited::find(&mut recording, make_flags)?;
@@ -96,7 +97,7 @@ impl Tracer {
         let ((near, far), flags) = (UnixStream::pair()?, Arc::new(Flags::default()));
         let (socket, its_flags) = (far.try_clone()?, flags.clone());
         let record = move || {
-            let watcher = Watcher::new(&files, Step::new(recording, terms));
+            let watcher = Watcher::new(&files, Step::new(recording, terms), on_input);
             serve(&near, watcher, &its_flags)
         };
         // The child's `exec` is a watched call, so the thread has to be there before the spawn returns.

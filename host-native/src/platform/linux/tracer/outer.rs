@@ -81,12 +81,23 @@ pub(super) fn ask_for_descriptor(message: &Message) -> Option<OwnedFd> {
     (number >= 3).then(|| unsafe { OwnedFd::from_raw_fd(number as RawFd) })
 }
 
+/// Call it first if the preloaded library has put this process in front of a step. A tracer then ignores it until [`enter`].
+pub fn start_in_front_of_step() {
+    if super::is_watched() {
+        unseen::turn_on();
+    }
+}
+
 /// Asks to use the cache inside the step that is being traced.
 pub(crate) fn enter(store: &Path) -> bool {
-    let (version, store) = (VERSION, &path_to_bytes(store));
-    let is_accepted = send(&Message::Enter { version, store }) == YES;
+    let is_accepted = send(&Message::Enter {
+        version: VERSION,
+        store: &path_to_bytes(store),
+    }) == YES;
     IS_ENTERED.store(is_accepted, Relaxed);
-    unseen::set(false);
+    if is_accepted {
+        unseen::start_lookup(store);
+    }
     is_accepted
 }
 
@@ -98,7 +109,7 @@ pub(crate) fn is_entered() -> bool {
 pub(crate) fn look_away() {
     if is_entered() {
         send(&Message::LookAway);
-        unseen::set(true);
+        unseen::turn_on();
     }
 }
 

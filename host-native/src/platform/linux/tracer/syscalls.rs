@@ -68,7 +68,7 @@ const FUTEX2_REQUEUE: c_long = 456;
 #[rustfmt::skip]
 pub(super) const MAY_BE_UNSEEN: &[c_long] = &[
     SYS_statx, SYS_openat, SYS_newfstatat, SYS_faccessat, SYS_readlinkat, SYS_rt_sigaction, SYS_getuid, SYS_geteuid, SYS_getgid,
-    SYS_getegid, SYS_process_vm_readv,
+    SYS_getegid, SYS_process_vm_readv, SYS_mkdirat, SYS_unlinkat, SYS_renameat,
 ];
 
 /// A test of the low 32 bits of one argument.

@@ -24,10 +24,7 @@ impl Tracee {
 
     /// Its name and its arguments, with a NUL between them. It is empty for a thread that has gone.
     pub(super) fn command_line(self) -> Vec<u8> {
-        let mut line = Vec::with_capacity(PATH_MAX);
-        // Going through `take` spares two system calls that would ask for the file's size.
-        let _ = File::open(format!("/proc/{}/cmdline", self.0))
-            .and_then(|file| file.take(u64::MAX).read_to_end(&mut line));
+        let mut line = self.read_file("cmdline").unwrap_or_default();
         line.pop_if(|last| *last == 0);
         line
     }
@@ -116,9 +113,16 @@ impl Tracee {
         Ok(words.map(u64::from_ne_bytes))
     }
 
+    /// One of its files under `/proc`. These have no size, so `fs::read` would take them in many small pieces.
+    fn read_file(self, name: &str) -> io::Result<Vec<u8>> {
+        let mut bytes = Vec::with_capacity(PATH_MAX);
+        let file = File::open(format!("/proc/{}/{name}", self.0))?;
+        file.take(u64::MAX).read_to_end(&mut bytes).map(|_| bytes)
+    }
+
     /// The value of a `Name: value` line in one of its files under `/proc`.
     pub(super) fn field(self, file: &str, name: &str) -> Option<String> {
-        let text = std::fs::read(format!("/proc/{}/{file}", self.0)).ok()?;
+        let text = self.read_file(file).ok()?;
         let text = String::from_utf8_lossy(&text);
         let mut values = text
             .lines()

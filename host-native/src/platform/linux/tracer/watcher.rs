@@ -18,7 +18,7 @@ use super::step::{Recorded, Step};
 use super::steps::Steps;
 use super::tracee::Tracee;
 use crate::clock;
-use crate::platform::child::Programs;
+use crate::platform::child::{OnInput, Programs};
 use crate::platform::shared::IDENTIFY;
 
 pub(super) struct Watcher<'a> {
@@ -28,18 +28,23 @@ pub(super) struct Watcher<'a> {
     signals: SignalGuard,
     /// It is made when the first process asks for it.
     log: Option<Log>,
-    /// How many of the outermost step's paths the log has heard of.
+    /// The devices whose stat data can be trusted.
+    devices: Vec<u64>,
+    on_input: OnInput,
+    /// How many of the outermost step's paths those two have heard of.
     paths_seen: usize,
 }
 
 impl<'a> Watcher<'a> {
-    pub(super) fn new(files: &'a dyn Files, step: Step) -> Self {
+    pub(super) fn new(files: &'a dyn Files, step: Step, on_input: OnInput) -> Self {
         Self {
             files,
             steps: Steps::new(step),
             processes: Processes::new(),
             signals: SignalGuard::default(),
             log: None,
+            devices: Vec::new(),
+            on_input,
             paths_seen: 0,
         }
     }
@@ -75,7 +80,7 @@ impl<'a> Watcher<'a> {
                 step.cannot_account("ran a program whose memory cannot be read")
             });
         }
-        self.update_log();
+        self.pass_on_files();
         match result {
             Ok(Some(result)) => listener.reply(notice.id, result),
             _ => listener.resume(notice.id),
@@ -155,16 +160,21 @@ impl<'a> Watcher<'a> {
         self.log.as_ref()?.invitation(self.processes.number(thread))
     }
 
-    fn update_log(&mut self) {
-        if let Some(log) = &mut self.log {
-            let (devices, count) = self
-                .steps
-                .outermost
-                .recording
-                .reliable_devices(self.paths_seen);
-            devices.for_each(|device| log.allow(device));
-            log.set_time(clock::now());
-            self.paths_seen = count;
+    /// Tells the log and `on_input` of the files that the step has come to since the last time.
+    fn pass_on_files(&mut self) {
+        let recording = &self.steps.outermost.recording;
+        for (path, stat, is_input) in recording.files_from(self.paths_seen) {
+            self.devices.extend(
+                stat.device
+                    .filter(|it| stat.is_reliable && !self.devices.contains(it)),
+            );
+            if is_input {
+                (self.on_input)(path, stat);
+            }
+        }
+        self.paths_seen = recording.path_count();
+        if let Some(log) = &self.log {
+            log.allow(&self.devices, clock::now());
         }
     }
 

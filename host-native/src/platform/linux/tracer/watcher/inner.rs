@@ -34,7 +34,7 @@ impl Watcher<'_> {
         };
         let nesting = &mut self.processes.nesting;
         match call {
-            Call::AskIfWatched | Call::Swap => false,
+            Call::AskIfWatched | Call::Join(_) | Call::Swap => false,
             Call::Access(_, Act::Run) => {
                 nesting.leave(process);
                 false

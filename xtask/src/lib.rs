@@ -1,6 +1,7 @@
 //! What the development tasks and the end-to-end tests share.
 
 pub mod cargo;
+pub mod debian;
 pub mod dist;
 pub mod esbuild;
 pub mod guests;

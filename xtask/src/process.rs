@@ -46,7 +46,8 @@ impl Run for Command {
     }
 }
 
-fn describe(command: &Command) -> String {
+/// A command as an error names it: its program's file name, and its arguments.
+pub fn describe(command: &Command) -> String {
     let program = std::path::Path::new(command.get_program()).file_name();
     let words = program.into_iter().chain(command.get_args());
     let words: Vec<_> = words.map(|word| word.to_string_lossy()).collect();

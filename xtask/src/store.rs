@@ -44,7 +44,8 @@ impl<'a> Store<'a> {
         command
     }
 
-    fn command(&self, program: impl AsRef<OsStr>, folder: &Path) -> Command {
+    /// A program whose runs of `autocache` use this store.
+    pub fn command(&self, program: impl AsRef<OsStr>, folder: &Path) -> Command {
         let mut command = self.scratch.command(program, folder);
         command.env("AUTO_CACHE_DIR", &self.folder);
         command

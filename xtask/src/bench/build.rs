@@ -1,17 +1,17 @@
 //! The prefix in front of whole builds: libffi beside ccache, a build with nothing to do, and one of many steps.
 
-use std::ffi::OsStr;
 use std::fs;
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use xtask::projects::{LIBFFI, LIBFFI_CONFIGURE};
 
 use super::Bench;
+use super::builder::{Builder, Side};
 use super::measure::{self, FENCE_AGE, PEER_AGE, Rounds};
 use super::table::{Row, Target};
+use super::workloads::LIBFFI;
 use crate::process::Run;
 use crate::setup::programs::MAKE;
 
@@ -26,25 +26,16 @@ const IDLE: Rounds = Rounds {
 const IDLE_FILES: usize = 10_000;
 const STEPS: [usize; 2] = [1000, 100];
 
-#[derive(Clone, Copy, PartialEq)]
-enum Side {
-    Ours,
-    Ccache,
-    Bare,
-}
-
 /// What differs from the build that filled the caches.
 #[derive(Clone, Copy, PartialEq)]
 enum Case {
-    Cold,
     Warm,
     Edited,
     OtherWorktree,
 }
 
 pub fn libffi_rows(bench: &Bench) -> Result<Vec<Row>> {
-    let (ccache, store) = (bench.peers.ccache()?, bench.store("store"));
-    bench.peers.program(MAKE)?;
+    let builder = Builder::new(bench, LIBFFI)?;
     let turn = std::cell::Cell::new(0);
     let build = |side: Side, case: Case, remaps: bool| {
         let turn = turn.replace(turn.get() + 1);
@@ -55,78 +46,49 @@ pub fn libffi_rows(bench: &Bench) -> Result<Vec<Row>> {
         };
         let root = bench.scratch.path(&name);
         measure::discard(&root)?;
-        LIBFFI.checkout(&root)?;
-        match (case, side) {
-            (Case::Cold, Side::Ours) => measure::discard(&store.folder)?,
-            (Case::Edited, _) => {
-                let source = root.join("src/prep_cif.c");
-                fs::write(
-                    &source,
-                    fs::read_to_string(&source)? + &format!("int edit_{turn};\n"),
-                )?;
-            }
-            _ => {}
+        (LIBFFI.lay_out)(bench, &root)?;
+        if case == Case::Edited {
+            let source = root.join("src/prep_cif.c");
+            fs::write(
+                &source,
+                fs::read_to_string(&source)? + &format!("int edit_{turn};\n"),
+            )?;
         }
         measure::settle(PEER_AGE)?;
-        let time = |words: &[&str]| {
-            let mut command = match side {
-                Side::Ours => store.autocache(&root),
-                _ => bench.scratch.command("env", &root),
-            };
-            command.args(words).stdin(Stdio::null());
-            if side == Side::Ccache {
-                let launched =
-                    |compiler| [ccache.as_os_str(), OsStr::new(compiler)].join(" ".as_ref());
-                command
-                    .env("CC", launched("gcc"))
-                    .env("CXX", launched("g++"))
-                    .env("CCACHE_DIR", bench.scratch.path("ccache"));
-            }
+        let (usage, _) = builder.build(side, &root, &|command| {
             if remaps {
                 command
                     .env("AUTO_CACHE_REMAP_PATHS", "1")
                     .env("CCACHE_BASEDIR", bench.scratch.path(""))
                     .env("CCACHE_NOHASHDIR", "1");
             }
-            measure::time(&mut command)
-        };
-        Ok(time(&LIBFFI_CONFIGURE)? + time(&["make", "-j2"])?)
+        })?;
+        Ok(usage.wall)
     };
 
-    let work = |case| format!("libffi, `configure` and `make -j2`: {case}");
-    let beside = |peer, case, remaps| {
-        measure::interleave(
-            BUILDS,
-            [&mut || build(Side::Ours, case, remaps), &mut || {
-                build(peer, case, remaps)
-            }],
-        )
-    };
-    let [ours, bare] = beside(Side::Bare, Case::Cold, false)?;
-    let mut rows = vec![Row::time(
-        &work("cold"),
-        ours,
-        ("the bare build", bare),
-        Target::AtMost(1.15),
-    )];
-    build(Side::Ccache, Case::Warm, false)?;
+    let (store, mut rows) = (&builder.store, Vec::new());
     for (case, name, limit) in [
         (Case::Warm, "a fresh copy", 0.15),
         (Case::Edited, "a fresh copy with one source edited", 0.25),
         (Case::OtherWorktree, "a second worktree", 1.0),
     ] {
         let remaps = case == Case::OtherWorktree;
-        for side in [Side::Ours, Side::Ccache].into_iter().filter(|_| remaps) {
-            build(side, Case::Warm, true)?;
+        // The edited copy uses the caches that were filled for the fresh one.
+        if case != Case::Edited {
+            for side in [Side::Ours, Side::Rival] {
+                build(side, Case::Warm, remaps)?;
+            }
         }
         let [misses] = store.stats(["misses"])?;
-        let [ours, ccache] = beside(Side::Ccache, case, remaps)?;
+        let turn = |side| move || build(side, case, remaps);
+        let [ours, ccache] =
+            measure::interleave(BUILDS, [&mut turn(Side::Ours), &mut turn(Side::Rival)])?;
         ensure!(
             case != Case::Warm || store.stats(["misses"])? == [misses],
             "a fresh copy missed"
         );
         rows.push(Row::time(
-            &work(name),
+            &format!("{}: {name}", LIBFFI.name),
             ours,
             ("ccache", ccache),
             Target::AtMost(limit),

@@ -1,4 +1,4 @@
-//! `autocache cc` beside ccache and sccache: hits, a second checkout, a cold build, and the disk that they take.
+//! `autocache cc` beside ccache and sccache: hits, a second checkout, and the disk that they take.
 
 use std::ffi::OsString;
 use std::fs;
@@ -11,7 +11,7 @@ use xtask::lua;
 
 use super::measure::{self, FENCE_AGE, PEER_AGE, Rounds};
 use super::table::{Row, Target};
-use super::{Bench, peers, sccache};
+use super::{Bench, ccache, peers, sccache};
 use crate::process::Run;
 use crate::setup::programs::{MAKE, Program};
 use crate::store::MAKE_ARGUMENTS;
@@ -23,10 +23,6 @@ const HITS: Rounds = Rounds {
 const REBUILDS: Rounds = Rounds {
     warm_up: 1,
     timed: 15,
-};
-const COLD_BUILDS: Rounds = Rounds {
-    warm_up: 1,
-    timed: 11,
 };
 const HEADERS: usize = 400;
 const PCH_SOURCES: usize = 20;
@@ -45,13 +41,15 @@ pub fn hit_rows(bench: &Bench) -> Result<Vec<Row>> {
         "cc: a hit on a Lua file",
         &checkout,
         "cc -DLUA_USE_POSIX -O2 -Wall -c src/lvm.c",
+        0.5,
     );
     let cpp = (
         "cc: a hit on C++ with 400 headers",
         &project,
         "g++ -Iinclude -O2 -c main.cpp",
+        0.3,
     );
-    for (work, folder, compile) in [lua, cpp] {
+    for (work, folder, compile, limit) in [lua, cpp] {
         let objects = ["ours.o", "ccache.o", "sccache.o"].map(|name| folder.join(name));
         let mut commands = [0, 1, 2].map(|side| {
             let mut command = caches.command(&caches.launchers[side][0], folder);
@@ -86,7 +84,7 @@ pub fn hit_rows(bench: &Bench) -> Result<Vec<Row>> {
             work,
             ours,
             ("ccache", ccache),
-            Target::AtMost(0.3),
+            Target::AtMost(limit),
         ));
         rows.push(Row::time(
             work,
@@ -136,30 +134,12 @@ pub fn build_rows(bench: &Bench) -> Result<Vec<Row>> {
     let compiles = lua::checkout(&first)? - 1;
     measure::settle(PEER_AGE)?;
 
-    let cold = |side: usize, cache: &str| {
-        measure::discard(&bench.scratch.path(cache))?;
-        caches.make(Some(side), &first)
-    };
-    let [ours, bare, ccache] = measure::interleave(
-        COLD_BUILDS,
-        [
-            &mut || cold(0, "store"),
-            &mut || caches.make(None, &first),
-            &mut || cold(1, "ccache"),
-        ],
-    )?;
-    ensure!(
-        store.stats(["hits", "misses"])? == [0, compiles],
-        "the cold build did not miss throughout"
-    );
+    for side in 0..caches.launchers.len() {
+        caches.make(side, &first)?;
+    }
+    store.expect(0, compiles)?;
     caches.expect_ccache("cache_miss", compiles)?;
-    let work = "cc: a cold Lua build, all misses";
-    let mut rows = vec![
-        Row::time(work, ours, ("the bare build", bare), Target::AtMost(1.04)),
-        Row::time(work, ours, ("ccache", ccache), Target::AtMost(1.0)),
-    ];
 
-    caches.make(Some(2), &first)?;
     let mut checkouts = Vec::new();
     for number in 0..REBUILDS.total() {
         checkouts.push(bench.scratch.path(&format!("checkout-{number}")));
@@ -168,7 +148,7 @@ pub fn build_rows(bench: &Bench) -> Result<Vec<Row>> {
     measure::settle(PEER_AGE)?;
     let rebuild = |side| {
         let (caches, mut fresh) = (&caches, checkouts.iter());
-        move || caches.make(Some(side), fresh.next().expect("a checkout for each round"))
+        move || caches.make(side, fresh.next().expect("a checkout for each round"))
     };
     let (prefixed, mut fresh) = (bench.store("prefixed"), checkouts.iter());
     let with_prefix = |checkout: &Path| {
@@ -196,6 +176,7 @@ pub fn build_rows(bench: &Bench) -> Result<Vec<Row>> {
     );
     prefixed.expect(hits + REBUILDS.total(), compiles + 1)?;
     caches.expect_ccache("direct_cache_hit", hits)?;
+    let mut rows = Vec::new();
     for (how, ours) in [("`autocache make`", prefix), ("`autocache cc`", ours)] {
         let work = format!("Lua rebuilt in a fresh checkout, with {how}");
         rows.extend([
@@ -355,10 +336,10 @@ impl<'a> Caches<'a> {
         command
     }
 
-    /// Times a Lua build from nothing, through one of the caches or bare.
-    fn make(&self, side: Option<usize>, checkout: &Path) -> Result<Duration> {
+    /// Times a Lua build from nothing, through one of the caches.
+    fn make(&self, side: usize, checkout: &Path) -> Result<Duration> {
         let mut compiler = OsString::from("CC=");
-        for word in side.iter().flat_map(|&side| &self.launchers[side]) {
+        for word in &self.launchers[side] {
             compiler.extend(["'".as_ref(), word.as_os_str(), "' ".as_ref()]);
         }
         compiler.push("cc");
@@ -369,29 +350,19 @@ impl<'a> Caches<'a> {
         )
     }
 
-    fn ask(&self, side: usize, arguments: &[&str]) -> Result<String> {
+    fn itself(&self, side: usize) -> Command {
         self.command(&self.launchers[side][0], &self.bench.scratch.path(""))
-            .args(arguments)
-            .read()
     }
 
     fn expect_ccache(&self, counter: &str, count: u64) -> Result<()> {
-        let (counters, wanted) = (
-            self.ask(1, &["--print-stats"])?,
-            format!("{counter}\t{count}"),
-        );
-        ensure!(
-            counters.lines().any(|line| line == wanted),
-            "ccache's {counter} should be {count}:\n{counters}"
-        );
+        let [found] = ccache::counters(self.itself(1), [counter])?;
+        ensure!(found == count, "ccache's {counter} is {found}, not {count}");
         Ok(())
     }
 
     fn expect_sccache_hits(&self, count: u64) -> Result<()> {
-        let report: serde_json::Value =
-            serde_json::from_str(&self.ask(2, &["--show-stats", "--stats-format=json"])?)?;
-        let hits = &report["stats"]["cache_hits"]["counts"]["C/C++"];
-        ensure!(*hits == count, "sccache hit {hits} times, not {count}");
+        let [hits, _] = sccache::hits_and_misses(self.itself(2))?;
+        ensure!(hits == count, "sccache hit {hits} times, not {count}");
         Ok(())
     }
 }

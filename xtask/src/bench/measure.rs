@@ -1,14 +1,15 @@
 //! Timing that a machine's drift cannot tilt: the sides take turns, and the median counts.
 
+use std::ops::AddAssign;
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 use std::{fs, io, thread};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use wait4::Wait4;
 
-use crate::process::Run;
+use crate::process::{Run, describe};
 
 /// Files younger than this get no fence from AutoCache, and are read on every run.
 pub const FENCE_AGE: Duration = Duration::from_millis(200);
@@ -70,17 +71,51 @@ pub fn time_and_read(command: &mut Command) -> Result<(Duration, String)> {
     Ok((start.elapsed(), printed))
 }
 
-/// The processor time of a process that must succeed, and of all the processes that it waited for.
-pub fn processor_time(command: &mut Command) -> Result<Duration> {
-    let mut child = (command.stdin(Stdio::null()).stdout(Stdio::piped()))
-        .stderr(Stdio::null())
-        .spawn()?;
-    if let Some(mut printed) = child.stdout.take() {
-        io::copy(&mut printed, &mut io::sink())?;
+/// What one or more processes took, each with all the processes that it waited for.
+#[derive(Default)]
+pub struct Usage {
+    pub wall: Duration,
+    pub processor: Duration,
+}
+
+impl AddAssign for Usage {
+    fn add_assign(&mut self, other: Self) {
+        self.wall += other.wall;
+        self.processor += other.processor;
     }
+}
+
+/// Like [`time`], with the processor time too.
+pub fn usage(command: &mut Command) -> Result<Usage> {
+    let start = Instant::now();
+    let mut child = (command.stdin(Stdio::null()).stdout(Stdio::piped()))
+        .stderr(Stdio::piped())
+        .spawn()
+        .with_context(|| format!("cannot start `{}`", describe(command)))?;
+    let (stdout, stderr) = (child.stdout.take(), child.stderr.take());
+    let complaints = thread::spawn(|| read_all(stderr));
+    read_all(stdout)?;
     let used = child.wait4()?;
-    ensure!(used.status.success(), "{command:?} failed");
-    Ok(used.rusage.utime + used.rusage.stime)
+    let wall = start.elapsed();
+    let complaints = complaints.join().expect("reading does not panic")?;
+    ensure!(
+        used.status.success(),
+        "`{}` failed ({})\n{complaints}",
+        describe(command),
+        used.status
+    );
+    Ok(Usage {
+        wall,
+        processor: used.rusage.utime + used.rusage.stime,
+    })
+}
+
+fn read_all(pipe: Option<impl io::Read>) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    if let Some(mut pipe) = pipe {
+        pipe.read_to_end(&mut bytes)?;
+    }
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 
 /// Waits until the files made so far are on disk, so that writing them back disturbs no

@@ -6,7 +6,9 @@
 
 mod browser;
 mod build;
+mod builder;
 mod cc;
+mod ccache;
 mod cold;
 mod fingerprint;
 mod gc;
@@ -16,6 +18,7 @@ mod lookup;
 mod machine;
 mod measure;
 mod memory;
+mod miss;
 pub mod peak;
 mod peers;
 mod plugin;
@@ -23,13 +26,14 @@ mod probe;
 mod put;
 mod remote;
 mod restore;
+mod rival;
 mod rust;
 mod scale;
 mod sccache;
 mod table;
-mod tracer;
 mod tree;
 mod verification;
+mod workloads;
 mod workspace;
 
 use std::path::Path;
@@ -52,7 +56,17 @@ const GROUPS: &[(&str, Group)] = &[
     ("lookup", lookup::rows),
     ("put", put::rows),
     ("restore", restore::rows),
-    ("tracer", tracer::rows),
+    ("miss-libffi", miss::builds::libffi_rows),
+    ("miss-configure", miss::builds::configure_rows),
+    ("miss-find", miss::builds::find_rows),
+    ("miss-lua", miss::builds::lua_rows),
+    ("miss-cjson", miss::builds::cjson_rows),
+    ("miss-rust", miss::builds::rust_rows),
+    ("miss-busybox", miss::builds::busybox_rows),
+    ("miss-getcwd", miss::builds::getcwd_rows),
+    ("miss-trivial", miss::steps::trivial_rows),
+    ("miss-nested", miss::steps::nested_rows),
+    ("miss-cores", miss::cores::rows),
     ("fingerprint", fingerprint::rows),
     ("gc", gc::rows),
     ("memory", memory::rows),

@@ -12,7 +12,7 @@ use xtask::servers::Seaweed;
 
 use super::measure::{self, FENCE_AGE, PEER_AGE, Rounds};
 use super::table::{Row, Target};
-use super::{Bench, peak, remote, sccache};
+use super::{Bench, peak, remote, sccache, workloads};
 use crate::process::Run;
 
 const BUILDS: Rounds = Rounds {
@@ -162,7 +162,7 @@ impl Builds<'_> {
 }
 
 fn work(case: &str) -> String {
-    format!("`cargo build` with serde, clap, regex and SQLite: {case}")
+    format!("{}: {case}", workloads::RUST.name)
 }
 
 pub fn build_rows(bench: &Bench) -> Result<Vec<Row>> {
@@ -172,41 +172,24 @@ pub fn build_rows(bench: &Bench) -> Result<Vec<Row>> {
         variables: Vec::new(),
     };
     let sccache = sccache::program(bench)?;
-    let [ours, bare, cold_sccache] = measure::interleave(
+    let server = builds.start_sccache(&sccache)?;
+    for side in [Side::Ours, Side::Wrapper(&sccache)] {
+        builds.in_new_checkout(side)?;
+    }
+    let [ours, peer, bare] = measure::interleave(
         BUILDS,
         [
-            &mut || builds.cold(Side::Ours, "store"),
+            &mut || builds.in_new_checkout(Side::Ours),
+            &mut || builds.in_new_checkout(Side::Wrapper(&sccache)),
             &mut || builds.in_new_checkout(Side::Bare),
-            &mut || {
-                measure::discard(&bench.scratch.path("sccache"))?;
-                let _server = builds.start_sccache(&sccache)?;
-                builds.in_new_checkout(Side::Wrapper(&sccache))
-            },
         ],
     )?;
-    let mut rows = vec![
-        Row::time(
-            &work("cold"),
-            ours,
-            ("bare cargo", bare),
-            Target::AtMost(1.1),
-        ),
-        Row::time(&work("cold"), ours, ("sccache", cold_sccache), Target::None),
-    ];
-
-    let server = builds.start_sccache(&sccache)?;
-    let [ours, peer] = measure::interleave(
-        BUILDS,
-        [&mut || builds.in_new_checkout(Side::Ours), &mut || {
-            builds.in_new_checkout(Side::Wrapper(&sccache))
-        }],
-    )?;
-    rows.push(Row::time(
+    let mut rows = vec![Row::time(
         &work("a second checkout, with no setting"),
         ours,
         ("sccache", peer),
         Target::AtMost(1.0),
-    ));
+    )];
     drop(server);
 
     builds.in_new_checkout(Side::Remapping)?;

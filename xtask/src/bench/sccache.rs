@@ -5,9 +5,11 @@ use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
+use serde_json::Value;
 use xtask::guests::tools_folder;
 
 use super::{Bench, measure};
+use crate::process::Run;
 use crate::setup::conda;
 use crate::setup::programs::Program;
 
@@ -23,6 +25,21 @@ pub fn program(bench: &Bench) -> Result<PathBuf> {
         conda::install(&prefix, &["sccache"])?;
     }
     bench.peers.note_version(prefix.join("bin/sccache"))
+}
+
+/// What the server has counted, for all languages together. `command` runs sccache with the settings that find the server.
+pub fn hits_and_misses(mut command: Command) -> Result<[u64; 2]> {
+    let printed = command
+        .args(["--show-stats", "--stats-format=json"])
+        .read()?;
+    let report: Value = serde_json::from_str(&printed)?;
+    Ok(["cache_hits", "cache_misses"].map(|name| {
+        let counts = report["stats"][name]["counts"].as_object().into_iter();
+        counts
+            .flatten()
+            .filter_map(|(_, count)| count.as_u64())
+            .sum()
+    }))
 }
 
 /// It runs until this is dropped.

@@ -24,7 +24,32 @@ pub struct Row {
     is_met: bool,
 }
 
+/// A number of things, which becomes a row once it has a target.
+pub struct Count(Row, u64);
+
+impl Count {
+    pub fn at_least(self, limit: u64) -> Row {
+        Row {
+            target: format!("at least {limit}"),
+            is_met: self.1 >= limit,
+            ..self.0
+        }
+    }
+}
+
 impl Row {
+    pub fn count(work: &str, count: u64) -> Count {
+        let row = Self {
+            work: work.to_owned(),
+            ours: count.to_string(),
+            peer: "-".to_owned(),
+            ratio: "-".to_owned(),
+            target: String::new(),
+            is_met: true,
+        };
+        Count(row, count)
+    }
+
     pub fn time(work: &str, ours: Duration, peer: (&str, Duration), target: Target) -> Self {
         let (peer_name, peer) = peer;
         let ratio = ours.div_duration_f64(peer);
@@ -35,7 +60,7 @@ impl Row {
                 ratio <= limit,
             ),
             Target::NoMoreThan(extra) => (
-                format!("{ratio:.2}"),
+                format!("{ratio:.2} ({:.2?} more)", ours.saturating_sub(peer)),
                 format!("at most {extra:?} more"),
                 ours <= peer + extra,
             ),
@@ -150,6 +175,8 @@ mod tests {
         assert!(!time(61, Target::AtMost(0.6)));
         assert!(time(14, Target::TimesAsFast(7.0)));
         assert!(!time(15, Target::TimesAsFast(7.0)));
+        assert!(Row::count("work", 64).at_least(64).is_met);
+        assert!(!Row::count("work", 63).at_least(64).is_met);
         assert!(Row::memory("work", 31, ("peer", 1), 32).is_met);
         assert!(!Row::memory("work", 32, ("peer", 1), 32).is_met);
     }

@@ -33,7 +33,7 @@ pub const FOR_TESTS: &[Program] = &[
     Program::new("dash", "dash"),
     Program::new("hostname", "hostname"),
     Program::new("ip", "iproute2"),
-    Program::new("cmake", "cmake").conda("cmake"),
+    CMAKE,
     Program::new("meson", "meson").conda("meson"),
     Program::new("python3", "python3").conda("python"),
     Program::new("pip3", "python3-pip").conda("pip"),
@@ -78,6 +78,7 @@ const CARGO_DENY: Program = Program::outside_debian("cargo-deny")
     .conda("cargo-deny")
     .crate_name("cargo-deny");
 pub const MAKE: Program = Program::new("make", "make").conda("make");
+pub const CMAKE: Program = Program::new("cmake", "cmake").conda("cmake");
 pub const NODE: Program = Program::new("node", "nodejs").conda("nodejs");
 pub const NPM: Program = Program::new("npm", "npm").conda("nodejs");
 pub const CHROMIUM: Program = Program::new("chromium", "chromium");

@@ -119,8 +119,12 @@ impl<'a> Builder<'a> {
             command
         };
         let _server = rival.start(self.bench, configured(itself.as_ref()))?;
-        let usage = self.run(|program| configured(program.as_ref()))?;
-        Ok((usage, rival.counts(configured(itself.as_ref()))?))
+        let usage = self.run(|program| match rival {
+            Rival::Turborepo => configured(itself.as_ref()),
+            _ => configured(program.as_ref()),
+        })?;
+        let counts = rival.counts(configured(itself.as_ref()), &usage.printed)?;
+        Ok((usage, counts))
     }
 
     /// Runs the workload's commands. `start` turns the first word of each into a command that takes the others.

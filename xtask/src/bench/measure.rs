@@ -45,10 +45,12 @@ pub fn interleave<const N: usize>(rounds: Rounds, mut sides: [Side; N]) -> Resul
             }
         }
     }
-    Ok(samples.map(|mut samples| {
-        samples.sort();
-        (samples[(samples.len() - 1) / 2] + samples[samples.len() / 2]) / 2
-    }))
+    Ok(samples.map(median))
+}
+
+pub fn median(mut samples: Vec<Duration>) -> Duration {
+    samples.sort();
+    (samples[(samples.len() - 1) / 2] + samples[samples.len() / 2]) / 2
 }
 
 /// The wall time of a whole process that must succeed, with its output going into pipes.
@@ -76,12 +78,15 @@ pub fn time_and_read(command: &mut Command) -> Result<(Duration, String)> {
 pub struct Usage {
     pub wall: Duration,
     pub processor: Duration,
+    /// Their standard output.
+    pub printed: String,
 }
 
 impl AddAssign for Usage {
     fn add_assign(&mut self, other: Self) {
         self.wall += other.wall;
         self.processor += other.processor;
+        self.printed += &other.printed;
     }
 }
 
@@ -94,7 +99,7 @@ pub fn usage(command: &mut Command) -> Result<Usage> {
         .with_context(|| format!("cannot start `{}`", describe(command)))?;
     let (stdout, stderr) = (child.stdout.take(), child.stderr.take());
     let complaints = thread::spawn(|| read_all(stderr));
-    read_all(stdout)?;
+    let printed = read_all(stdout)?;
     let used = child.wait4()?;
     let wall = start.elapsed();
     let complaints = complaints.join().expect("reading does not panic")?;
@@ -107,6 +112,7 @@ pub fn usage(command: &mut Command) -> Result<Usage> {
     Ok(Usage {
         wall,
         processor: used.rusage.utime + used.rusage.stime,
+        printed,
     })
 }
 

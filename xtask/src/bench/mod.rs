@@ -33,6 +33,7 @@ mod sccache;
 mod table;
 mod tree;
 mod verification;
+mod week;
 mod workloads;
 mod workspace;
 
@@ -67,6 +68,21 @@ const GROUPS: &[(&str, Group)] = &[
     ("miss-trivial", miss::steps::trivial_rows),
     ("miss-nested", miss::steps::nested_rows),
     ("miss-cores", miss::cores::rows),
+    ("week-libffi", |bench| {
+        week::rows(bench, &week::projects::LIBFFI)
+    }),
+    ("week-cjson", |bench| {
+        week::rows(bench, &week::projects::CJSON)
+    }),
+    ("week-rust", |bench| {
+        week::rows(bench, &week::projects::RUST)
+    }),
+    ("week-typescript", |bench| {
+        week::rows(bench, &week::projects::TYPESCRIPT)
+    }),
+    ("week-pytest", |bench| {
+        week::rows(bench, &week::projects::PYTHON)
+    }),
     ("fingerprint", fingerprint::rows),
     ("gc", gc::rows),
     ("memory", memory::rows),

@@ -62,16 +62,22 @@ impl Peers {
 
     /// Makes `folder` a git repository with all its files committed, as Turborepo expects.
     pub fn commit_all(&self, scratch: &Scratch, folder: &Path) -> Result<()> {
-        let git = self.program(GIT)?;
         fs::write(scratch.path("gitconfig"), GIT_SETTINGS)?;
         for arguments in [
             &["init"][..],
             &["add", "."],
             &["commit", "--quiet", "--message=Tree"],
         ] {
-            offline(scratch, &git, folder)?.args(arguments).read()?;
+            self.git(scratch, folder, arguments)?;
         }
         Ok(())
+    }
+
+    /// Runs git in `folder`, and returns what it printed.
+    pub fn git(&self, scratch: &Scratch, folder: &Path, arguments: &[&str]) -> Result<String> {
+        offline(scratch, &self.program(GIT)?, folder)?
+            .args(arguments)
+            .read()
     }
 
     pub fn versions(&self) -> Option<String> {
@@ -117,7 +123,7 @@ const GIT_SETTINGS: &str = "\
 ";
 
 /// Keeps Turborepo off the network.
-const TURBO_OFFLINE: [(&str, &str); 2] = [
+pub const TURBO_OFFLINE: [(&str, &str); 2] = [
     ("TURBO_TELEMETRY_DISABLED", "1"),
     ("TURBO_NO_UPDATE_NOTIFIER", "1"),
 ];

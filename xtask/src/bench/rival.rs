@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
-use super::{Bench, ccache, sccache};
+use super::{Bench, ccache, peers, sccache};
 
 /// The cache that a project's users would otherwise choose.
 #[derive(Clone, Copy, PartialEq)]
@@ -15,6 +15,8 @@ pub enum Rival {
     /// ccache, as CMake's compiler launcher.
     CcacheInCmake,
     Sccache,
+    /// Turborepo, which takes the place of npm in `npm run`.
+    Turborepo,
 }
 
 /// What a cache says that it did in one build.
@@ -31,6 +33,7 @@ impl Rival {
         match self {
             Self::Ccache | Self::CcacheInCmake => "ccache",
             Self::Sccache => "sccache",
+            Self::Turborepo => "Turborepo",
         }
     }
 
@@ -38,6 +41,7 @@ impl Rival {
         match self {
             Self::Ccache | Self::CcacheInCmake => bench.peers.ccache(),
             Self::Sccache => sccache::program(bench),
+            Self::Turborepo => bench.peers.turbo(),
         }
     }
 
@@ -61,6 +65,22 @@ impl Rival {
                 .env("SCCACHE_DIR", self.folder(bench))
                 .env("SCCACHE_SERVER_UDS", socket(bench))
                 .env("RUSTC_WRAPPER", program),
+            Self::Turborepo => command
+                .env("TURBO_CACHE_DIR", self.folder(bench))
+                .env("TURBO_CACHE", "local:rw")
+                .envs(peers::TURBO_OFFLINE),
+        };
+    }
+
+    /// Adds its settings for sharing results between checkouts, for the one at `root`.
+    pub fn share(self, root: &Path, command: &mut Command) {
+        match self {
+            Self::Ccache | Self::CcacheInCmake => command
+                .env("CCACHE_BASEDIR", root)
+                .env("CCACHE_NOHASHDIR", "1"),
+            // Older releases of sccache have no such setting, and ignore it.
+            Self::Sccache => command.env("SCCACHE_BASEDIRS", root),
+            Self::Turborepo => command,
         };
     }
 
@@ -69,11 +89,12 @@ impl Rival {
         match self {
             Self::Ccache | Self::CcacheInCmake => ccache::zero_counters(itself).map(|()| None),
             Self::Sccache => sccache::Server::start(itself, &socket(bench)).map(Some),
+            Self::Turborepo => Ok(None),
         }
     }
 
-    /// What it has counted since [`Rival::start`].
-    pub fn counts(self, itself: Command) -> Result<Counts> {
+    /// What it has counted since [`Rival::start`], in a build that `printed` this.
+    pub fn counts(self, itself: Command, printed: &str) -> Result<Counts> {
         let [hits, misses] = match self {
             Self::Ccache | Self::CcacheInCmake => {
                 let names = ["direct_cache_hit", "preprocessed_cache_hit", "cache_miss"];
@@ -81,6 +102,8 @@ impl Rival {
                 [direct + preprocessed, misses]
             }
             Self::Sccache => sccache::hits_and_misses(itself)?,
+            Self::Turborepo => turbo_counts(printed)
+                .with_context(|| format!("Turborepo printed no counts:\n{printed}"))?,
         };
         Ok(Counts {
             hits,
@@ -88,6 +111,16 @@ impl Rival {
             bypasses: 0,
         })
     }
+}
+
+/// The hits and misses in a line such as `Cached:    3 cached, 5 total`.
+fn turbo_counts(printed: &str) -> Option<[u64; 2]> {
+    let line = printed
+        .lines()
+        .find_map(|line| line.trim().strip_prefix("Cached:"))?;
+    let mut numbers = line.split_whitespace().filter_map(|word| word.parse().ok());
+    let (hits, total): (u64, u64) = (numbers.next()?, numbers.next()?);
+    Some([hits, total - hits])
 }
 
 fn socket(bench: &Bench) -> PathBuf {

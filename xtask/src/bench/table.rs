@@ -28,6 +28,18 @@ pub struct Row {
 pub struct Count(Row, u64);
 
 impl Count {
+    pub fn reported(self) -> Row {
+        self.0
+    }
+
+    pub fn at_most(self, limit: u64) -> Row {
+        Row {
+            target: format!("at most {limit}"),
+            is_met: self.1 <= limit,
+            ..self.0
+        }
+    }
+
     pub fn at_least(self, limit: u64) -> Row {
         Row {
             target: format!("at least {limit}"),
@@ -79,6 +91,13 @@ impl Row {
             target,
             is_met,
         }
+    }
+
+    /// Adds a second peer's time, and its own ratio to the first peer's time, which is `base`.
+    pub fn beside(mut self, (name, time): (&str, Duration), base: Duration) -> Self {
+        self.peer += &format!("; {name}: {time:.2?}");
+        self.ratio += &format!("; {name}: {:.2}", time.div_duration_f64(base));
+        self
     }
 
     /// Peak memory in bytes, held to a multiple of the peer's.

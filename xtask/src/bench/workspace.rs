@@ -6,7 +6,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use serde_json::json;
+use serde_json::{Value, json};
 use xtask::typescript;
 
 use super::measure::{self, FENCE_AGE, PEER_AGE, Rounds};
@@ -26,12 +26,7 @@ const MISSES: Rounds = Rounds {
 
 pub fn rows(bench: &Bench) -> Result<Vec<Row>> {
     let root = bench.scratch.root("workspace")?;
-    typescript::checkout(&root)?;
-    let tasks =
-        json!({"tasks": {"build": {"dependsOn": ["^build"], "outputs": ["lib/**", "dist/**"]}}});
-    fs::write(root.join("turbo.json"), tasks.to_string())?;
-    fs::write(root.join(".gitignore"), "node_modules\nlib\ndist\n.turbo\n")?;
-    fs::write(root.join(".npmrc"), "update-notifier=false\n")?;
+    lay_out(&root)?;
     measure::settle(PEER_AGE)?;
     bench.peers.commit_all(&bench.scratch, &root)?;
 
@@ -115,6 +110,20 @@ pub fn rows(bench: &Bench) -> Result<Vec<Row>> {
             Target::AtMost(1.1),
         ),
     ])
+}
+
+/// The workspace, with Turborepo's settings, and a `build` script at the top that builds every package.
+pub fn lay_out(root: &Path) -> Result<()> {
+    typescript::checkout(root)?;
+    let tasks =
+        json!({"tasks": {"build": {"dependsOn": ["^build"], "outputs": ["lib/**", "dist/**"]}}});
+    fs::write(root.join("turbo.json"), tasks.to_string())?;
+    fs::write(root.join(".gitignore"), "node_modules\nlib\ndist\n.turbo\n")?;
+    fs::write(root.join(".npmrc"), "update-notifier=false\n")?;
+    let manifest = root.join("package.json");
+    let mut package: Value = serde_json::from_slice(&fs::read(&manifest)?)?;
+    package["scripts"] = json!({"build": "npm run build --workspaces"});
+    Ok(fs::write(manifest, format!("{package:#}\n"))?)
 }
 
 /// Removes every output, and then gives the time that `build` reports for making them again.

@@ -37,7 +37,7 @@ pub const FOR_TESTS: &[Program] = &[
     Program::new("meson", "meson").conda("meson"),
     Program::new("python3", "python3").conda("python"),
     Program::new("pip3", "python3-pip").conda("pip"),
-    Program::new("pytest", "python3-pytest").conda("pytest"),
+    PYTEST,
     Program::new("mypy", "mypy").conda("mypy"),
     Program::new("javac", "default-jdk-headless").conda("openjdk"),
     Program::new("gfortran", "gfortran").conda("gfortran"),
@@ -79,6 +79,7 @@ const CARGO_DENY: Program = Program::outside_debian("cargo-deny")
     .crate_name("cargo-deny");
 pub const MAKE: Program = Program::new("make", "make").conda("make");
 pub const CMAKE: Program = Program::new("cmake", "cmake").conda("cmake");
+pub const PYTEST: Program = Program::new("pytest", "python3-pytest").conda("pytest");
 pub const NODE: Program = Program::new("node", "nodejs").conda("nodejs");
 pub const NPM: Program = Program::new("npm", "npm").conda("nodejs");
 pub const CHROMIUM: Program = Program::new("chromium", "chromium");

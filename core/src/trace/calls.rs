@@ -104,3 +104,26 @@ impl Calls {
         (self.positions, self.known) = Default::default();
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn repeating_calls_adds_nothing_and_commands_share_what_they_both_did() {
+        let mut calls = Calls::default();
+        for _ in 0..1000 {
+            for (command, act) in [(2, Act::List), (2, Act::Read), (3, Act::Read)] {
+                calls.add(Call {
+                    command: CommandId(command),
+                    act,
+                    written: b"a",
+                    visits: &[],
+                });
+            }
+        }
+        let acts = Vec::from_iter(calls.iter().map(|call| call.act));
+        assert_eq!(acts, [Act::List, Act::Read, Act::Read, Act::List]);
+        assert_eq!(calls.actions.len(), 2);
+    }
+}

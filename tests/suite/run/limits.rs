@@ -2,7 +2,7 @@
 
 use std::os::unix::fs::symlink;
 
-use super::{copying, scripted};
+use super::copying;
 use crate::harness::{Call, Counts, Finished, Folder, World, assert_holds};
 
 fn capped(call: Call) -> Call {
@@ -51,13 +51,20 @@ fn a_name_in_a_pattern_has_at_most_ten_groups_in_braces() {
 }
 
 #[test]
-fn folders_nested_past_the_longest_path_are_left_to_the_step() {
+fn folders_nested_past_the_longest_path_never_give_a_wrong_result() {
     let deep = format!("mkdir -p deep/{}", format!("{:0200}/", 0).repeat(30));
-    for (options, setup, script) in [("--in deep", &deep[..], ":"), ("--out deep", ":", &deep)] {
-        let world = World::new();
-        let (app, step) = scripted(&world, options, script);
-        app.sh(setup);
-        is_bypassed(&app, step.call(), "`deep/");
+    let world = World::new();
+    let app = world.checkout("app");
+    app.sh(&deep);
+    let count = app.step("--in deep", "find deep | wc -l").without_oracle();
+    assert_eq!(count.miss().out(), "31\n");
+    app.sh("find deep -type d -empty -execdir touch {}/new ';'");
+    assert_eq!(count.miss().out(), "32\n");
+
+    let make = app.step("--out deep", &deep).without_oracle().may_warn();
+    for _ in 0..2 {
+        app.sh("rm -r deep");
+        make.call().succeeds();
         assert_eq!(app.sh("find deep | wc -l"), "31\n");
     }
 }

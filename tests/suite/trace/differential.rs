@@ -75,11 +75,11 @@ fn compare(bare: &Folder, cached: &Folder, seed: u64) -> u64 {
     let mut random = Rng::with_seed(seed);
     let program = random_program(&mut random);
     let edits = Vec::from_iter((0..5).map(|_| random_edit(&mut random)));
-    // Fences are trusted only for files that are older than the last tick of the clock.
-    let has_old_files = random.u8(..8) == 0;
+    // Fences are trusted, and reads are logged, only for files that are some seconds old.
+    let has_old_files = random.u8(..5) == 0;
     let step = calls(cached, &program)
         .behind(&["autocache", "run", "--verbose", "--"])
-        .env(CLOCK, if has_old_files { "1" } else { "0" });
+        .env(CLOCK, if has_old_files { "10" } else { "0" });
     let (mut history, mut hits) = (format!("seed {seed}: {program:?}\n"), 0);
     let prepare = |list: &[String], history: &str| {
         let [expected, found] = [bare, cached].map(|folder| calls(folder, list).succeeds().out());

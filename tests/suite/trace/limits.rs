@@ -116,19 +116,57 @@ fn a_call_that_the_tracer_does_not_know_is_not_stored() {
 }
 
 #[test]
-fn a_folder_deeper_than_any_path_is_not_stored() {
+fn a_folder_is_followed_past_the_longest_path_of_a_call_up_to_a_limit() {
     let world = World::new();
     let app = world.checkout("app");
-    let descend = "import os\nfor _ in range(25): os.makedirs('d' * 200, exist_ok=True); os.chdir('d' * 200)\n";
+    let descend = |depth: usize| {
+        format!(
+            "import os\nfor _ in range({depth}): os.makedirs('d' * 200, exist_ok=True); os.chdir('d' * 200)\n"
+        )
+    };
+    let python = |code: String| {
+        let step = Watched::run(&app, "", "python3 -Ic").arg(code);
+        step.without_oracle()
+    };
+    // gnulib tests `getcwd` like this.
+    let climb = "os.getcwd()\nfor _ in range(25): os.chdir('..'); os.rmdir('d' * 200)";
+    python(descend(25) + climb).is_cached("");
+
     for text in ["one", "two"] {
-        let write = format!("{descend}open('in', 'w').write('{text}')");
+        let write = format!("{}open('in', 'w').write('{text}')", descend(25));
         app.call("python3").arg("-Ic").arg(write).succeeds();
-        let read = Watched::run(&app, "", "python3 -Ic")
-            .arg(format!("{descend}print(open('in').read(), end='')"));
+        let read = python(descend(25) + "print(open('in').read(), end='')");
+        assert_eq!([read.miss().out(), read.hit().out()], [text; 2]);
+    }
+    python(descend(90)).bypass_because("16384 bytes");
+}
+
+#[test]
+fn a_step_that_keeps_meeting_one_obstacle_is_traced_only_every_tenth_time() {
+    let world = World::new();
+    let app = world.checkout("app");
+    app.write("a.c", "int a;");
+    app.write_script("gen", "grep -c '^Seccomp:.2' /proc/self/status; gcc -c a.c");
+    app.write("autocache.toml", "[[step]]\nprogram = 'gen'\n");
+    let is_confined_anyway = app
+        .shell("grep -q '^Seccomp:.2' /proc/self/status")
+        .run()
+        .status
+        .success();
+    for run in 1..=11 {
+        app.sh("rm -f a.o");
+        let before = world.counts();
+        let printed = app.autocache("./gen").succeeds().out();
+        let is_traced = run <= 3 || run == 10;
+        assert_eq!(printed == "1\n", is_traced || is_confined_anyway, "{run}");
         assert_eq!(
-            read.without_oracle().bypass_because("4096 bytes").out(),
-            text
+            app.reasons().contains("every tenth run"),
+            !is_traced,
+            "{run}"
         );
+        assert_holds(&app.reasons(), "/proc/self/status");
+        // The compile inside it is still found.
+        assert_eq!(world.counts().hits - before.hits, u64::from(run > 1));
     }
 }
 

@@ -7,6 +7,7 @@ mod differential;
 mod images;
 mod inputs;
 mod limits;
+mod logged;
 mod machine;
 mod outer_listener;
 mod outputs;

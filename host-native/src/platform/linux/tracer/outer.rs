@@ -81,7 +81,7 @@ pub(super) fn ask_for_descriptor(message: &Message) -> Option<OwnedFd> {
     (number >= 3).then(|| unsafe { OwnedFd::from_raw_fd(number as RawFd) })
 }
 
-/// Call it first if the preloaded library has put this process in front of a step. A tracer then ignores it until [`enter`].
+/// Call it first if the preloaded library has put this process in front of a step. A tracer then ignores it until it looks a step up.
 pub fn start_in_front_of_step() {
     if super::is_watched() {
         unseen::turn_on();

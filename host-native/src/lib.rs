@@ -78,7 +78,7 @@ pub mod internal {
         SecretFiles, StateFile, Task, Turn, find_leak, known_credentials, receive,
         remember_team_steps, secrets, send,
     };
-    pub use crate::settings::{Flags, Settings, find_root, parse_size, user_file};
+    pub use crate::settings::{FILE_NAME, Flags, Settings, find_root, parse_size, user_file};
     pub use crate::store::{
         Answer, Blobs, Collected, Collection, Content, Depth, Entry, Filter, Hint, Index,
         LatestRun, LinkMode, MAX_WINDOW_LOG, Maintenance, NewEntry, Outcome, Progress, QUIET,

@@ -79,6 +79,11 @@ pub enum Condition {
     /// Whether a socket is there, as [`Endpoint::digest_of_use`] hashes it. The text is [`Endpoint::name`], which spares the
     /// WebAssembly component the code for addresses.
     Socket(Vec<u8>),
+
+    /// Whether this checkout's paths can take the place of a result's markers.
+    PlainPaths,
+    /// Which folders of `LD_LIBRARY_PATH` have a library with one of these names. There is a slash after each.
+    Libraries(Vec<u8>),
 }
 
 impl Condition {
@@ -92,7 +97,7 @@ impl Condition {
 
     /// Whether it is a fact about the machine or the process, and so has the same value for every kind of step.
     pub fn is_of_machine(&self) -> bool {
-        *self >= Self::Architecture
+        (Self::Architecture..Self::PlainPaths).contains(self)
     }
 
     /// The reason for a miss when its value is not the stored one.
@@ -108,6 +113,9 @@ impl Condition {
             }
             Self::SearchPath => variable("PATH", "the step depends on every folder in it".into()),
             Self::Home(name) => variable("HOME", format!("the step looks at `~/{}`", show(name))),
+            Self::Libraries(_) => variable("LD_LIBRARY_PATH", "it finds other libraries".into()),
+            Self::PlainPaths => (Cause::NotShared.about(self))
+                .because("it has a link in it, or characters that would need quoting"),
             Self::MakeFlags => variable("MAKEFLAGS", "the step runs make".into()),
             Self::AnchorPath {
                 subject, detail, ..
@@ -145,6 +153,8 @@ impl fmt::Display for Condition {
             Self::Environment => "environment",
             Self::SearchPath => "$PATH",
             Self::MakeFlags => "$MAKEFLAGS",
+            Self::Libraries(_) => "$LD_LIBRARY_PATH",
+            Self::PlainPaths => "path of the checkout or of HOME",
             Self::Display => "display",
             Self::Tracer => "tracer",
             Self::Commands => "commands of the compiler",

@@ -6,6 +6,7 @@ use super::condition::Condition;
 use super::digest::Digest;
 use super::ignored::Ignored;
 use super::path::Path;
+use super::reason::{Cause, Reason};
 
 /// Read-only access to files. Each call answers its paths in order, and may use threads to do so.
 pub trait Files {
@@ -43,6 +44,22 @@ pub trait Files {
     /// The digest of a condition's present value, if the host knows it. Only a traced step's records ask.
     fn answer(&self, _condition: &Condition) -> Option<Digest> {
         None
+    }
+
+    /// The digest of a text file with markers for this checkout's paths, and without an installer's bookkeeping. Only a traced
+    /// command's records ask.
+    fn marked_digest(&self, _path: &Path) -> Option<Digest> {
+        None
+    }
+
+    /// A reason for each variable that differs from the `seen` ones and that may matter. `inputs` are the record's files. Only a
+    /// traced command's records ask.
+    fn changed_variables(
+        &self,
+        _seen: &[u8],
+        _inputs: &mut dyn Iterator<Item = (&Path, Digest)>,
+    ) -> Vec<Reason> {
+        vec![Cause::Damaged.reason()]
     }
 
     /// The ids of the user and the group that own what is at `path`. Only a traced step's records ask.

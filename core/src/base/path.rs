@@ -134,7 +134,9 @@ impl fmt::Debug for Path {
 
 /// A path or an argument for display, with each marker shown in angle brackets, as `<root>` is.
 pub fn show(bytes: &[u8]) -> String {
-    let markers = ["\0root", "\0folder"].into_iter().chain(RUST_MARKERS);
+    let markers = ["\0root", "\0folder", "\0home"]
+        .into_iter()
+        .chain(RUST_MARKERS);
     let text = String::from_utf8_lossy(bytes).into_owned();
     markers
         .fold(text, |text, marker| {

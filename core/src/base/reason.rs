@@ -106,6 +106,7 @@ causes! {
     RemoteExpired "remote-expired" "the remote has deleted the result or one of its files",
     RemoteEncrypted "remote-encrypted" "the remote is encrypted",
     RemoteWaited "remote-waited" "another machine was running the step, and left no result that applies here",
+    RanElsewhere "ran-elsewhere" "the step has run only in another checkout, and its result is kept to that one's path",
     TeamElsewhere "team-elsewhere" "the team's result was built at another path, and can be used only there",
     NotSent "not-sent" "`{}` was not sent",
     HoldsCredential "holds-credential" "`{}` was not sent, because it holds a credential",

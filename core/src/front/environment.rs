@@ -51,9 +51,6 @@ const STRICT_UNKEYED: &[&str] = &[
 pub(super) const NEVER_MATTER: &str = "{CARGO_MAKEFLAGS,MAKEFLAGS,MFLAGS,AUTO_CACHE_*}";
 /// A toolchain finds programs and a place for scratch files with these, and the tracer sees what it finds.
 pub(super) const LEAD_TO_FILES: &str = "{PATH,TMPDIR,TMP,TEMP}";
-/// A toolchain reads these to lay its messages out.
-pub(super) const DISPLAY: &str =
-    "{TERM,TERM_*,TERMINFO*,COLORTERM,COLUMNS,NO_COLOR,CLICOLOR*,GCC_{COLORS,URLS},CI}";
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Variable {

@@ -4,6 +4,7 @@ pub mod build;
 pub mod cc;
 mod environment;
 mod hidden;
+mod libraries;
 pub mod named;
 pub mod plugin;
 mod rules;
@@ -12,4 +13,5 @@ pub mod rust;
 
 pub use environment::{EnvironmentRules, Treatment, Variable, check_variable_name};
 pub use hidden::HiddenVariables;
+pub use libraries::folders_with_libraries;
 pub use rules::{StepRule, StepSettings};

@@ -39,9 +39,8 @@ const REMEDIES: &[(&[StepKind], &[Cause], &str)] = &[
     (&[Run, TracedRun], &[Outlived], "have the step stop it or wait for it"),
     (&[Run, TracedRun], &[OutputShared], "give each step an --out of its own"),
     (&[Run, TracedRun, Cc, Tool, Link, Rustc, BuildScript], &[TooLarge], "raise `max_size`"),
-    (&[Run, TracedRun], &[TeamElsewhere], "pass --relocatable on both machines to share it"),
+    (&[Run, TracedRun, Tool], &[TeamElsewhere, RanElsewhere], "if that path does not matter to it, `autocache init` or `relocatable = true` shares it"),
     (&[TracedRun, Cc, Tool, Link, Rustc, BuildScript], VOLATILE, "if the time and random numbers do not matter to it, give the step a [[step]] rule with `deterministic = true` in autocache.toml"),
-    (&[Tool], &[FirstRun, TeamElsewhere], "results of this tool are not shared between checkouts"),
     (&[Cc, Tool, Link, Rustc, BuildScript], UNTRACEABLE, "it will run every time, and a [[step]] rule with `cache = false` in autocache.toml stops it being traced"),
     (&[Cc, Tool, Link, Rustc, BuildScript], IGNORABLE, "if it does not matter, list it under `ignore` in a [[step]] rule in autocache.toml"),
 ];

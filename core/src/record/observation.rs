@@ -56,7 +56,11 @@ impl Observation {
         match (self.condition(), self.volatile()) {
             (Some(condition), _) => format!("<{condition}>"),
             (_, Some(_)) => "<clock and random numbers>".into(),
-            _ => self.path.to_string(),
+            _ => match self.state {
+                State::Traced(TracedState::Variables(_)) => "<variables>".into(),
+                State::Traced(TracedState::Templates(_)) => "<paths in the result>".into(),
+                _ => self.path.to_string(),
+            },
         }
     }
 }
@@ -113,6 +117,14 @@ impl State {
                 Some(digest)
             }
             _ => None,
+        }
+    }
+
+    /// The same, or for a file with markers the digest of that form.
+    pub(crate) fn content(&self) -> Option<Digest> {
+        match *self {
+            Self::Traced(TracedState::Marked { digest, .. }) => Some(digest),
+            _ => self.digest(),
         }
     }
 
@@ -230,6 +242,14 @@ pub enum TracedState {
     Owner(u32, u32),
     /// A file of a tool's own cache, with the bytes that the step left in it. The step used what was there before.
     WarmCache(Digest),
+    /// A text file that has this digest once it has markers for the checkout's paths, and lacks an installer's bookkeeping.
+    Marked { digest: Digest, mode: u32 },
+    /// A command's variables, and which of them can matter, as `front::run::Variables` encodes them.
+    Variables(ByteBuf),
+    /// These blobs have markers, in whose place a hit writes its own paths. It always holds.
+    Templates(Vec<Digest>),
+    /// A file, a folder or a link.
+    Present,
 }
 
 impl TracedState {
@@ -247,10 +267,15 @@ impl TracedState {
             | Self::Past => "modified",
             Self::Identity { .. } => "identity",
             Self::Size(_) => "size",
-            Self::Bytes(_) | Self::WarmCache(_) => "file",
+            Self::Bytes(_) | Self::WarmCache(_) | Self::Marked { .. } => "file",
+            Self::Present => "present",
             Self::Owner(..) => "owner",
             Self::Access(..) => "access",
-            Self::Retired(_) | Self::Condition(..) | Self::Volatile(_) => "circumstance",
+            Self::Retired(_)
+            | Self::Condition(..)
+            | Self::Volatile(_)
+            | Self::Variables(_)
+            | Self::Templates(_) => "circumstance",
             Self::Twin { .. } => "twin",
         }
     }

@@ -8,7 +8,7 @@ use super::observation::{Observation, State, TracedState};
 use super::outputs::{Blob, Made, OutputTree};
 use super::provenance::{Provenance, Source};
 use super::step_kind::{StepKind, StreamUse};
-use crate::base::{Key, Reason, sorted};
+use crate::base::{Digest, Key, Reason, sorted};
 
 /// Fields are stored in this order, so a change here is a new format version.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -116,6 +116,16 @@ impl Record {
     pub fn is_for_others(&self) -> bool {
         !(self.observations.iter())
             .any(|seen| matches!(seen.state, State::Traced(TracedState::WarmCache(_))))
+    }
+
+    /// The digests of its blobs that have markers for the checkout's paths.
+    pub fn templates(&self) -> &[Digest] {
+        let mut states = self.observations.iter().rev().map(|seen| &seen.state);
+        let found = states.find_map(|state| match state {
+            State::Traced(TracedState::Templates(digests)) => Some(&digests[..]),
+            _ => None,
+        });
+        found.unwrap_or_default()
     }
 
     /// Every blob that a hit needs, each once.

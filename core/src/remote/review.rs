@@ -145,7 +145,7 @@ fn review_observations(record: &Record, kind: StepKind) -> Result<(), Reason> {
         let is_system =
             kind != StepKind::Plugin && top.is_some_and(|top| SYSTEM_FOLDERS.contains(&top));
         let is_time = matches!(observation.state, State::Traced(TracedState::Modified(_)));
-        if !(may_observe || is_time) || (is_system && observation.state.digest().is_some()) {
+        if !(may_observe || is_time) || (is_system && observation.state.content().is_some()) {
             return refuse(format!(
                 "it lists `{path}` as an input, which this kind of step may not"
             ));

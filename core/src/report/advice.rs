@@ -31,11 +31,14 @@ pub(super) fn for_step(step: &Step, reason: &Reason, build: &Start) -> Option<St
     };
     let subject = quoted(&reason.subject);
     if reason.is(VariableChanged) {
-        // Compiles and Rust steps depend only on the variables that they read.
-        let may_be_idle = matches!(step.noun, Noun::Link | Noun::Step)
+        // Any other step depends only on the variables that it reads or names.
+        let may_be_idle = (step.noun == Noun::Link
+            || reason.message.contains("cannot be searched"))
             && !steers_toolchain(reason.subject.as_bytes())
             && !matches(STEER_TOOLS.as_bytes(), reason.subject.as_bytes());
         may_be_idle.then(|| format!("ignore_env = [{subject}]"))
+    } else if reason.is(RanElsewhere) {
+        Some("relocatable = true".into())
     } else if is_any(IGNORABLE) {
         rule(format!("ignore = [{subject}]"))
     } else if is_any(UNTRACEABLE) && !reason.is(NoTracer) {

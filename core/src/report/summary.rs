@@ -51,6 +51,17 @@ pub struct Summary {
 }
 
 impl Summary {
+    /// How many steps missed only for want of the settings that `autocache init` writes.
+    pub fn unshared(&self) -> usize {
+        let is_for_init =
+            |advice: &str| ["relocatable = true", "remap_paths = true"].contains(&advice);
+        let groups = self
+            .causes
+            .iter()
+            .filter(|it| it.advice.as_deref().is_some_and(is_for_init));
+        groups.map(|group| group.members.len()).sum()
+    }
+
     pub fn of(lines: impl Iterator<Item = Line>) -> Self {
         let (mut summary, mut steps, mut commands, mut end) =
             (Self::default(), Vec::new(), Vec::new(), None);

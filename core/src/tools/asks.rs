@@ -28,6 +28,13 @@ pub(crate) enum Ask {
     LastRun,
     /// It replaces the list of folders that `tsc` leaves out, which holds the output folder.
     OwnExclusions,
+    /// It lists the variables.
+    Environment,
+    TerminalWidth,
+    /// It takes the path of its own folder apart.
+    PartOfPath,
+    /// It names `.git` or lists a folder, and so may tell a worktree from a clone.
+    Repository,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]

@@ -2,23 +2,30 @@
 
 mod arguments;
 mod asks;
+mod bookkeeping;
 mod caches;
 mod command_line;
+mod computed;
 mod languages;
 mod logs;
 mod make;
+mod mentions;
 mod program;
 mod row;
 mod steps;
 mod table;
+mod variables;
 
 pub(crate) use asks::{Ask, Asks};
+pub(crate) use bookkeeping::{has_bookkeeping, without_bookkeeping};
 pub(crate) use caches::{CACHES, CacheKind};
 pub(crate) use command_line::is_inline;
 pub use command_line::program_and_script;
+pub(crate) use computed::is_of_autotools;
 pub(crate) use languages::Language;
 pub use logs::is_log;
 pub use make::MakeFlags;
+pub(crate) use mentions::{Mention, Syntax, is_compressed, is_odd_name, leading_to};
 pub use program::{Handling, ignores_old_outputs};
 pub(crate) use program::{Program, is_installed};
 pub(crate) use row::{Family, Folders, Kind, Rerun, TimeUse, Trait};
@@ -26,3 +33,4 @@ pub(crate) use steps::{
     Mode, Recognised, interpreter_names, is_never_a_step, recognise, step_names,
 };
 pub(crate) use table::kind_of;
+pub(crate) use variables::{DISPLAY, LEAD_TO_FILES, OF_EVERY_PROGRAM, OF_GO, display_variables};

@@ -149,6 +149,11 @@ impl Program {
         Some(self.rows[0]?.kind)
     }
 
+    /// Whether its arguments may name another program for it to run.
+    pub(crate) fn is_launcher(&self) -> bool {
+        self.rows[0].is_some_and(|row| row.launches.is_some())
+    }
+
     pub(crate) fn has(&self, wanted: Trait) -> bool {
         self.rows.iter().flatten().any(|row| row.has(wanted))
     }
@@ -172,6 +177,8 @@ pub struct Handling {
     /// The position among its words of the script that it interprets.
     pub script: Option<usize>,
     pub is_shell: bool,
+    /// What it reads may be code, which can name variables.
+    pub runs_text: bool,
     /// It takes a time from its standard input, if that is a file.
     pub copies_times: bool,
     /// It does the same work if the kernel seems to have no io_uring.
@@ -196,6 +203,7 @@ impl Handling {
         Self {
             script: (program.language)
                 .and_then(|language| Some(language.script_in(words.get(1..)?)? + 1)),
+            runs_text: program.language.is_some() || program.kind() == Some(Kind::Make),
             is_shell: program.language == Some(Language::Shell),
             copies_times: program.times == TimeUse::Copies,
             does_without_ring: program.has(Trait::DoesWithoutRing),

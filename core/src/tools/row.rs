@@ -50,6 +50,8 @@ pub(crate) enum Trait {
     OnlyReadsCode,
     /// It copies the whole environment when it starts, so no `getenv` shows which variables matter.
     CopiesEnvironment,
+    /// It prints the variables that its arguments name, or else all of them.
+    PrintsVariables,
     /// It keeps no cache, so it was asked for whatever it does in a cache folder.
     KeepsNoCache,
     /// It calls `stat` on a file that it then replaces, and learns no more of its size than whether it is empty.

@@ -228,8 +228,9 @@ pub(super) const TABLE: &[Row] = &[
     },
     row("{free,uptime,w,vmstat,lsmem,numactl,sysctl,df,mount,findmnt,ps,top,pmap}", Tool, &[RunsUnknownCode, ReportsSystem]),
     row("{ip,ifconfig,route,arp,bridge,tc,ss,netstat,ethtool}", Tool, &[RunsUnknownCode, ManagesNetwork]),
-    Row { launches: Some(""), ..row("env", Tool, &[CopiesEnvironment, NeverAStep]) },
-    row("{printenv,envsubst}", Tool, &[CopiesEnvironment]),
+    Row { launches: Some(""), ..row("env", Tool, &[CopiesEnvironment, PrintsVariables, NeverAStep]) },
+    row("printenv", Tool, &[CopiesEnvironment, PrintsVariables]),
+    row("envsubst", Tool, &[CopiesEnvironment]),
     row("jq", Tool, &[RunsUnknownCode, CopiesEnvironment]),
     Row {
         passes_on: &[(Any(&[
@@ -314,6 +315,6 @@ pub(super) const TABLE: &[Row] = &[
     row("{eslint,prettier,stylelint,mypy,flake8,pylint,black,isort}", Tool, BUNDLER),
     Row { caches: &[Owner::Ruff], ..row("ruff", Tool, &[RunsUnknownCode]) },
     Row { launches: Some(""), ..row("npx", Tool, &[RunsUnknownCode, NeverAStep]) },
-    Row { launches: Some("exec"), ..row("{npm,npm-cli,pnpm}", Tool, &[RunsUnknownCode, NeverAStep]) },
+    Row { launches: Some("exec"), ..row("{npm,npm-cli,pnpm}", Tool, &[RunsUnknownCode, MeasuresTerminal, NeverAStep]) },
     Row { launches: Some("run"), ..row("{uv,poetry}", Tool, &[RunsUnknownCode, NeverAStep]) },
 ];

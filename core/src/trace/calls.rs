@@ -7,7 +7,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use serde::{Deserialize, Serialize};
 
 use super::call::{Act, CommandId};
-use super::data::Visit;
+use super::visit::Visit;
 
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Call<'t> {

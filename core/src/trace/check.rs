@@ -90,10 +90,28 @@ pub(crate) fn check(reader: &mut Reader, record: &Record) -> Result<Vec<RestoreP
     }
     reasons.extend(broken(reader, &singles));
     reasons.dedup();
+    reasons.extend(changed_variables(reader.files, record, &reasons));
     if !reasons.is_empty() {
         return Err(reasons);
     }
     Ok(record.trees.iter().map(OutputTree::replay).collect())
+}
+
+/// Which variables matter follows from the step's code, so there is no answer once an input has changed for one of the `reasons`.
+fn changed_variables(files: &dyn Files, record: &Record, reasons: &[Reason]) -> Vec<Reason> {
+    let is_of_input = |reason: &Reason| {
+        let path = Path::new(reason.subject.as_bytes());
+        reason.is(Cause::FileChanged) && !record.trees.iter().any(|it| path.is_within(&it.named))
+    };
+    let mut states = record.observations.iter().rev().map(|seen| &seen.state);
+    match states.find(|state| matches!(state, State::Traced(TracedState::Variables(_)))) {
+        Some(State::Traced(TracedState::Variables(seen))) if !reasons.iter().any(is_of_input) => {
+            let all = record.observations.iter();
+            let mut inputs = all.filter_map(|one| Some((&one.path, one.state.content()?)));
+            files.changed_variables(seen, &mut inputs)
+        }
+        _ => Vec::new(),
+    }
 }
 
 fn group(record: &Record) -> (Vec<Names<'_>>, Vec<&Observation>) {
@@ -151,6 +169,7 @@ fn broken(reader: &mut Reader, observations: &[&Observation]) -> Vec<Reason> {
             State::Traced(TracedState::Volatile(volatile)) => {
                 volatile.objection(reader.now, files.utc_offset())
             }
+            State::Traced(TracedState::Variables(_) | TracedState::Templates(_)) => None,
             _ => differs(files, one, stat, reader.now).map(|cause| cause.about(&one.path)),
         }
     })
@@ -205,6 +224,10 @@ fn differs(
         State::Traced(TracedState::Bytes(_) | TracedState::WarmCache(_)) => {
             Cause::FileChanged.unless(is_file)
         }
+        State::Traced(TracedState::Marked { digest, mode }) => Cause::FileChanged
+            .unless(is_file && files.marked_digest(path) == Some(*digest))
+            .or(Cause::ModeChanged.unless(stat.mode == *mode)),
+        State::Traced(TracedState::Present) => None,
         State::File { .. } if !is_file => Some(Cause::FileChanged),
         State::Traced(TracedState::Replaceable { .. } | TracedState::Overwritable { .. })
             if !is_file =>
@@ -267,7 +290,11 @@ fn differs(
             except,
         }) => names_differ(starts, digest, except),
         State::Traced(
-            TracedState::Retired(_) | TracedState::Condition(..) | TracedState::Volatile(_),
+            TracedState::Retired(_)
+            | TracedState::Condition(..)
+            | TracedState::Volatile(_)
+            | TracedState::Variables(_)
+            | TracedState::Templates(_),
         )
         | State::Listing(_)
         | State::Tree(_)

@@ -1,6 +1,7 @@
 //! The trace: which command did what, in order, and what was at each path before the step changed it.
 
 use serde::{Deserialize, Serialize};
+use serde_bytes::ByteBuf;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::BuildHasher;
@@ -15,6 +16,7 @@ use super::calls::Calls;
 use super::inner::Inheritance;
 use super::listing::Entries;
 use super::route::Route;
+use super::visit::Id;
 use crate::base::{
     Access, Condition, Digest, FileError, FileResult, Files, Kind, Links, Location, Path, Reason,
     Stat,
@@ -55,6 +57,8 @@ pub(super) struct Command {
     pub started_by: BTreeSet<CommandId>,
     /// The files that its script's name led to, if it is an interpreter. Each has its text if the step wrote it.
     pub scripts: BTreeSet<(Path, Option<Vec<u8>>)>,
+    /// The files that it read after the step had written them, if it is an interpreter. `None` stands for any that were not kept.
+    pub own_code: BTreeSet<Option<ByteBuf>>,
     /// The preloaded library was in it, and so told of what it read without a system call.
     pub is_heard: bool,
     /// Each with whether it came from code that was loaded after the program had started.
@@ -77,6 +81,7 @@ pub enum Question {
     /// `sysinfo`, which gives the size of the memory, the load and the time since the machine started.
     Memory,
     Limits,
+    TerminalWidth,
     /// It made a socket for the network, and so learned what the network can do.
     Network,
     /// It asked the kernel for the network's settings.
@@ -91,48 +96,6 @@ pub enum Question {
     },
 }
 
-/// A path that mattered on a call's way. The folders that it only passed through have none.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(super) struct Visit {
-    pub node: Id,
-    pub route: Route,
-    pub role: Role,
-    pub found: Found,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(super) enum Role {
-    /// The call came by, and learned nothing.
-    Passed,
-    /// A link that it followed.
-    Link,
-    /// A folder that it left by `..`.
-    Climbed,
-    /// It failed here, because this is no folder.
-    DeadEnd,
-    /// The next name after a dead end.
-    Beyond,
-    /// It does this here.
-    End(Act),
-    /// The two ends of a rename, or of one of the paths in a folder that is renamed.
-    MovedFrom,
-    MovedTo,
-}
-
-/// What a call found at a path.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(super) struct Found {
-    pub kind: Option<Kind>,
-    pub is_absent: bool,
-    /// It is exactly what was first seen there.
-    pub is_original: bool,
-    /// The same, except for a folder's times.
-    pub is_like_original: bool,
-    /// Its modification time is from before the step.
-    pub is_old: bool,
-}
-
-pub(super) type Id = usize;
 /// The node of `/`.
 pub(super) const TOP: Id = 0;
 

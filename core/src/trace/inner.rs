@@ -5,8 +5,10 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::variable_use::{Breadth, SeenVariables, VariableUse};
 use crate::base::{Cause, Condition, Digest, FOLDER_MARKER, Path, ROOT_MARKER, Reason};
 use crate::record::{Record, State, StepKind, TracedState, Volatile, label};
+use crate::tools::DISPLAY;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Inheritance {
@@ -16,12 +18,21 @@ pub struct Inheritance {
     pub(super) conditions: Vec<(Condition, Digest)>,
     /// What it has of the clock and of random numbers.
     pub(super) volatile: Option<Box<Volatile>>,
-    /// Whether its key has the whole environment.
+    /// Whether it may depend on variables that its key and its conditions do not name.
     pub(super) has_environment: bool,
+    /// With absolute paths.
+    pub(super) variables: VariableUse,
+    /// Whether what it printed was laid out for the terminal's width.
+    pub(super) has_width: bool,
     /// Why it holds only in this checkout.
     pub(super) binding: Option<Reason>,
+    /// It is no compile or link, and so may have printed any form of the path.
+    pub(super) is_command: bool,
     /// The absolute folders whose paths that may be about. With none, it may be about any.
     pub(super) bound_to: Vec<Path>,
+    /// The digests of the files that it made, and of those that it read, unless it is a compile and so read only text.
+    pub(super) made: Vec<Digest>,
+    pub(super) read: Vec<Digest>,
     /// Why it cannot be reused, if the outer tracer cannot have seen that.
     pub(super) obstacle: Option<Reason>,
 }
@@ -58,9 +69,13 @@ impl Inheritance {
                 _ => {}
             }
         }
-        let mut parts = record.step.context.iter();
-        all.has_environment =
-            parts.any(|part| part.label == label::VARIABLE && part.name == b"PATH");
+        all.variables = variables_of(record, &all.conditions, &resolve);
+        all.has_environment = match StepKind::of(&record.step) {
+            Some(StepKind::Tool | StepKind::TracedRun) => true,
+            _ => (record.step.context.iter())
+                .any(|part| part.label == label::VARIABLE && part.name == b"PATH"),
+        };
+        all.has_width = (record.conditions.streams).is_some_and(|it| it != it.at_any_width());
         let by_key = record
             .step
             .part(label::PLACE)
@@ -71,7 +86,15 @@ impl Inheritance {
             .as_ref()
             .map(|binding| binding.reason.clone())
             .or(by_key);
-        if StepKind::of(&record.step) == Some(StepKind::Cc) {
+        all.is_command = matches!(
+            StepKind::of(&record.step),
+            Some(StepKind::Tool | StepKind::TracedRun | StepKind::Run)
+        );
+        all.made = Vec::from_iter(record.blobs().iter().map(|blob| blob.digest));
+        if StepKind::of(&record.step) != Some(StepKind::Cc) {
+            let inputs = record.step.inputs.iter().chain(&record.observations);
+            all.read = Vec::from_iter(inputs.filter_map(|seen| seen.state.digest()));
+        } else {
             let folder = record
                 .step
                 .part(label::FOLDER)
@@ -83,6 +106,51 @@ impl Inheritance {
         }
         all
     }
+}
+
+fn variables_of(
+    record: &Record,
+    conditions: &[(Condition, Digest)],
+    resolve: impl Fn(&Path) -> Path,
+) -> VariableUse {
+    let keyed = record
+        .step
+        .context
+        .iter()
+        .filter(|part| part.label == label::VARIABLE);
+    let mut all = VariableUse {
+        names: keyed.map(|part| part.name.clone().into()).collect(),
+        breadth: Breadth::Toolchain,
+        ..VariableUse::default()
+    };
+    let is_of_c = matches!(
+        StepKind::of(&record.step),
+        Some(StepKind::Cc | StepKind::Link)
+    );
+    if let Some(seen) = SeenVariables::of(record) {
+        for path in record.observations.iter().map(|one| &one.path) {
+            all.code
+                .extend(seen.syntaxes(path).map(|syntax| (resolve(path), syntax)));
+        }
+        all.names.extend(seen.uses.names);
+        all.mentions = seen.uses.mentions;
+        all.breadth = seen.uses.breadth;
+    } else if !is_of_c || all.names.iter().any(|name| name[..] == *b"PATH") {
+        all.breadth = Breadth::Unsearchable;
+    }
+    for (condition, _) in conditions {
+        match condition {
+            // The outer step would otherwise observe only what was found through it.
+            Condition::Variable(name) if matches!(&name[..], b"PATH" | b"HOME") => {
+                all.breadth = all.breadth.max(Breadth::Unsearchable)
+            }
+            Condition::Variable(name) => all.names.push(name.clone().into()),
+            Condition::Display => all.names.push(DISPLAY.as_bytes().to_vec().into()),
+            Condition::Environment => all.breadth = all.breadth.max(Breadth::Unsearchable),
+            _ => {}
+        }
+    }
+    all
 }
 
 /// Whether a compile read a file in the root, or was given the root's path other than to hide it.

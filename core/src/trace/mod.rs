@@ -17,6 +17,8 @@ mod recorder;
 mod route;
 mod rules;
 mod system;
+mod variable_use;
+mod visit;
 
 pub use call::{Act, CommandId, Expected, Follow, Logged, Placeholder, Rename, Request};
 pub(crate) use check::{check, has_other_outputs};
@@ -31,6 +33,8 @@ pub use rules::{
 };
 pub(crate) use rules::{ReadBy, Reads};
 pub use system::{is_in_virtual_file_system, is_of_the_machine};
+pub use variable_use::VariableUse;
+pub(crate) use variable_use::{Breadth, SeenVariables, short_name};
 
 use crate::base::Path;
 use crate::record::{Record, State, TracedState};

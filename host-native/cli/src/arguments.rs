@@ -85,6 +85,8 @@ pub enum Command {
     Pull(Transfer),
     /// Make a key for signing results, and print its public half
     Keygen(Keygen),
+    /// Write an autocache.toml with which every checkout of this project shares results
+    Init(Format),
     /// Show the settings in force, and where each comes from
     Config(Format),
     /// Print a completion script for a shell

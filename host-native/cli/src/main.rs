@@ -15,8 +15,8 @@ use clap::Parser;
 use arguments::{Arguments, Command};
 use call::Call;
 use commands::{
-    Status, build, cc, config, digest, entries, explain, maintain, named, plugin, remote, report,
-    run, stats,
+    Status, build, cc, config, digest, entries, explain, init, maintain, named, plugin, remote,
+    report, run, stats,
 };
 
 fn main() {
@@ -89,6 +89,7 @@ fn perform(Arguments { check, command }: Arguments, member: &Member) -> commands
         Command::Push(arguments) => remote::push(&arguments),
         Command::Pull(arguments) => remote::pull(&arguments),
         Command::Keygen(arguments) => remote::keygen(&arguments),
+        Command::Init(arguments) => init::init(&arguments),
         Command::Config(arguments) => config::config(&arguments),
         Command::Completions(arguments) => config::completions(&arguments),
     }

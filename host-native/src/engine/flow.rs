@@ -122,7 +122,7 @@ impl Engine {
     ) -> Report<F::Output> {
         let (reporter, reuse) = (attempt.reporter, attempt.reuse(front.reuse()));
         let mut reasons = miss.explain(attempt);
-        front.missed(&reasons);
+        front.missed(&mut reasons);
         let variables = front.own_variables();
         let mut ran = front.run(attempt, prepared);
         let inherited = take_from_inner_steps(&self.store);

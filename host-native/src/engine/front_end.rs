@@ -59,8 +59,8 @@ pub trait FrontEnd {
         None
     }
 
-    /// Tells the front end why `run` is about to be called.
-    fn missed(&mut self, _reasons: &[Reason]) {}
+    /// Tells the front end why `run` is about to be called. It may know a better reason.
+    fn missed(&mut self, _reasons: &mut [Reason]) {}
 
     /// Steps with one key wait for each other, so that only one of them runs. With a scope, only those in the same scope do.
     fn lock_scope(&self) -> Option<Digest> {

@@ -26,7 +26,7 @@ use crate::platform;
 use crate::remote::{Remote, SecretFiles, parse_keys, parse_url};
 use crate::store::{Compression, LinkMode, Store, StoreOptions};
 
-const FILE_NAME: &str = "autocache.toml";
+pub const FILE_NAME: &str = "autocache.toml";
 const DEFAULT_LOCK_WAIT: u64 = 300;
 
 /// The settings that a command line can give.
@@ -59,6 +59,8 @@ pub struct Settings {
     pub trusted: Trusted,
     pub secret_files: SecretFiles,
     pub remap_paths: bool,
+    /// No step of the project depends on the path of its checkout.
+    pub relocatable: bool,
     pub project: String,
     pub env: Vec<String>,
     pub ignore_env: Vec<String>,
@@ -74,6 +76,7 @@ pub struct Settings {
 struct ProjectFile {
     project: Option<String>,
     remap_paths: Option<bool>,
+    relocatable: Option<bool>,
     env: Option<Vec<String>>,
     ignore_env: Option<Vec<String>>,
     #[serde(default, deserialize_with = "rules::tables")]
@@ -170,14 +173,25 @@ pub(crate) fn fences_variable() -> Result<Option<bool>> {
     variable("AUTO_CACHE_FENCES", parse_switch)
 }
 
-/// The nearest folder at or above `start` with `autocache.toml` or `.git`.
+/// The nearest folder at or above `start` with `autocache.toml`, or with a `.git` that is not a submodule's.
 pub fn find_root(start: &Path) -> Option<PathBuf> {
     let is_root = |folder: &&Path| {
-        [FILE_NAME, ".git"]
-            .iter()
-            .any(|name| folder.join(name).symlink_metadata().is_ok())
+        let has = |name| folder.join(name).symlink_metadata().ok();
+        has(FILE_NAME).is_some()
+            || has(".git").is_some_and(|git| !git.is_file() || !is_submodule(folder))
     };
     start.ancestors().find(is_root).map(Path::to_owned)
+}
+
+/// Whether a folder above lists this one in its `.gitmodules`.
+fn is_submodule(folder: &Path) -> bool {
+    folder.ancestors().skip(1).any(|above| {
+        let list = std::fs::read_to_string(above.join(".gitmodules")).unwrap_or_default();
+        let mut settings = list.lines().filter_map(|line| line.split_once('='));
+        settings.any(|(name, path)| {
+            name.trim() == "path" && above.join(path.trim().trim_matches('"')) == folder
+        })
+    })
 }
 
 /// The user's own settings file.
@@ -393,6 +407,8 @@ impl Settings {
             (in_project, project.remap_paths),
         ];
         let remap_paths = origins.pick("remap_paths", remaps, user.remap_paths) == Some(true);
+        let relocatable =
+            origins.pick("relocatable", [(in_project, project.relocatable)], None) == Some(true);
         let root_name = root.file_name().unwrap_or(root.as_os_str()).display();
         let mut list = |name, ours, users| origins.pick(name, [(in_project, ours)], users);
         Ok(Self {
@@ -414,6 +430,7 @@ impl Settings {
             secret_files,
             rules,
             remap_paths,
+            relocatable,
             project: origins
                 .pick("project", names, None)
                 .unwrap_or_else(|| root_name.to_string()),

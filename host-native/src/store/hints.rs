@@ -43,6 +43,10 @@ pub enum Hint {
     TeamSteps,
     /// The warning, if any, that a record's files name one of a set of hidden variables.
     HiddenVariables,
+    /// Which variables a set of files of code can lead to.
+    NamesInCode,
+    /// The checkout in which a step that is kept to one last ran.
+    LastPlace,
     /// The log of one build.
     BuildLog,
     /// The id of the latest build in one root, or of all.
@@ -68,6 +72,8 @@ impl Hints<'_> {
             Hint::SharedSet => "set",
             Hint::TeamSteps => "team",
             Hint::HiddenVariables => "hidden",
+            Hint::NamesInCode => "names",
+            Hint::LastPlace => "place",
             Hint::BuildLog => "build",
             Hint::LastBuild => "last-build",
         };

@@ -46,20 +46,6 @@ fn an_english_warning_serves_any_locale_with_its_character_set() {
 }
 
 #[test]
-fn rusts_own_libraries_on_the_loaders_path_do_not_count() {
-    let world = World::new();
-    let app = project(&world, "app");
-    let with_libraries = |folder: &str, name: &str| {
-        world.top().write(format!("{folder}/lib/{name}"), "");
-        let path = world.path(folder).join("lib").display().to_string();
-        Watched::cc(&app, "gcc -Iinc -c a.c").env("LD_LIBRARY_PATH", path)
-    };
-    with_libraries("one", "libstd-1.so").miss();
-    with_libraries("two", "libstd-1.so").hit();
-    with_libraries("two", "libother.so").miss_because("LD_LIBRARY_PATH");
-}
-
-#[test]
 fn outputs_get_the_modes_of_each_umask() {
     for_each_compiler(|world, cc| {
         let app = project(world, "app");

@@ -39,7 +39,7 @@ fn after_a_pull_a_miss_says_how_it_differs_from_the_teams_step() {
         ),
         (
             "autocache run --in a.c --out bound -- cp a.c bound".into(),
-            "--relocatable",
+            "relocatable = true",
         ),
     ] {
         let laptop = machine(&remote.url).with_env("AUTO_CACHE_REMOTE_READ_ONLY", "1");

@@ -11,13 +11,13 @@ fn only_a_relocatable_step_is_shared() {
         app.write("sub/in", "one");
         Watched::script(app, "", "cat sub/in >out").miss();
         let shared = Watched::script(app, "--relocatable", "cd sub; cat \"$PWD/in\" >../shared");
-        let telling = Watched::script(app, "--relocatable", "pwd >place");
+        let telling = Watched::script(app, "--relocatable", "pwd | gzip -n >place");
         if is_first {
             shared.miss();
             telling.miss();
         } else {
             shared.hit();
-            telling.miss_because("another checkout");
+            telling.miss_because("compressed");
             app.write("sub/in", "two");
             shared.miss_because("sub/in");
         }

@@ -128,8 +128,8 @@ fn a_folder_is_followed_past_the_longest_path_of_a_call_up_to_a_limit() {
         let step = Watched::run(&app, "", "python3 -Ic").arg(code);
         step.without_oracle()
     };
-    // gnulib tests `getcwd` like this.
-    let climb = "os.getcwd()\nfor _ in range(25): os.chdir('..'); os.rmdir('d' * 200)";
+    // gnulib's test of `getcwd` goes down and up like this.
+    let climb = "for _ in range(25): os.chdir('..'); os.rmdir('d' * 200)";
     python(descend(25) + climb).is_cached("");
 
     for text in ["one", "two"] {

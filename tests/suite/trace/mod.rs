@@ -11,6 +11,7 @@ mod logged;
 mod machine;
 mod outer_listener;
 mod outputs;
+mod paths;
 mod permissions;
 mod processes;
 mod reruns;
@@ -20,6 +21,7 @@ mod signals;
 mod sockets;
 mod times;
 mod tools;
+mod variables;
 mod watched;
 
 pub use runtimes::install_packages;

@@ -32,7 +32,7 @@ pub struct Context {
     interpreters: Vec<u8>,
     /// `autocache --check`: each step runs, and is compared with its stored result.
     pub is_checked: bool,
-    /// It is inside a link, or a step of a Rust build. The library then tells the tracer of each read of a variable or of the clock, and
+    /// It is inside a link, or a step of a Rust build. The library then tells the tracer of each question about the current folder, and
     /// `root` is the root of every step, since a build script runs in its package, which may be far from the project.
     pub is_watched: bool,
 }

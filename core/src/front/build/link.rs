@@ -3,13 +3,14 @@
 use std::collections::BTreeSet;
 
 use crate::base::pattern::{matches, matches_any};
-use crate::base::{Condition, Digest, Fields, Path};
+use crate::base::{Condition, Digest, Fields, Location, Path};
 use crate::front::cc::locale::{self, Reach};
 use crate::front::environment::{
-    DISPLAY, EnvironmentRules, LEAD_TO_FILES, NEVER_MATTER, Treatment, Variable,
+    EnvironmentRules, LEAD_TO_FILES, NEVER_MATTER, Treatment, Variable,
 };
-use crate::record::{Observation, OutputTree};
-use crate::tools::{Kind, kind_of};
+use crate::front::libraries::{LIBRARY_PATH, forget_library_folders};
+use crate::record::{Observation, OutputTree, Sink};
+use crate::tools::{DISPLAY, Kind, display_variables, kind_of};
 use crate::trace::{Accesses, ModeUse};
 
 /// With these, a compiler records its name for built-in declarations, which gcc translates.
@@ -21,6 +22,7 @@ pub struct LinkEnvironment<'a> {
     /// Without those that the user asked to ignore.
     pub variables: &'a [Variable],
     pub rules: &'a EnvironmentRules,
+    pub location: &'a Location,
     /// Asks the system for the locale's character set.
     pub charset: fn() -> Option<Vec<u8>>,
 }
@@ -85,8 +87,12 @@ impl<'a> LinkReview<'a> {
         &self,
         observations: &mut Vec<Observation>,
         trees: &mut [OutputTree],
-        has_printed: bool,
+        printed_to: Option<Sink>,
     ) {
+        let (has_printed, heeded) = (
+            printed_to.is_some(),
+            display_variables(printed_to != Some(Sink::Pipe)),
+        );
         let (all, rules) = (self.environment.variables, self.environment.rules);
         // Any scratch folder that can be written is as good as another. The key has one that cannot.
         let scratch = all.iter().find(|one| one.name == b"TMPDIR");
@@ -94,6 +100,7 @@ impl<'a> LinkReview<'a> {
         observations.retain(|seen| {
             !(seen.path.is_absolute() && scratch.is_within(&seen.path) && seen.state.is_passage())
         });
+        forget_library_folders(observations, all, self.environment.location);
         // A second output may be a map or a listing, which is translated as messages are.
         let reach = match self.read {
             Some(_) => Reach::of(all, has_printed || trees.len() > 1, self.names_files),
@@ -102,8 +109,15 @@ impl<'a> LinkReview<'a> {
         let (variables, of_locale) = reach.apply(observations);
         let mut names = BTreeSet::from_iter(variables.iter().map(|name| name.as_bytes()));
         let is_idle = |name: &[u8]| {
-            matches_any(&[LEAD_TO_FILES, NEVER_MATTER, "{LANG,LANGUAGE,LC_*}"], name)
-                || (!has_printed && matches(DISPLAY.as_bytes(), name))
+            matches_any(
+                &[
+                    LEAD_TO_FILES,
+                    NEVER_MATTER,
+                    LIBRARY_PATH,
+                    "{LANG,LANGUAGE,LC_*}",
+                ],
+                name,
+            ) || (matches(DISPLAY.as_bytes(), name) && !(has_printed && matches(heeded, name)))
         };
         match &self.read {
             Some(read) => names.extend(

@@ -153,11 +153,11 @@ impl Tool {
         }
     }
 
-    /// A result that may be shared still has to pass [`Self::binding`].
-    pub fn sharing(&self) -> Sharing {
-        match self.kind() {
-            StepKind::Link => Sharing::Relocatable,
-            _ => Sharing::Bound,
+    /// A link's result that may be shared still has to pass [`Self::binding`]. Any other is shared if the project `is_relocatable`.
+    pub fn sharing(&self, is_relocatable: bool) -> Sharing {
+        match is_relocatable || self.kind() == StepKind::Link {
+            true => Sharing::Relocatable,
+            false => Sharing::Bound,
         }
     }
 

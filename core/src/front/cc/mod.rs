@@ -48,5 +48,4 @@ pub use remap::{likely_source, remap_flags, remap_position};
 pub use response::{MAX_RESPONSE_BYTES, expand_response_files};
 pub use review::{Review, Text};
 pub use survey::{Commands, is_real_tool, reads_more};
-pub use variables::mark_rust_libraries;
 pub(crate) use variables::steers_toolchain;

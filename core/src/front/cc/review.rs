@@ -15,8 +15,10 @@ use super::lookups::{Watch, digest_of_answer};
 use super::modes::forget_modes;
 use super::options::{self, matches, not_understood};
 use super::sharing::not_shared;
+use super::variables::SOURCE_DATE;
 use super::{lookups, pragmas};
 use crate::base::{Cause, Condition, Path, Reason, Search, show};
+use crate::front::libraries::forget_library_folders;
 use crate::record::{Observation, OutputTree, Record};
 use crate::tools::{Kind, kind_of};
 use crate::trace::Accesses;
@@ -136,7 +138,14 @@ impl<'a> Review<'a> {
         let compile = invocation.compile;
         let (loads_zone, names_clock) =
             (accesses.loads_time_zone(), compile.texts().any(names_clock));
-        let lookups = BTreeSet::from_iter(invocation.lookups(watch, accesses));
+        let mut lookups = BTreeSet::from_iter(invocation.lookups(watch, accesses));
+        let is_seen_whole = watch == Watch::Tracer;
+        lookups.insert(accesses.libraries());
+        // Expanding a time macro loads the time zone, unless a variable says where that is.
+        if loads_zone || has_own_zone || !is_seen_whole || compile.find(options::MODULES).is_some()
+        {
+            lookups.insert(Condition::variable(SOURCE_DATE.as_bytes()));
+        }
         let is_alone = invocation.compiler.driver == Driver::Known
             && !lookups.contains(&Condition::Environment);
         let mut review = Self {
@@ -318,13 +327,14 @@ impl<'a> Review<'a> {
         };
         self.has_seen_includes = invocation.option_to_show_includes(self.family).is_some();
         self.names_build |= self.ways_into_build.iter().any(|way| text.words.has(way));
-        // gcc takes the date and the time from this variable, which is in the key. Clang before 16 does not.
+        if CLOCKS.iter().any(|(_, word)| text.words.has(word)) {
+            self.lookups
+                .insert(Condition::variable(SOURCE_DATE.as_bytes()));
+        }
+        // gcc takes the date and the time from this variable. Clang before 16 does not.
         let is_fixed = (self.family, self.watch) == (Family::Gcc, Watch::Tracer)
             && invocation.compiler.driver == Driver::Known
-            && invocation
-                .variables(&["SOURCE_DATE_EPOCH"])
-                .next()
-                .is_some();
+            && invocation.variables(&[SOURCE_DATE]).next().is_some();
         let mut clocks = CLOCKS.iter().skip(if is_fixed { 2 } else { 0 });
         if let Some((name, _)) = clocks.find(|(_, word)| text.words.has(word)) {
             return Err(Cause::ReadsClock.about(name));
@@ -432,6 +442,7 @@ impl<'a> Review<'a> {
             (false, _) => Reach::Everything,
         };
         let observations = &mut record.observations;
+        forget_library_folders(observations, invocation.environment, invocation.location);
         let (variables, of_locale) = reach.apply(observations);
         observations.extend(variables.iter().map(|&name| {
             let value = invocation.value_of(name.as_bytes());

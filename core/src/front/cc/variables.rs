@@ -17,7 +17,7 @@ pub(super) const HEADER_PATHS: &[&str] = &[
     "OBJCPLUS_INCLUDE_PATH",
 ];
 /// Lists of folders that are searched for programs and libraries.
-const OTHER_PATHS: &[&str] = &["COMPILER_PATH", "LIBRARY_PATH", "LPATH", "LD_LIBRARY_PATH"];
+const OTHER_PATHS: &[&str] = &["COMPILER_PATH", "LIBRARY_PATH", "LPATH"];
 /// These add arguments that we do not see.
 pub(super) const OVERRIDES: &[&str] = &[
     "CCC_*",
@@ -29,7 +29,6 @@ const OTHERS: &[&str] = &[
     "GCC_*",
     "CLANG_*",
     "FORCE_CLANG_*",
-    "SOURCE_DATE_EPOCH",
     "LOCPATH",
     "NLSPATH",
     "GCONV_PATH",
@@ -80,46 +79,17 @@ const LOGS: &[&str] = &[
     "LD_DEBUG",
 ];
 
-/// All that a Rust toolchain has in its folders of libraries.
-const OF_RUST: &[&str] = &[
-    "rustlib",
-    "self-contained",
-    "*.rlib",
-    "*.rmeta",
-    "librustc*",
-    "libstd-*",
-    "libLLVM*-rust-*",
-];
-
-/// Puts a marker in place of each folder of `LD_LIBRARY_PATH` that has only Rust's own libraries. cargo adds those for a build
-/// script, and no C compiler loads anything from them. `list` gives a folder's names, or none if it cannot.
-pub fn mark_rust_libraries(environment: &mut [Variable], list: impl Fn(&[u8]) -> Vec<Vec<u8>>) {
-    let is_of_rust = |folder: &[u8]| {
-        let names = (folder.starts_with(b"/") && folder.ends_with(b"/lib")).then(|| list(folder));
-        names.is_some_and(|names| {
-            !names.is_empty() && names.iter().all(|name| matches_any(OF_RUST, name))
-        })
-    };
-    for path in environment
-        .iter_mut()
-        .filter(|one| one.name == b"LD_LIBRARY_PATH")
-    {
-        let folders = path.value.split(|&byte| byte == b':');
-        let marked = folders.map(|folder| {
-            if is_of_rust(folder) {
-                b"\0rust"
-            } else {
-                folder
-            }
-        });
-        path.value = Vec::from_iter(marked).join(&b':');
-    }
-}
+/// A compile depends on it only if it expands a time macro, or if it is no number, which clang refuses.
+pub(super) const SOURCE_DATE: &str = "SOURCE_DATE_EPOCH";
 
 /// Whether a variable can change what gcc, clang, an assembler or the loader does.
 pub(crate) fn steers_toolchain(name: &[u8]) -> bool {
     let lists = [HEADER_PATHS, OTHER_PATHS, OVERRIDES, OTHERS, LOGS];
     lists.iter().any(|list| matches(list, name)) && !matches(DISPLAY, name)
+}
+
+fn is_time(value: &[u8]) -> bool {
+    (1..=11).contains(&value.len()) && value.iter().all(u8::is_ascii_digit)
 }
 
 impl Invocation<'_> {
@@ -164,6 +134,7 @@ impl Invocation<'_> {
                     .collect();
                 keyed.push((&name[..], folders.join(&b':')));
             } else if matches_any(&self.rules.keyed, name)
+                || (name == SOURCE_DATE.as_bytes() && !is_time(value))
                 || matches(OVERRIDES, name)
                 || (matches(OTHERS, name) && !matches(DISPLAY, name))
             {

@@ -7,7 +7,8 @@ use super::key::{Invocation, Work};
 use crate::base::pattern::{matches, matches_any};
 use crate::base::{Digest, Fields, Path};
 use crate::front::cc::steers_toolchain;
-use crate::front::environment::{DISPLAY, LEAD_TO_FILES, NEVER_MATTER, Variable};
+use crate::front::environment::{LEAD_TO_FILES, NEVER_MATTER, Variable};
+use crate::tools::DISPLAY;
 use crate::trace::{ReadBy, Reads};
 
 /// What cargo tells a build script. A script may go through them all with `env::vars_os`, which cannot be watched.

@@ -12,16 +12,21 @@ use super::walk::{End, walk};
 use crate::base::{Cause, Condition, Digest, Files, Kind, Location, MAX_PATHS, Path, Reason, Stat};
 use crate::trace::call::{Act, CommandId, Expected, Follow, Placeholder, Rename, Request};
 use crate::trace::calls::{Call, Calls};
-use crate::trace::data::{Command, Id, Presence, Question, Role, Trace};
+use crate::trace::data::{Command, Presence, Question, Trace};
 use crate::trace::inner::Inheritance;
 use crate::trace::route::Route;
 use crate::trace::system;
+use crate::trace::visit::{Id, Role};
 
 /// A step may repeat a call that cannot be accounted for on any number of paths.
 const MOST_TROUBLES: usize = 21;
 
 /// Bounds the memory that a trace takes. A call that repeats an earlier one does not count.
 const MOST_CALLS: usize = 3 * MAX_PATHS;
+
+/// The most bytes that are kept of one file of code that a step writes for itself, and of all.
+const LARGEST_CODE: usize = 4 << 20;
+const MOST_CODE: usize = 64 << 20;
 
 /// A trace that is being made.
 #[derive(Serialize, Deserialize)]
@@ -40,6 +45,7 @@ pub struct Recording {
     answers: BTreeMap<Condition, Digest>,
     inner_steps: Vec<Inheritance>,
     troubles: Vec<Reason>,
+    code_kept: usize,
     /// The step has too many paths or calls, so no more are recorded.
     is_full: bool,
     /// Another process than the step's own is filling it, and might get other answers about the machine.
@@ -61,6 +67,7 @@ impl Recording {
             answers: BTreeMap::new(),
             inner_steps: Vec::new(),
             troubles: Vec::new(),
+            code_kept: 0,
             is_full: false,
             is_elsewhere: false,
         }
@@ -133,6 +140,19 @@ impl Recording {
         self.commands[command.0]
             .scripts
             .insert((file, is_own.then(read).flatten()));
+    }
+
+    /// Keeps the text of a file that the step wrote and that an interpreter now reads, since it may be gone by the end. `read`
+    /// gives it, unless it is longer than the number that it is given.
+    pub fn keep_code(&mut self, command: CommandId, read: impl FnOnce(usize) -> Option<Vec<u8>>) {
+        let text = read(LARGEST_CODE.min(MOST_CODE - self.code_kept));
+        let length = text.as_ref().map_or(0, Vec::len);
+        if self.commands[command.0]
+            .own_code
+            .insert(text.map(Into::into))
+        {
+            self.code_kept = MOST_CODE.min(self.code_kept + length);
+        }
     }
 
     /// Records a question that a system call asks.

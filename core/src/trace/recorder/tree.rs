@@ -8,9 +8,10 @@ use crate::base::{
 use crate::check::Fence;
 use crate::record::TICK;
 use crate::trace::call::{Act, Need};
-use crate::trace::data::{Found, Id, Listing, Node, Nodes, Presence, Role, Visit};
+use crate::trace::data::{Listing, Node, Nodes, Presence};
 use crate::trace::listing::entries;
 use crate::trace::route::Route;
+use crate::trace::visit::{Found, Id, Role, Visit};
 
 /// A step can reach a path of any length in stages, and each folder on the way is kept with its whole path.
 const LONGEST_PATH: usize = 16_384;

@@ -5,9 +5,10 @@ use crate::base::{
     Access, Cause, FileError, Files, Kind, Links, MAX_LINKS, Path, Reason, Stat, present,
 };
 use crate::trace::call::{Follow, Request};
-use crate::trace::data::{Id, Role, TOP};
+use crate::trace::data::TOP;
 use crate::trace::route::{Route, start};
 use crate::trace::system;
+use crate::trace::visit::{Id, Role};
 
 /// Where a walk ends.
 pub(super) enum End {

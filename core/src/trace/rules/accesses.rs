@@ -9,11 +9,13 @@ use super::policy::Policy;
 use super::programs::programs;
 use super::reads::Reads;
 use super::scripts::{Read, Scripts, names, system_paths};
-use crate::base::{self, Cause, Condition, Path, Reason};
-use crate::tools::{Ask, Asks, Kind, Program};
+use crate::base::pattern::matches;
+use crate::base::{self, Cause, Condition, Digest, Path, Reason};
+use crate::tools::{Ask, Asks, Kind, Program, Trait};
 use crate::trace::call::Act;
-use crate::trace::data::{Id, Trace};
+use crate::trace::data::Trace;
 use crate::trace::modes::ModeUse;
+use crate::trace::visit::Id;
 
 pub struct Accesses<'t> {
     pub(super) trace: &'t Trace,
@@ -124,6 +126,32 @@ impl<'t> Accesses<'t> {
         self.paths_where(|entry| entry.is_run)
     }
 
+    /// The names of the shared libraries that it looked for, as [`Condition::Libraries`] has them.
+    pub fn libraries(&self) -> Condition {
+        let paths = self.paths_where(|entry| entry.is_reached && entry.touched.is_none());
+        let names = paths
+            .map(Path::name)
+            .filter(|name| matches(b"*.so{,.*}", name));
+        let names = BTreeSet::from_iter(names.filter(|name| !name.starts_with(b"ld.so.")));
+        Condition::Libraries(
+            Vec::from_iter(names.into_iter().flat_map(|name| [name, b"/"])).concat(),
+        )
+    }
+
+    /// Whether a file utility or a shell read the file at this absolute path, and so may have passed on all of it.
+    pub(crate) fn is_read_as_data(&self, path: &Path) -> bool {
+        let id = self.trace.nodes.find(path);
+        let is_utility = |program: &Program| program.is_known || program.has(Trait::KeepsNoCache);
+        (self.uses.iter())
+            .any(|one| Some(one.id) == id && one.does(Act::Read) && is_utility(self.program(one)))
+    }
+
+    /// Why the step holds only here, whatever is in its result.
+    fn pinned(&self) -> Option<Reason> {
+        let why = "the step reached it by a path that leaves the checkout";
+        (self.trace.pinned.as_ref()).map(|path| Cause::NotShared.about(path).because(why))
+    }
+
     /// Whether the step loaded the time zone, as a compiler does only to expand `__DATE__` or the like.
     pub(crate) fn loads_time_zone(&self) -> bool {
         self.entries
@@ -172,12 +200,36 @@ impl<'t> Accesses<'t> {
         }
         all.sort_by_key(|(folder, _)| *folder);
         all.dedup_by_key(|(folder, _)| *folder);
-        let why = "the step reached it by a path that leaves the checkout";
-        all.extend(
-            (self.trace.pinned.iter())
-                .map(|path| (None, Cause::NotShared.about(path).because(why))),
-        );
+        all.extend(self.pinned().map(|reason| (None, reason)));
         all
+    }
+
+    /// Why a command's result may follow the checkout's path, though no search of it finds that.
+    pub fn hides_path(&self) -> Option<Reason> {
+        let mut commands = self.trace.inner_steps.iter().filter(|it| it.is_command);
+        if let Some(reason) = commands.find_map(|it| it.binding.clone()).or(self.pinned()) {
+            return Some(reason);
+        }
+        let mut scripts = self.scripts.asks.iter();
+        let (_, name, _) = scripts.find(|(_, _, asks)| asks.has(Ask::PartOfPath))?;
+        Some(
+            Cause::NotShared
+                .about(name)
+                .because("it may use a part of the checkout's path"),
+        )
+    }
+
+    /// The digests of the files that inner steps made, and that owe nothing to one which holds only in this checkout.
+    pub fn made_for_any_checkout(&self) -> BTreeSet<Digest> {
+        let (mut free, mut bound) = (BTreeSet::new(), BTreeSet::new());
+        for inner in &self.trace.inner_steps {
+            let mut conditions = inner.conditions.iter();
+            let is_bound = inner.binding.is_some()
+                || conditions.any(|(it, _)| matches!(it, Condition::AnchorPath { .. }))
+                || inner.read.iter().any(|digest| bound.contains(digest));
+            if is_bound { &mut bound } else { &mut free }.extend(inner.made.iter().copied());
+        }
+        &free - &bound
     }
 
     /// Whether a known program or a script asks for this.

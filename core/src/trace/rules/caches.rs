@@ -12,7 +12,8 @@ use crate::base::{Cause, Files, Kind, Path, Reason};
 use crate::record::{Observation, State, TracedState};
 use crate::tools::{CACHES, CacheKind, Language, is_installed};
 use crate::trace::call::{Act, Need};
-use crate::trace::data::{Id, Presence, Role};
+use crate::trace::data::Presence;
+use crate::trace::visit::{Id, Role};
 
 /// What starts the part of a bytecode file's name that is not its source's.
 const BYTECODE_TAGS: [&[u8]; 2] = [b".cpython-", b".pypy"];

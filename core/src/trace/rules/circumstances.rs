@@ -249,7 +249,10 @@ fn asks_of_command<'t>(
             Question::Memory => add(&[Ask::Memory]),
             Question::Limits => add(&[Ask::Limits]),
             Question::Network | Question::NetworkSettings => add(&[Ask::Network]),
-            Question::Variable(_) | Question::CurrentFolder | Question::OtherProcess => {}
+            Question::Variable(_)
+            | Question::CurrentFolder
+            | Question::OtherProcess
+            | Question::TerminalWidth => {}
         }
     }
     asks

@@ -5,8 +5,9 @@ use std::ops::Deref;
 use crate::base::{Digest, Kind, Location, Path, Stat};
 use crate::check::Fence;
 use crate::trace::call::{Act, CommandId, Need};
-use crate::trace::data::{Found, Id, Listing, Node, Presence, Role};
+use crate::trace::data::{Listing, Node, Presence};
 use crate::trace::route::Route;
+use crate::trace::visit::{Found, Id, Role};
 
 /// How much of an entry is left out of the record.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -128,6 +128,10 @@ fn rely_on_folders_of_failed_lookups(accesses: &mut Accesses) {
         if entry.before.stat().is_none()
             && !entry.is_in_new_folder
             && entry.exemption == Exemption::None
+            && !(accesses.policy.lookups).leads_to(
+                &accesses.entries[entry.parent].path,
+                &accesses.trace.location,
+            )
         {
             let (routes, parent) = (entry.routes.clone(), entry.parent);
             for route in routes {

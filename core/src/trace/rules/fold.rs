@@ -9,8 +9,9 @@ use crate::base::{Cause, Condition, Kind, Path};
 use crate::tools::{Folders, Program, Trait};
 use crate::trace::call::{Act, Need};
 use crate::trace::calls::Call;
-use crate::trace::data::{Found, Id, Presence, Role, TOP, Trace, Visit};
+use crate::trace::data::{Presence, TOP, Trace};
 use crate::trace::route::Route;
+use crate::trace::visit::{Found, Id, Role, Visit};
 
 pub(super) struct Fold<'t, 'p> {
     trace: &'t Trace,

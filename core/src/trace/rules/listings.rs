@@ -6,13 +6,15 @@ use serde_bytes::ByteBuf;
 
 use super::accesses::Accesses;
 use super::entry::{Ensuring, Exemption};
+use super::worktrees;
 use crate::base::{Files, Kind, Location, Path, Reason, unreadable};
 use crate::check::Fence;
 use crate::record::TracedState;
 use crate::tools::{CACHES, Program};
 use crate::trace::call::Act;
-use crate::trace::data::{Id, Listing, TOP};
+use crate::trace::data::{Listing, TOP};
 use crate::trace::listing::{digest_of, entries};
+use crate::trace::visit::Id;
 
 /// Which names of one folder count.
 #[derive(Default)]
@@ -33,7 +35,8 @@ impl Counted<'_> {
     }
 }
 
-pub(super) struct Listings<'t>(BTreeMap<Id, Counted<'t>>);
+/// The second is the root, if it does not matter what kind of thing its `.git` is.
+pub(super) struct Listings<'t>(BTreeMap<Id, Counted<'t>>, pub Option<Id>);
 
 impl<'t> Listings<'t> {
     pub(super) fn of(accesses: &Accesses<'t>) -> Self {
@@ -85,7 +88,11 @@ impl<'t> Listings<'t> {
                 .ensured
                 .push(entry.node.path.name());
         }
-        Self(all)
+        let root = worktrees::indifferent_root(accesses);
+        if let Some(counted) = root.and_then(|root| all.get_mut(&root)) {
+            counted.caches.push(worktrees::NAME);
+        }
+        Self(all, root)
     }
 
     /// What has to hold of the names in a folder, if the step listed it.

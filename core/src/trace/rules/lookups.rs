@@ -7,8 +7,9 @@ use std::collections::BTreeSet;
 use crate::base::{Condition, Location, Path};
 use crate::trace::call::Act;
 use crate::trace::calls::Call;
-use crate::trace::data::{Nodes, Role};
+use crate::trace::data::Nodes;
 use crate::trace::route::start;
+use crate::trace::visit::Role;
 
 /// The variables that a step's key leaves out, so that its record has to observe the lookups through them.
 #[derive(Debug, Default)]
@@ -24,6 +25,15 @@ impl LookupWatch {
     /// If `HOME` is empty, relative or `/`, any path might have been made from it.
     fn usable_home(&self) -> Option<&Path> {
         (self.home.as_ref()).filter(|home| home.is_absolute() && home.parent().is_some())
+    }
+
+    /// Whether a step came to this folder through a watched variable, so that it need not exist on another machine.
+    pub(super) fn leads_to(&self, folder: &Path, location: &Location) -> bool {
+        let is_in_home = self
+            .usable_home()
+            .is_some_and(|home| folder.is_within(home));
+        (is_in_home || self.search.iter().any(|search| search.contains(folder)))
+            && !(folder.is_within(&location.root) || folder.is_within(&location.folder))
     }
 
     /// What holds before any call. With no folders, programs fall back on a search path of their own.
@@ -75,7 +85,7 @@ impl LookupWatch {
         };
         // A checkout is usually under HOME, but a step does not use the variable to reach it or the folders above it.
         let is_own = [&location.root, &location.folder].into_iter().any(|own| {
-            (path.is_within(own) && !home.is_within(own))
+            (path.strip(own).is_some() && !home.is_within(own))
                 || (own.is_within(&path) && call.act.is_lookup())
         });
         if !is_own {

@@ -23,6 +23,8 @@ mod scripts;
 mod states;
 mod times;
 mod twins;
+mod variables;
+mod worktrees;
 
 pub use accesses::Accesses;
 pub use crates::CrateSearch;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::entry::{Entry, Exemption};
 use crate::base::{Cause, Reason};
-use crate::trace::data::Id;
+use crate::trace::visit::Id;
 
 /// More obstacles than this are counted, not listed.
 const MOST_LISTED: usize = 20;

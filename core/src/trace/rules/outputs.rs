@@ -9,7 +9,8 @@ use super::ensured;
 use super::policy::{Scope, Writes};
 use crate::base::{Cause, Digest, Files, Kind, Path, Reason, Stat, unreadable};
 use crate::record::{Blob, Deletion, Made, Output, OutputTree, Time};
-use crate::trace::data::{Id, Presence};
+use crate::trace::data::Presence;
+use crate::trace::visit::Id;
 
 /// One tree for each changed path that is not under another changed path. `digests` keeps those of the files.
 pub(super) fn trees(

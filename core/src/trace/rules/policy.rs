@@ -21,6 +21,8 @@ pub struct Policy {
     pub crates: Option<CrateSearch>,
     /// A step that has expected outputs may write other files too.
     pub allows_side_files: bool,
+    /// The user says that the result does not depend on which checkout it was made in.
+    pub is_relocatable: bool,
 }
 
 impl Policy {

@@ -4,7 +4,8 @@ use crate::base::pattern::matches;
 use crate::base::{Path, show};
 use crate::tools::{Program, is_installed, program_and_script};
 use crate::trace::call::{Act, CommandId};
-use crate::trace::data::{Command, Role, Trace};
+use crate::trace::data::{Command, Trace};
+use crate::trace::visit::Role;
 
 impl Command {
     pub(super) fn words(&self) -> Vec<&[u8]> {

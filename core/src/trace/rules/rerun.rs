@@ -11,7 +11,8 @@ use crate::base::pattern::matches;
 use crate::base::{Digest, Kind};
 use crate::tools::{Ask, Folders, Rerun};
 use crate::trace::call::{Act, Need};
-use crate::trace::data::{Id, Listing, Presence, Role};
+use crate::trace::data::{Listing, Presence};
+use crate::trace::visit::{Id, Role};
 
 const OWNER_MAY_WRITE: u32 = 0o200;
 

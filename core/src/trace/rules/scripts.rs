@@ -11,7 +11,8 @@ use crate::base::pattern::matches;
 use crate::base::{Kind, Path, show};
 use crate::tools::{Ask, Asks, CACHES, CacheKind, Language, Program, TimeUse, Trait, is_installed};
 use crate::trace::call::Act;
-use crate::trace::data::{Id, Question, Trace};
+use crate::trace::data::{Question, Trace};
+use crate::trace::visit::Id;
 
 /// A file with a NUL in this many bytes from its start is no script.
 const START: usize = 64;

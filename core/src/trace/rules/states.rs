@@ -6,12 +6,16 @@ use super::listings::Listings;
 use super::policy::{Scope, Writes};
 use super::times::Times;
 use super::twins::twins;
-use crate::base::{Access, Cause, Digest, Files, Kind, Reason, STAGED_PREFIX, Stat, unreadable};
+use super::worktrees;
+use crate::base::{
+    Access, Cause, Digest, Files, Kind, Links, Path, Reason, STAGED_PREFIX, Stat, unreadable,
+};
 use crate::record::{Observation, State, TracedState};
 use crate::trace::call::{Act, Expected, Need};
-use crate::trace::data::{Id, Presence, TOP};
+use crate::trace::data::{Presence, TOP};
 use crate::trace::listing::folder_of;
 use crate::trace::route::Route;
+use crate::trace::visit::Id;
 
 /// The loader's index changes with every package installed. The libraries that it led to are observed.
 pub(super) const LOADER_CACHE: &[u8] = b"/etc/ld.so.cache";
@@ -41,6 +45,10 @@ pub(super) fn observations(
         {
             observations.push(Observation::new(path, State::Alias(entry.path.clone())));
         }
+        let is_git = listings.1 == Some(entry.parent) && entry.path.name() == worktrees::NAME;
+        if is_git && entry.before.stat().is_some() {
+            continue;
+        }
         let mut states = states(accesses, listings, files, id, scope)?;
         if !states.is_empty() {
             states.extend(times.remove(&id).into_iter().flatten().map(State::Traced));
@@ -64,6 +72,16 @@ pub(super) fn observations(
                     .map(|state| Observation::new(path.clone(), state.clone())),
             );
         }
+    }
+    if let Some(root) = listings.1 {
+        let git = accesses.trace.nodes.child(root, worktrees::NAME);
+        let was_seen = accesses.entries[root].listed.is_some()
+            || git.is_some_and(|git| accesses.entries[git].is_reached);
+        let state = match files.stat_one(&location.root.join(worktrees::NAME), Links::Keep) {
+            Ok(_) => State::Traced(TracedState::Present),
+            Err(_) => State::Absent,
+        };
+        observations.extend(was_seen.then(|| Observation::new(Path::new(worktrees::NAME), state)));
     }
     if scope.writes == Writes::Expected {
         observations.extend(twins(accesses)?);

@@ -12,7 +12,7 @@ use crate::base::{Files, Kind, Path};
 use crate::record::{Time, Timed, TracedState, assign_times};
 use crate::tools::{self, Ask, Program, TimeUse, is_installed};
 use crate::trace::call::{Act, Need};
-use crate::trace::data::{Id, Role};
+use crate::trace::visit::{Id, Role};
 
 /// Every program opens libraries and locales here. A tool that wants such a file's time calls `stat` on it.
 const SYSTEM_FOLDERS: &[&str] = &[

@@ -48,6 +48,7 @@ pub fn config(format: &Format) -> Result {
             keys.iter().copied().map(public_key_text).collect(),
         ),
         ("remap_paths", json!(settings.remap_paths)),
+        ("relocatable", json!(settings.relocatable)),
         ("root", json!(settings.root.to_string_lossy())),
         ("project", json!(settings.project)),
         ("env", json!(settings.env)),

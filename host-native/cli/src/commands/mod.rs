@@ -7,6 +7,7 @@ pub mod digest;
 pub mod entries;
 pub mod explain;
 mod history;
+pub mod init;
 pub mod maintain;
 pub mod named;
 pub mod plugin;

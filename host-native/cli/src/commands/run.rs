@@ -2,7 +2,6 @@
 
 use autocache::internal::{self, Finish, Flags, Member, Report, Reuse, RunRequest, Settings, tell};
 use autocache_core::front::EnvironmentRules;
-use autocache_core::front::run::Sharing;
 use autocache_core::record::Exit;
 use autocache_core::report::Noun;
 
@@ -30,11 +29,7 @@ pub fn run(arguments: arguments::Run, member: &Member) -> Result<Exit> {
             ignored: arguments.ignore_env,
         },
         key_stdin: arguments.stdin,
-        sharing: if arguments.relocatable {
-            Sharing::Relocatable
-        } else {
-            Sharing::Bound
-        },
+        relocatable: arguments.relocatable,
         reuse: match (arguments.force, arguments.check) {
             (true, _) => Reuse::Force,
             (_, true) => Reuse::Check,

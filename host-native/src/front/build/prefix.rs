@@ -233,7 +233,7 @@ fn request(command: Vec<OsString>, tool: &Tool) -> RunRequest {
         extra_key: Vec::new(),
         environment: EnvironmentRules::default(),
         key_stdin: false,
-        sharing: tool.sharing(),
+        relocatable: false,
         reuse: Reuse::Allowed,
         name: None,
     }

@@ -3,11 +3,11 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use autocache_core::base::{Cause, Condition, Digest, Files, Location, Path, Reason, show};
+use autocache_core::base::{Cause, Condition, Digest, Location, Path, Reason, show};
 use autocache_core::check::{Declared, inputs};
 use autocache_core::front::cc::{
     BuildFolder, Compiler, Farm, Invocation, Template, digest_of_answer, digest_of_charset,
-    likely_source, mark_rust_libraries,
+    likely_source,
 };
 use autocache_core::front::{StepSettings, Variable};
 use autocache_core::lookup::{Match, Rejection, Verdict};
@@ -95,12 +95,6 @@ pub fn cc(mut command: Vec<OsString>) -> Result<(Report<Finish>, Settings)> {
         words,
     };
     let report = CommandStep::start(&settings, call, |step| {
-        let mut environment = step.variables();
-        mark_rust_libraries(&mut environment, |folder| {
-            (&step.disk as &dyn Files)
-                .list_one(&Path::new(folder))
-                .unwrap_or_default()
-        });
         let front = Cc {
             step,
             request: &request,
@@ -109,7 +103,7 @@ pub fn cc(mut command: Vec<OsString>) -> Result<(Report<Finish>, Settings)> {
             build,
             follows_edit: false,
             survey: Survey::new(&step.launch),
-            environment,
+            environment: step.variables(),
             platform: platform::name(),
             location: Location {
                 root_aliases: Vec::new(),
@@ -359,7 +353,7 @@ impl<'a> FrontEnd for Cc<'a> {
         )
     }
 
-    fn missed(&mut self, reasons: &[Reason]) {
+    fn missed(&mut self, reasons: &mut [Reason]) {
         self.follows_edit = reasons.iter().any(|reason| reason.is(Cause::FileChanged));
     }
 

@@ -7,6 +7,7 @@ use std::{env, iter};
 
 use autocache_core::base::{Condition, Path};
 use autocache_core::front::cc::{Driver, Invocation};
+use autocache_core::front::folders_with_libraries;
 use autocache_core::record::{Part, label};
 use autocache_core::trace::LookupWatch;
 
@@ -90,6 +91,15 @@ pub(super) fn look_up(invocation: &Invocation, lookup: &Condition) -> Option<Vec
         Condition::Variable(name) => invocation.value_of(name),
         Condition::Environment => invocation.value_of(b""),
         Condition::MakeFlags => invocation.value_of(b"MAKEFLAGS"),
+        Condition::Libraries(names) => {
+            let exists = |path: &Path| native_path(path.as_bytes()).symlink_metadata().is_ok();
+            Some(folders_with_libraries(
+                names,
+                invocation.environment,
+                invocation.location,
+                exists,
+            ))
+        }
         Condition::Program(name) => {
             let mut folders = folders_of_path(invocation).into_iter();
             let found =

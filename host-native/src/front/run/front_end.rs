@@ -1,14 +1,14 @@
 //! The key of a command, and its lookup.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use autocache_core::base::{Cause, Digest, Path, Reason};
+use autocache_core::base::{Cause, Digest, Fields, Path, Reason};
 use autocache_core::check::{Declared, ScanError, summary};
 use autocache_core::front::build::{Context, Tool};
 use autocache_core::front::cc::without_modes;
-use autocache_core::front::run::{Command, Sharing};
+use autocache_core::front::run::{Code, Command, Markers, Sharing};
 use autocache_core::front::{EnvironmentRules, StepSettings};
 use autocache_core::lookup::{Match, Verdict};
 use autocache_core::record::{CurrentConditions, Part, Stdin, Step, StepKind, Streams};
@@ -21,7 +21,7 @@ use crate::engine::{Attempt, Fences, FrontEnd, Identity, Keyed, NoKey, Ran, Repo
 use crate::error::CacheError;
 use crate::front::cc::unusable_scratch;
 use crate::front::command::{Call, CommandStep, Finish, as_bytes};
-use crate::front::workspace::{Overlay, Watched, Workspace};
+use crate::front::workspace::{Overlay, Rewritten, Watched, Workspace};
 use crate::platform::{Input, TerminalWatch, finder};
 use crate::process::{Caller, Launch, read_whole_stdin};
 use crate::settings::{self, Settings};
@@ -43,7 +43,8 @@ pub struct RunRequest {
     pub environment: EnvironmentRules,
     /// Read standard input whole, and key on it.
     pub key_stdin: bool,
-    pub sharing: Sharing,
+    /// The result does not depend on the checkout's path.
+    pub relocatable: bool,
     pub reuse: Reuse,
     pub name: Option<String>,
 }
@@ -118,11 +119,27 @@ pub(crate) fn perform(
         outputs,
     };
     CommandStep::start(settings, call, |step| {
+        let sharing = match found {
+            Some(found) => found.tool.sharing(settings.relocatable),
+            None if request.relocatable || settings.relocatable => Sharing::Relocatable,
+            None => Sharing::Bound,
+        };
+        // Only a trace shows whether a path in a text is the checkout's, and a link's result is no text.
+        let has_markers =
+            sharing == Sharing::Relocatable && matches!(kind, StepKind::Tool | StepKind::TracedRun);
+        let home = step
+            .caller
+            .environment
+            .get("HOME")
+            .map(OsStr::as_encoded_bytes);
+        let markers = has_markers.then(|| Markers::new(&step.caller.location, home));
         step.engine.perform(
             &step.reporter,
             Run {
                 step,
                 request,
+                sharing,
+                markers: &markers.unwrap_or_default(),
                 tool: found.map(|found| &found.tool),
                 remaps_paths: settings.remap_paths,
                 stdin: None,
@@ -134,6 +151,8 @@ pub(crate) fn perform(
 struct Run<'a> {
     step: &'a CommandStep,
     request: &'a RunRequest,
+    sharing: Sharing,
+    markers: &'a Markers,
     tool: Option<&'a Tool>,
     remaps_paths: bool,
     /// With `--stdin`, once it has been read: the bytes to feed the command, and their digest.
@@ -166,6 +185,7 @@ impl<'a> Run<'a> {
             self.stdin = Some((input, digest.map_err(|error| step.reporter.trouble(error))));
         }
         let (tool, digest) = step.watch_tool()?;
+        let digest = self.marked_script(digest).unwrap_or(digest);
         let command = Command {
             kind: step.reporter.identity.kind,
             name: &step.words[0],
@@ -175,7 +195,8 @@ impl<'a> Run<'a> {
             settings: &step.settings,
             declared: &step.declared,
             location: &step.caller.location,
-            sharing: request.sharing,
+            sharing: self.sharing,
+            markers: self.markers,
             platform: &platform::name(),
             umask: step.caller.umask,
             remaps_paths: self.remaps_paths,
@@ -217,8 +238,18 @@ impl<'a> Run<'a> {
         ))
     }
 
+    /// The program's digest with markers, if it is a script that has this `digest`. An installer writes the checkout's path in those.
+    fn marked_script(&self, digest: Digest) -> Option<Digest> {
+        let program = core_path(self.step.launch.program()?);
+        let program = self.step.declared.folder.join(program);
+        let lookups = Lookups::of(self.step, self.markers);
+        (self.sharing == Sharing::Relocatable && lookups.read_start(&program, 2)? == b"#!")
+            .then(|| lookups.read(&program, digest))?
+            .and_then(|text| self.markers.digest_of_input(&program, &text))
+    }
+
     fn workspace<'w>(&'w self, attempt: &'w Attempt, prepared: &Prepared) -> Workspace<'w> {
-        let files = Overlay(&self.step.disk, Lookups::of(self.step));
+        let files = Overlay(&self.step.disk, Lookups::of(self.step, self.markers));
         self.step.workspace(attempt, files, prepared.current)
     }
 
@@ -343,11 +374,77 @@ impl<'a> FrontEnd for Run<'a> {
         prepared: &Prepared,
         found: &Match,
     ) -> Result<Finish, Reason> {
-        let exit = self
-            .workspace(attempt, prepared)
-            .restore(found, &|_| None)?;
+        let render = |template: &[u8]| self.markers.render(template);
+        let (record, mut files) = (&found.record, Vec::new());
+        let (templates, printed) = (
+            record.templates(),
+            [record.transcript.stdout, record.transcript.stderr],
+        );
+        for blob in (!templates.is_empty())
+            .then(|| record.blobs())
+            .into_iter()
+            .flatten()
+        {
+            if templates.contains(&blob.digest) {
+                let template = attempt.engine.store().blobs().read(blob);
+                files.push((
+                    blob.digest,
+                    render(&template.ok_or_else(|| Cause::Damaged.reason())?),
+                ));
+            }
+        }
+        let has_printed_path = printed
+            .iter()
+            .flatten()
+            .any(|blob| templates.contains(&blob.digest));
+        let rewritten = Rewritten {
+            files,
+            printed: has_printed_path.then_some(&render),
+        };
+        let workspace = self.workspace(attempt, prepared);
+        let exit = workspace.restore_rewritten(found, &|_| None, Some(&rewritten))?;
         hidden::warn_of_hit(self.step, found);
         Ok(Finish::Exit(exit))
+    }
+
+    /// A step that is kept to its checkout has another key in each, so a hint has to show that it is no stranger.
+    fn missed(&mut self, reasons: &mut [Reason]) {
+        let CommandStep {
+            engine,
+            caller,
+            words,
+            ..
+        } = self.step;
+        let ([reason], Some(_), Sharing::Bound) = (reasons, self.tool, self.sharing) else {
+            return;
+        };
+        if reason.is(Cause::FirstRun) {
+            let mut name = Fields::default();
+            name.push(caller.location.current());
+            name.push_all(Vec::from_iter(
+                words.iter().map(|word| caller.location.mark(word)),
+            ));
+            name.push(
+                self.step
+                    .watch_tool()
+                    .map_or([0; 32], |(_, tool)| *tool.as_bytes()),
+            );
+            let (name, here) = (
+                name.digest("autocache 5 step in any checkout"),
+                caller.location.id(),
+            );
+            match engine.store().hints().get(name, Hint::LastPlace) {
+                Some(place) if place != here.as_bytes() => *reason = Cause::RanElsewhere.reason(),
+                Some(_) => {}
+                // Without the hint, another checkout only gets a less helpful reason.
+                None => {
+                    _ = engine
+                        .store()
+                        .hints()
+                        .set(name, Hint::LastPlace, here.as_bytes())
+                }
+            }
+        }
     }
 
     fn run(mut self, attempt: &Attempt, prepared: Prepared) -> Ran<Finish> {
@@ -356,7 +453,8 @@ impl<'a> FrontEnd for Run<'a> {
         let miss = Miss {
             step: self.step,
             workspace,
-            sharing: self.request.sharing,
+            sharing: self.sharing,
+            markers: self.markers,
             tool: self.tool,
             is_forced: attempt.reuse(self.request.reuse) != Reuse::Allowed,
         };

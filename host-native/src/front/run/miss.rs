@@ -3,11 +3,12 @@
 use autocache_core::base::{Cause, Digest, Path, Reason};
 use autocache_core::check::{Snapshot, outputs, times};
 use autocache_core::front::build::{LinkReview, Tool};
-use autocache_core::front::run::Sharing;
+use autocache_core::front::run::{Markers, Sharing};
 use autocache_core::lookup::Strikes;
 use autocache_core::record::{Exit, Observation, StepKind};
-use autocache_core::trace::{Effects, Policy, Recording, Writes};
+use autocache_core::trace::{Effects, Findings, Policy, Recording, Writes};
 
+use super::command::CommandReview;
 use super::hidden;
 use super::lookups::Lookups;
 use crate::clock;
@@ -21,9 +22,16 @@ pub(super) struct Miss<'a> {
     pub step: &'a CommandStep,
     pub workspace: &'a Workspace<'a>,
     pub sharing: Sharing,
+    pub markers: &'a Markers,
     pub tool: Option<&'a Tool>,
     /// The user has asked for a real run, and so for a new trace.
     pub is_forced: bool,
+}
+
+enum Review<'a> {
+    /// With why only this checkout may use the result.
+    Link(LinkReview<'a>, Option<Reason>),
+    Command(CommandReview),
 }
 
 impl Miss<'_> {
@@ -98,7 +106,8 @@ impl Miss<'_> {
 
     fn trace(&self, input: Input, rerun: &mut Option<Effects>) -> (Exit, Result<NewEntry, Reason>) {
         let (step, workspace) = (self.step, self.workspace);
-        let lookups = Lookups::of(step);
+        let lookups = Lookups::of(step, self.markers);
+        let is_fed = matches!(input, Input::Fed(_));
         let mut recording = Recording::new(&step.disk, step.caller.location.clone(), clock::now());
         recording.takes_inner_steps = true;
         if matches!(input, Input::Ignored) {
@@ -117,13 +126,12 @@ impl Miss<'_> {
             }
             false => &step.launch,
         };
-        let (exit, traced) = step.run_traced(
-            launch,
-            workspace,
-            recording,
-            self.capture(),
-            (input, programs),
-        );
+        let capture = match link {
+            Some(_) => self.capture(),
+            None => self.capture_of_command(&lookups),
+        };
+        let (exit, traced) =
+            step.run_traced(launch, workspace, recording, capture, (input, programs));
         let entry = traced.and_then(|(recording, captured)| {
             let trace = recording.finish(&step.disk, &step.declared.outputs);
             let policy = Policy {
@@ -131,50 +139,74 @@ impl Miss<'_> {
                 places: Some(step.cache_places()),
                 unasked: self.tool.map(|tool| tool.unasked(step.caller.umask)),
                 lookups: lookups.watch(),
+                is_relocatable: link.is_none() && self.sharing == Sharing::Relocatable,
                 ..Policy::default()
             };
             let accesses = step.accesses(&trace, &policy);
             let located = |input: &Path| step.caller.location.locate(input.as_bytes());
             hidden::warn_of_run(step, accesses.inputs().map(located));
             // These come first, so that the findings also confirm the files that the answers came from.
-            let answers = accesses
+            let conditions = accesses
                 .lookups()
-                .map(|lookup| Observation::asking(&*workspace.files, lookup.clone()));
+                .cloned()
+                .chain(link.map(|_| accesses.libraries()));
+            let answers = conditions.map(|lookup| Observation::asking(&*workspace.files, lookup));
             let answers = answers.collect::<Result<Vec<_>, Reason>>()?;
-            let binding = link
-                .and_then(|link| link.binding(&step.words[1..], &step.caller.location, &accesses));
-            let review = (lookups.of_link()).map(|environment| {
-                LinkReview::of(&accesses, &step.words[1..], environment, step.caller.umask)
-            });
+            let (arguments, location) = (&step.words[1..], &step.caller.location);
+            let review = match link.zip(lookups.of_link()) {
+                Some((link, environment)) => Review::Link(
+                    LinkReview::of(&accesses, arguments, environment, step.caller.umask),
+                    link.binding(arguments, location, &accesses),
+                ),
+                None => Review::Command(self.review_command(&accesses, &lookups, is_fed)),
+            };
             let mut findings =
                 step.findings(workspace, accesses, Writes::Root, &|_| false, &|_| false)?;
             for effects in findings.rerun.iter_mut().chain([&mut findings.effects]) {
                 effects.observations.extend_from_slice(&answers);
             }
-            *rerun = findings.rerun;
             // An untraced step that is still writing around these outputs has to hear that they are not its own.
-            let written = findings
-                .effects
-                .trees
-                .iter()
-                .map(|tree| step.disk.resolve(&tree.named));
+            let written =
+                (findings.effects.trees.iter()).map(|tree| step.disk.resolve(&tree.named));
             drop(step.engine.claim(&step.reporter, written.collect()));
-            let mut entry = self.entry(captured?, findings.effects, binding.or(findings.pinned))?;
-            if let Some(review) = review {
-                let record = &mut entry.record;
-                let has_printed = !record.transcript.order.is_empty();
-                review.generalize(&mut record.observations, &mut record.trees, has_printed);
-                if let Some(Effects {
-                    observations,
-                    trees,
-                }) = rerun
-                {
-                    review.generalize(observations, trees, has_printed);
+            let entry;
+            (entry, *rerun) = match review {
+                Review::Link(review, binding) => {
+                    self.entry_of_link(captured?, findings, &review, binding)?
                 }
-            }
+                Review::Command(review) => {
+                    self.entry_of_command(captured?, findings, review, &lookups)?
+                }
+            };
             Ok(entry)
         });
         (exit, entry)
+    }
+
+    fn entry_of_link(
+        &self,
+        captured: Captured,
+        Findings {
+            effects,
+            mut rerun,
+            pinned,
+        }: Findings,
+        review: &LinkReview,
+        binding: Option<Reason>,
+    ) -> Result<(NewEntry, Option<Effects>), Reason> {
+        let mut entry = self.entry(captured, effects, binding.or(pinned))?;
+        let record = &mut entry.record;
+        let sink = self.workspace.current.streams.for_messages();
+        let printed_to = (!record.transcript.order.is_empty()).then_some(sink);
+        review.generalize(&mut record.observations, &mut record.trees, printed_to);
+        if let Some(Effects {
+            observations,
+            trees,
+        }) = &mut rerun
+        {
+            review.generalize(observations, trees, printed_to);
+        }
+        Ok((entry, rerun))
     }
 
     fn capture(&self) -> Capture<'_> {

@@ -1,5 +1,6 @@
 //! `autocache run`: caches any command by its inputs and outputs, declared or traced.
 
+mod command;
 mod front_end;
 mod hidden;
 mod lookups;

@@ -220,7 +220,10 @@ impl<'a> FrontEnd for Rust<'a> {
             }
         }
         let printed = &|template: &[u8]| anchors.render(Text::Printed, template);
-        let rewritten = Rewritten { files, printed };
+        let rewritten = Rewritten {
+            files,
+            printed: Some(printed),
+        };
         let restored =
             (self.workspace(attempt)).restore_rewritten(found, &|_| None, Some(&rewritten));
         restored.map(Finish::Exit)

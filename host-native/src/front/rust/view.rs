@@ -21,12 +21,13 @@ impl Virtual for Invocation<'_> {
             ),
             Condition::SearchPath => Some(self.variable_digest(b"PATH")),
             Condition::Program(name) => {
-                let folders = folders_holding(&self.search_path(), name, |_| false);
+                let search_path = self.search_path();
+                let folders = folders_holding(&search_path, name, |_| false);
                 let mut fields = Fields::default();
                 fields.push_all(Vec::from_iter(
                     folders
                         .iter()
-                        .map(|folder| self.anchors.mark(folder.as_bytes())),
+                        .map(|(_, folder)| self.anchors.mark(folder.as_bytes())),
                 ));
                 Some(fields.digest("autocache 1 search"))
             }

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use autocache_core::base::{Cause, Digest, Location, Reason, Search};
 use autocache_core::record::{Conditions, Made, OutputTree, Stdin, Stream, Transcript, Turn};
+use autocache_core::tools::is_log;
 
 use super::check::Workspace;
 use crate::engine::Attempt;
@@ -27,6 +28,8 @@ pub struct Capture<'a> {
     order: Vec<Turn>,
     /// Each turn, while they are held back to be rewritten.
     held: Option<Vec<(Stream, Vec<u8>)>>,
+    /// Once too much is held, it is stored as it was printed. Otherwise that is a failure.
+    may_stop_holding: bool,
     size: u64,
     /// After a failure nothing more is captured.
     failure: Option<Reason>,
@@ -41,6 +44,7 @@ impl<'a> Capture<'a> {
             streams: [None, None],
             order: Vec::new(),
             held: None,
+            may_stop_holding: false,
             size: 0,
             failure: None,
         }
@@ -55,10 +59,22 @@ impl<'a> Capture<'a> {
         }
     }
 
+    /// A capture with its own `search`. If it `holds` what is printed, it does so only while that is not too much.
+    pub(crate) fn searching(workspace: &'a Workspace, search: Search, holds: bool) -> Self {
+        Self {
+            held: holds.then(Vec::new),
+            may_stop_holding: true,
+            ..Self::holding(workspace, search)
+        }
+    }
+
     /// The turns that were held back. What is printed from now on is stored.
     pub(crate) fn take_held(&mut self) -> Vec<(Stream, Vec<u8>)> {
-        self.size = 0;
-        self.held.take().unwrap_or_default()
+        let held = self.held.take();
+        if held.is_some() {
+            self.size = 0;
+        }
+        held.unwrap_or_default()
     }
 
     /// Takes the next bytes that the step printed. A failure shows in [`Self::finish`].
@@ -79,6 +95,8 @@ impl<'a> Capture<'a> {
             }
             self.size += length;
             return match self.size > MAX_HELD {
+                true if self.may_stop_holding => (self.take_held().iter())
+                    .try_for_each(|(stream, text)| self.try_print(*stream, text)),
                 true => Err(Cause::TooLarge.reason().because(format_args!(
                     "the step printed more than {} MiB",
                     MAX_HELD >> 20
@@ -166,7 +184,7 @@ impl<'a> Capture<'a> {
         }
         let mut staged = HashSet::new();
         for (path, made) in trees.iter().flat_map(OutputTree::paths) {
-            let mut search = self.search.clone();
+            let mut search = self.search.clone().filter(|_| !is_log(path.as_bytes()));
             let mut inspect =
                 |bytes: &[u8]| search.iter_mut().for_each(|search| search.feed(bytes));
             // Tools such as coverage writers name files after whole paths.

@@ -9,7 +9,7 @@ use std::thread::{Builder, JoinHandle};
 
 use autocache_core::base::{
     Access, Condition, Digest, Fields, FileResult, Files, Ignored, Kind, Links, Location, Path,
-    Stat,
+    Reason, Stat,
 };
 use autocache_core::check::Reader;
 
@@ -50,7 +50,9 @@ pub(crate) fn hash_ahead(engine: &Engine, disk: &Disk, location: &Location) -> O
 }
 
 /// A thread that makes fences. Dropping it waits for all the files that it was given, since the step needs them next.
-struct Hasher(Option<(Sender<(Path, Stat)>, JoinHandle<()>)>);
+struct Hasher(Option<(Sender<LargeFile>, JoinHandle<()>)>);
+
+type LargeFile = (Path, Stat);
 
 impl Hasher {
     fn start(store: Store, disk: Disk) -> Self {
@@ -170,6 +172,18 @@ impl Files for LargeFiles<'_> {
 
     fn answer(&self, condition: &Condition) -> Option<Digest> {
         self.files.answer(condition)
+    }
+
+    fn marked_digest(&self, path: &Path) -> Option<Digest> {
+        self.files.marked_digest(path)
+    }
+
+    fn changed_variables(
+        &self,
+        seen: &[u8],
+        inputs: &mut dyn Iterator<Item = (&Path, Digest)>,
+    ) -> Vec<Reason> {
+        self.files.changed_variables(seen, inputs)
     }
 
     fn owner(&self, path: &Path) -> Option<(u32, u32)> {

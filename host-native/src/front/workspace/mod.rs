@@ -9,6 +9,7 @@ mod view;
 mod watched;
 
 pub use capture::Capture;
+pub(crate) use capture::Found;
 pub use check::Workspace;
 pub(crate) use large_files::{LargeFiles, hash_ahead};
 pub(crate) use outputs::detach_outputs;

@@ -20,12 +20,14 @@ const IN_MEMORY: u64 = 4 << 20;
 /// Turns a stored artifact into the absolute path and the bytes of a file. `None` if it is damaged.
 pub type Render<'a> = &'a dyn Fn(&[u8]) -> Option<(PathBuf, Vec<u8>)>;
 
+pub(crate) type Rewrite<'a> = &'a dyn Fn(&[u8]) -> Vec<u8>;
+
 /// What a hit writes in place of what was stored.
 pub(crate) struct Rewritten<'a> {
     /// The bytes for each of these blobs.
     pub files: Vec<(Digest, Vec<u8>)>,
     /// It is given all that one stream printed in one turn.
-    pub printed: &'a dyn Fn(&[u8]) -> Vec<u8>,
+    pub printed: Option<Rewrite<'a>>,
 }
 
 impl Workspace<'_> {
@@ -154,7 +156,7 @@ impl<'a> Replay<'a> {
             let mut rest = self.streams[turn.stream as usize]
                 .by_ref()
                 .take(turn.length);
-            if let Some(Rewritten { printed, .. }) = rewritten {
+            if let Some(printed) = rewritten.and_then(|it| it.printed) {
                 buffer.clear();
                 rest.read_to_end(&mut buffer)?;
                 platform::write_stream(turn.stream, &printed(&buffer))?;

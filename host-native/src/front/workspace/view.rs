@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use autocache_core::base::{
-    Access, Condition, Digest, FileResult, Files, Ignored, Kind, Links, Path, Stat,
+    Access, Cause, Condition, Digest, FileResult, Files, Ignored, Kind, Links, Path, Reason, Stat,
 };
 
 use crate::disk::Disk;
@@ -23,6 +23,20 @@ impl View for Disk {
 pub(crate) trait Virtual {
     /// The digest of a condition that is not a fact about the machine.
     fn answer(&self, condition: &Condition) -> Option<Digest>;
+
+    /// As [`Files::marked_digest`].
+    fn marked_digest(&self, _path: &Path) -> Option<Digest> {
+        None
+    }
+
+    /// As [`Files::changed_variables`].
+    fn changed_variables(
+        &self,
+        _seen: &[u8],
+        _inputs: &mut dyn Iterator<Item = (&Path, Digest)>,
+    ) -> Vec<Reason> {
+        vec![Cause::Damaged.reason()]
+    }
 
     /// The real path that a placeholder stands for in this call.
     fn real_path(&self, _path: &Path) -> Option<Path> {
@@ -83,6 +97,18 @@ impl<V: Virtual> Files for Overlay<'_, V> {
             true => self.0.answer(condition),
             false => self.1.answer(condition),
         }
+    }
+
+    fn marked_digest(&self, path: &Path) -> Option<Digest> {
+        self.1.marked_digest(path)
+    }
+
+    fn changed_variables(
+        &self,
+        seen: &[u8],
+        inputs: &mut dyn Iterator<Item = (&Path, Digest)>,
+    ) -> Vec<Reason> {
+        self.1.changed_variables(seen, inputs)
     }
 
     fn owner(&self, path: &Path) -> Option<(u32, u32)> {

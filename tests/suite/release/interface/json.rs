@@ -47,6 +47,7 @@ const CALLS: &[&str] = &[
     "prune",
     "clear --yes",
     "completions bash",
+    "init",
 ];
 
 /// The types that were seen at each path, such as `.entries[].key`.
@@ -103,6 +104,9 @@ fn the_json() {
             world
                 .top()
                 .write("home/.config/autocache/autocache.toml", &settings);
+        }
+        if name == "init" {
+            app.remove("autocache.toml");
         }
         let finished = app
             .autocache(call)

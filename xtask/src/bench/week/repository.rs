@@ -8,6 +8,7 @@ use anyhow::Result;
 use super::days::{Build, COMMITS, Place};
 use super::projects::Project;
 use crate::bench::{Bench, measure};
+use crate::process::Run;
 
 pub struct Repository<'a> {
     bench: &'a Bench<'a>,
@@ -18,10 +19,10 @@ pub struct Repository<'a> {
 
 impl<'a> Repository<'a> {
     pub fn create(bench: &'a Bench<'a>, project: &Project) -> Result<Self> {
-        let folder = bench.scratch.path("pristine");
+        let folder = bench.scratch.path(project.name);
         fs::create_dir(&folder)?;
         (project.workload.lay_out)(bench, &folder)?;
-        init(&folder, project.name)?;
+        (bench.scratch.command(bench.autocache, &folder).arg("init")).read()?;
         bench.peers.commit_all(&bench.scratch, &folder)?;
         let git = |arguments: &[&str]| bench.peers.git(&bench.scratch, &folder, arguments);
         // A release holds files that its own `.gitignore` lists, such as `configure`.
@@ -53,10 +54,4 @@ impl<'a> Repository<'a> {
         git(&self.folder, &["clone", "--no-checkout", ".", &path])?;
         git(root, &["checkout", "-B", "main", id])
     }
-}
-
-/// Writes the settings with which AutoCache shares a project's results between checkouts.
-fn init(root: &Path, project: &str) -> Result<()> {
-    let settings = format!("project = \"{project}\"\nremap_paths = true\n");
-    Ok(fs::write(root.join("autocache.toml"), settings)?)
 }

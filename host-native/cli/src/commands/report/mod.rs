@@ -87,10 +87,13 @@ pub fn differences(summary: &Summary) -> impl Iterator<Item = String> {
 
 /// What a build ends with on a terminal.
 pub fn summary_line(summary: &Summary) -> String {
-    let more = if summary.causes.is_empty() {
-        ""
-    } else {
-        "; `autocache report` says why"
+    let more = match summary.unshared() {
+        _ if summary.causes.is_empty() => String::new(),
+        0 => "; `autocache report` says why".into(),
+        steps => format!(
+            "; `autocache init` lets {} use another checkout's results",
+            count(steps as u64, "step", "steps")
+        ),
     };
     if let Some(compared) = comparison(summary) {
         return format!("{}; {compared}", counts(summary));

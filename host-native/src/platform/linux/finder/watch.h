@@ -19,7 +19,7 @@
 #define CALLER __builtin_return_address(0)
 
 static struct {
-    /* Only a link or a Rust step has a use for the variables and the current folder. */
+    /* Only a link or a Rust step has a use for the current folder. */
     int has_started, is_on, tells_all;
     /* The code that was there when the program started. */
     int segments;
@@ -65,7 +65,7 @@ static int has_other_wrappers(void) {
 }
 
 static void tell(char what, const void *caller, const char *name) {
-    if (!is_watching(what == 'V' || what == 'F')) return;
+    if (!is_watching(what == 'F')) return;
     size_t length = strnlen(name, PATH_MAX) + 2;
     char notice[length];
     notice[0] = what, notice[1] = was_loaded_later(caller) ? '+' : '-';

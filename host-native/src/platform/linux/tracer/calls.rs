@@ -374,6 +374,9 @@ pub(super) fn decode(data: &seccomp_data) -> Call {
     if number == SYS_fcntl && ![F_DUPFD, F_DUPFD_CLOEXEC].contains(&arguments.int(1)) {
         return Call::Harmless;
     }
+    if number == SYS_ioctl && arguments.int(1) == TIOCGWINSZ as c_int {
+        return Call::Ask(Question::TerminalWidth);
+    }
     if number == SYS_ioctl && SET_FILE_FLAGS.contains(&arguments.int(1)) {
         return Call::Unaccountable("set a file's flags");
     }

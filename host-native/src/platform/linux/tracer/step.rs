@@ -21,7 +21,7 @@ use super::sockets::{self, SocketCall};
 use super::syscalls::NEW_NAMESPACES;
 use super::tracee::Tracee;
 use crate::platform::child::Programs;
-use crate::platform::{ancestors, path_to_bytes, read_regular};
+use crate::platform::{ancestors, path_from_bytes, path_to_bytes, read_regular};
 
 /// A script may name a script as its interpreter four times over, and the last names a loader.
 const MOST_LOADERS: usize = 6;
@@ -262,7 +262,15 @@ impl Step {
             *mode &= !own.flatten().unwrap_or(self.terms.umask);
         }
         let argument = self.locate(caller, operand, name);
-        self.recording.access(caller.files, argument.request(), act);
+        let file = self.recording.access(caller.files, argument.request(), act);
+        let is_code =
+            act == Act::Read && caller.handling().runs_text && argument.command != CommandId::HOST;
+        if let Some((file, true)) = file.filter(|_| is_code) {
+            let path = path_from_bytes(file.as_bytes());
+            let is_small = |most| path.metadata().is_ok_and(|file| file.len() <= most as u64);
+            let read = |most| is_small(most).then(|| read_regular(&path))?;
+            self.recording.keep_code(argument.command, read);
+        }
         self.has_changed_folder |= act == Act::Enter;
         Ok(())
     }

@@ -101,6 +101,7 @@ pub(super) const WATCHED_IF: &[(c_long, Test)] = &[
     // With no address, it is the same as `write`.
     (SYS_sendto, Test::HasAnyBit(5, -1)),
     (SYS_ioctl, Test::IsOneOf(1, SET_FILE_FLAGS)),
+    (SYS_ioctl, Test::IsOneOf(1, &[TIOCGWINSZ as c_int])),
     (SYS_rt_sigaction, Test::IsOneOf(0, super::signals::ROUTINE)),
 ];
 

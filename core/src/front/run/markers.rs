@@ -1,0 +1,184 @@
+//! Puts markers in a text in place of the checkout, the build folder and `HOME`, and takes them out again.
+
+use std::cmp::Reverse;
+
+use memchr::memmem;
+
+use crate::base::{Digest, FOLDER_MARKER, Location, Path, ROOT_MARKER};
+use crate::tools::without_bookkeeping;
+
+const HOME_MARKER: &[u8] = b"\0home";
+
+/// The default has no paths, and marks nothing.
+#[derive(Debug, Clone, Default)]
+pub struct Markers {
+    /// The longest comes first.
+    paths: Vec<(Path, &'static [u8])>,
+}
+
+/// Whether no format would quote or escape it, and it is long enough to be told from other text.
+pub(super) fn is_plain(path: &[u8]) -> bool {
+    path.len() > 1 && path.iter().all(is_plain_byte)
+}
+
+pub(super) fn is_plain_byte(byte: &u8) -> bool {
+    byte.is_ascii_alphanumeric() || b"/._-".contains(byte)
+}
+
+fn is_in_name(byte: &u8) -> bool {
+    byte.is_ascii_alphanumeric() || b"._-+~%".contains(byte) || !byte.is_ascii()
+}
+
+/// Whether a path can start after `before`: not inside another path, except after an option's letters, `file://` or a colour code.
+fn can_start(before: &[u8]) -> bool {
+    let start = before
+        .iter()
+        .rposition(|byte| !is_in_name(byte) && *byte != b'/');
+    let (rest, word) = before.split_at(start.map_or(0, |at| at + 1));
+    let is_colour_code = || {
+        let code = rest.iter().rposition(|byte| !b"0123456789;".contains(byte));
+        code.is_some_and(|at| rest[..=at].ends_with(b"\x1b["))
+    };
+    match word {
+        [] => true,
+        b"//" => rest.ends_with(b"file:"),
+        [b'-', letters @ ..] => letters.iter().all(u8::is_ascii_alphabetic),
+        [digits @ .., b'm' | b'K'] => digits.iter().all(u8::is_ascii_digit) && is_colour_code(),
+        _ => false,
+    }
+}
+
+fn can_end(after: &[u8]) -> bool {
+    match after {
+        // A full stop may end the sentence.
+        [b'.', rest @ ..] => rest.first().is_none_or(u8::is_ascii_whitespace),
+        _ => !after.first().is_some_and(is_in_name),
+    }
+}
+
+impl Markers {
+    /// A path that is not plain, or that the step may know by two names, gets no marker.
+    pub fn new(location: &Location, home: Option<&[u8]>) -> Self {
+        let has_one_name = location.root_aliases.is_empty() && location.folder_aliases.is_empty();
+        let is_outside = !location.folder.is_within(&location.root);
+        let home = home
+            .map(Path::new)
+            .filter(|home| home.is_absolute() && *home == home.tidy());
+        let all = [
+            has_one_name.then(|| (location.root.clone(), ROOT_MARKER)),
+            (has_one_name && is_outside).then(|| (location.folder.clone(), FOLDER_MARKER)),
+            (home.filter(|home| ![&location.root, &location.folder].contains(&home)))
+                .map(|home| (home, HOME_MARKER)),
+        ];
+        let mut paths = Vec::from_iter(all.into_iter().flatten());
+        paths.retain(|(path, _)| is_plain(path.as_bytes()));
+        paths.sort_by_key(|(path, _)| Reverse(path.as_bytes().len()));
+        Self { paths }
+    }
+
+    /// A hash of which markers have a path.
+    pub fn digest(&self) -> Digest {
+        let has = |marker| u8::from(self.paths.iter().any(|(_, own)| *own == marker));
+        Digest::of([ROOT_MARKER, FOLDER_MARKER, HOME_MARKER].map(has))
+    }
+
+    pub(super) fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.paths.iter().map(|(path, _)| path)
+    }
+
+    /// Where each path is in `text` as whole components, in order.
+    fn places(&self, text: &[u8]) -> Vec<(std::ops::Range<usize>, &'static [u8])> {
+        let mut places = Vec::new();
+        for (path, marker) in &self.paths {
+            let ranges =
+                memmem::find_iter(text, path.as_bytes()).map(|at| at..at + path.as_bytes().len());
+            let whole =
+                ranges.filter(|at| can_start(&text[..at.start]) && can_end(&text[at.end..]));
+            places.extend(whole.map(|range| (range, *marker)));
+        }
+        places.sort_by_key(|(range, _)| range.start);
+        places.dedup_by(|(later, _), (earlier, _)| later.start < earlier.end);
+        places
+    }
+
+    pub(super) fn is_in(&self, bytes: &[u8]) -> bool {
+        !self.places(bytes).is_empty()
+    }
+
+    /// `text` has no NUL.
+    pub fn mark(&self, text: &[u8]) -> Vec<u8> {
+        let (mut marked, mut copied) = (Vec::with_capacity(text.len()), 0);
+        for (range, marker) in self.places(text) {
+            marked.extend_from_slice(&text[copied..range.start]);
+            marked.extend_from_slice(marker);
+            copied = range.end;
+        }
+        marked.extend_from_slice(&text[copied..]);
+        marked
+    }
+
+    /// The reverse of [`Self::mark`], with these paths.
+    pub fn render(&self, template: &[u8]) -> Vec<u8> {
+        let (mut text, mut copied) = (Vec::with_capacity(template.len()), 0);
+        for at in memchr::memchr_iter(0, template) {
+            let mut paths = self.paths.iter();
+            if let Some((path, marker)) = paths.find(|(_, it)| template[at..].starts_with(it)) {
+                text.extend_from_slice(&template[copied..at]);
+                text.extend_from_slice(path.as_bytes());
+                copied = at + marker.len();
+            }
+        }
+        text.extend_from_slice(&template[copied..]);
+        text
+    }
+
+    /// A template with a space in place of each marker.
+    pub(super) fn erase(&self, template: &[u8]) -> Vec<u8> {
+        let paths = self
+            .paths
+            .iter()
+            .map(|(_, marker)| (Path::new(" "), *marker))
+            .collect();
+        Self { paths }.render(template)
+    }
+
+    /// What a record compares of the input at `path`, unless that is no text.
+    pub fn digest_of_input(&self, path: &Path, bytes: &[u8]) -> Option<Digest> {
+        let is_text = memchr::memchr(0, bytes).is_none();
+        is_text.then(|| Digest::of(without_bookkeeping(path, self.mark(bytes))))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn at(root: &str) -> Markers {
+        let location = Location {
+            root: Path::new(root),
+            folder: Path::new(root),
+            root_aliases: Vec::new(),
+            folder_aliases: Vec::new(),
+        };
+        Markers::new(&location, Some(b"/h"))
+    }
+
+    #[test]
+    fn only_whole_paths_move() {
+        for (text, moved) in [
+            ("-I/h/app/inc '/h/app':/h/.local", "-I/b/inc '/b':/h/.local"),
+            ("see file:///h/app/x in /h/app.", "see file:///b/x in /b."),
+            ("\x1b[1;32m/h/app\x1b[0m", "\x1b[1;32m/b\x1b[0m"),
+            (
+                "/h/app2 /h/app.old /x/h/app a/h/app",
+                "/h/app2 /h/app.old /x/h/app a/h/app",
+            ),
+        ] {
+            assert_eq!(
+                at("/b").render(&at("/h/app").mark(text.as_bytes())),
+                moved.as_bytes()
+            );
+        }
+        assert_ne!(at("/my app").digest(), at("/app").digest());
+    }
+}

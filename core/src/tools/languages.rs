@@ -41,7 +41,7 @@ const LIST_VARIABLES: &[&str] = &["\nset | ", " set | ", "\nset >", " set >", "\
 const SHELL: Words = &[
     (Clock, &["$EPOCHREALTIME", "$EPOCHSECONDS", "printf &%(&)T", "zsh/datetime", "@P}"]),
     (Chance, &["$RANDOM", "$SRANDOM", "$SECONDS", "TIMEFORMAT", "\ntime ", " time -p ", "{ time ", "(time "]),
-    (HostName, &["$HOSTNAME", "$HOST&zsh", "@P}"]),
+    (HostName, &["$HOSTNAME", "@P}"]),
     (HostName, LIST_VARIABLES),
     (User, LIST_VARIABLES),
     (Environment, LIST_VARIABLES),
@@ -49,7 +49,7 @@ const SHELL: Words = &[
     (PartOfPath, &["${PWD#", "${PWD%", "${PWD/", "${PWD^", "${PWD,", "case $PWD", "case \"$PWD", "$PWD =", "$PWD\" =", "ln -sr", "ln -rs", "--relative"]),
     (PartOfPath, &["name $PWD", "name \"$PWD", "name ${PWD", "name \"${PWD", "name $(pwd", "name \"$(pwd", "name `pwd", "name \"`pwd", "--show-toplevel&basename"]),
     (TerminalWidth, &["$COLUMNS", "$LINES", "\nselect ", " select & in "]),
-    (User, &["$UID", "$EUID", "$GID", "$GROUPS", "$USERNAME&zsh", "@P}"]),
+    (User, &["$UID", "$EUID", "$GID", "$GROUPS", "@P}"]),
     (FileOwners, &["[ -O ", "[ -G ", "test -O ", "test -G "]),
     (FileTimes, &[" -nt ", " -ot ", "[ -N ", "test -N "]),
     (Limits, &["ulimit"]),

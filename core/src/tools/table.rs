@@ -128,7 +128,9 @@ pub(super) const TABLE: &[Row] = &[
     Row { times: &[(Always, Compares)], ..row("{cargo,cargo-*}", Tool, &[CopiesEnvironment, IgnoresOldSize, NeverAStep]) },
 
     // Interpreters.
-    row("{sh,dash,bash,ash,ksh,ksh93,mksh,zsh,yash}", Interpreter(Language::Shell), &[KeepsNoCache, IgnoresOldSize, ReportsSystem]),
+    row("{sh,dash,bash,ash,ksh,ksh93,mksh,yash}", Interpreter(Language::Shell), &[KeepsNoCache, IgnoresOldSize, ReportsSystem]),
+    // It sets `HOST` and `USERNAME`, which are ordinary variables in any other shell.
+    Row { passes_on: &[(Always, &[HostName, User])], ..row("zsh", Interpreter(Language::Shell), &[KeepsNoCache, IgnoresOldSize, ReportsSystem]) },
     row("{awk,gawk,mawk,nawk}", Interpreter(Language::Awk), FILTER),
     Row { caches: &[Owner::Python, Owner::Ruff], ..row("{python,pypy}{,[0-9]*}", Interpreter(Language::Python), &[RunsUnknownCode]) },
     Row { caches: &[Owner::Node], ..row("{node,nodejs}", Interpreter(Language::Node), &[RunsUnknownCode, DoesWithoutRing]) },

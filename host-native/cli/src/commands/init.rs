@@ -18,7 +18,7 @@ const SETTINGS: &str = "\
 project = {project}
 
 # Compilers write `.` in place of the checkout's path, in debug information, __FILE__ and panic messages.
-# That lets checkouts share compiles. Start a debugger at the top of the checkout.
+# That lets checkouts share compiles. Start a debugger at the top of the checkout, or for Meson in the build folder.
 remap_paths = true
 
 # This says that scripts and tools use the checkout's path only as the way to its files. They are then shared

@@ -4,7 +4,8 @@
 
 use memchr::memmem;
 
-use super::mentions::{Syntax, is_letter};
+use super::mentions::Syntax;
+use super::words::{is_letter, whole_words};
 
 /// Each of Autoconf's, Automake's and libtool's scripts has one of these.
 const OF_AUTOTOOLS: [&str; 5] = [
@@ -41,10 +42,7 @@ fn has(text: &[u8], piece: &str) -> bool {
 
 /// The text before and after each place that has `word` by itself.
 fn around<'t>(text: &'t [u8], word: &'t str) -> impl Iterator<Item = (&'t [u8], &'t [u8])> {
-    let all = memmem::find_iter(text, word).map(|at| (&text[..at], &text[at + word.len()..]));
-    all.filter(|(before, after)| {
-        !before.last().is_some_and(is_letter) && !after.first().is_some_and(is_letter)
-    })
+    whole_words(text, word).map(|at| (&text[..at], &text[at + word.len()..]))
 }
 
 fn after_name(text: &[u8]) -> &[u8] {
@@ -140,7 +138,8 @@ impl Syntax {
             }
             Self::Exact => has(text, ".VARIABLES") || nests_names(text),
             Self::Awk | Self::Open => uses_whole_environment(text),
-            Self::Program | Self::Packed => has(text, "environ\0") && self == Self::Program,
+            Self::Program => has(text, "environ\0"),
+            Self::Packed => false,
         }
     }
 

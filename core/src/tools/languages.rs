@@ -7,6 +7,7 @@ use memchr::memmem;
 
 use super::asks::Ask::{self, *};
 use super::asks::Asks;
+use super::words::whole_words;
 use crate::base::pattern::{matches, matches_any};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -252,14 +253,6 @@ fn without_autotools(script: &[u8]) -> Vec<u8> {
 fn line_at(text: &[u8], at: usize) -> std::ops::Range<usize> {
     let start = memchr::memrchr(b'\n', &text[..at]).map_or(0, |end| end + 1);
     start..memchr::memchr(b'\n', &text[at..]).map_or(text.len(), |end| at + end)
-}
-
-/// Where `word` is in `text` with no letter, digit or `_` beside it.
-fn whole_words<'t>(text: &'t [u8], word: &'t str) -> impl Iterator<Item = usize> {
-    let is_letter =
-        |byte: Option<&u8>| byte.is_some_and(|byte| byte.is_ascii_alphanumeric() || *byte == b'_');
-    memmem::find_iter(text, word)
-        .filter(move |&at| !is_letter(text[..at].last()) && !is_letter(text.get(at + word.len())))
 }
 
 /// Arithmetic needs no `$`.

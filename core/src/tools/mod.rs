@@ -15,6 +15,7 @@ mod row;
 mod steps;
 mod table;
 mod variables;
+mod words;
 
 pub(crate) use asks::{Ask, Asks};
 pub(crate) use bookkeeping::{has_bookkeeping, without_bookkeeping};
@@ -33,4 +34,4 @@ pub(crate) use steps::{
     Mode, Recognised, interpreter_names, is_never_a_step, recognise, step_names,
 };
 pub(crate) use table::kind_of;
-pub(crate) use variables::{DISPLAY, LEAD_TO_FILES, OF_EVERY_PROGRAM, OF_GO, display_variables};
+pub(crate) use variables::{DISPLAY, HOME_AND_PATH, OF_EVERY_PROGRAM, OF_GO, display_variables};

@@ -11,7 +11,7 @@ pub(crate) const OF_EVERY_PROGRAM: &[&str] = &[
 ];
 
 /// These count for what was found through them, unless the project's own code names them.
-pub(crate) const LEAD_TO_FILES: [&[u8]; 2] = [b"HOME", b"PATH"];
+pub(crate) const HOME_AND_PATH: [&[u8]; 2] = [b"HOME", b"PATH"];
 
 /// Go's runtime and its library read these. A program that was not heard may be written in Go.
 pub(crate) const OF_GO: &str = "{GO[A-Z]*,ZONEINFO}";

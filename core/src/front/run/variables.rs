@@ -14,7 +14,7 @@ use crate::base::{Cause, Digest, Fields, Path, Reason, Search, show, sorted};
 use crate::front::cc::steers_toolchain;
 use crate::front::environment::{EnvironmentRules, Treatment, Variable};
 use crate::record::Observation;
-use crate::tools::{LEAD_TO_FILES, Syntax, is_installed, is_odd_name, is_of_autotools, leading_to};
+use crate::tools::{HOME_AND_PATH, Syntax, is_installed, is_odd_name, is_of_autotools, leading_to};
 use crate::trace::{Breadth, SeenVariables, VariableUse, short_name};
 
 /// A shell or make sets these anew for each command, or they are our own.
@@ -63,7 +63,7 @@ fn may_use(text: &[u8], syntax: Syntax, names: &[&[u8]], is_own: bool) -> Vec<bo
     }
     let found = names.iter().zip(syntax.search(text, names, !is_own));
     Vec::from_iter(
-        found.map(|(name, is_found)| match LEAD_TO_FILES.contains(name) {
+        found.map(|(name, is_found)| match HOME_AND_PATH.contains(name) {
             true => is_own && syntax.uses_value(text, name, is_of_autotools),
             false => is_found,
         }),
@@ -155,7 +155,7 @@ impl<'a> Variables<'a> {
             shown
                 .iter()
                 .copied()
-                .filter(|name| !LEAD_TO_FILES.contains(name)),
+                .filter(|name| !HOME_AND_PATH.contains(name)),
         );
         // A name that the code does not have can only have come from a list of them all.
         if is_all
@@ -228,7 +228,7 @@ impl<'a> Variables<'a> {
             Breadth::Unsearchable if self.rules.treatment(name) == Treatment::Keyed => {
                 Some("the step runs code that cannot be searched for it")
             }
-            _ if LEAD_TO_FILES.contains(&name) => None,
+            _ if HOME_AND_PATH.contains(&name) => None,
             Breadth::Toolchain if steers_toolchain(name) => Some(""),
             _ if is_odd_name(name) => Some(""),
             _ => (leading_to(name, false).iter())

@@ -10,7 +10,7 @@ use super::scripts::Read;
 use crate::base::pattern::{matches, matches_any};
 use crate::base::{Kind as FileKind, Path};
 use crate::tools::{
-    Ask, DISPLAY, Kind, LEAD_TO_FILES, Language, Mention, OF_EVERY_PROGRAM, OF_GO, Program, Syntax,
+    Ask, DISPLAY, HOME_AND_PATH, Kind, Language, Mention, OF_EVERY_PROGRAM, OF_GO, Program, Syntax,
     Trait, display_variables, is_of_autotools,
 };
 use crate::trace::call::{Act, CommandId};
@@ -118,7 +118,7 @@ impl<'a> Collector<'a, '_> {
             self.widen(Breadth::Unsearchable);
         }
         let is_used = |name: &&[u8]| syntax.uses_value(text, name, is_of_autotools);
-        self.names.extend(LEAD_TO_FILES.into_iter().filter(is_used));
+        self.names.extend(HOME_AND_PATH.into_iter().filter(is_used));
         syntax.mentions(text, |mention| _ = self.mentions.insert(mention));
     }
 
@@ -141,7 +141,7 @@ impl<'a> Collector<'a, '_> {
                     if is_toolchain
                         && matches(DISPLAY.as_bytes(), name)
                         && !matches(display_variables(is_at_terminal), name) => {}
-                Question::Variable(name) if LEAD_TO_FILES.contains(&&name[..]) => {}
+                Question::Variable(name) if HOME_AND_PATH.contains(&&name[..]) => {}
                 Question::Variable(name) => _ = self.names.insert(name),
                 Question::SystemPath { path, act, .. }
                     if path.name() == b"environ" && !act.is_lookup() =>

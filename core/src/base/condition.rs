@@ -84,6 +84,10 @@ pub enum Condition {
     PlainPaths,
     /// Which folders of `LD_LIBRARY_PATH` have a library with one of these names. There is a slash after each.
     Libraries(Vec<u8>),
+    /// The real paths of the folders that the key has stand-ins for.
+    MovedFolders,
+    /// Whether the step is a test of the compiler, with none of its outputs there yet. Only the record of a run that failed has it.
+    Probing,
 }
 
 impl Condition {
@@ -116,6 +120,10 @@ impl Condition {
             Self::Libraries(_) => variable("LD_LIBRARY_PATH", "it finds other libraries".into()),
             Self::PlainPaths => (Cause::NotShared.about(self))
                 .because("it has a link in it, or characters that would need quoting"),
+            Self::MovedFolders => {
+                (Cause::ContextChanged.about(self)).because("the result may hold it")
+            }
+            Self::Probing => Cause::FailedBefore.reason(),
             Self::MakeFlags => variable("MAKEFLAGS", "the step runs make".into()),
             Self::AnchorPath {
                 subject, detail, ..
@@ -155,6 +163,8 @@ impl fmt::Display for Condition {
             Self::MakeFlags => "$MAKEFLAGS",
             Self::Libraries(_) => "$LD_LIBRARY_PATH",
             Self::PlainPaths => "path of the checkout or of HOME",
+            Self::MovedFolders => "path of a folder that an argument names",
+            Self::Probing => "test of the compiler",
             Self::Display => "display",
             Self::Tracer => "tracer",
             Self::Commands => "commands of the compiler",

@@ -75,6 +75,7 @@ causes! {
     LastNotStored "last-run-not-stored" "the last run was not stored",
     OlderRules "older-rules" "an earlier release stored the result, under rules that have since been corrected",
     Untrusted "untrusted" "the stored result, or one that it was made from, came from a remote and is not trusted here",
+    FailedBefore "failed-before" "the stored run failed, and a failure is replayed only for a build tool's test of the compiler",
     Forced "forced" "{} makes the step run",
     More "more" "and {} more",
 
@@ -156,6 +157,7 @@ causes! {
     WroteOutside "wrote-outside" "the step changed `{}`, which is outside the checkout and is not a declared output",
     HardLinked "hard-linked" "the output `{}` is a hard link to another file",
     UnexpectedOutput "unexpected-output" "the compiler wrote `{}`, which its arguments do not name",
+    HoldsScratchName "holds-scratch-name" "because of `{}`, the result may hold the name of this test's scratch folder, which is new each time",
     NotUnderstood "not-understood" "`{}` is not cached",
     ReadsClock "reads-clock" "the source uses `{}`, which expands to a date or a time",
     AwaitsSecondRun "awaits-second-run" "`{}` may use the clock or random numbers, so the result is reused only once a second run has given the same one",

@@ -47,8 +47,8 @@ const STRICT_UNKEYED: &[&str] = &[
     "TMP",
 ];
 
-/// These only say how many jobs may run at once, or are our own.
-pub(super) const NEVER_MATTER: &str = "{CARGO_MAKEFLAGS,MAKEFLAGS,MFLAGS,AUTO_CACHE_*}";
+/// These only say how many jobs may run at once or where fakeroot's server is, or are our own.
+pub(super) const NEVER_MATTER: &str = "{CARGO_MAKEFLAGS,MAKEFLAGS,MFLAGS,FAKEROOTKEY,AUTO_CACHE_*}";
 /// A toolchain finds programs and a place for scratch files with these, and the tracer sees what it finds.
 pub(super) const LEAD_TO_FILES: &str = "{PATH,TMPDIR,TMP,TEMP}";
 

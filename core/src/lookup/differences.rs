@@ -39,6 +39,7 @@ impl Record {
         let mut names: Vec<String> = changed.chain(added).cloned().collect();
         names.extend((self.transcript.stdout != other.transcript.stdout).then(|| "stdout".into()));
         names.extend((self.transcript.stderr != other.transcript.stderr).then(|| "stderr".into()));
+        names.extend((self.exit() != other.exit()).then(|| "the exit status".into()));
         names
     }
 }

@@ -13,6 +13,8 @@ pub enum Exit {
 
 impl Exit {
     pub const SUCCESS: Self = Self::Code(0);
+    /// How a compiler or a linker ends once it has reported an error.
+    pub const ERROR: Self = Self::Code(1);
 }
 
 impl fmt::Display for Exit {
@@ -39,13 +41,13 @@ pub struct Ending {
 }
 
 impl Ending {
-    /// The record's condition on standard input, or why the run cannot be stored.
-    pub fn storable(&self) -> Result<Stdin, Reason> {
+    /// The record's condition on standard input, or why the run cannot be stored. `may_fail` says that [`Exit::ERROR`] can be.
+    pub fn storable(&self, may_fail: bool) -> Result<Stdin, Reason> {
         if let Some(error) = &self.lost_output {
             Err(Cause::StreamLost.reason().because(error))
         } else if self.was_interrupted {
             Err(Cause::Interrupted.reason())
-        } else if self.exit != Exit::SUCCESS {
+        } else if self.exit != Exit::SUCCESS && !(may_fail && self.exit == Exit::ERROR) {
             Err(Cause::Failed.about(self.exit))
         } else if self.has_orphans {
             Err(Cause::Outlived.reason())

@@ -142,7 +142,9 @@ impl State {
             Self::File { mode, .. }
             | Self::Mode(mode)
             | Self::Traced(
-                TracedState::Overwritable { mode } | TracedState::FolderIfAny { mode },
+                TracedState::Overwritable { mode }
+                | TracedState::FolderIfAny { mode }
+                | TracedState::Marked { mode, .. },
             ) => Some(mode),
             Self::Traced(TracedState::Replaceable { mode_if_empty }) => mode_if_empty.as_mut(),
             _ => None,
@@ -250,6 +252,8 @@ pub enum TracedState {
     Templates(Vec<Digest>),
     /// A file, a folder or a link.
     Present,
+    /// A hit gives the output `copy` this file's modification time, in whole multiples of `grain` nanoseconds. It always holds.
+    TimeOf { copy: Path, grain: i64 },
 }
 
 impl TracedState {
@@ -268,7 +272,7 @@ impl TracedState {
             Self::Identity { .. } => "identity",
             Self::Size(_) => "size",
             Self::Bytes(_) | Self::WarmCache(_) | Self::Marked { .. } => "file",
-            Self::Present => "present",
+            Self::Present | Self::TimeOf { .. } => "present",
             Self::Owner(..) => "owner",
             Self::Access(..) => "access",
             Self::Retired(_)

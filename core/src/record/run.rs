@@ -3,12 +3,13 @@
 use serde::{Deserialize, Serialize};
 
 use super::conditions::{Conditions, CurrentConditions};
+use super::ending::Exit;
 use super::fingerprint::Step;
 use super::observation::{Observation, State, TracedState};
 use super::outputs::{Blob, Made, OutputTree};
 use super::provenance::{Provenance, Source};
 use super::step_kind::{StepKind, StreamUse};
-use crate::base::{Digest, Key, Reason, sorted};
+use crate::base::{Condition, Digest, Key, Reason, sorted};
 
 /// Fields are stored in this order, so a change here is a new format version.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -116,6 +117,15 @@ impl Record {
     pub fn is_for_others(&self) -> bool {
         !(self.observations.iter())
             .any(|seen| matches!(seen.state, State::Traced(TracedState::WarmCache(_))))
+    }
+
+    /// How the run ended.
+    pub fn exit(&self) -> Exit {
+        let mut conditions = self.observations.iter().rev().map(Observation::condition);
+        match conditions.any(|it| it == Some(&Condition::Probing)) {
+            true => Exit::ERROR,
+            false => Exit::SUCCESS,
+        }
     }
 
     /// The digests of its blobs that have markers for the checkout's paths.

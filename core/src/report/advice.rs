@@ -1,8 +1,9 @@
 //! The lines of `autocache.toml` that would turn a miss, or a command, into a hit.
 
-use super::log::{Command, Noun, Start, Step};
+use super::log::{Command, Start, Step};
 use crate::base::pattern::matches;
 use crate::base::{Cause, Location, Path, REMAP_SETTING, Reason};
+use crate::front::build::Noun;
 use crate::front::cc::steers_toolchain;
 use crate::lookup::{IGNORABLE, UNTRACEABLE};
 use crate::tools::{is_inline, is_never_a_step, program_and_script};
@@ -32,7 +33,7 @@ pub(super) fn for_step(step: &Step, reason: &Reason, build: &Start) -> Option<St
     let subject = quoted(&reason.subject);
     if reason.is(VariableChanged) {
         // Any other step depends only on the variables that it reads or names.
-        let may_be_idle = (step.noun == Noun::Link
+        let may_be_idle = (matches!(step.noun, Noun::Link | Noun::Archive)
             || reason.message.contains("cannot be searched"))
             && !steers_toolchain(reason.subject.as_bytes())
             && !matches(STEER_TOOLS.as_bytes(), reason.subject.as_bytes());

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::base::Reason;
+use crate::front::build::Noun;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -86,27 +87,4 @@ pub struct Command {
     pub span: Span,
     pub folder: String,
     pub words: Vec<String>,
-}
-
-/// What the report calls a step.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Noun {
-    Compile,
-    Link,
-    Crate,
-    BuildScript,
-    Step,
-}
-
-impl Noun {
-    pub fn text(self) -> &'static str {
-        match self {
-            Self::Compile => "compile",
-            Self::Link => "link",
-            Self::Crate => "crate",
-            Self::BuildScript => "build script",
-            Self::Step => "step",
-        }
-    }
 }

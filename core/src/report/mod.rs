@@ -5,5 +5,6 @@ mod chains;
 mod log;
 mod summary;
 
-pub use log::{Command, Line, Noun, Outcome, Span, Start, Step};
+pub use crate::front::build::Noun;
+pub use log::{Command, Line, Outcome, Span, Start, Step};
 pub use summary::{Group, Summary, Timed};

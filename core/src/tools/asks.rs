@@ -35,6 +35,14 @@ pub(crate) enum Ask {
     PartOfPath,
     /// It names `.git` or lists a folder, and so may tell a worktree from a clone.
     Repository,
+    /// It learns more of a file's size than whether it is empty.
+    FileSizes,
+    /// It chooses a file's mode, or passes a mode or the umask on.
+    Modes,
+    /// It uses the value of `HOME`.
+    Home,
+    /// It uses the value of `PATH`.
+    SearchPath,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]

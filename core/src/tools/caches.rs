@@ -26,6 +26,7 @@ pub(crate) enum CacheKind {
 pub(crate) enum Owner {
     Python,
     Ruff,
+    Uv,
     Node,
     Jvm,
     Go,
@@ -62,6 +63,8 @@ pub(crate) const CACHES: &[Cache] = &[
     Cache { unless: Some(Ask::LastRun), ..cache(Python, &["**/.pytest_cache", "**/.hypothesis"], ByContent) },
     cache(Python, &["$TMPDIR/pytest-of-*"], Log),
     cache(Python, &["**/.mypy_cache", "$MYPY_CACHE_DIR"], Fallible),
+    // uv notes there what it has asked each Python, and asks again once that program's file has changed.
+    cache(Uv, &["~/.cache/uv/interpreter-v*", "$XDG_CACHE_HOME/uv/interpreter-v*", "$UV_CACHE_DIR/interpreter-v*"], ByContent),
     cache(Ruff, &["**/.ruff_cache", "$RUFF_CACHE_DIR"], Fallible),
     cache(Node, &["~/.npm/_logs", "$npm_config_cache/_logs", "$NPM_CONFIG_CACHE/_logs", "$npm_config_logs_dir", "$TMPDIR/yarn--*", "**/node_modules/.vite-temp"], Log),
     cache(Node, &["~/.npm/_update-notifier-last-checked", "$npm_config_cache/_update-notifier-last-checked", "$NPM_CONFIG_CACHE/_update-notifier-last-checked"], ByContent),

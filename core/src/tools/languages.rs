@@ -54,11 +54,16 @@ const SHELL: Words = &[
     (FileOwners, &["[ -O ", "[ -G ", "test -O ", "test -G "]),
     (FileTimes, &[" -nt ", " -ot ", "[ -N ", "test -N "]),
     (Limits, &["ulimit"]),
+    (Modes, &["umask"]),
     MAKE_FLAGS,
 ];
 
-/// With these, Autoconf, libtool and Automake only name a temporary file, write to `config.log`, or link for Interix.
-const OF_AUTOTOOLS: [&str; 11] = [
+/// With these, Autoconf, libtool and Automake only make a temporary file, write to `config.log`, or link for Interix.
+const OF_AUTOTOOLS: [&str; 15] = [
+    "(umask 077 && mk",
+    "save_mktempdir_umask=`umask`",
+    "  umask 0077\n",
+    "umask $save_mktempdir_umask",
     "# The $RANDOM variable is not portable",
     "--image-base,`expr ${RANDOM-$$} % 4096 / 2",
     "at least try and use $RANDOM to avoid a race",
@@ -79,17 +84,20 @@ const AWK: Words = &[
     (User, &["PROCINFO"]),
 ];
 
-/// Its commands have any letter case, so its scripts are searched in lower case.
+/// These are sought in a script's [plain form](super::cmake::plain). A command may also take its first word from a variable.
 #[rustfmt::skip]
 const CMAKE: Words = &[
-    (Clock, &["timestamp"]),
-    (Chance, &["random"]),
-    (HostName, &["site_name", "hostname", "fqdn"]),
-    (Processors, &["cmake_host_system_information"]),
-    (Memory, &["cmake_host_system_information"]),
-    (Features, &["cmake_host_system_information"]),
-    (Chance, &["cmake_host_system_information&available_"]),
-    (Kernel, &["cmake_host_system_information", "cmake_host_system_version"]),
+    (Clock, &["(timestamp", "string($&timestamp", "cmake_language(&timestamp"]),
+    (Chance, &["(random", "string($&random", "cmake_language(&random", "cmake_host_system_information(&available_"]),
+    (HostName, &["site_name(", "cmake_host_system_information("]),
+    (Processors, &["cmake_host_system_information("]),
+    (Memory, &["cmake_host_system_information("]),
+    (Features, &["cmake_host_system_information("]),
+    (Kernel, &["cmake_host_system_information(", "cmake_host_system_version"]),
+    (FileTimes, &["is_newer_than", "file(timestamp", "file(archive_", "file($"]),
+    (FileSizes, &["file(size", "file($"]),
+    (Home, &["env{home}", "env home"]),
+    (SearchPath, &["env{path}", "env path"]),
 ];
 
 #[rustfmt::skip]
@@ -211,7 +219,7 @@ impl Language {
     pub(crate) fn asks(self, name: &[u8], script: &[u8]) -> Asks {
         let script = match self {
             Self::Shell => &without_autotools(script),
-            Self::CMake => &script.to_ascii_lowercase(),
+            Self::CMake => &super::cmake::plain(script),
             _ => script,
         };
         let is_code = self.is_closed() || !matches(SETTINGS.as_bytes(), name);
@@ -233,8 +241,8 @@ impl Language {
                 .iter()
                 .any(|word| whole_words(script, word).next().is_some())
         };
-        let rest = without_autotools(script);
-        (names(script) && rest != script, names(&rest))
+        let is_of_autoconf = memmem::find(script, b"`(hostname || uname -n) 2>/dev/null").is_some();
+        (is_of_autoconf, names(&without_autotools(script)))
     }
 }
 

@@ -43,15 +43,17 @@ impl MakeFlags<'_> {
         numbers.filter_map(|number| str::from_utf8(number).ok()?.parse().ok())
     }
 
-    /// The path of that pipe, where make gives it one.
+    /// The path of that pipe, where make gives it one, and that of the file which it locks while a job's output is printed.
     pub fn job_server_paths(&self) -> impl Iterator<Item = &[u8]> {
-        self.job_servers()
-            .filter_map(|server| server.strip_prefix(b"fifo:"))
+        let locks = (self.words()).filter_map(|word| word.strip_prefix(b"--sync-mutex=fnm:"));
+        let pipes = (self.job_servers()).filter_map(|server| server.strip_prefix(b"fifo:"));
+        pipes.chain(locks)
     }
 
     fn options(&self) -> impl Iterator<Item = &[u8]> {
         self.words().filter(|word| {
-            !word.is_empty() && !matches_any(JOB_OPTIONS, word) && !word.starts_with(b"--jobserver")
+            let is_of_jobs = word.starts_with(b"--jobserver") || word.starts_with(b"--sync-mutex");
+            !word.is_empty() && !matches_any(JOB_OPTIONS, word) && !is_of_jobs
         })
     }
 

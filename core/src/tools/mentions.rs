@@ -139,6 +139,24 @@ impl Syntax {
     }
 }
 
+/// Whether a text has each word of a variable's name, in any letter case and however they are joined. A library may make
+/// `OUT_DIR` of an option `outDir`, or `DB__HOST` of a field `host` in a field `db`.
+pub(crate) fn has_words_of(text: &[u8], names: &[&[u8]]) -> Vec<bool> {
+    let is_one_word = |one: &u8, next: &u8| {
+        one.is_ascii_alphanumeric()
+            && next.is_ascii_alphanumeric()
+            && !(one.is_ascii_lowercase() && next.is_ascii_uppercase())
+    };
+    let folded = |word| hash(Form::WordInAnyCase, word);
+    let found = rustc_hash::FxHashSet::from_iter(text.chunk_by(is_one_word).map(folded));
+    let has_words = |name: &&[u8]| {
+        let mut words = name.split(|&byte| byte == b'_');
+        !identifies_session(name)
+            && words.all(|word| word.is_empty() || found.contains(&hash(Form::WordInAnyCase, word)))
+    };
+    Vec::from_iter(names.iter().map(has_words))
+}
+
 /// Whether a file that starts like this may hide any text: zip, gzip, zstd, xz, bzip2, 7z, lz4, lzip, compress, zlib, PDF or squashfs.
 pub(crate) fn is_compressed(start: &[u8]) -> bool {
     #[rustfmt::skip]

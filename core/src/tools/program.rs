@@ -8,7 +8,7 @@ use super::caches::{CACHES, Owner};
 use super::command_line::{is_inline, name_of_script};
 use super::languages::Language;
 use super::row::{Kind, Rerun, Row, TimeUse, Trait};
-use super::table::row_named;
+use super::table::{LINKERS_HELPER, row_named};
 use crate::base::pattern::{matches, matches_any};
 use crate::base::{Path, Search, file_name};
 
@@ -142,6 +142,16 @@ impl Program {
                 .map(|(_, rerun)| rerun);
         }
         program
+    }
+
+    /// A known program that only does a linker's bidding.
+    pub(crate) fn of_linkers_helper() -> Self {
+        Self {
+            rows: [Some(&LINKERS_HELPER), None],
+            is_known: true,
+            rerun: LINKERS_HELPER.rerun.map(|(_, rerun)| rerun),
+            ..Self::default()
+        }
     }
 
     /// What its executable is.

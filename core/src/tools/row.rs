@@ -56,6 +56,18 @@ pub(crate) enum Trait {
     KeepsNoCache,
     /// It calls `stat` on a file that it then replaces, and learns no more of its size than whether it is empty.
     IgnoresOldSize,
+    /// Unless it asks for sizes, its `stat` of a file only tests whether one is there, its mode, its time, and whether it is empty.
+    OnlyTestsFiles,
+    /// A copy that it makes may get the time of the original, and no other file's.
+    CopiesTimes,
+    /// Unless it asks for modes, a mode that it sets follows from the umask or from the file that it copies.
+    FollowsUmask,
+    /// What it finds in a folder that it lists does not reach its result.
+    IgnoresListings,
+    /// Of `compile_commands.json`, it uses only the entries for the sources that its arguments name.
+    UsesOwnCompileCommands,
+    /// The programs that it starts are out of the preloaded library's sight.
+    StartsUnseen,
     /// It prints what it reads in `/proc` and `/sys`, without being given the path.
     ReportsSystem,
     /// It shows or changes the machine's network. Its requests to the kernel look like those of a runtime.
@@ -86,6 +98,8 @@ pub(crate) enum Family {
     Libtool,
     /// It is a step only if Autoconf wrote it.
     Configure,
+    /// CMake, when it configures and generates.
+    CMake,
     /// It reads standard input only if an argument asks for that.
     Compiler,
     Generator,
@@ -136,6 +150,8 @@ pub(crate) struct Rerun {
     pub reads: &'static str,
     /// The same, for outputs that are also its inputs. It cannot have used one that was missing.
     pub compares: &'static str,
+    /// It replaces an output that it does not read in the same way whatever bytes that holds.
+    pub replaces: bool,
     /// The new files that it does not mind in a folder that it lists.
     pub skips_files: &'static str,
     /// Whether it does not mind a new folder there.
@@ -154,6 +170,7 @@ impl Rerun {
             looks_for: "*",
             reads: "",
             compares: "",
+            replaces: false,
             skips_files: "",
             skips_folders: false,
             keeps_state_in: "",

@@ -5,7 +5,7 @@ use memchr::memmem;
 use super::arguments::Test::{self, Like};
 use super::command_line::{innermost, name_of_script};
 use super::row::{Family, Kind, Trait};
-use super::table::{TABLE, row_named};
+use super::table::{FREQUENT_CALLS, TABLE, row_named};
 use crate::base::file_name;
 
 /// With these, any tool only answers a question.
@@ -16,14 +16,8 @@ const QUESTIONS: Test = Like(
 const ONLY_COMPILES: Test =
     Like("{-c,-S,-E,-M,-MM,-fsyntax-only,--analyze,--precompile,-cc1,-cc1as}");
 
-/// CMake, Meson and the `cc` crate test the compiler, rustc links and rustdoc builds examples, with names that are new each time. Such a call can never hit.
-const THROWAWAY: [&str; 5] = [
-    "cmTC_",
-    "meson-private/tmp",
-    "detect_compiler_family",
-    "/symbols.o",
-    "/rustdoctest",
-];
+/// The `cc` crate tests the compiler, rustc links and rustdoc builds examples, with names that are new each time. Such a call can never hit.
+const THROWAWAY: [&str; 3] = ["detect_compiler_family", "/symbols.o", "/rustdoctest"];
 
 /// What a known tool was asked to do.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -100,4 +94,20 @@ pub(crate) fn is_never_a_step(path: &[u8]) -> bool {
                     .step
                     .is_some_and(|(family, _)| family != Family::Configure)
         })
+}
+
+/// Each program's name with a pattern for a first argument that shows it to be no step.
+pub(crate) fn frequent_calls() -> impl Iterator<Item = (&'static str, &'static str)> {
+    FREQUENT_CALLS.into_iter()
+}
+
+/// Whether the step whose program is at `path` runs the compiler to see if it fails.
+pub fn tests_the_compiler(path: &[u8]) -> bool {
+    let step = row_named(file_name(path)).and_then(|row| row.step);
+    matches!(step, Some((Family::Configure | Family::CMake, _)))
+}
+
+/// Whether no step can be found under the program at `path`, although it can load the preloaded library.
+pub fn starts_unseen(path: &[u8]) -> bool {
+    row_named(file_name(path)).is_some_and(|row| row.has(Trait::StartsUnseen))
 }

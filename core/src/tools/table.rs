@@ -72,6 +72,7 @@ const OF_COMPILERS: Option<(Test, &Rerun)> = Some((
     ])),
     &Rerun {
         compares: "*.{mod,smod}",
+        replaces: true,
         ..Rerun::new("toolchain", Fills)
     },
 ));
@@ -90,11 +91,34 @@ const fn toolchain(name: &'static str, kind: Kind) -> Row {
         passes_on: OF_TOOLCHAINS,
         plugins: Some((LOADS_PLUGIN, "")),
         rerun: OF_COMPILERS,
-        ..row(name, kind, &[IgnoresOldSize])
+        ..row(name, kind, &[IgnoresOldSize, FollowsUmask])
     }
 }
 
+/// gcc's `lto-wrapper` runs its jobs through make, with a makefile of its own. This row stands for that make and its utilities.
+pub(super) const LINKERS_HELPER: Row = Row {
+    traits: &[IgnoresOldSize, FollowsUmask, IgnoresListings],
+    ..toolchain("", Toolchain)
+};
+
+/// With these, CMake does something other than configure, or reports on its own run.
+const IDLE_CMAKE: Test = Like(
+    "{-E,-P,-N,--{build,install,open,workflow,find-package,system-information},--{list-presets,check-build,check-stamp,regenerate-,trace,profiling-,debug-trycompile,debugger}*}",
+);
+/// The first arguments with which a build starts CMake for every target. The preloaded library lets those calls pass.
+pub(super) const FREQUENT_CALLS: [(&str, &str); 1] = [("cmake", "{-E,-P,--build}")];
+/// CMake has just written the makefile and made every folder for the targets of such a test.
+const BUILDS_PROBE: Test = Like("*cmTC_*");
+
 const FILE_UTILITY: &[Trait] = &[KeepsNoCache, IgnoresOldSize, NeverAStep];
+const TESTER: &[Trait] = &[KeepsNoCache, IgnoresOldSize, NeverAStep, OnlyTestsFiles];
+const COPIER: &[Trait] = &[
+    KeepsNoCache,
+    IgnoresOldSize,
+    NeverAStep,
+    CopiesTimes,
+    FollowsUmask,
+];
 const FILTER: &[Trait] = &[KeepsNoCache, NeverAStep];
 const BUNDLER: &[Trait] = &[RunsUnknownCode, OnlyReadsCode];
 const JVM: &[Owner] = &[Owner::Jvm];
@@ -112,11 +136,19 @@ pub(super) const TABLE: &[Row] = &[
         step: Some((Family::Archiver, All(&[Letters("rqs"), Not(&Letters("Mtpx"))]))),
         times: &[(Letters("U"), Copies)],
         passes_on: &[(Letters("U"), &[FileOwners])],
-        ..row("{ar,*-ar,*-ar-[0-9]*}", Toolchain, &[IgnoresOldSize, DashIsOptional])
+        ..row("{ar,*-ar,*-ar-[0-9]*}", Toolchain, &[IgnoresOldSize, DashIsOptional, FollowsUmask])
     },
-    Row { step: Some((Family::Archiver, All(&[Operand, Not(&Letters("tU"))]))), passes_on: &[(Letters("tU"), &[Clock])], ..row("{,*-}ranlib{,-[0-9]*}", Toolchain, &[IgnoresOldSize]) },
+    Row { step: Some((Family::Archiver, All(&[Operand, Not(&Letters("tU"))]))), passes_on: &[(Letters("tU"), &[Clock])], ..row("{,*-}ranlib{,-[0-9]*}", Toolchain, &[IgnoresOldSize, FollowsUmask]) },
     Row { step: Some((Family::Binutils, Operand)), ..row("{,*-}{strip,objcopy}{,-[0-9]*}", Kind::Copier, &[IgnoresOldSize]) },
     row("{{,*-}objdump{,-[0-9]*},ld-linux*,ld-musl*,ld-[0-9]*.so,ld.so*,ld64.so*,rustup,autocache-remote}", Toolchain, &[]),
+    Row {
+        step: Some((Family::Compiler, All(&[Operand, Not(&Like("-{,-}{*-check-profile*,list-checks,dump-config,explain-config}"))]))),
+        plugins: Some((Any(&[LOADS_PLUGIN, Word("--load")]), "")),
+        ..row("clang-tidy{,-[0-9]*}", Kind::Compiler, &[UsesOwnCompileCommands])
+    },
+    Row { step: Some((Family::Compiler, All(&[Operand, Not(&UNREPEATABLE)]))), ..toolchain("include-what-you-use", Kind::Compiler) },
+    Row { step: Some((Family::Compiler, Not(&Like("--{showtime*,report-progress,errorlist,doc}")))), ..row("cppcheck", Kind::Compiler, &[]) },
+    row("bear", Tool, &[RunsUnknownCode, StartsUnseen, NeverAStep]),
     // AutoCache asks for the settings before it leaves such a cache out.
     Row { plugins: Some((Not(&Word("--show-config")), "")), ..row("{ccache,sccache,buildcache,kache}", Kind::CompilerCache, &[]) },
     row("{distcc,icecc}", Kind::FarmClient, &[RunsUnknownCode]),
@@ -128,7 +160,7 @@ pub(super) const TABLE: &[Row] = &[
     Row { times: &[(Always, Compares)], ..row("{cargo,cargo-*}", Tool, &[CopiesEnvironment, IgnoresOldSize, NeverAStep]) },
 
     // Interpreters.
-    row("{sh,dash,bash,ash,ksh,ksh93,mksh,yash}", Interpreter(Language::Shell), &[KeepsNoCache, IgnoresOldSize, ReportsSystem]),
+    row("{sh,dash,bash,ash,ksh,ksh93,mksh,yash}", Interpreter(Language::Shell), &[KeepsNoCache, IgnoresOldSize, ReportsSystem, OnlyTestsFiles]),
     // It sets `HOST` and `USERNAME`, which are ordinary variables in any other shell.
     Row { passes_on: &[(Always, &[HostName, User])], ..row("zsh", Interpreter(Language::Shell), &[KeepsNoCache, IgnoresOldSize, ReportsSystem]) },
     row("{awk,gawk,mawk,nawk}", Interpreter(Language::Awk), FILTER),
@@ -146,11 +178,11 @@ pub(super) const TABLE: &[Row] = &[
 
     // File utilities.
     row("{busybox,toybox,coreutils}", Tool, &[MultiCall, RunsUnknownCode]),
-    Row { rerun: Some((All(&[Any(&[Letters("p"), Word("--parents")]), Not(&Any(&[Letters("vm"), Word("--v"), Word("--m")]))]), &MKDIR)), ..row("mkdir", Utility, FILE_UTILITY) },
-    Row { rerun: Some((All(&[Letters("rR"), Letters("f"), Not(&Any(&[Letters("viI"), Word("--")]))]), &Rerun::new("rm", Wipes))), ..row("rm", Utility, FILE_UTILITY) },
-    Row { rerun: COPYING, times: &[(UPDATES, Compares)], ..row("cp", Utility, FILE_UTILITY) },
-    Row { rerun: COPYING, times: &[(UPDATES, Compares)], ..row("mv", Tool, FILE_UTILITY) },
-    Row { rerun: Some((Not(&Any(&[Letters("bCSv"), Word("--")])), &Rerun::new("install", Fills))), ..row("install", Tool, FILE_UTILITY) },
+    Row { rerun: Some((All(&[Any(&[Letters("p"), Word("--parents")]), Not(&Any(&[Letters("vm"), Word("--v"), Word("--m")]))]), &MKDIR)), ..row("mkdir", Utility, TESTER) },
+    Row { rerun: Some((All(&[Letters("rR"), Letters("f"), Not(&Any(&[Letters("viI"), Word("--")]))]), &Rerun::new("rm", Wipes))), ..row("rm", Utility, TESTER) },
+    Row { rerun: COPYING, times: &[(UPDATES, Compares)], ..row("cp", Utility, COPIER) },
+    Row { rerun: COPYING, times: &[(UPDATES, Compares)], ..row("mv", Tool, COPIER) },
+    Row { rerun: Some((Not(&Any(&[Letters("bCSv"), Word("--")])), &Rerun::new("install", Fills))), passes_on: &[(Always, &[Modes])], ..row("install", Tool, COPIER) },
     Row {
         rerun: Some((Not(&Word("-")), &Rerun::new("touch", Minds))),
         times: &[(Any(&[Letters("r"), Word("--ref")]), Copies)],
@@ -158,30 +190,36 @@ pub(super) const TABLE: &[Row] = &[
         passes_on: &[(All(&[Any(&[Letters("d"), Word("--d")]), Not(&Any(&[Letters("r"), Word("--ref"), Like("{,-d,--date=}{@,[12][0-9][0-9][0-9]-}*")]))]), &[Clock])],
         ..row("touch", Utility, FILE_UTILITY)
     },
-    row("chmod", Utility, FILE_UTILITY),
-    row("ln", Tool, FILE_UTILITY),
-    Row { times: &[(Like("-{nt,ot,N}"), Compares)], passes_on: &[(Like("-{O,G}"), &[User, FileOwners])], ..row("{test,[[]}", Tool, &[IgnoresOldSize]) },
+    Row { passes_on: &[(Not(&Like("{,a,u}+x")), &[Modes])], ..row("chmod", Utility, &[KeepsNoCache, IgnoresOldSize, NeverAStep, FollowsUmask]) },
+    row("ln", Tool, TESTER),
+    Row { times: &[(Like("-{nt,ot,N}"), Compares)], passes_on: &[(Like("-{O,G}"), &[User, FileOwners])], ..row("{test,[[]}", Tool, &[IgnoresOldSize, OnlyTestsFiles]) },
     row("{cat,true}", Utility, FILTER),
-    row("{sed,grep,tr,tee,dd,rmdir,sleep,timeout}", Tool, FILTER),
+    row("sed", Tool, &[KeepsNoCache, NeverAStep, FollowsUmask]),
+    row("{grep,tr,tee,dd,rmdir,sleep,timeout}", Tool, FILTER),
+    row("{readlink,realpath}", Tool, &[OnlyTestsFiles]),
     Row { passes_on: &[(Word("--show"), &[Limits])], ..row("xargs", Tool, FILTER) },
-    row("{basename,dirname,cmp,comm,cut,echo,expr,false,file,head,join,mkfifo,od,paste,printf,pwd,readlink,realpath,seq,tail,tac,uniq,wc,xxd,base64,cksum,{md5,sha*,b2}sum,xz,bzip2,zstd,mt,ldconfig}", Tool, &[]),
+    row("{basename,dirname,cmp,comm,cut,echo,expr,false,file,head,join,mkfifo,od,paste,printf,pwd,seq,tail,tac,uniq,wc,xxd,base64,cksum,{md5,sha*,b2}sum,xz,bzip2,zstd,mt,ldconfig}", Tool, &[]),
     row("{,*-}{nm,readelf,size,strings,dsymutil}{,-[0-9]*}", Tool, &[]),
     Row { passes_on: &[(Any(&[Letters("R"), Word("--random-sort"), Word("--sort=r")]), &[Chance])], ..row("sort", Tool, FILTER) },
     // Autoconf and libtool give it the templates that are left out.
     Row { passes_on: &[(Not(&Like("{./confXXXXXX,*/cgXXXXXX,*/libtool-XXXXXXXX}")), &[Chance])], ..row("mktemp", Tool, FILTER) },
     Row {
         times: &[(PRINTS_STATUS, Copies), (Any(&[Like("-{,a,c}newer*"), Like("-{a,c,m}{time,min}")]), Compares)],
-        passes_on: &[(Like("-{{a,c,m}{time,min},newer?t,used}"), &[Clock]), (Any(&[PRINTS_STATUS, Like("-{user,group,uid,gid,nouser,nogroup}")]), &[FileOwners])],
-        ..row("{find,bfs}", Tool, FILTER)
+        passes_on: &[
+            (Like("-{{a,c,m}{time,min},newer?t,used}"), &[Clock]),
+            (Any(&[PRINTS_STATUS, Like("-{user,group,uid,gid,nouser,nogroup}")]), &[FileOwners]),
+            (Any(&[PRINTS_STATUS, Like("-{size,sparse,perm}")]), &[FileSizes, Modes]),
+        ],
+        ..row("{find,bfs}", Tool, &[KeepsNoCache, NeverAStep, OnlyTestsFiles])
     },
     Row {
         times: &[(LONG_LISTING, Copies), (Any(&[Letters("t"), Word("--sort=t")]), Orders)],
-        passes_on: &[(LONG_LISTING, &[FileOwners])],
-        ..row("{ls,dir}", Tool, &[KeepsNoCache])
+        passes_on: &[(LONG_LISTING, &[FileOwners]), (Any(&[LONG_LISTING, Letters("sS"), Word("--")]), &[FileSizes, Modes])],
+        ..row("{ls,dir}", Tool, &[KeepsNoCache, OnlyTestsFiles])
     },
     Row {
         times: &[(All(&[HAS_STAT_FORMAT, Not(&Like("*%{,.,.[0-9],[0-9],[0-9][0-9],-[0-9],-[0-9][0-9]}[wWxXyYzZ]*"))]), Ignores), (Always, Copies)],
-        passes_on: &[(Any(&[Not(&HAS_STAT_FORMAT), Like("*%*[uUgG]*")]), &[FileOwners])],
+        passes_on: &[(Any(&[Not(&HAS_STAT_FORMAT), Like("*%*[uUgG]*")]), &[FileOwners]), (Always, &[Modes])],
         ..row("stat", Tool, &[])
     },
     Row { times: &[(Always, Copies)], passes_on: &[(Always, &[FileOwners, Clock])], ..row("{pr,vdir}", Tool, &[]) },
@@ -200,6 +238,7 @@ pub(super) const TABLE: &[Row] = &[
         passes_on: &[
             (All(&[CREATES_ARCHIVE, Not(&All(&[Word("--owner"), Word("--group")]))]), &[FileOwners, User]),
             (Like("--mtime={now,today,*ago}"), &[Clock]),
+            (Always, &[Modes]),
         ],
         ..row("{tar,gtar,bsdtar}", Tool, &[KeepsNoCache, IgnoresOldSize, DashIsOptional])
     },
@@ -244,20 +283,28 @@ pub(super) const TABLE: &[Row] = &[
     row("{curl,wget,ssh,scp,docker,turbo,bazel,gradle,mvn,yarn,pip,pip3,ctest,config.status}", Tool, &[RunsUnknownCode, NeverAStep]),
 
     // Build tools.
-    Row { times: &[(Always, Compares)], passes_on: &[(Always, &[MakeFlags])], ..row("{make,gmake,bmake,remake,mingw32-make}", Kind::Make, FILE_UTILITY) },
+    Row { times: &[(BUILDS_PROBE, ComparesWithOutputs), (Always, Compares)], passes_on: &[(Always, &[MakeFlags])], ..row("{make,gmake,bmake,remake,mingw32-make}", Kind::Make, FILE_UTILITY) },
     Row {
-        times: &[(Any(&[Word("copy_if_newer"), Word("copy_directory_if_newer"), Word("cmake_")]), Compares), (Word("tar"), Copies), (Word("-E"), Ignores), (Always, Compares)],
-        passes_on: &[(All(&[Word("-E"), Like("time")]), &[Chance])],
+        step: Some((Family::CMake, All(&[Word(""), Not(&IDLE_CMAKE)]))),
+        times: &[
+            (Like("cmake_{echo_color,link_script}"), Ignores),
+            (Any(&[Word("copy_if_newer"), Word("copy_directory_if_newer"), Word("cmake_")]), Compares),
+            (Like("tar"), Copies),
+            (Like("-E"), Ignores),
+            (IDLE_CMAKE, Compares),
+        ],
+        passes_on: &[(All(&[Like("-E"), Like("time")]), &[Chance]), (IDLE_CMAKE, &[FileSizes])],
         rerun: Some((Word("make_directory"), &MKDIR)),
-        ..row("cmake", Interpreter(Language::CMake), FILE_UTILITY)
+        ..row("cmake", Interpreter(Language::CMake), &[KeepsNoCache, IgnoresOldSize, NeverAStep, OnlyTestsFiles, CopiesTimes])
     },
-    Row { times: &[(Always, Compares)], ..row("{ninja,samu}", Tool, &[CopiesEnvironment, KeepsNoCache, IgnoresOldSize, NeverAStep]) },
+    Row { times: &[(Any(&[BUILDS_PROBE, Like("{recompact,restat}")]), ComparesWithOutputs), (Always, Compares)], ..row("{ninja,samu}", Tool, FILE_UTILITY) },
     Row { times: &[(Always, Compares)], ..row("{meson,scons}", Tool, &[RunsUnknownCode, CopiesEnvironment, NeverAStep]) },
     Row { times: &[(Always, Compares)], ..row("{jam,b2,bjam,tup,redo,redo-*,xmake,waf,rake,jake,latexmk,autom4te,autoreconf,automake,automake-*,aclocal,aclocal-*,sphinx-build,ghc,gnatmake,dotnet,msbuild}", Tool, &[RunsUnknownCode]) },
     Row { step: Some((Family::Libtool, All(&[Like("--mode={compile,link}"), Not(&Like("{-n,--dry-run,--debug}"))]))), ..row("libtool", Tool, &[RunsUnknownCode]) },
     Row { step: Some((Family::Configure, Always)), ..row("configure", Tool, &[RunsUnknownCode]) },
     Row { step: Some((Family::Compiler, Always)), ..row("config.guess", Tool, &[RunsUnknownCode]) },
-    row("{{,*-}pkg-config,pkgconf,nasm,yasm,rustfmt,llvm-config*,which}", Utility, &[]),
+    row("{{,*-}pkg-config,pkgconf,nasm,yasm,rustfmt,llvm-config*}", Utility, &[]),
+    row("which", Utility, &[OnlyTestsFiles]),
 
     // Code generators.
     Row { step: Some((Family::Generator, Always)), rerun: OF_GENERATORS, ..row("{protoc,protoc-[0-9]*,flatc}", Utility, &[]) },
@@ -318,5 +365,6 @@ pub(super) const TABLE: &[Row] = &[
     Row { caches: &[Owner::Ruff], ..row("ruff", Tool, &[RunsUnknownCode]) },
     Row { launches: Some(""), ..row("npx", Tool, &[RunsUnknownCode, NeverAStep]) },
     Row { launches: Some("exec"), ..row("{npm,npm-cli,pnpm}", Tool, &[RunsUnknownCode, MeasuresTerminal, NeverAStep]) },
-    Row { launches: Some("run"), ..row("{uv,poetry}", Tool, &[RunsUnknownCode, NeverAStep]) },
+    Row { launches: Some("run"), caches: &[Owner::Uv], ..row("uv", Tool, &[RunsUnknownCode, NeverAStep]) },
+    Row { launches: Some("run"), ..row("poetry", Tool, &[RunsUnknownCode, NeverAStep]) },
 ];

@@ -10,7 +10,7 @@ use crate::base::{
     Path, Reason, Stat,
 };
 use crate::check::{Reader, broken_by};
-use crate::record::{Observation, OutputTree, Record, RestorePlan, State, TracedState};
+use crate::record::{Observation, OutputTree, Record, RestorePlan, State, Time, TracedState};
 
 /// With fewer names than this, looking each one up costs no more than a fence.
 const WORTH_A_FENCE: usize = 3;
@@ -94,7 +94,27 @@ pub(crate) fn check(reader: &mut Reader, record: &Record) -> Result<Vec<RestoreP
     if !reasons.is_empty() {
         return Err(reasons);
     }
-    Ok(record.trees.iter().map(OutputTree::replay).collect())
+    let mut plans = Vec::from_iter(record.trees.iter().map(OutputTree::replay));
+    date_copies(reader.files, record, &mut plans);
+    Ok(plans)
+}
+
+/// Gives each copy the time that its original has now.
+fn date_copies(files: &dyn Files, record: &Record, plans: &mut [RestorePlan]) {
+    for Observation { path, state } in &record.observations {
+        if let State::Traced(TracedState::TimeOf { copy, grain }) = state
+            && let Ok(Stat { mtime, .. }) = files.stat_one(path, Links::Keep)
+        {
+            let output = plans.iter_mut().find_map(|plan| {
+                let rest = copy.strip(&plan.base)?;
+                (plan.outputs.iter_mut()).find(|output| output.path.as_bytes() == rest)
+            });
+            let time = mtime.saturating_sub(mtime.checked_rem_euclid(*grain).unwrap_or(0));
+            output
+                .into_iter()
+                .for_each(|output| output.time = Time::Set(time));
+        }
+    }
 }
 
 /// Which variables matter follows from the step's code, so there is no answer once an input has changed for one of the `reasons`.
@@ -227,7 +247,7 @@ fn differs(
         State::Traced(TracedState::Marked { digest, mode }) => Cause::FileChanged
             .unless(is_file && files.marked_digest(path) == Some(*digest))
             .or(Cause::ModeChanged.unless(stat.mode == *mode)),
-        State::Traced(TracedState::Present) => None,
+        State::Traced(TracedState::Present | TracedState::TimeOf { .. }) => None,
         State::File { .. } if !is_file => Some(Cause::FileChanged),
         State::Traced(TracedState::Replaceable { .. } | TracedState::Overwritable { .. })
             if !is_file =>

@@ -88,6 +88,10 @@ pub enum Question {
     NetworkSettings,
     /// Whether a process outside the step still runs.
     OtherProcess,
+    /// It talked to fakeroot's server, which makes up the owners and modes of files.
+    FakeOwners,
+    /// It gave a file a mode that lets others in, and that the umask alone would not have given it.
+    OwnMode,
     /// A path in `/proc`, `/sys` or `/dev`: as it was written, and starting with `/proc/self` where it can.
     SystemPath {
         written: Path,

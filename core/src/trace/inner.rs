@@ -90,6 +90,8 @@ impl Inheritance {
             StepKind::of(&record.step),
             Some(StepKind::Tool | StepKind::TracedRun | StepKind::Run)
         );
+        let umask = record.step.part(label::UMASK).filter(|_| all.is_command);
+        (all.conditions).extend(umask.map(|part| (Condition::Umask, Digest::of(&part.value))));
         all.made = Vec::from_iter(record.blobs().iter().map(|blob| blob.digest));
         if StepKind::of(&record.step) != Some(StepKind::Cc) {
             let inputs = record.step.inputs.iter().chain(&record.observations);

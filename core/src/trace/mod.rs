@@ -25,7 +25,7 @@ pub(crate) use check::{check, has_other_outputs};
 pub use data::{Question, Trace};
 pub use inner::Inheritance;
 pub use modes::{ModeUse, digest_of_umask};
-pub(crate) use modes::{USUAL_UMASK, is_harmless_umask, localize_modes, umask_part};
+pub(crate) use modes::{Modes, USUAL_UMASK, is_harmless_umask, localize_modes, umask_part};
 pub use recorder::{Recording, Socket};
 pub use rules::{
     Accesses, CrateSearch, Effects, Findings, LookupWatch, OwnFolder, Places, Policy, Scope,

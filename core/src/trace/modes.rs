@@ -1,7 +1,9 @@
-//! Keeps the umask, and the modes of inputs, out of the keys and records of links and Rust steps.
+//! Keeps the umask, and the modes of inputs, out of the keys and records of a build's steps.
 //!
 //! A toolchain reads a file whatever its mode, and gives a new one 0666 or 0777 less the umask. So such a record is written as if
 //! the umask were 022. Under another, the usual modes and that umask's change places, on the way into a record and out of it.
+//!
+//! Any other tool does the same only between 022 and 002, since `chmod a+x` goes beyond a stricter umask, and only in the checkout.
 
 use crate::base::pattern::matches;
 use crate::base::{Access, Condition, Digest, Files, Path};
@@ -15,7 +17,11 @@ const FULL_MODES: [u32; 2] = [0o666, 0o777];
 
 /// The part that the key of a step of this `kind` has for the umask, if it has one.
 pub(crate) fn umask_part(kind: StepKind, umask: u32) -> Option<Part> {
-    (!kind.is_of_toolchain() || !is_harmless_umask(umask)).then(|| Part::umask(umask))
+    let is_shared = match kind {
+        StepKind::Tool => [USUAL_UMASK, 0o002].contains(&umask),
+        _ => kind.is_of_toolchain() && is_harmless_umask(umask),
+    };
+    (!is_shared).then(|| Part::umask(umask))
 }
 
 /// Whether a toolchain works under it as under any other. Without the owner's bits, a tool may fail to open its own scratch files.
@@ -36,80 +42,117 @@ fn swapped(mode: u32, umask: u32) -> u32 {
     }
 }
 
-fn swap(observations: &mut [Observation], trees: &mut [OutputTree], umask: u32) {
-    let observed = observations.iter_mut().map(|seen| &mut seen.state);
+fn swap(kind: StepKind, observations: &mut [Observation], trees: &mut [OutputTree], umask: u32) {
+    let observed = observations.iter_mut();
+    let observed = observed.filter(|seen| kind.is_of_toolchain() || !seen.path.is_absolute());
+    let observed = observed.filter_map(|seen| seen.state.mode_mut());
     let made = trees.iter_mut().flat_map(|tree| &mut tree.outputs);
-    let modes =
-        (observed.filter_map(State::mode_mut)).chain(made.filter_map(|one| one.made.mode_mut()));
+    let modes = observed.chain(made.filter_map(|one| one.made.mode_mut()));
     modes.for_each(|mode| *mode = swapped(*mode, umask));
-}
-
-fn is_for_any_umask(record: &Record) -> bool {
-    StepKind::of(&record.step).is_some_and(StepKind::is_of_toolchain)
-        && record.step.part(label::UMASK).is_none()
 }
 
 /// Gives a stored record the modes that it would have if it had been made here.
 pub(crate) fn localize_modes(record: &mut Record, files: &dyn Files) {
     if let Some(umask) = files.umask().filter(|&umask| umask != USUAL_UMASK)
-        && is_for_any_umask(record)
+        && let Some(kind) = StepKind::of(&record.step)
+        && umask_part(kind, umask).is_none()
+        && record.step.part(label::UMASK).is_none()
     {
-        swap(&mut record.observations, &mut record.trees, umask);
+        swap(kind, &mut record.observations, &mut record.trees, umask);
     }
 }
 
-/// How one run of a toolchain's step treated modes.
+/// What a step's programs can have done with modes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Modes {
+    Ignored,
+    /// A copy may have got the mode of its original.
+    Copied,
+    Any,
+}
+
+/// How one run of a step treated modes.
 #[derive(Debug, Clone, Copy)]
 pub struct ModeUse {
     umask: u32,
-    /// No program in it can have chosen a mode, or learned one.
-    is_plain: bool,
+    modes: Modes,
 }
 
 impl ModeUse {
-    pub(crate) fn new(umask: u32, is_plain: bool) -> Self {
-        Self { umask, is_plain }
+    pub(crate) fn new(umask: u32, modes: Modes) -> Self {
+        Self { umask, modes }
     }
 
     /// Rewrites what the run did, for the store. If it may depend on modes, it goes on observing them, and the umask.
-    pub fn generalize(self, observations: &mut Vec<Observation>, trees: &mut [OutputTree]) {
+    pub fn generalize(
+        self,
+        kind: StepKind,
+        observations: &mut Vec<Observation>,
+        trees: &mut [OutputTree],
+    ) {
         let umask = self.umask;
-        if umask_part(StepKind::Link, umask).is_some() {
+        if umask_part(kind, umask).is_some() {
             return;
         }
         let is_usual = |mode: u32| FULL_MODES.iter().any(|full| mode & 0o777 == full & !umask);
-        let outputs = trees.iter().flat_map(|tree| &tree.outputs);
-        let mut modes = outputs.map(|output| &output.made).filter_map(Made::mode);
+        let outputs = || {
+            trees
+                .iter()
+                .flat_map(|tree| &tree.outputs)
+                .map(|it| &it.made)
+        };
         // An archive that holds its members' times holds their modes too.
         let mut states = observations.iter().map(|seen| &seen.state);
-        let has_times = states.any(|state| {
-            matches!(
-                state,
-                State::Traced(TracedState::Modified(_) | TracedState::ModifiedBetween(..))
-            )
-        });
-        if self.is_plain && !has_times && modes.all(is_usual) {
-            let is_output = |path: &Path| trees.iter().any(|tree| path.is_within(&tree.named));
-            forget_modes(observations, is_output);
-        } else {
+        let has_times = kind.is_of_toolchain()
+            && states.any(|state| {
+                matches!(
+                    state,
+                    State::Traced(TracedState::Modified(_) | TracedState::ModifiedBetween(..))
+                )
+            });
+        let is_copied = |seen: &Observation| {
+            let is_copy = |made: &Made| matches!(made, Made::File { blob, .. } if Some(blob.digest) == seen.state.digest());
+            self.modes == Modes::Copied && seen.state.digest().is_some() && outputs().any(is_copy)
+        };
+        let copies_from_outside = kind.is_of_toolchain()
+            && (observations.iter()).any(|seen| seen.path.is_absolute() && is_copied(seen));
+        if self.modes == Modes::Any
+            || has_times
+            || copies_from_outside
+            || !outputs().filter_map(Made::mode).all(is_usual)
+        {
             observations.push(Observation::of(Condition::Umask, digest_of_umask(umask)));
+        } else if kind.is_of_toolchain() {
+            let keeps_mode = |seen: &Observation| {
+                let may_be_copied = matches!(seen.state, State::File { .. })
+                    && !seen.path.is_absolute()
+                    && !is_library(&seen.path);
+                trees.iter().any(|tree| seen.path.is_within(&tree.named))
+                    || (self.modes == Modes::Copied && may_be_copied)
+            };
+            forget_modes(observations, keeps_mode);
         }
-        swap(observations, trees, umask);
+        swap(kind, observations, trees, umask);
     }
 }
 
+fn is_library(path: &Path) -> bool {
+    matches(b"*.so{,.*}", path.name())
+}
+
 /// Keeps of each input only its bytes, and for a program that it can be run.
-fn forget_modes(observations: &mut Vec<Observation>, is_output: impl Fn(&Path) -> bool) {
-    for Observation { path, state } in std::mem::take(observations) {
+fn forget_modes(observations: &mut Vec<Observation>, keeps_mode: impl Fn(&Observation) -> bool) {
+    for seen in std::mem::take(observations) {
+        let (is_kept, Observation { path, state }) = (keeps_mode(&seen), seen);
         let mut keep = |state| observations.push(Observation::new(path.clone(), state));
         match state {
-            State::File { digest, mode } if !is_output(&path) => {
+            State::File { digest, mode } if !is_kept => {
                 keep(State::bytes(digest));
-                if mode & 0o100 != 0 && !matches(b"*.so{,.*}", path.name()) {
+                if mode & 0o100 != 0 && !is_library(&path) {
                     keep(State::Traced(TracedState::Access(Access::Execute, true)));
                 }
             }
-            State::Mode(_) if !is_output(&path) => {}
+            State::Mode(_) if !is_kept => {}
             state => keep(state),
         }
     }

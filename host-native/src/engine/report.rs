@@ -161,7 +161,7 @@ impl Reporter {
         first.unwrap_or_else(|| Cause::CacheTrouble.reason())
     }
 
-    pub(super) fn other_obstacles(&self) -> Vec<Reason> {
+    pub(crate) fn other_obstacles(&self) -> Vec<Reason> {
         self.obstacles.take()
     }
 

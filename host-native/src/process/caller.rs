@@ -5,11 +5,11 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 use autocache_core::base::{self, Cause, Location, Reason};
-use autocache_core::front::Variable;
+use autocache_core::front::{MovedFolders, Variable};
 use autocache_core::record::{StepKind, Streams};
 use autocache_core::remote::variables::HANDLE;
 
-use crate::disk::core_path;
+use crate::disk::{core_path, native_path};
 use crate::platform;
 use crate::settings::Settings;
 
@@ -128,6 +128,22 @@ impl Caller {
             Err(Cause::CacheTrouble
                 .reason()
                 .because(format_args!("{name} is closed")))
+        })
+    }
+
+    /// The folders with made-up names that `paths` lead into, other than the location and the `fixed` paths.
+    pub(crate) fn moved_folders<'a>(
+        &'a self,
+        paths: impl Iterator<Item = &'a [u8]>,
+        fixed: impl Iterator<Item = &'a base::Path>,
+    ) -> MovedFolders {
+        let fixed = Vec::from_iter(fixed.chain([&self.location.root, &self.location.folder]));
+        let scratch = core_path(&env::temp_dir()).tidy();
+        MovedFolders::find(paths, &fixed, &scratch, |folder| {
+            let folder = native_path(folder.as_bytes());
+            folder.is_dir()
+                && dunce::canonicalize(&folder)
+                    .is_ok_and(|real| real.as_os_str() == folder.as_os_str())
         })
     }
 

@@ -39,6 +39,8 @@ pub struct Launch {
     hidden: Vec<OsString>,
     /// The build that the command is to find steps for.
     build: Option<Context>,
+    /// A run that reports an error may be stored too.
+    may_fail: bool,
 }
 
 impl Launch {
@@ -58,6 +60,7 @@ impl Launch {
             hidden: environment.names().filter(is_hidden).cloned().collect(),
             launcher: None,
             build: None,
+            may_fail: false,
         }
     }
 
@@ -69,6 +72,7 @@ impl Launch {
             hidden: Vec::new(),
             launcher: None,
             build: None,
+            may_fail: false,
         }
     }
 
@@ -87,6 +91,10 @@ impl Launch {
     /// The same command, with the programs that it starts as part of `build`.
     pub(crate) fn finding_steps(self, build: Option<Context>) -> Self {
         Self { build, ..self }
+    }
+
+    pub(crate) fn allowed_to_fail(self, may_fail: bool) -> Self {
+        Self { may_fail, ..self }
     }
 
     /// The paths that the command uses only to find steps.
@@ -244,7 +252,7 @@ impl Launch {
             .as_ref()
             .map(|error| output_lost(reporter, error));
         let exit = ours.filter(|_| [Exit::SUCCESS, platform::BROKEN_PIPE].contains(&ending.exit));
-        (exit.unwrap_or(ending.exit), ending.storable())
+        (exit.unwrap_or(ending.exit), ending.storable(self.may_fail))
     }
 }
 

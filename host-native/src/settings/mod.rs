@@ -173,12 +173,14 @@ pub(crate) fn fences_variable() -> Result<Option<bool>> {
     variable("AUTO_CACHE_FENCES", parse_switch)
 }
 
-/// The nearest folder at or above `start` with `autocache.toml`, or with a `.git` that is not a submodule's.
+/// The nearest folder at or above `start` with `autocache.toml`, or with a `.git` that is not a submodule's. uv leaves an empty file
+/// of that name in its cache, only to stop git.
 pub fn find_root(start: &Path) -> Option<PathBuf> {
     let is_root = |folder: &&Path| {
         let has = |name| folder.join(name).symlink_metadata().ok();
         has(FILE_NAME).is_some()
-            || has(".git").is_some_and(|git| !git.is_file() || !is_submodule(folder))
+            || has(".git")
+                .is_some_and(|git| !git.is_file() || (git.len() > 0 && !is_submodule(folder)))
     };
     start.ancestors().find(is_root).map(Path::to_owned)
 }
@@ -348,6 +350,7 @@ impl Settings {
             ("--root", flags.root.take()),
             ("AUTO_CACHE_ROOT", path_variable("AUTO_CACHE_ROOT")),
         ];
+        let mut started_in = None;
         let root = match origins.pick("root", roots, None) {
             Some(root) => dunce::canonicalize(root.join(".")).doing("use as the root", root)?,
             None if let Some(build) = build().filter(|build| build.is_watched) => {
@@ -357,13 +360,22 @@ impl Settings {
                 let start = start.unwrap_or(&folder);
                 let of_build =
                     build().map(|build| platform::path_from_bytes(build.root.as_bytes()));
-                let of_build = of_build.filter(|root| start.starts_with(root));
-                find_root(start)
-                    .or(of_build)
-                    .unwrap_or_else(|| folder.clone())
+                match (find_root(start), of_build) {
+                    (Some(root), _) => root,
+                    (None, Some(root)) if start.starts_with(&root) => root,
+                    (None, elsewhere) => {
+                        started_in = elsewhere;
+                        folder.clone()
+                    }
+                }
             }
         };
-        let settings = Self::in_root(flags, origins, Some(root))?;
+        let mut settings = Self::in_root(flags, origins, Some(root))?;
+        // An installer may build a copy of the project in a temporary folder.
+        if started_in.is_some() {
+            let of_build = Self::in_root(Flags::default(), Origins::default(), started_in)?;
+            settings.remap_paths |= of_build.remap_paths;
+        }
         Ok(Self { folder, ..settings })
     }
 

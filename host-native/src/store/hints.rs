@@ -33,8 +33,8 @@ pub enum Hint {
     Linked,
     /// Whether the program with this digest is a real compiler driver.
     Driver,
-    /// What lets a compile's record outlive a harmless edit to a header.
-    Outline,
+    /// A copy of the header with this digest, which lets a compile's record outlive a harmless edit to it.
+    Header,
     /// Present once a copy of the preloaded library has loaded on one system.
     LibraryLoads,
     /// A set of observations with this digest, which a remote's records refer to.
@@ -67,7 +67,7 @@ impl Hints<'_> {
             Hint::Strikes => "strikes",
             Hint::Linked => LINKED,
             Hint::Driver => "driver",
-            Hint::Outline => "outline",
+            Hint::Header => "header",
             Hint::LibraryLoads => "loads",
             Hint::SharedSet => "set",
             Hint::TeamSteps => "team",

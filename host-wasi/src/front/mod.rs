@@ -293,7 +293,7 @@ impl PluginStep<'_> {
             },
         };
         let stdin = ending
-            .storable()
+            .storable(false)
             .and_then(|stdin| unchanged.map(|()| stdin));
         (
             ending.exit.into(),

@@ -92,6 +92,7 @@ pub fn with_invocation(compile: &Compile, then: impl FnOnce(Invocation)) {
         rules: &EnvironmentRules::default(),
         location: &location("/r", "/b"),
         build: None,
+        moved: &Default::default(),
         logical_folder: None,
         platform: "fuzz",
         umask: 0o22,

@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 
 use crate::base::Path;
+use crate::base::pattern::matches;
 use crate::front::rules::StepRule;
-use crate::tools::{interpreter_names, step_names};
+use crate::tools::{frequent_calls, interpreter_names, step_names};
 
 /// A pattern that stands for more names than this is taken to match any.
 const MOST_ALTERNATIVES: usize = 100;
@@ -27,7 +28,7 @@ pub struct Context {
     pub root: Path,
     /// The file of the innermost step that this is inside, if there is one.
     pub step: Path,
-    /// The names that the library asks `autocache` about, and those of the interpreters whose scripts it looks at.
+    /// The names that the library asks `autocache` about, except as `NAME/FIRST-ARGUMENT` is among them. Then those of the interpreters whose scripts it looks at.
     tools: Vec<u8>,
     interpreters: Vec<u8>,
     /// `autocache --check`: each step runs, and is compared with its stored result.
@@ -42,11 +43,20 @@ impl Context {
         let named = rules
             .iter()
             .filter(|rule| rule.cache != Some(false) && rule.package.is_none());
-        let named = named.filter_map(|rule| rule.program.as_ref()?.rsplit('/').next());
+        let named =
+            Vec::from_iter(named.filter_map(|rule| rule.program.as_ref()?.rsplit('/').next()));
+        let is_named =
+            |name: &str| (named.iter()).any(|it| matches(it.as_bytes(), name.as_bytes()));
+        let calls = frequent_calls().filter(|(name, _)| !is_named(name));
+        let calls = Vec::from_iter(calls.map(|(name, first)| format!("{name}/{first}")));
+        let tools = named
+            .iter()
+            .copied()
+            .chain(calls.iter().map(String::as_str));
         Self {
             log,
             root,
-            tools: simple_patterns(named.chain(step_names().map(|name| -> &str { name }))),
+            tools: simple_patterns(tools.chain(step_names().map(|name| -> &str { name }))),
             interpreters: simple_patterns(interpreter_names()),
             ..Self::of_no_build([library, program])
         }

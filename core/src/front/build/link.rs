@@ -9,9 +9,9 @@ use crate::front::environment::{
     EnvironmentRules, LEAD_TO_FILES, NEVER_MATTER, Treatment, Variable,
 };
 use crate::front::libraries::{LIBRARY_PATH, forget_library_folders};
-use crate::record::{Observation, OutputTree, Sink};
+use crate::record::{Observation, OutputTree, Sink, StepKind};
 use crate::tools::{DISPLAY, Kind, display_variables, kind_of};
-use crate::trace::{Accesses, ModeUse};
+use crate::trace::{Accesses, ModeUse, Modes};
 
 /// With these, a compiler records its name for built-in declarations, which gcc translates.
 const NAME_FILES: [&[u8]; 2] = [b"-g", b"-fsanitize"];
@@ -78,7 +78,7 @@ impl<'a> LinkReview<'a> {
             environment,
             read: is_known.then(|| reads.variables.keys().cloned().collect()),
             names_files: has_compiled && arguments.iter().any(may_name),
-            modes: accesses.mode_use(umask, !is_known),
+            modes: accesses.mode_use(umask, if is_known { Modes::Ignored } else { Modes::Any }),
         }
     }
 
@@ -136,6 +136,6 @@ impl<'a> LinkReview<'a> {
             let digest = self.environment.answer(&condition)?;
             Some(Observation::of(condition, digest))
         }));
-        self.modes.generalize(observations, trees);
+        self.modes.generalize(StepKind::Link, observations, trees);
     }
 }

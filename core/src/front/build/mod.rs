@@ -2,9 +2,14 @@
 
 mod context;
 mod link;
+mod noun;
+mod probe;
 mod sharing;
 mod tool;
 
 pub use context::Context;
 pub use link::{LinkEnvironment, LinkReview};
-pub use tool::{Role, Tool};
+pub use noun::Noun;
+pub use probe::is_probe_folder;
+pub use sharing::{asks_for_own_path, keeps_moved_names};
+pub use tool::{Role, StdinUse, Tool};

@@ -5,12 +5,14 @@ use memchr::memmem;
 use super::tool::Tool;
 use crate::base::pattern::{matches, matches_any};
 use crate::base::{Cause, Location, Path, REMAP_SETTING, Reason, show};
+use crate::front::cc::likely_source;
+use crate::front::moved::{MovedFolders, with_stand_in};
 use crate::tools::{Family, Kind, kind_of};
 use crate::trace::Accesses;
 
 /// The options with which a driver that compiles as well as links learns nothing of the current folder, apart from [`DEBUG`].
 const PLAIN: &[&str] = &[
-    "-{O*,W*,w,m*,o,s,pthread,pipe,pie,no-pie,ansi,pedantic*,std=*,shared*,static*,rdynamic,nostd*,nostartfiles,nodefaultlibs}",
+    "-{c,S,E,P,M*,x*,i{nclude,macros,system,quote,dirafter},O*,W*,w,m*,o,s,pthread,pipe,pie,no-pie,ansi,pedantic*,std=*,shared*,static*,rdynamic,nostd*,nostartfiles,nodefaultlibs}",
     "-f{pic,PIC,pie,PIE,no-*,visibility*,exceptions,stack-protector*,function-sections,data-sections,omit-frame-pointer,strict-*,wrapv,common,openmp,use-ld=*,diagnostics-color*}",
     "-f{fast-math,unroll-*,inline*,tree-*,builtin*,cf-protection*,stack-clash-protection,asynchronous-unwind-tables,signed-char,unsigned-char,permissive}",
 ];
@@ -32,7 +34,8 @@ impl Tool {
         location: &Location,
         accesses: &Accesses,
     ) -> Option<Reason> {
-        if let Some(path) = accesses.read_by_absolute_path() {
+        // A test of the compiler has been searched for the ways in which it could use such a path.
+        if let Some(path) = accesses.read_by_absolute_path().filter(|_| !self.is_probe) {
             return Some(
                 Cause::NotShared
                     .about(path)
@@ -68,11 +71,15 @@ impl Tool {
             && mapped.iter().all(|folder| location.mark(folder.as_bytes()) != folder.as_bytes())
             && (arguments.iter().filter(|word| is_source(word)))
                 .all(|word| matches(MAPPED_SOURCES.as_bytes(), Path::new(&word[..]).name()));
+        let has_written = accesses.has_written();
         let is_thin =
             |at: usize, word: &[u8]| word == b"--thin" || (at == 0 && word.contains(&b'T'));
         let shows_path = |&(at, word): &(usize, &Vec<u8>)| match &word[..] {
             word if mapped_folder(word).is_some() => false,
-            word if word.starts_with(b"@") || location.mark(word) != word => true,
+            word if word.starts_with(b"@") => true,
+            word if location.mark(word) != word => !self.is_probe || word.starts_with(b"-D"),
+            // All that it printed is searched.
+            _ if !has_written => false,
             word if self.family == Some(Family::Archiver) => is_thin(at, word),
             // With link-time optimisation, the linker's plugin compiles.
             word if word.starts_with(b"-flto") || memmem::find(word, b"plugin").is_some() => true,
@@ -99,6 +106,40 @@ impl Tool {
             false => reason,
         })
     }
+}
+
+/// A source of a test of the compiler, or a header of its project, that asks for its own path. `read` gives the bytes of a file.
+pub fn asks_for_own_path(
+    accesses: &Accesses,
+    read: impl Fn(&Path) -> Option<Vec<u8>>,
+) -> Option<Reason> {
+    let asks = |text: Vec<u8>| {
+        ["_FILE__", "__builtin_FILE", "source_location"]
+            .iter()
+            .any(|it| memmem::find(&text, it.as_bytes()).is_some())
+    };
+    let is_own = |path: &&Path| {
+        !matches_any(
+            &["/{usr,lib,lib64,etc}/**", "**/*.{o,a,so,so.*}"],
+            path.as_bytes(),
+        )
+    };
+    let mut own = accesses.files_read().filter(is_own);
+    Some(Cause::NotShared.about(own.find(|path| read(path).is_none_or(asks))?))
+}
+
+/// Whether the name of one of the `moved` folders may count for a link, though it is not in the result.
+pub fn keeps_moved_names(moved: &MovedFolders, arguments: &[Vec<u8>], accesses: &Accesses) -> bool {
+    let mut kinds = accesses.programs().map(|it| kind_of(it.as_bytes()));
+    let is_unclear = |word: &Vec<u8>| {
+        word.starts_with(b"@")
+            || word.starts_with(b"-flto")
+            || moved.are_named_in(&with_stand_in(moved, word))
+    };
+    kinds.any(|kind| !matches!(kind, Some(Kind::Driver | Kind::Toolchain)))
+        || likely_source(arguments).is_some()
+        || arguments.iter().any(is_unclear)
+        || moved.are_crossed(accesses)
 }
 
 /// The folder that an argument keeps out of debug information.

@@ -14,7 +14,7 @@ const SIGNS: [(&str, &str); 3] = [
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct BuildFolder {
     /// Absolute, with no link in it.
-    pub(super) top: Path,
+    pub top: Path,
 }
 
 impl BuildFolder {

@@ -8,6 +8,7 @@ use super::driver::{Compiler, Driver};
 use super::farm::Farm;
 use crate::base::{Digest, FOLDER_MARKER, Location, Path, ROOT_MARKER, Reason, file_name};
 use crate::front::environment::{EnvironmentRules, Variable};
+use crate::front::moved::MovedFolders;
 use crate::record::{Part, StepKind, label};
 
 #[derive(Debug, Clone, Copy)]
@@ -20,6 +21,7 @@ pub struct Invocation<'a> {
     /// With no aliases, since the compiler's result depends on which path it is given.
     pub location: &'a Location,
     pub build: Option<&'a BuildFolder>,
+    pub moved: &'a MovedFolders,
     /// `$PWD`, if that is another path to the current folder. Compilers prefer it.
     pub logical_folder: Option<&'a [u8]>,
     pub platform: &'a str,
@@ -100,7 +102,14 @@ impl Invocation<'_> {
                 || text.starts_with(b"-MT");
             let mut marked = text.clone();
             if let Some(path) = path.filter(|_| !(is_raw && self.location_has_any(b" #$"))) {
-                marked.splice(path.clone(), self.mark_path(&text[path]));
+                let hidden = self
+                    .moved
+                    .hide(&text[path.clone()])
+                    .filter(|_| !argument.names_output);
+                marked.splice(
+                    path.clone(),
+                    hidden.unwrap_or_else(|| self.mark_path(&text[path])),
+                );
             }
             marked
         })
@@ -167,6 +176,7 @@ pub(super) fn with_invocation<T>(
         rules: &EnvironmentRules::default(),
         location: &location,
         build: BuildFolder::find(&location, Some(&compile), |_| false).as_ref(),
+        moved: &MovedFolders::default(),
         logical_folder: None,
         platform: "test",
         umask: 0o22,

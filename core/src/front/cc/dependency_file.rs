@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
 use crate::base::{FOLDER_MARKER, Location, Path, ROOT_MARKER, envelope};
+use crate::front::moved::MovedFolders;
 
 const TEMPLATE: &str = "autocache 1 dependency file";
 
@@ -184,6 +185,18 @@ impl Template {
             rule: Rule { targets, ..rule },
         };
         (template.render(location, target) == text).then_some(template)
+    }
+
+    /// The same with stand-ins for the `moved` folders.
+    pub fn hiding(self, moved: &MovedFolders) -> Self {
+        let rule = (self.rule).map(|word| moved.hide(word).unwrap_or_else(|| word.into()));
+        Self { rule, ..self }
+    }
+
+    /// The reverse of [`Self::hiding`].
+    pub fn revealing(self, moved: &MovedFolders) -> Self {
+        let rule = (self.rule).map(|word| moved.reveal(word).unwrap_or_else(|| word.into()));
+        Self { rule, ..self }
     }
 
     /// Whether a path of `location` remains in the rule at a position where no marker could replace it.

@@ -3,9 +3,9 @@
 //! Code keeps its lines and columns, since warnings and debug information depend on them. In doubt, text is kept.
 
 use memchr::memmem::find;
-use rustc_hash::FxHashSet;
+use rustc_hash::FxHashMap;
 
-use crate::base::Fields;
+use crate::base::{Digest, Fields};
 
 /// Past this column gcc stops counting the columns of a line.
 const LONG_LINE: usize = 4000;
@@ -30,6 +30,18 @@ struct Line<'a> {
     directive: Option<&'a [u8]>,
     defines: Option<&'a [u8]>,
 }
+
+/// What a word of the code is.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Word {
+    /// The name after `#define`.
+    Defined,
+    /// A parameter of the macro that its line defines.
+    Parameter,
+    Token,
+}
+
+type EachWord<'e, 'a> = &'e mut dyn FnMut(&'a [u8], Word);
 
 pub(super) struct Layout<'a> {
     text: &'a [u8],
@@ -121,11 +133,11 @@ fn token_length(rest: &[u8]) -> usize {
 }
 
 impl<'a> Layout<'a> {
-    /// Adds to `used` every word of the code, other than a name where it is being defined.
-    pub(super) fn new(text: &'a [u8], used: &mut FxHashSet<&'a [u8]>) -> Self {
+    /// Calls `each` with every word of the code, apart from the names of directives other than `#embed`.
+    pub(super) fn new(text: &'a [u8], each: EachWord<'_, 'a>) -> Self {
         let (mut lines, mut at, mut number) = (Vec::new(), 0, 1);
         while at < text.len() {
-            let line = Line::read(&text[at..], number, used);
+            let line = Line::read(&text[at..], number, each);
             at += line.whole.len() + 1;
             number += memchr::memchr_iter(b'\n', line.whole).count() + 1;
             lines.push(line);
@@ -133,23 +145,63 @@ impl<'a> Layout<'a> {
         Self { text, lines }
     }
 
-    /// Adds what a compiler can make use of. `has_checksum` says that the object has one of each file with code in it.
-    pub(super) fn describe(
-        &self,
-        used: &FxHashSet<&[u8]>,
-        has_checksum: bool,
-        fields: &mut Fields,
-    ) {
+    fn definitions(&self) -> FxHashMap<&'a [u8], Vec<&'a [u8]>> {
+        let mut all = FxHashMap::<_, Vec<_>>::default();
+        for line in &self.lines {
+            (line.defines.into_iter())
+                .for_each(|name| all.entry(name).or_default().push(line.code));
+        }
+        all
+    }
+
+    pub(super) fn defines(&self, name: &[u8]) -> bool {
+        self.lines.iter().any(|line| line.defines == Some(name))
+    }
+
+    /// The macros that `new` defines otherwise than this text does.
+    pub(super) fn macros_changed_in(&self, new: &Self) -> Vec<&'a [u8]> {
+        let (old, new) = (self.definitions(), new.definitions());
+        let added = new.keys().filter(|name| !old.contains_key(*name));
+        let changed = old.keys().filter(|name| new.get(*name) != old.get(*name));
+        changed.chain(added).copied().collect()
+    }
+
+    /// Whether `new` has only other numbers or plain strings as the values of some macros, of which no compiler would warn.
+    pub(super) fn differs_only_in_constants(&self, new: &Self) -> bool {
+        let is_constant = |line: &Line| {
+            let value = line.defines.and_then(|name| {
+                let rest = line.whole.strip_prefix(b"#define ")?.strip_prefix(name)?;
+                Some(rest.strip_prefix(b" ")?.trim_ascii())
+            });
+            let is_plain =
+                |byte: &u8| byte.is_ascii_alphanumeric() || b" .,:+-_()/@".contains(byte);
+            match value {
+                Some([b'"', text @ .., b'"']) => text.iter().all(is_plain),
+                Some(number) => !number.is_empty() && number.iter().all(u8::is_ascii_digit),
+                None => false,
+            }
+        };
+        let mut pairs = self.lines.iter().zip(&new.lines);
+        self.lines.len() == new.lines.len()
+            && self.text.last() == new.text.last()
+            && pairs.all(|(old, new)| {
+                old.whole == new.whole
+                    || (old.defines == new.defines && is_constant(old) && is_constant(new))
+            })
+    }
+
+    /// A hash of what a compiler can make use of, if nothing names the `unused` macros. `has_checksum` says that the object has one
+    /// of each file with code in it.
+    pub(super) fn digest(&self, unused: &[&[u8]], has_checksum: bool) -> Digest {
         let is_code = |line: &Line| line.has_tokens && !line.is_movable();
         if is_unclear(self.text) || (has_checksum && self.lines.iter().any(is_code)) {
-            fields.push("whole").push(self.text);
-            return;
+            return Digest::of(self.text);
         }
-        let (mut dropped, mut follows_comment) = (Vec::new(), false);
+        let (mut fields, mut dropped, mut follows_comment) = (Fields::default(), Vec::new(), false);
         for line in &self.lines {
             // A directive parts a fall-through comment from its label.
             let is_unused =
-                !follows_comment && line.defines.is_some_and(|name| !used.contains(name));
+                !follows_comment && line.defines.is_some_and(|name| unused.contains(&name));
             if line.code.is_empty() || is_unused {
                 let texts = line.whole.split(|&byte| byte == b'\n');
                 dropped.extend(
@@ -173,12 +225,14 @@ impl<'a> Layout<'a> {
                 fields.push_all(std::mem::take(&mut dropped));
             }
         }
+        fields.digest("autocache 5 layout")
     }
 }
 
 impl<'a> Line<'a> {
     /// Reads the line that `text` starts with.
-    fn read(text: &'a [u8], number: usize, used: &mut FxHashSet<&'a [u8]>) -> Self {
+    fn read(text: &'a [u8], number: usize, each: EachWord<'_, 'a>) -> Self {
+        let (mut parameters, mut is_in_list) = (Vec::new(), false);
         let (mut line, mut at, mut tokens) = (
             Self {
                 number,
@@ -203,9 +257,21 @@ impl<'a> Line<'a> {
                 let token = &rest[..token_length(rest)];
                 match (tokens, line.directive) {
                     (0, _) if token == b"#" => line.directive = Some(b""),
-                    (1, Some(_)) => line.directive = Some(token),
-                    (2, Some(b"define")) => line.defines = Some(token),
-                    _ => used.extend(words(token)),
+                    (1, Some(_)) => {
+                        line.directive = Some(token);
+                        (token == b"embed").then(|| each(token, Word::Token));
+                    }
+                    (2, Some(b"define")) => {
+                        line.defines = Some(token);
+                        is_in_list = rest.get(token.len()) == Some(&b'(');
+                        each(token, Word::Defined);
+                    }
+                    _ if is_in_list || parameters.contains(&token) => {
+                        parameters.extend(words(token).filter(|_| is_in_list));
+                        is_in_list &= token != b")";
+                        each(token, Word::Parameter);
+                    }
+                    _ => words(token).for_each(|word| each(word, Word::Token)),
                 }
                 (at, tokens) = (at + token.len(), tokens + 1);
                 (line.code, line.has_tokens) = (&text[..at], true);
@@ -228,12 +294,12 @@ mod tests {
     use super::*;
 
     fn is_alike(old: &str, new: &str, has_checksum: bool) -> bool {
-        let [old, new] = [old, new].map(|text| {
-            let (mut used, mut fields) = (FxHashSet::from_iter([&b"USED"[..]]), Fields::default());
-            Layout::new(text.as_bytes(), &mut used).describe(&used, has_checksum, &mut fields);
-            fields.digest("test")
-        });
-        old == new
+        let mut used = vec![&b"USED"[..]];
+        let mut note = |word, role| used.extend((role == Word::Token).then_some(word));
+        let [old, new] = [old, new].map(|text| Layout::new(text.as_bytes(), &mut note));
+        let mut unused = old.macros_changed_in(&new);
+        unused.retain(|name| !used.contains(name));
+        old.digest(&unused, has_checksum) == new.digest(&unused, has_checksum)
     }
 
     #[test]

@@ -142,8 +142,6 @@ pub(super) const LONG_WITH_VALUE: &[(&str, &str)] = &[
 
 /// Ask for something other than one compile.
 pub(super) const DO_NOT_COMPILE: &[Pattern] = &[
-    "-M",
-    "-MM",
     "-###",
     "-print-*",
     "-dumpversion",

@@ -11,15 +11,39 @@ use super::spelling::{
 use crate::base::Reason;
 use crate::base::file_name;
 
+/// What a command line of gcc or clang asks for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Form {
+    /// One source file becomes files, which is what `cc` caches.
+    One,
+    /// It has several sources, or a stream or a device in place of a file. It can be traced as a link is.
+    Irregular,
+    /// A link, or something that cannot be cached.
+    Other,
+}
+
+impl Form {
+    pub fn of(arguments: &[Vec<u8>]) -> Self {
+        match Parser::read(arguments) {
+            (Ok(_), None) => Self::One,
+            // Only the review of one compile knows how these depend on files' times.
+            (Ok(compile), Some(_)) => match compile
+                .find(options::MODULES)
+                .or(compile.find(&["-include-pch*"]))
+            {
+                None => Self::Irregular,
+                Some(_) => Self::Other,
+            },
+            (Err(_), _) => Self::Other,
+        }
+    }
+}
+
 impl Compile {
     /// Reads the arguments that follow the compiler's name.
     pub fn parse(arguments: &[Vec<u8>]) -> Result<Self, Reason> {
-        let mut parser = Parser::default();
-        let mut rest = arguments.iter().map(Vec::as_slice);
-        while let Some(argument) = rest.next() {
-            parser.take(argument, &mut rest)?;
-        }
-        parser.finish()
+        let (compile, irregularity) = Parser::read(arguments);
+        irregularity.map_or(compile, Err)
     }
 }
 
@@ -35,9 +59,28 @@ struct Parser<'a> {
     named_dependency_file: Option<&'a [u8]>,
     /// From `-Wp,-MD,FILE`.
     passed_dependency_file: Option<&'a [u8]>,
+    /// The first thing that makes it more than one plain compile.
+    irregularity: Option<Reason>,
 }
 
 impl<'a> Parser<'a> {
+    fn read(arguments: &'a [Vec<u8>]) -> (Result<Compile, Reason>, Option<Reason>) {
+        let (mut parser, mut rest) = (Self::default(), arguments.iter().map(Vec::as_slice));
+        while let Some(argument) = rest.next() {
+            if let Err(reason) = parser.take(argument, &mut rest) {
+                return (Err(reason), parser.irregularity);
+            }
+        }
+        (parser.finish(), parser.irregularity)
+    }
+
+    fn note_irregular(&mut self, argument: &[u8], why: &str) {
+        let why = format!(
+            "{why}, which is cached only with `autocache` in front of the compiler or of the build"
+        );
+        (self.irregularity).get_or_insert_with(|| not_understood(argument, &why));
+    }
+
     fn take(
         &mut self,
         argument: &'a [u8],
@@ -46,7 +89,9 @@ impl<'a> Parser<'a> {
         let refuse = |why| not_understood(argument, why);
         let mut value = || rest.next().ok_or_else(|| refuse("lacks its value"));
         if argument == b"-" {
-            return Err(refuse("reads the source from standard input"));
+            self.note_irregular(argument, "reads the source from standard input");
+            self.source = Some(argument);
+            return Ok(());
         }
         if !argument.starts_with(b"-") {
             return self.take_source(argument);
@@ -158,6 +203,9 @@ impl<'a> Parser<'a> {
 
     fn take_flag(&mut self, flag: &'a [u8]) -> Result<(), Reason> {
         screen(flag)?;
+        if matches(&["-M", "-MM"], flag) {
+            self.note_irregular(flag, "only lists the headers");
+        }
         let product = product_of(flag);
         self.product = self.product.max(product);
         let wants_dependencies = matches(
@@ -210,9 +258,7 @@ impl<'a> Parser<'a> {
     fn take_source(&mut self, source: &'a [u8]) -> Result<(), Reason> {
         let refuse = |why| not_understood(source, why);
         if self.source.replace(source).is_some() {
-            return Err(refuse(
-                "is a second input: only a compile of one source file is cached",
-            ));
+            self.note_irregular(source, "is a second input");
         }
         let language = match self.language {
             None | Some(b"none") => language_of_suffix(&source[stem(source).len()..]),
@@ -234,8 +280,8 @@ impl<'a> Parser<'a> {
         });
     }
 
-    fn finish(self) -> Result<Compile, Reason> {
-        let mut compile = self.compile;
+    fn finish(&mut self) -> Result<Compile, Reason> {
+        let mut compile = std::mem::take(&mut self.compile);
         let Some(source) = self.source else {
             let first = compile.texts().next().unwrap_or_default();
             return Err(not_understood(first, "comes with no source file"));
@@ -262,10 +308,8 @@ impl<'a> Parser<'a> {
             Some(object) => object.to_vec(),
             None if compile.product == Product::Text => {
                 let option = compile.find(&["-E", "--preprocess"]).unwrap_or_default();
-                return Err(not_understood(
-                    option,
-                    "writes to a stream: name a file with -o",
-                ));
+                self.note_irregular(option, "writes to standard output");
+                b"-".into()
             }
             None if is_header && compile.product <= Product::Assembly => [source, b".gch"].concat(),
             None => [name, suffix].concat(),
@@ -302,7 +346,7 @@ impl<'a> Parser<'a> {
         let streams = ["", "-", "/dev/null", "/dev/std*", "/dev/fd/*", "/proc/*"];
         let is_stream = |path: &&[u8]| matches(&streams, path);
         if let Some(path) = compile.outputs().chain([source]).find(is_stream) {
-            return Err(not_understood(path, "is a stream or a device, not a file"));
+            self.note_irregular(path, "is a stream or a device");
         }
         compile.source = source.to_vec();
         Ok(compile)

@@ -86,6 +86,9 @@ impl Invocation<'_> {
 
     /// This call's path for the placeholder `name`.
     pub fn real_path(&self, name: &Path) -> Option<Path> {
+        if let Some(path) = self.moved.reveal(name.as_bytes()) {
+            return Some(Path::new(path));
+        }
         let name = Some(name.as_bytes()).filter(|name| name.starts_with(b"\0<"))?;
         let (placeholder, output) = PLACEHOLDERS
             .iter()
@@ -111,6 +114,7 @@ impl Invocation<'_> {
         };
         (placeholders.filter_map(name))
             .chain(self.shown_build_names())
+            .chain(self.moved.shown())
             .collect()
     }
 

@@ -7,6 +7,10 @@ use super::parser::stem;
 use super::prefix_maps::{Map, Use};
 use super::spelling::language_of_suffix;
 use crate::base::{Location, Path};
+use crate::front::moved::MovedFolders;
+
+/// What a folder with a made-up name becomes.
+const MOVED: &str = "/external";
 
 /// Modes of clang that have other options.
 const OTHER_SYNTAX: &[&str] = &["-cc1*", "--driver-mode=cl"];
@@ -34,6 +38,7 @@ pub fn remap_position(arguments: &[Vec<u8>]) -> usize {
 pub fn remap_flags(
     location: &Location,
     build: Option<&BuildFolder>,
+    moved: &MovedFolders,
     arguments: &[Vec<u8>],
 ) -> Vec<Vec<u8>> {
     if arguments.iter().any(|text| matches(OTHER_SYNTAX, text)) {
@@ -46,7 +51,14 @@ pub fn remap_flags(
     let preprocesses =
         likely_source(arguments).is_some() || arguments.iter().any(|text| text.starts_with(b"-x"));
     let mut flags = Vec::new();
-    for (old, new) in renames(location, build, arguments) {
+    let of_moved = moved
+        .folders()
+        .iter()
+        .map(|it| (it.clone(), Path::new(MOVED)));
+    for (old, new) in renames(location, build, arguments)
+        .into_iter()
+        .chain(of_moved)
+    {
         let shows = |used| !own.iter().any(|map| map.rewrites(old.as_bytes(), used));
         let (in_debug, in_macros) = (shows(Use::Debug), shows(Use::Macro));
         let is_one_flag = in_debug && in_macros && !has_macro_map;

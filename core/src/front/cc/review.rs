@@ -10,6 +10,7 @@ use super::build_folder::Crossings;
 use super::context::Invocation;
 use super::dependency_file::Family;
 use super::driver::{Driver, SPEC_GETENV, words_of};
+use super::inference::is_precompiled;
 use super::locale::Reach;
 use super::lookups::{Watch, digest_of_answer};
 use super::modes::forget_modes;
@@ -93,6 +94,9 @@ pub struct Review<'a> {
     ways_into_build: Vec<String>,
     names_build: bool,
     has_seen_includes: bool,
+    /// Whether the name of a moved folder may count, and whether only the preprocessor's text can rule that out.
+    keeps_moved_names: bool,
+    may_expand_moved_names: bool,
     blank: Text,
     binding: Option<Reason>,
 }
@@ -120,7 +124,8 @@ impl<'a> Review<'a> {
             ways.chain(CLOCKS.map(|(name, _)| name))
                 .chain(hidden_reads.map(|word| word as &str))
                 .chain([pragmas::DEPENDENCY, SPEC_GETENV]),
-        );
+        )
+        .and(&invocation.moved.search());
         let blank = Text {
             words,
             location: invocation.anchors().search(),
@@ -165,6 +170,9 @@ impl<'a> Review<'a> {
             ways_into_build,
             names_build: false,
             has_seen_includes: false,
+            keeps_moved_names: !is_seen_whole || invocation.may_hide_moved_names(accesses),
+            may_expand_moved_names: invocation.moved.are_read(accesses)
+                && !invocation.maps_moved_folders(),
             blank,
             binding: invocation.binding(family),
         };
@@ -247,6 +255,9 @@ impl<'a> Review<'a> {
         self.names_clock |= CLOCKS.iter().any(|(name, _)| text.words.has(name));
         self.suspects_clock |= self.names_clock;
         self.names_build |= self.ways_into_build.iter().any(|way| text.words.has(way));
+        self.keeps_moved_names |= text.words.found_any_of(&invocation.moved.search())
+            || text.start == Some(CLANG_PRECOMPILED)
+            || is_precompiled(input.as_bytes());
         if text.location.found() {
             // As in `#include "/src/app/x.h"`, which another checkout would not take from its own files.
             self.bind(not_shared(&shown(), "it holds that checkout's path"));
@@ -272,7 +283,8 @@ impl<'a> Review<'a> {
             }
             return Ok(None);
         }
-        if !(self.suspects_clock || self.needs_file_names_checked()) {
+        let may_free_moved = self.may_expand_moved_names && !self.keeps_moved_names;
+        if !(self.suspects_clock || self.needs_file_names_checked() || may_free_moved) {
             return Ok(None);
         }
         let file_names = [("__FILE__", FILE_NAME), ("__BASE_FILE__", FILE_NAME)];
@@ -302,7 +314,8 @@ impl<'a> Review<'a> {
                 .map(String::as_str)
                 .chain(clocks)
                 .chain(FILE_NAME_WORDS),
-        );
+        )
+        .and(&self.invocation.moved.search());
         Ok(Some((
             arguments,
             Text {
@@ -316,6 +329,7 @@ impl<'a> Review<'a> {
     pub fn answer(&mut self, text: Option<&Text>) -> Result<(), Reason> {
         let invocation = self.invocation;
         let Some(text) = text else {
+            self.keeps_moved_names = true;
             if self.suspects_clock {
                 return Err(unproven_clock("it could not be preprocessed"));
             }
@@ -344,6 +358,8 @@ impl<'a> Review<'a> {
             return Err(unproven_clock("the compiler looked up the time zone"));
         }
         let asks_for_name = FILE_NAME_WORDS.iter().any(|word| text.words.has(word));
+        self.keeps_moved_names |= text.words.found_any_of(&invocation.moved.search())
+            || (asks_for_name && self.may_expand_moved_names);
         if text.location.found()
             || (asks_for_name && !invocation.is_mapped() && self.needs_file_names_checked())
         {
@@ -376,10 +392,10 @@ impl<'a> Review<'a> {
             && (compile.language == Language::Header
                 || compile.product == Product::SyntaxTree
                 || compile.find(&["-emit-pch"]).is_some());
+        let is_checked = self.uses_clang_precompiled
+            && *input != location.absolute(&location.locate(&compile.source));
         self.compares_times
-            || (precompiles && compile.find(&["-fno-pch-timestamp"]).is_none())
-            || (self.uses_clang_precompiled
-                && *input != location.absolute(&location.locate(&compile.source)))
+            || ((precompiles || is_checked) && compile.find(&["-fno-pch-timestamp"]).is_none())
     }
 
     /// Takes what the compile wrote.
@@ -397,6 +413,11 @@ impl<'a> Review<'a> {
                 "a compiled module holds absolute paths",
             ));
         }
+    }
+
+    /// Whether the name of a moved folder may count, though it is not in the result.
+    pub fn keeps_moved_names(&self) -> bool {
+        self.keeps_moved_names
     }
 
     /// Whether the names of the outputs may have reached the result.

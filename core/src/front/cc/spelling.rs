@@ -38,7 +38,7 @@ pub(super) fn product_of(flag: &[u8]) -> Option<Product> {
         b"-emit-ast" => Product::SyntaxTree,
         b"-fsyntax-only" => Product::Diagnostics,
         b"--precompile" => Product::Module,
-        b"-E" | b"--preprocess" => Product::Text,
+        b"-E" | b"--preprocess" | b"-M" | b"-MM" => Product::Text,
         _ => return None,
     })
 }

@@ -50,7 +50,7 @@ impl Command<'_> {
     pub fn context(&self) -> Vec<Part> {
         let keyed_form = |text: &[u8]| match self.sharing {
             Sharing::Bound => text.to_vec(),
-            Sharing::Relocatable => self.location.mark(&self.markers.mark(text)),
+            Sharing::Relocatable => self.location.mark(&self.markers.mark_argument(text)),
         };
         let mut parts = vec![
             self.kind.part(),
@@ -71,7 +71,11 @@ impl Command<'_> {
         let [inputs, outputs] =
             [&self.declared.inputs, &self.declared.outputs].map(BTreeSet::from_iter);
         parts.extend(inputs.into_iter().map(|path| Part::option("--in", path)));
-        parts.extend(outputs.into_iter().map(Part::output));
+        parts.extend(
+            outputs
+                .into_iter()
+                .map(|path| Part::output(self.markers.in_record(path))),
+        );
         for text in self.extra {
             parts.push(Part::secret(label::EXTRA, [], text));
         }

@@ -5,15 +5,34 @@ use std::cmp::Reverse;
 use memchr::memmem;
 
 use crate::base::{Digest, FOLDER_MARKER, Location, Path, ROOT_MARKER};
-use crate::tools::without_bookkeeping;
+use crate::front::moved::{MovedFolders, with_stand_in};
+use crate::tools::{
+    COMPILE_COMMANDS, entries_for, has_bookkeeping, linted_sources, without_bookkeeping,
+};
+use crate::trace::Effects;
 
 const HOME_MARKER: &[u8] = b"\0home";
+/// For the name that was made up for a test of the compiler: in a text, and in a record's paths.
+const NAME_MARKER: &[u8] = b"\0name";
+const NAME_IN_PATHS: &[u8] = b"<test>";
 
 /// The default has no paths, and marks nothing.
 #[derive(Debug, Clone, Default)]
 pub struct Markers {
     /// The longest comes first.
     paths: Vec<(Path, &'static [u8])>,
+    /// Those of a link.
+    pub moved: MovedFolders,
+    /// The sources whose entries are all that counts of `compile_commands.json`.
+    linted: Vec<Path>,
+}
+
+fn replace(text: &[u8], old: &[u8], new: &[u8]) -> Option<Vec<u8>> {
+    let mut replaced = text.to_vec();
+    for at in memmem::rfind_iter(text, old) {
+        replaced.splice(at..at + old.len(), new.iter().copied());
+    }
+    Some(replaced).filter(|replaced| replaced != text)
 }
 
 /// Whether no format would quote or escape it, and it is long enough to be told from other text.
@@ -73,7 +92,78 @@ impl Markers {
         let mut paths = Vec::from_iter(all.into_iter().flatten());
         paths.retain(|(path, _)| is_plain(path.as_bytes()));
         paths.sort_by_key(|(path, _)| Reverse(path.as_bytes().len()));
-        Self { paths }
+        Self {
+            paths,
+            ..Self::default()
+        }
+    }
+
+    /// For a test of the compiler, whose `location` is its scratch folder, with the `name` that was made up for it.
+    pub fn of_probe(location: &Location, name: Option<&[u8]>) -> Self {
+        let mut markers = Self::new(location, None);
+        (markers.paths).extend(name.map(|name| (Path::new(name), NAME_MARKER)));
+        markers
+    }
+
+    pub fn of_link(moved: MovedFolders) -> Self {
+        Self {
+            moved,
+            ..Self::default()
+        }
+    }
+
+    /// The same for the command `words`, which may be a linter.
+    pub fn for_command(self, words: &[Vec<u8>], location: &Location) -> Self {
+        Self {
+            linted: linted_sources(words, location),
+            ..self
+        }
+    }
+
+    pub(super) fn name(&self) -> Option<&[u8]> {
+        let found = self.paths.iter().find(|(_, marker)| *marker == NAME_MARKER);
+        found.map(|(name, _)| name.as_bytes())
+    }
+
+    /// An argument as a key has it.
+    pub fn mark_argument(&self, word: &[u8]) -> Vec<u8> {
+        self.mark(&with_stand_in(&self.moved, word))
+    }
+
+    /// `path` without a name that was made up for a test of the compiler.
+    pub(super) fn in_record(&self, path: &Path) -> Path {
+        let hidden = (self.name()).and_then(|name| replace(path.as_bytes(), name, NAME_IN_PATHS));
+        hidden.map_or_else(|| path.clone(), Path::new)
+    }
+
+    /// Takes that name out of the paths of what a run did.
+    pub fn hide_name(
+        &self,
+        Effects {
+            observations,
+            trees,
+        }: &mut Effects,
+    ) {
+        let observed = observations.iter_mut().map(|seen| &mut seen.path);
+        let paths = observed.chain(trees.iter_mut().map(|tree| &mut tree.named));
+        (paths.filter(|_| self.name().is_some())).for_each(|path| *path = self.in_record(path));
+    }
+
+    /// This call's path for one of a record that has a stand-in.
+    pub fn real_path(&self, path: &Path) -> Option<Path> {
+        let named = (self.name()).and_then(|name| replace(path.as_bytes(), NAME_IN_PATHS, name));
+        named
+            .or_else(|| self.moved.reveal(path.as_bytes()))
+            .map(Path::new)
+    }
+
+    /// Whether only a part of the input at `path` may count.
+    pub(super) fn has_idle_part(&self, path: &Path) -> bool {
+        has_bookkeeping(path) || self.is_database(path)
+    }
+
+    fn is_database(&self, path: &Path) -> bool {
+        !self.linted.is_empty() && path.name() == COMPILE_COMMANDS
     }
 
     /// A hash of which markers have a path.
@@ -92,8 +182,9 @@ impl Markers {
         for (path, marker) in &self.paths {
             let ranges =
                 memmem::find_iter(text, path.as_bytes()).map(|at| at..at + path.as_bytes().len());
-            let whole =
-                ranges.filter(|at| can_start(&text[..at.start]) && can_end(&text[at.end..]));
+            let whole = ranges.filter(|at| {
+                *marker == NAME_MARKER || (can_start(&text[..at.start]) && can_end(&text[at.end..]))
+            });
             places.extend(whole.map(|range| (range, *marker)));
         }
         places.sort_by_key(|(range, _)| range.start);
@@ -139,13 +230,26 @@ impl Markers {
             .iter()
             .map(|(_, marker)| (Path::new(" "), *marker))
             .collect();
-        Self { paths }.render(template)
+        Self {
+            paths,
+            ..Self::default()
+        }
+        .render(template)
     }
 
     /// What a record compares of the input at `path`, unless that is no text.
     pub fn digest_of_input(&self, path: &Path, bytes: &[u8]) -> Option<Digest> {
         let is_text = memchr::memchr(0, bytes).is_none();
-        is_text.then(|| Digest::of(without_bookkeeping(path, self.mark(bytes))))
+        let entries = self
+            .is_database(path)
+            .then(|| entries_for(bytes, &self.linted))
+            .flatten();
+        is_text.then(|| {
+            Digest::of(without_bookkeeping(
+                path,
+                self.mark(entries.as_deref().unwrap_or(bytes)),
+            ))
+        })
     }
 }
 

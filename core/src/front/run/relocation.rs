@@ -9,8 +9,8 @@ use super::markers::{Markers, is_plain, is_plain_byte};
 use crate::base::pattern::matches;
 use crate::base::{Cause, Condition, Digest, Location, Path, ROOT_MARKER, Reason, Search, show};
 use crate::record::{Blob, Made, Observation, OutputTree, State, Stream, TracedState};
-use crate::tools::{has_bookkeeping, is_compressed, is_log};
-use crate::trace::{Accesses, Effects};
+use crate::tools::{is_compressed, is_log};
+use crate::trace::Effects;
 
 /// A larger file is taken to be no text.
 pub const LARGEST_TEXT: usize = 16 << 20;
@@ -97,7 +97,7 @@ impl<'a> Relocation<'a> {
     }
 
     /// A search for what is left of the checkout's paths in the result. One with odd characters may be there in a quoted form.
-    pub fn search(location: &Location) -> Search {
+    pub fn search(location: &Location, markers: &Markers) -> Search {
         let odd = [&location.root, &location.folder].map(Path::as_bytes);
         let starts = odd.into_iter().filter(|path| !is_plain(path));
         let starts = starts.filter_map(|path| path.split(|byte| !is_plain_byte(byte)).next());
@@ -106,7 +106,9 @@ impl<'a> Relocation<'a> {
         let rests = [Some(root.clone()), root.parent()].into_iter().flatten();
         let rests = Vec::from_iter(rests.filter(|path| path.parts().count() > 1));
         let rests = rests.iter().map(|path| &path.as_bytes()[1..]);
-        location.search().and(&Search::new(starts.chain(rests)))
+        location
+            .search()
+            .and(&Search::new(starts.chain(rests).chain(markers.name())))
     }
 
     fn bind(&mut self, subject: impl std::fmt::Display, why: &str) {
@@ -238,7 +240,7 @@ impl<'a> Relocation<'a> {
             }
             let marked = (has_path
                 && is_text(&bytes)
-                && !has_bookkeeping(path)
+                && !self.markers.has_idle_part(path)
                 && Digest::of(&bytes) == digest)
                 .then(|| self.markers.digest_of_input(path, &bytes));
             match marked.flatten() {
@@ -317,43 +319,5 @@ impl<'a> Relocation<'a> {
         (self.binding.clone())
             .or(by_name)
             .or(of_inner_steps.filter(|_| !self.binaries.is_subset(free)))
-    }
-}
-
-/// The inputs in which only a runtime can have seen an installer's bookkeeping, by their absolute paths.
-pub fn with_bookkeeping(accesses: &Accesses) -> Vec<Path> {
-    let inputs = accesses.inputs().filter(|path| has_bookkeeping(path));
-    inputs
-        .filter(|path| !accesses.is_read_as_data(path))
-        .cloned()
-        .collect()
-}
-
-/// Observes those `files` without their bookkeeping, unless one was copied to an output.
-pub fn drop_bookkeeping(
-    Effects {
-        observations,
-        trees,
-    }: &mut Effects,
-    files: &[Path],
-    (markers, location): (&Markers, &Location),
-    read: ReadStart,
-) {
-    for Observation { path, state } in observations
-        .iter_mut()
-        .filter(|it| has_bookkeeping(&it.path))
-    {
-        let State::File { digest, mode } = *state else {
-            continue;
-        };
-        let mut outputs = trees.iter().flat_map(OutputTree::paths);
-        let is_copied = outputs
-            .any(|(_, made)| matches!(made, Made::File { blob, .. } if blob.digest == digest));
-        let bytes = (files.contains(&location.absolute(path)) && !is_copied)
-            .then(|| read(path, LARGEST_TEXT));
-        let bytes = bytes.flatten().filter(|bytes| Digest::of(bytes) == digest);
-        if let Some(digest) = bytes.and_then(|bytes| markers.digest_of_input(path, &bytes)) {
-            *state = State::Traced(TracedState::Marked { digest, mode });
-        }
     }
 }

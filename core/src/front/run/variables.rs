@@ -14,11 +14,14 @@ use crate::base::{Cause, Digest, Fields, Path, Reason, Search, show, sorted};
 use crate::front::cc::steers_toolchain;
 use crate::front::environment::{EnvironmentRules, Treatment, Variable};
 use crate::record::Observation;
-use crate::tools::{HOME_AND_PATH, Syntax, is_installed, is_odd_name, is_of_autotools, leading_to};
+use crate::tools::{
+    HOME_AND_PATH, Syntax, has_words_of, is_installed, is_odd_name, is_of_autotools, leading_to,
+};
 use crate::trace::{Breadth, SeenVariables, VariableUse, short_name};
 
 /// A shell or make sets these anew for each command, or they are our own.
-const NEVER_COUNT: &str = "{_,OLDPWD,PWD,SHLVL,MAKEFLAGS,MAKELEVEL,MAKE_TERM*,MFLAGS,AUTO_CACHE_*}";
+const NEVER_COUNT: &str =
+    "{_,OLDPWD,PWD,SHLVL,MAKEFLAGS,MAKELEVEL,MAKE_TERM*,MFLAGS,AUTO_CACHE_*,FAKEROOTKEY}";
 /// A shorter value turns up in a result by chance.
 const SHORTEST_VALUE: usize = 6;
 /// A larger file is not searched, and may name any variable.
@@ -61,7 +64,11 @@ fn may_use(text: &[u8], syntax: Syntax, names: &[&[u8]], is_own: bool) -> Vec<bo
     if is_own && !is_of_autotools && syntax.computes_names(text) {
         return vec![true; names.len()];
     }
-    let found = names.iter().zip(syntax.search(text, names, !is_own));
+    let mut found = syntax.search(text, names, !is_own);
+    if is_own && syntax == Syntax::Open {
+        (found.iter_mut().zip(has_words_of(text, names))).for_each(|(found, has)| *found |= has);
+    }
+    let found = names.iter().zip(found);
     Vec::from_iter(
         found.map(|(name, is_found)| match HOME_AND_PATH.contains(name) {
             true => is_own && syntax.uses_value(text, name, is_of_autotools),
@@ -273,7 +280,7 @@ impl<'a> Variables<'a> {
                 .push([*syntax as u8]);
         }
         // A damaged hint must not say that nothing names a variable.
-        const ANSWERS: &str = "autocache 5 names in code";
+        const ANSWERS: &str = "autocache 5 names and words in code";
         let id = fields.digest(ANSWERS);
         let kept = code
             .recall(id)

@@ -9,7 +9,7 @@ use crate::tools::{Ask, Asks};
 /// Each ability with the symbols of Rust's library that show it, and the words that do in a source. Symbols cover a program's
 /// dependencies, but a profile may strip them.
 #[rustfmt::skip]
-const SIGNS: [(Ability, &[&str], &[&str]); 4] = [
+const SIGNS: [(Ability, &[&str], &[&str]); 5] = [
     (Ability::ListsVariables, &["3std3env4vars"], &["env::vars", " vars()", "vars_os()"]),
     (
         Ability::AsksForTimes,
@@ -18,9 +18,10 @@ const SIGNS: [(Ability, &[&str], &[&str]); 4] = [
     ),
     (
         Ability::UsesModes,
-        &["chmod", "umask", "Metadata11permissions", "Ext$GT$4mode", "Ext4mode", "7st_mode"],
-        &["permissions(", ".mode(", "fs::copy", "st_mode"],
+        &["\0chmod", "fchmodat", "umask", "set_perm", "Metadata11permissions", "Ext$GT$4mode", "Ext4mode", "7st_mode"],
+        &["permissions(", ".mode(", "st_mode", "chmod"],
     ),
+    (Ability::CopiesModes, &["fchmod"], &["fs::copy"]),
     (Ability::ReadsArguments, &[], &["env::args", "args_os()"]),
 ];
 
@@ -43,8 +44,10 @@ pub(super) enum Ability {
     ListsVariables,
     /// Those of files.
     AsksForTimes,
-    /// It sets, copies or reads those of files.
+    /// It sets or reads those of files.
     UsesModes,
+    /// It copies a file, whose mode goes with it.
+    CopiesModes,
     ReadsArguments,
 }
 
@@ -90,7 +93,8 @@ pub(super) fn abilities(symbols: &[u8], sources: &[u8]) -> impl Iterator<Item = 
         .into_iter()
         .filter(move |(_, names, words)| has(symbols, names) || has(sources, words));
     // To assume this one costs hits only under another umask.
-    let assumed = symbols.is_empty().then_some(Ability::UsesModes);
+    let sets_modes = has(symbols, &["fchmod"]) && !has(symbols, &["2fs4copy"]);
+    let assumed = (symbols.is_empty() || sets_modes).then_some(Ability::UsesModes);
     shown.map(|(ability, ..)| ability).chain(assumed)
 }
 

@@ -16,7 +16,7 @@ use crate::base::pattern::matches;
 use crate::base::{Condition, Files, Path, REMAP_SETTING, Reason, Search, show};
 use crate::record::{Observation, OutputTree, State};
 use crate::tools::Asks;
-use crate::trace::{Accesses, Effects, ModeUse, ReadBy, Reads};
+use crate::trace::{Accesses, Effects, ModeUse, Modes, ReadBy, Reads};
 
 /// The options whose paths only lead rustc to files.
 const NAME_FILES: &str = "{-L,-o,--emit,--extern,--out-dir,--sysroot,--remap-path-prefix}";
@@ -345,7 +345,12 @@ impl<'a> Review<'a> {
     }
 
     pub fn mode_use(&self, accesses: &Accesses, umask: u32) -> ModeUse {
-        accesses.mode_use(umask, self.abilities.contains(&Ability::UsesModes))
+        let own = match () {
+            () if self.abilities.contains(&Ability::UsesModes) => Modes::Any,
+            () if self.abilities.contains(&Ability::CopiesModes) => Modes::Copied,
+            () => Modes::Ignored,
+        };
+        accesses.mode_use(umask, own)
     }
 
     /// Whether the time of the file or folder at an absolute path is an input.

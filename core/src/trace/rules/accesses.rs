@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::entry::{Entry, Use};
+use super::existence::forget_tested_files;
 use super::fold::Fold;
 use super::obstacles::Obstacles;
 use super::policy::Policy;
@@ -11,10 +12,9 @@ use super::reads::Reads;
 use super::scripts::{Read, Scripts, names, system_paths};
 use crate::base::pattern::matches;
 use crate::base::{self, Cause, Condition, Digest, Path, Reason};
-use crate::tools::{Ask, Asks, Kind, Program, Trait};
+use crate::tools::{Ask, Asks, Language, Program, Trait};
 use crate::trace::call::Act;
 use crate::trace::data::Trace;
-use crate::trace::modes::ModeUse;
 use crate::trace::visit::Id;
 
 pub struct Accesses<'t> {
@@ -54,6 +54,10 @@ impl<'t> Accesses<'t> {
             obstacles,
             lookups,
         };
+        forget_tested_files(&mut all);
+        if all.searches_prefixes() {
+            all.lookups.insert(Condition::SearchPath);
+        }
         let mut inherited = trace.inner_steps.iter().flat_map(|inner| &inner.conditions);
         if all.has_ask(Ask::MakeFlags)
             || inherited.any(|(condition, _)| *condition == Condition::MakeFlags)
@@ -68,6 +72,15 @@ impl<'t> Accesses<'t> {
             all.obstacles.refuse(reason);
         }
         all
+    }
+
+    /// Whether CMake took the folders of `PATH` for places where packages are installed.
+    fn searches_prefixes(&self) -> bool {
+        let mut calls = self.trace.calls.iter();
+        calls.any(|call| {
+            self.programs[call.command.0].language == Some(Language::CMake)
+                && self.policy.lookups.is_in_prefix(call)
+        })
     }
 
     /// Takes the sources of the macros and the build script that the step ran, and what their symbols show.
@@ -91,19 +104,6 @@ impl<'t> Accesses<'t> {
 
     pub(crate) fn reads(&self) -> Reads {
         Reads::of(self.trace, &self.programs)
-    }
-
-    /// How a toolchain's step treated modes. `has_own_use` says that a macro or a build script in it may use them.
-    pub(crate) fn mode_use(&self, umask: u32, has_own_use: bool) -> ModeUse {
-        // These may give an output the mode of an input.
-        let copies = self
-            .programs
-            .iter()
-            .any(|program| program.kind() == Some(Kind::Copier));
-        ModeUse::new(
-            umask,
-            !has_own_use && !copies && self.reads().ran_only_build_tools,
-        )
     }
 
     fn paths_where(&self, test: impl Fn(&Entry) -> bool) -> impl Iterator<Item = &'t Path> {
@@ -141,7 +141,10 @@ impl<'t> Accesses<'t> {
     /// Whether a file utility or a shell read the file at this absolute path, and so may have passed on all of it.
     pub(crate) fn is_read_as_data(&self, path: &Path) -> bool {
         let id = self.trace.nodes.find(path);
-        let is_utility = |program: &Program| program.is_known || program.has(Trait::KeepsNoCache);
+        let is_utility = |program: &Program| {
+            let is_linter = program.is_known && program.has(Trait::UsesOwnCompileCommands);
+            !is_linter && (program.is_known || program.has(Trait::KeepsNoCache))
+        };
         (self.uses.iter())
             .any(|one| Some(one.id) == id && one.does(Act::Read) && is_utility(self.program(one)))
     }
@@ -150,6 +153,11 @@ impl<'t> Accesses<'t> {
     fn pinned(&self) -> Option<Reason> {
         let why = "the step reached it by a path that leaves the checkout";
         (self.trace.pinned.as_ref()).map(|path| Cause::NotShared.about(path).because(why))
+    }
+
+    /// Whether the step may have left a file behind.
+    pub(crate) fn has_written(&self) -> bool {
+        (self.entries.iter()).any(|entry| entry.touched.is_some() && entry.last.stat().is_some())
     }
 
     /// Whether the step loaded the time zone, as a compiler does only to expand `__DATE__` or the like.

@@ -240,6 +240,9 @@ fn asks_of_command<'t>(
             Question::OtherProcess if !program.has(Trait::ChecksOnOthers) => {
                 refuse("signalled a process that it did not start")
             }
+            Question::FakeOwners if !ignores_owners(program) => {
+                refuse("ran under fakeroot, which makes up the owners and modes of files")
+            }
             _ if !(is_distrusted || is_macro) => {}
             Question::Clock => add(&[Ask::Clock]),
             Question::Timer | Question::RandomNumbers => add(&[Ask::Chance]),
@@ -252,10 +255,20 @@ fn asks_of_command<'t>(
             Question::Variable(_)
             | Question::CurrentFolder
             | Question::OtherProcess
+            | Question::FakeOwners
+            | Question::OwnMode
             | Question::TerminalWidth => {}
         }
     }
     asks
+}
+
+/// Whether it is part of a toolchain that neither reads nor copies a file's owner or mode.
+fn ignores_owners(program: &Program) -> bool {
+    let is_toolchain = |kind: Kind| kind.is_toolchain() && kind != Kind::Copier;
+    program.is_known
+        && program.kind().is_some_and(is_toolchain)
+        && !program.passes_on.has(Ask::FileOwners)
 }
 
 /// Whether a shell ran it for the host's name, and only Autoconf's own lines can have asked for that.

@@ -62,6 +62,8 @@ pub(super) struct Entry<'t> {
     pub is_climbed: bool,
     /// A program that may use its size called `stat` on what was there before.
     pub is_size_seen: bool,
+    /// It is a file of which the step can have learned the mode, and whether it is empty, but no more.
+    pub is_only_tested: bool,
     /// The step set its time, if only to the present.
     pub is_time_set: bool,
     /// The step was not allowed to read it.
@@ -133,6 +135,7 @@ impl<'t> Entry<'t> {
             is_above_placeholder: false,
             is_climbed: false,
             is_size_seen: false,
+            is_only_tested: false,
             is_time_set: false,
             is_unreadable: false,
             is_run: false,

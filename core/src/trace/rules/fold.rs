@@ -200,6 +200,9 @@ impl<'t, 'p> Fold<'t, 'p> {
         }
         let found = self.arrive(call, visit);
         let role = match visit.role {
+            Role::End(Act::List) if self.program(call).has(Trait::IgnoresListings) => {
+                Role::End(Act::Probe)
+            }
             Role::End(act) => Role::End(self.act_among_crates(id, act)),
             role => role,
         };

@@ -65,6 +65,28 @@ impl LookupWatch {
         is_failed.then(|| Condition::Program(name.into()))
     }
 
+    /// Whether a call looks for a package beside a folder of `PATH`, or for something deeper inside one than a program.
+    pub(super) fn is_in_prefix(&self, call: Call) -> bool {
+        let Some(search) = self
+            .search
+            .as_ref()
+            .filter(|_| call.written.starts_with(b"/"))
+        else {
+            return false;
+        };
+        let path = Path::new(call.written).tidy();
+        let prefix = match call.act {
+            _ if path.name().ends_with(b".cmake") => path.parent(),
+            // A listing names its folder by a descriptor, so the call that opened it has to do.
+            Act::Read => Some(path.clone()),
+            _ => None,
+        };
+        search.iter().any(|folder| {
+            (prefix.is_some() && prefix == folder.parent())
+                || path.strip(folder).is_some_and(|rest| rest.contains(&b'/'))
+        })
+    }
+
     pub(super) fn note(&self, call: Call, location: &Location, lookups: &mut BTreeSet<Condition>) {
         if self.home.is_none() && self.search.is_none() {
             return;

@@ -5,13 +5,16 @@
 mod accesses;
 mod caches;
 mod circumstances;
+mod copies;
 mod crates;
 mod ensured;
 mod entry;
+mod existence;
 mod findings;
 mod fold;
 mod listings;
 mod lookups;
+mod modes;
 mod obstacles;
 mod outputs;
 mod places;

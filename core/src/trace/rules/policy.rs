@@ -21,6 +21,8 @@ pub struct Policy {
     pub crates: Option<CrateSearch>,
     /// A step that has expected outputs may write other files too.
     pub allows_side_files: bool,
+    /// The step is a call of gcc or clang that has sources among its arguments, and is more than one plain compile.
+    pub may_compile: bool,
     /// The user says that the result does not depend on which checkout it was made in.
     pub is_relocatable: bool,
 }

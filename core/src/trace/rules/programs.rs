@@ -2,7 +2,7 @@
 
 use crate::base::pattern::matches;
 use crate::base::{Path, show};
-use crate::tools::{Program, is_installed, program_and_script};
+use crate::tools::{Kind, Program, Trait, is_installed, program_and_script};
 use crate::trace::call::{Act, CommandId};
 use crate::trace::data::{Command, Trace};
 use crate::trace::visit::Role;
@@ -68,6 +68,21 @@ pub(super) fn programs(trace: &Trace) -> Vec<Program> {
             };
             program.is_known &=
                 !matches(program.plugins.as_bytes(), path.name()) || is_part_of_it();
+        }
+    }
+    // A command comes after the one that first started it.
+    for (id, command) in trace.processes() {
+        let is_helper = |by: &CommandId| programs[by.0].has(Trait::IgnoresListings);
+        let is_linker = |by: &CommandId| {
+            programs[by.0].is_known && trace.commands[by.0].file.name() == b"lto-wrapper"
+        };
+        let (program, starters) = (&programs[id.0], &command.started_by);
+        if program.is_known
+            && !program.kind().is_some_and(Kind::is_toolchain)
+            && !starters.is_empty()
+            && starters.iter().all(|by| is_linker(by) || is_helper(by))
+        {
+            programs[id.0] = Program::of_linkers_helper();
         }
     }
     for program in programs.iter_mut().filter(|program| !program.is_known) {

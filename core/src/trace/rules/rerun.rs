@@ -125,6 +125,7 @@ pub(super) fn become_rerun(accesses: &mut Accesses, digests: &FxHashMap<Id, Dige
     for id in ids {
         let History {
             is_probed,
+            is_read,
             is_wiped,
             first_writer,
             ..
@@ -153,7 +154,11 @@ pub(super) fn become_rerun(accesses: &mut Accesses, digests: &FxHashMap<Id, Dige
         let is_kept = keeper.is_some() && first_writer == Some(keeper);
         if entry.is_output && (entry.need > Need::Nothing || is_wiped || is_kept) {
             entry.before = entry.after.clone();
-            entry.digest = digests.get(&id).copied();
+            // A link comes to the same over the output of another branch's link.
+            entry.is_only_tested = !is_read
+                && entry.after.kind() == Some(Kind::File)
+                && first_writer.flatten().is_some_and(|tool| tool.replaces);
+            entry.digest = digests.get(&id).copied().filter(|_| !entry.is_only_tested);
             entry.need = if entry.digest.is_some() {
                 Need::Content
             } else {

@@ -124,6 +124,16 @@ impl Scripts {
                 search(language, path.name(), &text);
             }
         }
+        // Over an earlier run's files, CMake's `file(COPY)` leaves one alone that has the time of its source.
+        let is_configured =
+            |entry: &Entry| entry.path.name() == b"CMakeCache.txt" && entry.before.stat().is_some();
+        if entries.iter().any(is_configured) {
+            compared.push((
+                Language::CMake,
+                "cmake".into(),
+                Asks::from_iter([Ask::FileTimes]),
+            ));
+        }
         scripts.asks.extend(compared);
         scripts
     }
@@ -196,11 +206,9 @@ fn candidates(
             continue;
         };
         let may_run = match language {
-            Language::Shell | Language::Awk => is_read,
+            Language::Shell | Language::Awk | Language::CMake => is_read,
             // Bison and Autoconf have it read their own macros.
             Language::M4 => is_read && is_own(trace, &entry.path),
-            // Its own modules are part of the known program.
-            Language::CMake => is_read && is_users(),
             // Python only calls `stat` on a source whose bytecode it reads.
             _ => {
                 (is_read

@@ -83,7 +83,7 @@ pub(super) fn observations(
         };
         observations.extend(was_seen.then(|| Observation::new(Path::new(worktrees::NAME), state)));
     }
-    if scope.writes == Writes::Expected {
+    if scope.writes == Writes::Expected || accesses.policy.may_compile {
         observations.extend(twins(accesses)?);
     }
     // Observations in one folder are kept together, so that one folder fence can cover them.
@@ -127,14 +127,19 @@ fn states(
         Kind::File => {
             let digest = match entry.digest {
                 // The stat data is unchanged, so the write failed or came within one clock tick of the last. Either way these bytes give this result.
-                None if entry.touched.is_some() && entry.after == entry.before => files
-                    .permits(&entry.path, Access::Read)
-                    .then(|| {
-                        files
-                            .digest_one(&entry.path)
-                            .map_err(unreadable(&entry.path))
-                    })
-                    .transpose()?,
+                None if entry.touched.is_some()
+                    && entry.after == entry.before
+                    && !entry.is_only_tested =>
+                {
+                    files
+                        .permits(&entry.path, Access::Read)
+                        .then(|| {
+                            files
+                                .digest_one(&entry.path)
+                                .map_err(unreadable(&entry.path))
+                        })
+                        .transpose()?
+                }
                 known => known,
             };
             entry.states_of_file(stat, digest)
@@ -240,7 +245,7 @@ impl Entry<'_> {
             Some((Act::Overwrite { creates }, _)) => {
                 self.need > Need::Nothing || creates != Some(stat.mode) || replacement.is_none()
             }
-            _ => self.need >= Need::Status && self.expected.is_none(),
+            _ => self.is_only_tested || (self.need >= Need::Status && self.expected.is_none()),
         };
         match (self.touched, replacement) {
             _ if self.is_size_seen && self.need >= Need::Status => vec![

@@ -5,6 +5,7 @@ use std::ops::Bound::{Excluded, Unbounded};
 
 use super::accesses::Accesses;
 use super::circumstances::{compilers_that_date, is_distrusted};
+use super::copies::dated_copies;
 use super::entry::{Entry, Exemption, Use};
 use super::policy::Scope;
 use crate::base::pattern::matches;
@@ -45,6 +46,8 @@ pub(super) struct Times {
     seen: BTreeSet<Id>,
     /// The entries whose owners may have reached the result.
     owned: BTreeSet<Id>,
+    /// The outputs that take their time from an input.
+    copies: BTreeMap<Id, (Id, i64)>,
 }
 
 impl Times {
@@ -57,6 +60,7 @@ impl Times {
             ordered: 0,
             seen: BTreeSet::new(),
             owned: BTreeSet::new(),
+            copies: dated_copies(accesses),
         };
         let (mut ordered, mut explicit) = (BTreeSet::new(), BTreeSet::new());
         let dating = compilers_that_date(accesses);
@@ -217,6 +221,10 @@ impl Times {
         let outputs = (entries.iter().zip(&mut self.of_outputs).enumerate())
             .filter(|(_, (entry, _))| entry.is_output);
         let outputs = outputs.filter_map(|(id, (entry, time))| {
+            if self.copies.contains_key(&id) {
+                *time = Time::Set(entry.after.stat()?.mtime);
+                return None;
+            }
             Some(Timed {
                 time,
                 before: entry.before.stat(),
@@ -224,8 +232,9 @@ impl Times {
                 is_explicit: explicit.contains(&id),
             })
         });
-        let seen = (entries.iter().enumerate())
-            .filter(|(_, entry)| entry.need >= Need::Status || entry.target.is_some());
+        let seen = (entries.iter().enumerate()).filter(|(_, entry)| {
+            entry.need >= Need::Status || entry.is_only_tested || entry.target.is_some()
+        });
         let (ids, inputs): (Vec<Id>, Vec<i64>) = seen
             .filter_map(|(id, entry)| Some((id, entry.before.stat()?.mtime)))
             .unzip();
@@ -307,6 +316,15 @@ impl Times {
                 _ => vec![TracedState::Modified(time(id))],
             };
             all.insert(id, states);
+        }
+
+        for (&copy, &(original, grain)) in &self.copies {
+            let route = entries[copy].touched.map(|(_, route)| route);
+            let copy = route.and_then(|route| route.name(location, &entries[copy].path));
+            let state = copy.map_or(TracedState::Modified(time(original)), |copy| {
+                TracedState::TimeOf { copy, grain }
+            });
+            all.entry(original).or_default().push(state);
         }
 
         // Two runs may vouch for the times themselves, but never for their order.

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::accesses::Accesses;
+use crate::base::pattern::matches;
 use crate::base::{Digest, Path, Reason, Stat, check_path_count};
 use crate::record::{Observation, State, TracedState};
 
@@ -14,7 +15,9 @@ pub(super) fn twins(accesses: &Accesses) -> Result<Vec<Observation>, Reason> {
         let (Some(digest), Some(stat)) = (entry.digest, entry.before.stat()) else {
             continue;
         };
-        if entry.touched.is_some() || entry.is_run || stat.size == 0 {
+        let is_linked =
+            accesses.policy.may_compile && matches(b"*.{o,a,so,so.*}", entry.path.name());
+        if entry.touched.is_some() || entry.is_run || is_linked || stat.size == 0 {
             continue;
         }
         let earlier = alike.entry(digest).or_default();

@@ -74,6 +74,10 @@ impl Accesses<'_> {
         if self.scripts.ask(None, Ask::Environment) {
             all.widen(Breadth::Listed);
         }
+        let [home, path] = HOME_AND_PATH;
+        let used = [(Ask::Home, home), (Ask::SearchPath, path)].into_iter();
+        (all.names)
+            .extend(used.filter_map(|(ask, name)| self.scripts.ask(None, ask).then_some(name)));
         all.add_files();
         for inner in self.trace.inner_steps.iter().map(|it| &it.variables) {
             all.widen(inner.breadth);

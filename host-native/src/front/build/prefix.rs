@@ -1,15 +1,16 @@
 //! Finds out what a program is, and hands it to the front end that takes it.
 
 use std::ffi::OsString;
-use std::io::Read;
+use std::io::{IsTerminal, Read};
 use std::path::PathBuf;
 
-use autocache_core::base::Path;
-use autocache_core::front::build::{Role, Tool};
+use autocache_core::base::{Digest, Path};
+use autocache_core::front::build::{Noun, Role, StdinUse, Tool};
 use autocache_core::front::rust::is_rustc;
 use autocache_core::front::{EnvironmentRules, StepSettings};
-use autocache_core::record::{Exit, StepKind};
-use autocache_core::report::{Line, Noun};
+use autocache_core::record::Exit;
+use autocache_core::report::Line;
+use autocache_core::tools::starts_unseen;
 
 use super::log::Member;
 use crate::disk::{core_path, native_path};
@@ -20,7 +21,7 @@ use crate::front::run::{self, Found, RunRequest};
 use crate::front::{cc, rust};
 use crate::platform::{self, finder};
 use crate::process::{Caller, Environment, Launch};
-use crate::settings::{Flags, Settings};
+use crate::settings::{Flags, Settings, find_root};
 
 /// How much of a script is searched for the name of the tool that wrote it.
 const SCRIPT_START: u64 = 1024;
@@ -62,8 +63,9 @@ pub fn prefix(
         command[0] = path.into();
     }
     let is_in_script = member.build.as_ref().is_some_and(|build| build.is_watched);
+    let folder = platform::current_folder().unwrap_or_default();
     let role_of = |command: &[OsString], settings: &StepSettings| {
-        let role = role_of(command, settings, &environment);
+        let role = role_of(command, settings, &folder, &environment);
         match is_in_script {
             true => role.in_build_script(environment.get("CARGO_CRATE_NAME").is_some()),
             false => role,
@@ -95,7 +97,7 @@ pub fn prefix(
         });
     }
 
-    let settings = Settings::load(Flags::default())?;
+    let settings = settings_for(&role, &command, &folder)?;
     let caller = Caller::of_this_process(&settings);
     let own = CommandStep::settings(
         &settings,
@@ -123,8 +125,7 @@ pub fn prefix(
         role => matches!(role, Role::Other | Role::BuildScript),
     };
     // A lone link is one of many that some other build starts, so it gets no report.
-    let is_a_build =
-        looks_inside || matches!(&role, Role::Step(tool) if tool.kind() == StepKind::Tool);
+    let is_a_build = looks_inside || matches!(&role, Role::Step(tool) if !tool.is_of_toolchain());
     if is_a_build && find(&command[0]).is_some() {
         let shown = command.join(" ".as_ref()).to_string_lossy().into_owned();
         if let Err(error) = member.start_build(&settings, shown) {
@@ -143,11 +144,7 @@ pub fn prefix(
                 true => named.to_string(),
                 false => program_name(native_path(&tool.word).as_os_str()),
             };
-            let noun = if tool.kind() == StepKind::Link {
-                Noun::Link
-            } else {
-                Noun::Step
-            };
+            let noun = tool.noun();
             let found = Found {
                 program: tool
                     .is_driver()
@@ -156,7 +153,12 @@ pub fn prefix(
                 tool,
             };
             Done::Step(
-                run::perform(&request(command, &found.tool), &settings, Some(&found)).into(),
+                run::perform(
+                    &request(command, &found.tool, &caller),
+                    &settings,
+                    Some(&found),
+                )
+                .into(),
                 program,
                 noun,
             )
@@ -167,9 +169,10 @@ pub fn prefix(
             if !member.is_first() {
                 Done::Ran(launch.exec())
             } else {
-                let closed = launch
-                    .program()
-                    .filter(|program| !finder::can_preload_into(program));
+                let closed = launch.program().filter(|program| {
+                    !finder::can_preload_into(program)
+                        || starts_unseen(core_path(program).as_bytes())
+                });
                 closed
                     .into_iter()
                     .for_each(|program| member.add(&Line::Closed(core_path(program).to_string())));
@@ -181,6 +184,23 @@ pub fn prefix(
         done,
         is_verbose: settings.debug,
     })
+}
+
+/// A test of the compiler has its scratch folder for a checkout. CMake belongs to the checkout of its project, wherever it runs.
+fn settings_for(role: &Role, command: &[OsString], folder: &std::path::Path) -> Result<Settings> {
+    let Role::Step(tool) = role else {
+        return Settings::load(Flags::default());
+    };
+    let words = as_bytes(&command[1..]);
+    let tops = tool.top_files(&Vec::from_iter(words.iter().map(Vec::as_slice)));
+    let project =
+        (tops.iter()).find_map(|top| dunce::canonicalize(native_path(top.as_bytes())).ok());
+    let project = project.filter(|project| find_root(project).is_some());
+    let mut settings = Settings::load_from(Flags::default(), project.as_deref())?;
+    if tool.is_probe {
+        settings.root = folder.into();
+    }
+    Ok(settings)
 }
 
 /// The last part of a program's path.
@@ -197,7 +217,12 @@ fn locate(word: &[u8], environment: &Environment) -> PathBuf {
     }
 }
 
-fn role_of(command: &[OsString], settings: &StepSettings, environment: &Environment) -> Role {
+fn role_of(
+    command: &[OsString],
+    settings: &StepSettings,
+    folder: &std::path::Path,
+    environment: &Environment,
+) -> Role {
     let words = as_bytes(command);
     let read_start = |word: &[u8]| {
         let mut start = Vec::new();
@@ -209,30 +234,36 @@ fn role_of(command: &[OsString], settings: &StepSettings, environment: &Environm
     Role::of(
         &Vec::from_iter(words.iter().map(Vec::as_slice)),
         settings,
-        || cc::is_compile(&words[1..]),
+        &core_path(folder),
+        || cc::form_of(&words[1..]),
         read_start,
     )
 }
 
-fn request(command: Vec<OsString>, tool: &Tool) -> RunRequest {
+fn request(command: Vec<OsString>, tool: &Tool, caller: &Caller) -> RunRequest {
+    let source = tool.source.iter().map(|source| native_path(source));
+    let outputs = tool.output.iter().map(|output| native_path(output));
+    // Any step may write in the checkout.
+    let is_named = |output: &PathBuf| {
+        let located = caller.locate(output);
+        !tool.is_cmake() || !(located.is_empty() || located.is_plain())
+    };
+    // Many tests have the same arguments, and a key has room for only a few records.
+    let own_files = command[1..]
+        .iter()
+        .filter(|word| tool.is_probe && caller.locate(word.as_ref()).is_plain());
+    let digests =
+        own_files.filter_map(|file| Some(Digest::of(platform::read_regular(file.as_ref())?)));
+    let cache_files = tool.cache_files(&as_bytes(&command[1..]));
     RunRequest {
+        inputs: Vec::from_iter(source.filter(|source| !tool.is_probe && source.is_file())),
+        outputs: outputs.filter(is_named).collect(),
+        ignored: Vec::from_iter(cache_files.iter().map(|it| native_path(it.as_bytes()))),
+        extra_key: digests.map(|digest| digest.to_string().into()).collect(),
+        key_stdin: tool.stdin == StdinUse::Source && !std::io::stdin().is_terminal(),
         command,
-        inputs: tool
-            .source
-            .iter()
-            .map(|source| native_path(source))
-            .filter(|source| source.is_file())
-            .collect(),
-        outputs: tool
-            .output
-            .iter()
-            .map(|output| native_path(output))
-            .collect(),
-        ignored: Vec::new(),
         trace: true,
-        extra_key: Vec::new(),
         environment: EnvironmentRules::default(),
-        key_stdin: false,
         relocatable: false,
         reuse: Reuse::Allowed,
         name: None,

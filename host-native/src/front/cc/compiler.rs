@@ -104,6 +104,11 @@ pub(super) fn resolve(environment: &Environment, command: &[OsString]) -> Resolv
 }
 
 impl Resolved {
+    /// The folder that holds the compiler, which finds its own headers from there.
+    pub(super) fn tool_folder(&self) -> Option<autocache_core::base::Path> {
+        core_path(self.real.as_ref()?).parent()
+    }
+
     pub(super) fn describe(
         &self,
         step: &CommandStep,

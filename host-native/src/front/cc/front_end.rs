@@ -9,7 +9,7 @@ use autocache_core::front::cc::{
     BuildFolder, Compiler, Farm, Invocation, Template, digest_of_answer, digest_of_charset,
     likely_source,
 };
-use autocache_core::front::{StepSettings, Variable};
+use autocache_core::front::{MovedFolders, StepSettings, Variable};
 use autocache_core::lookup::{Match, Rejection, Verdict};
 use autocache_core::record::{CurrentConditions, Record, Sink, Stdin, Step, StepKind};
 use autocache_core::trace::digest_of_umask;
@@ -49,10 +49,28 @@ pub fn cc(mut command: Vec<OsString>) -> Result<(Report<Finish>, Settings)> {
         native_path(path.as_bytes()).exists()
     });
     let mut resolved = compiler::resolve(&caller.environment, &command);
+    let moved = compile.map(|compile| {
+        let source = caller
+            .location
+            .absolute(&caller.location.locate(&compile.source));
+        let tools = resolved.tool_folder();
+        let fixed = [&source]
+            .into_iter()
+            .chain(&tools)
+            .chain(build.as_ref().map(|it| &it.top));
+        caller.moved_folders(compile.ways_to_files(), fixed)
+    });
+    let moved = moved.unwrap_or_default();
     if let Some(reason) = kept_cache.or(resolved.kept_cache.take()) {
         request = Err(reason);
     } else if settings.remap_paths {
-        remap::add_flags(&caller.location, build.as_ref(), &mut command, &mut words);
+        remap::add_flags(
+            &caller.location,
+            build.as_ref(),
+            &moved,
+            &mut command,
+            &mut words,
+        );
         request = Request::read(&words[1..]);
     }
     // The compiler that another cache starts is a step of its own.
@@ -101,7 +119,7 @@ pub fn cc(mut command: Vec<OsString>) -> Result<(Report<Finish>, Settings)> {
             resolved,
             farm,
             build,
-            follows_edit: false,
+            moved,
             survey: Survey::new(&step.launch),
             environment: step.variables(),
             platform: platform::name(),
@@ -116,17 +134,19 @@ pub fn cc(mut command: Vec<OsString>) -> Result<(Report<Finish>, Settings)> {
     Ok((report, settings))
 }
 
-/// Whether `cc` understands a compiler's arguments.
-pub(crate) fn is_compile(arguments: &[Vec<u8>]) -> bool {
-    Request::read(arguments).is_ok()
-}
-
 /// Readies a link as [`cc`] does a compile, and returns the real driver. No farm takes a link, so its client is left out.
 pub(crate) fn prepare_link(command: &mut Vec<OsString>, settings: &Settings) -> PathBuf {
     let caller = Caller::of_this_process(settings);
     let mut words = as_bytes(command);
-    if settings.remap_paths && likely_source(&words[1..]).is_some() {
-        remap::add_flags(&caller.location, None, command, &mut words);
+    let has_source = likely_source(&words[1..]).is_some() || words.iter().any(|word| word == b"-");
+    if settings.remap_paths && has_source {
+        remap::add_flags(
+            &caller.location,
+            None,
+            &MovedFolders::default(),
+            command,
+            &mut words,
+        );
     }
     let resolved = compiler::resolve(&caller.environment, command);
     command[0] = resolved.called;
@@ -143,7 +163,7 @@ struct Cc<'a> {
     platform: String,
     location: Location,
     build: Option<BuildFolder>,
-    follows_edit: bool,
+    moved: MovedFolders,
     survey: Survey<'a>,
 }
 
@@ -163,6 +183,7 @@ impl Cc<'_> {
             rules: &self.step.settings.environment,
             location: &self.location,
             build: self.build.as_ref(),
+            moved: &self.moved,
             logical_folder: caller.location.folder_aliases.first().map(Path::as_bytes),
             platform: &self.platform,
             umask: caller.umask,
@@ -182,7 +203,7 @@ impl Cc<'_> {
             attempt,
             Overlay(
                 &self.step.disk,
-                Answers(self.invocation(prepared), &self.survey),
+                Answers(self.invocation(prepared), &self.survey, self.step),
             ),
             current,
         )
@@ -190,17 +211,19 @@ impl Cc<'_> {
 }
 
 /// What a record's conditions and placeholders stand for in one call.
-struct Answers<'a>(Invocation<'a>, &'a Survey<'a>);
+struct Answers<'a>(Invocation<'a>, &'a Survey<'a>, &'a CommandStep);
 
 impl Virtual for Answers<'_> {
     fn answer(&self, condition: &Condition) -> Option<Digest> {
-        let Self(invocation, survey) = self;
+        let Self(invocation, survey, step) = self;
         Some(match condition {
             Condition::Display => invocation.display(),
             Condition::Tracer => Digest::of([u8::from(tracer::is_available())]),
             Condition::Commands => survey.digest_of_commands(invocation),
             Condition::Text => survey.digest_of_text(invocation),
             Condition::OutputNames => invocation.names(),
+            Condition::MovedFolders => invocation.moved.digest(),
+            Condition::Probing => step.digest_of_probing(),
             Condition::BuildFolder => invocation.build_name(),
             Condition::Language => Digest::of([u8::from(invocation.speaks_english())]),
             Condition::Charset => {
@@ -329,7 +352,7 @@ impl<'a> FrontEnd for Cc<'a> {
     ) -> Result<Finish, Reason> {
         let workspace = self.workspace(attempt, prepared);
         let dependency_file = |stored: &[u8]| {
-            let template = Template::from_bytes(stored)?;
+            let template = Template::from_bytes(stored)?.revealing(&self.moved);
             let anchors = self.invocation(prepared).anchors();
             let text = template.render(&anchors, prepared.request.compile.target().as_deref());
             Some((workspace.files.resolve(&template.path), text))
@@ -353,10 +376,6 @@ impl<'a> FrontEnd for Cc<'a> {
         )
     }
 
-    fn missed(&mut self, reasons: &mut [Reason]) {
-        self.follows_edit = reasons.iter().any(|reason| reason.is(Cause::FileChanged));
-    }
-
     fn run(self, attempt: &Attempt, prepared: Prepared) -> Ran<Finish> {
         let workspace = &self.workspace(attempt, &prepared);
         let miss = Miss {
@@ -364,7 +383,6 @@ impl<'a> FrontEnd for Cc<'a> {
             workspace,
             invocation: self.invocation(&prepared),
             request: prepared.request,
-            follows_edit: self.follows_edit,
         };
         workspace.guard_outputs(|_| miss.compile()).into()
     }

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use autocache_core::base::{Cause, Condition, Digest, Path, Reason, show};
+use autocache_core::base::{Cause, Condition, Digest, Path, Reason, Search, show};
 use autocache_core::front::cc::{Driver, Invocation, Review, Template, Text, Watch};
 use autocache_core::record::{Artifact, Exit, Made, Observation, OutputTree};
 use autocache_core::trace::{Effects, Findings, Policy, Recording, Writes};
@@ -27,8 +27,6 @@ pub(super) struct Miss<'a> {
     pub workspace: &'a Workspace<'a>,
     pub invocation: Invocation<'a>,
     pub request: &'a Request,
-    /// Whether a changed file caused the miss. More edits are then likely, and a cold build never pays for them.
-    pub follows_edit: bool,
 }
 
 impl Miss<'_> {
@@ -58,19 +56,23 @@ impl Miss<'_> {
                 step, invocation, &launch, recording, programs,
             ));
         }
-        let capture = Capture::new(workspace, Some(&invocation.anchors()));
+        let capture = Capture::searching(workspace, self.search(), false);
         let (exit, traced) = step.run_traced(
-            &launch,
+            &launch.allowed_to_fail(step.is_probing()),
             workspace,
             recording,
             capture,
             (Input::Ignored, programs),
         );
-        (
-            exit,
-            traced
-                .and_then(|(recording, captured)| self.entry(Watch::Tracer, recording, captured?)),
-        )
+        let entry = traced.and_then(|(recording, captured)| {
+            self.entry((Watch::Tracer, exit), recording, captured?)
+        });
+        step.settle_failure((exit, entry))
+    }
+
+    /// What to look for in the result.
+    fn search(&self) -> Search {
+        (self.invocation.anchors().search()).and(&self.invocation.moved.search())
     }
 
     fn compile_untraced(&self, mut recording: Recording) -> (Exit, Result<NewEntry, Reason>) {
@@ -97,9 +99,9 @@ impl Miss<'_> {
         recording: Result<Recording, Reason>,
     ) -> (Exit, Result<NewEntry, Reason>) {
         let (step, farm) = (self.step, self.invocation.farm);
-        let capture = Capture::holding(self.workspace, self.invocation.anchors().search());
+        let capture = Capture::holding(self.workspace, self.search());
         let (exit, captured) = step.run_captured(
-            step.launch.command(),
+            (&step.launch, step.launch.command()),
             self.workspace,
             capture,
             Input::Ignored,
@@ -110,7 +112,7 @@ impl Miss<'_> {
                 let kept = lines.filter(|line| !farm.is_some_and(|farm| farm.has_written(line)));
                 kept.for_each(|line| captured.capture.print(stream, line));
             }
-            self.entry(Watch::DependencyFile, recording?, captured)
+            self.entry((Watch::DependencyFile, exit), recording?, captured)
         });
         (exit, entry)
     }
@@ -160,7 +162,7 @@ impl Miss<'_> {
 
     fn entry(
         &self,
-        watch: Watch,
+        (watch, exit): (Watch, Exit),
         recording: Recording,
         Captured {
             capture,
@@ -173,7 +175,6 @@ impl Miss<'_> {
             workspace,
             invocation,
             request,
-            follows_edit,
         } = *self;
         let is_keyed = |path: &Path| request.response_files.contains(path);
         let (trace, policy) = (recording.finish(&step.disk, &[]), self.policy());
@@ -204,7 +205,10 @@ impl Miss<'_> {
             pinned,
             ..
         } = step.findings(workspace, accesses, Writes::Expected, &is_keyed, &is_dated)?;
-        if invocation.compile.has_output() && !trees.iter().any(|tree| !tree.outputs.is_empty()) {
+        if exit == Exit::SUCCESS
+            && invocation.compile.has_output()
+            && !trees.iter().any(|tree| !tree.outputs.is_empty())
+        {
             return Err(Cause::OutputMissing.about(&step.declared.outputs[0]));
         }
         invocation.leave_build_folder_out(crossings, &mut observations, &mut trees);
@@ -216,8 +220,11 @@ impl Miss<'_> {
         let keeps_names =
             review.keeps_names() || (template.is_none() && invocation.placeholders().len() > 1);
         let keeps_text = template.is_none() && invocation.compile.dependency_file.is_some();
-        let mut entry = capture.finish(trees, stdin, duration, |holds_location| {
-            holds_location.inspect(|name| review.shows_location(name));
+        let mut keeps_moved_names = review.keeps_moved_names();
+        let mut entry = capture.finish_rewritten(trees, &[], (stdin, duration), |found| {
+            let holding = |wanted: Search| found.iter().find(|(_, it)| it.found_any_of(&wanted));
+            keeps_moved_names |= holding(invocation.moved.search()).is_some();
+            holding(invocation.anchors().search()).inspect(|(name, _)| review.shows_location(name));
             review.binding().cloned()
         })?;
         entry.record.observations = observations;
@@ -243,9 +250,8 @@ impl Miss<'_> {
                 .observations
                 .push(Observation::asking(&*workspace.files, input)?);
         }
-        if follows_edit {
-            Edits { step, invocation }.prepare(review.family(), &entry.record);
-        }
+        (invocation.moved).settle(&mut entry.record.observations, keeps_moved_names);
+        Edits { step, invocation }.keep_headers(&entry.record);
         Ok(entry)
     }
 
@@ -344,7 +350,7 @@ impl Miss<'_> {
             .engine
             .store()
             .blobs()
-            .stage_bytes(&template.to_bytes(), mode)
+            .stage_bytes(&template.hiding(invocation.moved).to_bytes(), mode)
             .map_err(|error| self.step.reporter.trouble(error))?;
         let artifact = Artifact {
             name: trees.remove(index).named.to_string(),

@@ -15,6 +15,7 @@ mod untraced;
 
 pub(crate) use farm::without_farm;
 pub use front_end::cc;
-pub(crate) use front_end::{is_compile, prepare_link};
+pub(crate) use front_end::prepare_link;
 pub(crate) use launchers::skip_launchers;
+pub(crate) use request::form_of;
 pub(crate) use searches::unusable_scratch;

@@ -4,7 +4,7 @@ use std::io::Read;
 use std::path::PathBuf;
 
 use autocache_core::base::{Cause, Path, Reason};
-use autocache_core::front::cc::{Compile, MAX_RESPONSE_BYTES, expand_response_files};
+use autocache_core::front::cc::{Compile, Form, MAX_RESPONSE_BYTES, expand_response_files};
 
 use crate::disk::{core_path, native_path};
 use crate::platform;
@@ -39,6 +39,12 @@ impl Request {
             _ => Ok(()),
         }
     }
+}
+
+/// What a compiler's arguments ask for.
+pub(crate) fn form_of(arguments: &[Vec<u8>]) -> Form {
+    let expanded = expand_response_files(arguments, |name| read_response_file(&native_path(name)));
+    expanded.map_or(Form::Other, |arguments| Form::of(&arguments))
 }
 
 /// It reads one byte past the limit, which is enough for `core` to refuse the file.

@@ -1,5 +1,6 @@
 //! What the front ends share whose step is a native command.
 
+mod failure;
 mod search_path;
 mod step;
 mod traced;

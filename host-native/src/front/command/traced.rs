@@ -30,19 +30,17 @@ pub(crate) struct Captured<'a> {
 pub(crate) type Traced<'a> = (Recording, Result<Captured<'a>, Reason>);
 
 impl CommandStep {
-    /// Runs `command`, which came from this step's launch, and captures what it prints.
+    /// Runs `command`, which came from `launch`, and captures what it prints.
     pub(crate) fn run_captured<'a>(
         &self,
-        command: std::process::Command,
+        (launch, command): (&Launch, std::process::Command),
         workspace: &Workspace,
         mut capture: Capture<'a>,
         input: Input,
     ) -> (Exit, Result<Captured<'a>, Reason>) {
         let (streams, started) = (workspace.current.streams, Instant::now());
         let print = &mut |stream, bytes: &[u8]| capture.print(stream, bytes);
-        let (exit, stdin) = self
-            .launch
-            .supervise(command, &self.reporter, streams, input, print);
+        let (exit, stdin) = launch.supervise(command, &self.reporter, streams, input, print);
         let duration = started.elapsed();
         (
             exit,
@@ -117,7 +115,7 @@ impl CommandStep {
     ) -> (Exit, Result<Traced<'a>, Reason>) {
         let mut command = launch.command();
         let tracer = self.attach(&mut command, launch, recording, programs);
-        let (exit, captured) = self.run_captured(command, workspace, capture, input);
+        let (exit, captured) = self.run_captured((launch, command), workspace, capture, input);
         let trace = tracer
             .and_then(Tracer::finish)
             .map_err(|error| Cause::NoTracer.about(error));

@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 
 use autocache_core::base::{Cause, Digest, Path, Reason, Search};
-use autocache_core::front::run::{Relocation, Sharing, drop_bookkeeping, with_bookkeeping};
+use autocache_core::front::build::asks_for_own_path;
+use autocache_core::front::run::{Relocation, Sharing, drop_idle_parts, with_idle_parts};
 use autocache_core::record::{Observation, Sink, Stdin, Streams};
-use autocache_core::trace::{Accesses, Effects, Findings, VariableUse};
+use autocache_core::trace::{Accesses, Effects, Findings, ModeUse, VariableUse};
 
 use super::lookups::Lookups;
 use super::miss::Miss;
@@ -18,7 +19,8 @@ use crate::store::NewEntry;
 pub(super) struct CommandReview {
     uses: Option<VariableUse>,
     has_asked_for_width: bool,
-    with_bookkeeping: Vec<Path>,
+    with_idle_parts: Vec<Path>,
+    modes: ModeUse,
     pinned: Option<Reason>,
     made_for_any_checkout: BTreeSet<Digest>,
 }
@@ -27,7 +29,7 @@ impl Miss<'_> {
     pub(super) fn capture_of_command(&self, lookups: &Lookups) -> Capture<'_> {
         let is_shared = self.sharing == Sharing::Relocatable;
         let searches = [
-            is_shared.then(|| Relocation::search(&self.step.caller.location)),
+            is_shared.then(|| Relocation::search(&self.step.caller.location, lookups.markers)),
             lookups.variables().map(|variables| variables.search()),
         ];
         match searches
@@ -61,8 +63,14 @@ impl Miss<'_> {
                 )
             }),
             has_asked_for_width: accesses.has_asked_for_width(),
-            with_bookkeeping: with_bookkeeping(accesses),
-            pinned: accesses.hides_path(),
+            with_idle_parts: with_idle_parts(accesses, lookups.markers),
+            modes: accesses.mode_use_of_command(self.step.caller.umask),
+            pinned: accesses.hides_path().or_else(|| {
+                let probe = self.tool.filter(|tool| tool.is_probe)?;
+                let binding =
+                    probe.binding(&self.step.words[1..], &self.step.caller.location, accesses);
+                binding.or_else(|| asks_for_own_path(accesses, read))
+            }),
             made_for_any_checkout: accesses.made_for_any_checkout(),
         }
     }
@@ -95,7 +103,7 @@ impl Miss<'_> {
             .into_iter()
             .for_each(|(stream, text)| capture.print(stream, &text));
         for effects in [&mut effects].into_iter().chain(&mut rerun) {
-            drop_bookkeeping(effects, &review.with_bookkeeping, (markers, location), read);
+            drop_idle_parts(effects, &review.with_idle_parts, (markers, location), read);
             if let Some(relocation) = &mut relocation {
                 relocation.mark_outputs(effects)?;
                 relocation.mark_inputs(&mut effects.observations);
@@ -105,6 +113,7 @@ impl Miss<'_> {
                         .push(Observation::asking(&*self.workspace.files, condition)?);
                 }
             }
+            markers.hide_name(effects);
         }
 
         let (templates, mut searches) = (
@@ -113,7 +122,7 @@ impl Miss<'_> {
         );
         let bind = |found: Found| {
             searches = found;
-            let (relocation, paths) = (relocation.as_ref()?, Relocation::search(location));
+            let (relocation, paths) = (relocation.as_ref()?, Relocation::search(location, markers));
             let showing = searches
                 .iter()
                 .find(|(_, search)| search.found_any_of(&paths));
@@ -125,6 +134,11 @@ impl Miss<'_> {
         let mut entry =
             capture.finish_rewritten(effects.trees, templates, (stdin, duration), bind)?;
         let record = &mut entry.record;
+        if let Some(binding) = &record.conditions.binding
+            && self.tool.is_some_and(|tool| tool.is_probe)
+        {
+            return Err(Cause::HoldsScratchName.about(&binding.reason.subject));
+        }
         let printed = record
             .transcript
             .stdout
@@ -141,9 +155,16 @@ impl Miss<'_> {
         let more = Vec::from_iter(of_markers.into_iter().flatten().chain(of_variables));
         record.observations = effects.observations;
         record.observations.extend_from_slice(&more);
-        rerun
-            .iter_mut()
-            .for_each(|it| it.observations.extend_from_slice(&more));
+        let kind = self.step.reporter.identity.kind;
+        (review.modes).generalize(kind, &mut record.observations, &mut record.trees);
+        if let Some(Effects {
+            observations,
+            trees,
+        }) = &mut rerun
+        {
+            observations.extend_from_slice(&more);
+            review.modes.generalize(kind, observations, trees);
+        }
         if !review.has_asked_for_width {
             record.conditions.streams = record.conditions.streams.map(Streams::at_any_width);
         }

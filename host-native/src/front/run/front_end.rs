@@ -6,17 +6,17 @@ use std::time::Duration;
 
 use autocache_core::base::{Cause, Digest, Fields, Path, Reason};
 use autocache_core::check::{Declared, ScanError, summary};
-use autocache_core::front::build::{Context, Tool};
+use autocache_core::front::build::{Context, StdinUse, Tool};
 use autocache_core::front::cc::without_modes;
 use autocache_core::front::run::{Code, Command, Markers, Sharing};
-use autocache_core::front::{EnvironmentRules, StepSettings};
+use autocache_core::front::{EnvironmentRules, StepSettings, path_in_link};
 use autocache_core::lookup::{Match, Verdict};
 use autocache_core::record::{CurrentConditions, Part, Stdin, Step, StepKind, Streams};
 
 use super::hidden;
 use super::lookups::Lookups;
 use super::miss::Miss;
-use crate::disk::core_path;
+use crate::disk::{core_path, without_links};
 use crate::engine::{Attempt, Fences, FrontEnd, Identity, Keyed, NoKey, Ran, Report, Reuse};
 use crate::error::CacheError;
 use crate::front::cc::unusable_scratch;
@@ -88,7 +88,14 @@ pub(crate) fn perform(
         ..StepSettings::default()
     };
     let own = CommandStep::settings(settings, &caller, &words, given);
-    let call = Call {
+    let tool = found.map(|found| &found.tool);
+    let sharing = match tool {
+        Some(tool) => tool.sharing(settings.relocatable),
+        None if request.relocatable || settings.relocatable => Sharing::Relocatable,
+        None => Sharing::Bound,
+    };
+    let markers = markers_of((kind, sharing), found, &caller, &words);
+    let mut call = Call {
         identity: Identity::of_command(
             kind,
             &caller.location,
@@ -118,34 +125,60 @@ pub(crate) fn perform(
         inputs,
         outputs,
     };
+    if tool.is_some_and(|tool| tool.is_probe) {
+        // It has nothing in common with any other test, and no place of its own.
+        let marked = call.words.iter().map(|word| markers.mark_argument(word));
+        let mut id = Fields::default();
+        id.push_all(Vec::from_iter(marked.chain(as_bytes(&request.extra_key))));
+        call.identity.ids = vec![id.digest("autocache 5 test of the compiler")];
+    }
     CommandStep::start(settings, call, |step| {
-        let sharing = match found {
-            Some(found) => found.tool.sharing(settings.relocatable),
-            None if request.relocatable || settings.relocatable => Sharing::Relocatable,
-            None => Sharing::Bound,
-        };
-        // Only a trace shows whether a path in a text is the checkout's, and a link's result is no text.
-        let has_markers =
-            sharing == Sharing::Relocatable && matches!(kind, StepKind::Tool | StepKind::TracedRun);
-        let home = step
-            .caller
-            .environment
-            .get("HOME")
-            .map(OsStr::as_encoded_bytes);
-        let markers = has_markers.then(|| Markers::new(&step.caller.location, home));
+        step.reporter
+            .name_placeholders(markers.moved.shown().collect());
         step.engine.perform(
             &step.reporter,
             Run {
                 step,
                 request,
                 sharing,
-                markers: &markers.unwrap_or_default(),
-                tool: found.map(|found| &found.tool),
+                markers: &markers,
+                tool,
                 remaps_paths: settings.remap_paths,
                 stdin: None,
             },
         )
     })
+}
+
+/// What stands in for paths in the step's key and in its result.
+fn markers_of(
+    (kind, sharing): (StepKind, Sharing),
+    found: Option<&Found>,
+    caller: &Caller,
+    words: &[Vec<u8>],
+) -> Markers {
+    let (location, home) = (&caller.location, caller.environment.get("HOME"));
+    match found {
+        Some(Found { tool, .. }) if tool.is_probe => {
+            Markers::of_probe(location, tool.made_up_name.as_deref())
+        }
+        Some(Found {
+            tool,
+            program: Some(program),
+            ..
+        }) if !tool.may_compile() => {
+            let program = without_links(&core_path(program));
+            let output =
+                (tool.output.iter()).map(|output| location.absolute(&location.locate(output)));
+            let fixed = Vec::from_iter(output.chain(program.parent()));
+            let paths = words[1..].iter().map(|word| path_in_link(word));
+            Markers::of_link(caller.moved_folders(paths, fixed.iter()))
+        }
+        // Only a trace shows whether a path in a text is the checkout's, and a link's result is no text.
+        _ if !matches!(kind, StepKind::Tool | StepKind::TracedRun) => Markers::default(),
+        _ if sharing == Sharing::Bound => Markers::default().for_command(words, location),
+        _ => Markers::new(location, home.map(OsStr::as_encoded_bytes)).for_command(words, location),
+    }
 }
 
 struct Run<'a> {
@@ -225,7 +258,7 @@ impl<'a> Run<'a> {
             location: step.caller.location.id(),
         };
         let mut context = command.context();
-        if command.kind == StepKind::Link {
+        if self.tool.is_some_and(Tool::is_of_toolchain) {
             context.extend(unusable_scratch(&step.caller.environment));
         }
         Ok((
@@ -270,7 +303,7 @@ impl<'a> Run<'a> {
     }
 
     fn ignores_stdin(&self) -> bool {
-        self.tool.is_some_and(|tool| !tool.may_read_stdin)
+        self.tool.is_some_and(|tool| tool.stdin == StdinUse::Never)
     }
 
     fn take_input(&mut self) -> Input {
@@ -449,6 +482,7 @@ impl<'a> FrontEnd for Run<'a> {
 
     fn run(mut self, attempt: &Attempt, prepared: Prepared) -> Ran<Finish> {
         let input = self.take_input();
+        let is_watched = matches!(input, Input::Watched);
         let workspace = &self.workspace(attempt, &prepared);
         let miss = Miss {
             step: self.step,
@@ -462,7 +496,7 @@ impl<'a> FrontEnd for Run<'a> {
         let ran = workspace.guard_outputs(|baseline| {
             let kind = attempt.reporter.identity.kind;
             // A link that leaves standard input alone asks no questions, whatever the jobs beside it do.
-            let may_ask = kind != StepKind::Link || !self.ignores_stdin();
+            let may_ask = !self.tool.is_some_and(Tool::is_of_toolchain) || is_watched;
             let terminal = may_ask.then(TerminalWatch::start);
             let (exit, entry) = if kind.is_traced() {
                 miss.run_traced(input, &mut rerun)

@@ -6,9 +6,7 @@ use std::{fs, io};
 
 use autocache_core::base::{Cause, Condition, Digest, Fields, Path, Reason};
 use autocache_core::front::build::LinkEnvironment;
-use autocache_core::front::run::{
-    Code, LARGEST_CODE, LARGEST_TEXT, Markers, Variables, observes_variables,
-};
+use autocache_core::front::run::{Code, LARGEST_CODE, Markers, Variables, observes_variables};
 use autocache_core::front::{EnvironmentRules, Variable, folders_with_libraries};
 use autocache_core::record::StepKind;
 use autocache_core::trace::LookupWatch;
@@ -77,7 +75,9 @@ impl<'a> Lookups<'a> {
 
     /// At most so many bytes from the start of the file at one of a record's paths.
     pub(super) fn read_start(&self, path: &Path, most: usize) -> Option<Vec<u8>> {
-        let (file, metadata) = platform::open_regular(&self.step.disk.resolve(path)).ok()?;
+        let real = self.markers.real_path(path);
+        let path = self.step.disk.resolve(real.as_ref().unwrap_or(path));
+        let (file, metadata) = platform::open_regular(&path).ok()?;
         let mut bytes = Vec::with_capacity(most.min(metadata.len() as usize));
         file.take(most as u64).read_to_end(&mut bytes).ok()?;
         Some(bytes)
@@ -177,6 +177,8 @@ impl Virtual for Lookups<'_> {
                 );
             }
             Condition::PlainPaths => return Some(self.markers.digest()),
+            Condition::MovedFolders => return Some(self.markers.moved.digest()),
+            Condition::Probing => return Some(self.step.digest_of_probing()),
             // Nothing there is the same in every home. The record's other observations cover what is in this one.
             Condition::Home(name) => {
                 let found = fs::symlink_metadata(self.home().join(native_path(name)));
@@ -200,8 +202,12 @@ impl Virtual for Lookups<'_> {
         Some(fields.digest("autocache 1 lookup"))
     }
 
+    fn real_path(&self, path: &Path) -> Option<Path> {
+        self.markers.real_path(path)
+    }
+
     fn marked_digest(&self, path: &Path) -> Option<Digest> {
-        let bytes = self.read_start(path, LARGEST_TEXT + 1)?;
+        let bytes = self.read_start(path, LARGEST_CODE)?;
         self.markers.digest_of_input(path, &bytes)
     }
 

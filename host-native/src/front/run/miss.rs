@@ -1,8 +1,8 @@
 //! Runs a command for real, and makes its entry.
 
-use autocache_core::base::{Cause, Digest, Path, Reason};
+use autocache_core::base::{Cause, Digest, Path, Reason, Search};
 use autocache_core::check::{Snapshot, outputs, times};
-use autocache_core::front::build::{LinkReview, Tool};
+use autocache_core::front::build::{LinkReview, Tool, keeps_moved_names};
 use autocache_core::front::run::{Markers, Sharing};
 use autocache_core::lookup::Strikes;
 use autocache_core::record::{Exit, Observation, StepKind};
@@ -29,8 +29,8 @@ pub(super) struct Miss<'a> {
 }
 
 enum Review<'a> {
-    /// With why only this checkout may use the result.
-    Link(LinkReview<'a>, Option<Reason>),
+    /// With why only this checkout may use the result, and whether a moved folder's name may count.
+    Link(LinkReview<'a>, Option<Reason>, bool),
     Command(CommandReview),
 }
 
@@ -42,8 +42,12 @@ impl Miss<'_> {
         baseline: &[Snapshot],
     ) -> (Exit, Result<NewEntry, Reason>) {
         let step = self.step;
-        let (exit, captured) =
-            step.run_captured(step.launch.command(), self.workspace, self.capture(), input);
+        let (exit, captured) = step.run_captured(
+            (&step.launch, step.launch.command()),
+            self.workspace,
+            self.capture(),
+            input,
+        );
         let entry = captured.and_then(|captured| {
             let mut trees =
                 outputs::settle(&step.disk, &step.declared, baseline, step.caller.umask)?;
@@ -52,14 +56,15 @@ impl Miss<'_> {
                 captured.duration.as_nanos() as i64,
             );
             let observations = times::settle(&step.disk, &mut trees, baseline, inputs, duration);
-            self.entry(
-                captured,
-                Effects {
-                    observations,
-                    trees,
-                },
-                None,
-            )
+            let Captured {
+                capture,
+                stdin,
+                duration,
+            } = captured;
+            let bind = |holder: Option<String>| holder.map(|name| Cause::OtherCheckout.about(name));
+            let mut entry = capture.finish(trees, stdin, duration, bind)?;
+            entry.record.observations = observations;
+            Ok(entry)
         });
         (exit, entry)
     }
@@ -120,25 +125,38 @@ impl Miss<'_> {
         };
         // Without the library, a link depends on the whole environment, code that we do not know counts as having read the clock,
         // and a set-user-ID program loses its privileges.
-        let launch = match link.is_some() || step.launch.finder_paths().is_empty() {
-            true => {
-                &(step.launch.clone()).finding_steps(library::context_of_tool(step, link.is_some()))
-            }
-            false => &step.launch,
-        };
+        let mut launch = step.launch.clone();
+        if link.is_some() || launch.finder_paths().is_empty() {
+            launch = launch.finding_steps(library::context_of_tool(step, link.is_some()));
+        }
+        let may_fail = self.tool.is_some_and(Tool::is_driver) && step.is_probing();
+        let launch = &launch.allowed_to_fail(may_fail);
         let capture = match link {
-            Some(_) => self.capture(),
+            Some(_) => {
+                let search = step
+                    .caller
+                    .location
+                    .search()
+                    .and(&self.markers.moved.search());
+                Capture::searching(workspace, search, false)
+            }
             None => self.capture_of_command(&lookups),
         };
         let (exit, traced) =
             step.run_traced(launch, workspace, recording, capture, (input, programs));
         let entry = traced.and_then(|(recording, captured)| {
-            let trace = recording.finish(&step.disk, &step.declared.outputs);
+            let outputs = if exit == Exit::SUCCESS {
+                &step.declared.outputs[..]
+            } else {
+                &[]
+            };
+            let trace = recording.finish(&step.disk, outputs);
             let policy = Policy {
                 vouched: step.settings.vouched(self.tool.is_none()),
                 places: Some(step.cache_places()),
                 unasked: self.tool.map(|tool| tool.unasked(step.caller.umask)),
                 lookups: lookups.watch(),
+                may_compile: self.tool.is_some_and(Tool::may_compile),
                 is_relocatable: link.is_none() && self.sharing == Sharing::Relocatable,
                 ..Policy::default()
             };
@@ -157,6 +175,7 @@ impl Miss<'_> {
                 Some((link, environment)) => Review::Link(
                     LinkReview::of(&accesses, arguments, environment, step.caller.umask),
                     link.binding(arguments, location, &accesses),
+                    keeps_moved_names(&self.markers.moved, arguments, &accesses),
                 ),
                 None => Review::Command(self.review_command(&accesses, &lookups, is_fed)),
             };
@@ -171,8 +190,8 @@ impl Miss<'_> {
             drop(step.engine.claim(&step.reporter, written.collect()));
             let entry;
             (entry, *rerun) = match review {
-                Review::Link(review, binding) => {
-                    self.entry_of_link(captured?, findings, &review, binding)?
+                Review::Link(review, binding, keeps_names) => {
+                    self.entry_of_link(captured?, findings, &review, (binding, keeps_names))?
                 }
                 Review::Command(review) => {
                     self.entry_of_command(captured?, findings, review, &lookups)?
@@ -180,31 +199,51 @@ impl Miss<'_> {
             };
             Ok(entry)
         });
+        if may_fail {
+            *rerun = rerun.take().filter(|_| exit == Exit::SUCCESS);
+            return step.settle_failure((exit, entry));
+        }
         (exit, entry)
     }
 
     fn entry_of_link(
         &self,
-        captured: Captured,
+        Captured {
+            capture,
+            stdin,
+            duration,
+        }: Captured,
         Findings {
             effects,
             mut rerun,
             pinned,
         }: Findings,
         review: &LinkReview,
-        binding: Option<Reason>,
+        (binding, mut keeps_names): (Option<Reason>, bool),
     ) -> Result<(NewEntry, Option<Effects>), Reason> {
-        let mut entry = self.entry(captured, effects, binding.or(pinned))?;
+        let (location, moved) = (&self.step.caller.location, &self.markers.moved);
+        let mut entry =
+            capture.finish_rewritten(effects.trees, &[], (stdin, duration), |found| {
+                let holding =
+                    |wanted: Search| found.iter().find(|(_, it)| it.found_any_of(&wanted));
+                keeps_names |= holding(moved.search()).is_some();
+                let showing =
+                    holding(location.search()).map(|(name, _)| Cause::OtherCheckout.about(name));
+                showing.or(binding).or(pinned)
+            })?;
         let record = &mut entry.record;
+        record.observations = effects.observations;
         let sink = self.workspace.current.streams.for_messages();
         let printed_to = (!record.transcript.order.is_empty()).then_some(sink);
         review.generalize(&mut record.observations, &mut record.trees, printed_to);
+        moved.settle(&mut record.observations, keeps_names);
         if let Some(Effects {
             observations,
             trees,
         }) = &mut rerun
         {
             review.generalize(observations, trees, printed_to);
+            moved.settle(observations, keeps_names);
         }
         Ok((entry, rerun))
     }
@@ -215,26 +254,5 @@ impl Miss<'_> {
             self.workspace,
             is_shared.then_some(&self.step.caller.location),
         )
-    }
-
-    fn entry(
-        &self,
-        Captured {
-            capture,
-            stdin,
-            duration,
-        }: Captured,
-        effects: Effects,
-        pinned: Option<Reason>,
-    ) -> Result<NewEntry, Reason> {
-        let pinned = pinned.filter(|_| self.sharing == Sharing::Relocatable);
-        let bind = |holds_location: Option<String>| {
-            holds_location
-                .map(|name| Cause::OtherCheckout.about(name))
-                .or(pinned)
-        };
-        let mut entry = capture.finish(effects.trees, stdin, duration, bind)?;
-        entry.record.observations = effects.observations;
-        Ok(entry)
     }
 }

@@ -160,7 +160,11 @@ impl Miss<'_> {
             })?;
         entry.record.observations =
             review.observations(effects.observations, &*self.workspace.files)?;
-        modes.generalize(&mut entry.record.observations, &mut entry.record.trees);
+        modes.generalize(
+            step.reporter.identity.kind,
+            &mut entry.record.observations,
+            &mut entry.record.trees,
+        );
         Ok(entry)
     }
 

@@ -4,6 +4,7 @@ use std::io::{self, Read};
 use std::path::PathBuf;
 
 use autocache_core::base::{Cause, Digest, Reason};
+use autocache_core::front::rust;
 use autocache_core::lookup::Match;
 use autocache_core::record::{Blob, Exit, Transcript};
 use autocache_core::trace;
@@ -68,7 +69,7 @@ impl Workspace<'_> {
         platform::tracer::outer::look_away();
         Ok(replay.print(rewritten).map_or_else(
             |error| output_lost(self.attempt.reporter, &error),
-            |()| Exit::SUCCESS,
+            |()| found.record.exit(),
         ))
     }
 
@@ -107,6 +108,7 @@ impl Workspace<'_> {
                     && trace::is_replaced(record, &plan.base)
             };
             let link = match engine.link() {
+                LinkMode::Hard if rust::can_share_space(record, &plan.base) => LinkMode::Unchanged,
                 LinkMode::Hard if self.is_traced() && !may_link() => LinkMode::Auto,
                 chosen => chosen,
             };

@@ -12,6 +12,7 @@ use rayon::prelude::*;
 use super::{Anchor, LinkMode, RestoreError};
 use crate::copy::{self, Method, THREADED_SIZE};
 use crate::error::Doing;
+use crate::platform;
 use crate::store::blobs::{Blobs, Stored, blob_mode, is_intact};
 
 /// With less to copy than this, starting threads costs more than it saves.
@@ -95,6 +96,15 @@ impl Wanted {
             Some(Stored::Plain(source, stored_mode)) => {
                 // Empty files are never linked: their one blob would soon reach the limit on links, and stamp files are touched in place.
                 let may_link = blob.size > 0 && stored_mode == blob_mode(*mode) && *mode <= 0o777;
+                let may_share = blob.size > 0 && [*mode, blob_mode(*mode)].contains(&stored_mode);
+                if *link == LinkMode::Unchanged
+                    && may_share
+                    && (stored_mode == *mode || platform::set_mode(&source, *mode).is_ok())
+                    && std::fs::hard_link(blobs.path(blob.digest), anchor.path.join(name)).is_ok()
+                {
+                    let file = File::open(anchor.path.join(name))?;
+                    return Ok(is_intact(&file, *blob).then_some(Staged::Copy));
+                }
                 if *link == LinkMode::Hard
                     && may_link
                     && let Ok(file) = anchor.link(&blobs.path(blob.digest), name)
@@ -103,7 +113,7 @@ impl Wanted {
                 }
                 let method = match link {
                     LinkMode::Copy => Method::Copy,
-                    LinkMode::Auto | LinkMode::Hard => Method::CloneOrCopy,
+                    LinkMode::Auto | LinkMode::Hard | LinkMode::Unchanged => Method::CloneOrCopy,
                 };
                 let target = (&*anchor.folder()?, &**name);
                 let copy = copy::duplicate(&source, blob.size, target, method, &mut |_| {})?;

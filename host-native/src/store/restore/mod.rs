@@ -36,6 +36,9 @@ pub enum LinkMode {
     Copy,
     /// A read-only hard link to the blob, else as `Auto`.
     Hard,
+    /// As `Hard`, but the file keeps its mode and the blob's time. It is for a file that its tool replaces and never writes to.
+    #[serde(skip)]
+    Unchanged,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -173,7 +176,7 @@ impl<'a> Restore<'a> {
                     Change::Install(name)
                 }
             };
-            if output.time != Time::Now {
+            if output.time != Time::Now && link != LinkMode::Unchanged {
                 let is_folder = output.made.kind() == Kind::Folder;
                 let mut timed = Timed {
                     anchor: anchor.clone(),

@@ -30,8 +30,17 @@ static int is_among(const char *patterns, const char *path) {
     return 0;
 }
 
+/* Whether one of the patterns is the program's name, a slash and its first argument. */
+static int is_excepted(const char *patterns, const char *path, const char *first) {
+    const char *name = name_of(path);
+    size_t length = strlen(name);
+    for (; first && *patterns; patterns += strcspn(patterns, " "), patterns += *patterns == ' ')
+        if (strncmp(patterns, name, length) == 0 && patterns[length] == '/' && matches(patterns + length + 1, first)) return 1;
+    return 0;
+}
+
 static int may_be_step(const char *path, char *const *words) {
-    if (is_among(build.fields[FIELD_TOOLS], path)) return 1;
+    if (is_among(build.fields[FIELD_TOOLS], path)) return !is_excepted(build.fields[FIELD_TOOLS], path, words[1]);
     if (!is_among(build.fields[FIELD_INTERPRETERS], path)) return 0;
     /* The script is the first word that is no option, or the second if the first is an option's value. */
     for (words++; *words && strcmp(*words, "-c") != 0; words++) {

@@ -10,6 +10,7 @@ use super::syscalls::{NEW_NAMESPACES, SET_FILE_FLAGS, USE_A_DESCRIPTOR};
 use crate::platform::shared::{JOIN, NO_FOLDER, NOTICE, RESOLVE};
 
 pub(super) const CHANGED_NAMESPACES: &str = "changed its mounts or namespaces";
+pub(super) const USED_QUEUE: &str = "used shared memory or a message queue";
 pub(super) const INTERRUPTED: &str = "had a call interrupted by a signal";
 pub(super) const CHANGED_USER: &str = "changed its user, groups or capabilities";
 
@@ -40,6 +41,8 @@ pub(super) enum Ids {
 
 pub(super) enum Call {
     Access(Operand, Act),
+    /// The same, with a mode for the file that lets others in, and is not left to the umask.
+    AccessWithMode(Operand, Act),
     Rename(Operand, Operand, Rename),
     /// `renameat2` with a flag that does more than move a file.
     Swap,
@@ -66,6 +69,10 @@ pub(super) enum Call {
     SetIds(Ids, Vec<u32>),
     SetUmask,
     UseDescriptors(Vec<c_int>),
+    /// `fcntl` copies a descriptor to a number from 10 on, as a shell does before a redirection takes its place.
+    SetAside(c_int),
+    /// A call on a System V message queue or semaphore, with the key if it looks one up.
+    Queue(Option<key_t>),
     /// The step wants to trace a process itself.
     Ptrace,
     /// The step wants a seccomp listener of its own.
@@ -205,7 +212,25 @@ pub(super) fn open(operand: Operand, flags: c_int, mode: u64) -> Call {
         Act::Read
     };
     let follow = follow_unless(is_exclusive || has(O_NOFOLLOW));
-    Call::Access(Operand { follow, ..operand }, act)
+    let operand = Operand { follow, ..operand };
+    match has(O_CREAT) {
+        true => create(operand, act, mode),
+        false => Call::Access(operand, act),
+    }
+}
+
+fn create(operand: Operand, act: Act, mode: u64) -> Call {
+    match mode & 0o077 {
+        0 | 0o066 | 0o077 => Call::Access(operand, act),
+        _ => Call::AccessWithMode(operand, act),
+    }
+}
+
+fn change_mode(operand: Operand, mode: u64) -> Call {
+    match mode & 0o077 {
+        0 => Call::Access(operand, Act::Alter),
+        _ => Call::AccessWithMode(operand, Act::Alter),
+    }
 }
 
 fn rename(a: &Arguments, flags: c_uint) -> Call {
@@ -270,7 +295,7 @@ table! { a;
     SYS_name_to_handle_at => Access(a.at(0, follow_unless(a.int(4) & AT_SYMLINK_FOLLOW == 0)), Act::Probe),
     SYS_fanotify_mark => Access(a.at(3, follow_unless(a.0[1] as u32 & FAN_MARK_DONT_FOLLOW != 0)), Act::Probe),
     SYS_inotify_add_watch => Access(a.path(1, follow_unless(a.0[2] as u32 & IN_DONT_FOLLOW != 0)), Act::Probe),
-    SYS_mkdirat => Access(a.at(0, No), Act::Make),
+    SYS_mkdirat => create(a.at(0, No), Act::Make, a.0[2]),
     SYS_symlinkat => Access(a.at(1, No), Act::Make),
     SYS_mknodat => make_node(a.at(0, No), a.0[2]),
     SYS_unlinkat => Access(a.at(0, No), if a.int(2) & AT_REMOVEDIR == 0 { Act::Remove } else { Act::RemoveFolder }),
@@ -278,9 +303,9 @@ table! { a;
     SYS_renameat2 => rename(a, a.0[4] as c_uint),
     SYS_linkat => Link(a.at(0, follow_unless(a.int(4) & AT_SYMLINK_FOLLOW == 0)), a.at(2, No)),
     SYS_truncate => Access(a.path(0, Yes), Act::Alter),
-    SYS_fchmod => Access(a.descriptor(), Act::Alter),
-    SYS_fchmodat => Access(a.at(0, Yes), Act::Alter),
-    SYS_fchmodat2 => Access(a.at_with(3), Act::Alter),
+    SYS_fchmod => change_mode(a.descriptor(), a.0[1]),
+    SYS_fchmodat => change_mode(a.at(0, Yes), a.0[2]),
+    SYS_fchmodat2 => change_mode(a.at_with(3), a.0[2]),
     SYS_utimensat => a.set_time(a.at_with(3), 2),
     SYS_fchown => a.owner(a.descriptor(), 1),
     SYS_fchownat => a.owner(a.at_with(4), 2),
@@ -296,7 +321,8 @@ table! { a;
     SYS_connect => a.socket(Use::Connect(a.span(1))),
     SYS_bind => a.socket(Use::Bind(a.span(1))),
     SYS_io_uring_setup => MakeRing,
-    SYS_shmget | SYS_shmat | SYS_msgget | SYS_semget | SYS_mq_open => Unaccountable("used shared memory or a message queue"),
+    SYS_shmget | SYS_shmat | SYS_mq_open => Unaccountable(USED_QUEUE),
+    SYS_msgget | SYS_semget => Queue(Some(a.int(0))),
     SYS_mount | SYS_umount2 | SYS_chroot | SYS_pivot_root | SYS_setns | SYS_unshare | SYS_open_tree | SYS_move_mount | SYS_fsopen | SYS_fspick | SYS_mount_setattr => Unaccountable(CHANGED_NAMESPACES),
     SYS_clone => if a.int(0) & NEW_NAMESPACES == 0 { Harmless } else { Unaccountable(CHANGED_NAMESPACES) },
     SYS_clone3 => Clone(a.0[0]),
@@ -330,14 +356,14 @@ table! { a;
     #[cfg(target_arch = "x86_64")] SYS_access => Access(a.path(0, Yes), a.test_access(1)),
     #[cfg(target_arch = "x86_64")] SYS_lstat => Access(a.path(0, No), Act::Stat),
     #[cfg(target_arch = "x86_64")] SYS_getdents => Access(a.descriptor(), Act::List),
-    #[cfg(target_arch = "x86_64")] SYS_mkdir => Access(a.path(0, No), Act::Make),
+    #[cfg(target_arch = "x86_64")] SYS_mkdir => create(a.path(0, No), Act::Make, a.0[1]),
     #[cfg(target_arch = "x86_64")] SYS_symlink => Access(a.path(1, No), Act::Make),
     #[cfg(target_arch = "x86_64")] SYS_mknod => make_node(a.path(0, No), a.0[1]),
     #[cfg(target_arch = "x86_64")] SYS_unlink => Access(a.path(0, No), Act::Remove),
     #[cfg(target_arch = "x86_64")] SYS_rmdir => Access(a.path(0, No), Act::RemoveFolder),
     #[cfg(target_arch = "x86_64")] SYS_rename => Rename(a.path(0, No), a.path(1, No), self::Rename::Replace),
     #[cfg(target_arch = "x86_64")] SYS_link => Link(a.path(0, No), a.path(1, No)),
-    #[cfg(target_arch = "x86_64")] SYS_chmod => Access(a.path(0, Yes), Act::Alter),
+    #[cfg(target_arch = "x86_64")] SYS_chmod => change_mode(a.path(0, Yes), a.0[1]),
     #[cfg(target_arch = "x86_64")] SYS_utime | SYS_utimes => a.set_time(a.path(0, Yes), 1),
     #[cfg(target_arch = "x86_64")] SYS_futimesat => a.set_time(a.at(0, Yes), 2),
     #[cfg(target_arch = "x86_64")] SYS_chown => a.owner(a.path(0, Yes), 1),
@@ -371,8 +397,14 @@ pub(super) fn decode(data: &seccomp_data) -> Call {
     if let Some(how) = exchange(number, &arguments) {
         return arguments.socket(how);
     }
+    if [SYS_msgsnd, SYS_msgrcv, SYS_semop, SYS_semtimedop].contains(&number) {
+        return Call::Queue(None);
+    }
     if number == SYS_fcntl && ![F_DUPFD, F_DUPFD_CLOEXEC].contains(&arguments.int(1)) {
         return Call::Harmless;
+    }
+    if number == SYS_fcntl && arguments.int(2) >= 10 {
+        return Call::SetAside(arguments.int(0));
     }
     if number == SYS_ioctl && arguments.int(1) == TIOCGWINSZ as c_int {
         return Call::Ask(Question::TerminalWidth);

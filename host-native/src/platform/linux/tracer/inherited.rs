@@ -1,7 +1,9 @@
 //! Descriptors beyond the standard three that a step is handed, as by `3<file` or `<(command)`.
 
+use std::collections::BTreeMap;
 use std::os::fd::RawFd;
 use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
 use std::{fs, io};
 
 use autocache_core::base::Cause;
@@ -16,7 +18,11 @@ const MOST: usize = 64;
 
 /// Each with its device and inode. Most steps never use theirs, so only a use keeps a step from being stored.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Inherited(Vec<(RawFd, (u64, u64))>);
+pub(super) struct Inherited {
+    handed: Vec<(RawFd, (u64, u64))>,
+    /// The files that a shell has set aside, each with the size that it had then.
+    set_aside: BTreeMap<PathBuf, u64>,
+}
 
 fn identity(path: &str) -> Option<(u64, u64)> {
     fs::metadata(path).ok().map(|file| (file.dev(), file.ino()))
@@ -58,17 +64,52 @@ impl Inherited {
         {
             recording.inherit(device, inode);
         }
-        Ok(Self(found))
+        Ok(Self {
+            handed: found,
+            set_aside: BTreeMap::new(),
+        })
     }
 
     pub(super) fn descriptors(&self) -> Vec<RawFd> {
-        self.0.iter().map(|&(number, _)| number).collect()
+        self.handed.iter().map(|&(number, _)| number).collect()
     }
 
     /// Whether a descriptor is still the one that the step was handed, and not another with its number.
     pub(super) fn holds(&self, tracee: Tracee, number: RawFd) -> bool {
-        let handed = self.0.iter().find(|(handed, _)| *handed == number);
+        let handed = self.handed.iter().find(|(handed, _)| *handed == number);
         handed.is_some_and(|&(_, file)| identity(&tracee.descriptor_link(number)) == Some(file))
+    }
+
+    /// Lets a shell keep a copy of a descriptor, which the filter does not watch, if it can give no data. That is so of the lock of
+    /// `flock` and of the log of `time -o`. Whether the step wrote through the copy shows in the file's size.
+    pub(super) fn set_aside(&mut self, tracee: Tracee, number: RawFd) -> bool {
+        let link = tracee.descriptor_link(number);
+        let appends = || {
+            let flags = tracee.field(&format!("fdinfo/{number}"), "flags");
+            let flags = flags.and_then(|flags| i32::from_str_radix(&flags, 8).ok());
+            flags.is_some_and(|flags| {
+                flags & (libc::O_ACCMODE | libc::O_APPEND) == libc::O_WRONLY | libc::O_APPEND
+            })
+        };
+        match (fs::metadata(&link), fs::read_link(&link)) {
+            (Ok(file), Ok(path))
+                if self.holds(tracee, number)
+                    && file.is_file()
+                    && (file.len() == 0 || appends()) =>
+            {
+                self.set_aside.entry(path).or_insert(file.len());
+                true
+            }
+            _ => false,
+        }
+    }
+
+    /// The files that were set aside, and that the step may have written to.
+    pub(super) fn written(&self) -> impl Iterator<Item = &PathBuf> {
+        let is_same =
+            |path: &PathBuf, size: u64| path.metadata().is_ok_and(|now| now.len() == size);
+        (self.set_aside.iter())
+            .filter_map(move |(path, &size)| (!is_same(path, size)).then_some(path))
     }
 }
 

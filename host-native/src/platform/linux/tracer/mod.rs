@@ -85,6 +85,7 @@ impl Tracer {
         let process = std::process::id();
         let terms = Terms {
             umask: Tracee(process).umask().unwrap_or_default(),
+            fakeroot_key: (std::env::var("FAKEROOTKEY").ok()).and_then(|key| key.parse().ok()),
             process,
             inherited,
             programs,

@@ -41,6 +41,8 @@ pub(super) struct Terms {
     /// The paths of our own program and library, which the step uses only because we are there.
     pub ours: Vec<Vec<u8>>,
     pub umask: u32,
+    /// Where fakeroot's server listens, if the step runs under it.
+    pub fakeroot_key: Option<libc::key_t>,
 }
 
 pub(super) struct Step {
@@ -90,7 +92,11 @@ impl Step {
         }
     }
 
-    pub(super) fn into_recorded(self) -> Recorded {
+    pub(super) fn into_recorded(mut self) -> Recorded {
+        for file in self.terms.inherited.written() {
+            self.recording
+                .refuse(Cause::InheritedFile.about(file.display()));
+        }
         Recorded {
             recording: self.recording,
             warning: self.warning,
@@ -168,6 +174,10 @@ impl Step {
             Call::Socket(call) => return self.use_socket(caller, call),
             Call::Access(operand, Act::Run) => self.run(caller, operand)?,
             Call::Access(operand, act) => self.access(caller, operand, act)?,
+            Call::AccessWithMode(operand, act) => {
+                self.recording.ask(command, Question::OwnMode);
+                self.access(caller, operand, act)?;
+            }
             Call::Rename(from, to, how) => {
                 let (from, to) = (self.read(caller, from)?, self.read(caller, to)?);
                 self.recording
@@ -199,6 +209,7 @@ impl Step {
                 if !tracee.read_text(name)?.starts_with(b"system.posix_acl_") {
                     self.cannot_account("set an extended attribute");
                 }
+                self.recording.ask(command, Question::OwnMode);
                 self.access(caller, operand, Act::Alter)?;
             }
             Call::ReadAttribute(operand, name) => {
@@ -215,6 +226,8 @@ impl Step {
                     self.cannot_account(calls::CHANGED_NAMESPACES);
                 }
             }
+            // A process's own group is always there.
+            Call::Signal(0, 0) => {}
             Call::Signal(target, signal) => self.signal(command, tracee.addressee(target), signal),
             Call::SetIds(which, ref ids) => {
                 if !ids.iter().all(|&id| is_ours(which, id)) {
@@ -227,6 +240,20 @@ impl Step {
                     self.use_descriptor(tracee, number)?;
                 }
             }
+            Call::SetAside(number) => {
+                let is_idle =
+                    caller.handling().is_shell && self.terms.inherited.set_aside(tracee, number);
+                if !is_idle {
+                    self.use_descriptor(tracee, number)?;
+                }
+            }
+            // fakeroot has two queues and a semaphore, with keys in a row. Any other has to be looked up before it is used.
+            Call::Queue(key) => match self.terms.fakeroot_key {
+                Some(first) if key.is_none_or(|key| (0..3).contains(&key.wrapping_sub(first))) => {
+                    self.recording.ask(command, Question::FakeOwners)
+                }
+                _ => self.cannot_account(calls::USED_QUEUE),
+            },
             Call::Ptrace => self.cannot_account("traced another process"),
             Call::Listen => self.warn(Cause::OwnListener.reason()),
             Call::Unaccountable(what) => self.cannot_account(what),

@@ -40,6 +40,7 @@ impl Watcher<'_> {
                 false
             }
             Call::Access(operand, _)
+            | Call::AccessWithMode(operand, _)
             | Call::OpenHow(operand, _)
             | Call::Rename(_, operand, _)
             | Call::Link(_, operand)

@@ -8,15 +8,16 @@ use crate::base::Path;
 const ONLY_HOST_NAME: &[u8] =
     b"cmake_host_system_information(result _ctest_hostname query hostname)";
 
-/// A script in lower case, with no lines of comment, no quotes, and no spacing but one space between words.
+/// A script in lower case, with no lines of comment, no quotes, and no spacing but one space before a command or an argument.
 pub(super) fn plain(script: &[u8]) -> Vec<u8> {
-    let mut plain = Vec::with_capacity(script.len());
+    let mut plain = vec![b' '];
     // `#[[` opens a comment that may end within its line.
     let is_code = |line: &&[u8]| !matches!(line.trim_ascii_start(), [b'#', next, ..] if !b"[]".contains(next));
     let lines = script.split_inclusive(|&byte| byte == b'\n');
     for &byte in lines.filter(is_code).flatten() {
         match byte {
-            b'"' => {}
+            // A byte order mark may come before the first command.
+            b'"' | 0x80.. => {}
             b'(' | b')' => {
                 plain.pop_if(|last| *last == b' ');
                 plain.push(byte);
@@ -62,7 +63,7 @@ mod tests {
             ("set(op TIMESTAMP)\nstring(${op} now)", true),
             ("#[[ a ]] string(TIMESTAMP now)", true),
             ("# string(TIMESTAMP now)", false),
-            ("add_library(a timestamp.c)", false),
+            ("add_library(a timestamp.c)\nmy_string(${a})", false),
         ] {
             let found = Language::CMake.asks(b"", script.as_bytes());
             assert_eq!(found.has(Ask::Clock), asks, "{script}");

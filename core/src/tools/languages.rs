@@ -59,11 +59,10 @@ const SHELL: Words = &[
 ];
 
 /// With these, Autoconf, libtool and Automake only make a temporary file, write to `config.log`, or link for Interix.
-const OF_AUTOTOOLS: [&str; 15] = [
+const OF_AUTOTOOLS: [&str; 14] = [
     "(umask 077 && mk",
-    "save_mktempdir_umask=`umask`",
+    "_mktempdir_umask",
     "  umask 0077\n",
-    "umask $save_mktempdir_umask",
     "# The $RANDOM variable is not portable",
     "--image-base,`expr ${RANDOM-$$} % 4096 / 2",
     "at least try and use $RANDOM to avoid a race",
@@ -87,15 +86,15 @@ const AWK: Words = &[
 /// These are sought in a script's [plain form](super::cmake::plain). A command may also take its first word from a variable.
 #[rustfmt::skip]
 const CMAKE: Words = &[
-    (Clock, &["(timestamp", "string($&timestamp", "cmake_language(&timestamp"]),
-    (Chance, &["(random", "string($&random", "cmake_language(&random", "cmake_host_system_information(&available_"]),
+    (Clock, &[" string(timestamp", " string($&timestamp", " file(timestamp", "cmake_language(&timestamp"]),
+    (Chance, &[" string(random", " string($&random", "cmake_language(&random", "cmake_host_system_information(&available_"]),
     (HostName, &["site_name(", "cmake_host_system_information("]),
     (Processors, &["cmake_host_system_information("]),
     (Memory, &["cmake_host_system_information("]),
     (Features, &["cmake_host_system_information("]),
     (Kernel, &["cmake_host_system_information(", "cmake_host_system_version"]),
-    (FileTimes, &["is_newer_than", "file(timestamp", "file(archive_", "file($"]),
-    (FileSizes, &["file(size", "file($"]),
+    (FileTimes, &["is_newer_than", " file(timestamp", " file(archive_", " file($", "cmake_language(&timestamp"]),
+    (FileSizes, &[" file(size", " file($", "cmake_language(& size "]),
     (Home, &["env{home}", "env home"]),
     (SearchPath, &["env{path}", "env path"]),
 ];

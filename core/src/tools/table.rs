@@ -182,7 +182,7 @@ pub(super) const TABLE: &[Row] = &[
     Row { rerun: Some((All(&[Letters("rR"), Letters("f"), Not(&Any(&[Letters("viI"), Word("--")]))]), &Rerun::new("rm", Wipes))), ..row("rm", Utility, TESTER) },
     Row { rerun: COPYING, times: &[(UPDATES, Compares)], ..row("cp", Utility, COPIER) },
     Row { rerun: COPYING, times: &[(UPDATES, Compares)], ..row("mv", Tool, COPIER) },
-    Row { rerun: Some((Not(&Any(&[Letters("bCSv"), Word("--")])), &Rerun::new("install", Fills))), passes_on: &[(Always, &[Modes])], ..row("install", Tool, COPIER) },
+    Row { rerun: Some((Not(&Any(&[Letters("bCSv"), Word("--")])), &Rerun::new("install", Fills))), ..row("install", Tool, &[KeepsNoCache, IgnoresOldSize, NeverAStep, CopiesTimes]) },
     Row {
         rerun: Some((Not(&Word("-")), &Rerun::new("touch", Minds))),
         times: &[(Any(&[Letters("r"), Word("--ref")]), Copies)],
@@ -190,7 +190,7 @@ pub(super) const TABLE: &[Row] = &[
         passes_on: &[(All(&[Any(&[Letters("d"), Word("--d")]), Not(&Any(&[Letters("r"), Word("--ref"), Like("{,-d,--date=}{@,[12][0-9][0-9][0-9]-}*")]))]), &[Clock])],
         ..row("touch", Utility, FILE_UTILITY)
     },
-    Row { passes_on: &[(Not(&Like("{,a,u}+x")), &[Modes])], ..row("chmod", Utility, &[KeepsNoCache, IgnoresOldSize, NeverAStep, FollowsUmask]) },
+    Row { passes_on: &[(Not(&Like("{{,a,u}+x,u+w}")), &[Modes])], ..row("chmod", Utility, &[KeepsNoCache, IgnoresOldSize, NeverAStep, FollowsUmask]) },
     row("ln", Tool, TESTER),
     Row { times: &[(Like("-{nt,ot,N}"), Compares)], passes_on: &[(Like("-{O,G}"), &[User, FileOwners])], ..row("{test,[[]}", Tool, &[IgnoresOldSize, OnlyTestsFiles]) },
     row("{cat,true}", Utility, FILTER),

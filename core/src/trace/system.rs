@@ -4,8 +4,8 @@ use super::call::Act;
 use crate::base::pattern::matches_any;
 use crate::base::{Condition, Path};
 
-/// Devices that hold nothing.
-const EMPTY_DEVICES: &[&str] = &["/dev/{null,zero,full}"];
+/// Devices that hold nothing, and the precompiled form that gcc looks for when one is its source.
+const EMPTY_DEVICES: &[&str] = &["/dev/{null,zero,full,null.gch}"];
 const RANDOM_DEVICES: &[&str] = &["/dev/{random,urandom,hwrng}"];
 
 /// What C libraries and coreutils read, whatever the program is.

@@ -77,3 +77,29 @@ fn a_link_depends_on_what_it_reads_of_the_environment() {
     link.env("EXTRA", "-s").miss();
     assert_holds(&app.reasons(), "environment");
 }
+
+#[test]
+fn configure_is_shared_between_umasks_unless_it_chooses_a_mode() {
+    let world = World::new();
+    for (script, is_shared) in [
+        ("cp in copy; echo 1 >new; mkdir folder; chmod +x new", true),
+        ("echo 1 >new; chmod 644 new", false),
+        ("umask 022; echo 1 >new", false),
+        ("cp /etc/passwd copy", false),
+        ("stat -c %a in", false),
+    ] {
+        for umask in ["022", "002"] {
+            let app = world.checkout(umask);
+            let listing = |prefix: &str| {
+                app.sh(&format!(
+                    "umask {umask}; rm -rf *; echo 'relocatable = true' >autocache.toml; echo 1 >in"
+                ));
+                super::write_configure(&app, script);
+                app.sh(&format!("umask {umask}; {prefix} sh ./configure; find . -mindepth 1 -printf '%p %m\\n' | sort"))
+            };
+            assert_eq!(listing("autocache"), listing(""), "{script}");
+            let is_hit = super::report(&app)["hits"] == 1;
+            assert_eq!(is_hit, is_shared && umask == "002", "{script}");
+        }
+    }
+}

@@ -4,7 +4,7 @@ use super::for_each_compiler;
 use crate::harness::{Folder, Outcome, World};
 use crate::trace::Watched;
 
-/// Compiles with `old` as the header, after an edit, and then with `new`. Each is compared with the bare compiler's result.
+/// Compiles with `old` as the header, and then with `new`. Each is compared with the bare compiler's result.
 fn after_edit(app: &Folder, command: &str, [old, new]: [&str; 2]) -> Outcome {
     println!("{command}: {old:?} becomes {new:?}");
     app.write(
@@ -15,10 +15,8 @@ fn after_edit(app: &Folder, command: &str, [old, new]: [&str; 2]) -> Outcome {
         ),
     );
     let step = Watched::cc(app, &format!("{command} -MD -c a.c"));
-    for text in ["int earlier;\n", old] {
-        app.write("a.h", text);
-        step.miss();
-    }
+    app.write("a.h", old);
+    step.miss();
     app.write("a.h", new);
     app.remove("a.o");
     step.outcome()
@@ -69,6 +67,15 @@ fn an_edit_that_the_compiler_notices_is_a_miss() {
     for (command, texts) in [
         ("gcc -Wextra", [&falls("fall through")[..], &falls("go on")]),
         ("gcc", [&pastes(1), &pastes(2)]),
+        (
+            "gcc -DUSE=A -DB=1",
+            ["#define A 1\nint v = USE;\n", "#define A 2\nint v = USE;\n"],
+        ),
+        ("gcc -DTWICE=1", ["#define TWICE 1\n", "#define TWICE 2\n"]),
+        (
+            "gcc -std=c89 -pedantic",
+            ["#define Q 1\n", "#define Q(...) 1\n"],
+        ),
         ("gcc -g", ["int c;\n", "/**/ int c;\n"]),
         ("gcc -g", ["int l;\n", "\nint l;\n"]),
         ("gcc -g3", ["#define M 1\n", "#define M 2\n"]),
@@ -98,11 +105,15 @@ fn an_edit_that_the_compiler_notices_is_a_miss() {
 }
 
 #[test]
-fn a_first_compile_does_not_run_the_preprocessor() {
+fn neither_a_first_compile_nor_a_new_value_of_an_unused_macro_runs_the_preprocessor() {
     let world = World::new();
-    let app = super::project(&world, "app");
-    Watched::cc(&app, "gcc -Iinc -c a.c").miss();
-    assert_eq!(world.store().sh("find steps -name '*.outline'"), "");
+    let app = world.checkout("app");
+    app.write("a.c", "#include <stdio.h>\n#include \"a.h\"\n");
+    app.write("a.h", "#define BUILT_AT \"10:15\"\n");
+    let log = crate::build::programs_started(&app, "autocache gcc -c a.c");
+    assert_eq!(log.matches("/cc1\", [").count(), 1, "{log}");
+    app.write("a.h", "#define BUILT_AT \"10:16\"\n");
+    Watched::cc(&app, "gcc -c a.c").hit();
 }
 
 #[test]
@@ -116,6 +127,6 @@ fn a_miss_is_compared_with_the_result_of_its_own_checkout() {
         Watched::cc(folder, &command(name)).miss();
     }
     Watched::cc(&app, &format!("{} -O1", command("app"))).miss();
-    app.write("a.h", "/* 2 */");
+    app.write("a.h", "int two;");
     Watched::cc(&app, &command("app")).miss_because("`a.h` changed");
 }

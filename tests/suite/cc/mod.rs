@@ -10,6 +10,7 @@ mod farms;
 mod inputs;
 mod launchers;
 mod lookups;
+mod moved;
 mod outputs;
 mod projects;
 mod remap;

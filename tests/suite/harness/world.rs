@@ -82,6 +82,8 @@ impl World {
             ("TMPDIR", top.join("tmp").into()),
             ("AUTO_CACHE_DIR", top.join("store").into()),
             ("LC_ALL", "C".into()),
+            // No test may reach a cloud's metadata service.
+            ("AWS_EC2_METADATA_DISABLED", "true".into()),
         ];
         World {
             env: env.map(|(name, value)| (name.into(), value)).into(),

@@ -158,3 +158,20 @@ fn a_compile_and_a_link_depend_on_the_library_path_only_for_what_it_finds() {
         (step.env("LD_LIBRARY_PATH", &second)).miss_because("LD_LIBRARY_PATH");
     }
 }
+
+#[test]
+fn a_library_may_put_a_name_together_from_the_words_of_a_projects_own_code() {
+    let world = World::new();
+    let app = world.checkout("app");
+    let library =
+        "module.exports = (name) => process.env[name.replace(/[A-Z]/g, '_$&').toUpperCase()];";
+    app.write("node_modules/options/index.js", library);
+    app.write(
+        "a.js",
+        "console.log(require('options')('fishTank') === '1');",
+    );
+    let step = Watched::run(&app, "", "node a.js");
+    step.miss();
+    step.env("FISH_TANK", "1").miss_because("FISH_TANK");
+    step.env("FISH_FOOD", "1").hit();
+}

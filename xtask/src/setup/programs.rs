@@ -29,6 +29,10 @@ pub const FOR_TESTS: &[Program] = &[
     Program::new("nm", "binutils"),
     Program::new("clang", "clang").conda("clangxx"),
     Program::new("ld.lld", "lld").conda("lld"),
+    Program::new("clang-tidy", "clang-tidy").conda("clang-tools"),
+    Program::new("cppcheck", "cppcheck").conda("cppcheck"),
+    #[cfg(target_os = "linux")]
+    Program::new("fakeroot", "fakeroot"),
     Program::new("ccache", "ccache").conda("ccache"),
     Program::new("dash", "dash"),
     Program::new("hostname", "hostname"),

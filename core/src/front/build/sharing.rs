@@ -77,6 +77,12 @@ impl Tool {
         let shows_path = |&(at, word): &(usize, &Vec<u8>)| match &word[..] {
             word if mapped_folder(word).is_some() => false,
             word if word.starts_with(b"@") => true,
+            // The linker only searches there, and it has been seen to read nothing by such a path.
+            word if (word.strip_prefix(b"-Wl,-rpath-link,"))
+                .is_some_and(|it| !it.contains(&b',')) =>
+            {
+                false
+            }
             word if location.mark(word) != word => !self.is_probe || word.starts_with(b"-D"),
             // All that it printed is searched.
             _ if !has_written => false,

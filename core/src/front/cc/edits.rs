@@ -29,7 +29,7 @@ const SEE_MORE: &[&str] = &[
     "*implicit-fallthrough=1",
 ];
 
-/// These take a file's bytes as they are. Each has one character before its word.
+/// These take a file's bytes as they are.
 const EMBED: [&str; 3] = [".incbin", ".include", "#embed"];
 /// The words, other than numbers, that a predefined macro can give to `##`.
 const PREDEFINED_WORDS: &str =
@@ -168,7 +168,7 @@ impl Invocation<'_> {
         (macros.iter().copied().flatten()).for_each(|&byte| letters[usize::from(byte)] = true);
         let (mut pieces, mut definitions, mut may_embed) = (FxHashSet::default(), 0, false);
         let mut note = |word: &[u8], role: Word| {
-            may_embed |= role == Word::Token && EMBED.iter().any(|it| it.as_bytes()[1..] == *word);
+            may_embed |= role == Word::Token && word == b"embed";
             if word.iter().all(|&byte| letters[usize::from(byte)]) {
                 match role {
                     Word::Defined => definitions += usize::from(macros.contains(&word)),
@@ -191,12 +191,21 @@ impl Invocation<'_> {
         for text in others {
             Layout::new(text, &mut note);
         }
+        let texts = edits.iter().map(|edit| &edit.new).chain(others);
+        may_embed |= texts
+            .map(Vec::as_slice)
+            .chain(self.compile.texts())
+            .any(may_embed_files);
         // The compiler itself defines such names, or gives them a meaning.
         let is_reserved =
             |name: &&[u8]| name.starts_with(b"_") || !name.iter().any(u8::is_ascii_uppercase);
         let can_name = |name: &&[u8]| is_reserved(name) || can_be_pasted(name, &pieces);
         (definitions == defined_here.len() && !macros.iter().any(can_name)).then_some(may_embed)
     }
+}
+
+fn may_embed_files(text: &[u8]) -> bool {
+    (EMBED.iter()).any(|word| memmem::find(text, word.as_bytes()).is_some())
 }
 
 /// Whether `name` is one of `pieces`, or `##` could put it together from those and from numbers.
@@ -213,10 +222,7 @@ fn can_be_pasted(name: &[u8], pieces: &FxHashSet<Vec<u8>>) -> bool {
 
 /// The names of the headers that the preprocessor entered. `None` if its text shows another way for a header's bytes to count.
 fn headers_in(text: &[u8]) -> Option<FxHashSet<&[u8]>> {
-    if EMBED
-        .iter()
-        .any(|word| memmem::find(text, word.as_bytes()).is_some())
-    {
+    if may_embed_files(text) {
         return None;
     }
     let mut names = FxHashSet::default();

@@ -165,10 +165,12 @@ impl<'a> Variables<'a> {
                 .filter(|name| !HOME_AND_PATH.contains(name)),
         );
         // A name that the code does not have can only have come from a list of them all.
+        let can_list = !(seen.uses.code.is_empty() && seen.uses.mentions.is_empty());
         if is_all
-            || self
-                .causes(&seen, &others, &mut inputs, code)
-                .contains(&None)
+            || (can_list
+                && self
+                    .causes(&seen, &others, &mut inputs, code)
+                    .contains(&None))
         {
             seen.uses.breadth = Breadth::Listed;
         }

@@ -365,6 +365,8 @@ fn of_system_path(
             let is_own_seed = program.is_known
                 && program.kind().is_some_and(|kind| kind.is_toolchain())
                 || program.has(Trait::OnlyReadsCode)
+                // CMake names its temporary files at random.
+                || (program.language == Some(Language::CMake) && !accesses.scripts.system_files.contains(path))
                 || program.has(Trait::ChecksOnOthers);
             let counts = is_distrusted(accesses, program)
                 || (!is_own_seed

@@ -108,7 +108,7 @@ impl LookupWatch {
         // A checkout is usually under HOME, but a step does not use the variable to reach it or the folders above it.
         let is_own = [&location.root, &location.folder].into_iter().any(|own| {
             (path.strip(own).is_some() && !home.is_within(own))
-                || (own.is_within(&path) && call.act.is_lookup())
+                || (own.is_within(&path) && (call.act.is_lookup() || call.act == Act::Make))
         });
         if !is_own {
             lookups.insert(Condition::Home(rest.into()));

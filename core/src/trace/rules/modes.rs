@@ -5,7 +5,7 @@ use super::entry::Use;
 use crate::base::{self, Condition};
 use crate::tools::{Ask, Kind, Trait};
 use crate::trace::call::{Act, CommandId};
-use crate::trace::data::{Command, Question};
+use crate::trace::data::Question;
 use crate::trace::modes::{ModeUse, Modes};
 
 impl Accesses<'_> {
@@ -19,14 +19,19 @@ impl Accesses<'_> {
 
     /// The same for a command, which may run any program.
     pub fn mode_use_of_command(&self, umask: u32) -> ModeUse {
-        let chooses = |(id, command): (CommandId, &Command)| {
-            let program = &self.programs[id.0];
-            let mut questions = command.questions.iter();
-            !(program.is_known && program.has(Trait::FollowsUmask))
-                && questions.any(|(question, _)| *question == Question::OwnMode)
+        // Autoconf's tests work on their own scratch files.
+        let is_scratch =
+            |one: &Use| (self.entries[one.id].path.parts()).any(|it| it.starts_with(b"conftest"));
+        let chooses = |one: &Use| {
+            let (program, command) = (self.program(one), &self.trace.commands[one.command.0]);
+            one.changes
+                && one.command.0 >= CommandId::RESERVED
+                && !(program.is_known && program.has(Trait::FollowsUmask))
+                && command.questions.contains(&(Question::OwnMode, false))
+                && !is_scratch(one)
         };
         let may_pass_on = |one: &Use| {
-            let (program, entry) = (self.program(one), &self.entries[one.id]);
+            let program = self.program(one);
             match program.is_known {
                 _ if !one.does(Act::Stat) || one.found.kind != Some(base::Kind::File) => false,
                 // A file of the system has one mode under every umask, and so has its copy.
@@ -35,18 +40,13 @@ impl Accesses<'_> {
                         && one.found.is_original
                         && !self.is_in_project(one.id)
                 }
-                // Autoconf's test programs look at their own scratch files.
-                false => {
-                    self.is_in_project(one.id)
-                        && !entry.path.parts().any(|name| name.starts_with(b"conftest"))
-                }
+                false => self.is_in_project(one.id) && !is_scratch(one),
             }
         };
         let mut inherited = self.trace.inner_steps.iter().flat_map(|it| &it.conditions);
         let is_unknown = self.has_ask(Ask::Modes)
             || self.has_ask(Ask::FileOwners)
-            || self.trace.processes().any(chooses)
-            || self.uses.iter().any(may_pass_on)
+            || self.uses.iter().any(|one| chooses(one) || may_pass_on(one))
             || inherited.any(|(condition, _)| *condition == Condition::Umask);
         ModeUse::new(
             umask,

@@ -63,6 +63,8 @@ impl Times {
             copies: dated_copies(accesses),
         };
         let (mut ordered, mut explicit) = (BTreeSet::new(), BTreeSet::new());
+        // The paths that may have an input's time, and whether what is being moved does.
+        let (mut carriers, mut moves_time) = (BTreeSet::new(), false);
         let dating = compilers_that_date(accesses);
         for one in &accesses.uses {
             let entry = &entries[one.id];
@@ -79,6 +81,16 @@ impl Times {
             }
             explicit
                 .extend((one.does(Act::SetTime) || one.role == Role::MovedTo).then_some(one.id));
+            if one.role == Role::MovedFrom {
+                moves_time |=
+                    !one.was_touched || entry.before.stat().is_some() || carriers.contains(&one.id);
+            } else if one.role != Role::MovedTo {
+                moves_time = false;
+            }
+            carriers.extend(
+                (one.does(Act::SetTime) || (one.role == Role::MovedTo && moves_time))
+                    .then_some(one.id),
+            );
             if one.found.is_original && one.found.kind.is_some() {
                 times.note(accesses, one, learns);
                 // `__TIMESTAMP__` is the time of a source.
@@ -89,7 +101,7 @@ impl Times {
             }
         }
         times.ordered = ordered.len();
-        times.follow_copies(accesses, &explicit);
+        times.follow_copies(accesses, &carriers);
 
         let find = |path: &Path| {
             trace
@@ -122,13 +134,13 @@ impl Times {
         times
     }
 
-    /// A copy or a move can carry an input's time and owner to another path, where a tool then finds them. `explicit` are those paths.
-    fn follow_copies(&mut self, accesses: &Accesses, explicit: &BTreeSet<Id>) {
+    /// A copy or a move can carry an input's time and owner to another path, where a tool then finds them. `carriers` are those paths.
+    fn follow_copies(&mut self, accesses: &Accesses, carriers: &BTreeSet<Id>) {
         let of_copies = Vec::from_iter(
             accesses
                 .uses
                 .iter()
-                .filter(|one| one.sees_own_change() && explicit.contains(&one.id)),
+                .filter(|one| one.sees_own_change() && carriers.contains(&one.id)),
         );
         let is_asked = |ask, by_tool: &dyn Fn(&Program) -> bool| {
             of_copies

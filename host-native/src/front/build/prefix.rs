@@ -134,7 +134,8 @@ pub fn prefix(
     }
     let build = member.build.clone().and_then(|build| match looks_inside {
         true => Some(build),
-        false => is_in_script.then(|| build.without_steps()),
+        // With the library, an idle tool tells the report how long it took.
+        false => (is_in_script || role == Role::IdleTool).then(|| build.without_steps()),
     });
     let done = match role {
         Role::Step(tool) => {

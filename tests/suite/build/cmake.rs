@@ -1,0 +1,96 @@
+//! CMake's configure and generate, as one step.
+
+use super::{builds_nothing, report, steps_that_ran};
+use crate::harness::{Folder, World, assert_holds};
+
+fn write_project(app: &Folder, rest: &str) {
+    app.write("autocache.toml", "relocatable = true\n");
+    let start = "cmake_minimum_required(VERSION 3.16)";
+    app.write("CMakeLists.txt", format!("{start}\n{rest}\n"));
+}
+
+#[test]
+fn another_checkout_gets_what_cmake_would_write_and_has_nothing_to_regenerate() {
+    let world = World::new();
+    let [one, other] = ["one", "another-checkout"].map(|name| world.checkout(name));
+    for (app, status) in [(&one, 1), (&other, 2)] {
+        write_project(
+            app,
+            "project(p C)\nadd_executable(p p.c)\nfile(COPY data.txt DESTINATION .)",
+        );
+        app.write("p.c", format!("int main(void) {{ return {status}; }}\n"));
+        app.sh(&format!(
+            "echo data >data.txt; touch -d @{status}000 data.txt"
+        ));
+    }
+    for (generator, build) in [
+        ("Ninja", "ninja -C out"),
+        ("'Unix Makefiles'", "make -C out"),
+    ] {
+        let configure = format!("cmake -G {generator} -B out");
+        one.sh(&format!("rm -rf out; autocache {configure}"));
+        other.sh(&format!("rm -rf out bare; {configure}; mv out bare"));
+        builds_nothing(&other, &format!("TMUX=1 autocache {configure}"));
+        other.sh("diff -r -x '*.log' -x CMakeConfigureLog.yaml -x .ninja_log out bare");
+        assert_eq!(other.sh("stat -c %Y out/data.txt"), "2000\n");
+        assert!(!other.sh(build).contains("Generating done"));
+        other.call("out/p").exits(2);
+    }
+}
+
+#[test]
+fn an_edit_a_new_package_and_a_script_that_asks_are_noticed() {
+    let world = World::new();
+    let app = world.checkout("app");
+    let configure = |variables: &str| {
+        app.sh(&format!(
+            "rm -rf out; {variables} autocache cmake -G Ninja -B out"
+        ))
+    };
+    let script = "project(p NONE)\nfind_package(Fish QUIET)\nmessage(STATUS \"fish: ${Fish_FOUND} $ENV{BAIT}\")";
+    write_project(&app, script);
+    assert_holds(&configure(""), "fish: 0");
+    configure("");
+    assert_eq!(steps_that_ran(&app), [""; 0]);
+    assert_holds(&configure("BAIT=worm"), "fish: 0 worm");
+
+    world.top().sh("mkdir -p fish/bin fish/lib/cmake/Fish");
+    let path = format!("PATH=$PATH:{}", world.path("fish/bin").display());
+    assert_holds(&configure(&path), "fish: 0");
+    world
+        .top()
+        .write("fish/lib/cmake/Fish/FishConfig.cmake", "");
+    assert_holds(&configure(&path), "fish: 1");
+    assert_holds(&configure(""), "fish: 0");
+
+    write_project(
+        &app,
+        "project(p NONE)\nfile(SIZE ${CMAKE_SOURCE_DIR}/a size)\nmessage(STATUS \"size ${size}\")",
+    );
+    for text in ["1", "12"] {
+        app.write("a", text);
+        assert_holds(&configure(""), &format!("size {}", text.len()));
+    }
+    write_project(
+        &app,
+        "project(p NONE)\nstring(RANDOM LENGTH 20 id)\nmessage(STATUS ${id})",
+    );
+    assert_ne!(configure(""), configure(""));
+}
+
+#[test]
+fn a_build_folder_outside_the_checkout_is_stored() {
+    let world = World::new();
+    let app = world.checkout("app");
+    write_project(&app, "project(p NONE)");
+    for script in [
+        "mkdir out; cd out; autocache cmake ../app",
+        "cd app; autocache cmake -B ../out",
+    ] {
+        world
+            .top()
+            .sh(&format!("(rm -rf out; {script}); rm -rf out; {script}"));
+        assert_eq!(report(&app)["hits"], 1, "{}", report(&app));
+        assert!(world.top().has("out/CMakeCache.txt"));
+    }
+}

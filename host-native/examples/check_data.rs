@@ -1,7 +1,7 @@
 //! Parses and checksums every CSV file in a folder, and on later runs only those that changed.
 //!
 //! ```sh
-//! cargo run -p autocache --example check_data -- FOLDER
+//! cargo run -p autocache-lib --example check_data -- FOLDER
 //! ```
 
 use std::path::PathBuf;

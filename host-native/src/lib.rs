@@ -28,6 +28,9 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+#[cfg(feature = "command")]
+#[doc(hidden)]
+pub mod checkup;
 mod clock;
 mod copy;
 #[cfg(feature = "command")]
@@ -75,7 +78,7 @@ pub mod internal {
     pub use crate::platform::{name as platform_name, open_regular, sibling_program};
     pub use crate::remote::{
         Direction, Helper, Job, Missed, Remote, RemoteState, Reply, Requester, SLOW_STEP,
-        SecretFiles, StateFile, Task, Turn, find_leak, known_credentials, receive,
+        SecretFiles, StateFile, Task, Turn, aws_files, find_leak, known_credentials, receive,
         remember_team_steps, secrets, send,
     };
     pub use crate::settings::{FILE_NAME, Flags, Settings, find_root, parse_size, user_file};
@@ -88,8 +91,9 @@ pub mod internal {
     pub use crate::waiting::announce_waits_with;
     #[cfg(feature = "command")]
     pub use crate::{
+        checkup,
         digest::digest_path,
-        front::build::{Done, Member, Prefixed, last_build, prefix, program_name},
+        front::build::{Coverage, Done, Logged, Member, Prefixed, logged, prefix},
         front::cc::cc,
         front::command::Finish,
         front::run::{RunRequest, run},

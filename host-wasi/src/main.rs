@@ -5,9 +5,10 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use autocache::internal::{
-    Flags, Reuse, Settings, end_process, error, note, parse_size, survive_file_limit, tell,
+    Flags, Member, Reuse, Settings, end_process, error, note, parse_size, survive_file_limit, tell,
 };
 use autocache_core::record::Exit;
+use autocache_core::report::Noun;
 use autocache_wasi::{Plugin, PluginHost};
 use clap::builder::NonEmptyStringValueParser;
 use clap::{Parser, ValueHint};
@@ -160,18 +161,19 @@ fn read_stdin() -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-fn run(mut arguments: Arguments) -> Result<Exit, Box<dyn std::error::Error>> {
+fn run(mut arguments: Arguments, member: &Member) -> Result<Exit, Box<dyn std::error::Error>> {
     let settings = Settings::load(Flags {
         project: arguments.project.take(),
         ..Flags::default()
     })?;
     let verbose = arguments.verbose || settings.debug;
-    let host = PluginHost::with(settings);
+    let host = PluginHost::with(settings.clone());
     if arguments.describe {
         writeln!(io::stdout(), "{}", host.describe(&arguments.plugin()?)?)?;
         return Ok(Exit::SUCCESS);
     }
-    let report = host.perform(&arguments.plugin()?)?;
+    let mut report = host.perform(&arguments.plugin()?)?;
+    let step = member.take_messages(&mut report, Noun::Step);
     let performed = &report.output;
     performed.error.iter().for_each(error);
     tell(&report, verbose);
@@ -179,6 +181,7 @@ fn run(mut arguments: Arguments) -> Result<Exit, Box<dyn std::error::Error>> {
     if verbose && reused + made > 0 {
         note(format_args!("parts: {reused} reused, {made} made"));
     }
+    member.log_step(step, &settings, performed.exit == Exit::SUCCESS);
     // Dropping the component would only make a hit slower.
     std::mem::forget(host);
     Ok(performed.exit)
@@ -186,8 +189,8 @@ fn run(mut arguments: Arguments) -> Result<Exit, Box<dyn std::error::Error>> {
 
 fn main() {
     survive_file_limit();
-    autocache::internal::announce_waits_with(|wait| autocache::internal::note(wait));
-    let exit = run(Arguments::parse()).unwrap_or_else(|cause| {
+    let member = Member::of_this_process(|wait| note(wait));
+    let exit = run(Arguments::parse(), &member).unwrap_or_else(|cause| {
         error(cause);
         WRONG_CALL
     });

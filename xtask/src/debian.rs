@@ -19,6 +19,10 @@ pub struct Source(&'static str);
 pub const BUSYBOX: Source = Source("busybox");
 /// CMake.
 pub const CJSON: Source = Source("cjson");
+/// Meson.
+pub const PIXMAN: Source = Source("pixman");
+/// A Makefile that runs `cc -MM` over every source.
+pub const REDIS: Source = Source("redis");
 /// Autoconf, with gnulib's tests.
 pub const TAR: Source = Source("tar");
 

@@ -30,7 +30,7 @@ Usage: cargo xtask TASK
   example-plugin  build the example plugin, and print its path
   dist            make the archive of the programs in target/dist, and try it
   try-install     install the last commit with `cargo install --git`, and try the programs
-  package         make the crates' archives in target/package, and build from them
+  package         make the crates' archives in target/package, and try publishing them without uploading
   snapshots       rewrite the snapshots of the public interface
   fixture         keep this version's store, remotes, browser storage and interface, which later releases are tested against";
 
@@ -58,7 +58,7 @@ fn main() -> ExitCode {
             .map(|path| println!("{}", path.display())),
         ["dist"] => release::dist(),
         ["try-install"] => release::try_install(),
-        ["package"] => release::package(&[]),
+        ["package"] => release::package(&["publish", "--dry-run"]),
         ["snapshots"] => release::snapshots(),
         ["fixture"] => release::fixture(),
         ["demo"] => demo::run(),

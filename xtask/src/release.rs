@@ -39,8 +39,8 @@ pub fn try_install() -> Result<()> {
 }
 
 /// Makes the archive of every crate that can be published, that of `autocache-wasi` with its
-/// component built. `options` are for `cargo package`.
-pub fn package(options: &[&str]) -> Result<()> {
+/// component built. `words` are cargo's subcommand and its options.
+pub fn package(words: &[&str]) -> Result<()> {
     WASM.provide()?;
     let packaged = guests::workspace().join("host-wasi/packaged");
     if packaged.exists() {
@@ -53,11 +53,13 @@ pub fn package(options: &[&str]) -> Result<()> {
         fs::copy(entry.path(), packaged.join("wit").join(entry.file_name()))?;
     }
     let programs = dist::PROGRAMS.map(|(package, _)| package);
-    let crates = ["autocache-core", "autocache"].into_iter().chain(programs);
+    let crates = ["autocache-core", "autocache-lib"]
+        .into_iter()
+        .chain(programs);
     // Git ignores `packaged`, so cargo takes it for an uncommitted change.
-    cargo::command(&["package", "--allow-dirty", "--no-metadata"])
+    cargo::command(words)
+        .arg("--allow-dirty")
         .args(crates.map(|name| format!("--package={name}")))
-        .args(options)
         .run_aloud()
 }
 

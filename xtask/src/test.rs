@@ -22,12 +22,12 @@ pub fn run(filter: Option<&str>) -> Result<()> {
     // This lints the workspace too, and builds the core for WebAssembly as part of the component.
     let mut tests = built_tests(&["--no-fail-fast", "--", &threads])?;
     // The library as a caller gets it, without the feature that the command turns on.
-    cargo(&["clippy", "--package=autocache", "--", "-Dwarnings"])?.run_aloud()?;
+    cargo(&["clippy", "--package=autocache-lib", "--", "-Dwarnings"])?.run_aloud()?;
     check_oldest_rusqlite()?;
     lint_fuzz_targets()?;
     systems::check::run()?;
     // Building from the archives would compile wasmtime a second time.
-    release::package(&["--no-verify"])?;
+    release::package(&["package", "--no-metadata", "--no-verify"])?;
     // A filter before the `--` would leave out the doctests.
     tests.args(filter).run_aloud()?;
     browser::test(filter)
@@ -38,7 +38,7 @@ fn check_oldest_rusqlite() -> Result<()> {
     let folder = cargo::target_folder()?.join("oldest-rusqlite");
     let manifest = format!(
         "[package]\nname = 'caller'\nedition = '2024'\n[lib]\npath = 'lib.rs'\n[workspace]\n\
-         [dependencies]\nautocache.path = {:?}\nrusqlite = '0.29'\n",
+         [dependencies]\nautocache-lib.path = {:?}\nrusqlite = '0.29'\n",
         workspace().join("host-native")
     );
     fs::create_dir_all(&folder)?;

@@ -38,6 +38,12 @@ impl Path {
         self.0.is_empty()
     }
 
+    /// Whether it is in one of the folders that the system's packages fill.
+    pub fn is_of_system(&self) -> bool {
+        let top = self.parts().next().filter(|_| self.is_absolute());
+        matches!(top, Some(b"usr" | b"etc" | b"bin" | b"lib" | b"lib64"))
+    }
+
     pub fn is_absolute(&self) -> bool {
         self.0.starts_with(b"/")
     }

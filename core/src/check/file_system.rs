@@ -21,6 +21,17 @@ const LINUX_NATIVE: [u32; 12] = [
     0x0102_1994, // tmpfs
     0x8584_58f6, // ramfs
 ];
+/// The `statfs` types of file systems that several machines mount at once.
+pub const LINUX_NETWORK: [u32; 8] = [
+    0x0000_6969, // NFS
+    0xff53_4d42, // CIFS
+    0xfe53_4d42, // SMB2
+    0x00c3_6400, // Ceph
+    0x0bd0_0bd0, // Lustre
+    0x4750_4653, // GPFS
+    0x5346_414f, // OpenAFS
+    0x1983_0326, // BeeGFS
+];
 const LINUX_OVERLAY: u32 = 0x794c_7630;
 /// The major numbers of loop and network block devices, which show a file as a disk.
 const LINUX_IMAGE_DEVICES: [u32; 2] = [7, 43];

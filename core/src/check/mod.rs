@@ -13,7 +13,7 @@ pub mod times;
 
 pub use declared::{Declared, ScanError};
 pub use fence::{Fence, FenceKind, Reader, merge_fences};
-pub use file_system::FileSystem;
+pub use file_system::{FileSystem, LINUX_NETWORK};
 pub use inputs::Scan;
 pub(crate) use observations::{broken, broken_by};
 pub use snapshot::{Snapshot, SnapshotEntry};

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use super::remedy::VOLATILE;
 use crate::base::{Cause, Condition, Path, Reason, RecordId};
 use crate::record::{
     Blob, Made, Observation, OutputTree, Record, Standing, State, TracedState, Transcript, Volatile,
@@ -48,7 +47,9 @@ pub fn needs_agreement(record: &Record) -> bool {
 
 /// Whether a reason is about the clock or random numbers.
 pub fn is_about_moment(reason: &Reason) -> bool {
-    VOLATILE.iter().any(|&cause| reason.is(cause))
+    [Cause::AwaitsSecondRun, Cause::ClockMoved, Cause::Varies]
+        .iter()
+        .any(|&cause| reason.is(cause))
 }
 
 /// `reasons` are why the `earlier` record does not apply now. `None` if its run had other inputs.

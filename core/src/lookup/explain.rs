@@ -61,6 +61,13 @@ pub fn step_ids(
     ids.into_iter().flatten().collect()
 }
 
+/// The id under which the last run of the step called `name` is kept for every checkout of a project.
+pub fn id_in_any_checkout(project: &str, location: &Location, name: &str) -> Digest {
+    let mut fields = Fields::default();
+    fields.push(project).push(location.current());
+    (fields.push(location.mark(name.as_bytes()))).digest("autocache 1 step of a project")
+}
+
 /// The hint that a host keeps of a step's last run. `record` is the one that the run stored or hit, if any.
 ///
 /// The hint starts with that record's id, so a host can tell from 32 bytes that a hit need not rewrite it.
@@ -83,7 +90,8 @@ pub fn explain<'a>(step: &Step, last_run: &[u8], rejected: &'a [Rejection]) -> V
     let last = open_last_run(last_run);
     // A probe has the same names as the one before it, and nothing else in common.
     let last = last.filter(|(last, _)| {
-        last.key() == step.key() || !step.inputs.iter().any(|input| is_probe(&input.path))
+        let mut inputs = step.inputs.iter().chain(&last.inputs);
+        last.key() == step.key() || !inputs.any(|input| is_probe(&input.path))
     });
     let last_record = last.as_ref().and_then(|(_, record)| *record);
     let mut reasons = match &last {
@@ -174,7 +182,33 @@ pub(super) fn changes(old: &Step, new: &Step) -> Vec<Reason> {
     }
     reasons.extend(dependency_changes(&old.dependencies, &new.dependencies));
     reasons.extend(context_changes(&old.context, &new.context));
-    reasons
+    if matches!(StepKind::of(new), Some(StepKind::Link | StepKind::Tool)) {
+        // We made the inputs, the outputs and the rest of the key from the arguments, and the user gave no such options.
+        let is_derived = |reason: &Reason| {
+            [Cause::FileAdded, Cause::FileRemoved]
+                .iter()
+                .any(|&cause| reason.is(cause))
+                || reason.is(Cause::OptionChanged)
+                    && ["--in", "--out", "--key"].contains(&&*reason.subject)
+        };
+        reasons.retain(|reason| !is_derived(reason));
+        if reasons.is_empty() {
+            reasons.push(Cause::SourceChanged.reason());
+        }
+    }
+    // cargo's hashes, and so much else, differ with this one argument.
+    let is_incremental = |reason: &&Reason| {
+        [Cause::ArgumentAdded, Cause::ArgumentRemoved]
+            .iter()
+            .any(|&cause| reason.is(cause))
+            && reason.subject.contains("incremental=")
+    };
+    match reasons.iter().find(is_incremental) {
+        Some(reason) => vec![reason.clone().because(
+            "give CARGO_INCREMENTAL one value everywhere, since cargo takes it for 0 where CI is set",
+        )],
+        None => reasons,
+    }
 }
 
 /// Groups both lists by name, and yields each name whose values differ, with the old ones and the new.

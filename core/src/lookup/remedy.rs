@@ -1,31 +1,24 @@
 //! What the user can do about an obstacle. It depends on the command, since each has its own options.
 
 use crate::base::Cause::{self, *};
-use crate::base::Reason;
+use crate::base::{Path, Reason};
 use crate::record::StepKind::{self, BuildScript, Cc, Link, Run, Rustc, Tool, TracedRun};
 
-pub(crate) const UNTRACEABLE: &[Cause] = &[
+const UNTRACEABLE: &[Cause] = &[
     NoTracer,
     Untraceable,
     Privileged,
     RanPrivileged,
     OwnListener,
 ];
-/// A rule's `ignore` removes these.
-pub(crate) const IGNORABLE: &[Cause] = &[
-    SystemPath,
-    Appended,
-    WroteOutside,
-    UnexpectedOutput,
-    SpecialFile,
-];
-/// A rule's `deterministic = true` removes these.
-pub(crate) const VOLATILE: &[Cause] = &[AwaitsSecondRun, ClockMoved, Varies];
 const ABOUT_A_FILE: &[Cause] = &[InputDisturbed, SpecialFile, Unreadable];
 
 /// The first row that fits applies.
 #[rustfmt::skip]
 const REMEDIES: &[(&[StepKind], &[Cause], &str)] = &[
+    (&[Run, TracedRun], &[StdinConsumed], "pass --stdin to make that data an input"),
+    (&[Run, TracedRun], &[StdinNotEmpty, StdinUnwatched], "add `</dev/null` if the step needs none, or else --stdin"),
+    (&[Cc, Tool, Link, Rustc, BuildScript], &[StdinNotEmpty, StdinUnwatched], "add `</dev/null` if the step needs none"),
     (&[TracedRun], UNTRACEABLE, "declare the step's inputs with --in"),
     (&[TracedRun], &[SystemPath], "pass it to --ignore if it cannot change the result, or declare the step's inputs with --in"),
     (&[TracedRun], &[Appended], "pass it to --ignore if it is only a log"),
@@ -40,13 +33,17 @@ const REMEDIES: &[(&[StepKind], &[Cause], &str)] = &[
     (&[Run, TracedRun], &[OutputShared], "give each step an --out of its own"),
     (&[Run, TracedRun, Cc, Tool, Link, Rustc, BuildScript], &[TooLarge], "raise `max_size`"),
     (&[Run, TracedRun, Tool], &[TeamElsewhere, RanElsewhere], "if that path does not matter to it, `autocache init` or `relocatable = true` shares it"),
-    (&[TracedRun, Cc, Tool, Link, Rustc, BuildScript], VOLATILE, "if the time and random numbers do not matter to it, give the step a [[step]] rule with `deterministic = true` in autocache.toml"),
-    (&[Cc, Tool, Link, Rustc, BuildScript], UNTRACEABLE, "it will run every time, and a [[step]] rule with `cache = false` in autocache.toml stops it being traced"),
-    (&[Cc, Tool, Link, Rustc, BuildScript], IGNORABLE, "if it does not matter, list it under `ignore` in a [[step]] rule in autocache.toml"),
+    (&[TracedRun, Cc, Tool, Link, Rustc, BuildScript], &[AwaitsSecondRun, ClockMoved], "if the time and random numbers do not matter to it, give the step a [[step]] rule with `deterministic = true` in autocache.toml"),
+    (&[Cc, Tool, Link, Rustc, BuildScript], &[SystemPath], "if it cannot change the result, list it under `ignore` in a [[step]] rule in autocache.toml"),
 ];
 
 /// Adds to the message what a user of this kind of step can do about it, if there is anything.
 pub fn with_remedy(mut reason: Reason, kind: StepKind) -> Reason {
+    // It may be the stored run's machine that had another, or an update that nobody here asked for.
+    if reason.is(FileChanged) && Path::new(reason.subject.as_bytes()).is_of_system() {
+        let differs = "` is not the one that the stored run used";
+        reason.message = reason.message.replacen("` changed", differs, 1);
+    }
     let mut rows = REMEDIES.iter();
     let row = rows.find(|(kinds, causes, _)| {
         kinds.contains(&kind) && causes.iter().any(|&cause| reason.is(cause))

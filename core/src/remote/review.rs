@@ -82,6 +82,25 @@ pub fn review(record: &Record, scope: &Scope) -> Result<(), Reason> {
         .try_for_each(|tree| outputs.review(tree))
 }
 
+/// Whether another machine accepts `record` only with a trusted signature. A compile names its outputs when it asks for one.
+pub fn needs_signature(record: &Record) -> bool {
+    let passes = |trust| {
+        let (compiled, store) = (&[], None);
+        review(
+            record,
+            &Scope {
+                trust,
+                compiled,
+                store,
+            },
+        )
+        .is_ok()
+    };
+    StepKind::of(&record.step) != Some(StepKind::Cc)
+        && !passes(Trust::Unsigned)
+        && passes(Trust::Signed)
+}
+
 /// Prepares a record that has passed review for a store, which it enters at the time `now`. `signer` really signed it.
 pub fn adopt(record: &mut Record, scope: &Scope, signer: Option<[u8; 32]>, now: i64) {
     /// A week. A duration is added to the time saved, and must not overflow those sums.

@@ -31,6 +31,9 @@ pub struct Start {
     pub root: String,
     pub time: i64,
     pub remaps_paths: bool,
+    /// Stands for the CI job or the terminal that it ran in.
+    #[serde(default)]
+    pub session: String,
 }
 
 /// When a process ran, in microseconds since the Unix epoch.
@@ -69,8 +72,6 @@ pub struct Step {
     pub name: String,
     pub command: String,
     pub folder: String,
-    /// What a `[[step]]` rule would have as its `program`.
-    pub program: String,
     pub noun: Noun,
     pub outcome: Outcome,
     /// In microseconds.

@@ -4,7 +4,9 @@ mod advice;
 mod chains;
 mod log;
 mod summary;
+mod work;
 
 pub use crate::front::build::Noun;
 pub use log::{Command, Line, Outcome, Span, Start, Step};
 pub use summary::{Group, Summary, Timed};
+pub use work::{JOB_VARIABLES, join};

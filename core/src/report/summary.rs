@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::log::{Command, Line, Outcome, Span, Start, Step};
 use super::{advice, chains};
-use crate::base::{Cause, Reason};
+use crate::base::Reason;
 
 /// A command that spent less than this many microseconds itself only waited for others.
 const WORTH_NAMING: i64 = 20_000;
@@ -27,9 +27,18 @@ pub struct Group<T> {
     pub what: T,
     /// Positions among the steps, or the commands.
     pub members: Vec<usize>,
+    /// How many of the members ran only because another of them did.
+    pub followers: usize,
     pub time: i64,
     /// What to add to `autocache.toml`.
     pub advice: Option<String>,
+}
+
+impl<T> Group<T> {
+    /// The members that ran for a reason of their own. They come first.
+    pub fn leaders(&self) -> &[usize] {
+        &self.members[..self.members.len() - self.followers]
+    }
 }
 
 /// Times are in microseconds, and each list of groups has the slowest first.
@@ -53,8 +62,7 @@ pub struct Summary {
 impl Summary {
     /// How many steps missed only for want of the settings that `autocache init` writes.
     pub fn unshared(&self) -> usize {
-        let is_for_init =
-            |advice: &str| ["relocatable = true", "remap_paths = true"].contains(&advice);
+        let is_for_init = |advice: &str| [advice::RELOCATE, advice::REMAP].contains(&advice);
         let groups = self
             .causes
             .iter()
@@ -112,39 +120,52 @@ impl Summary {
             inside: None,
         }));
 
-        let start = &summary.start;
-        summary.causes = group(&summary.steps, |at, step| {
-            let chain = origins[at].map(|origin| chains::reason(&summary.steps[origin].item));
-            // An edit says more than the outputs of the last run, which a step that has run before also finds.
-            let edit = step
-                .reasons
-                .iter()
-                .find(|reason| reason.is(Cause::FileChanged) && step.outcome == Outcome::Miss);
-            // So does a result under this very key that only belongs elsewhere.
-            let elsewhere = (step.reasons.iter())
-                .find(|reason| reason.is(Cause::NotShared) && step.outcome == Outcome::Miss);
-            let reason = (chain.as_ref().or(edit).or(elsewhere))
-                .or(step.reasons.first())
-                .cloned()
-                .unwrap_or_else(|| Cause::FirstRun.reason());
-            let advice = advice::for_step(step, &reason, start);
-            (step.outcome != Outcome::Hit).then(|| {
-                (
-                    (step.outcome, reason.message.clone(), advice.clone()),
-                    (step.outcome, reason),
-                    advice,
-                )
-            })
-        });
+        summary.causes = summary.group_causes(&origins);
         summary.programs = group(&summary.commands, |_, command| {
-            let program = advice::program_of(command, start);
-            Some((
-                program.clone(),
-                program.clone(),
-                advice::for_program(&program),
-            ))
+            let (program, _) = advice::program_of(command, &summary.start);
+            Some((program.clone(), program, None))
         });
         summary
+    }
+
+    /// `origins` has, for each step that only followed from another's miss, the position of that other.
+    fn group_causes(&self, origins: &[Option<usize>]) -> Vec<Group<(Outcome, Reason)>> {
+        let mut causes = group(&self.steps, |at, _| {
+            let step = &self.steps[origins[at].unwrap_or(at)].item;
+            let (reason, advice) = (chains::deciding(step), advice::for_step(step, &self.start));
+            let key = (
+                step.outcome,
+                chains::for_many(step, &reason),
+                advice.clone(),
+            );
+            (step.outcome != Outcome::Hit).then_some((key, (step.outcome, reason), advice))
+        });
+        for cause in &mut causes {
+            cause.members.sort_by_key(|&at| origins[at].is_some());
+            cause.followers = (cause.members.iter())
+                .filter(|&&at| origins[at].is_some())
+                .count();
+            if let [first, _, ..] = *cause.leaders() {
+                cause.what.1.message = chains::for_many(&self.steps[first].item, &cause.what.1);
+            }
+        }
+        causes
+    }
+
+    /// Suggests a rule for each of the project's slow scripts that would hit. `read` takes a path from the root.
+    pub fn advise_on_scripts(&mut self, read: impl Fn(&str) -> Option<Vec<u8>>) {
+        for program in &mut self.programs {
+            let (_, is_own) =
+                advice::program_of(&self.commands[program.members[0]].item, &self.start);
+            let is_slow = program.time / program.members.len() as i64 >= advice::WORTH_A_RULE;
+            let text = (is_own && is_slow).then(|| read(&program.what)).flatten();
+            program.advice = text.and_then(|text| advice::for_script(&program.what, &text));
+        }
+    }
+
+    pub fn has_advice(&self) -> bool {
+        self.causes.iter().any(|cause| cause.advice.is_some())
+            || self.programs.iter().any(|program| program.advice.is_some())
     }
 
     pub fn count(&self, outcome: Outcome) -> usize {
@@ -194,6 +215,7 @@ fn group<T, K: Ord, W>(
             let group = groups.entry(key).or_insert(Group {
                 what,
                 members: Vec::new(),
+                followers: 0,
                 time: 0,
                 advice,
             });

@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use autocache::internal::{LinkMode, parse_size};
 use autocache_core::base::pattern;
@@ -87,6 +88,8 @@ pub enum Command {
     Keygen(Keygen),
     /// Write an autocache.toml with which every checkout of this project shares results
     Init(Format),
+    /// Say whether tracing, preloading, reflinks and the remote work here, and what to do if not
+    Doctor(Format),
     /// Show the settings in force, and where each comes from
     Config(Format),
     /// Print a completion script for a shell
@@ -195,6 +198,12 @@ fn path_pattern(text: OsString) -> Result<PathBuf, String> {
 
 #[derive(Debug, Args)]
 pub struct Report {
+    /// Cover all that this CI job or terminal has run in the checkout, not only the last build
+    #[arg(long)]
+    pub all: bool,
+    /// Print all of that as Markdown, for a CI job's summary
+    #[arg(long, conflicts_with = "json")]
+    pub markdown: bool,
     /// Write one page with a timeline of the build to this file
     #[arg(long, value_name = "FILE")]
     pub html: Option<PathBuf>,
@@ -321,6 +330,12 @@ pub struct Prune {
     /// The limit for this once, as in 10GB, 500 MiB or 2g
     #[arg(long, value_name = "SIZE", value_parser = parse_size)]
     pub max_size: Option<u64>,
+    /// Remove the remote's oldest objects instead, by --older-than, --max-size or both
+    #[arg(long)]
+    pub remote: bool,
+    /// With --remote: the age at which an object goes, as in 14d or 36h
+    #[arg(long, value_name = "AGE", requires = "remote", value_parser = humantime::parse_duration)]
+    pub older_than: Option<Duration>,
     /// Say what would go, and remove nothing
     #[arg(long)]
     pub dry_run: bool,

@@ -15,8 +15,8 @@ use clap::Parser;
 use arguments::{Arguments, Command};
 use call::Call;
 use commands::{
-    Status, build, cc, config, digest, entries, explain, init, maintain, named, plugin, remote,
-    report, run, stats,
+    Status, build, cc, config, digest, doctor, entries, explain, init, maintain, named, plugin,
+    remote, report, run, stats,
 };
 
 fn main() {
@@ -36,12 +36,15 @@ fn main() {
         autocache::internal::start_in_front_of_step();
     }
     autocache::internal::survive_file_limit();
-    let mut member = Member::of_this_process(|wait| output::note(wait));
-    // `plugin` becomes another of our programs, which needs the secrets and gives a plugin no variables.
-    if std::env::args_os()
+    // `plugin` becomes another of our programs, which needs the build and the secrets, and gives a plugin no variables.
+    let is_plugin = std::env::args_os()
         .nth(1)
-        .is_none_or(|word| word != "plugin")
-    {
+        .is_some_and(|word| word == "plugin");
+    let mut member = match is_plugin {
+        true => Member::of_none(),
+        false => Member::of_this_process(|wait| output::note(wait)),
+    };
+    if !is_plugin {
         secrets::withhold();
     }
     let status = match Call::of_this_process(member.is_in_build()) {
@@ -84,12 +87,14 @@ fn perform(Arguments { check, command }: Arguments, member: &Member) -> commands
         Command::Remove(arguments) => named::remove(&arguments),
         Command::Digest(arguments) => digest::digest(&arguments),
         Command::Verify(arguments) => maintain::verify(&arguments),
+        Command::Prune(arguments) if arguments.remote => remote::prune(&arguments),
         Command::Prune(arguments) => maintain::prune(&arguments),
         Command::Clear(arguments) => maintain::clear(&arguments),
         Command::Push(arguments) => remote::push(&arguments),
         Command::Pull(arguments) => remote::pull(&arguments),
         Command::Keygen(arguments) => remote::keygen(&arguments),
         Command::Init(arguments) => init::init(&arguments),
+        Command::Doctor(arguments) => doctor::doctor(&arguments),
         Command::Config(arguments) => config::config(&arguments),
         Command::Completions(arguments) => config::completions(&arguments),
     }

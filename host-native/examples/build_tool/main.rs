@@ -1,7 +1,7 @@
 //! A build tool for a small language: it transpiles each module to C, compiles and links them, and runs the program.
 //!
 //! ```sh
-//! cargo run -p autocache --example build_tool -- host-native/examples/build_tool/sample
+//! cargo run -p autocache-lib --example build_tool -- host-native/examples/build_tool/sample
 //! ```
 //!
 //! Change a function's body and only its module is built again. Change its parameters, and the modules that import it are too.

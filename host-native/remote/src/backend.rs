@@ -3,9 +3,10 @@
 use std::io::{Read, Seek};
 use std::time::Duration;
 
-use autocache::internal::Remote;
-use autocache_core::remote::Credentials;
+use autocache::internal::RemoteState;
+use autocache_core::remote::{Credentials, Listed};
 
+use crate::bazel::Server;
 use crate::client::Client;
 use crate::folder::Folder;
 use crate::{Fault, Result};
@@ -46,13 +47,27 @@ pub trait Backend: Sync {
 
     /// Adds the credentials that requests are made with.
     fn add_credentials(&self, _all: &mut Credentials) {}
+
+    fn listable(&self) -> Option<&dyn Listable> {
+        None
+    }
+}
+
+/// A backend whose objects can be listed and removed.
+pub trait Listable: Sync {
+    fn list(&self) -> Result<Vec<Listed>>;
+
+    /// It is no failure if the object has gone already.
+    fn remove(&self, name: &str) -> Result<()>;
 }
 
 /// `patience` is how long one request may wait, in all, for a server that asks us to slow down.
-pub fn open(remote: &Remote, patience: Duration) -> Result<Box<dyn Backend>> {
-    Ok(match remote.url.starts_with("file:") {
-        true => Box::new(Folder::new(&remote.url)?),
-        false => Box::new(Client::new(remote, patience)?),
+pub fn open(state: &RemoteState, patience: Duration) -> Result<Box<dyn Backend>> {
+    let url = &state.remote.url;
+    Ok(match url.split_once(':') {
+        Some(("file", _)) => Box::new(Folder::new(url)?),
+        Some(("s3", _)) => Box::new(Client::new(state, patience)?),
+        _ => Box::new(Server::new(Client::new(state, patience)?)),
     })
 }
 

@@ -12,11 +12,10 @@ use autocache::internal::{
 use autocache_core::base::Cause;
 use autocache_core::remote::{self, Build, Trusted, Variant, build_name};
 
-use crate::backend::Put;
 use crate::fetch::{Damage, refused};
 use crate::objects::{Download, Session};
 use crate::upload::{Origin, Outcome, fresh_records};
-use crate::{Fault, Result, parallel, reply};
+use crate::{Result, parallel, reply};
 
 /// A pull mostly waits for round trips, so many records are fetched at once.
 const PULLS_AT_ONCE: usize = 16;
@@ -28,7 +27,7 @@ fn name_of_build(project: &str) -> String {
 }
 
 /// Returns a function that reports one more finished item out of `total` each time it is called.
-fn progress(total: usize) -> impl Fn() + Sync {
+pub fn progress(total: usize) -> impl Fn() + Sync {
     let (done, total) = (AtomicU64::new(0), total as u64);
     move || {
         let done = done.fetch_add(1, Ordering::Relaxed) + 1;
@@ -53,12 +52,15 @@ impl Session<'_> {
             limit: Some(Build::MAX_RECORDS as u64),
             ..Filter::default()
         };
-        let (mut used, mut records) = (Vec::new(), BTreeMap::new());
+        let (mut used, mut records, mut unsigned) = (Vec::new(), BTreeMap::new(), 0);
         for entry in Index(state.store).entries(&filter)?.value {
             if entry.last_used >= since.unwrap_or(i64::MIN)
                 && let Some(record) = Index(state.store).record(&entry)
                 && remote::is_shareable(&record)
             {
+                // What came from the remote is there with its signature.
+                let is_unsigned = !sender.signs() && remote::may_sign(&record, &[]);
+                unsigned += u64::from(is_unsigned && remote::needs_signature(&record));
                 used.push((entry.key, entry.id, Variant::of(&record)));
                 records.insert((entry.key, entry.id), Origin::Used);
             }
@@ -76,13 +78,10 @@ impl Session<'_> {
             used.into_iter().map(|(key, _, variant)| (key, variant)),
         ));
         if !build.0.is_empty() {
-            let name = name_of_build(project);
-            if self.put_document(&name, &build.to_bytes())? == Put::Stored && !self.has(&name)? {
-                return Err(Fault("it accepts uploads and does not keep them".into()));
-            }
+            self.put_and_confirm(&name_of_build(project), &build.to_bytes())?;
         }
         state.set(StateFile::BuildStart(project), &started.to_string())?;
-        Ok(self.summary(outcomes.into_values().collect()))
+        Ok(self.summary(outcomes.into_values().collect(), unsigned))
     }
 
     /// `own_project` is what the steps in this root call their project.
@@ -96,7 +95,7 @@ impl Session<'_> {
         self.state.clear(StateFile::KeyMismatch);
         let Some(Build(records)) = build.or_fault(&self.cipher().name(&name))? else {
             let locked_out = self.missing_key()?.map(Outcome::Skipped);
-            return Ok(locked_out.map_or(Reply::NoBuild, |why| self.summary(vec![why])));
+            return Ok(locked_out.map_or(Reply::NoBuild, |why| self.summary(vec![why], 0)));
         };
         let (tick, taken) = (progress(records.len()), AtomicU64::new(0));
         let outcomes = parallel::map(PULLS_AT_ONCE, &records, |&(key, variant)| {
@@ -109,7 +108,7 @@ impl Session<'_> {
         Index(self.state.store).maintain(Maintenance::Collect)?;
         self.state
             .set(StateFile::BuildStart(project), &now().to_string())?;
-        Ok(self.summary(outcomes))
+        Ok(self.summary(outcomes, 0))
     }
 
     /// `taken` is the total size of the records that this pull has started to download.
@@ -159,7 +158,7 @@ impl Session<'_> {
         Ok(Outcome::Skipped(why))
     }
 
-    fn summary(&self, outcomes: Vec<Outcome>) -> Reply {
+    fn summary(&self, outcomes: Vec<Outcome>, unsigned: u64) -> Reply {
         let (mut entries, mut present, mut skipped) = (0, 0, Vec::new());
         for outcome in outcomes {
             match outcome {
@@ -172,6 +171,7 @@ impl Session<'_> {
             entries,
             present,
             skipped,
+            unsigned,
             bytes: self.moved.load(Ordering::Relaxed),
         }
     }

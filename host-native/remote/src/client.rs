@@ -1,27 +1,28 @@
-//! GET, HEAD and PUT of one object, over HTTP or S3.
+//! The requests to an HTTP server or to S3.
 
 use std::io::ErrorKind::{BrokenPipe, ConnectionAborted, ConnectionReset, UnexpectedEof};
 use std::io::{self, Read};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use autocache::internal::Remote;
-use autocache_core::remote::Credentials;
+use autocache::internal::{Remote, RemoteState};
 use autocache_core::remote::variables::{LOGIN, TOKEN};
+use autocache_core::remote::{Credentials, Listed};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use ureq::http::request::Builder;
 use ureq::http::{HeaderValue, Method, Request, Response, StatusCode, header};
 use ureq::{Agent, Body, SendBody};
 use url::Url;
 
-use crate::backend::{Backend, Expected, Object, Put, Source, oversized};
+use crate::backend::{Backend, Expected, Listable, Object, Put, Source, oversized};
+use crate::connection::Route;
 use crate::deadline::{SLOWEST, too_slow};
 use crate::keys::secret;
 use crate::refusal::Refusal;
 use crate::s3::S3;
-use crate::{Fault, Result, aws, connection};
+use crate::{Fault, Result, aws, certificate, connection};
 
-const ATTEMPTS: u32 = 3;
+pub const ATTEMPTS: u32 = 3;
 const FIRST_BACKOFF_MS: u64 = 50;
 /// The most that S3 takes in one PUT.
 const MAX_S3_OBJECT: u64 = 5_000_000_000;
@@ -31,6 +32,8 @@ const SLOWEST_SHARE: f64 = SLOWEST / 64.0;
 const BUFFERED: u64 = 4 << 20;
 /// We ask before sending a larger body. A server that refuses one closes the connection, and its answer would be lost.
 const MAX_UNASKED: u64 = 64 << 10;
+/// A page of a listing has at most a thousand objects.
+const MAX_PAGE: u64 = 16 << 20;
 
 enum Address {
     Http {
@@ -47,6 +50,8 @@ pub struct Client {
     patience: Duration,
     /// Whether the server has answered 417 to `Expect`.
     rejects_expect: AtomicBool,
+    /// Whether it has answered 400.
+    was_request_bad: AtomicBool,
 }
 
 fn authorization(remote: &Remote) -> Result<Option<HeaderValue>> {
@@ -71,20 +76,21 @@ fn time_for(bytes: u64) -> Duration {
 }
 
 impl Client {
-    pub fn new(remote: &Remote, patience: Duration) -> Result<Self> {
+    pub fn new(state: &RemoteState, patience: Duration) -> Result<Self> {
+        let (remote, route) = (state.remote, Route::ByVariables);
         let (agent, address) = match remote.url.strip_prefix("s3://") {
             Some(address) => {
-                let settings = aws::Settings::load(remote.timeout)?;
+                let settings = aws::Settings::load(remote.timeout, state.store.folder())?;
                 let s3 = S3::new(address, &settings)?;
                 let authorities = settings.authorities.as_deref();
-                let agent = connection::agent(s3.base(), remote.timeout, authorities)?;
+                let agent = connection::agent(s3.base(), route, remote.timeout, authorities)?;
                 (agent, Address::S3(s3))
             }
             None => {
                 let base = Url::parse(&format!("{}/", remote.url))?;
                 let authorization = authorization(remote)?;
                 (
-                    connection::agent(&base, remote.timeout, None)?,
+                    connection::agent(&base, route, remote.timeout, None)?,
                     Address::Http {
                         base,
                         authorization,
@@ -98,7 +104,12 @@ impl Client {
             timeout: remote.timeout,
             patience,
             rejects_expect: AtomicBool::new(false),
+            was_request_bad: AtomicBool::new(false),
         })
+    }
+
+    pub fn was_request_bad(&self) -> bool {
+        self.was_request_bad.load(Ordering::Relaxed)
     }
 
     fn is_s3(&self) -> bool {
@@ -106,7 +117,17 @@ impl Client {
     }
 
     fn request(&self, method: Method, name: &str) -> Builder {
-        let request = Request::builder().method(&method);
+        let mut request = Request::builder().method(&method);
+        // bazel-remote takes and gives an action's result as JSON only when it is asked to.
+        let format = match name.starts_with("ac/") {
+            true => "application/json",
+            false => "application/octet-stream",
+        };
+        request = match method {
+            Method::PUT => request.header(header::CONTENT_TYPE, format),
+            _ if name.starts_with("ac/") => request.header(header::ACCEPT, format),
+            _ => request,
+        };
         match &self.address {
             Address::S3(s3) => request.uri(s3.url(&method, name).as_str()),
             Address::Http {
@@ -120,10 +141,14 @@ impl Client {
         }
     }
 
-    /// A GET or a HEAD, whose answer may have a body of `most` bytes.
+    /// A request with no body, whose answer may have one of `most` bytes.
     fn read(&self, method: Method, name: &str, most: u64) -> Result<Answer> {
-        self.retrying(|| {
-            let request = (self.request(method.clone(), name))
+        self.ask(&method, most, || self.request(method.clone(), name))
+    }
+
+    fn ask(&self, method: &Method, most: u64, request: impl Fn() -> Builder) -> Result<Answer> {
+        self.retrying(method, || {
+            let request = request()
                 .header(header::ACCEPT_ENCODING, "identity")
                 // Objects are replaced, so a proxy's copy may be old.
                 .header(header::CACHE_CONTROL, "max-age=0");
@@ -136,11 +161,10 @@ impl Client {
 
     fn write(&self, name: &str, body: &mut dyn Source, expected: &Expected) -> Result<Answer> {
         let length = body.seek(io::SeekFrom::End(0))?;
-        let answer = self.retrying(|| {
+        let answer = self.retrying(&Method::PUT, || {
             body.rewind()?;
-            let mut request = (self.request(Method::PUT, name))
-                .header(header::CONTENT_LENGTH, length)
-                .header(header::CONTENT_TYPE, "application/octet-stream");
+            let mut request =
+                (self.request(Method::PUT, name)).header(header::CONTENT_LENGTH, length);
             if length > MAX_UNASKED && !self.rejects_expect.load(Ordering::Relaxed) {
                 request = request.header(header::EXPECT, "100-continue");
             }
@@ -168,9 +192,10 @@ impl Client {
     /// Sends a request again after a broken connection, and after a refusal that HTTP or S3 defines as temporary.
     fn retrying(
         &self,
+        method: &Method,
         mut send: impl FnMut() -> Result<Response<Body>, ureq::Error>,
     ) -> Result<Answer> {
-        let (mut attempts, mut waited) = (0, Duration::ZERO);
+        let (mut attempts, mut failures, mut waited) = (0, 0, Duration::ZERO);
         loop {
             attempts += 1;
             let outcome = send().map(|response| match response.status().is_success() {
@@ -181,7 +206,7 @@ impl Client {
             let backoff = Duration::from_millis(backoff);
             let is_temporary = match &outcome {
                 Ok(Ok(_)) => false,
-                Ok(Err(refusal)) if let Some(asked) = refusal.wait_asked_for() => {
+                Ok(Err(refusal)) if let Some(asked) = refusal.wait_asked_for(method) => {
                     let wait = asked.saturating_add(backoff);
                     waited = waited.saturating_add(wait);
                     if waited <= self.patience {
@@ -194,6 +219,10 @@ impl Client {
                     self.rejects_expect.store(true, Ordering::Relaxed);
                     true
                 }
+                Ok(Err(refusal)) if refusal.status == StatusCode::BAD_REQUEST => {
+                    self.was_request_bad.store(true, Ordering::Relaxed);
+                    refusal.is_temporary()
+                }
                 Ok(Err(refusal)) => refusal.is_temporary(),
                 Err(ureq::Error::Io(error)) => matches!(
                     error.kind(),
@@ -201,7 +230,8 @@ impl Client {
                 ),
                 Err(_) => false,
             };
-            if !is_temporary || attempts >= ATTEMPTS {
+            failures += 1;
+            if !is_temporary || failures >= ATTEMPTS {
                 return outcome.map_err(|error| describe(error, self.timeout));
             }
             std::thread::sleep(backoff);
@@ -221,7 +251,41 @@ impl Client {
 
 type Answer = Result<Response<Body>, Refusal>;
 
+impl Listable for Client {
+    fn list(&self) -> Result<Vec<Listed>> {
+        let (mut all, mut token) = (Vec::new(), None);
+        while let Address::S3(s3) = &self.address {
+            let request = || Request::get(s3.listing(token.as_deref()).as_str());
+            let answer = self.ask(&Method::GET, MAX_PAGE, request)?;
+            let body = answer.map_err(|refusal| refusal.fault(true))?.into_body();
+            let page = body.into_with_config().limit(MAX_PAGE).read_to_string();
+            let (listed, next) =
+                s3.read_listing(&page.map_err(|error| describe(error, self.timeout))?)?;
+            all.extend(listed);
+            if next.is_none() || next == token {
+                break;
+            }
+            token = next;
+        }
+        Ok(all)
+    }
+
+    fn remove(&self, name: &str) -> Result<()> {
+        match self.read(Method::DELETE, name, 0)? {
+            Err(refusal) if !refusal.is_absence() => {
+                let Fault(why) = refusal.fault(true);
+                Err(Fault(format!("{why}; removing needs s3:DeleteObject")))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
 impl Backend for Client {
+    fn listable(&self) -> Option<&dyn Listable> {
+        self.is_s3().then_some(self)
+    }
+
     fn add_credentials(&self, all: &mut Credentials) {
         match &self.address {
             Address::S3(s3) => s3.add_credentials(all),
@@ -287,10 +351,13 @@ impl Backend for Client {
 pub fn describe(error: ureq::Error, timeout: Duration) -> Fault {
     Fault(match error {
         ureq::Error::Timeout(_) => too_slow(timeout),
-        ureq::Error::Io(error) => error.to_string(),
+        ureq::Error::Io(error) => match error.get_ref().and_then(|it| it.downcast_ref()) {
+            Some(error) => certificate::describe(error),
+            None => error.to_string(),
+        },
         ureq::Error::HostNotFound => "its host was not found".into(),
         ureq::Error::ConnectionFailed => "the connection failed".into(),
-        ureq::Error::Rustls(error) => error.to_string(),
+        ureq::Error::Rustls(error) => certificate::describe(&error),
         ureq::Error::ConnectProxyFailed(_) | ureq::Error::InvalidProxyUrl => {
             "the proxy failed; it has to allow CONNECT to the remote's port".into()
         }

@@ -13,9 +13,22 @@ use crate::{Fault, Result, proxy};
 
 const CONNECTIONS: usize = 32;
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Route {
+    /// Through the proxy that the variables name, if they name one.
+    ByVariables,
+    Direct,
+}
+
 /// An agent for the server at `base`. It trusts the certificates in `authorities`, or else the system's.
-pub fn agent(base: &Url, timeout: Duration, authorities: Option<&Path>) -> Result<Agent> {
-    let proxy = proxy::for_url(base, &variable).map(|(name, address)| {
+pub fn agent(
+    base: &Url,
+    route: Route,
+    timeout: Duration,
+    authorities: Option<&Path>,
+) -> Result<Agent> {
+    let proxy = proxy::for_url(base, &variable).filter(|_| route == Route::ByVariables);
+    let proxy = proxy.map(|(name, address)| {
         Proxy::new(&address).map_err(|_| Fault(format!("{name} is not the address of a proxy")))
     });
     let (proxy, timeout) = (proxy.transpose()?, Some(timeout));

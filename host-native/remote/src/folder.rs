@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 
 use autocache::Digest;
 use autocache::internal::open_regular;
+use autocache_core::remote::Listed;
 use url::Url;
 
-use crate::backend::{Backend, Expected, Object, Put, Source, oversized};
+use crate::backend::{Backend, Expected, Listable, Object, Put, Source, oversized};
 use crate::{Fault, Result};
 
 /// Only a file up to this size has a version, since that is the digest of its bytes.
@@ -67,7 +68,38 @@ fn share_as(file: &File, folder: &fs::Metadata) {
     let _ = file.set_permissions(fs::Permissions::from_mode(folder.mode() & 0o666 | 0o600));
 }
 
+impl Listable for Folder {
+    fn list(&self) -> Result<Vec<Listed>> {
+        let entries = match fs::read_dir(&self.0) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
+            entries => entries.map_err(failure("list", &self.0))?,
+        };
+        // Another machine may remove a file while we look.
+        let listed = entries.flatten().filter_map(|entry| {
+            let file = entry.metadata().ok().filter(fs::Metadata::is_file)?;
+            Some(Listed {
+                name: entry.file_name().into_string().ok()?,
+                size: file.len(),
+                written: file.modified().ok()?,
+            })
+        });
+        Ok(listed.collect())
+    }
+
+    fn remove(&self, name: &str) -> Result<()> {
+        let path = self.0.join(name);
+        match fs::remove_file(&path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+            removed => removed.map_err(failure("remove", &path)),
+        }
+    }
+}
+
 impl Backend for Folder {
+    fn listable(&self) -> Option<&dyn Listable> {
+        Some(self)
+    }
+
     fn get(&self, name: &str, most: u64) -> Result<Option<Object<'_>>> {
         let path = self.0.join(name);
         let (file, metadata) = match open_regular(&path) {

@@ -5,6 +5,8 @@ mod backend;
 #[cfg(unix)]
 mod background;
 mod batch;
+mod bazel;
+mod certificate;
 mod client;
 mod connection;
 mod deadline;
@@ -20,6 +22,7 @@ mod proxy;
 mod records;
 mod refusal;
 mod s3;
+mod upkeep;
 mod upload;
 
 use std::io;
@@ -129,6 +132,8 @@ fn serve_one() -> Result<()> {
         }
         Task::Lease { key, patience } => return lease::serve(&for_step()?, *key, *patience),
         Task::Upload => return upload::in_background(&state, for_transfer()),
+        Task::Check => for_step()?.check()?,
+        Task::Prune { expiry, is_dry_run } => for_transfer()?.prune(*expiry, *is_dry_run)?,
         Task::Push { project } => for_transfer()?.push(project)?,
         Task::Pull {
             requester,

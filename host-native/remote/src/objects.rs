@@ -1,6 +1,6 @@
 //! Transfers documents and blobs. Uploads are compressed and then encrypted; downloads are limited in size and checked.
 
-use std::io::{self, Cursor, Read, Seek};
+use std::io::{self, Cursor, Read, Seek, Write};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
@@ -10,6 +10,7 @@ use autocache_core::record::Blob;
 use autocache_core::remote::{MAX_DOCUMENT, blob_name, stored_size_bound};
 
 use crate::backend::{self, Backend, Put, Source};
+use crate::client::ATTEMPTS;
 use crate::deadline::Deadline;
 use crate::encryption::{self, Cipher};
 use crate::records::Sets;
@@ -60,7 +61,7 @@ impl<'a> Session<'a> {
         Ok(Self {
             state: state.clone(),
             ciphers: encryption::ciphers(state.remote)?,
-            backend: backend::open(state.remote, patience)?,
+            backend: backend::open(state, patience)?,
             moved: AtomicU64::new(0),
             deadline: None,
             sets: Mutex::default(),
@@ -86,39 +87,51 @@ impl<'a> Session<'a> {
         (found.find(|found| !matches!(found, Ok(Download::Absent)))).unwrap_or(Ok(Download::Absent))
     }
 
-    /// Downloads an object and passes its plain bytes to `take`. More than `most` of them count as damage.
-    fn download(
+    /// Downloads an object, and passes its plain bytes to `take`, with what `start` gives for each try. More than `most` of them
+    /// count as damage.
+    fn download<S>(
         &self,
-        cipher: &Cipher,
-        name: &str,
+        (cipher, name): (&Cipher, &str),
         most: u64,
-        mut take: impl FnMut(&[u8]) -> Result<()>,
-    ) -> Result<Download<()>> {
-        let stored = cipher.name(name);
-        let Some(object) = self.backend.get(&stored, stored_size_bound(most))? else {
-            return Ok(Download::Absent);
-        };
-        let body = Counting(object.body, &self.moved);
-        let mut decoder = zstd::Decoder::new(cipher.decrypt(name, body))?;
-        decoder.window_log_max(MAX_WINDOW_LOG)?;
-        let (mut buffer, mut total) = (vec![0; 128 << 10], 0);
-        loop {
-            let length = match decoder.read(&mut buffer) {
-                Ok(0) => return Ok(Download::Intact(())),
-                Ok(length) if total + length as u64 <= most => length,
-                Err(error) if is_from_network(&error) => {
-                    return Err(Fault(format!(
-                        "the transfer of its object {stored} broke off or stalled"
-                    )));
-                }
-                _ => return Ok(Download::Damaged),
+        start: impl Fn() -> Result<S>,
+        take: impl Fn(&mut S, &[u8]) -> Result<()>,
+    ) -> Result<Download<S>> {
+        let (stored, mut last_length) = (cipher.name(name), None);
+        let mut buffer = vec![0; 128 << 10];
+        for _ in 0..ATTEMPTS {
+            let Some(object) = self.backend.get(&stored, stored_size_bound(most))? else {
+                return Ok(Download::Absent);
             };
-            total += length as u64;
-            take(&buffer[..length])?;
-            self.deadline
-                .iter()
-                .for_each(|deadline| deadline.extend(length));
+            let (mut sink, mut total, mut transfer) = (start()?, 0, Transfer::default());
+            let mut decoder =
+                zstd::Decoder::new(cipher.decrypt(name, Watched(object.body, &mut transfer)))?;
+            decoder.window_log_max(MAX_WINDOW_LOG)?;
+            let is_intact = loop {
+                match decoder.read(&mut buffer) {
+                    Ok(0) => break true,
+                    Ok(length) if total + length as u64 <= most => {
+                        total += length as u64;
+                        take(&mut sink, &buffer[..length])?;
+                        self.deadline.iter().for_each(|it| it.extend(length));
+                    }
+                    _ => break false,
+                }
+            };
+            drop(decoder);
+            self.moved.fetch_add(transfer.length, Ordering::Relaxed);
+            match transfer.end {
+                _ if is_intact => return Ok(Download::Intact(sink)),
+                Some(End::Stalled) => break,
+                Some(End::Broken) => {}
+                // A server need not state a length, so an object is short only if it ends at the same byte twice.
+                Some(End::Reached)
+                    if last_length.replace(transfer.length) != Some(transfer.length) => {}
+                _ => return Ok(Download::Damaged),
+            }
         }
+        Err(Fault(format!(
+            "the transfer of its object {stored} broke off or stalled"
+        )))
     }
 
     pub fn get_document<T>(
@@ -127,18 +140,23 @@ impl<'a> Session<'a> {
         name: &str,
         parse: fn(&[u8]) -> Option<T>,
     ) -> Result<Download<T>> {
-        let mut bytes = Vec::new();
         let found = Self::under_any(ciphers, |cipher| {
-            self.download(cipher, name, MAX_DOCUMENT as u64, |piece| {
-                bytes.extend_from_slice(piece);
-                Ok(())
-            })
+            let take = |bytes: &mut Vec<u8>, piece: &[u8]| Ok(bytes.write_all(piece)?);
+            self.download((cipher, name), MAX_DOCUMENT as u64, || Ok(Vec::new()), take)
         });
         Ok(match found? {
             Download::Absent => Download::Absent,
             Download::Damaged => Download::Damaged,
-            Download::Intact(()) => parse(&bytes).map_or(Download::Damaged, Download::Intact),
+            Download::Intact(bytes) => parse(&bytes).map_or(Download::Damaged, Download::Intact),
         })
+    }
+
+    /// As [`Self::put_document`], and fails if the remote then does not have it.
+    pub fn put_and_confirm(&self, name: &str, bytes: &[u8]) -> Result<()> {
+        match self.put_document(name, bytes)? == Put::Stored && !self.has(name)? {
+            true => Err(Fault("it accepts uploads and does not keep them".into())),
+            false => Ok(()),
+        }
     }
 
     pub fn put_document(&self, name: &str, bytes: &[u8]) -> Result<Put> {
@@ -159,19 +177,24 @@ impl<'a> Session<'a> {
 
     /// Downloads a blob, and stages it if its bytes match its digest.
     pub fn get_blob(&self, blob: Blob, mode: u32) -> Result<Download<StagedBlob>> {
-        let mut writer = self.state.store.blobs().writer()?;
         let found = Self::under_any(&self.ciphers, |cipher| {
-            self.download(cipher, &blob_name(blob.digest), blob.size, |piece| {
-                Ok(writer.write(piece)?)
-            })
+            self.download(
+                (cipher, &blob_name(blob.digest)),
+                blob.size,
+                || Ok(self.state.store.blobs().writer()?),
+                |writer, piece| Ok(writer.write(piece)?),
+            )
         });
-        let staged = writer.finish(mode)?;
-        match found {
-            Ok(Download::Absent) => Ok(Download::Absent),
-            Ok(Download::Intact(())) if staged.blob == blob => Ok(Download::Intact(staged)),
-            _ => {
+        let staged = match found? {
+            Download::Absent => return Ok(Download::Absent),
+            Download::Damaged => None,
+            Download::Intact(writer) => Some(writer.finish(mode)?),
+        };
+        match staged.filter(|staged| staged.blob == blob) {
+            Some(staged) => Ok(Download::Intact(staged)),
+            None => {
                 self.state.set(StateFile::Damaged(blob.digest), "")?;
-                found.map(|_| Download::Damaged)
+                Ok(Download::Damaged)
             }
         }
     }
@@ -196,23 +219,35 @@ impl<'a> Session<'a> {
     }
 }
 
-/// Tells network errors from zstd's and the cipher's, whose kind is always `Other` or `UnexpectedEof`.
-fn is_from_network(error: &io::Error) -> bool {
-    error
-        .get_ref()
-        .is_some_and(|inner| inner.is::<ureq::Error>())
-        || !matches!(
-            error.kind(),
-            io::ErrorKind::Other | io::ErrorKind::UnexpectedEof
-        )
+enum End {
+    Reached,
+    Broken,
+    Stalled,
 }
 
-struct Counting<'a, R>(R, &'a AtomicU64);
+/// What happened on the way from the remote, which zstd's and the cipher's errors do not tell from damage.
+#[derive(Default)]
+struct Transfer {
+    length: u64,
+    end: Option<End>,
+}
 
-impl<R: Read> Read for Counting<'_, R> {
+struct Watched<'a, R>(R, &'a mut Transfer);
+
+impl<R: Read> Read for Watched<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let length = self.0.read(buffer)?;
-        self.1.fetch_add(length as u64, Ordering::Relaxed);
-        Ok(length)
+        let read = self.0.read(buffer);
+        let is_timeout = |error: &io::Error| {
+            let cause = error.get_ref().and_then(|cause| cause.downcast_ref());
+            matches!(cause, Some(ureq::Error::Timeout(_)))
+                || error.kind() == io::ErrorKind::TimedOut
+        };
+        match &read {
+            Ok(0) => _ = self.1.end.get_or_insert(End::Reached),
+            Ok(length) => self.1.length += *length as u64,
+            Err(error) if is_timeout(error) => self.1.end = Some(End::Stalled),
+            Err(_) => self.1.end = Some(End::Broken),
+        }
+        read
     }
 }

@@ -4,7 +4,7 @@ use std::io::Read;
 use std::time::{Duration, SystemTime};
 
 use ureq::Body;
-use ureq::http::{Response, StatusCode, header};
+use ureq::http::{Method, Response, StatusCode, header};
 
 use crate::Fault;
 
@@ -32,10 +32,12 @@ impl Refusal {
     }
 
     /// The least that we should wait, if the server asks us to slow down.
-    pub fn wait_asked_for(&self) -> Option<Duration> {
+    pub fn wait_asked_for(&self, method: &Method) -> Option<Duration> {
+        // An answer to HEAD has no body in which to say why.
+        let is_throttled = self.code == "SlowDown" || method == Method::HEAD;
         match self.status.as_u16() {
             429 => self.retry_after.or(Some(Duration::ZERO)),
-            503 => (self.retry_after).or((self.code == "SlowDown").then_some(Duration::ZERO)),
+            503 => (self.retry_after).or(is_throttled.then_some(Duration::ZERO)),
             _ => None,
         }
     }

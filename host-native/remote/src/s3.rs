@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use autocache_core::remote::Listed;
+use rusty_s3::actions::ListObjectsV2;
 use rusty_s3::{Bucket, Credentials, S3Action, UrlStyle};
 use ureq::http::Method;
 use url::Url;
@@ -85,8 +87,34 @@ impl S3 {
                 .bucket
                 .head_object(credentials, &object)
                 .sign(VALID_FOR),
+            Method::DELETE => (self.bucket.delete_object(credentials, &object)).sign(VALID_FOR),
             _ => self.bucket.get_object(credentials, &object).sign(VALID_FOR),
         }
+    }
+
+    /// The address of one page of the listing. `token` comes from the page before.
+    pub fn listing(&self, token: Option<&str>) -> Url {
+        let mut action = self.bucket.list_objects_v2(self.credentials.as_ref());
+        action.with_prefix(format!("{}v1-", self.prefix));
+        if let Some(token) = token {
+            action.with_continuation_token(token);
+        }
+        action.sign(VALID_FOR)
+    }
+
+    /// The objects on one page, and the token of the next if there is one.
+    pub fn read_listing(&self, page: &str) -> Result<(Vec<Listed>, Option<String>)> {
+        let page = ListObjectsV2::parse_response(page)
+            .map_err(|_| Fault("its list of objects is not one that S3 would give".into()))?;
+        let listed = page.contents.into_iter().filter_map(|object| {
+            Some(Listed {
+                name: object.key.strip_prefix(&self.prefix)?.into(),
+                size: object.size?,
+                written: humantime::parse_rfc3339(&object.last_modified?).ok()?,
+            })
+        });
+        let next = page.next_continuation_token;
+        Ok((listed.collect(), next.filter(|token| !token.is_empty())))
     }
 }
 

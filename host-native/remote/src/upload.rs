@@ -43,6 +43,12 @@ pub struct Sender {
     credentials: Credentials,
 }
 
+impl Sender {
+    pub fn signs(&self) -> bool {
+        self.signer.is_some()
+    }
+}
+
 /// The records in the outbox.
 pub fn fresh_records(state: &RemoteState) -> Result<BTreeMap<(Key, RecordId), Origin>> {
     let outbox = state.outbox()?.into_iter();
@@ -128,9 +134,17 @@ impl Session<'_> {
         // The machines that trust our signature presumably trust these keys too.
         let mut trusted = self.state.remote.trusted_keys.clone();
         trusted.extend(signer.map(Signer::public_key));
-        let read_remote = || match self.get_records(&self.ciphers[..1], record.key)? {
-            Download::Intact(found) => Ok::<_, Fault>(found),
-            Download::Absent | Download::Damaged => Ok(Found::default()),
+        // What is written back replaces the key's other records, so an object that seems damaged is read a second time.
+        let read = || self.get_records(&self.ciphers[..1], record.key);
+        let read_remote = || {
+            let found = match read()? {
+                Download::Damaged => self.check_is_store().and_then(|()| read())?,
+                found => found,
+            };
+            Ok::<_, Fault>(match found {
+                Download::Intact(found) => found,
+                Download::Absent | Download::Damaged => Found::default(),
+            })
         };
         let (inline, apart) = RemoteRecord::split(record);
         let mut is_present = false;

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use autocache_core::base::{Cause, Key, Reason, RecordId};
+use autocache_core::base::{Cause, Digest, Key, Reason, RecordId};
 use autocache_core::front::named;
 use autocache_core::lookup::{Match, Verdict};
-use autocache_core::record::{Candidate, Record, Step, Visibility};
+use autocache_core::record::{Candidate, Record, Step, Visibility, label};
 
 use super::front_end::Reuse;
 use super::handle::Engine;
@@ -98,10 +98,18 @@ impl<'a> Attempt<'a> {
         })
     }
 
-    /// The hint of the step's last run here. It is empty if there was none.
+    /// The names of the hints of the step's last run, best first. A step that is kept to its checkout has no use for another's.
+    fn ids(&self) -> Vec<Digest> {
+        let identity = &self.reporter.identity;
+        let is_shared = self.step.part(label::PLACE).is_none();
+        let anywhere = identity.anywhere.filter(|_| is_shared);
+        identity.ids.iter().copied().chain(anywhere).collect()
+    }
+
+    /// The hint of the step's last run here, or else in another checkout. It is empty if there was none.
     pub(super) fn last_run(&self) -> Vec<u8> {
-        let mut ids = self.reporter.identity.ids.iter();
-        (ids.find_map(|&id| self.engine.store.hints().get(id, Hint::LastRun))).unwrap_or_default()
+        let mut ids = self.ids().into_iter();
+        (ids.find_map(|id| self.engine.store.hints().get(id, Hint::LastRun))).unwrap_or_default()
     }
 
     /// What the last pull brought for steps of this name.
@@ -117,7 +125,7 @@ impl<'a> Attempt<'a> {
 
     /// Keeps this run for the next miss to be compared with. `record` is the one that it stored or hit.
     pub(super) fn remember(&self, step: &Step, record: Option<RecordId>) {
-        let (store, ids) = (&self.engine.store, &self.reporter.identity.ids);
+        let (store, ids) = (&self.engine.store, &self.ids());
         if !ids.is_empty() {
             let hint = store.core().last_run(step, record);
             self.reporter

@@ -6,7 +6,7 @@ use std::fmt::Display;
 use std::time::Instant;
 
 use autocache_core::base::{Cause, Digest, Location, Path, Reason};
-use autocache_core::lookup::{Match, step_ids, with_remedy};
+use autocache_core::lookup::{Match, id_in_any_checkout, step_ids, with_remedy};
 use autocache_core::record::{Labels, StepKind};
 
 use crate::error::{CacheError, Result};
@@ -22,6 +22,8 @@ pub struct Identity {
     pub labels: Labels,
     /// The names that its last run is kept under, best first. With none, `explain` does not know of it.
     pub(crate) ids: Vec<Digest>,
+    /// The name that its last run in any checkout of the project is kept under.
+    pub(crate) anywhere: Option<Digest>,
     pub(crate) folder: String,
     pub(crate) command: String,
 }
@@ -33,6 +35,7 @@ impl Identity {
             kind,
             labels,
             ids: Vec::new(),
+            anywhere: None,
             folder: String::new(),
             command: String::new(),
         }
@@ -60,6 +63,7 @@ impl Identity {
         };
         Self {
             ids: step_ids(kind, location, name, outputs, command),
+            anywhere: Some(id_in_any_checkout(project, location, &labels.name)),
             folder: location.folder.to_string(),
             command: shown,
             ..Self::of_entry(kind, labels)

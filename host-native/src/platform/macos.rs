@@ -37,6 +37,12 @@ pub(crate) fn file_system(path: &Path, _device: u64) -> io::Result<FileSystem> {
     ))
 }
 
+/// What tells this machine from the others, if `folder` is on a file system that they may have mounted too.
+pub(crate) fn machine_on_network(folder: &Path) -> Option<Vec<u8>> {
+    let is_local = rustix::fs::statfs(folder).ok()?.f_flags & libc::MNT_LOCAL as u32 != 0;
+    (!is_local).then(|| rustix::system::uname().nodename().to_bytes().into())
+}
+
 /// Process ids mean the same to every process here.
 pub(crate) fn process_namespace() -> Option<u64> {
     Some(0)

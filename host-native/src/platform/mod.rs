@@ -53,7 +53,7 @@ pub(crate) use linux::by_short_name;
 pub(crate) use linux::unseen::is_on as is_unseen;
 #[cfg(all(target_os = "linux", feature = "command"))]
 pub(crate) use linux::{machine, process::charset, terminal::TerminalWatch};
-pub(crate) use system::{clone_or_create, file_system, process_namespace};
+pub(crate) use system::{clone_or_create, file_system, machine_on_network, process_namespace};
 #[cfg(all(unix, feature = "command"))]
 pub(crate) use unix::mapping::surviving_truncation;
 #[cfg(windows)]
@@ -201,4 +201,15 @@ pub(crate) fn read_regular(path: &std::path::Path) -> Option<Vec<u8>> {
     let mut bytes = Vec::new();
     std::io::Read::read_to_end(&mut open_regular(path).ok()?.0, &mut bytes).ok()?;
     Some(bytes)
+}
+
+/// The terminal's session that this process is in. Windows has none.
+#[cfg(feature = "command")]
+pub(crate) fn session() -> i32 {
+    #[cfg(unix)]
+    #[allow(unsafe_code)]
+    // SAFETY: it takes a number and returns one, which is 0 if the session's leader is outside this container.
+    return unsafe { libc::getsid(0) };
+    #[cfg(windows)]
+    0
 }

@@ -182,7 +182,7 @@ impl Launch {
     }
 
     /// As [`Self::exec`], but this process stays, and learns how the command ended.
-    pub(crate) fn run_in_our_place(self) -> Result<Exit, (Exit, String)> {
+    pub fn run_in_our_place(self) -> Result<Exit, (Exit, String)> {
         self.start_bare(platform::run_in_our_place)
     }
 

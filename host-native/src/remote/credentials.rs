@@ -47,20 +47,21 @@ pub fn known_credentials(files: &SecretFiles) -> Credentials {
             None => all.add_variable(name.as_encoded_bytes(), value.as_encoded_bytes()),
         }
     }
-    for (variable, name) in [
+    aws_files().for_each(|bytes| all.add_settings(&bytes));
+    all
+}
+
+/// The bytes of AWS's shared files, wherever they may be.
+pub fn aws_files() -> impl Iterator<Item = Vec<u8>> {
+    let files = [
         ("AWS_SHARED_CREDENTIALS_FILE", "credentials"),
         ("AWS_CONFIG_FILE", "config"),
-    ] {
+    ];
+    let paths = files.into_iter().flat_map(|(variable, name)| {
         let usual = env::home_dir().map(|home| home.join(".aws").join(name));
-        for file in env::var_os(variable)
-            .map(PathBuf::from)
-            .into_iter()
-            .chain(usual)
-        {
-            all.add_settings(&read(&file));
-        }
-    }
-    all
+        [env::var_os(variable).map(PathBuf::from), usual]
+    });
+    paths.flatten().map(|path| read(&path))
 }
 
 /// The first of `credentials` in the record or its blobs. `staged` are those of its blobs that are not in the store yet.

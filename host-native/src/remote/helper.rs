@@ -6,6 +6,7 @@ use std::process::{Child, ChildStdout, Command, Stdio};
 use std::time::Duration;
 
 use autocache_core::base::{Key, Path, Reason};
+use autocache_core::remote::Expiry;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -59,6 +60,12 @@ pub enum Task {
     },
     /// Sends the outbox, and answers nothing.
     Upload,
+    /// Tries the remote out, and answers [`Reply::Works`].
+    Check,
+    Prune {
+        expiry: Expiry,
+        is_dry_run: bool,
+    },
     Push {
         project: String,
     },
@@ -106,8 +113,16 @@ pub enum Reply {
         present: u64,
         /// Why each remaining entry was not transferred.
         skipped: Vec<Reason>,
+        /// How many of the entries that were sent need a signature, and have none.
+        unsigned: u64,
         bytes: u64,
     },
+    Pruned {
+        objects: u64,
+        freed: u64,
+        left: u64,
+    },
+    Works,
     /// Nothing has been pushed for this project.
     NoBuild,
     Turn(Turn),

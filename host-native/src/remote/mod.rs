@@ -11,7 +11,7 @@ mod settings;
 mod state;
 mod team;
 
-pub use credentials::{find_leak, known_credentials};
+pub use credentials::{aws_files, find_leak, known_credentials};
 pub use helper::{Helper, Job, Missed, Reply, Requester, Task, Turn, receive, send};
 pub(crate) use inner::{pass_outward, take_from_inner_steps};
 pub(crate) use lease::Lease;

@@ -64,7 +64,7 @@ pub struct Settings {
     pub project: String,
     pub env: Vec<String>,
     pub ignore_env: Vec<String>,
-    /// The project's `[[step]]` tables.
+    /// The `[[step]]` tables of the user's file, and then those of the project's.
     pub rules: Vec<StepRule>,
     /// Where each setting that is not at its default came from.
     pub origins: BTreeMap<String, String>,
@@ -108,6 +108,8 @@ struct UserFile {
     trusted_keys: Option<Vec<String>>,
     env: Option<Vec<String>>,
     ignore_env: Option<Vec<String>>,
+    #[serde(default, deserialize_with = "rules::tables")]
+    step: Vec<Spanned<rules::Table>>,
 }
 
 /// Reads `10GB`, `500 MiB`, `2g` or a number of bytes.
@@ -386,7 +388,9 @@ impl Settings {
 
     fn in_root(flags: Flags, mut origins: Origins, root: Option<PathBuf>) -> Result<Self> {
         origins.user_file = user_file().unwrap_or_default();
-        let user: UserFile = SettingsFile::read(&origins.user_file)?.parse("")?;
+        let file = SettingsFile::read(&origins.user_file)?;
+        let user: UserFile = file.parse("")?;
+        let mut rules = rules::check(&user.step, &file)?;
         let project_path = root
             .as_ref()
             .map(|root| root.join(FILE_NAME))
@@ -395,12 +399,10 @@ impl Settings {
         let hint = "; a project's file may set only these, and any other setting belongs in the user's file";
         let file = SettingsFile::read(&project_path)?;
         let project: ProjectFile = file.parse(hint)?;
-        let rules = rules::check(project.step, &file)?;
-        origins.pick(
-            "step",
-            [(&*project_path.to_string_lossy(), rules.first())],
-            None,
-        );
+        let of_project = rules::check(&project.step, &file)?;
+        let source = [(&*project_path.to_string_lossy(), of_project.first())];
+        origins.pick("step", source, rules.first());
+        rules.extend(of_project);
         let in_project = &*project_path.to_string_lossy();
         let root = root.unwrap_or_default();
 

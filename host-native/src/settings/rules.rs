@@ -1,4 +1,4 @@
-//! Reads the `[[step]]` tables of a project's settings file.
+//! Reads the `[[step]]` tables of a settings file.
 
 use std::fmt;
 
@@ -50,7 +50,7 @@ pub(super) fn tables<'de, D: Deserializer<'de>>(
     deserializer.deserialize_seq(Tables)
 }
 
-pub(super) fn check(tables: Vec<Spanned<Table>>, file: &SettingsFile) -> Result<Vec<StepRule>> {
+pub(super) fn check(tables: &[Spanned<Table>], file: &SettingsFile) -> Result<Vec<StepRule>> {
     let checked = |text: &Spanned<String>, key: &str, test: &dyn Fn(&str) -> Result<(), String>| {
         let value = text.get_ref();
         let wrong = |problem| {

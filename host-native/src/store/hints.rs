@@ -49,8 +49,10 @@ pub enum Hint {
     LastPlace,
     /// The log of one build.
     BuildLog,
-    /// The id of the latest build in one root, or of all.
+    /// The id of the latest build in one root or of all, or the ids of those that a CI job or a terminal has run in one root.
     LastBuild,
+    /// The logs of the steps that ran in one root outside any build.
+    LoneSteps,
 }
 
 /// The hints in the store at this path.
@@ -76,6 +78,7 @@ impl Hints<'_> {
             Hint::LastPlace => "place",
             Hint::BuildLog => "build",
             Hint::LastBuild => "last-build",
+            Hint::LoneSteps => "lone",
         };
         layout::sharded(self.0, STEPS, format_args!("{step}.{extension}"))
     }

@@ -40,6 +40,8 @@ pub(crate) const INNER: &str = "inner";
 pub(super) const TOOK_UNSIGNED: &str = "took-unsigned";
 /// In the folder of each remote.
 pub(crate) const OUTBOX: &str = "outbox";
+/// On a network file system, the stores of the other machines.
+pub(super) const MACHINES: &str = "machines";
 pub(super) const TEMPORARIES: &str = "tmp";
 
 /// The most that a key's file or a hint may take. A record of two million inputs takes about 200 MB.

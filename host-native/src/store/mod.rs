@@ -14,6 +14,7 @@ pub(crate) mod layout;
 mod locks;
 mod marker;
 mod meter;
+mod network;
 #[cfg(feature = "command")]
 mod preload;
 mod records;

@@ -94,7 +94,11 @@ impl std::fmt::Debug for Store {
 impl Store {
     /// Opens the store in `folder`, and makes one if the folder is missing or empty.
     pub fn open(folder: &Path, options: StoreOptions) -> Result<Self> {
-        Ok(Self::unopened(&super::marker::adopt(folder)?, options))
+        let mut folder = super::marker::adopt(folder)?;
+        if let Some(machine) = crate::platform::machine_on_network(&folder) {
+            folder = super::network::of_machine(folder, &machine)?;
+        }
+        Ok(Self::unopened(&folder, options))
     }
 
     /// A handle that neither checks nor creates `folder`, for a cache that is not in use.

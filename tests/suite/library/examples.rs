@@ -130,7 +130,7 @@ fn the_guides_program_builds_from_a_git_url_with_few_dependencies_and_hits() {
     outside.write(
         "Cargo.toml",
         format!(
-            "{manifest}autocache = {{ git = 'file://{}/repository' }}{profiles}",
+            "{manifest}autocache-lib = {{ git = 'file://{}/repository' }}{profiles}",
             place.display()
         ),
     );

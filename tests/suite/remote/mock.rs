@@ -56,8 +56,8 @@ pub struct State {
     pub habits: Habits,
     /// When each object was last written.
     written: BTreeMap<String, Instant>,
-    /// For requests that start so: the answer, and how many more times to give it.
-    rule: Option<(String, Answer, usize)>,
+    /// For requests that start so: the answer, and how many more times to give it. The first that fits applies.
+    rules: Vec<(String, Answer, usize)>,
 }
 
 pub struct Mock {
@@ -89,11 +89,15 @@ impl Mock {
     }
 
     pub fn answer_times(&self, start: &str, answer: Answer, times: usize) {
-        self.state().rule = Some((start.into(), answer, times));
+        self.state().rules = vec![(start.into(), answer, times)];
+    }
+
+    pub fn also_answer(&self, start: &str, answer: Answer) {
+        self.state().rules.push((start.into(), answer, usize::MAX));
     }
 
     pub fn behave(&self) {
-        self.state().rule = None;
+        self.state().rules.clear();
     }
 
     /// How many requests have started so.
@@ -149,9 +153,9 @@ fn serve(mut stream: TcpStream, state: &Mutex<State>) -> io::Result<()> {
         state.requests.push(line.clone());
         state.headers = head[1..].to_vec();
         let rule = state
-            .rule
-            .as_mut()
-            .filter(|(start, _, times)| line.starts_with(start) && *times > 0);
+            .rules
+            .iter_mut()
+            .find(|(start, _, times)| line.starts_with(start) && *times > 0);
         rule.map(|(_, answer, times)| {
             *times -= 1;
             answer.clone()

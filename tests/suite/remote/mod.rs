@@ -1,6 +1,7 @@
 //! Remotes: real servers for what should work, and a server of our own for what should not.
 
 mod aws;
+mod ci;
 mod credentials;
 mod encryption;
 mod faults;
@@ -18,6 +19,7 @@ mod sharing;
 mod signatures;
 mod team;
 mod trust;
+mod upkeep;
 
 use std::path::PathBuf;
 

@@ -24,6 +24,7 @@ mod peers;
 mod plugin;
 mod probe;
 mod put;
+mod rebuild;
 mod remote;
 mod restore;
 mod rival;
@@ -74,6 +75,9 @@ const GROUPS: &[(&str, Group)] = &[
     ("week-cjson", |bench| {
         week::rows(bench, &week::projects::CJSON)
     }),
+    ("week-pixman", |bench| {
+        week::rows(bench, &week::projects::PIXMAN)
+    }),
     ("week-rust", |bench| {
         week::rows(bench, &week::projects::RUST)
     }),
@@ -83,6 +87,8 @@ const GROUPS: &[(&str, Group)] = &[
     ("week-pytest", |bench| {
         week::rows(bench, &week::projects::PYTHON)
     }),
+    ("rebuild-redis", rebuild::redis_rows),
+    ("rebuild-busybox", rebuild::busybox_rows),
     ("fingerprint", fingerprint::rows),
     ("gc", gc::rows),
     ("memory", memory::rows),
@@ -120,12 +126,12 @@ impl Bench<'_> {
     }
 }
 
-/// Runs the groups whose name holds `filter`. A missed target is a result; a group that could not
+/// Runs the groups whose name holds one of the words in `filter`, which has commas between them. A missed target is a result; a group that could not
 /// be measured is an error, reported once the others have run.
 pub fn run(filter: &str) -> Result<()> {
     let groups: Vec<_> = GROUPS
         .iter()
-        .filter(|(name, _)| name.contains(filter))
+        .filter(|(name, _)| filter.split(',').any(|part| name.contains(part)))
         .collect();
     let names: Vec<_> = GROUPS.iter().map(|(name, _)| *name).collect();
     ensure!(

@@ -10,7 +10,7 @@ use super::Bench;
 use super::peers::CC;
 use super::rival::Rival;
 use crate::process::Run;
-use crate::setup::programs::{CMAKE, MAKE, Program};
+use crate::setup::programs::{CMAKE, MAKE, MESON, NINJA, Program};
 
 /// What makes the whole of a command one step.
 pub const RUN: &[&str] = &["run", "--"];
@@ -80,6 +80,31 @@ pub const CJSON: Workload = Workload {
     ..NOTHING
 };
 
+pub const PIXMAN: Workload = Workload {
+    name: "pixman, configured and built with Meson",
+    programs: &[CC, MESON, NINJA],
+    lay_out: |_, root| debian::PIXMAN.checkout(root),
+    commands: &[
+        &["meson", "setup", "build"],
+        &["ninja", "-C", "build", "-j2"],
+    ],
+    // Unless the compiler is named, Meson uses any ccache that it finds.
+    variables: &[("CC", "gcc"), ("CXX", "g++")],
+    product: Some("build/pixman/libpixman-1.so"),
+    rival: Some(Rival::Ccache),
+    ..NOTHING
+};
+
+pub const REDIS: Workload = Workload {
+    name: "Redis, `make -j2 redis-cli`",
+    programs: &[CC, MAKE],
+    lay_out: |_, root| debian::REDIS.checkout(root),
+    commands: &[&["make", "-j2", "MALLOC=libc", "redis-cli"]],
+    product: Some("src/redis-cli"),
+    rival: Some(Rival::Ccache),
+    ..NOTHING
+};
+
 pub const RUST: Workload = Workload {
     name: "`cargo build` with serde, clap, regex and SQLite",
     programs: &[CC],
@@ -99,6 +124,17 @@ pub const BUSYBOX: Workload = Workload {
     commands: &[MAKE_ALL],
     product: Some("busybox"),
     ..NOTHING
+};
+
+pub const WHOLE_BUSYBOX: Workload = Workload {
+    name: "busybox with `defconfig`",
+    lay_out: |bench, root| {
+        debian::BUSYBOX.checkout(root)?;
+        let make = bench.peers.program(MAKE)?;
+        let mut make = bench.scratch.command(&make, root);
+        make.arg("defconfig").read().map(drop)
+    },
+    ..BUSYBOX
 };
 
 /// The two debugging options make it compile with `-O0`. The others are applets.

@@ -44,9 +44,15 @@ pub fn pack(programs: &[PathBuf], folder: &Path) -> Result<PathBuf> {
     let stage = tempfile::tempdir_in(folder)?;
     lay_out(programs, &stage.path().join(&name))?;
     let archive = format!("{name}{EXTENSION}");
+    // macOS has BSD's tar.
+    let owned_by_root = match cfg!(target_os = "macos") {
+        true => ["--uid=0", "--gid=0"],
+        false => ["--owner=0", "--group=0"],
+    };
     Command::new("tar")
         .current_dir(&stage)
-        .args(["--owner=0", "--group=0", "--numeric-owner", "-czf"])
+        .args(owned_by_root)
+        .args(["--numeric-owner", "-czf"])
         .args([&archive, &name])
         .run()?;
     fs::rename(stage.path().join(&archive), folder.join(&archive))?;

@@ -17,12 +17,13 @@ use crate::process::Run;
 /// What the tests run, beyond Rust, a shell and coreutils.
 pub const FOR_TESTS: &[Program] = &[
     CARGO_DENY,
+    Program::outside_debian("actionlint").conda("actionlint"),
     MAKE,
     NODE,
     NPM,
     CHROMIUM,
     FIREFOX,
-    Program::new("ninja", "ninja-build").conda("ninja"),
+    NINJA,
     Program::new("gcc", "gcc"),
     Program::new("g++", "g++"),
     Program::new("ar", "binutils"),
@@ -38,7 +39,7 @@ pub const FOR_TESTS: &[Program] = &[
     Program::new("hostname", "hostname"),
     Program::new("ip", "iproute2"),
     CMAKE,
-    Program::new("meson", "meson").conda("meson"),
+    MESON,
     Program::new("python3", "python3").conda("python"),
     Program::new("pip3", "python3-pip").conda("pip"),
     PYTEST,
@@ -83,6 +84,8 @@ const CARGO_DENY: Program = Program::outside_debian("cargo-deny")
     .crate_name("cargo-deny");
 pub const MAKE: Program = Program::new("make", "make").conda("make");
 pub const CMAKE: Program = Program::new("cmake", "cmake").conda("cmake");
+pub const MESON: Program = Program::new("meson", "meson").conda("meson");
+pub const NINJA: Program = Program::new("ninja", "ninja-build").conda("ninja");
 pub const PYTEST: Program = Program::new("pytest", "python3-pytest").conda("pytest");
 pub const NODE: Program = Program::new("node", "nodejs").conda("nodejs");
 pub const NPM: Program = Program::new("npm", "npm").conda("nodejs");

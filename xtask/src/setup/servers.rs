@@ -10,10 +10,10 @@ use anyhow::{Context, Result, ensure};
 use super::{conda, programs};
 use crate::process::Run;
 
-/// Each program, its package, where the package has it, and the packages of the libraries that it needs beyond the usual ones.
+/// Each program, the packages that different releases of Debian have it in, where the package has it, and the packages of the libraries that it needs beyond the usual ones.
 const FROM_DEBIAN: [(&str, &str, &str, &[&str]); 5] = [
     ("nginx", "nginx", "usr/sbin/nginx", &[]),
-    ("promtool", "prometheus", "usr/bin/promtool", &[]),
+    ("promtool", "promtool prometheus", "usr/bin/promtool", &[]),
     ("distcc", "distcc", "usr/bin/distcc", DISTCC_LIBRARIES),
     ("distccd", "distcc", "usr/bin/distccd", DISTCC_LIBRARIES),
     (
@@ -40,9 +40,16 @@ pub fn provide() -> Result<()> {
         .filter(|(name, ..)| is_missing(name))
     {
         let libraries = programs::install_packages(libraries);
-        libraries.and_then(|()| unpack(name, package, inside)).with_context(|| {
+        let from_any = |()| {
+            let mut tries = package
+                .split(' ')
+                .map(|package| unpack(name, package, inside));
+            let first = tries.next().context("no package is named")?;
+            first.or_else(|error| tries.find(Result::is_ok).unwrap_or(Err(error)))
+        };
+        libraries.and_then(from_any).with_context(|| {
             format!(
-                "{name} is missing; install it (Debian's package is {package}) and run this again"
+                "{name} is missing; install it (in Debian, from one of: {package}) and run this again"
             )
         })?;
     }

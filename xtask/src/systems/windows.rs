@@ -16,7 +16,7 @@ const GCC: Program = Program::new("x86_64-w64-mingw32-gcc", "gcc-mingw-w64-x86-6
 const WINE: Program = Program::new("wine", "wine");
 const PACKAGES: [&str; 6] = [
     "autocache-core",
-    "autocache",
+    "autocache-lib",
     "autocache-cli",
     "autocache-remote",
     "autocache-wasi",

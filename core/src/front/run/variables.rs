@@ -51,13 +51,6 @@ fn digest_of(name: &[u8], value: &[u8]) -> Digest {
     fields.digest("autocache 1 value")
 }
 
-fn is_of_system(path: &Path) -> bool {
-    matches(
-        b"/{usr,etc,bin,lib,lib64}",
-        &[b"/", path.parts().next().unwrap_or_default()].concat(),
-    ) && path.is_absolute()
-}
-
 /// Whether a text may use each of `names`. Only the project's own code is searched for names that it works out.
 fn may_use(text: &[u8], syntax: Syntax, names: &[&[u8]], is_own: bool) -> Vec<bool> {
     let is_of_autotools = is_own && is_of_autotools(text);
@@ -300,7 +293,7 @@ impl<'a> Variables<'a> {
             if open.is_empty() {
                 break;
             }
-            let is_own = !is_installed(&self.root.join(path), self.root) && !is_of_system(path);
+            let is_own = !is_installed(&self.root.join(path), self.root) && !path.is_of_system();
             let text = code.read(path, digest);
             is_sure &= text.is_some();
             let found = text.map(|text| may_use(&text, syntax, &open, is_own));

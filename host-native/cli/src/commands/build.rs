@@ -21,9 +21,8 @@ pub fn prefix(
         internal::prefix(member, command, found_at, output::warning)?;
     let exit = match done {
         Done::Ran(ran) => run::exit_of(ran),
-        Done::Step(mut report, program, noun) => {
-            member.log_step(&mut report, &program, noun);
-            run::finish(*report, is_verbose, member)?
+        Done::Step(report, settings, noun) => {
+            run::finish(*report, noun, &settings, is_verbose, member)?
         }
     };
     if let Some(summary) = member

@@ -9,8 +9,6 @@ use autocache_core::report::Noun;
 use super::{Result, run};
 
 pub fn cc(command: Vec<OsString>, member: &Member) -> Result<Exit> {
-    let program = internal::program_name(&command[0]);
-    let (mut report, settings) = internal::cc(command)?;
-    member.log_step(&mut report, &program, Noun::Compile);
-    run::finish(report, settings.debug, member)
+    let (report, settings) = internal::cc(command)?;
+    run::finish(report, Noun::Compile, &settings, settings.debug, member)
 }

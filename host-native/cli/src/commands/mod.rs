@@ -4,6 +4,7 @@ pub mod build;
 pub mod cc;
 pub mod config;
 pub mod digest;
+pub mod doctor;
 pub mod entries;
 pub mod explain;
 mod history;

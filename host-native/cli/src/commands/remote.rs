@@ -1,4 +1,4 @@
-//! `push`, `pull` and `keygen`. `autocache-remote` does their work.
+//! `push`, `pull`, `prune --remote` and `keygen`. `autocache-remote` does their work.
 
 use std::path::PathBuf;
 
@@ -7,11 +7,12 @@ use autocache::internal::{
     Environment, Flags, Helper, Job, Remote, Reply, Requester, Settings, Task, core_path,
 };
 use autocache_core::base::Cause;
+use autocache_core::remote::Expiry;
 use clap::Args;
 use serde_json::json;
 
 use super::{Result, Status};
-use crate::arguments::Format;
+use crate::arguments::{Format, Prune};
 use crate::output::{self, count, size};
 use crate::progress::with_progress;
 
@@ -38,20 +39,38 @@ pub struct Keygen {
     format: Format,
 }
 
-impl Transfer {
-    fn settings(&self) -> Result<(Settings, Remote)> {
-        let settings = Settings::load(Flags {
-            project: self.project.clone(),
-            ..Flags::default()
-        })?;
-        let remote = settings.remote.clone().ok_or_else(|| {
-            let unset =
-                "no remote is set; name one in AUTO_CACHE_REMOTE, or as `remote` in your settings";
-            CacheError::Invalid(settings.mistake().unwrap_or(unset.into()))
-        })?;
-        Ok((settings, remote))
-    }
+fn settings(project: Option<String>) -> Result<(Settings, Remote)> {
+    let settings = Settings::load(Flags {
+        project,
+        ..Flags::default()
+    })?;
+    let remote = settings.remote.clone().ok_or_else(|| {
+        let unset =
+            "no remote is set; name one in AUTO_CACHE_REMOTE, or as `remote` in your settings";
+        CacheError::Invalid(settings.mistake().unwrap_or(unset.into()))
+    })?;
+    Ok((settings, remote))
+}
 
+/// The helper's last reply, or else a sentence that says why there is none.
+pub(super) fn ask(
+    job: &Job,
+    remote: &Remote,
+    doing: &'static str,
+) -> std::result::Result<Reply, String> {
+    let last = with_progress(|progress| {
+        let mut helper = Helper::start(job)?;
+        loop {
+            match helper.answer()? {
+                Reply::Progress { done, total } => progress(doing, done, total),
+                last => return Ok::<_, String>(last),
+            }
+        }
+    });
+    last.map_err(|why| format!("cannot use the remote {}: {why}", remote.url))
+}
+
+impl Transfer {
     fn perform(
         &self,
         job: &Job,
@@ -59,29 +78,21 @@ impl Transfer {
         project: &str,
         [doing, place, moved]: [&'static str; 3],
     ) -> Status {
-        let last = with_progress(|progress| {
-            let mut helper = Helper::start(job)?;
-            loop {
-                match helper.answer()? {
-                    Reply::Progress { done, total } => progress(doing, done, total),
-                    last => return Ok::<_, String>(last),
-                }
-            }
-        });
-        let (found, entries, present, skipped, bytes) = match last {
+        let (found, entries, present, skipped, unsigned, bytes) = match ask(job, remote, doing) {
             Ok(Reply::Moved {
                 entries,
                 present,
                 skipped,
+                unsigned,
                 bytes,
-            }) => (true, entries, present, skipped, bytes),
-            Ok(_) => (false, 0, 0, Vec::new(), 0),
+            }) => (true, entries, present, skipped, unsigned, bytes),
+            Ok(_) => (false, 0, 0, Vec::new(), 0, 0),
             Err(why) => {
-                output::error(format_args!("cannot use the remote {}: {why}", remote.url));
+                output::error(why);
                 return Status::Negative;
             }
         };
-        let json = || json!({ "project": project, "entries": entries, "present": present, "skipped": skipped, "bytes": bytes });
+        let json = || json!({ "project": project, "entries": entries, "present": present, "skipped": skipped, "unsigned": unsigned, "bytes": bytes });
         let text = || {
             if !found {
                 return format!(
@@ -101,9 +112,17 @@ impl Transfer {
                 .iter()
                 .partition(|reason| reason.is(Cause::HoldsCredential));
             let reasons = leaks.into_iter().chain(others.into_iter().take(MAX_SHOWN));
-            reasons.fold(text + ".\n", |text, reason| {
+            let mut text = reasons.fold(text + ".\n", |text, reason| {
                 format!("{text}  {}\n", output::plain(&reason.message))
-            })
+            });
+            if unsigned > 0 {
+                text += &format!(
+                    "Other machines will refuse {unsigned} of them for want of a signature, which a step needs if it writes files that its \
+                     command does not name. Make a key with `autocache keygen`, give it to `push` in AUTO_CACHE_SIGNING_KEY, and put \
+                     its public half in AUTO_CACHE_TRUSTED_KEYS.\n"
+                );
+            }
+            text
         };
         self.format.print(json, text);
         // A first CI job has nothing to pull, and must not fail for that.
@@ -112,10 +131,10 @@ impl Transfer {
 }
 
 pub fn push(arguments: &Transfer) -> Result {
-    let (settings, remote) = arguments.settings()?;
+    let (settings, remote) = settings(arguments.project.clone())?;
     if remote.read_only {
         let text = || "The remote is read-only here, so nothing was sent.\n".into();
-        let json = || json!({ "project": settings.project, "entries": 0, "present": 0, "skipped": [], "bytes": 0 });
+        let json = || json!({ "project": settings.project, "entries": 0, "present": 0, "skipped": [], "unsigned": 0, "bytes": 0 });
         arguments.format.print(json, text);
         return Ok(Status::Success);
     }
@@ -130,7 +149,7 @@ pub fn push(arguments: &Transfer) -> Result {
 }
 
 pub fn pull(arguments: &Transfer) -> Result {
-    let (settings, remote) = arguments.settings()?;
+    let (settings, remote) = settings(arguments.project.clone())?;
     let store = settings.open_store()?;
     let location = Environment::of_this_process().location(&settings.root, &settings.folder);
     let requester = Requester {
@@ -149,6 +168,50 @@ pub fn pull(arguments: &Transfer) -> Result {
         &settings.project,
         ["pulling", "in the cache", "fetched"],
     ))
+}
+
+pub fn prune(arguments: &Prune) -> Result {
+    let (settings, remote) = settings(None)?;
+    let (expiry, is_dry_run) = (
+        Expiry {
+            max_age: arguments.older_than,
+            max_size: arguments.max_size,
+        },
+        arguments.dry_run,
+    );
+    if expiry.max_age.is_none() && expiry.max_size.is_none() {
+        let missing =
+            "say what to remove from the remote, as in `--older-than 14d` or `--max-size 5GB`";
+        return Err(CacheError::Invalid(missing.into()));
+    } else if remote.read_only && !is_dry_run {
+        let refusal = "the remote is read-only here, so nothing was removed";
+        return Err(CacheError::Invalid(refusal.into()));
+    }
+    let task = Task::Prune { expiry, is_dry_run };
+    let job = Job::new(&settings.open_store()?, &remote, task);
+    let Ok(Reply::Pruned {
+        objects,
+        freed,
+        left,
+    }) = ask(&job, &remote, "removing").map_err(output::error)
+    else {
+        return Ok(Status::Negative);
+    };
+    let json = || json!({ "removed_objects": objects, "freed_bytes": freed, "size_bytes": left, "dry_run": is_dry_run });
+    let text = || {
+        let [remove, hold] = match is_dry_run {
+            true => ["Would remove", "would hold"],
+            false => ["Removed", "holds"],
+        };
+        let objects = count(objects, "object", "objects");
+        format!(
+            "{remove} {objects} ({}). The remote {hold} {}.\n",
+            size(freed),
+            size(left)
+        )
+    };
+    arguments.format.print(json, text);
+    Ok(Status::Success)
 }
 
 pub fn keygen(arguments: &Keygen) -> Result {

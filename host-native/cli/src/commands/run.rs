@@ -38,17 +38,19 @@ pub fn run(arguments: arguments::Run, member: &Member) -> Result<Exit> {
         name: arguments.name,
     };
     let verbose = arguments.verbose || settings.debug;
-    let mut report = internal::run(&request, &settings);
-    member.log_step(
-        &mut report,
-        &internal::program_name(&request.command[0]),
-        Noun::Step,
-    );
-    finish(report, verbose, member)
+    let report = internal::run(&request, &settings);
+    finish(report, Noun::Step, &settings, verbose, member)
 }
 
-/// Prints the step's messages, and runs the command if the engine left it to be run without the cache.
-pub fn finish(mut report: Report<Finish>, verbose: bool, member: &Member) -> Result<Exit> {
+/// Prints the step's messages, runs the command if the engine left it to be run without the cache, and logs the step.
+pub fn finish(
+    mut report: Report<Finish>,
+    noun: Noun,
+    settings: &Settings,
+    verbose: bool,
+    member: &Member,
+) -> Result<Exit> {
+    let step = member.take_messages(&mut report, noun);
     // The outer step would store our messages, and repeat them on each of its hits.
     let is_quiet = member.is_inside_step();
     if is_quiet || (member.is_in_build() && !verbose) {
@@ -58,11 +60,15 @@ pub fn finish(mut report: Report<Finish>, verbose: bool, member: &Member) -> Res
     if !matches!(report.output, Finish::WrongCall(_)) {
         tell(&report, verbose && !is_quiet);
     }
-    match report.output {
-        Finish::WrongCall(error) => Err(error),
-        Finish::Exit(exit) => Ok(exit),
-        Finish::Exec(command) => Ok(exit_of(command.exec())),
-    }
+    let exit = match report.output {
+        Finish::WrongCall(error) => return Err(error),
+        Finish::Exit(exit) => exit,
+        // We stay for the report to learn how long the command took.
+        Finish::Exec(command) if member.logs_steps(settings) => exit_of(command.run_in_our_place()),
+        Finish::Exec(command) => exit_of(command.exec()),
+    };
+    member.log_step(step, settings, exit == Exit::SUCCESS);
+    Ok(exit)
 }
 
 /// How a command ended, after saying why if it could not be started.

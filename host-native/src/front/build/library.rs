@@ -14,7 +14,7 @@ use crate::store::{Hint, Store};
 
 /// Where a copy of the library is kept.
 #[derive(Clone, Copy)]
-pub(super) enum Place {
+pub(crate) enum Place {
     /// It outlives this process, as a build's daemons may.
     Store,
     /// Damage to the store cannot reach it, but it lasts only as long as this process.
@@ -22,7 +22,7 @@ pub(super) enum Place {
 }
 
 /// Returns the paths of the library and of `autocache` itself.
-pub(super) fn install(store: &Store, place: Place) -> Result<[PathBuf; 2]> {
+pub(crate) fn install(store: &Store, place: Place) -> Result<[PathBuf; 2]> {
     let (hints, digest) = (store.hints(), Digest::of(finder::LIBRARY));
     let library = match place {
         Place::Store => {

@@ -7,7 +7,7 @@ use autocache_core::front::build::Context;
 use autocache_core::report::{Line, Noun, Span, Start, Step, Summary};
 
 use super::keeper::Keeper;
-use super::{library, log_file};
+use super::{history, library, log_file};
 use crate::disk::{core_path, native_path};
 use crate::engine::Report;
 use crate::error::{CacheError, Doing, Result};
@@ -15,7 +15,7 @@ use crate::platform::finder::{self, Mailbox};
 use crate::platform::shared::BUILD_VARIABLE;
 use crate::platform::tracer;
 use crate::settings::{self, Settings};
-use crate::store::{Hint, Store};
+use crate::store::Hint;
 use crate::waiting;
 
 /// Microseconds since the Unix epoch, as the preloaded library counts them.
@@ -25,26 +25,15 @@ fn now() -> i64 {
         .map_or(0, |time| time.as_micros() as i64)
 }
 
-/// The names under which the latest build in a root, and the latest of all, are kept.
-fn names_of_last(root: &std::path::Path) -> [Digest; 2] {
-    [core_path(root).into_bytes(), Vec::new()].map(Digest::of)
-}
-
-fn last_id(store: &Store, name: Digest) -> Option<Digest> {
-    Some(Digest::from_bytes(
-        store.hints().get(name, Hint::LastBuild)?.try_into().ok()?,
-    ))
-}
-
-/// The latest build that was started in this root, or else anywhere.
-pub fn last_build(settings: &Settings) -> Result<Option<Summary>> {
-    let store = settings.open_store()?;
-    let mut ids = names_of_last(&settings.root)
-        .into_iter()
-        .filter_map(|name| last_id(&store, name));
-    Ok(ids
-        .find_map(|id| store.hints().get(id, Hint::BuildLog))
-        .map(|log| Summary::of(log_file::lines(&log))))
+fn start_of(command: String, settings: &Settings, time: i64) -> Start {
+    Start {
+        command,
+        folder: core_path(&settings.folder).to_string(),
+        root: core_path(&settings.root).to_string(),
+        time,
+        remaps_paths: settings.remap_paths,
+        session: history::session(),
+    }
 }
 
 /// This process, as a part of a build or of none.
@@ -66,6 +55,15 @@ impl Member {
         waiting::announce_waits_with(move |message| tell_of_wait(message, say));
         Self {
             build,
+            keeper: None,
+            started: now(),
+        }
+    }
+
+    /// For a process that hands its work to another of our programs, and so leaves the environment as it is.
+    pub fn of_none() -> Self {
+        Self {
+            build: None,
             keeper: None,
             started: now(),
         }
@@ -106,21 +104,13 @@ impl Member {
             library::install(&store, library::Place::Store)?,
         );
         let id = Digest::of(format!("{} {}", self.started, std::process::id()));
-        let start = Start {
-            command,
-            folder: core_path(&settings.folder).to_string(),
-            root: core_path(&settings.root).to_string(),
-            time: self.started,
-            remaps_paths: settings.remap_paths,
-        };
-        hints.set(id, Hint::BuildLog, &log_file::text_of(&Line::Start(start)))?;
-        let names = names_of_last(&settings.root);
-        if let Some(earlier) = last_id(&store, names[0]) {
-            hints.remove(earlier, Hint::BuildLog)?;
-        }
-        for name in names {
-            hints.set(name, Hint::LastBuild, id.as_bytes())?;
-        }
+        let start = start_of(command, settings, self.started);
+        hints.set(
+            id,
+            Hint::BuildLog,
+            &log_file::text_of(&Line::Start(start.clone())),
+        )?;
+        history::add_build(&store, &start, id)?;
         let paths = [
             &library,
             &program,
@@ -146,36 +136,61 @@ impl Member {
             .for_each(|build| log_file::add(build, line));
     }
 
-    /// Adds the step that this process has performed. `program` and `noun` are as in [`Step`].
-    pub fn log_step<T>(&self, report: &mut Report<T>, program: &str, noun: Noun) {
-        let Some(build) = &self.build else { return };
-        // A warning among a probe's output could change what the build makes of it, so the first process gives them all at its end.
-        if let Some(warning) = report.warning.take() {
-            self.add(&Line::Warning(warning));
-        }
-        let differences = report.differences.clone();
-        if build.is_checked {
-            report.differences = None;
-        }
-        self.add(&Line::Step(Step {
+    /// Moves the step's warning and what `--check` found into the build's log. A warning among a probe's output could change what
+    /// the build makes of it, so the first process gives them all at its end.
+    pub fn take_messages<T>(&self, report: &mut Report<T>, noun: Noun) -> Step {
+        let step = Step {
             span: Span {
                 process: std::process::id(),
-                parent: build.parent,
+                parent: self.build.as_ref().map_or(0, |build| build.parent),
                 start: self.started,
-                end: now(),
+                end: self.started,
             },
             name: report.name.clone(),
             command: report.command.clone(),
             folder: std::env::current_dir()
                 .map(|folder| core_path(&folder).to_string())
                 .unwrap_or_default(),
-            program: program.into(),
             noun,
             outcome: report.outcome,
             saved: (report.saved / 1000) as i64,
             reasons: report.reasons.clone(),
-            differences,
-        }));
+            differences: report.differences.clone(),
+        };
+        if let Some(build) = &self.build {
+            if let Some(warning) = report.warning.take() {
+                self.add(&Line::Warning(warning));
+            }
+            report.differences.take_if(|_| build.is_checked);
+        }
+        step
+    }
+
+    /// Whether [`Self::log_step`] would keep a step.
+    pub fn logs_steps(&self, settings: &Settings) -> bool {
+        match &self.build {
+            Some(build) => !build.log.is_empty(),
+            None => settings.enabled && !tracer::is_watched(),
+        }
+    }
+
+    /// Logs the step that this process has just performed, with its build or else with its checkout.
+    pub fn log_step(&self, mut step: Step, settings: &Settings, has_succeeded: bool) {
+        let time = now();
+        step.span.end = time;
+        if self.build.is_some() {
+            self.add(&Line::Step(step));
+        } else if let Some(Ok(store)) = self.logs_steps(settings).then(|| settings.open_store()) {
+            let start = start_of(step.command.clone(), settings, self.started);
+            let (root, end) = (
+                start.root.clone(),
+                Line::End {
+                    time,
+                    has_succeeded,
+                },
+            );
+            history::add_lone_step(&store, &root, &[Line::Start(start), Line::Step(step), end]);
+        }
     }
 
     /// Ends the build and adds it up, if this process started it.

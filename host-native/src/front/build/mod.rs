@@ -1,10 +1,12 @@
 //! `autocache PROGRAM`: runs a program, and caches it or the steps that it starts.
 
+mod history;
 mod keeper;
 pub(crate) mod library;
 mod log;
 mod log_file;
 mod prefix;
 
-pub use log::{Member, last_build};
-pub use prefix::{Done, Prefixed, prefix, program_name};
+pub use history::{Coverage, Logged, logged};
+pub use log::Member;
+pub use prefix::{Done, Prefixed, prefix};

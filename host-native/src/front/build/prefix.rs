@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::io::{IsTerminal, Read};
 use std::path::PathBuf;
 
-use autocache_core::base::{Digest, Path};
+use autocache_core::base::Digest;
 use autocache_core::front::build::{Noun, Role, StdinUse, Tool};
 use autocache_core::front::rust::is_rustc;
 use autocache_core::front::{EnvironmentRules, StepSettings};
@@ -27,8 +27,8 @@ use crate::settings::{Flags, Settings, find_root};
 const SCRIPT_START: u64 = 1024;
 
 pub enum Done {
-    /// A step, with what a rule would call its program and what to call several like it.
-    Step(Box<Report<Finish>>, String, Noun),
+    /// A step, with what to call several like it.
+    Step(Box<Report<Finish>>, Box<Settings>, Noun),
     /// The program was not a step. An error comes with a message for the user.
     Ran(std::result::Result<Exit, (Exit, String)>),
 }
@@ -83,7 +83,6 @@ pub fn prefix(
     } else if bare != command {
         role = role_of(&command, &StepSettings::default());
     }
-    let program = program_name(&bare[0]);
     let by_own_front_end = match role {
         Role::Compile => Some((cc::cc(command.clone())?, Noun::Compile)),
         Role::Crate => Some((rust::compile(command.clone())?, Noun::Crate)),
@@ -92,8 +91,8 @@ pub fn prefix(
     };
     if let Some(((report, settings), noun)) = by_own_front_end {
         return Ok(Prefixed {
-            done: Done::Step(report.into(), program, noun),
             is_verbose: settings.debug,
+            done: Done::Step(report.into(), settings.into(), noun),
         });
     }
 
@@ -137,14 +136,10 @@ pub fn prefix(
         // With the library, an idle tool tells the report how long it took.
         false => (is_in_script || role == Role::IdleTool).then(|| build.without_steps()),
     });
+    let is_verbose = settings.debug;
     let done = match role {
         Role::Step(tool) => {
             let file = file_of(&tool);
-            let named = caller.location.locate(file.as_bytes());
-            let program = match named.is_plain() && !tool.is_known() {
-                true => named.to_string(),
-                false => program_name(native_path(&tool.word).as_os_str()),
-            };
             let noun = tool.noun();
             let found = Found {
                 program: tool
@@ -160,7 +155,7 @@ pub fn prefix(
                     Some(&found),
                 )
                 .into(),
-                program,
+                settings.into(),
                 noun,
             )
         }
@@ -181,10 +176,7 @@ pub fn prefix(
             }
         }
     };
-    Ok(Prefixed {
-        done,
-        is_verbose: settings.debug,
-    })
+    Ok(Prefixed { done, is_verbose })
 }
 
 /// A test of the compiler has its scratch folder for a checkout. CMake belongs to the checkout of its project, wherever it runs.
@@ -202,11 +194,6 @@ fn settings_for(role: &Role, command: &[OsString], folder: &std::path::Path) -> 
         settings.root = folder.into();
     }
     Ok(settings)
-}
-
-/// The last part of a program's path.
-pub fn program_name(program: &std::ffi::OsStr) -> String {
-    Path::new(core_path(program.as_ref()).name()).to_string()
 }
 
 /// The file of a program, or of a script that an interpreter is given.

@@ -6,7 +6,7 @@ use autocache_core::base::{Cause, Digest, Location, Path, Reason};
 use autocache_core::check::Declared;
 use autocache_core::front::StepSettings;
 use autocache_core::front::rust::{Anchors, Arguments, Invocation, Text, Work, name_dependency};
-use autocache_core::lookup::{Match, Verdict, step_ids};
+use autocache_core::lookup::{Match, Verdict, id_in_any_checkout, step_ids};
 use autocache_core::record::{CurrentConditions, Made, OutputTree, Stdin, StepKind};
 
 use super::miss::Miss;
@@ -130,6 +130,7 @@ fn perform(
         step_ids(StepKind::Rustc, &location, Some(&lasting), &[], &[]),
     ]
     .concat();
+    identity.anywhere = Some(id_in_any_checkout(&settings.project, &location, &lasting));
     let call = Call {
         // The compiles inside a script are steps even if the script is not cached.
         launch: Launch::new(command, &caller.environment, &own.environment).finding_steps(

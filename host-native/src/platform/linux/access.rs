@@ -4,6 +4,7 @@ use std::os::fd::AsRawFd;
 use std::path::Path;
 
 use autocache_core::base::Access;
+use autocache_core::check::LINUX_NETWORK;
 
 pub(crate) fn permits(path: &Path, access: Access) -> bool {
     let mode = match access {
@@ -31,12 +32,9 @@ pub(crate) fn has_writer(path: &Path) -> bool {
     // A network file system refuses a lease in the same way when its server has not delegated the file.
     let is_network = || {
         rustix::fs::fstatfs(&file)
-            .is_ok_and(|system| NETWORK_SYSTEMS.contains(&(system.f_type as u32)))
+            .is_ok_and(|system| LINUX_NETWORK.contains(&(system.f_type as u32)))
     };
     !is_leased
         && std::io::Error::last_os_error().raw_os_error() == Some(libc::EAGAIN)
         && !is_network()
 }
-
-/// The magic numbers of NFS, CIFS and SMB2.
-const NETWORK_SYSTEMS: [u32; 3] = [0x6969, 0xff53_4d42, 0xfe53_4d42];

@@ -119,6 +119,17 @@ pub(crate) fn file_system(path: &Path, device: u64) -> io::Result<FileSystem> {
     ))
 }
 
+/// What tells this machine from the others, if `folder` is on a file system that they may have mounted too.
+pub(crate) fn machine_on_network(folder: &Path) -> Option<Vec<u8>> {
+    let kind = rustix::fs::statfs(folder).ok()?.f_type as u32;
+    autocache_core::check::LINUX_NETWORK
+        .contains(&kind)
+        .then(|| {
+            let id = std::fs::read("/etc/machine-id").unwrap_or_default();
+            [&id, rustix::system::uname().nodename().to_bytes()].concat()
+        })
+}
+
 /// Tells apart the containers that share a store, in each of which a process id means another process.
 pub(crate) fn process_namespace() -> Option<u64> {
     Some(rustix::fs::stat("/proc/self/ns/pid").ok()?.st_ino)

@@ -21,6 +21,13 @@ pub(crate) fn process_namespace() -> Option<u64> {
     None
 }
 
+/// What tells this machine from the others, if `folder`, which has no link in it, is on a share.
+pub(crate) fn machine_on_network(folder: &std::path::Path) -> Option<Vec<u8>> {
+    let name = std::env::var_os("COMPUTERNAME").unwrap_or_default();
+    let is_share = files::path_to_bytes(&folder.canonicalize().ok()?).starts_with(b"/UNC/");
+    is_share.then(|| name.into_encoded_bytes())
+}
+
 /// There are no reflinks here, so this always returns the empty file that `create` makes.
 pub(crate) fn clone_or_create(
     _source: &File,

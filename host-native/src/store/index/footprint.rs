@@ -39,9 +39,10 @@ impl Database<'_> {
     fn with_all_but_entries(&self, footprint: Footprint) -> Footprint {
         let folder = self.store.folder();
         let own = |path: &Path| path.metadata().map_or(0, |it| platform::disk_usage(&it));
-        // The index's log goes when its last connection closes.
+        // The index's log goes when its last connection closes, and another machine's store has a limit of its own.
         let is_counted = |name: &str| {
-            [BLOBS, JOURNAL, RECORDS, STEPS].contains(&name) || name.starts_with(INDEX)
+            [BLOBS, JOURNAL, layout::MACHINES, RECORDS, STEPS].contains(&name)
+                || name.starts_with(INDEX)
         };
         let rest = layout::children(folder)
             .filter(|part| !is_counted(&part.file_name().to_string_lossy()));

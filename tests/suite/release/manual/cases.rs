@@ -65,7 +65,10 @@ pub const PRESUMED: &[(&str, &str)] = &[
 /// Text in a command, and what is run in its place.
 pub const STAND_INS: &[(&str, &str)] = &[
     // These are built already, and cargo would build them again with other features.
-    ("cargo run -p autocache --example ", r#""$BUILT"/examples/"#),
+    (
+        "cargo run -p autocache-lib --example ",
+        r#""$BUILT"/examples/"#,
+    ),
     ("build_tool -- ", "build_tool "),
     ("check_data -- ", "check_data "),
     ("cargo xtask example-plugin", r#"echo "$EXAMPLE_PLUGIN""#),

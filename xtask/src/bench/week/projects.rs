@@ -58,6 +58,14 @@ pub const CJSON: Project = Project {
     ..C
 };
 
+pub const PIXMAN: Project = Project {
+    name: "pixman",
+    workload: workloads::PIXMAN,
+    source: "test/region-test.c",
+    target: Target::AtMost(0.75),
+    ..C
+};
+
 pub const RUST: Project = Project {
     name: "rust",
     workload: workloads::RUST,

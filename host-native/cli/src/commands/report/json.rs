@@ -30,6 +30,7 @@ pub(super) fn of(summary: &Summary) -> Value {
             "outcome": cause.what.0,
             "reason": cause.what.1,
             "steps": cause.members,
+            "followers": cause.followers,
             "time_ms": milliseconds(cause.time),
             "advice": cause.advice,
         })

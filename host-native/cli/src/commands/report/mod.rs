@@ -1,13 +1,14 @@
 //! `report`.
 
 mod json;
+mod markdown;
 mod page;
 
 use std::collections::BTreeSet;
 use std::time::Duration;
 
 use autocache::CacheError;
-use autocache::internal::{Flags, Outcome, Settings, last_build};
+use autocache::internal::{Coverage, Flags, Logged, Outcome, Settings, logged};
 use autocache_core::base::Reason;
 use autocache_core::report::{Group, Noun, Summary};
 use serde_json::json;
@@ -23,7 +24,11 @@ const NAMED: usize = 4;
 
 pub fn report(arguments: &Report) -> Result {
     let settings = Settings::load(Flags::default())?;
-    let Some(summary) = last_build(&settings)? else {
+    let coverage = match arguments.all || arguments.markdown {
+        true => Coverage::Session,
+        false => Coverage::Last,
+    };
+    let Some(Logged { summary, others }) = logged(&settings, coverage)? else {
         let text =
             "No build has been logged. Run one with autocache in front, as in `autocache make`.\n";
         arguments
@@ -36,14 +41,22 @@ pub fn report(arguments: &Report) -> Result {
             |error| CacheError::Invalid(format!("cannot write {}: {error}", file.display()));
         std::fs::write(file, page::render(&summary)).map_err(unwritten)?;
     }
-    if arguments.html.is_none() || arguments.format.json {
+    if arguments.markdown {
+        output::print(markdown::render(&summary));
+    } else if arguments.html.is_none() || arguments.format.json {
         let elsewhere = match std::path::Path::new(&summary.start.root) == settings.root {
             true => "",
             false => {
                 "No build has been logged in this checkout, so this is the last one anywhere.\n\n"
             }
         };
-        let text = || elsewhere.to_owned() + &text(&summary);
+        let more = match others {
+            1.. if coverage == Coverage::Last => {
+                "\n`autocache report --all` adds the earlier commands of this CI job or terminal.\n"
+            }
+            _ => "",
+        };
+        let text = || elsewhere.to_owned() + &text(&summary) + more;
         arguments.format.print(|| json::of(&summary), text);
     }
     Ok(Status::Success)
@@ -60,6 +73,15 @@ fn counts(summary: &Summary) -> String {
         "{}, {}, {bypasses} not cached",
         count(hits, "hit", "hits"),
         count(misses, "miss", "misses")
+    )
+}
+
+fn times(summary: &Summary) -> String {
+    format!(
+        "The hits saved {}; {} went to steps that ran, and {} to other commands.",
+        time(summary.time_saved()),
+        time(summary.time_in_steps()),
+        time(summary.time_in_commands())
     )
 }
 
@@ -119,22 +141,37 @@ fn ending(summary: &Summary) -> String {
     )
 }
 
+/// A step's name or a phrase such as "31 compiles", and how many steps followed from those.
+fn who(summary: &Summary, cause: &Group<(Outcome, Reason)>) -> String {
+    let leaders = match *cause.leaders() {
+        [only] => summary.steps[only].item.name.clone(),
+        _ => several(summary, cause.leaders()),
+    };
+    match cause.followers as u64 {
+        0 => leaders,
+        followers => format!(
+            "{leaders}, and {} that followed",
+            count(followers, "step", "steps")
+        ),
+    }
+}
+
 /// Such as "31 compiles". Crates are known by their names, so the slowest few of those are named too.
-fn members(summary: &Summary, cause: &Group<(Outcome, Reason)>) -> String {
-    let nouns = BTreeSet::from_iter(cause.members.iter().map(|&at| summary.steps[at].item.noun));
+fn several(summary: &Summary, members: &[usize]) -> String {
+    let nouns = BTreeSet::from_iter(members.iter().map(|&at| summary.steps[at].item.noun));
     let noun = nouns
         .first()
         .filter(|_| nouns.len() == 1)
         .unwrap_or(&Noun::Step)
         .text();
-    let all = count(cause.members.len() as u64, noun, &format!("{noun}s"));
-    let mut crates = Vec::from_iter(cause.members.iter().map(|&at| &summary.steps[at]));
+    let all = count(members.len() as u64, noun, &format!("{noun}s"));
+    let mut crates = Vec::from_iter(members.iter().map(|&at| &summary.steps[at]));
     crates.retain(|step| matches!(step.item.noun, Noun::Crate | Noun::BuildScript));
     crates.sort_by_key(|step| std::cmp::Reverse(step.own_time));
     let names = Vec::from_iter(crates.iter().take(NAMED).map(|step| &*step.item.name));
     match names.len() {
         0 => all,
-        named if named < cause.members.len() => format!("{all} ({} and others)", names.join(", ")),
+        named if named < members.len() => format!("{all} ({} and others)", names.join(", ")),
         _ => format!("{all} ({})", names.join(", ")),
     }
 }
@@ -142,7 +179,7 @@ fn members(summary: &Summary, cause: &Group<(Outcome, Reason)>) -> String {
 /// Says what the report does not show.
 fn gaps(summary: &Summary) -> impl Iterator<Item = String> {
     let programs = Vec::from_iter(summary.closed.iter().take(SHOWN).map(String::as_str)).join(", ");
-    let why = "It cannot look inside a static, 32-bit, set-user-ID or sanitized program, or under a program's own seccomp filter.";
+    let why = "It cannot see inside a statically linked, 32-bit, set-user-ID or sanitized program, under bear, or under a program's own seccomp filter.";
     let closed = (!programs.is_empty())
         .then(|| format!("AutoCache did not look for steps under {programs}. {why}"));
     let incomplete = "The build's log reached a tenth of the cache's size limit, so its later steps are not counted here.";
@@ -159,13 +196,7 @@ fn text(summary: &Summary) -> String {
             age(summary.start.time.saturating_mul(1000)),
             ending(summary)
         ),
-        format!(
-            "{}. The hits saved {}; {} went to steps that ran, and {} to other commands.",
-            counts(summary),
-            time(summary.time_saved()),
-            time(summary.time_in_steps()),
-            time(summary.time_in_commands())
-        ),
+        format!("{}. {}", counts(summary), times(summary)),
     ];
     if let Some(compared) = comparison(summary) {
         lines.extend([String::new(), compared + "."]);
@@ -200,11 +231,12 @@ fn text(summary: &Summary) -> String {
             .iter()
             .filter(|cause| cause.what.0 == outcome);
         let row = |cause: &Group<_>| {
-            let which = match cause.members[..] {
-                [only] => summary.steps[only].item.name.clone(),
-                _ => members(summary, cause),
-            };
-            format!("{which}, {}: {}", time(cause.time), cause.what.1)
+            format!(
+                "{}, {}: {}",
+                who(summary, cause),
+                time(cause.time),
+                cause.what.1
+            )
         };
         section(
             title,
@@ -227,11 +259,11 @@ fn text(summary: &Summary) -> String {
             .map(|program| (row(program), &program.advice))
             .collect(),
     );
-    if lines.iter().any(|line| line.starts_with("      ")) {
+    if summary.has_advice() {
         lines.extend([String::new(), ADVICE.into()]);
     }
     lines.extend(gaps(summary).flat_map(|note| [String::new(), note]));
     lines.iter().map(|line| plain(line) + "\n").collect()
 }
 
-const ADVICE: &str = "The indented lines are suggestions for autocache.toml. AutoCache cannot check them, so add one only if it is true of your build.";
+const ADVICE: &str = "The advice is lines for autocache.toml. AutoCache believes what they declare, so add one only if it is true of your build.";

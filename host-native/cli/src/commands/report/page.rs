@@ -4,7 +4,7 @@ use autocache::internal::Outcome;
 use autocache_core::report::{Span, Summary};
 use html_escape::encode_safe as escape;
 
-use super::{ADVICE, comparison, differences, ending, gaps, members, time};
+use super::{ADVICE, comparison, differences, ending, gaps, time, who};
 use crate::output::{count, label};
 
 const STYLE: &str = include_str!("page.css");
@@ -35,11 +35,7 @@ pub(super) fn render(summary: &Summary) -> String {
             time(summary.time_in_commands()),
         ),
     ];
-    let has_advice = summary.causes.iter().any(|cause| cause.advice.is_some())
-        || summary
-            .programs
-            .iter()
-            .any(|program| program.advice.is_some());
+    let has_advice = summary.has_advice();
     let notes = has_advice
         .then(|| ADVICE.into())
         .into_iter()
@@ -161,10 +157,7 @@ fn advice(advice: Option<&String>) -> String {
 fn causes(summary: &Summary) -> String {
     let rows = summary.causes.iter().map(|cause| {
         let (outcome, reason) = &cause.what;
-        let (class, which) = (
-            outcome.label(),
-            escape(&members(summary, cause)).into_owned(),
-        );
+        let (class, which) = (outcome.label(), escape(&who(summary, cause)).into_owned());
         let why = format!(
             "{}{}",
             escape(&reason.message),

@@ -62,6 +62,8 @@ pub(crate) enum Trait {
     CopiesTimes,
     /// Unless it asks for modes, a mode that it sets follows from the umask or from the file that it copies.
     FollowsUmask,
+    /// It works out `__DATE__` and `__TIME__` whether or not a source uses them.
+    AlwaysReadsClock,
     /// What it finds in a folder that it lists does not reach its result.
     IgnoresListings,
     /// Of `compile_commands.json`, it uses only the entries for the sources that its arguments name.

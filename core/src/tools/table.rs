@@ -147,7 +147,7 @@ pub(super) const TABLE: &[Row] = &[
         ..row("clang-tidy{,-[0-9]*}", Kind::Compiler, &[UsesOwnCompileCommands])
     },
     Row { step: Some((Family::Compiler, All(&[Operand, Not(&UNREPEATABLE)]))), ..toolchain("include-what-you-use", Kind::Compiler) },
-    Row { step: Some((Family::Compiler, Not(&Like("--{showtime*,report-progress,errorlist,doc}")))), ..row("cppcheck", Kind::Compiler, &[]) },
+    Row { step: Some((Family::Compiler, Not(&Like("--{showtime*,report-progress,errorlist,doc}")))), ..row("cppcheck", Kind::Compiler, &[AlwaysReadsClock]) },
     row("bear", Tool, &[RunsUnknownCode, StartsUnseen, NeverAStep]),
     // AutoCache asks for the settings before it leaves such a cache out.
     Row { plugins: Some((Not(&Word("--show-config")), "")), ..row("{ccache,sccache,buildcache,kache}", Kind::CompilerCache, &[]) },

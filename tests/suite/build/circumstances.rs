@@ -57,7 +57,7 @@ fn a_result_that_varies_is_never_reused_and_is_named() {
             "sed '' random.sh >made.sh; bash made.sh >made; rm made.sh; cat made; rm made",
             "made.sh",
         ),
-        ("cmake -P stamp.cmake", "cmake"),
+        ("cmake -P stamp.cmake", "stamp.cmake"),
         ("python3 -Ic 'import time; print(time.time())'", "python3"),
         ("perl -e 'print rand'", "perl"),
         ("node -p 'crypto.randomUUID()'", "node"),

@@ -46,4 +46,7 @@ fn cppcheck_hits_until_a_header_changes() {
     step.hit();
     app.write("a.h", "#define N 0\n");
     assert_holds(&step.miss().err(), "Division by zero");
+    app.write("a.h", "#define N __DATE__[4]\n");
+    step.miss();
+    step.miss_because("clock");
 }

@@ -101,7 +101,11 @@ fn configure_depends_on_the_answer_of_a_test_and_not_on_the_file() {
         &app,
         "for test in -f -s -x; do test $test a.c && echo yes || echo no; done | xargs; ls a.c",
     );
-    let answers = |script: &str| app.sh(&format!("{script}; autocache ./configure 2>&1 | head -1"));
+    let answers = |script: &str| {
+        app.sh(&format!(
+            "{script}; autocache ./configure >../printed; head -1 ../printed"
+        ))
+    };
     assert_eq!(answers("echo 1 >a.c"), "yes yes no\n");
     answers("echo 22 >a.c");
     assert_eq!(report(&app)["hits"], 1);

@@ -95,7 +95,7 @@ fn configure_is_shared_between_umasks_unless_it_chooses_a_mode() {
                     "umask {umask}; rm -rf *; echo 'relocatable = true' >autocache.toml; echo 1 >in"
                 ));
                 super::write_configure(&app, script);
-                app.sh(&format!("umask {umask}; {prefix} sh ./configure; find . -mindepth 1 -printf '%p %m\\n' | sort"))
+                app.sh(&format!("umask {umask}; cat configure >c; mv c configure; {prefix} sh ./configure; find . -mindepth 1 -printf '%p %m\\n' | sort"))
             };
             assert_eq!(listing("autocache"), listing(""), "{script}");
             let is_hit = super::report(&app)["hits"] == 1;

@@ -4,7 +4,7 @@ use super::for_each_compiler;
 use crate::harness::{Folder, Outcome, World};
 use crate::trace::Watched;
 
-const STORES: [&str; 2] = ["store/0f3a9c1e-fish", "elsewhere/7b2d4e6f80-fish"];
+const STORES: [&str; 2] = ["packages/0f3a9c1e-fish", "elsewhere/7b2d4e6f80-fish"];
 
 /// Compiles with `header` in each of the stores, and gives the outcome of the second. It is compared with the bare compiler's result.
 fn after_move(app: &Folder, command: &str, headers: [&str; 2]) -> Outcome {

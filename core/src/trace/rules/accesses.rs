@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 
 use super::entry::{Entry, Use};
-use super::existence::forget_tested_files;
 use super::fold::Fold;
 use super::obstacles::Obstacles;
 use super::policy::Policy;
@@ -13,7 +12,7 @@ use super::scripts::{Read, Scripts, names, system_paths};
 use crate::base::pattern::matches;
 use crate::base::{self, Cause, Condition, Digest, Path, Reason};
 use crate::tools::{Ask, Asks, Language, Program, Trait};
-use crate::trace::call::Act;
+use crate::trace::call::{Act, Need};
 use crate::trace::data::Trace;
 use crate::trace::visit::Id;
 
@@ -281,4 +280,34 @@ impl<'t> Accesses<'t> {
 pub(super) fn is_time_zone(path: &Path) -> bool {
     path.parts()
         .any(|part| matches!(part, b"localtime" | b"zoneinfo"))
+}
+
+/// A file that known programs only tested, as `test -f` does, counts for the answer and not for its bytes.
+fn forget_tested_files(accesses: &mut Accesses) {
+    let only_tests = |one: &Use| {
+        let program = accesses.program(one);
+        program.is_known
+            && program.has(Trait::OnlyTestsFiles)
+            && !program.passes_on.has(Ask::FileSizes)
+            && !(program.language.is_some()
+                && accesses.scripts.ask(program.language, Ask::FileSizes))
+    };
+    let mut is_tested = Vec::from_iter(
+        accesses
+            .entries
+            .iter()
+            .map(|entry| entry.is_input() && !entry.was_read()),
+    );
+    for one in accesses
+        .uses
+        .iter()
+        .filter(|one| one.learned >= Need::Status)
+    {
+        is_tested[one.id] = is_tested[one.id] && only_tests(one);
+    }
+    for (entry, _) in
+        (accesses.entries.iter_mut().zip(is_tested)).filter(|(_, is_tested)| *is_tested)
+    {
+        (entry.need, entry.is_only_tested) = (Need::Kind, true);
+    }
 }

@@ -292,6 +292,8 @@ pub(super) fn compilers_that_date(accesses: &Accesses) -> BTreeSet<CommandId> {
             accesses.program(one).kind(),
             Some(Kind::Compiler | Kind::Driver)
         ) && is_time_zone(&accesses.entries[one.id].path)
+            && (accesses.scripts.name_time_macro
+                || !accesses.program(one).has(Trait::AlwaysReadsClock))
     });
     found.map(|one| one.command).collect()
 }
@@ -361,6 +363,14 @@ fn of_system_path(
     match meaning {
         Meaning::Nothing => return NOTHING,
         _ if policy.keyed.contains(written) => return NOTHING,
+        // Before CMake kills a child, as it does one that could not be started, it looks for that one's children.
+        _ if program.language == Some(Language::CMake)
+            && crate::base::pattern::matches(b"/proc{,/,/[0-9]*/stat}", written.as_bytes())
+            && !(accesses.scripts.system_files.iter())
+                .any(|it| it.is_within(&Path::new("/proc"))) =>
+        {
+            return NOTHING;
+        }
         Meaning::RandomNumbers => {
             let is_own_seed = program.is_known
                 && program.kind().is_some_and(|kind| kind.is_toolchain())

@@ -9,7 +9,6 @@ mod copies;
 mod crates;
 mod ensured;
 mod entry;
-mod existence;
 mod findings;
 mod fold;
 mod listings;

@@ -34,6 +34,8 @@ pub(super) struct Scripts {
     pub name_host: bool,
     /// The paths in `/proc` and `/sys` that the step read and that a script names.
     pub system_files: BTreeSet<Path>,
+    /// A program that always reads the clock was given a text with a macro for the date or the time.
+    pub name_time_macro: bool,
 }
 
 /// Whether a script or a command line names `path`. It may put the path together from pieces, as from a process's id.
@@ -135,6 +137,19 @@ impl Scripts {
             ));
         }
         scripts.asks.extend(compared);
+        let reads_clock = |at: usize| programs[at].has(Trait::AlwaysReadsClock);
+        let commands = trace.processes().filter(|(id, _)| reads_clock(id.0));
+        let files = uses
+            .iter()
+            .filter(|one| reads_clock(one.command.0) && entries[one.id].was_read());
+        let texts = files.filter_map(|one| read(&entries[one.id].path));
+        scripts.name_time_macro = (texts.filter(|text| !text.starts_with(b"\x7fELF")))
+            .chain(commands.map(|(_, command)| command.words.concat()))
+            .any(|text| {
+                [b"__DATE", b"__TIME"]
+                    .iter()
+                    .any(|it| memmem::find(&text, *it).is_some())
+            });
         scripts
     }
 

@@ -49,7 +49,7 @@ pub const PRESUMED: &[(&str, &str)] = &[
     (
         "docs/team.md",
         r#"PUBLIC_KEY=$(autocache keygen ../ci.key); SECRET_FROM_CI_KEY=$(cat ../ci.key)
-        autocache keygen --encryption ../team.key; SECRET_FROM_TEAM_KEY=$(cat ../team.key); CI_CACHE=~/saved; FOLDER=file://
+        autocache keygen --encryption ../team.key; SECRET_FROM_TEAM_KEY=$(cat ../team.key); FOLDER=file://
         echo 'int a;' >a.c; echo 'all: a.o' >Makefile"#,
     ),
     (

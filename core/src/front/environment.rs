@@ -6,7 +6,7 @@ use crate::base::pattern::{matches, matches_any};
 use crate::record::{Part, label};
 use crate::tools::MakeFlags;
 
-/// These differ from shell to shell, and no build should depend on them. `docs/reference/run.md` lists them too.
+/// These differ from shell to shell, and no build should depend on them.
 const UNKEYED: &[&str] = &[
     "_",
     "ALACRITTY_WINDOW_ID",

@@ -1,4 +1,4 @@
-//! Where the known tools keep their own caches and logs. `docs/reference/tracing.md` lists them for users.
+//! Where the known tools keep their own caches and logs.
 
 use self::CacheKind::*;
 use self::Owner::*;

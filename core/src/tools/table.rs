@@ -1,4 +1,4 @@
-//! The known programs, each in one row. `docs/reference/builds.md` and `docs/reference/tracing.md` list them for users.
+//! The known programs, each in one row. `docs/reference/builds.md` lists those that are steps.
 //!
 //! A program needs no row to be cached safely: without one, all that it asks for is a condition.
 

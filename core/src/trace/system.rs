@@ -1,4 +1,4 @@
-//! What kind of thing a path in `/proc`, `/sys` or `/dev` is. `docs/reference/tracing.md` lists the same paths.
+//! What kind of thing a path in `/proc`, `/sys` or `/dev` is.
 
 use super::call::Act;
 use crate::base::pattern::matches_any;

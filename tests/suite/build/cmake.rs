@@ -54,12 +54,10 @@ fn an_edit_a_new_package_and_a_script_that_asks_are_noticed() {
     assert_eq!(steps_that_ran(&app), [""; 0]);
     assert_holds(&configure("BAIT=worm"), "fish: 0 worm");
 
-    world.top().sh("mkdir -p fish/bin fish/lib/cmake/Fish");
-    let path = format!("PATH=$PATH:{}", world.path("fish/bin").display());
+    world.top().sh("mkdir -p kit/bin kit/lib/cmake/Fish");
+    let path = format!("PATH=$PATH:{}", world.path("kit/bin").display());
     assert_holds(&configure(&path), "fish: 0");
-    world
-        .top()
-        .write("fish/lib/cmake/Fish/FishConfig.cmake", "");
+    world.top().write("kit/lib/cmake/Fish/FishConfig.cmake", "");
     assert_holds(&configure(&path), "fish: 1");
     assert_holds(&configure(""), "fish: 0");
 

@@ -92,14 +92,19 @@ fn configure_is_shared_between_umasks_unless_it_chooses_a_mode() {
             let app = world.checkout(umask);
             let listing = |prefix: &str| {
                 app.sh(&format!(
-                    "umask {umask}; rm -rf *; echo 'relocatable = true' >autocache.toml; echo 1 >in"
+                    "umask {umask}; chmod =rwx .; rm -rf *; echo 'relocatable = true' >autocache.toml; echo 1 >in"
                 ));
                 super::write_configure(&app, script);
                 app.sh(&format!("umask {umask}; cat configure >c; mv c configure; {prefix} sh ./configure; find . -mindepth 1 -printf '%p %m\\n' | sort"))
             };
             assert_eq!(listing("autocache"), listing(""), "{script}");
             let is_hit = super::report(&app)["hits"] == 1;
-            assert_eq!(is_hit, is_shared && umask == "002", "{script}");
+            assert_eq!(
+                is_hit,
+                is_shared && umask == "002",
+                "{script}: {}",
+                app.reasons()
+            );
         }
     }
 }

@@ -16,7 +16,7 @@ fn no_module_imports_a_later_one() {
         ),
         (
             "host-native/src",
-            "clock error waiting platform copy disk store remote settings engine process front digest message library lib",
+            "clock error waiting platform copy disk store remote settings engine process front checkup digest message library lib",
         ),
     ] {
         let layer = |name: &str| order.split(' ').position(|layer| layer == name);

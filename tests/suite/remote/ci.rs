@@ -9,8 +9,8 @@ use yaml_rust2::{Yaml, YamlLoader};
 use crate::harness::{Folder, World, assert_holds};
 
 const MAKEFILE: &str = "program: main.o\n\tcc -o $@ $^\nclean:\n\trm -f program main.o\n";
-/// It writes a folder that its command does not name, and says whether it could reach the signing key.
-const BUNDLE: &str = r#"echo >>"$HOME/../runs"; mkdir -p dist; cp main.c dist/"#;
+/// It writes a folder that its command does not name.
+const BUNDLE: &str = "echo >>runs; mkdir -p dist; cp main.c dist/";
 
 fn project(world: &World) -> Folder<'_> {
     let app = world.checkout("app");
@@ -52,7 +52,10 @@ fn run_action(world: &World, saved: &World, given: &[(&str, &str)]) -> String {
         });
         text.replace("${{ runner.temp }}", world.path("temp").to_str().unwrap())
     };
-    world.top().sh("mkdir temp; touch env path output summary");
+    // With both programs on the PATH, the action installs nothing.
+    let prepare = r#"mkdir temp; touch env path output summary; ln -s "$0" bin/; command -v autocache-remote"#;
+    let prepare = world.top().shell(prepare);
+    prepare.arg(super::built("autocache-remote")).succeeds();
     for step in action["runs"]["steps"].as_vec().unwrap() {
         let kept = saved.path("saved").display().to_string();
         let script = match (
@@ -105,7 +108,7 @@ fn run_action(world: &World, saved: &World, given: &[(&str, &str)]) -> String {
 fn the_action_gives_the_second_job_hits_and_keeps_the_key_from_the_build() {
     let (saved, jobs) = (World::new(), [(); 3].map(|()| World::new()));
     let [secret, public] = keys(&saved);
-    let build = "! env | grep -q 'SIGNING\\|HANDLE'\nautocache make\nautocache run -- sh bundle.sh";
+    let build = "! env | grep -q 'SIGNING\\|HANDLE'\nautocache make\nautocache run --ignore runs -- sh bundle.sh";
     let inputs = [
         ("run", build),
         ("trusted-keys", &public),
@@ -118,7 +121,7 @@ fn the_action_gives_the_second_job_hits_and_keeps_the_key_from_the_build() {
         &run_action(&jobs[2], &saved, &inputs[..2]),
         "3 hits, 0 misses",
     );
-    assert!(!jobs[1].path("runs").exists() && jobs[1].path("app/dist/main.c").exists());
+    assert!(!jobs[1].path("app/runs").exists() && jobs[1].path("app/dist/main.c").exists());
 }
 
 #[test]
@@ -189,10 +192,10 @@ fn a_push_says_when_its_results_need_a_signature() {
     let (shared, jobs) = (World::new(), [(); 2].map(|()| World::new()));
     let remote = format!("file://{}", shared.path("remote").display());
     for world in &jobs {
-        let job = "autocache pull; autocache run -- sh bundle.sh; autocache push";
+        let job = "autocache pull; autocache run --ignore runs -- sh bundle.sh; autocache push";
         let app = project(world);
         let printed = app.shell(job).env("AUTO_CACHE_REMOTE", &remote).succeeds();
         assert_holds(&printed.out(), "for want of a signature");
-        assert!(world.path("runs").exists());
+        assert!(world.path("app/runs").exists());
     }
 }

@@ -40,15 +40,8 @@ fn two_users_write_to_one_folder_whatever_their_umasks() {
 }
 
 #[test]
-fn the_recipe_for_a_job_with_no_bucket_works_and_its_folder_can_be_served() {
-    let manual = include_str!("../../../docs/team.md");
-    let (_, section) = manual.split_once("## A CI job with no bucket").unwrap();
-    let recipe = section
-        .split("```")
-        .nth(1)
-        .unwrap()
-        .strip_prefix("sh")
-        .unwrap();
+fn compiles_and_links_are_shared_with_no_key_and_the_folder_can_be_served() {
+    let recipe = r#"export AUTO_CACHE_REMOTE="file://$CI_CACHE/autocache"; autocache pull; autocache make -j2; autocache push"#;
     let nginx = Nginx::start(None).unwrap();
     let job = |world: &World, script: &str| {
         let app = world.checkout("app");

@@ -98,16 +98,6 @@ fn lua_built_by_ci_is_all_hits_for_another_user_over_s3_and_http() {
         &copy(&wrong, "").may_warn().miss().err(),
         "SignatureDoesNotMatch",
     );
-
-    let keeper = with(World::new(), &s3);
-    let prune = |limit: &str| {
-        let pruned = keeper.autocache(&format!("prune --remote --json {limit}"));
-        pruned.succeeds().json()["removed_objects"]
-            .as_u64()
-            .unwrap()
-    };
-    let removed = ["--older-than 1h", "--max-size 1", "--max-size 1"].map(prune);
-    assert!(removed[0] == 0 && removed[1] > steps && removed[2] == 0);
     let shared = with(World::new(), &s3)
         .with_env("AWS_ACCESS_KEY_ID", "")
         .with_env("AWS_SECRET_ACCESS_KEY", "");
@@ -122,6 +112,16 @@ fn lua_built_by_ci_is_all_hits_for_another_user_over_s3_and_http() {
         .env("AWS_PROFILE", "work")
         .succeeds();
     assert_eq!(pulled.json()["entries"], steps);
+
+    let keeper = with(World::new(), &s3);
+    let prune = |limit: &str| {
+        let pruned = keeper.autocache(&format!("prune --remote --json {limit}"));
+        pruned.succeeds().json()["removed_objects"]
+            .as_u64()
+            .unwrap()
+    };
+    let removed = ["--older-than 1h", "--max-size 1", "--max-size 1"].map(prune);
+    assert!(removed[0] == 0 && removed[1] > steps && removed[2] == 0);
 }
 
 #[test]

@@ -222,7 +222,10 @@ fn the_report_says_which_crate_began_a_chain_of_misses() {
     app.write("base/forty.c", "int forty(void) { return 50; }\n");
     assert_eq!(rebuilt(&app, ""), "answer 52");
     let text = app.autocache("report").succeeds().out();
-    assert_holds(&text, "base (build script run), and 2 steps that followed");
+    assert_holds(
+        &text,
+        "(base (build script run) and others), and 2 steps that followed",
+    );
     assert_holds(&reasons(&app, "app (bin)"), "the dependency `base` changed");
 }
 

@@ -8,7 +8,7 @@ use crate::base::pattern::matches_any;
 use crate::base::{Digest, Reason};
 use crate::front::environment::Variable;
 
-/// Lists of folders that are searched for headers. `docs/reference/compiles.md` names every variable in this file.
+/// Lists of folders that are searched for headers.
 pub(super) const HEADER_PATHS: &[&str] = &[
     "CPATH",
     "C_INCLUDE_PATH",

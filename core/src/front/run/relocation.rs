@@ -255,7 +255,13 @@ impl<'a> Relocation<'a> {
 
     /// Replaces what the step saw in the folders above the checkout with conditions that fit any other checkout. Tools search
     /// upward for their settings and packages, and such a search starts in the folder that holds the checkout.
-    pub fn leave_ancestors(&mut self, observations: &mut Vec<Observation>) -> BTreeSet<Condition> {
+    /// A program that is not in one of the folders of `PATH`, which are `search`, has a condition of its own.
+    pub fn leave_ancestors(
+        &mut self,
+        effects: &mut Effects,
+        search: &[Path],
+    ) -> BTreeSet<Condition> {
+        let observations = &mut effects.observations;
         let root = &self.location.root;
         let (parent, mut names) = (root.parent().unwrap_or_default(), BTreeSet::new());
         observations.retain(|seen| {
@@ -273,6 +279,7 @@ impl<'a> Relocation<'a> {
                     "the step listed that folder, which is above the checkout",
                 ),
                 _ if path.is_within(root) => {}
+                State::Absent if path.parent().is_some_and(|it| search.contains(&it)) => {}
                 _ => {
                     let rest = path.strip(&parent).map(Path::new).unwrap_or_default();
                     // The system's own folders are in `/`.
@@ -282,6 +289,14 @@ impl<'a> Relocation<'a> {
                             && !matches!(state, State::Link(_)));
                     names.extend(rest.parts().next().filter(|_| is_sought).map(Vec::from));
                 }
+            }
+        }
+        // A condition is asked after the run, so it cannot stand for what the step found where it then wrote.
+        for tree in &effects.trees {
+            let written = self.location.absolute(&tree.named).tidy();
+            let rest = written.strip(&parent).map(Path::new).unwrap_or_default();
+            if rest.parts().next().is_some_and(|name| names.remove(name)) {
+                self.bind(&written, "the step wrote there, beside the checkout");
             }
         }
         let above = |name| Condition::Above {

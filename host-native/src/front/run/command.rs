@@ -10,6 +10,7 @@ use autocache_core::trace::{Accesses, Effects, Findings, ModeUse, VariableUse};
 
 use super::lookups::Lookups;
 use super::miss::Miss;
+use crate::disk::core_path;
 use crate::front::command::Captured;
 use crate::front::workspace::{Capture, Found};
 use crate::platform;
@@ -102,12 +103,13 @@ impl Miss<'_> {
         printed
             .into_iter()
             .for_each(|(stream, text)| capture.print(stream, &text));
+        let search = Vec::from_iter(lookups.search().map(|folder| core_path(&folder).tidy()));
         for effects in [&mut effects].into_iter().chain(&mut rerun) {
             drop_idle_parts(effects, &review.with_idle_parts, (markers, location), read);
             if let Some(relocation) = &mut relocation {
                 relocation.mark_outputs(effects)?;
                 relocation.mark_inputs(&mut effects.observations);
-                for condition in relocation.leave_ancestors(&mut effects.observations) {
+                for condition in relocation.leave_ancestors(effects, &search) {
                     effects
                         .observations
                         .push(Observation::asking(&*self.workspace.files, condition)?);

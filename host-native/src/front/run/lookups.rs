@@ -91,7 +91,7 @@ impl<'a> Lookups<'a> {
             .into()
     }
 
-    fn search(&self) -> impl Iterator<Item = PathBuf> {
+    pub(super) fn search(&self) -> impl Iterator<Item = PathBuf> {
         let current = native_path(self.caller.location.folder.as_bytes());
         (self.caller.environment.search_path()).map(move |folder| current.join(folder))
     }

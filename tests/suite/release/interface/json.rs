@@ -17,9 +17,9 @@ const STEPS: &str = r#"
     autocache run --name shared --relocatable --in in -- true
     printf 'env = ["A"]\nignore_env = ["B"]\n' >autocache.toml"#;
 
-/// A build with a step inside another, an obstacle that has advice, a step whose result varies, and two commands of which one has.
+/// A build with a step inside another, an obstacle, a step whose result varies, and two commands of which one has advice.
 const BUILD: &str = r#"
-    echo 'int a;' >a.c; echo 'import time; time.sleep(0.1)' >slow.py
+    echo 'int a;' >a.c; echo 'import time; time.sleep(0.3)' >slow.py
     printf '#!/bin/sh\ngcc -c a.c; echo >>log' >inner; chmod +x inner
     printf '[[step]]\nprogram = "inner"\n' >autocache.toml
     echo 'echo $$ >id' >varying; twice='autocache run --in varying --out id -- sh varying'
@@ -43,6 +43,8 @@ const CALLS: &[&str] = &[
     "push",
     "pull",
     "config",
+    "doctor",
+    "prune --remote --older-than 1d",
     "remove key",
     "prune",
     "clear --yes",
@@ -108,10 +110,14 @@ fn the_json() {
         if name == "init" {
             app.remove("autocache.toml");
         }
-        let finished = app
-            .autocache(call)
-            .arg("--json")
-            .exits(call.contains("absent").into());
+        let mut command = app.autocache(call);
+        if call.contains("--remote") {
+            command = command.env(
+                "AUTO_CACHE_REMOTE",
+                format!("file://{}", app.path("remote").display()),
+            );
+        }
+        let finished = command.arg("--json").exits(call.contains("absent").into());
         shape.add(&format!("{name} "), &finished.json());
     }
 

@@ -30,7 +30,9 @@ fn the_crates() {
         .unwrap();
     // The examples and the guests have no doctests, but their comments must give no warning either.
     cargo::command(&["doc", "--no-deps", "--lib", "--examples"])
-        .args(["", "-component", "-example-*", "-test-*"].map(|end| format!("-pautocache{end}")))
+        .args(
+            ["-lib", "-component", "-example-*", "-test-*"].map(|end| format!("-pautocache{end}")),
+        )
         .env("RUSTDOCFLAGS", "-Dwarnings")
         .read()
         .unwrap();

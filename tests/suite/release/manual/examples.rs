@@ -4,7 +4,18 @@ use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag, TagEnd};
 
 /// The languages of blocks that hold no commands. An unknown one is an error, so that none is passed over by mistake.
 const NOT_COMMANDS: &[&str] = &[
-    "c", "cmake", "json", "make", "nginx", "rust", "text", "toml", "ts", "wit", "yaml",
+    "c",
+    "cmake",
+    "dockerfile",
+    "json",
+    "make",
+    "nginx",
+    "rust",
+    "text",
+    "toml",
+    "ts",
+    "wit",
+    "yaml",
 ];
 
 #[derive(Debug, PartialEq)]

@@ -27,7 +27,7 @@ jobs:
       - run: cargo xtask test
 
   emulated:
-    name: Windows under Wine, and AArch64 under QEMU
+    name: Type checks for other systems, Windows under Wine, and AArch64 under QEMU
     runs-on: ubuntu-24.04
     container: rust:1.95-bookworm
     timeout-minutes: 90

@@ -10,7 +10,7 @@ use xtask::guests::workspace;
 
 use crate::process::Run;
 use crate::setup::{self, programs};
-use crate::{browser, cargo, release, systems};
+use crate::{browser, cargo, release};
 
 pub fn run(filter: Option<&str>) -> Result<()> {
     setup::run()?;
@@ -25,7 +25,6 @@ pub fn run(filter: Option<&str>) -> Result<()> {
     cargo(&["clippy", "--package=autocache-lib", "--", "-Dwarnings"])?.run_aloud()?;
     check_oldest_rusqlite()?;
     lint_fuzz_targets()?;
-    systems::check::run()?;
     // Building from the archives would compile wasmtime a second time.
     release::package(&["package", "--no-metadata", "--no-verify"])?;
     // A filter before the `--` would leave out the doctests.

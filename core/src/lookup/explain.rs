@@ -204,9 +204,11 @@ pub(super) fn changes(old: &Step, new: &Step) -> Vec<Reason> {
             && reason.subject.contains("incremental=")
     };
     match reasons.iter().find(is_incremental) {
-        Some(reason) => vec![reason.clone().because(
-            "give CARGO_INCREMENTAL one value everywhere, since cargo takes it for 0 where CI is set",
-        )],
+        Some(reason) => vec![
+            reason
+                .clone()
+                .because("give CARGO_INCREMENTAL the same value everywhere"),
+        ],
         None => reasons,
     }
 }
@@ -304,6 +306,19 @@ fn context_changes(old: &[Part], new: &[Part]) -> Vec<Reason> {
                 Cause::VariableChanged.about(name)
             }
             label::TOOL => Cause::ToolChanged.about(name),
+            // A settings file gives these as often as an option does.
+            label::OPTION if name.starts_with("--ignore") => {
+                let what = if name == "--ignore" {
+                    "paths"
+                } else {
+                    "variables"
+                };
+                let message = format!("the list of ignored {what} changed");
+                Reason {
+                    message,
+                    ..Cause::OptionChanged.about(name)
+                }
+            }
             label::OPTION => Cause::OptionChanged.about(name),
             label::EXTRA => Cause::OptionChanged.about("--key"),
             label::STDIN => Cause::ContextChanged.about("standard input (stdin)"),

@@ -37,12 +37,25 @@ const REMEDIES: &[(&[StepKind], &[Cause], &str)] = &[
     (&[Cc, Tool, Link, Rustc, BuildScript], &[SystemPath], "if it cannot change the result, list it under `ignore` in a [[step]] rule in autocache.toml"),
 ];
 
+/// What to say of an argument that the user may never have typed, by a piece of it.
+#[rustfmt::skip]
+const REMARKS: &[(&[Cause], &str, &str)] = &[
+    (&[ArgumentAdded, ArgumentRemoved], "-ffile-prefix-map=", "`remap_paths` adds such arguments"),
+    (&[ArgumentAdded, ArgumentRemoved], "--remap-path-prefix", "`remap_paths` adds such arguments"),
+    (&[NotShared], "-rpath", "CMake leaves the path out with -DCMAKE_BUILD_RPATH_USE_ORIGIN=ON"),
+];
+
 /// Adds to the message what a user of this kind of step can do about it, if there is anything.
 pub fn with_remedy(mut reason: Reason, kind: StepKind) -> Reason {
     // It may be the stored run's machine that had another, or an update that nobody here asked for.
     if reason.is(FileChanged) && Path::new(reason.subject.as_bytes()).is_of_system() {
         let differs = "` is not the one that the stored run used";
         reason.message = reason.message.replacen("` changed", differs, 1);
+    }
+    if let Some((.., remark)) = REMARKS.iter().find(|(causes, piece, _)| {
+        causes.iter().any(|&cause| reason.is(cause)) && reason.subject.contains(piece)
+    }) {
+        reason.message = format!("{}; {remark}", reason.message);
     }
     let mut rows = REMEDIES.iter();
     let row = rows.find(|(kinds, causes, _)| {

@@ -134,6 +134,16 @@ impl std::fmt::Debug for Credentials {
 }
 
 impl Credentials {
+    /// `text` with stars in place of each of these.
+    pub fn hide_in(&self, mut text: Vec<u8>) -> Vec<u8> {
+        for (_, value) in &self.0 {
+            for at in Vec::from_iter(memchr::memmem::find_iter(&text, value)) {
+                text[at..at + value.len()].fill(b'*');
+            }
+        }
+        text
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

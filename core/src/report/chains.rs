@@ -40,12 +40,23 @@ pub(super) fn origins(steps: &[Step]) -> Vec<Option<usize>> {
 
 /// The one of a step's reasons that says most about why it ran.
 pub(super) fn deciding(step: &Step) -> Reason {
-    // An edit says more than the outputs of the last run, which a step that has run before also finds. So does a result under
-    // this very key that only belongs elsewhere.
-    let telling = [Cause::FileChanged, Cause::NamesChanged, Cause::NotShared].into_iter();
+    use Cause::*;
+    // A new flag is a miss whatever else differs. An edit says more than the outputs of the last run, which a step that has run
+    // before also finds. So does a result under this very key that only belongs elsewhere.
+    let telling = [
+        ArgumentAdded,
+        ArgumentRemoved,
+        FileChanged,
+        NamesChanged,
+        NotShared,
+    ]
+    .into_iter();
     let mut telling = telling.filter(|_| step.outcome == Outcome::Miss);
     let found = telling.find_map(|cause| step.reasons.iter().find(|reason| reason.is(cause)));
-    let found = found.or(step.reasons.first()).cloned();
+    // With a remote that failed, nobody knows whether it is a first run.
+    let found = found
+        .or(step.reasons.iter().find(|reason| !reason.is(FirstRun)))
+        .cloned();
     found.unwrap_or_else(|| Cause::FirstRun.reason())
 }
 

@@ -30,6 +30,7 @@ pub struct Start {
     pub folder: String,
     pub root: String,
     pub time: i64,
+    /// Whether `remap_paths` is on, or has been turned off on purpose.
     pub remaps_paths: bool,
     /// Stands for the CI job or the terminal that it ran in.
     #[serde(default)]

@@ -110,6 +110,10 @@ impl Summary {
                 inside,
             },
         ));
+        let times =
+            Vec::from_iter(times.enumerate().map(|(at, own)| {
+                time_after_feeder(&commands, at).map_or(own, |after| after.min(own))
+            }));
         let commands = commands
             .into_iter()
             .zip(times)
@@ -252,6 +256,28 @@ fn own_times(spans: &[Span]) -> Vec<i64> {
         own.saturating_add(span.end.saturating_sub(reached).max(0))
     };
     spans.iter().map(own_time).collect()
+}
+
+/// If the command `at` is a filter that began with another of its shell's and ended just after it, the time between their ends.
+/// Until then it only waited for its input. `commands` are in the order of their starts.
+fn time_after_feeder(commands: &[Command], at: usize) -> Option<i64> {
+    const LONGEST_PIPELINE: usize = 8;
+    let Command { span, words, .. } = &commands[at];
+    let near = commands
+        .iter()
+        .skip(at.saturating_sub(LONGEST_PIPELINE))
+        .take(2 * LONGEST_PIPELINE);
+    let is_near = |one: i64, other: i64| one.abs_diff(other) < WORTH_NAMING as u64;
+    crate::tools::is_never_a_step(words.first()?.as_bytes()).then_some(())?;
+    let feeders = near.map(|other| other.span).filter(|other| {
+        other.parent == span.parent
+            && other.process < span.process
+            && is_near(other.start, span.start)
+            && is_near(other.end, span.end)
+    });
+    feeders
+        .map(|other| span.end.saturating_sub(other.end).max(0))
+        .min()
 }
 
 /// For each of `steps`, which are in the order of their starts, the step that it ran inside.

@@ -47,7 +47,7 @@ const SHELL: Words = &[
     (User, LIST_VARIABLES),
     (Environment, LIST_VARIABLES),
     (Environment, &["export -p", "\nexport\n", "export |", "export >", "declare -x\n", "compgen -e", "$(set)", "$(export)", "${(k)parameters"]),
-    (PartOfPath, &["${PWD#", "${PWD%", "${PWD/", "${PWD^", "${PWD,", "case $PWD", "case \"$PWD", "$PWD =", "$PWD\" =", "ln -sr", "ln -rs", "--relative"]),
+    (PartOfPath, &["${#PWD}", "${PWD:", "${PWD#", "${PWD%", "${PWD/", "${PWD^", "${PWD,", "case $PWD", "case \"$PWD", "$PWD =", "$PWD\" =", "ln -sr", "ln -rs", "--relative"]),
     (PartOfPath, &["name $PWD", "name \"$PWD", "name ${PWD", "name \"${PWD", "name $(pwd", "name \"$(pwd", "name `pwd", "name \"`pwd", "--show-toplevel&basename"]),
     (TerminalWidth, &["$COLUMNS", "$LINES", "\nselect ", " select & in "]),
     (User, &["$UID", "$EUID", "$GID", "$GROUPS", "@P}"]),
@@ -95,6 +95,7 @@ const CMAKE: Words = &[
     (Kernel, &["cmake_host_system_information(", "cmake_host_system_version"]),
     (FileTimes, &["is_newer_than", " file(timestamp", " file(archive_", " file($", "cmake_language(&timestamp"]),
     (FileSizes, &[" file(size", " file($", "cmake_language(& size "]),
+    (PartOfPath, &["${sourcedirname}", "${sourceparentdir}"]),
     (Home, &["env{home}", "env home"]),
     (SearchPath, &["env{path}", "env path"]),
 ];
@@ -214,6 +215,11 @@ impl Language {
         })
     }
 
+    /// Whether a file with this name, which the interpreter has read, may be a script.
+    pub(crate) fn is_code(self, name: &[u8]) -> bool {
+        self.is_closed() || !matches(SETTINGS.as_bytes(), name)
+    }
+
     /// What a script asks for. `name` is that of its file, if it has one.
     pub(crate) fn asks(self, name: &[u8], script: &[u8]) -> Asks {
         let script = match self {
@@ -221,7 +227,7 @@ impl Language {
             Self::CMake => &super::cmake::plain(script),
             _ => script,
         };
-        let is_code = self.is_closed() || !matches(SETTINGS.as_bytes(), name);
+        let is_code = self.is_code(name);
         let has = |word: &str| match word.strip_prefix('$').filter(|_| self == Self::Shell) {
             Some(variable) => expands(script, variable),
             None => memmem::find(script, word.as_bytes()).is_some(),

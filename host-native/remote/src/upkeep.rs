@@ -33,7 +33,7 @@ impl Session<'_> {
         })
     }
 
-    /// Reads from the remote and, unless it is read-only here, writes one small object.
+    /// Reads from the remote and, unless it is read-only here, writes one small object and reads it back.
     pub fn check(&self) -> Result<Reply> {
         self.check_is_store()?;
         if let Some(reason) = self.missing_key()? {
@@ -41,7 +41,10 @@ impl Session<'_> {
         }
         if !self.state.remote.read_only {
             self.sender()?;
-            self.put_and_confirm(&blob_name(Digest::of(PROBE)), PROBE)?;
+            let name = blob_name(Digest::of(PROBE));
+            self.put_and_confirm(&name, PROBE)?;
+            let read_back = |bytes: &[u8]| (bytes == PROBE).then_some(());
+            (self.get_document(&self.ciphers, &name, read_back)?).or_fault(&name)?;
         }
         Ok(Reply::Works)
     }

@@ -92,3 +92,48 @@ fn a_build_folder_outside_the_checkout_is_stored() {
         assert!(world.top().has("out/CMakeCache.txt"));
     }
 }
+
+#[test]
+fn a_project_that_takes_its_path_apart_stays_in_its_checkout() {
+    let world = World::new();
+    for script in [
+        "string(LENGTH ${CMAKE_SOURCE_DIR} value)",
+        "# Copy blink to start.\nget_filename_component(value ${CMAKE_SOURCE_DIR} NAME)",
+    ] {
+        let values = ["blink", "sensor"].map(|name| {
+            let app = world.checkout(name);
+            write_project(
+                &app,
+                &format!("project(p NONE)\n{script}\nfile(WRITE out/value ${{value}})"),
+            );
+            app.sh("rm -rf out; autocache cmake -B out >/dev/null; cat out/value")
+        });
+        assert_ne!(values[0], values[1], "{script}");
+    }
+}
+
+#[test]
+fn a_configure_that_runs_make_or_counts_processors_hits_in_a_worktree() {
+    let world = World::new();
+    for (name, git) in [
+        ("clone", "mkdir .git"),
+        ("worktree", "echo 'gitdir: elsewhere' >.git"),
+    ] {
+        let app = world.checkout(name);
+        write_project(
+            &app,
+            "project(p NONE)\ninclude(ProcessorCount)\nProcessorCount(count)",
+        );
+        super::write_configure(
+            &app,
+            "echo 'all:; @true' >conftest.make; make -f conftest.make; rm conftest.make",
+        );
+        app.sh(&format!("rm -rf .git; {git}"));
+        for command in ["autocache ./configure", "autocache cmake -G Ninja -B out"] {
+            match name {
+                "clone" => _ = app.sh(command),
+                _ => builds_nothing(&app, command),
+            }
+        }
+    }
+}

@@ -307,3 +307,19 @@ fn explain_groups_equal_reasons_and_keeps_probes_apart() {
     );
     assert_holds(&folded, "in the system's folders; --all lists them");
 }
+
+#[test]
+fn a_report_hides_credentials_names_a_failed_remote_and_charges_no_time_to_a_pipes_reader() {
+    let world = World::new().with_env("CI_JOB_TOKEN", "job-AbCdEf123456");
+    let app = world.checkout("app");
+    app.write("a.c", "int a;");
+    let build = "AUTO_CACHE_TRUSTED_KEY=typo autocache sh -c \"gcc -DT=$CI_JOB_TOKEN -c a.c; sleep 0.3 | cat\"";
+    app.shell(build).succeeds();
+    let text = app.autocache("report --markdown").succeeds().out();
+    assert_holds(&text, "-DT=****");
+    assert_holds(&text, "the remote could not be used");
+    assert!(
+        text.contains("` sleep `") && !text.contains("` cat `"),
+        "{text}"
+    );
+}

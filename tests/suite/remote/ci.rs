@@ -74,6 +74,7 @@ fn run_action(world: &World, saved: &World, given: &[(&str, &str)]) -> String {
         let mut shell = (app.call("bash").words("-e -o pipefail -c").arg(script))
             .env("GITHUB_ACTION_PATH", workspace())
             .env("GITHUB_RUN_ID", "1")
+            .env("TMPDIR", saved.path("tmp"))
             .env("RUNNER_TEMP", world.path("temp"));
         for (name, file) in [
             ("ENV", "env"),

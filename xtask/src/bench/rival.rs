@@ -78,7 +78,6 @@ impl Rival {
             Self::Ccache | Self::CcacheInCmake => command
                 .env("CCACHE_BASEDIR", root)
                 .env("CCACHE_NOHASHDIR", "1"),
-            // Older releases of sccache have no such setting, and ignore it.
             Self::Sccache => command.env("SCCACHE_BASEDIRS", root),
             Self::Turborepo => command,
         };

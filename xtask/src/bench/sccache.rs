@@ -6,23 +6,20 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use serde_json::Value;
+use xtask::cargo;
 use xtask::guests::tools_folder;
 
 use super::{Bench, measure};
 use crate::process::Run;
-use crate::setup::conda;
-use crate::setup::programs::Program;
 
-const SCCACHE: Program = Program::new("sccache", "sccache").conda("sccache");
-
-/// conda-forge's where it can be had: a distribution's is often years older.
+/// The latest release, built from its source with only the storage that is measured. Packaged ones are often years older.
 pub fn program(bench: &Bench) -> Result<PathBuf> {
-    let prefix = tools_folder()?.join("peers/sccache");
-    if !conda::is_installed(&prefix, &["sccache"]) {
-        if !conda::is_available() {
-            return bench.peers.program(SCCACHE);
-        }
-        conda::install(&prefix, &["sccache"])?;
+    let prefix = tools_folder()?.join("peers/sccache-latest");
+    if !prefix.join("bin/sccache").exists() {
+        cargo::command(&["install", "sccache", "--locked", "--no-default-features"])
+            .args(["--features=s3", "--root"])
+            .arg(&prefix)
+            .run_aloud()?;
     }
     bench.peers.note_version(prefix.join("bin/sccache"))
 }

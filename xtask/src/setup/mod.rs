@@ -23,6 +23,5 @@ pub fn run() -> Result<()> {
     }
     programs::provide_all(programs::FOR_TESTS)?;
     servers::provide()?;
-    targets::WASM.provide()?;
-    targets::OTHER_SYSTEMS.provide().map(drop)
+    targets::WASM.provide().map(drop)
 }

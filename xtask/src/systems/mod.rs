@@ -1,7 +1,7 @@
 //! `cargo xtask systems`: builds for other systems, and runs their tests in emulators.
 
 mod aarch64;
-pub mod check;
+mod check;
 mod windows;
 
 use std::path::{Path, PathBuf};

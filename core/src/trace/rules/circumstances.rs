@@ -366,8 +366,7 @@ fn of_system_path(
         // Before CMake kills a child, as it does one that could not be started, it looks for that one's children.
         _ if program.language == Some(Language::CMake)
             && crate::base::pattern::matches(b"/proc{,/,/[0-9]*/stat}", written.as_bytes())
-            && !(accesses.scripts.system_files.iter())
-                .any(|it| it.is_within(&Path::new("/proc"))) =>
+            && !(accesses.scripts.system_files.iter()).any(|it| it.name() == b"stat") =>
         {
             return NOTHING;
         }

@@ -9,7 +9,9 @@ use super::policy::Policy;
 use super::programs::is_own;
 use crate::base::pattern::matches;
 use crate::base::{Kind, Path, show};
-use crate::tools::{Ask, Asks, CACHES, CacheKind, Language, Program, TimeUse, Trait, is_installed};
+use crate::tools::{
+    Ask, Asks, CACHES, CacheKind, Language, Program, TimeUse, Trait, is_installed, takes_path_apart,
+};
 use crate::trace::call::Act;
 use crate::trace::data::{Question, Trace};
 use crate::trace::visit::Id;
@@ -74,8 +76,13 @@ impl Scripts {
     ) -> Self {
         let mut scripts = Self::default();
         let mut paths = BTreeMap::new();
-        let mut search = |language: Language, name: &[u8], text: &[u8]| {
-            let asks = language.asks(name, text);
+        let root = &trace.location.root;
+        let is_own = |path: &Path| path.is_within(root) && !is_installed(path, root);
+        let mut search = |language: Language, name: &[u8], text: &[u8], is_own: bool| {
+            let mut asks = language.asks(name, text);
+            if is_own && language.is_code(name) && takes_path_apart(language, text) {
+                asks.add(Asks::from_iter([Ask::PartOfPath]));
+            }
             scripts
                 .asks
                 .extend((asks != Asks::default()).then(|| (language, show(name), asks)));
@@ -109,10 +116,11 @@ impl Scripts {
                 language,
                 command.file.name(),
                 &Vec::from_iter(arguments).concat(),
+                true,
             );
             for (file, text) in &command.scripts {
                 text.iter()
-                    .for_each(|text| search(language, file.name(), text));
+                    .for_each(|text| search(language, file.name(), text, is_own(file)));
             }
             if programs[id.0].times >= TimeUse::Compares {
                 compared.push((language, command.name(), Asks::from_iter([Ask::FileTimes])));
@@ -123,7 +131,7 @@ impl Scripts {
             if let Some(text) =
                 read(path).filter(|text| !text.iter().take(START).any(|&byte| byte == 0))
             {
-                search(language, path.name(), &text);
+                search(language, path.name(), &text, is_own(path));
             }
         }
         // Over an earlier run's files, CMake's `file(COPY)` leaves one alone that has the time of its source.

@@ -2,14 +2,14 @@
 
 use super::accesses::Accesses;
 use super::entry::Use;
-use crate::tools::{Ask, Language};
+use crate::tools::{Ask, Kind, Language};
 use crate::trace::call::Act;
 use crate::trace::visit::{Id, Role};
 
 pub(super) const NAME: &[u8] = b".git";
 
 /// The root, if it does not matter to the step what kind of thing its `.git` is. That is so if only installed Node and Python
-/// code or a shell's glob can have asked, and nothing went inside.
+/// code, make or a shell's glob can have asked, and nothing went inside.
 pub(super) fn indifferent_root(accesses: &Accesses) -> Option<Id> {
     let (trace, entries) = (accesses.trace, &accesses.entries);
     let root = trace.nodes.find(&trace.location.root)?;
@@ -20,9 +20,9 @@ pub(super) fn indifferent_root(accesses: &Accesses) -> Option<Id> {
         let language = accesses.program(one).language;
         match language {
             Some(Language::Node | Language::Python) => only_looks,
-            // A glob gives only names.
+            // A glob gives only names, and make's list of a folder has no more.
             Some(Language::Shell) => one.id == root,
-            _ => false,
+            _ => accesses.program(one).kind() == Some(Kind::Make) && one.id == root,
         }
     };
     let has_been_inside = |git| entries.iter().any(|it| it.is_reached && it.parent == git);

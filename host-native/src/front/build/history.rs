@@ -10,6 +10,7 @@ use super::log_file;
 use crate::disk::core_path;
 use crate::error::Result;
 use crate::platform;
+use crate::remote::known_credentials;
 use crate::settings::Settings;
 use crate::store::{Hint, Index, Store};
 
@@ -127,7 +128,12 @@ pub fn logged(settings: &Settings, coverage: Coverage) -> Result<Option<Logged>>
         settings.open_store()?,
         core_path(&settings.root).to_string(),
     );
-    let read = |name, hint| logs_in(&store.hints().get(name, hint).unwrap_or_default());
+    // A report is shown to more people than the job's secrets are.
+    let credentials = known_credentials(&settings.secret_files);
+    let read = |name, hint| {
+        let text = store.hints().get(name, hint).unwrap_or_default();
+        logs_in(&credentials.hide_in(text))
+    };
     let builds =
         |name| (ids_under(&store, name).into_iter()).flat_map(|id| read(id, Hint::BuildLog));
     let mut lone = read(Digest::of(&root), Hint::LoneSteps);

@@ -31,7 +31,7 @@ fn start_of(command: String, settings: &Settings, time: i64) -> Start {
         folder: core_path(&settings.folder).to_string(),
         root: core_path(&settings.root).to_string(),
         time,
-        remaps_paths: settings.remap_paths,
+        remaps_paths: settings.remap_paths || settings.origins.contains_key("remap_paths"),
         session: history::session(),
     }
 }

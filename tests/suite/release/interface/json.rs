@@ -17,12 +17,13 @@ const STEPS: &str = r#"
     autocache run --name shared --relocatable --in in -- true
     printf 'env = ["A"]\nignore_env = ["B"]\n' >autocache.toml"#;
 
-/// A build with a step inside another, an obstacle, a step whose result varies, and two commands of which one has advice.
+/// A build with a step inside another, a miss that has advice, a step whose result varies, and two commands of which one has advice.
 const BUILD: &str = r#"
     echo 'int a;' >a.c; echo 'import time; time.sleep(0.3)' >slow.py
     printf '#!/bin/sh\ngcc -c a.c; echo >>log' >inner; chmod +x inner
     printf '[[step]]\nprogram = "inner"\n' >autocache.toml
     echo 'echo $$ >id' >varying; twice='autocache run --in varying --out id -- sh varying'
+    mkdir ../other; (cd ../other; touch autocache.toml in.m4; autocache m4 in.m4); touch in.m4; autocache m4 in.m4
     autocache --check sh -c "./inner; $twice; $twice; python3 slow.py; sleep 0.1" "#;
 
 /// In this order. A command that can find nothing is also asked for what is not there.
@@ -31,7 +32,7 @@ const CALLS: &[&str] = &[
     "get key got",
     "get absent got",
     "explain",
-    "report",
+    "report --all",
     "stats",
     "list",
     "inspect tree",

@@ -20,7 +20,7 @@ pub const BUSYBOX: Source = Source("busybox");
 /// CMake.
 pub const CJSON: Source = Source("cjson");
 /// Meson.
-pub const PIXMAN: Source = Source("pixman");
+pub const XKBCOMMON: Source = Source("libxkbcommon");
 /// A Makefile that runs `cc -MM` over every source.
 pub const REDIS: Source = Source("redis");
 /// Autoconf, with gnulib's tests.

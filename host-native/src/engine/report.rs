@@ -6,7 +6,7 @@ use std::fmt::Display;
 use std::time::Instant;
 
 use autocache_core::base::{Cause, Digest, Location, Path, Reason};
-use autocache_core::lookup::{Match, id_in_any_checkout, step_ids, with_remedy};
+use autocache_core::lookup::{Match, id_in_any_checkout, is_probe, step_ids, with_remedy};
 use autocache_core::record::{Labels, StepKind};
 
 use crate::error::{CacheError, Result};
@@ -63,7 +63,9 @@ impl Identity {
         };
         Self {
             ids: step_ids(kind, location, name, outputs, command),
-            anywhere: Some(id_in_any_checkout(project, location, &labels.name)),
+            // Each test of the compiler has a folder of its own, and the same name as all the others.
+            anywhere: (!is_probe(&location.folder))
+                .then(|| id_in_any_checkout(project, location, &labels.name)),
             folder: location.folder.to_string(),
             command: shown,
             ..Self::of_entry(kind, labels)

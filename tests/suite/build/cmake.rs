@@ -122,7 +122,7 @@ fn a_configure_that_runs_make_or_counts_processors_hits_in_a_worktree() {
         let app = world.checkout(name);
         write_project(
             &app,
-            "project(p NONE)\ninclude(ProcessorCount)\nProcessorCount(count)",
+            "project(p NONE)\ninclude(ProcessorCount)\nProcessorCount(count)\nfile(GLOB all *.h)\nmessage(WARNING careful)",
         );
         super::write_configure(
             &app,
@@ -132,7 +132,7 @@ fn a_configure_that_runs_make_or_counts_processors_hits_in_a_worktree() {
         for command in ["autocache ./configure", "autocache cmake -G Ninja -B out"] {
             match name {
                 "clone" => _ = app.sh(command),
-                _ => builds_nothing(&app, command),
+                _ => builds_nothing(&app, &format!("TERM=xterm {command}")),
             }
         }
     }

@@ -75,8 +75,8 @@ const GROUPS: &[(&str, Group)] = &[
     ("week-cjson", |bench| {
         week::rows(bench, &week::projects::CJSON)
     }),
-    ("week-pixman", |bench| {
-        week::rows(bench, &week::projects::PIXMAN)
+    ("week-xkbcommon", |bench| {
+        week::rows(bench, &week::projects::XKBCOMMON)
     }),
     ("week-rust", |bench| {
         week::rows(bench, &week::projects::RUST)

@@ -1,7 +1,5 @@
 //! A clean rebuild in the same folder, of projects whose builds do much besides compiling.
 
-use std::process::Command;
-
 use anyhow::{Result, ensure};
 
 use super::Bench;
@@ -10,29 +8,51 @@ use super::measure::{self, PEER_AGE, Rounds};
 use super::table::{Row, Target};
 use super::workloads::{self, Workload};
 use crate::process::Run;
+use crate::setup::programs::MAKE;
 
 pub fn redis_rows(bench: &Bench) -> Result<Vec<Row>> {
-    rows(bench, workloads::REDIS, (Side::Rival, "ccache"), 0.3)
+    rows(
+        bench,
+        workloads::REDIS,
+        "distclean",
+        (Side::Rival, "ccache"),
+        0.3,
+    )
 }
 
 pub fn busybox_rows(bench: &Bench) -> Result<Vec<Row>> {
-    rows(bench, workloads::WHOLE_BUSYBOX, (Side::Bare, "bare"), 0.15)
+    rows(
+        bench,
+        workloads::WHOLE_BUSYBOX,
+        "clean",
+        (Side::Bare, "bare"),
+        0.15,
+    )
 }
 
-fn rows(bench: &Bench, workload: Workload, peer: (Side, &str), limit: f64) -> Result<Vec<Row>> {
+/// `cleaning` is the goal with which make removes what it built.
+fn rows(
+    bench: &Bench,
+    workload: Workload,
+    cleaning: &str,
+    peer: (Side, &str),
+    limit: f64,
+) -> Result<Vec<Row>> {
     let builder = Builder::new(bench, workload)?;
-    let (pristine, root) = (
-        bench.scratch.root("pristine")?,
-        bench.scratch.path("project"),
-    );
-    (workload.lay_out)(bench, &pristine)?;
+    let make = bench.peers.program(MAKE)?;
+    let root_of = |side| {
+        bench
+            .scratch
+            .path(if side == Side::Ours { "ours" } else { "theirs" })
+    };
+    for side in [Side::Ours, peer.0] {
+        std::fs::create_dir(root_of(side))?;
+        (workload.lay_out)(bench, &root_of(side))?;
+    }
     let hits = std::cell::Cell::new([0; 2]);
     let time = |side| {
-        measure::discard(&root)?;
-        Command::new("cp")
-            .arg("-a")
-            .args([&pristine, &root])
-            .run()?;
+        let root = root_of(side);
+        bench.scratch.command(&make, &root).arg(cleaning).read()?;
         measure::settle(PEER_AGE)?;
         let (usage, counts) = builder.build(side, &root, &|_| {})?;
         if side == Side::Ours {

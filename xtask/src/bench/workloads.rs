@@ -10,7 +10,7 @@ use super::Bench;
 use super::peers::CC;
 use super::rival::Rival;
 use crate::process::Run;
-use crate::setup::programs::{CMAKE, MAKE, MESON, NINJA, Program};
+use crate::setup::programs::{BISON, CMAKE, MAKE, MESON, NINJA, Program};
 
 /// What makes the whole of a command one step.
 pub const RUN: &[&str] = &["run", "--"];
@@ -80,20 +80,28 @@ pub const CJSON: Workload = Workload {
     ..NOTHING
 };
 
-pub const PIXMAN: Workload = Workload {
-    name: "pixman, configured and built with Meson",
-    programs: &[CC, MESON, NINJA],
-    lay_out: |_, root| debian::PIXMAN.checkout(root),
-    commands: &[
-        &["meson", "setup", "build"],
-        &["ninja", "-C", "build", "-j2"],
-    ],
+pub const XKBCOMMON: Workload = Workload {
+    name: "libxkbcommon, configured and built with Meson",
+    programs: &[CC, MESON, NINJA, BISON],
+    lay_out: |_, root| debian::XKBCOMMON.checkout(root),
+    commands: &[&XKBCOMMON_SETUP, &["ninja", "-C", "build", "-j2"]],
     // Unless the compiler is named, Meson uses any ccache that it finds.
     variables: &[("CC", "gcc"), ("CXX", "g++")],
-    product: Some("build/pixman/libpixman-1.so"),
+    product: Some("build/libxkbcommon.so"),
     rival: Some(Rival::Ccache),
     ..NOTHING
 };
+
+/// It leaves out the parts that need other libraries.
+const XKBCOMMON_SETUP: [&str; 7] = [
+    "meson",
+    "setup",
+    "build",
+    "-Denable-wayland=false",
+    "-Denable-x11=false",
+    "-Denable-docs=false",
+    "-Denable-xkbregistry=false",
+];
 
 pub const REDIS: Workload = Workload {
     name: "Redis, `make -j2 redis-cli`",

@@ -47,7 +47,7 @@ pub const FOR_TESTS: &[Program] = &[
     Program::new("javac", "default-jdk-headless").conda("openjdk"),
     Program::new("gfortran", "gfortran").conda("gfortran"),
     Program::new("protoc", "protobuf-compiler").conda("libprotobuf"),
-    Program::new("bison", "bison").conda("bison"),
+    BISON,
     Program::new("perl", "perl").conda("perl"),
     Program::new("git", "git").conda("git"),
     Program::new("openssl", "openssl").conda("openssl"),
@@ -84,6 +84,7 @@ const CARGO_DENY: Program = Program::outside_debian("cargo-deny")
     .crate_name("cargo-deny");
 pub const MAKE: Program = Program::new("make", "make").conda("make");
 pub const CMAKE: Program = Program::new("cmake", "cmake").conda("cmake");
+pub const BISON: Program = Program::new("bison", "bison").conda("bison");
 pub const MESON: Program = Program::new("meson", "meson").conda("meson");
 pub const NINJA: Program = Program::new("ninja", "ninja-build").conda("ninja");
 pub const PYTEST: Program = Program::new("pytest", "python3-pytest").conda("pytest");

@@ -133,7 +133,9 @@ impl<'a> Collector<'a, '_> {
         is_set: &dyn Fn(&[u8]) -> bool,
         is_at_terminal: bool,
     ) {
-        let is_toolchain = program.kind().is_some_and(Kind::is_toolchain);
+        // A script of CMake's that uses such a variable names it.
+        let is_toolchain = program.kind().is_some_and(Kind::is_toolchain)
+            || program.language == Some(Language::CMake);
         for (question, is_by_plugin) in &command.questions {
             match question {
                 // Node calls `getenv` for every variable when a script copies them, so that shows nothing.

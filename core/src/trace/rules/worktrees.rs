@@ -9,7 +9,7 @@ use crate::trace::visit::{Id, Role};
 pub(super) const NAME: &[u8] = b".git";
 
 /// The root, if it does not matter to the step what kind of thing its `.git` is. That is so if only installed Node and Python
-/// code, make or a shell's glob can have asked, and nothing went inside.
+/// code, make or a glob of sh or CMake can have asked, and nothing went inside.
 pub(super) fn indifferent_root(accesses: &Accesses) -> Option<Id> {
     let (trace, entries) = (accesses.trace, &accesses.entries);
     let root = trace.nodes.find(&trace.location.root)?;
@@ -21,7 +21,7 @@ pub(super) fn indifferent_root(accesses: &Accesses) -> Option<Id> {
         match language {
             Some(Language::Node | Language::Python) => only_looks,
             // A glob gives only names, and make's list of a folder has no more.
-            Some(Language::Shell) => one.id == root,
+            Some(Language::Shell | Language::CMake) => one.id == root,
             _ => accesses.program(one).kind() == Some(Kind::Make) && one.id == root,
         }
     };

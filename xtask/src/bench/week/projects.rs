@@ -58,10 +58,10 @@ pub const CJSON: Project = Project {
     ..C
 };
 
-pub const PIXMAN: Project = Project {
-    name: "pixman",
-    workload: workloads::PIXMAN,
-    source: "test/region-test.c",
+pub const XKBCOMMON: Project = Project {
+    name: "libxkbcommon",
+    workload: workloads::XKBCOMMON,
+    source: "src/utils.c",
     target: Target::AtMost(0.75),
     ..C
 };

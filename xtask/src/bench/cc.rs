@@ -137,7 +137,8 @@ pub fn build_rows(bench: &Bench) -> Result<Vec<Row>> {
     for side in 0..caches.launchers.len() {
         caches.make(side, &first)?;
     }
-    store.expect(0, compiles)?;
+    // `autocache cc` leaves the link alone, which counts as a bypass.
+    ensure!(store.stats(["hits", "misses"])? == [0, compiles], "the first build did not miss");
     caches.expect_ccache("cache_miss", compiles)?;
 
     let mut checkouts = Vec::new();

@@ -15,6 +15,7 @@ use super::builder::{Builder, Side};
 use super::measure::{self, PEER_AGE};
 use super::rival::{Counts, Rival};
 use super::table::{Row, Target};
+use crate::process::Run;
 use days::{Build, WEEK};
 use host::HostName;
 use projects::Project;
@@ -53,6 +54,13 @@ pub fn rows(bench: &Bench, project: &Project) -> Result<Vec<Row>> {
                 rival.share(&root, command);
             }
         })?;
+        if side == Side::Ours && REPEATS.contains(&build.number) && counts.misses > 0 {
+            let mut report = bench.scratch.command(bench.autocache, &root);
+            let report = report
+                .env("AUTO_CACHE_DIR", &builder.store.folder)
+                .arg("explain");
+            eprintln!("xtask: build {} missed:\n{}", build.number, report.read()?);
+        }
         measure::discard(&root)?;
         // sccache leaves out the crate that is edited, since that is a program.
         let is_uncounted = side == Side::Bare

@@ -55,6 +55,11 @@ fn node_and_npm_scripts() {
     );
     follows(&app, "npm run show", "", "number.js", "");
     assert!(world.top().has("home/.npm/_update-notifier-last-checked"));
+    // npm keeps only its latest logs.
+    let show = "autocache run -- npm run show";
+    app.sh(&format!("{show}; rm ~/.npm/_logs/*"));
+    crate::build::builds_nothing(&app, show);
+    assert_eq!(app.sh("ls ~/.npm/_logs"), "");
     registry.set_nonblocking(true).unwrap();
     assert!(registry.accept().is_err());
 }

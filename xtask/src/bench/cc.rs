@@ -138,7 +138,10 @@ pub fn build_rows(bench: &Bench) -> Result<Vec<Row>> {
         caches.make(side, &first)?;
     }
     // `autocache cc` leaves the link alone, which counts as a bypass.
-    ensure!(store.stats(["hits", "misses"])? == [0, compiles], "the first build did not miss");
+    ensure!(
+        store.stats(["hits", "misses"])? == [0, compiles],
+        "the first build did not miss"
+    );
     caches.expect_ccache("cache_miss", compiles)?;
 
     let mut checkouts = Vec::new();

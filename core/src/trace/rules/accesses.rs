@@ -27,7 +27,7 @@ pub struct Accesses<'t> {
     /// What the step's macros or its build script may ask for.
     pub(super) asks_of_rust: Asks,
     pub(super) obstacles: Obstacles,
-    lookups: BTreeSet<Condition>,
+    pub(super) lookups: BTreeSet<Condition>,
 }
 
 impl<'t> Accesses<'t> {

@@ -45,10 +45,23 @@ pub fn module(workspace: &Path, folder: &Path, package: &str) -> Result<Vec<u8>>
 
 /// Makes a component of a module in which `wit-bindgen` has embedded its world.
 pub fn component(module: &[u8]) -> Result<Vec<u8>> {
-    wit_component::ComponentEncoder::default()
-        .validate(true)
-        .module(module)?
-        .encode()
+    let encoder = wit_component::ComponentEncoder::default().validate(true);
+    without_names(&encoder.module(module)?.encode()?)
+}
+
+/// Leaves out the section that names a component's parts for a debugger, which every page would have to download.
+fn without_names(component: &[u8]) -> Result<Vec<u8>> {
+    const HEADER: usize = 8;
+    let mut reader = wasmparser::BinaryReader::new(component, 0);
+    let mut kept = reader.read_bytes(HEADER)?.to_vec();
+    while !reader.eof() {
+        let start = reader.current_position();
+        let (is_custom, mut section) = (reader.read_u8()? == 0, reader.read_reader()?);
+        if !(is_custom && section.read_string()? == "component-name") {
+            kept.extend(&component[start..reader.current_position()]);
+        }
+    }
+    Ok(kept)
 }
 
 /// The per-user folder where `cargo xtask setup` puts whatever is not installed system-wide. Deleting it is safe.

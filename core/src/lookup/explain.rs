@@ -182,35 +182,7 @@ pub(super) fn changes(old: &Step, new: &Step) -> Vec<Reason> {
     }
     reasons.extend(dependency_changes(&old.dependencies, &new.dependencies));
     reasons.extend(context_changes(&old.context, &new.context));
-    if matches!(StepKind::of(new), Some(StepKind::Link | StepKind::Tool)) {
-        // We made the inputs, the outputs and the rest of the key from the arguments, and the user gave no such options.
-        let is_derived = |reason: &Reason| {
-            [Cause::FileAdded, Cause::FileRemoved]
-                .iter()
-                .any(|&cause| reason.is(cause))
-                || reason.is(Cause::OptionChanged)
-                    && ["--in", "--out", "--key"].contains(&&*reason.subject)
-        };
-        reasons.retain(|reason| !is_derived(reason));
-        if reasons.is_empty() {
-            reasons.push(Cause::SourceChanged.reason());
-        }
-    }
-    // cargo's hashes, and so much else, differ with this one argument.
-    let is_incremental = |reason: &&Reason| {
-        [Cause::ArgumentAdded, Cause::ArgumentRemoved]
-            .iter()
-            .any(|&cause| reason.is(cause))
-            && reason.subject.contains("incremental=")
-    };
-    match reasons.iter().find(is_incremental) {
-        Some(reason) => vec![
-            reason
-                .clone()
-                .because("give CARGO_INCREMENTAL the same value everywhere"),
-        ],
-        None => reasons,
-    }
+    reasons
 }
 
 /// Groups both lists by name, and yields each name whose values differ, with the old ones and the new.
@@ -306,19 +278,6 @@ fn context_changes(old: &[Part], new: &[Part]) -> Vec<Reason> {
                 Cause::VariableChanged.about(name)
             }
             label::TOOL => Cause::ToolChanged.about(name),
-            // A settings file gives these as often as an option does.
-            label::OPTION if name.starts_with("--ignore") => {
-                let what = if name == "--ignore" {
-                    "paths"
-                } else {
-                    "variables"
-                };
-                let message = format!("the list of ignored {what} changed");
-                Reason {
-                    message,
-                    ..Cause::OptionChanged.about(name)
-                }
-            }
             label::OPTION => Cause::OptionChanged.about(name),
             label::EXTRA => Cause::OptionChanged.about("--key"),
             label::STDIN => Cause::ContextChanged.about("standard input (stdin)"),

@@ -37,13 +37,58 @@ const REMEDIES: &[(&[StepKind], &[Cause], &str)] = &[
     (&[Cc, Tool, Link, Rustc, BuildScript], &[SystemPath], "if it cannot change the result, list it under `ignore` in a [[step]] rule in autocache.toml"),
 ];
 
+const INCREMENTAL: &str = "incremental=";
+
 /// What to say of an argument that the user may never have typed, by a piece of it.
 #[rustfmt::skip]
 const REMARKS: &[(&[Cause], &str, &str)] = &[
     (&[ArgumentAdded, ArgumentRemoved], "-ffile-prefix-map=", "`remap_paths` adds such arguments"),
     (&[ArgumentAdded, ArgumentRemoved], "--remap-path-prefix", "`remap_paths` adds such arguments"),
+    (&[ArgumentAdded, ArgumentRemoved], INCREMENTAL, "give CARGO_INCREMENTAL the same value everywhere"),
     (&[NotShared], "-rpath", "CMake leaves the path out with -DCMAKE_BUILD_RPATH_USE_ORIGIN=ON"),
 ];
+
+/// Leaves out the reasons that only follow from another, or that name an option which the user did not give.
+pub fn without_noise(mut reasons: Vec<Reason>, kind: StepKind) -> Vec<Reason> {
+    // cargo's hashes, and so much else, differ with this one argument.
+    let is_incremental = |reason: &Reason| {
+        (reason.is(ArgumentAdded) || reason.is(ArgumentRemoved))
+            && reason.subject.contains(INCREMENTAL)
+    };
+    if reasons.iter().any(is_incremental) {
+        reasons.retain(|it| is_incremental(it) || !(it.is(OptionChanged) || it.is(ContextChanged)));
+    }
+    if matches!(kind, Link | Tool) {
+        // We made these from the step's arguments.
+        let is_derived = |reason: &mut Reason| {
+            reason.is(OptionChanged) && ["--in", "--out", "--key"].contains(&&*reason.subject)
+        };
+        let derived = Vec::from_iter(reasons.extract_if(.., is_derived));
+        let is_argument = |it: &&Reason| {
+            [ArgumentChanged, ArgumentAdded, ArgumentRemoved]
+                .iter()
+                .any(|&cause| it.is(cause))
+        };
+        let arguments =
+            String::from_iter(reasons.iter().filter(is_argument).map(|it| &*it.message));
+        let is_named = |file: &str| arguments.contains(&format!("`{file}`"));
+        reasons.retain(|it| !((it.is(FileAdded) || it.is(FileRemoved)) && is_named(&it.subject)));
+        if reasons.is_empty() && !derived.is_empty() {
+            reasons.push(SourceChanged.reason());
+        }
+    }
+    // A settings file gives these as often as an option does.
+    for reason in reasons.iter_mut().filter(|reason| reason.is(OptionChanged)) {
+        reason.message = (reason.message)
+            .replacen(
+                "the option `--ignore-env`",
+                "the list of ignored variables",
+                1,
+            )
+            .replacen("the option `--ignore`", "the list of ignored paths", 1);
+    }
+    reasons
+}
 
 /// Adds to the message what a user of this kind of step can do about it, if there is anything.
 pub fn with_remedy(mut reason: Reason, kind: StepKind) -> Reason {

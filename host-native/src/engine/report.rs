@@ -6,7 +6,9 @@ use std::fmt::Display;
 use std::time::Instant;
 
 use autocache_core::base::{Cause, Digest, Location, Path, Reason};
-use autocache_core::lookup::{Match, id_in_any_checkout, is_probe, step_ids, with_remedy};
+use autocache_core::lookup::{
+    Match, id_in_any_checkout, is_probe, step_ids, with_remedy, without_noise,
+};
 use autocache_core::record::{Labels, StepKind};
 
 use crate::error::{CacheError, Result};
@@ -198,7 +200,8 @@ impl Reporter {
         let mut said = HashSet::new();
         reasons.retain(|reason| said.insert(reason.message.clone()));
         let kind = self.identity.kind;
-        Vec::from_iter(reasons.into_iter().map(|reason| with_remedy(reason, kind)))
+        let reasons = without_noise(reasons, kind).into_iter();
+        reasons.map(|reason| with_remedy(reason, kind)).collect()
     }
 
     pub(super) fn counted(&self, outcome: Outcome, reasons: &[Reason]) -> CountedStep {

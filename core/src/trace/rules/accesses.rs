@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::entry::{Entry, Use};
+use super::entry::{CacheId, Entry, Use};
 use super::fold::Fold;
 use super::obstacles::Obstacles;
 use super::policy::Policy;
@@ -11,7 +11,7 @@ use super::reads::Reads;
 use super::scripts::{Read, Scripts, names, system_paths};
 use crate::base::pattern::matches;
 use crate::base::{self, Cause, Condition, Digest, Path, Reason};
-use crate::tools::{Ask, Asks, Language, Program, Trait};
+use crate::tools::{Ask, Asks, CACHES, CacheKind, Language, Program, Trait};
 use crate::trace::call::{Act, Need};
 use crate::trace::data::Trace;
 use crate::trace::visit::Id;
@@ -27,7 +27,7 @@ pub struct Accesses<'t> {
     /// What the step's macros or its build script may ask for.
     pub(super) asks_of_rust: Asks,
     pub(super) obstacles: Obstacles,
-    pub(super) lookups: BTreeSet<Condition>,
+    lookups: BTreeSet<Condition>,
 }
 
 impl<'t> Accesses<'t> {
@@ -54,6 +54,7 @@ impl<'t> Accesses<'t> {
             lookups,
         };
         forget_tested_files(&mut all);
+        forget_logs_in_home(&mut all);
         if all.searches_prefixes() {
             all.lookups.insert(Condition::SearchPath);
         }
@@ -309,5 +310,23 @@ fn forget_tested_files(accesses: &mut Accesses) {
         (accesses.entries.iter_mut().zip(is_tested)).filter(|(_, is_tested)| *is_tested)
     {
         (entry.need, entry.is_only_tested) = (Need::Kind, true);
+    }
+}
+
+/// A tool names each of its logs anew and deletes old ones, so it does not matter whether one that the step made is still under `HOME`.
+fn forget_logs_in_home(accesses: &mut Accesses) {
+    let (Some(places), Some(home)) = (&accesses.policy.places, &accesses.policy.lookups.home)
+    else {
+        return;
+    };
+    for entry in &accesses.entries {
+        let is_log = |cache: CacheId| CACHES[places.0[cache.place].row].kind == CacheKind::Log;
+        if entry.touched.is_some()
+            && entry.before.stat().is_none()
+            && entry.cache.is_some_and(is_log)
+            && let Some(rest) = entry.path.strip(home)
+        {
+            accesses.lookups.remove(&Condition::Home(rest.into()));
+        }
     }
 }

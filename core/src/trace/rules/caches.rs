@@ -8,7 +8,7 @@ use super::accesses::Accesses;
 use super::entry::{CacheId, Entry, Exemption, Use};
 use super::places::{Place, Places};
 use super::policy::Scope;
-use crate::base::{Cause, Condition, Files, Kind, Path, Reason};
+use crate::base::{Cause, Files, Kind, Path, Reason};
 use crate::record::{Observation, State, TracedState};
 use crate::tools::{CACHES, CacheKind, Language, is_installed};
 use crate::trace::call::{Act, Need};
@@ -72,23 +72,6 @@ pub(super) fn of(accesses: &Accesses, files: &dyn Files, scope: &Scope) -> Cache
     }
     rule.exempt_holders(caches.into_keys());
     rule.found
-}
-
-/// A tool names each of its logs anew and deletes old ones, so it does not matter whether one of them is still under `HOME`.
-pub(super) fn forget_logs_in_home(accesses: &mut Accesses) {
-    let (Some(places), Some(home)) = (&accesses.policy.places, &accesses.policy.lookups.home)
-    else {
-        return;
-    };
-    for entry in &accesses.entries {
-        let is_log = |cache: CacheId| CACHES[places.0[cache.place].row].kind == CacheKind::Log;
-        if entry.exemption == Exemption::Whole
-            && entry.cache.is_some_and(is_log)
-            && let Some(rest) = entry.path.strip(home)
-        {
-            accesses.lookups.remove(&Condition::Home(rest.into()));
-        }
-    }
 }
 
 impl<'a, 't> Rule<'a, 't> {

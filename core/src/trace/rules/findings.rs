@@ -62,7 +62,6 @@ pub fn findings(
     for (&id, &exemption) in &caches.exemptions {
         accesses.entries[id].exemption = exemption;
     }
-    caches::forget_logs_in_home(&mut accesses);
     let (circumstances, obstacles) = circumstances::observe(&accesses, files, scope.now);
     (caches.obstacles.into_iter().chain(obstacles))
         .for_each(|reason| accesses.obstacles.refuse(reason));

@@ -272,7 +272,7 @@ mod tests {
             ),
             (
                 TimeUse::Compares,
-                "make|cp -ru a b|[ a -nt b ]|find . -newer a|python3.11 /bin/scons|cmake .",
+                "make|cp -ru a b|[ a -nt b ]|find . -newer a|python3.11 /bin/scons|cmake --build .",
             ),
             (
                 TimeUse::ComparesWithOutputs,

@@ -48,5 +48,6 @@ fn cppcheck_hits_until_a_header_changes() {
     assert_holds(&step.miss().err(), "Division by zero");
     app.write("a.h", "#define N __DATE__[4]\n");
     step.miss();
-    step.miss_because("clock");
+    step.miss();
+    assert_holds(&app.reasons(), "clock");
 }

@@ -35,9 +35,15 @@ fn a_plugins_run_is_a_hit_for_the_other_core() {
         let [first, second] =
             ["first", "second"].map(|checkout| scratch.path().join(name).join(checkout));
         let run = storing.run(&probe(&first, &orders)).unwrap();
+        // The second round's checkout has the name of the first's, and so is of the same project.
+        let kind = if name == "a" {
+            "first-run"
+        } else {
+            "argument-changed"
+        };
         assert_eq!(
             (run.status, run.is_hit, &run.reasons[0].kind[..]),
-            (0, false, "first-run")
+            (0, false, kind)
         );
         // No guest can start with so little memory.
         assert!(

@@ -11,7 +11,11 @@ fn only_a_relocatable_step_is_shared() {
         app.write("sub/in", "one");
         Watched::script(app, "", "cat sub/in >out").miss();
         let shared = Watched::script(app, "--relocatable", "cd sub; cat \"$PWD/in\" >../shared");
-        let telling = Watched::script(app, "--relocatable", "pwd | gzip -n >place");
+        let telling = Watched::script(
+            app,
+            "--relocatable",
+            "pwd >plain; gzip -n <plain >place; rm plain",
+        );
         if is_first {
             shared.miss();
             telling.miss();

@@ -12,7 +12,7 @@ fn an_ignored_path_is_neither_an_input_nor_an_output() {
     app.write("in", "one");
     app.write("logs/all", "");
     app.write("names", "");
-    Watched::script(&app, "", LOGGING).bypass_because("--ignore");
+    Watched::script(&app, "", LOGGING).bypass_because("ignored paths");
     let step = Watched::script(&app, "--ignore logs", LOGGING).without_oracle();
     step.miss();
     app.remove("logs");
@@ -22,7 +22,7 @@ fn an_ignored_path_is_neither_an_input_nor_an_output() {
     assert_eq!(step.miss_because("`in` changed").out(), "two");
     Watched::script(&app, "--ignore logs --ignore *.tmp", LOGGING)
         .without_oracle()
-        .miss_because("--ignore");
+        .miss_because("ignored paths");
 
     let declared = app.step("--in . --ignore **/*.tmp", "cat in");
     declared.miss();
@@ -48,7 +48,7 @@ fn a_rule_applies_to_its_program_or_script_and_is_in_the_key() {
     step.env("JOB", "1").miss();
     step.env("JOB", "2").hit();
     app.write("autocache.toml", rule.replace("logs/**", "logs/*"));
-    step.miss_because("--ignore");
+    step.miss_because("ignored paths");
     app.write(
         "autocache.toml",
         format!("{rule}\n[[step]]\nprogram = 'python3'\ncache = false\n"),

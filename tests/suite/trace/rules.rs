@@ -12,7 +12,7 @@ fn an_ignored_path_is_neither_an_input_nor_an_output() {
     app.write("in", "one");
     app.write("logs/all", "");
     app.write("names", "");
-    Watched::script(&app, "", LOGGING).bypass_because("ignored paths");
+    Watched::script(&app, "", LOGGING).bypass_because("--ignore");
     let step = Watched::script(&app, "--ignore logs", LOGGING).without_oracle();
     step.miss();
     app.remove("logs");

@@ -25,6 +25,7 @@ pub use observation::{Observation, State, TracedState, listing};
 pub use outputs::{Blob, Deletion, Made, Output, OutputTree, RestorePlan};
 pub use provenance::{Leak, Provenance, Source};
 pub use run::{Artifact, Labels, Record, Stream, Transcript, Turn};
+pub(crate) use step_kind::RULES_VERSION;
 pub use step_kind::{Discovery, StepKind, Visibility};
 pub use terminal::TerminalUse;
 

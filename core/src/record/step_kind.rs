@@ -6,7 +6,7 @@ use super::fingerprint::{Part, Step, label};
 const TRACE_OPTION: &str = "--trace";
 const RULES_OPTION: &str = "rules";
 /// The value of both. It changes when a correction means that earlier records could be wrong.
-const RULES_VERSION: &str = "6";
+pub(crate) const RULES_VERSION: &str = "7";
 
 /// How a step's inputs and outputs are learned, which decides how its records are checked.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -35,6 +35,8 @@ pub enum Hint {
     Driver,
     /// A copy of the header with this digest, which lets a compile's record outlive a harmless edit to it.
     Header,
+    /// What one set of edits to headers has changed, and which other headers mention that.
+    HeaderEdits,
     /// Present once a copy of the preloaded library has loaded on one system.
     LibraryLoads,
     /// A set of observations with this digest, which a remote's records refer to.
@@ -70,6 +72,7 @@ impl Hints<'_> {
             Hint::Linked => LINKED,
             Hint::Driver => "driver",
             Hint::Header => "header",
+            Hint::HeaderEdits => "edits",
             Hint::LibraryLoads => "loads",
             Hint::SharedSet => "set",
             Hint::TeamSteps => "team",

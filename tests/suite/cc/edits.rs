@@ -105,6 +105,68 @@ fn an_edit_that_the_compiler_notices_is_a_miss() {
 }
 
 #[test]
+fn one_edit_misses_only_the_compiles_that_use_its_macro_whichever_comes_first() {
+    let world = World::new();
+    let app = world.checkout("app");
+    app.write("uses.h", "int value = VALUE;\n");
+    app.write("plain.h", "int other;\n");
+    let sources = [
+        ("#include \"plain.h\"", Outcome::Hit),
+        ("#include \"uses.h\"", Outcome::Miss),
+        ("#include \"plain.h\"\nint own = VALUE;", Outcome::Miss),
+        ("#include \"plain.h\"\nint own;", Outcome::Hit),
+        ("#include \"uses.h\"\nint own;", Outcome::Miss),
+    ];
+    app.write("config.h", "#define VALUE 1\n");
+    let steps = Vec::from_iter(sources.iter().enumerate().map(|(at, (text, _))| {
+        app.write(
+            format!("{at}.c"),
+            format!("#include \"config.h\"\n{text}\n"),
+        );
+        let step = Watched::cc(&app, &format!("gcc -c {at}.c"));
+        step.miss();
+        step
+    }));
+    app.write("config.h", "#define VALUE 2\n");
+    for (step, (text, outcome)) in steps.iter().zip(sources) {
+        assert_eq!(step.outcome(), outcome, "{text}");
+    }
+}
+
+#[test]
+fn a_compile_with_a_warning_outlives_an_edit_to_a_header_that_it_is_not_about() {
+    for_each_compiler(|world, cc| {
+        let app = world.checkout("app");
+        app.sh("touch real.h; ln -s real.h link.h");
+        let warns = "static void f(void) { int unused; }";
+        for (at, (included, header, code, outcome)) in [
+            ("real.h", "int b;", warns, Outcome::Hit),
+            ("real.h", warns, "", Outcome::Miss),
+            ("link.h", warns, "", Outcome::Miss),
+            (
+                "real.h",
+                &format!("#line 1 \"x.y\"\n{warns}"),
+                "",
+                Outcome::Miss,
+            ),
+        ]
+        .into_iter()
+        .enumerate()
+        {
+            app.write(
+                format!("{at}.c"),
+                format!("#include \"{included}\"\n{code}\n"),
+            );
+            let step = Watched::cc(&app, &format!("{cc} -Wall -c {at}.c"));
+            app.write("real.h", format!("{header} // old\n"));
+            step.miss();
+            app.write("real.h", format!("{header} // new\n"));
+            assert_eq!(step.outcome(), outcome, "{included}: {header}");
+        }
+    });
+}
+
+#[test]
 fn neither_a_first_compile_nor_a_new_value_of_an_unused_macro_runs_the_preprocessor() {
     let world = World::new();
     let app = world.checkout("app");

@@ -1,19 +1,20 @@
 //! Lets a record serve after an edit to a header that cannot have reached the object or the messages.
 //!
-//! A host keeps a copy of each of a project's headers, so the edit itself can be looked at. The [`Layout`] has to be as it was, apart
+//! A host keeps a copy of each of a project's headers, so the edit itself can be looked at. The header's layout has to be as it was, apart
 //! from macros that nothing can name. The preprocessor then has to find nothing to say about the new text.
 
 use memchr::memmem;
 use rustc_hash::FxHashSet;
 
 use super::arguments::{Language, Product};
+use super::comparison::{Comparison, Mentions, may_embed_files};
 use super::context::Invocation;
 use super::inference::is_precompiled;
-use super::layout::{Layout, Word, words};
+use super::layout::words;
 use super::options;
 use super::sharing::LINK_TIME;
 use crate::base::{Digest, Path, file_name};
-use crate::record::{Observation, Record, State, TracedState};
+use crate::record::{Blob, Observation, Record, State, TracedState};
 use crate::tools::{Kind, kind_of};
 
 /// With these, comments or unused macros can reach the result.
@@ -29,13 +30,9 @@ const SEE_MORE: &[&str] = &[
     "*implicit-fallthrough=1",
 ];
 
-/// These take a file's bytes as they are.
-const EMBED: [&str; 3] = [".incbin", ".include", "#embed"];
 /// The words, other than numbers, that a predefined macro can give to `##`.
 const PREDEFINED_WORDS: &str =
     "L LL U UL ULL F BF16 char short int long signed unsigned float double";
-/// An edit that changes more macros than this is not looked into.
-const MOST_MACROS: usize = 200;
 
 /// What a look at an edit needs from a host.
 pub trait Headers {
@@ -45,13 +42,22 @@ pub trait Headers {
     /// The copy that was kept of the header with this digest.
     fn earlier(&self, digest: Digest) -> Option<Vec<u8>>;
 
+    /// The bytes of a blob of the record.
+    fn printed(&self, blob: Blob) -> Option<Vec<u8>>;
+
+    /// What was last given to [`Self::keep`] under this name, unless it has been lost.
+    fn recall(&self, name: Digest) -> Option<Vec<u8>>;
+
+    fn keep(&self, name: Digest, comparison: &[u8]);
+
     /// What the compiler prints on stdout with these arguments, if it succeeds and prints nothing else.
     fn preprocess(&self, arguments: &[&[u8]]) -> Option<Vec<u8>>;
 }
 
 struct Edit {
     name: Vec<u8>,
-    old: Vec<u8>,
+    /// Of the old text and the new.
+    digests: [Digest; 2],
     new: Vec<u8>,
 }
 
@@ -76,7 +82,6 @@ impl Invocation<'_> {
         (compile.language, compile.product) == (Language::Source, Product::Object)
             && lists.iter().all(|all| compile.find(all).is_none())
             && self.never_shared().is_none()
-            && record.transcript.order.is_empty()
             && !read.any(|one| one.path.parts().any(is_precompiled))
     }
 
@@ -101,50 +106,49 @@ impl Invocation<'_> {
         host: &dyn Headers,
     ) -> Option<Record> {
         self.can_outlive_edits(&record).then_some(())?;
-        let mut paths = record.observations.iter().map(|one| &one.path);
-        let is_gcc = paths.any(|path| kind_of(path.as_bytes()) == Some(Kind::Compiler));
-        // Clang's debug information has a checksum of each file with code in it.
-        let has_checksums = !is_gcc && self.needs_map().is_some();
+        let mut programs = (record.observations.iter())
+            .filter(|one| one.state.digest().is_some() && digest_of_text(one).is_none());
+        // Clang's debug information has a checksum of each file with code in it. gcc's compiler is a program of its own.
+        let has_checksums = self.needs_map().is_some()
+            && !programs.any(|one| kind_of(one.path.as_bytes()) == Some(Kind::Compiler));
         let observed = record.observations.iter();
         let mut digests = FxHashSet::from_iter(observed.filter_map(|one| one.state.digest()));
         let (mut edits, mut others) = (Vec::new(), Vec::new());
         for one in &mut record.observations {
             match digest_of_text(one) {
                 Some(digest) if changed.contains(&&one.path.to_string()[..]) => {
-                    let old = host.earlier(digest).filter(|it| Digest::of(it) == digest)?;
                     let (name, new) = (one.path.name().into(), host.read(&one.path)?);
+                    let now = Digest::of(&new);
                     // `#pragma once` may take two headers with the same bytes for one, and the record has no observation of that.
-                    digests.insert(Digest::of(&new)).then_some(())?;
-                    one.state = State::bytes(Digest::of(&new));
-                    edits.push(Edit { name, old, new });
+                    digests.insert(now).then_some(())?;
+                    one.state = State::bytes(now);
+                    let digests = [digest, now];
+                    edits.push(Edit { name, digests, new });
                 }
-                Some(digest) => others.push((&one.path, digest)),
+                Some(digest) => others.push((one.path.clone(), digest)),
                 None => {}
             }
         }
         (edits.len() == changed.len()).then_some(())?;
-        let layouts = Vec::from_iter(
-            edits
-                .iter()
-                .map(|it| [&it.old, &it.new].map(|text| Layout::new(text, &mut |_, _| {}))),
-        );
-        let macros = Vec::from_iter(
-            layouts
-                .iter()
-                .flat_map(|[old, new]| old.macros_changed_in(new)),
-        );
-        let is_alike = |[old, new]: &[Layout; 2]| {
-            old.digest(&macros, has_checksums) == new.digest(&macros, has_checksums)
+        has_no_message_about(&record, &edits, host)?.then_some(())?;
+        let id = Comparison::id(edits.iter().map(|edit| edit.digests), has_checksums);
+        let kept = host.recall(id).and_then(|hint| Comparison::open(&hint));
+        let searched = kept.as_ref().map(Comparison::files_searched);
+        let mut comparison = kept.or_else(|| compare(&edits, has_checksums, host))?;
+        let source = record.step.inputs.first().and_then(|it| it.state.digest());
+        let mentions = (comparison.changes_macros())
+            .then(|| self.mentions(&mut comparison, &edits, &others, source, host));
+        if searched != Some(comparison.files_searched()) {
+            host.keep(id, &comparison.seal());
+        }
+        let needs_no_look = match mentions {
+            _ if !comparison.is_alike => return None,
+            Some(mentions) => {
+                let mentions = mentions.filter(|it| comparison.leaves_unnamed(it))?;
+                !mentions.may_embed && comparison.differs_only_in_constants
+            }
+            None => false,
         };
-        (macros.len() <= MOST_MACROS && layouts.iter().all(is_alike)).then_some(())?;
-
-        let unchanged = |(path, digest)| host.read(path).filter(|it| Digest::of(it) == digest);
-        let others: Vec<Vec<u8>> = others.into_iter().map(unchanged).collect::<Option<_>>()?;
-        let may_embed = self.leaves_unnamed(&macros, &edits, &others)?;
-        let needs_no_look = !may_embed
-            && layouts
-                .iter()
-                .all(|[old, new]| old.differs_only_in_constants(new));
         let is_quiet = || {
             // Clang would warn about each option that is for the assembler, and gcc passes over a `-Wno-` that it does not know.
             let ours = [&b"-E"[..], b"-Wno-unused-command-line-argument"];
@@ -157,67 +161,72 @@ impl Invocation<'_> {
         (needs_no_look || is_quiet()?).then_some(record)
     }
 
-    /// `None` if the code may name one of `macros`, other than where an edited header defines it once. Otherwise it says whether the
-    /// code may take a file's bytes as they are.
-    fn leaves_unnamed(&self, macros: &[&[u8]], edits: &[Edit], others: &[Vec<u8>]) -> Option<bool> {
-        if macros.is_empty() {
-            return Some(true);
+    /// What the command line and all the code mention. `others` are the files that were not edited, with their digests.
+    fn mentions(
+        &self,
+        comparison: &mut Comparison,
+        edits: &[Edit],
+        others: &[(Path, Digest)],
+        source: Option<Digest>,
+        host: &dyn Headers,
+    ) -> Option<Mentions> {
+        let mut all = Mentions::default();
+        for text in self.compile.texts().chain([PREDEFINED_WORDS.as_bytes()]) {
+            all.add(&comparison.in_argument(text));
         }
-        // A piece of a name can only have the name's letters, which rules most words out at once.
-        let mut letters = [false; 256];
-        (macros.iter().copied().flatten()).for_each(|&byte| letters[usize::from(byte)] = true);
-        let (mut pieces, mut definitions, mut may_embed) = (FxHashSet::default(), 0, false);
-        let mut note = |word: &[u8], role: Word| {
-            may_embed |= role == Word::Token && word == b"embed";
-            if word.iter().all(|&byte| letters[usize::from(byte)]) {
-                match role {
-                    Word::Defined => definitions += usize::from(macros.contains(&word)),
-                    Word::Token if !pieces.contains(word) => _ = pieces.insert(word.to_vec()),
-                    Word::Token | Word::Parameter => {}
-                }
+        for edit in edits {
+            all.add(comparison.in_header(edit.digests[1], || Some(edit.new.clone()))?);
+        }
+        for &(ref path, digest) in others {
+            let read = || host.read(path).filter(|text| Digest::of(text) == digest);
+            match Some(digest) == source {
+                // No other compile would ask about it.
+                true => all.add(&comparison.in_code(&read()?)),
+                false => all.add(comparison.in_header(digest, read)?),
             }
-        };
-        let given = self
-            .compile
-            .texts()
-            .map(|text| text.strip_prefix(b"-D").unwrap_or(text));
-        let given = given.chain([PREDEFINED_WORDS.as_bytes()]).flat_map(words);
-        given.for_each(|word| note(word, Word::Token));
-        let mut defined_here = FxHashSet::default();
-        for text in edits.iter().map(|edit| &edit.new) {
-            let layout = Layout::new(text, &mut note);
-            defined_here.extend(macros.iter().copied().filter(|name| layout.defines(name)));
         }
-        for text in others {
-            Layout::new(text, &mut note);
-        }
-        let texts = edits.iter().map(|edit| &edit.new).chain(others);
-        may_embed |= texts
-            .map(Vec::as_slice)
-            .chain(self.compile.texts())
-            .any(may_embed_files);
-        // The compiler itself defines such names, or gives them a meaning.
-        let is_reserved =
-            |name: &&[u8]| name.starts_with(b"_") || !name.iter().any(u8::is_ascii_uppercase);
-        let can_name = |name: &&[u8]| is_reserved(name) || can_be_pasted(name, &pieces);
-        (definitions == defined_here.len() && !macros.iter().any(can_name)).then_some(may_embed)
+        Some(all)
     }
 }
 
-fn may_embed_files(text: &[u8]) -> bool {
-    (EMBED.iter()).any(|word| memmem::find(text, word.as_bytes()).is_some())
+/// Whether the compile printed nothing about the edited headers. A message quotes a line with its comments.
+fn has_no_message_about(record: &Record, edits: &[Edit], host: &dyn Headers) -> Option<bool> {
+    let blobs = [record.transcript.stdout, record.transcript.stderr].into_iter();
+    let texts = blobs.flatten().map(|blob| host.printed(blob));
+    let printed = texts.collect::<Option<Vec<_>>>()?.concat();
+    // A message may know a header by the name of a link to it, or by one that a `#line` gives it.
+    let has_other_name = |edit: &Edit| {
+        let mut states = record.observations.iter().map(|one| &one.state);
+        states.any(|it| matches!(it, State::Link(target) if file_name(target) == edit.name))
+            || may_rename_itself(&edit.new)
+    };
+    let may_be_named =
+        |edit: &Edit| memmem::find(&printed, &edit.name).is_some() || has_other_name(edit);
+    Some(printed.is_empty() || !edits.iter().any(may_be_named))
 }
 
-/// Whether `name` is one of `pieces`, or `##` could put it together from those and from numbers.
-fn can_be_pasted(name: &[u8], pieces: &FxHashSet<Vec<u8>>) -> bool {
-    let is_piece = |piece: &[u8]| pieces.contains(piece) || piece.iter().all(u8::is_ascii_digit);
-    let mut ends = vec![0];
-    for end in 1..=name.len() {
-        if ends.iter().any(|&start| is_piece(&name[start..end])) {
-            ends.push(end);
-        }
-    }
-    ends.last() == Some(&name.len())
+/// Whether the first word after some `#` may be `line` or a number.
+fn may_rename_itself(text: &[u8]) -> bool {
+    let after = |at: usize| text[at + 1..].trim_ascii_start();
+    let starts = memchr::memchr2_iter(b'#', b':', text);
+    // `%:` is another spelling of `#`.
+    let mut starts = starts.filter(|&at| text[at] == b'#' || text[..at].ends_with(b"%"));
+    starts.any(|at| {
+        let rest = after(at);
+        rest.starts_with(b"li")
+            || matches!(rest, [b'0'..=b'9' | b'/' | b'\\', ..] | [b'l', b'\\', ..])
+    })
+}
+
+/// `None` if the host has no copy of one of the old headers.
+fn compare(edits: &[Edit], has_checksums: bool, host: &dyn Headers) -> Option<Comparison> {
+    let earlier = |edit: &Edit| {
+        let [digest, _] = edit.digests;
+        host.earlier(digest).filter(|it| Digest::of(it) == digest)
+    };
+    let old: Vec<Vec<u8>> = edits.iter().map(earlier).collect::<Option<_>>()?;
+    let texts = (old.iter().zip(edits)).map(|(old, edit)| [&old[..], &edit.new[..]]);
+    Some(Comparison::of(texts, has_checksums))
 }
 
 /// The names of the headers that the preprocessor entered. `None` if its text shows another way for a header's bytes to count.

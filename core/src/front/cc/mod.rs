@@ -3,6 +3,7 @@
 mod arguments;
 mod build_folder;
 mod build_top;
+mod comparison;
 mod context;
 mod dependency_file;
 mod directives;

@@ -14,6 +14,7 @@ use crate::base::{Cause, Digest, Fields, Path, Reason, Search, show, sorted};
 use crate::front::cc::steers_toolchain;
 use crate::front::environment::{EnvironmentRules, Treatment, Variable};
 use crate::record::Observation;
+use crate::record::RULES_VERSION;
 use crate::tools::{
     HOME_AND_PATH, Syntax, has_words_of, is_installed, is_odd_name, is_of_autotools, leading_to,
 };
@@ -276,7 +277,7 @@ impl<'a> Variables<'a> {
         }
         // A damaged hint must not say that nothing names a variable.
         const ANSWERS: &str = "autocache 5 names and words in code";
-        let id = fields.digest(ANSWERS);
+        let id = fields.push(RULES_VERSION).digest(ANSWERS);
         let kept = code
             .recall(id)
             .and_then(|hint| envelope::open(ANSWERS, &hint));

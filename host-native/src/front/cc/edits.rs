@@ -5,7 +5,7 @@ use std::process::Stdio;
 use autocache_core::base::{Cause, Digest, Path};
 use autocache_core::front::cc::{Headers, Invocation};
 use autocache_core::lookup::Rejection;
-use autocache_core::record::{Candidate, Record};
+use autocache_core::record::{Blob, Candidate, Record};
 
 use super::compiler::question;
 use crate::front::command::CommandStep;
@@ -28,6 +28,23 @@ impl Headers for Edits<'_> {
 
     fn earlier(&self, digest: Digest) -> Option<Vec<u8>> {
         self.step.engine.store().hints().get(digest, Hint::Header)
+    }
+
+    fn printed(&self, blob: Blob) -> Option<Vec<u8>> {
+        self.step.engine.store().blobs().read(blob)
+    }
+
+    fn recall(&self, name: Digest) -> Option<Vec<u8>> {
+        self.step
+            .engine
+            .store()
+            .hints()
+            .get(name, Hint::HeaderEdits)
+    }
+
+    fn keep(&self, name: Digest, comparison: &[u8]) {
+        let hints = self.step.engine.store().hints();
+        (self.step.reporter).unless_trouble(hints.set(name, Hint::HeaderEdits, comparison));
     }
 
     fn preprocess(&self, arguments: &[&[u8]]) -> Option<Vec<u8>> {

@@ -6,7 +6,7 @@
 use autocache_core::base::{Digest, Path};
 use autocache_core::front::cc::{Compile, Headers};
 use autocache_core::front::named;
-use autocache_core::record::{Labels, Observation, Record, State};
+use autocache_core::record::{Blob, Labels, Observation, Record, State};
 use autocache_fuzz::{NOW, texts, with_invocation, words};
 
 struct Host<'a> {
@@ -23,6 +23,16 @@ impl Headers for Host<'_> {
     fn read(&self, _: &Path) -> Option<Vec<u8>> {
         Some(self.edited.into())
     }
+
+    fn printed(&self, _: Blob) -> Option<Vec<u8>> {
+        None
+    }
+
+    fn recall(&self, _: Digest) -> Option<Vec<u8>> {
+        None
+    }
+
+    fn keep(&self, _: Digest, _: &[u8]) {}
 
     fn earlier(&self, _: Digest) -> Option<Vec<u8>> {
         Some(self.header.into())

@@ -88,6 +88,13 @@ pub enum Condition {
     MovedFolders,
     /// Whether the step is a test of the compiler, with none of its outputs there yet. Only the record of a run that failed has it.
     Probing,
+    /// Whether the paths for these markers add up to a length in this range, ends included.
+    PathLengths {
+        markers: Vec<u8>,
+        range: (u32, u32),
+    },
+    /// Which of the folders in the checkout's path have one of these words in their names. There is a slash after each.
+    PathWords(Vec<u8>),
 }
 
 impl Condition {
@@ -120,6 +127,10 @@ impl Condition {
             Self::Libraries(_) => variable("LD_LIBRARY_PATH", "it finds other libraries".into()),
             Self::PlainPaths => (Cause::NotShared.about(self))
                 .because("it has a link in it, or characters that would need quoting"),
+            Self::PathLengths { .. } => (Cause::ContextChanged.about(self))
+                .because("the step wrapped or padded a text that has the path"),
+            Self::PathWords(_) => (Cause::ContextChanged.about(self))
+                .because("a filter of headers may match the name of a folder in it"),
             Self::MovedFolders => {
                 (Cause::ContextChanged.about(self)).because("the result may hold it")
             }
@@ -164,6 +175,8 @@ impl fmt::Display for Condition {
             Self::Libraries(_) => "$LD_LIBRARY_PATH",
             Self::PlainPaths => "path of the checkout or of HOME",
             Self::MovedFolders => "path of a folder that an argument names",
+            Self::PathLengths { .. } => "length of the checkout's path",
+            Self::PathWords(_) => "checkout's path",
             Self::Probing => "test of the compiler",
             Self::Display => "display",
             Self::Tracer => "tracer",

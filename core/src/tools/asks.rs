@@ -33,6 +33,8 @@ pub(crate) enum Ask {
     TerminalWidth,
     /// It takes the path of its own folder apart.
     PartOfPath,
+    /// It gives the size, a checksum or an encoded form of a text.
+    OtherForm,
     /// It names `.git` or lists a folder, and so may tell a worktree from a clone.
     Repository,
     /// It learns more of a file's size than whether it is empty.

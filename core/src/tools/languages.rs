@@ -58,8 +58,9 @@ const SHELL: Words = &[
     MAKE_FLAGS,
 ];
 
-/// With these, Autoconf, libtool and Automake only make a temporary file, write to `config.log`, or link for Interix.
-const OF_AUTOTOOLS: [&str; 14] = [
+/// With these, Autoconf, libtool and Automake only make a temporary file, write to `config.log`, link for Interix, or test a release.
+const OF_AUTOTOOLS: [&str; 15] = [
+    "dc_install_base=`$(am__cd) $(distdir)/_inst && pwd | sed",
     "(umask 077 && mk",
     "_mktempdir_umask",
     "  umask 0077\n",
@@ -252,7 +253,7 @@ impl Language {
 }
 
 /// The script without the lines that are Autotools' own.
-fn without_autotools(script: &[u8]) -> Vec<u8> {
+pub(super) fn without_autotools(script: &[u8]) -> Vec<u8> {
     let mut script = script.to_vec();
     for own in OF_AUTOTOOLS {
         for at in Vec::from_iter(memmem::find_iter(&script, own)) {

@@ -68,6 +68,8 @@ pub(crate) enum Trait {
     IgnoresListings,
     /// Of `compile_commands.json`, it uses only the entries for the sources that its arguments name.
     UsesOwnCompileCommands,
+    /// It matches the absolute paths of headers against a filter in its settings.
+    FiltersHeaders,
     /// The programs that it starts are out of the preloaded library's sight.
     StartsUnseen,
     /// It prints what it reads in `/proc` and `/sys`, without being given the path.

@@ -144,7 +144,7 @@ pub(super) const TABLE: &[Row] = &[
     Row {
         step: Some((Family::Compiler, All(&[Operand, Not(&Like("-{,-}{*-check-profile*,list-checks,dump-config,explain-config}"))]))),
         plugins: Some((Any(&[LOADS_PLUGIN, Word("--load")]), "")),
-        ..row("clang-tidy{,-[0-9]*}", Kind::Compiler, &[UsesOwnCompileCommands])
+        ..row("clang-tidy{,-[0-9]*}", Kind::Compiler, &[UsesOwnCompileCommands, FiltersHeaders])
     },
     Row { step: Some((Family::Compiler, All(&[Operand, Not(&UNREPEATABLE)]))), ..toolchain("include-what-you-use", Kind::Compiler) },
     Row { step: Some((Family::Compiler, Not(&Like("--{showtime*,report-progress,errorlist,doc}")))), ..row("cppcheck", Kind::Compiler, &[AlwaysReadsClock]) },
@@ -191,14 +191,17 @@ pub(super) const TABLE: &[Row] = &[
         ..row("touch", Utility, FILE_UTILITY)
     },
     Row { passes_on: &[(Not(&Like("{{,a,u}+x,u+w}")), &[Modes])], ..row("chmod", Utility, &[KeepsNoCache, IgnoresOldSize, NeverAStep, FollowsUmask]) },
-    row("ln", Tool, TESTER),
+    Row { passes_on: &[(All(&[Any(&[Letters("r"), Word("--rel")]), Word("/")]), &[PartOfPath])], ..row("ln", Tool, TESTER) },
     Row { times: &[(Like("-{nt,ot,N}"), Compares)], passes_on: &[(Like("-{O,G}"), &[User, FileOwners])], ..row("{test,[[]}", Tool, &[IgnoresOldSize, OnlyTestsFiles]) },
     row("{cat,true}", Utility, FILTER),
     row("sed", Tool, &[KeepsNoCache, NeverAStep, FollowsUmask]),
     row("{grep,tr,tee,dd,rmdir,sleep,timeout}", Tool, FILTER),
     row("{readlink,realpath}", Tool, &[OnlyTestsFiles]),
     Row { passes_on: &[(Word("--show"), &[Limits])], ..row("xargs", Tool, FILTER) },
-    row("{basename,dirname,cmp,comm,cut,echo,expr,false,file,head,join,mkfifo,od,paste,printf,pwd,seq,tail,tac,uniq,wc,xxd,base64,cksum,{md5,sha*,b2}sum,xz,bzip2,zstd,mt,ldconfig}", Tool, &[]),
+    row("{basename,dirname,cmp,comm,cut,echo,expr,false,file,head,join,mkfifo,paste,printf,pwd,seq,tail,tac,uniq,xz,bzip2,zstd,mt,ldconfig}", Tool, &[]),
+    Row { passes_on: &[(Any(&[Letters("cmL"), Not(&Letters("lw"))]), &[OtherForm])], ..row("wc", Tool, &[]) },
+    // xxd names an array after its file's whole path.
+    Row { passes_on: &[(Always, &[OtherForm]), (All(&[Letters("i"), Word("/")]), &[PartOfPath])], ..row("{od,xxd,base64,cksum,{md5,sha*,b2}sum}", Tool, &[]) },
     row("{,*-}{nm,readelf,size,strings,dsymutil}{,-[0-9]*}", Tool, &[]),
     Row { passes_on: &[(Any(&[Letters("R"), Word("--random-sort"), Word("--sort=r")]), &[Chance])], ..row("sort", Tool, FILTER) },
     // Autoconf and libtool give it the templates that are left out.
@@ -207,6 +210,7 @@ pub(super) const TABLE: &[Row] = &[
         times: &[(PRINTS_STATUS, Copies), (Any(&[Like("-{,a,c}newer*"), Like("-{a,c,m}{time,min}")]), Compares)],
         passes_on: &[
             (Like("-{{a,c,m}{time,min},newer?t,used}"), &[Clock]),
+            (All(&[Like("-{,i}{path,wholename,regex}"), Word("/")]), &[PartOfPath]),
             (Any(&[PRINTS_STATUS, Like("-{user,group,uid,gid,nouser,nogroup}")]), &[FileOwners]),
             (Any(&[PRINTS_STATUS, Like("-{size,sparse,perm}")]), &[FileSizes, Modes]),
         ],
@@ -214,12 +218,12 @@ pub(super) const TABLE: &[Row] = &[
     },
     Row {
         times: &[(LONG_LISTING, Copies), (Any(&[Letters("t"), Word("--sort=t")]), Orders)],
-        passes_on: &[(LONG_LISTING, &[FileOwners]), (Any(&[LONG_LISTING, Letters("sS"), Word("--")]), &[FileSizes, Modes])],
+        passes_on: &[(LONG_LISTING, &[FileOwners, OtherForm]), (Any(&[LONG_LISTING, Letters("sS"), Word("--")]), &[FileSizes, Modes])],
         ..row("{ls,dir}", Tool, &[KeepsNoCache, OnlyTestsFiles])
     },
     Row {
         times: &[(All(&[HAS_STAT_FORMAT, Not(&Like("*%{,.,.[0-9],[0-9],[0-9][0-9],-[0-9],-[0-9][0-9]}[wWxXyYzZ]*"))]), Ignores), (Always, Copies)],
-        passes_on: &[(Any(&[Not(&HAS_STAT_FORMAT), Like("*%*[uUgG]*")]), &[FileOwners]), (Always, &[Modes])],
+        passes_on: &[(Any(&[Not(&HAS_STAT_FORMAT), Like("*%*[uUgG]*")]), &[FileOwners]), (Always, &[Modes, OtherForm])],
         ..row("stat", Tool, &[])
     },
     Row { times: &[(Always, Copies)], passes_on: &[(Always, &[FileOwners, Clock])], ..row("{pr,vdir}", Tool, &[]) },

@@ -28,8 +28,8 @@ pub use modes::{ModeUse, digest_of_umask};
 pub(crate) use modes::{Modes, USUAL_UMASK, is_harmless_umask, localize_modes, umask_part};
 pub use recorder::{Recording, Socket};
 pub use rules::{
-    Accesses, CrateSearch, Effects, Findings, LookupWatch, OwnFolder, Places, Policy, Scope,
-    Unasked, Vouched, Writes, findings,
+    Accesses, CrateSearch, Effects, Findings, LookupWatch, OwnFolder, PathUse, Places, Policy,
+    Scope, Unasked, Vouched, Writes, findings,
 };
 pub(crate) use rules::{ReadBy, Reads};
 pub use system::{is_in_virtual_file_system, is_of_the_machine};

@@ -134,6 +134,23 @@ fn a_program_that_asks_for_nothing_hits_on_its_second_run() {
 }
 
 #[test]
+fn awks_data_is_not_taken_for_its_script() {
+    let world = World::new();
+    let app = world.checkout("app");
+    app.write(
+        "config.h.in",
+        "/* Whether we have gettimeofday() and rand() */\n",
+    );
+    app.write("copy.awk", "{ print }\n");
+    let step = step(&app, "awk -f copy.awk config.h.in");
+    step.miss();
+    step.hit();
+    app.write("copy.awk", "{ print; if (0) rand() }\n");
+    step.miss();
+    step.miss_because("copy.awk");
+}
+
+#[test]
 fn a_limit_that_unknown_code_asks_for_is_a_condition() {
     let world = World::new();
     let app = world.checkout("app");

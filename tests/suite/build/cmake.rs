@@ -1,6 +1,6 @@
 //! CMake's configure and generate, as one step.
 
-use super::{builds_nothing, report, steps_that_ran};
+use super::{builds_nothing, program_in, programs_started, report, steps_that_ran};
 use crate::harness::{Folder, World, assert_holds};
 
 fn write_project(app: &Folder, rest: &str) {
@@ -109,6 +109,39 @@ fn a_project_that_takes_its_path_apart_stays_in_its_checkout() {
             app.sh("rm -rf out; autocache cmake -B out >/dev/null; cat out/value")
         });
         assert_ne!(values[0], values[1], "{script}");
+    }
+}
+
+#[test]
+fn a_hit_in_another_checkout_has_cmakes_own_hashes_padding_and_wrapping() {
+    let library = "project(p C)\nadd_library(l SHARED p.c)\nadd_executable(p p.c)\ntarget_link_libraries(p l)\ninstall(TARGETS p)";
+    let rule = "project(p NONE)\ncmake_policy(SET CMP0116 NEW)\nadd_custom_command(OUTPUT g.h COMMAND cp ${CMAKE_SOURCE_DIR}/p.c g.h DEPFILE g.d)\nadd_custom_target(g DEPENDS g.h)";
+    let run_path = |path: &str| format!("set(CMAKE_INSTALL_RPATH {path})\n{library}");
+    let warning = "project(p NONE)\nmessage(WARNING \"Nothing is in ${CMAKE_SOURCE_DIR} so all the defaults apply to it\")";
+    for (generator, script, hits) in [
+        ("'Unix Makefiles'", rule, [true, true]),
+        ("Ninja", rule, [false, false]),
+        ("Ninja", &run_path("$ORIGIN"), [true, true]),
+        ("Ninja", &run_path(&"/opt".repeat(60)), [true, false]),
+        ("Ninja", warning, [true, false]),
+    ] {
+        let world = World::new();
+        let configure = format!("cmake -G {generator} -B out >/dev/null 2>printed; mv printed out");
+        let [first, others @ ..] = ["aaa", "bbb", "a-much-longer-one"].map(|name| {
+            let app = world.checkout(name);
+            write_project(&app, script);
+            app.write("p.c", "int main(void) { return 0; }\n");
+            app
+        });
+        let cached = format!("autocache {configure}");
+        first.sh(&cached);
+        for (app, is_hit) in others.iter().zip(hits) {
+            app.sh(&format!("{configure}; mv out bare"));
+            let log = programs_started(app, &cached);
+            let has_run = log.lines().any(|line| program_in(line) == Some("cmake"));
+            assert_eq!(has_run, !is_hit, "{script}: {}", app.reasons());
+            app.sh("diff -r -x '*.log' -x CMakeConfigureLog.yaml -x .ninja_log out bare");
+        }
     }
 }
 

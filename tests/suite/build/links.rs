@@ -35,3 +35,17 @@ fn link_time_optimisation_does_not_depend_on_other_files_or_on_the_linkers_cache
         app.sh("./a; rm a");
     }
 }
+
+#[test]
+fn a_link_of_objects_with_any_suffix_is_shared_whatever_flags_of_compiles_it_has() {
+    let world = World::new();
+    for (name, is_first) in [("one", true), ("another", false)] {
+        let app = world.checkout(name);
+        app.sh("echo 'int f(void) { return 1; }' | gcc -xc -fPIC -c -o f.lo -");
+        let link = Watched::prefixed(&app, "gcc -ffreestanding -shared -o f.so f.lo");
+        match is_first {
+            true => link.miss(),
+            false => link.hit(),
+        };
+    }
+}

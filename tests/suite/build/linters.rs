@@ -36,6 +36,29 @@ fn clang_tidy_depends_on_its_own_entry_and_on_its_checks() {
 }
 
 #[test]
+fn clang_tidy_is_shared_unless_its_filter_may_match_a_folder_above_the_checkout() {
+    let world = World::new();
+    let lint = |name: &str| {
+        let app = world.checkout(name);
+        app.write("autocache.toml", "relocatable = true\n");
+        app.write(
+            ".clang-tidy",
+            "Checks: '-*,modernize-use-nullptr'\nHeaderFilterRegex: 'sources/.*'\n",
+        );
+        app.write("a.cc", "#include <a.h>\n");
+        app.write("vendor/a.h", "int *p = 0;\n");
+        let command = format!("clang-tidy a.cc -- -I{}", app.path("vendor").display());
+        Watched::prefixed(&app, &command).without_oracle()
+    };
+    assert_eq!(lint("one/app").miss().out(), "");
+    assert_eq!(lint("another/place/app").hit().out(), "");
+    assert_holds(
+        &lint("sources/app").miss_because("filter").out(),
+        "use nullptr",
+    );
+}
+
+#[test]
 fn cppcheck_hits_until_a_header_changes() {
     let world = World::new();
     let app = world.checkout("app");

@@ -8,7 +8,7 @@ use xtask::process::Run;
 /// The source that decides what a record observes.
 const RULES: &str = "trace tools front lookup/agreement.rs record/volatile.rs";
 /// The version, and the digest of that source when someone last decided that the version's records still hold.
-const DECIDED: (&str, &str) = ("6", "2117dfc0b81332f8");
+const DECIDED: (&str, &str) = ("7", "ddc097c3c71b321b");
 
 #[test]
 fn someone_has_decided_whether_old_records_hold_under_these_rules() {

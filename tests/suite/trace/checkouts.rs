@@ -78,3 +78,61 @@ fn one_command_runs_in_two_checkouts_at_once() {
     gate.open();
     assert_eq!(running.map(|step| step.wait().out()), ["one", "two"]);
 }
+
+#[test]
+fn a_result_that_measures_or_hashes_the_path_stays_in_its_checkout() {
+    let world = World::new();
+    let [first, second] = ["one/app", "build/longer/app"].map(|name| world.checkout(name));
+    for app in [&first, &second] {
+        app.write("in.c", "app 0123456789abcdef");
+    }
+    for (script, reason) in [
+        (
+            "echo prefix=$PWD >a.pc; sha256sum a.pc >sums",
+            Some("may be a hash"),
+        ),
+        ("echo $PWD >b.h; wc -c b.h", Some("measured")),
+        (
+            "find $PWD -name in.c -not -path '*/build/*'",
+            Some("`find`"),
+        ),
+        (
+            "ln -sr /nowhere link; readlink link; rm link",
+            Some("a part of"),
+        ),
+        ("echo $PWD >c.h; wc -l c.h; cat in.c", None),
+    ] {
+        Watched::script(&first, "--relocatable", script).miss();
+        let step = Watched::script(&second, "--relocatable", script);
+        match reason {
+            Some(reason) => step.miss_because(reason),
+            None => step.hit(),
+        };
+    }
+}
+
+#[test]
+fn config_status_is_shared_only_while_autoconf_would_not_cut_a_value_with_the_path() {
+    let world = World::new();
+    let script = |padding: usize| {
+        let value = format!("{}-I$PWD/src", "x".repeat(padding));
+        format!(
+            r#"echo {value} | sed 's/.\{{148\}}/&"\\\n"/; s/^/S["F"]="/; s/$/"/' >config.status"#
+        )
+    };
+    let [first, second, long] =
+        ["a/app", "bb/app", &format!("{}/app", "c".repeat(150))].map(|name| {
+            let app = world.checkout(name);
+            app.write("name", "app");
+            app
+        });
+    let step = |app, padding| {
+        let step = format!("cat name; {}", script(padding));
+        Watched::script(app, "--relocatable", &step)
+    };
+    step(&first, 0).miss();
+    step(&second, 0).hit();
+    step(&long, 0).miss_because("length");
+    step(&first, 140).miss();
+    step(&second, 140).miss_because("into pieces");
+}

@@ -57,8 +57,10 @@ impl Tool {
                 && name.name().contains(&b'.')
                 && !matches(LINKED.as_bytes(), name.name())
         };
-        // clang compiles without starting another program.
+        // clang compiles without starting another program. Only gcc links through collect2.
+        let has_run = |name: &[u8]| accesses.programs().any(|it| matches(name, it.name()));
         has_compiled |= self.is_driver()
+            && (has_run(b"*clang*") || !has_run(b"collect2"))
             && arguments
                 .iter()
                 .any(|word| is_source(word) || word.starts_with(b"-x"));
@@ -109,6 +111,9 @@ impl Tool {
             false if word.starts_with(b"@") => {
                 reason.because("a response file may hold the checkout's path")
             }
+            false if has_compiled && location.mark(word) == *word => reason.because(
+                "the step compiled too, and with that option it may record the checkout's path",
+            ),
             false => reason,
         })
     }

@@ -2,9 +2,10 @@
 
 use std::cmp::Reverse;
 
+use md5::{Digest as _, Md5};
 use memchr::memmem;
 
-use crate::base::{Digest, FOLDER_MARKER, Location, Path, ROOT_MARKER};
+use crate::base::{Condition, Digest, FOLDER_MARKER, Fields, Location, Path, ROOT_MARKER};
 use crate::front::moved::{MovedFolders, with_stand_in};
 use crate::tools::{
     COMPILE_COMMANDS, entries_for, has_bookkeeping, linted_sources, without_bookkeeping,
@@ -14,6 +15,8 @@ use crate::trace::Effects;
 const HOME_MARKER: &[u8] = b"\0home";
 /// For the name that was made up for a test of the compiler: in a text, and in a record's paths.
 const NAME_MARKER: &[u8] = b"\0name";
+/// For the MD5 hash of the rest of its line, which has other markers.
+const HASH_MARKER: &[u8] = b"\0md5";
 const NAME_IN_PATHS: &[u8] = b"<test>";
 
 /// The default has no paths, and marks nothing.
@@ -33,6 +36,11 @@ fn replace(text: &[u8], old: &[u8], new: &[u8]) -> Option<Vec<u8>> {
         replaced.splice(at..at + old.len(), new.iter().copied());
     }
     Some(replaced).filter(|replaced| replaced != text)
+}
+
+/// In hexadecimal digits.
+pub(super) fn md5(text: &[u8]) -> Vec<u8> {
+    format!("{:032x}", u128::from_be_bytes(Md5::digest(text).into())).into()
 }
 
 /// Whether no format would quote or escape it, and it is long enough to be told from other text.
@@ -167,9 +175,42 @@ impl Markers {
     }
 
     /// A hash of which markers have a path.
-    pub fn digest(&self) -> Digest {
+    fn digest(&self) -> Digest {
         let has = |marker| u8::from(self.paths.iter().any(|(_, own)| *own == marker));
         Digest::of([ROOT_MARKER, FOLDER_MARKER, HOME_MARKER].map(has))
+    }
+
+    /// The present value of a condition about these paths.
+    pub fn answer(&self, condition: &Condition) -> Option<Digest> {
+        match condition {
+            Condition::PlainPaths => Some(self.digest()),
+            Condition::PathLengths { markers, range } => {
+                let length = u32::try_from(self.render(markers).len()).ok()?;
+                Some(Digest::of([u8::from(
+                    (range.0..=range.1).contains(&length),
+                )]))
+            }
+            Condition::PathWords(words) => Some(self.digest_of_names_with(words)),
+            _ => None,
+        }
+    }
+
+    /// A hash of the paths of the checkout and the build folder, in which all runs of names that have none of `words` are alike.
+    fn digest_of_names_with(&self, words: &[u8]) -> Digest {
+        let mut fields = Fields::default();
+        for wanted in [ROOT_MARKER, FOLDER_MARKER] {
+            let paths = self.paths.iter().filter(|(_, marker)| *marker == wanted);
+            let mut names = Vec::from_iter(paths.flat_map(|(path, _)| path.parts()).map(|name| {
+                let mut words = words.split(|&byte| byte == b'/');
+                let has_word = words.any(|it| !it.is_empty() && memmem::find(name, it).is_some());
+                if has_word { name } else { b"" }
+            }));
+            names.dedup_by(|later, earlier| later.is_empty() && earlier.is_empty());
+            fields
+                .push(names.join(&b'/'))
+                .push([u8::from(names.is_empty())]);
+        }
+        fields.digest("autocache 1 words in paths")
     }
 
     pub(super) fn paths(&self) -> impl Iterator<Item = &Path> {
@@ -208,8 +249,32 @@ impl Markers {
         marked
     }
 
-    /// The reverse of [`Self::mark`], with these paths.
-    pub fn render(&self, template: &[u8]) -> Vec<u8> {
+    /// The markers that `text` would get, with nothing between them.
+    pub(super) fn only_markers(&self, text: &[u8]) -> Vec<u8> {
+        Vec::from_iter(self.places(text).into_iter().map(|(_, marker)| marker)).concat()
+    }
+
+    /// What stands for the [`md5`] of one line of text that has markers.
+    pub(super) fn mark_hash_of(marked: &[u8]) -> Vec<u8> {
+        [HASH_MARKER, marked, b"\n"].concat()
+    }
+
+    /// The reverse of [`Self::mark`] and [`Self::mark_hash_of`], with these paths.
+    pub fn render(&self, mut template: &[u8]) -> Vec<u8> {
+        let mut text = Vec::with_capacity(template.len());
+        while let Some(start) = memmem::find(template, HASH_MARKER)
+            && let (before, rest) = (&template[..start], &template[start + HASH_MARKER.len()..])
+            && let Some(end) = memchr::memchr(b'\n', rest)
+        {
+            text.extend(self.render_paths(before));
+            text.extend(md5(&self.render_paths(&rest[..end])));
+            template = &rest[end + 1..];
+        }
+        text.extend(self.render_paths(template));
+        text
+    }
+
+    fn render_paths(&self, template: &[u8]) -> Vec<u8> {
         let (mut text, mut copied) = (Vec::with_capacity(template.len()), 0);
         for at in memchr::memchr_iter(0, template) {
             let mut paths = self.paths.iter();

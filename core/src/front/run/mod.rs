@@ -1,5 +1,6 @@
 //! A command that `autocache run` was given, or that a build runs as a step.
 
+mod derived;
 mod idle_parts;
 mod key;
 mod markers;

@@ -5,12 +5,13 @@ use std::collections::BTreeSet;
 use memchr::memmem;
 use rustc_hash::FxHashMap;
 
+use super::derived::Derived;
 use super::markers::{Markers, is_plain, is_plain_byte};
 use crate::base::pattern::matches;
 use crate::base::{Cause, Condition, Digest, Location, Path, ROOT_MARKER, Reason, Search, show};
 use crate::record::{Blob, Made, Observation, OutputTree, State, Stream, TracedState};
-use crate::tools::{is_compressed, is_log};
-use crate::trace::Effects;
+use crate::tools::{fits_in_file, fits_in_printed, has_hashed_texts, is_compressed, is_log};
+use crate::trace::{Effects, PathUse};
 
 /// A larger file is taken to be no text.
 pub const LARGEST_TEXT: usize = 16 << 20;
@@ -38,6 +39,10 @@ pub struct Relocation<'a> {
     /// The pieces of the checkout's name that have not been seen in the result, and those that have and that no input has had.
     unseen: Vec<&'a [u8]>,
     unexplained: Vec<&'a [u8]>,
+    derived: Derived,
+    uses: PathUse,
+    /// Some input has markers.
+    has_read_path: bool,
     binding: Option<Reason>,
 }
 
@@ -72,6 +77,7 @@ impl<'a> Relocation<'a> {
         markers: &'a Markers,
         location: &'a Location,
         arguments: &[Vec<u8>],
+        uses: PathUse,
         read: ReadStart<'a>,
     ) -> Self {
         let is_outside = !location.folder.is_within(&location.root);
@@ -92,6 +98,9 @@ impl<'a> Relocation<'a> {
             binaries: BTreeSet::new(),
             unseen,
             unexplained: Vec::new(),
+            derived: Derived::default(),
+            uses,
+            has_read_path: false,
             binding: None,
         }
     }
@@ -111,6 +120,12 @@ impl<'a> Relocation<'a> {
             .and(&Search::new(starts.chain(rests).chain(markers.name())))
     }
 
+    fn has_any_path(&self, text: &[u8]) -> bool {
+        let mut search = Self::search(self.location, self.markers);
+        search.feed(text);
+        search.found() || self.markers.is_in(text)
+    }
+
     fn bind(&mut self, subject: impl std::fmt::Display, why: &str) {
         self.binding
             .get_or_insert_with(|| Cause::NotShared.about(subject).because(why));
@@ -124,13 +139,17 @@ impl<'a> Relocation<'a> {
         let rest = self.markers.erase(&marked);
         self.unexplained
             .extend(self.unseen.extract_if(.., |word| has_word(&rest, word)));
-        marked
+        match self.uses.hashes_contents {
+            true => marked,
+            false => self.derived.mark_hashes(marked),
+        }
     }
 
     /// Puts markers in what the step printed.
     pub fn mark_printed(&mut self, turns: &mut [(Stream, Vec<u8>)]) {
         if turns.iter().all(|(_, text)| is_text(text)) {
             for (_, text) in turns {
+                self.derived.fit(self.markers, fits_in_printed(text));
                 let marked = self.mark(text);
                 self.has_printed_path |= marked != *text;
                 *text = marked;
@@ -146,6 +165,10 @@ impl<'a> Relocation<'a> {
             trees,
         }: &mut Effects,
     ) -> Result<(), Reason> {
+        for (path, _) in trees.iter().flat_map(OutputTree::paths) {
+            let text = has_hashed_texts(path.as_bytes()).then(|| (self.read)(&path, LARGEST_TEXT));
+            (self.derived).learn_hashes(self.markers, &text.flatten().unwrap_or_default());
+        }
         for OutputTree { named, outputs, .. } in trees {
             for output in outputs {
                 let path = named.join(&output.path);
@@ -154,6 +177,9 @@ impl<'a> Relocation<'a> {
                     self.unseen
                         .extract_if(.., |word| !path.is_absolute() && has_word(name, word)),
                 );
+                if !self.uses.hashes_contents && !path.is_absolute() {
+                    self.derived.note_name(name);
+                }
                 if let Made::File { blob, .. } = &mut output.made {
                     *blob = match self.stored.get(&blob.digest) {
                         Some(stored) => *stored,
@@ -191,6 +217,13 @@ impl<'a> Relocation<'a> {
         };
         let mut stored = blob;
         if let Some(text) = text.filter(|text| is_text(text)) {
+            let cut = (self.derived).fit(self.markers, fits_in_file(path.as_bytes(), &text));
+            if !cut.is_empty() && self.has_any_path(&cut) {
+                self.bind(
+                    path,
+                    "it cuts a long value that has the checkout's path into pieces",
+                );
+            }
             let marked = match is_log(path.as_bytes()) {
                 true => self.markers.mark(&text),
                 false => self.mark(&text),
@@ -218,7 +251,10 @@ impl<'a> Relocation<'a> {
                 continue;
             };
             let is_near = !path.is_absolute() || self.markers.paths().any(|it| path.is_within(it));
-            let is_wanted = is_near || self.has_moved || !self.unexplained.is_empty();
+            let is_wanted = is_near
+                || self.has_moved
+                || !self.unexplained.is_empty()
+                || self.derived.unexplained_hash().is_some();
             let start = (is_wanted && !matches(b"*.{so,so.*,node}", path.name()))
                 .then(|| (self.read)(path, START));
             // The paths in a program that was installed elsewhere are its own.
@@ -233,6 +269,8 @@ impl<'a> Relocation<'a> {
                 continue;
             };
             let has_path = self.markers.is_in(&bytes);
+            self.has_read_path |= has_path;
+            self.derived.explain_by(&bytes);
             if !self.unexplained.is_empty() {
                 let rest = has_path.then(|| self.markers.erase(&self.markers.mark(&bytes)));
                 self.unexplained
@@ -310,13 +348,15 @@ impl<'a> Relocation<'a> {
     pub fn observations(&self, printed: impl Iterator<Item = Digest>) -> Vec<Observation> {
         let of_files = self.templates.iter().map(|(digest, _)| *digest);
         let all = Vec::from_iter(of_files.chain(printed.filter(|_| self.has_printed_path)));
-        match all.is_empty() {
-            true => Vec::new(),
-            false => vec![
-                Observation::of(Condition::PlainPaths, self.markers.digest()),
-                Observation::without_path(TracedState::Templates(all)),
-            ],
-        }
+        let plain = (!all.is_empty()).then_some(Condition::PlainPaths);
+        let conditions =
+            (plain.into_iter().chain(self.derived.conditions())).chain(self.uses.condition());
+        let observe = |it: Condition| Some((self.markers.answer(&it)?, it));
+        let observed =
+            (conditions.filter_map(observe)).map(|(digest, it)| Observation::of(it, digest));
+        let templates =
+            (!all.is_empty()).then(|| Observation::without_path(TracedState::Templates(all)));
+        observed.chain(templates).collect()
     }
 
     /// Why only this checkout may use the result. `of_inner_steps` is why only it may use that of a step inside this one, which
@@ -331,8 +371,21 @@ impl<'a> Relocation<'a> {
                 "it is in the checkout's name and in the result, and in no file that the step read";
             Cause::NotShared.about(show(word)).because(why)
         });
+        let by_hash = self.derived.unexplained_hash().map(|hash| {
+            let why = "it is in the result and in no file that the step read, so it may be a hash of the checkout's path";
+            Cause::NotShared.about(hash).because(why)
+        });
+        let by_encoder =
+            (self.uses.encoder.as_ref()).filter(|_| self.has_moved || self.has_read_path);
+        let by_encoder = by_encoder.map(|name| {
+            let why = "it may have measured or encoded a text that has the checkout's path";
+            Cause::NotShared.about(name).because(why)
+        });
         (self.binding.clone())
+            .or(self.uses.binding.clone())
             .or(by_name)
+            .or(by_hash)
+            .or(by_encoder)
             .or(of_inner_steps.filter(|_| !self.binaries.is_subset(free)))
     }
 }

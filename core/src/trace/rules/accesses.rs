@@ -150,7 +150,7 @@ impl<'t> Accesses<'t> {
     }
 
     /// Why the step holds only here, whatever is in its result.
-    fn pinned(&self) -> Option<Reason> {
+    pub(super) fn pinned(&self) -> Option<Reason> {
         let why = "the step reached it by a path that leaves the checkout";
         (self.trace.pinned.as_ref()).map(|path| Cause::NotShared.about(path).because(why))
     }
@@ -210,21 +210,6 @@ impl<'t> Accesses<'t> {
         all.dedup_by_key(|(folder, _)| *folder);
         all.extend(self.pinned().map(|reason| (None, reason)));
         all
-    }
-
-    /// Why a command's result may follow the checkout's path, though no search of it finds that.
-    pub fn hides_path(&self) -> Option<Reason> {
-        let mut commands = self.trace.inner_steps.iter().filter(|it| it.is_command);
-        if let Some(reason) = commands.find_map(|it| it.binding.clone()).or(self.pinned()) {
-            return Some(reason);
-        }
-        let mut scripts = self.scripts.asks.iter();
-        let (_, name, _) = scripts.find(|(_, _, asks)| asks.has(Ask::PartOfPath))?;
-        Some(
-            Cause::NotShared
-                .about(name)
-                .because("it may use a part of the checkout's path"),
-        )
     }
 
     /// The digests of the files that inner steps made, and that owe nothing to one which holds only in this checkout.

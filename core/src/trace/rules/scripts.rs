@@ -168,6 +168,16 @@ impl Scripts {
     }
 }
 
+/// Whether an argument names the file, and none does so as the value of an option such as awk's `-f`.
+fn is_operand(trace: &Trace, one: &Use) -> bool {
+    let written = trace.calls.get(one.call).written;
+    // After a change of folder, the trace has a relative path from the process's own.
+    let written = written.strip_prefix(b"/proc/self/cwd/").unwrap_or(written);
+    let pairs = trace.commands[one.command.0].words.windows(2);
+    let mut naming = pairs.filter(|pair| pair[1].ends_with(written)).peekable();
+    naming.peek().is_some() && naming.all(|pair| pair[1] == written && !pair[0].starts_with(b"-"))
+}
+
 /// The files that an interpreter may have run.
 fn candidates(
     trace: &Trace,
@@ -229,7 +239,8 @@ fn candidates(
             continue;
         };
         let may_run = match language {
-            Language::Shell | Language::Awk | Language::CMake => is_read,
+            Language::Shell | Language::CMake => is_read,
+            Language::Awk => is_read && !is_operand(trace, one),
             // Bison and Autoconf have it read their own macros.
             Language::M4 => is_read && is_own(trace, &entry.path),
             // Python only calls `stat` on a source whose bytecode it reads.

@@ -6,7 +6,7 @@ use autocache_core::base::{Cause, Digest, Path, Reason, Search};
 use autocache_core::front::build::asks_for_own_path;
 use autocache_core::front::run::{Relocation, Sharing, drop_idle_parts, with_idle_parts};
 use autocache_core::record::{Observation, Sink, Stdin, Streams};
-use autocache_core::trace::{Accesses, Effects, Findings, ModeUse, VariableUse};
+use autocache_core::trace::{Accesses, Effects, Findings, ModeUse, PathUse, VariableUse};
 
 use super::lookups::Lookups;
 use super::miss::Miss;
@@ -22,6 +22,8 @@ pub(super) struct CommandReview {
     has_asked_for_width: bool,
     with_idle_parts: Vec<Path>,
     modes: ModeUse,
+    path_use: PathUse,
+    /// Why a test of the compiler holds only in its scratch folder.
     pinned: Option<Reason>,
     made_for_any_checkout: BTreeSet<Digest>,
 }
@@ -66,8 +68,8 @@ impl Miss<'_> {
             has_asked_for_width: accesses.has_asked_for_width(),
             with_idle_parts: with_idle_parts(accesses, lookups.markers),
             modes: accesses.mode_use_of_command(self.step.caller.umask),
-            pinned: accesses.hides_path().or_else(|| {
-                let probe = self.tool.filter(|tool| tool.is_probe)?;
+            path_use: accesses.path_use(&read),
+            pinned: self.tool.filter(|tool| tool.is_probe).and_then(|probe| {
                 let binding =
                     probe.binding(&self.step.words[1..], &self.step.caller.location, accesses);
                 binding.or_else(|| asks_for_own_path(accesses, read))
@@ -95,7 +97,7 @@ impl Miss<'_> {
         let (location, markers) = (&self.step.caller.location, lookups.markers);
         let read = &|path: &Path, most| lookups.read_start(path, most);
         let mut relocation = (self.sharing == Sharing::Relocatable)
-            .then(|| Relocation::new(markers, location, &self.step.words, read));
+            .then(|| Relocation::new(markers, location, &self.step.words, review.path_use, read));
         let mut printed = capture.take_held();
         relocation
             .iter_mut()

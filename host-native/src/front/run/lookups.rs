@@ -176,7 +176,9 @@ impl Virtual for Lookups<'_> {
                         .digest(),
                 );
             }
-            Condition::PlainPaths => return Some(self.markers.digest()),
+            Condition::PlainPaths | Condition::PathLengths { .. } | Condition::PathWords(_) => {
+                return self.markers.answer(condition);
+            }
             Condition::MovedFolders => return Some(self.markers.moved.digest()),
             Condition::Probing => return Some(self.step.digest_of_probing()),
             // Nothing there is the same in every home. The record's other observations cover what is in this one.

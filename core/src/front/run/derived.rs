@@ -1,0 +1,121 @@
+//! Finds what a result has that follows from the checkout's path and is not the path itself: a layout, or a hash.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use memchr::memmem;
+
+use super::markers::{Markers, md5};
+use crate::base::{Condition, show};
+use crate::tools::{Fit, Pieces, hashed_texts};
+
+/// A shorter word of hexadecimal digits is as likely to be a number as a hash.
+const SHORTEST_HASH: usize = 12;
+/// More hashes than this are not looked for in the inputs.
+const MOST_HASHES: usize = 64;
+
+#[derive(Default)]
+pub(super) struct Derived {
+    /// The least and the most bytes that each sequence of markers may stand for.
+    lengths: BTreeMap<Vec<u8>, (usize, usize)>,
+    /// Texts with markers, by the hash of each as this checkout has it.
+    hashed: BTreeMap<Vec<u8>, Vec<u8>>,
+    /// The hashes in the result that no input has had.
+    unexplained: BTreeSet<Vec<u8>>,
+}
+
+/// Each word of `text` that looks like a hash.
+fn hashes(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    text.split(|byte| !byte.is_ascii_alphanumeric())
+        .filter(|word| {
+            word.len() >= SHORTEST_HASH
+                && word.iter().all(u8::is_ascii_hexdigit)
+                && word.iter().any(u8::is_ascii_digit)
+                && word.iter().any(u8::is_ascii_alphabetic)
+        })
+}
+
+impl Derived {
+    /// Notes how long the paths in these pieces of the result may be. Returns the pieces that were cut, and may hide a path.
+    pub(super) fn fit(&mut self, markers: &Markers, pieces: Pieces) -> Vec<u8> {
+        let mut cut = Vec::new();
+        for (piece, fit) in pieces {
+            let inside = markers.only_markers(&piece);
+            let own = markers.render(&inside).len();
+            let rest = piece.len() - own;
+            let (least, most) = match fit {
+                Fit::Never => {
+                    cut.extend(piece.into_iter().chain([b'\n']));
+                    continue;
+                }
+                _ if inside.is_empty() => continue,
+                Fit::AtMost(length) => (0, own.max(length.saturating_sub(rest))),
+                Fit::AtLeast(length) => (own.min(length.saturating_sub(rest)), usize::MAX),
+                Fit::SameLength => (own, own),
+            };
+            let range = self.lengths.entry(inside).or_insert((least, most));
+            *range = (range.0.max(least), range.1.min(most));
+        }
+        cut
+    }
+
+    pub(super) fn conditions(&self) -> impl Iterator<Item = Condition> {
+        let narrow = |length: usize| u32::try_from(length).unwrap_or(u32::MAX);
+        (self.lengths.iter()).map(move |(markers, &(least, most))| Condition::PathLengths {
+            markers: markers.clone(),
+            range: (narrow(least), narrow(most)),
+        })
+    }
+
+    /// Learns what a known tool's output says of the hashes in its others.
+    pub(super) fn learn_hashes(&mut self, markers: &Markers, output: &[u8]) {
+        let texts = hashed_texts(output).into_iter();
+        (self.hashed).extend(texts.map(|text| (md5(&text), markers.mark(&text))));
+    }
+
+    /// Notes the hashes in the name of an output, which cannot have markers.
+    pub(super) fn note_name(&mut self, name: &[u8]) {
+        for hash in hashes(name) {
+            if self.hashed.get(hash).is_none_or(|text| text.contains(&0)) {
+                self.note(hash);
+            }
+        }
+    }
+
+    /// Gives a text of the result a marker for each hash that a hit can work out, and notes the others.
+    pub(super) fn mark_hashes(&mut self, marked: Vec<u8>) -> Vec<u8> {
+        let (mut whole, mut copied) = (Vec::new(), 0);
+        for hash in hashes(&marked) {
+            match self.hashed.get(hash) {
+                Some(text) if text.contains(&0) => {
+                    let start = hash.as_ptr().addr() - marked.as_ptr().addr();
+                    whole.extend_from_slice(&marked[copied..start]);
+                    whole.extend(Markers::mark_hash_of(text));
+                    copied = start + hash.len();
+                }
+                Some(_) => {}
+                None => self.note(hash),
+            }
+        }
+        match copied {
+            0 => marked,
+            _ => [&whole, &marked[copied..]].concat(),
+        }
+    }
+
+    fn note(&mut self, hash: &[u8]) {
+        if self.unexplained.len() <= MOST_HASHES {
+            self.unexplained.insert(hash.into());
+        }
+    }
+
+    /// A hash that an input has too was not made from the path.
+    pub(super) fn explain_by(&mut self, input: &[u8]) {
+        if self.unexplained.len() <= MOST_HASHES {
+            (self.unexplained).retain(|hash| memmem::find(input, hash).is_none());
+        }
+    }
+
+    pub(super) fn unexplained_hash(&self) -> Option<String> {
+        self.unexplained.first().map(|hash| show(hash))
+    }
+}

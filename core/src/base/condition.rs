@@ -88,13 +88,15 @@ pub enum Condition {
     MovedFolders,
     /// Whether the step is a test of the compiler, with none of its outputs there yet. Only the record of a run that failed has it.
     Probing,
-    /// Whether the paths for these markers add up to a length in this range, ends included.
-    PathLengths {
-        markers: Vec<u8>,
+    /// Whether the path for this marker has a length in this range, ends included.
+    PathLength {
+        marker: Vec<u8>,
         range: (u32, u32),
     },
     /// Which of the folders in the checkout's path have one of these words in their names. There is a slash after each.
     PathWords(Vec<u8>),
+    /// On which side of each of these paths, which have markers, the checkout's path sorts. There is a line break after each.
+    PathOrder(Vec<u8>),
 }
 
 impl Condition {
@@ -127,8 +129,11 @@ impl Condition {
             Self::Libraries(_) => variable("LD_LIBRARY_PATH", "it finds other libraries".into()),
             Self::PlainPaths => (Cause::NotShared.about(self))
                 .because("it has a link in it, or characters that would need quoting"),
-            Self::PathLengths { .. } => (Cause::ContextChanged.about(self))
+            Self::PathLength { .. } => (Cause::ContextChanged.about(self))
                 .because("the step wrapped or padded a text that has the path"),
+            Self::PathOrder(_) => {
+                (Cause::ContextChanged.about(self)).because("CMake sorts it among other paths")
+            }
             Self::PathWords(_) => (Cause::ContextChanged.about(self))
                 .because("a filter of headers may match the name of a folder in it"),
             Self::MovedFolders => {
@@ -175,8 +180,8 @@ impl fmt::Display for Condition {
             Self::Libraries(_) => "$LD_LIBRARY_PATH",
             Self::PlainPaths => "path of the checkout or of HOME",
             Self::MovedFolders => "path of a folder that an argument names",
-            Self::PathLengths { .. } => "length of the checkout's path",
-            Self::PathWords(_) => "checkout's path",
+            Self::PathLength { .. } => "length of the checkout's path",
+            Self::PathWords(_) | Self::PathOrder(_) => "checkout's path",
             Self::Probing => "test of the compiler",
             Self::Display => "display",
             Self::Tracer => "tracer",

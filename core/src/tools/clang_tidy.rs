@@ -43,7 +43,10 @@ fn words_in(filter: &[u8]) -> Option<Vec<Vec<u8>>> {
     }
     // Anything else may count folders or letters. YAML's `|` and `>` leave the filter to the next lines.
     let is_simple = |byte: &u8| is_letter(byte) || b"/.*()|$- ".contains(byte);
-    (filter.iter().all(is_simple) && !filter.starts_with(b"|")).then_some(())?;
+    let is_escaped_dot = |at: usize| filter[at..].starts_with(b"\\.");
+    let mut bytes = filter.iter().enumerate();
+    (bytes.all(|(at, byte)| is_simple(byte) || is_escaped_dot(at)) && !filter.starts_with(b"|"))
+        .then_some(())?;
     let words = filter.split(|byte| !is_letter(byte));
     Some(Vec::from_iter(
         words.filter(|it| !it.is_empty()).map(Vec::from),
@@ -83,6 +86,7 @@ mod tests {
             ("HeaderFilterRegex: '.*\\.(h|hpp)$'", Some("")),
             ("HeaderFilterRegex: \"(src|lib)/.*\"", Some("lib src")),
             ("--header-filter\ninclude/app/\na.c", Some("app include")),
+            ("-header-filter=.*\\.hpp", Some("hpp")),
             ("-header-filter=^/[^/]*/src", None),
             ("HeaderFilterRegex: >\n  src", None),
             ("Checks: '*'", None),

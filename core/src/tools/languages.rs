@@ -96,7 +96,7 @@ const CMAKE: Words = &[
     (Kernel, &["cmake_host_system_information(", "cmake_host_system_version"]),
     (FileTimes, &["is_newer_than", " file(timestamp", " file(archive_", " file($", "cmake_language(&timestamp"]),
     (FileSizes, &[" file(size", " file($", "cmake_language(& size "]),
-    (PartOfPath, &["${sourcedirname}", "${sourceparentdir}"]),
+    (PartOfPath, &["${sourcedirname}", "${sourceparentdir}", "cmake_object_path_max"]),
     (Home, &["env{home}", "env home"]),
     (SearchPath, &["env{path}", "env path"]),
 ];

@@ -38,7 +38,7 @@ pub use logs::is_log;
 pub use make::MakeFlags;
 pub(crate) use mentions::{Mention, Syntax, has_words_of, is_compressed, is_odd_name, leading_to};
 pub(crate) use path_forms::{
-    Fit, Pieces, fits_in_file, fits_in_printed, has_hashed_texts, hashed_texts,
+    Fit, Pieces, fits_in_file, fits_in_printed, has_hashed_texts, hashed_texts, sorted_paths,
 };
 pub use program::{Handling, ignores_old_outputs};
 pub(crate) use program::{Program, is_installed};

@@ -1,11 +1,13 @@
-//! How known tools let a path shape a text, other than by being in it: they wrap it, pad it or hash it.
+//! How known tools let a path shape a text, other than by being in it: they wrap it, pad it, sort it or hash it.
 
 use memchr::memmem;
 
 use crate::base::file_name;
 
-/// `config.status` cuts a value into pieces of this many characters.
+/// `config.status` cuts a value into pieces of this many characters. For a macro, its name counts too.
 const AUTOCONF_WIDTH: usize = 148;
+/// CMake moves a long command into a script or a response file. On Linux that starts at about twice this length.
+const SHORT_COMMAND: usize = 30_000;
 
 /// What a piece of text needs if it is to have other paths in it, and still be what the tool would write.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -34,6 +36,7 @@ pub(crate) fn fits_in_file(path: &[u8], text: &[u8]) -> Pieces {
     match file_name(path) {
         b"config.status" => values_of_autoconf(text),
         b"cmake_install.cmake" => run_paths(text),
+        b"build.ninja" | b"link.txt" | b"flags.make" => commands(text),
         _ => Vec::new(),
     }
 }
@@ -50,20 +53,41 @@ pub(crate) fn fits_in_printed(text: &[u8]) -> Pieces {
 fn values_of_autoconf(text: &[u8]) -> Pieces {
     let (mut values, mut lines) = (Vec::new(), lines(text));
     while let Some(line) = lines.next() {
-        let ([b'S' | b'D', b'[', ..], Some(at)) = (line, memmem::find(line, b"]=\"")) else {
+        if !matches!(line, [b'S' | b'D', b'[', b'"', ..]) {
             continue;
-        };
-        let (mut value, mut fit) = (line[at + 3..].to_vec(), Fit::AtMost(AUTOCONF_WIDTH));
+        }
+        let (mut value, mut fit) = (line.to_vec(), Fit::AtMost(AUTOCONF_WIDTH));
         while value.ends_with(b"\"\\")
             && let Some([b'"', more @ ..]) = lines.next()
         {
             value.splice(value.len() - 2.., more.iter().copied());
             fit = Fit::Never;
         }
-        value.pop();
         values.push((value, fit));
     }
     values
+}
+
+/// The parts of one command have no empty line between them.
+fn commands(text: &[u8]) -> Pieces {
+    let all = Vec::from_iter(lines(text));
+    let fitted = |command: Vec<u8>| match command.len() {
+        ..=SHORT_COMMAND => (command, Fit::AtMost(SHORT_COMMAND)),
+        _ => (command, Fit::SameLength),
+    };
+    let paragraphs = all.split(|line| line.is_empty());
+    Vec::from_iter(paragraphs.map(|lines| fitted(lines.join(&b'\n'))))
+}
+
+/// The absolute paths in an output of CMake's that has them in their sorted order, as it has its inputs and what a glob found.
+pub(crate) fn sorted_paths<'t>(path: &[u8], text: &'t [u8]) -> impl Iterator<Item = &'t [u8]> {
+    let is_sorted = matches!(
+        file_name(path),
+        b"build.ninja" | b"Makefile.cmake" | b"DependInfo.cmake"
+    );
+    let text = if is_sorted { text } else { b"" };
+    let words = text.split(|byte| byte.is_ascii_whitespace() || *byte == b'"');
+    words.filter(|word| word.starts_with(b"/"))
 }
 
 /// CMake pads a program's run path with colons until the one that it gets when it is installed fits in its place.

@@ -118,7 +118,9 @@ fn a_hit_in_another_checkout_has_cmakes_own_hashes_padding_and_wrapping() {
     let rule = "project(p NONE)\ncmake_policy(SET CMP0116 NEW)\nadd_custom_command(OUTPUT g.h COMMAND cp ${CMAKE_SOURCE_DIR}/p.c g.h DEPFILE g.d)\nadd_custom_target(g DEPENDS g.h)";
     let run_path = |path: &str| format!("set(CMAKE_INSTALL_RPATH {path})\n{library}");
     let warning = "project(p NONE)\nmessage(WARNING \"Nothing is in ${CMAKE_SOURCE_DIR} so all the defaults apply to it\")";
+    let long = "project(p NONE)\nforeach(n RANGE 1100)\nlist(APPEND all ${CMAKE_SOURCE_DIR}/${n})\nendforeach()\nadd_custom_target(t COMMAND true ${all})";
     for (generator, script, hits) in [
+        ("Ninja", long, [true, false]),
         ("'Unix Makefiles'", rule, [true, true]),
         ("Ninja", rule, [false, false]),
         ("Ninja", &run_path("$ORIGIN"), [true, true]),
@@ -142,6 +144,31 @@ fn a_hit_in_another_checkout_has_cmakes_own_hashes_padding_and_wrapping() {
             assert_eq!(has_run, !is_hit, "{script}: {}", app.reasons());
             app.sh("diff -r -x '*.log' -x CMakeConfigureLog.yaml -x .ninja_log out bare");
         }
+    }
+}
+
+#[test]
+fn a_checkout_that_sorts_on_the_other_side_of_an_outside_source_is_configured_anew() {
+    let world = World::new();
+    world.top().write("kit/sdk/k.c", "");
+    let sdk = world.path("kit/sdk");
+    let script = format!(
+        "project(p C)\nfile(GLOB all *.c {}/*.c)\nadd_library(p ${{all}})",
+        sdk.display()
+    );
+    let [first, before, after] = ["a/app", "b/app", "z/app"].map(|name| {
+        let app = world.checkout(name);
+        write_project(&app, &script);
+        app.write("app.c", "/* app */");
+        app
+    });
+    first.sh("autocache cmake -G Ninja -B out");
+    for (app, is_hit) in [(before, true), (after, false)] {
+        app.sh("cmake -G Ninja -B out; mv out ../bare");
+        let log = programs_started(&app, "autocache cmake -G Ninja -B out");
+        let has_run = log.lines().any(|line| program_in(line) == Some("cmake"));
+        assert_eq!(has_run, !is_hit, "{}", app.reasons());
+        app.sh("diff out/build.ninja ../bare");
     }
 }
 

@@ -111,6 +111,9 @@ impl Tool {
             false if word.starts_with(b"@") => {
                 reason.because("a response file may hold the checkout's path")
             }
+            false if self.family == Some(Family::Archiver) && location.mark(word) == *word => {
+                reason.because("a thin archive holds the paths of its members")
+            }
             false if has_compiled && location.mark(word) == *word => reason.because(
                 "the step compiled too, and with that option it may record the checkout's path",
             ),

@@ -1,6 +1,7 @@
-//! Finds what a result has that follows from the checkout's path and is not the path itself: a layout, or a hash.
+//! Finds what a result has that follows from the checkout's path and is not the path itself: a layout, an order or a hash.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::iter::zip;
 
 use memchr::memmem;
 
@@ -15,8 +16,10 @@ const MOST_HASHES: usize = 64;
 
 #[derive(Default)]
 pub(super) struct Derived {
-    /// The least and the most bytes that each sequence of markers may stand for.
-    lengths: BTreeMap<Vec<u8>, (usize, usize)>,
+    /// The least and the most bytes that each marker may stand for.
+    lengths: BTreeMap<&'static [u8], (usize, usize)>,
+    /// The paths among which the checkout's was sorted, with markers.
+    sorted: BTreeSet<Vec<u8>>,
     /// Texts with markers, by the hash of each as this checkout has it.
     hashed: BTreeMap<Vec<u8>, Vec<u8>>,
     /// The hashes in the result that no input has had.
@@ -39,31 +42,59 @@ impl Derived {
     pub(super) fn fit(&mut self, markers: &Markers, pieces: Pieces) -> Vec<u8> {
         let mut cut = Vec::new();
         for (piece, fit) in pieces {
-            let inside = markers.only_markers(&piece);
-            let own = markers.render(&inside).len();
-            let rest = piece.len() - own;
-            let (least, most) = match fit {
-                Fit::Never => {
-                    cut.extend(piece.into_iter().chain([b'\n']));
-                    continue;
-                }
-                _ if inside.is_empty() => continue,
-                Fit::AtMost(length) => (0, own.max(length.saturating_sub(rest))),
-                Fit::AtLeast(length) => (own.min(length.saturating_sub(rest)), usize::MAX),
-                Fit::SameLength => (own, own),
-            };
-            let range = self.lengths.entry(inside).or_insert((least, most));
-            *range = (range.0.max(least), range.1.min(most));
+            if fit == Fit::Never {
+                cut.extend(piece.into_iter().chain([b'\n']));
+                continue;
+            }
+            let inside = markers.markers_for(&piece);
+            // Each path in the piece gets an equal share of the room that is left.
+            let share = |more: usize, less: usize| more.saturating_sub(less) / inside.len();
+            for &(marker, own) in &inside {
+                let (least, most) = match fit {
+                    Fit::AtMost(length) => (0, own + share(length, piece.len())),
+                    Fit::AtLeast(length) => {
+                        (own.saturating_sub(share(piece.len(), length)), usize::MAX)
+                    }
+                    Fit::SameLength | Fit::Never => (own, own),
+                };
+                let range = self.lengths.entry(marker).or_insert((least, most));
+                *range = (range.0.max(least), range.1.min(most));
+            }
         }
         cut
     }
 
+    /// Notes paths that a tool has sorted. Of each it keeps as many folders as tell it from the checkout's own.
+    pub(super) fn note_order<'t>(
+        &mut self,
+        markers: &Markers,
+        paths: impl Iterator<Item = &'t [u8]>,
+    ) {
+        let own = markers.own_folders();
+        let starts = paths.map(|path| {
+            if let Some(folder) = own.iter().filter(|it| path.starts_with(it)).max() {
+                return &path[..folder.len()];
+            }
+            let shared = |own: &Vec<u8>| zip(own, path).take_while(|(a, b)| a == b).count();
+            let shared = own.iter().map(shared).max().unwrap_or(1);
+            let slash = memchr::memchr(b'/', &path[shared..]);
+            &path[..slash.map_or(path.len(), |at| shared + at + 1)]
+        });
+        let starts = BTreeSet::from_iter(starts).into_iter();
+        self.sorted.extend(starts.map(|start| markers.mark(start)));
+    }
+
     pub(super) fn conditions(&self) -> impl Iterator<Item = Condition> {
         let narrow = |length: usize| u32::try_from(length).unwrap_or(u32::MAX);
-        (self.lengths.iter()).map(move |(markers, &(least, most))| Condition::PathLengths {
-            markers: markers.clone(),
-            range: (narrow(least), narrow(most)),
-        })
+        let lengths =
+            self.lengths
+                .iter()
+                .map(move |(marker, &(least, most))| Condition::PathLength {
+                    marker: marker.to_vec(),
+                    range: (narrow(least), narrow(most)),
+                });
+        let sorted = Vec::from_iter(self.sorted.iter().flat_map(|path| [&path[..], b"\n"]));
+        lengths.chain((!sorted.is_empty()).then(|| Condition::PathOrder(sorted.concat())))
     }
 
     /// Learns what a known tool's output says of the hashes in its others.

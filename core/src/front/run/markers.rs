@@ -184,15 +184,34 @@ impl Markers {
     pub fn answer(&self, condition: &Condition) -> Option<Digest> {
         match condition {
             Condition::PlainPaths => Some(self.digest()),
-            Condition::PathLengths { markers, range } => {
-                let length = u32::try_from(self.render(markers).len()).ok()?;
+            Condition::PathLength { marker, range } => {
+                let length = u32::try_from(self.render(marker).len()).ok()?;
                 Some(Digest::of([u8::from(
                     (range.0..=range.1).contains(&length),
                 )]))
             }
             Condition::PathWords(words) => Some(self.digest_of_names_with(words)),
+            Condition::PathOrder(others) => Some(self.digest_of_order(&self.render(others))),
             _ => None,
         }
+    }
+
+    /// The paths of the checkout and of the build folder, each with a slash after it.
+    pub(super) fn own_folders(&self) -> Vec<Vec<u8>> {
+        let wanted = [ROOT_MARKER, FOLDER_MARKER].into_iter();
+        let found = wanted.filter_map(|it| self.paths.iter().find(|(_, marker)| *marker == it));
+        Vec::from_iter(found.map(|(path, _)| [path.as_bytes(), b"/"].concat()))
+    }
+
+    /// `others` has a path on each line.
+    fn digest_of_order(&self, others: &[u8]) -> Digest {
+        let mut fields = Fields::default();
+        for own in self.own_folders() {
+            for other in others.split(|&byte| byte == b'\n') {
+                fields.push([own[..].cmp(other) as u8, u8::from(own.starts_with(other))]);
+            }
+        }
+        fields.digest("autocache 1 order of paths")
     }
 
     /// A hash of the paths of the checkout and the build folder, in which all runs of names that have none of `words` are alike.
@@ -249,9 +268,10 @@ impl Markers {
         marked
     }
 
-    /// The markers that `text` would get, with nothing between them.
-    pub(super) fn only_markers(&self, text: &[u8]) -> Vec<u8> {
-        Vec::from_iter(self.places(text).into_iter().map(|(_, marker)| marker)).concat()
+    /// The markers that `text` would get, each with the length of its path.
+    pub(super) fn markers_for(&self, text: &[u8]) -> Vec<(&'static [u8], usize)> {
+        let places = self.places(text).into_iter();
+        Vec::from_iter(places.map(|(range, marker)| (marker, range.len())))
     }
 
     /// What stands for the [`md5`] of one line of text that has markers.

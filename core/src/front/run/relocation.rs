@@ -10,7 +10,9 @@ use super::markers::{Markers, is_plain, is_plain_byte};
 use crate::base::pattern::matches;
 use crate::base::{Cause, Condition, Digest, Location, Path, ROOT_MARKER, Reason, Search, show};
 use crate::record::{Blob, Made, Observation, OutputTree, State, Stream, TracedState};
-use crate::tools::{fits_in_file, fits_in_printed, has_hashed_texts, is_compressed, is_log};
+use crate::tools::{
+    fits_in_file, fits_in_printed, has_hashed_texts, is_compressed, is_log, sorted_paths,
+};
 use crate::trace::{Effects, PathUse};
 
 /// A larger file is taken to be no text.
@@ -217,6 +219,7 @@ impl<'a> Relocation<'a> {
         };
         let mut stored = blob;
         if let Some(text) = text.filter(|text| is_text(text)) {
+            (self.derived).note_order(self.markers, sorted_paths(path.as_bytes(), &text));
             let cut = (self.derived).fit(self.markers, fits_in_file(path.as_bytes(), &text));
             if !cut.is_empty() && self.has_any_path(&cut) {
                 self.bind(

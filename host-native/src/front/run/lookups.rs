@@ -176,7 +176,10 @@ impl Virtual for Lookups<'_> {
                         .digest(),
                 );
             }
-            Condition::PlainPaths | Condition::PathLengths { .. } | Condition::PathWords(_) => {
+            Condition::PlainPaths
+            | Condition::PathLength { .. }
+            | Condition::PathWords(_)
+            | Condition::PathOrder(_) => {
                 return self.markers.answer(condition);
             }
             Condition::MovedFolders => return Some(self.markers.moved.digest()),

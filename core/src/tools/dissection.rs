@@ -6,8 +6,8 @@ use std::collections::BTreeSet;
 
 use memchr::memmem;
 
-use super::languages::{Language, without_autotools};
-use super::words::whole_words;
+use super::languages::{Language, line_at, without_autotools};
+use super::words::{is_letter, whole_words};
 use crate::base::pattern::matches;
 
 pub(crate) fn takes_path_apart(language: Language, script: &[u8]) -> bool {
@@ -25,8 +25,8 @@ fn in_shell(script: &[u8]) -> bool {
     let mut starts = (["pwd", "PWD"].into_iter()).flat_map(|it| whole_words(script, it));
     let mut holders = BTreeSet::new();
     let is_piped = starts.any(|at| {
-        let line = script[..at].rsplit(|&byte| byte == b'\n').next();
-        let left = line.and_then(|line| Some(&line[..memchr::memchr(b'=', line)?]));
+        let before = &script[line_at(script, at).start..at];
+        let left = memchr::memchr(b'=', before).map(|end| &before[..end]);
         holders.extend(left.and_then(|left| names(left).last()));
         let is_filler = |byte: &&u8| b" -PL\"')}`".contains(byte);
         let rest = &script[at + "pwd".len()..];
@@ -44,12 +44,8 @@ fn in_shell(script: &[u8]) -> bool {
         })
 }
 
-fn is_in_name(byte: &u8) -> bool {
-    byte.is_ascii_alphanumeric() || *byte == b'_'
-}
-
 fn names(text: &[u8]) -> impl Iterator<Item = &[u8]> {
-    (text.split(|byte| !is_in_name(byte))).filter(|name| !name.is_empty())
+    (text.split(|byte| !is_letter(byte))).filter(|name| !name.is_empty())
 }
 
 /// Calls `pass` until it adds no name, or finds what it looks for.
@@ -182,6 +178,7 @@ fn made_absolute<'a>(command: &[u8], arguments: &[&'a [u8]]) -> Option<(&'a [u8]
             [] | [.., b'/' | b'.'] => Some((name, Holds::Top)),
             _ => Some((name, Holds::Inside)),
         },
+        // This is `get_property`, `get_target_property` and their like.
         ([b'g', b'e', b't', .., b't', b'y'], [name, rest @ ..])
             if rest.last().is_some_and(names_folder) =>
         {

@@ -264,7 +264,7 @@ pub(super) fn without_autotools(script: &[u8]) -> Vec<u8> {
     script
 }
 
-fn line_at(text: &[u8], at: usize) -> std::ops::Range<usize> {
+pub(super) fn line_at(text: &[u8], at: usize) -> std::ops::Range<usize> {
     let start = memchr::memrchr(b'\n', &text[..at]).map_or(0, |end| end + 1);
     start..memchr::memchr(b'\n', &text[at..]).map_or(text.len(), |end| at + end)
 }

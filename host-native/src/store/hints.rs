@@ -35,7 +35,7 @@ pub enum Hint {
     Driver,
     /// A copy of the header with this digest, which lets a compile's record outlive a harmless edit to it.
     Header,
-    /// What one set of edits to headers has changed, and which other headers mention that.
+    /// What one set of edits to headers has changed, and which headers mention the macros that changed.
     HeaderEdits,
     /// Present once a copy of the preloaded library has loaded on one system.
     LibraryLoads,

@@ -9,6 +9,12 @@ fn write_project(app: &Folder, rest: &str) {
     app.write("CMakeLists.txt", format!("{start}\n{rest}\n"));
 }
 
+/// Runs a script, and returns whether it started the real CMake.
+fn starts_cmake(app: &Folder, script: &str) -> bool {
+    let log = programs_started(app, script);
+    log.lines().any(|line| program_in(line) == Some("cmake"))
+}
+
 #[test]
 fn another_checkout_gets_what_cmake_would_write_and_has_nothing_to_regenerate() {
     let world = World::new();
@@ -139,8 +145,7 @@ fn a_hit_in_another_checkout_has_cmakes_own_hashes_padding_and_wrapping() {
         first.sh(&cached);
         for (app, is_hit) in others.iter().zip(hits) {
             app.sh(&format!("{configure}; mv out bare"));
-            let log = programs_started(app, &cached);
-            let has_run = log.lines().any(|line| program_in(line) == Some("cmake"));
+            let has_run = starts_cmake(app, &cached);
             assert_eq!(has_run, !is_hit, "{script}: {}", app.reasons());
             app.sh("diff -r -x '*.log' -x CMakeConfigureLog.yaml -x .ninja_log out bare");
         }
@@ -165,8 +170,7 @@ fn a_checkout_that_sorts_on_the_other_side_of_an_outside_source_is_configured_an
     first.sh("autocache cmake -G Ninja -B out");
     for (app, is_hit) in [(before, true), (after, false)] {
         app.sh("cmake -G Ninja -B out; mv out ../bare");
-        let log = programs_started(&app, "autocache cmake -G Ninja -B out");
-        let has_run = log.lines().any(|line| program_in(line) == Some("cmake"));
+        let has_run = starts_cmake(&app, "autocache cmake -G Ninja -B out");
         assert_eq!(has_run, !is_hit, "{}", app.reasons());
         app.sh("diff out/build.ninja ../bare");
     }

@@ -1,4 +1,4 @@
-//! What a set of edits to headers has changed, and which files mention the macros among that.
+//! What a set of edits to headers has changed, and which files mention the macros that changed.
 //!
 //! Every compile that includes those headers asks the same, so the answers are kept between compiles.
 

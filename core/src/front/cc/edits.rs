@@ -141,8 +141,8 @@ impl Invocation<'_> {
         if searched != Some(comparison.files_searched()) {
             host.keep(id, &comparison.seal());
         }
+        comparison.is_alike.then_some(())?;
         let needs_no_look = match mentions {
-            _ if !comparison.is_alike => return None,
             Some(mentions) => {
                 let mentions = mentions.filter(|it| comparison.leaves_unnamed(it))?;
                 !mentions.may_embed && comparison.differs_only_in_constants

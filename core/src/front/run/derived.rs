@@ -37,6 +37,11 @@ fn hashes(text: &[u8]) -> impl Iterator<Item = &[u8]> {
         })
 }
 
+/// Every marker starts with a NUL, which no text has.
+fn has_marker(marked: &[u8]) -> bool {
+    marked.contains(&0)
+}
+
 impl Derived {
     /// Notes how long the paths in these pieces of the result may be. Returns the pieces that were cut, and may hide a path.
     pub(super) fn fit(&mut self, markers: &Markers, pieces: Pieces) -> Vec<u8> {
@@ -64,7 +69,7 @@ impl Derived {
         cut
     }
 
-    /// Notes paths that a tool has sorted. Of each it keeps as many folders as tell it from the checkout's own.
+    /// Notes paths that a tool has sorted. Each is cut after the first folder in which it differs from the checkout's path.
     pub(super) fn note_order<'t>(
         &mut self,
         markers: &Markers,
@@ -106,7 +111,7 @@ impl Derived {
     /// Notes the hashes in the name of an output, which cannot have markers.
     pub(super) fn note_name(&mut self, name: &[u8]) {
         for hash in hashes(name) {
-            if self.hashed.get(hash).is_none_or(|text| text.contains(&0)) {
+            if self.hashed.get(hash).is_none_or(|text| has_marker(text)) {
                 self.note(hash);
             }
         }
@@ -117,7 +122,7 @@ impl Derived {
         let (mut whole, mut copied) = (Vec::new(), 0);
         for hash in hashes(&marked) {
             match self.hashed.get(hash) {
-                Some(text) if text.contains(&0) => {
+                Some(text) if has_marker(text) => {
                     let start = hash.as_ptr().addr() - marked.as_ptr().addr();
                     whole.extend_from_slice(&marked[copied..start]);
                     whole.extend(Markers::mark_hash_of(text));

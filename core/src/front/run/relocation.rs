@@ -168,8 +168,11 @@ impl<'a> Relocation<'a> {
         }: &mut Effects,
     ) -> Result<(), Reason> {
         for (path, _) in trees.iter().flat_map(OutputTree::paths) {
-            let text = has_hashed_texts(path.as_bytes()).then(|| (self.read)(&path, LARGEST_TEXT));
-            (self.derived).learn_hashes(self.markers, &text.flatten().unwrap_or_default());
+            if has_hashed_texts(path.as_bytes())
+                && let Some(text) = (self.read)(&path, LARGEST_TEXT)
+            {
+                self.derived.learn_hashes(self.markers, &text);
+            }
         }
         for OutputTree { named, outputs, .. } in trees {
             for output in outputs {

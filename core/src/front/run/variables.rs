@@ -13,8 +13,7 @@ use crate::base::pattern::{matches, matches_any};
 use crate::base::{Cause, Digest, Fields, Path, Reason, Search, show, sorted};
 use crate::front::cc::steers_toolchain;
 use crate::front::environment::{EnvironmentRules, Treatment, Variable};
-use crate::record::Observation;
-use crate::record::RULES_VERSION;
+use crate::record::{Observation, RULES_VERSION};
 use crate::tools::{
     HOME_AND_PATH, Syntax, has_words_of, is_installed, is_odd_name, is_of_autotools, leading_to,
 };

@@ -68,7 +68,7 @@ fn until_settled<T>(mut pass: impl FnMut(&mut BTreeSet<T>) -> bool) -> bool {
 const SOURCES: &[u8] = b"{abspath,realpath,resolve,absolute,getcwd,cwd,pwd,__file__,__dirname,__filename,__dir__,__FILE__,expand_path,abs_path}";
 /// Names that make something else of a text.
 const DISSECTORS: &[u8] = b"{upper,lower,upcase,downcase,uc,lc,toUpperCase,toLowerCase,replace,replaceAll,gsub,sub,translate,len,length,split,slice,substring,\
-    encode,quote,quote_plus,encodeURI*,hash,update,escape,ljust,rjust,center,padStart,padEnd}";
+    encode,quote,quote_plus,encodeURI*,btoa,b64encode,hash,md5*,sha[0-9]*,crc32,uuid[35],update,escape,ljust,rjust,center,padStart,padEnd}";
 /// These count anywhere in a script that has such a path, since it often comes to them through a function or a loop.
 const ENCODERS: [&str; 9] = [
     "hashlib",
@@ -353,6 +353,8 @@ mod tests {
                 "def key(p): return hashlib.md5(p)\nkey(os.path.abspath(a))",
                 true,
             ),
+            (Python, "from util import md5\nkey = md5(os.getcwd())", true),
+            (Python, "id = uuid.uuid3(space, os.getcwd())", true),
             (Python, "p = os.getcwd()\nprint(f'{p:<80}')", true),
             (Shell, "top=`cd $srcdir && pwd`\nsize=${#top}", true),
             (Shell, "ac_pwd=`pwd`\nname=`basename \"$ac_pwd\"`", true),

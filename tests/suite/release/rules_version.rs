@@ -8,7 +8,7 @@ use xtask::process::Run;
 /// The source that decides what a record observes.
 const RULES: &str = "trace tools front lookup/agreement.rs record/volatile.rs";
 /// The version, and the digest of that source when someone last decided that the version's records still hold.
-const DECIDED: (&str, &str) = ("7", "76dbd59f2a89a29c");
+const DECIDED: (&str, &str) = ("7", "66fb7b2921a71e3a");
 
 #[test]
 fn someone_has_decided_whether_old_records_hold_under_these_rules() {
